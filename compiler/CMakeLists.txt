@@ -1,0 +1,23 @@
+find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19/lib/cmake/llvm)
+find_package(LLD REQUIRED CONFIG HINTS ${LLVM_DIR}/../lld)
+find_package(Protobuf REQUIRED)
+find_package(ONNX REQUIRED CONFIG)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(ingot_compiler STATIC ${sources})
+target_include_directories(ingot_compiler PUBLIC ${PROJECT_SOURCE_DIR} PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
+target_include_directories(ingot_compiler SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
+target_link_libraries(ingot_compiler
+  PUBLIC fmt::fmt
+  PRIVATE onnx_proto protobuf::libprotobuf nlohmann_json::nlohmann_json lldELF lldCommon LLVM Threads::Threads)
+
+# Folding must round as the generated code does, one operation at a time.
+target_compile_options(ingot_compiler PRIVATE -ffp-contract=off)
+set_property(SOURCE artifact/graph_json.cpp APPEND PROPERTY COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
+
+# Operator importers run once a node: optimising them would only slow the build.
+file(GLOB operator_sources CONFIGURE_DEPENDS onnx/operators/*.cpp)
+set_property(SOURCE ${operator_sources} APPEND PROPERTY COMPILE_OPTIONS -Og)

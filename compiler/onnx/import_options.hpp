@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "compiler/support/tensor.hpp"
+
+namespace ingot {
+
+/// What the user knows about a model's inputs beyond what its file says.
+struct ImportOptions {
+  std::map<std::string, std::vector<int64_t>> input_shapes;  ///< -1 leaves a dimension as the file has it
+  std::map<std::string, int64_t> dims;
+  std::map<std::string, Tensor> bound_inputs;  ///< already of the inputs' element types
+};
+
+}  // namespace ingot

@@ -1,0 +1,46 @@
+// The compiler's entry point. It throws Error for what it refuses, and Bug for its own faults.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compiler/onnx/import_options.hpp"
+#include "compiler/onnx/model_file.hpp"
+
+namespace ingot {
+
+struct CompileOptions {
+  std::string target = "llvm";
+  int opt_level = 3;
+  ImportOptions import;
+  std::set<std::string> dump_code;        ///< any of "graph", "loop", "ll" and "asm"
+  std::set<std::string> disabled_passes;  ///< from pass_names()
+  std::set<std::string> print_ir_after;   ///< from pass_names(), or "import"
+  std::function<void(const std::string& pass, const std::string& ir)> print_ir;
+};
+
+struct CompileReport {
+  struct StageTime {
+    std::string stage;
+    double seconds = 0;
+  };
+
+  std::vector<std::string> files;  ///< all that were written
+  std::vector<StageTime> times;
+  size_t kernels = 0;
+  size_t kernel_calls = 0;
+  int64_t arena_bytes = 0;
+  int64_t weight_bytes = 0;
+};
+
+/// Writes `prefix`.so and `prefix`.json. A failure leaves an earlier pair as it was.
+CompileReport compile(const std::string& model_path, const std::string& prefix,
+                      const CompileOptions& options);
+
+/// The optimisation passes, in the order in which they first run.
+std::vector<std::string> pass_names();
+
+}  // namespace ingot

@@ -1,0 +1,48 @@
+// The two ways a compile fails: the user's input is refused (exit 1), or Ingot has a bug (exit 70).
+#pragma once
+
+#include <fmt/core.h>
+
+#include <source_location>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace ingot {
+
+/// A model, file or flag that Ingot refuses. The message names the cause; the hint says what to do.
+class Error : public std::runtime_error {
+ public:
+  explicit Error(const std::string& message, std::string hint = {})
+      : std::runtime_error(message), hint_(std::move(hint)) {}
+
+  [[nodiscard]] const std::string& hint() const { return hint_; }
+
+  /// The same error, with `context` in front.
+  [[nodiscard]] Error within(const std::string& context) const {
+    return Error(context + ": " + what(), hint_);
+  }
+
+ private:
+  std::string hint_;
+};
+
+/// A broken invariant: never the user's fault.
+class Bug : public std::logic_error {
+ public:
+  using std::logic_error::logic_error;
+};
+
+template <class... Args>
+[[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(fmt::format(format, std::forward<Args>(args)...));
+}
+
+[[noreturn]] void bug(std::string_view what, std::source_location where = std::source_location::current());
+
+inline void invariant(bool holds, std::string_view what,
+                      std::source_location where = std::source_location::current()) {
+  if (!holds) bug(what, where);
+}
+
+}  // namespace ingot
