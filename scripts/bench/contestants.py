@@ -1,0 +1,98 @@
+"""Ingot and its peers, each driven as a separate process."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from . import tensors
+from .catalog import Model
+from .tensors import Tensors
+
+INGOT = Path(os.environ.get("INGOT") or Path(__file__).parents[2] / "build" / "ingot")
+RUN_RAW = INGOT.with_name("run_raw")  # samples/run_raw.cpp
+
+
+class ContestantError(Exception):
+    """A contestant failed, or gave a wrong answer."""
+
+
+def execute(*command: object) -> str:
+    words = [str(word) for word in command]
+    process = subprocess.run(words, capture_output=True, text=True, check=False)
+    if process.returncode != 0:
+        raise ContestantError(f"{' '.join(words)} exited with {process.returncode}\n{process.stderr.strip()}")
+    return process.stdout
+
+
+class Ingot:
+    """A model, compiled into `folder`."""
+
+    def __init__(self, model: Model, folder: Path, flags: Sequence[str]) -> None:
+        self.model = model
+        self.folder = folder
+        self.graph = folder / "model.json"
+        self.load_times_ms: list[float] = []
+        dims = [f"--dim={name}={size}" for name, size in model.dims.items()]
+        start = time.perf_counter()
+        execute(INGOT, "compile", model.onnx, "-o", folder / "model", *dims, *flags)
+        self.compile_s = time.perf_counter() - start
+
+    def run_cli(self, threads: int) -> Tensors:
+        outputs = self.folder / "ingot.npz"
+        execute(INGOT, "run", self.graph, "-i", self.model.inputs, "-o", outputs, "--threads", threads)
+        return tensors.load(outputs)
+
+    def run_api(self, like: Tensors) -> tuple[Tensors, float]:
+        """The outputs and the peak MiB of a program that links the runtime alone."""
+        for index, array in enumerate(tensors.load(self.model.inputs).values()):
+            shape = " ".join(map(str, array.shape))
+            (self.folder / f"input_{index}").write_bytes(f"{shape}\n".encode() + array.tobytes())
+
+        # A child of this process would start with our peak as its own; a child of `time` does not.
+        peak_kib = self.folder / "peak_kib"
+        execute("time", "--format=%M", f"--output={peak_kib}", RUN_RAW, self.graph, self.folder)
+
+        outputs = {}
+        for index, (name, array) in enumerate(like.items()):
+            header, _, data = (self.folder / f"output_{index}").read_bytes().partition(b"\n")
+            outputs[name] = np.frombuffer(data, array.dtype).reshape([int(size) for size in header.split()])
+        return outputs, int(peak_kib.read_text()) / 1024
+
+    def median_ms(self, threads: int, repeat: int) -> float:
+        flags = ["--inputs", self.model.inputs, "--threads", threads, "--repeat", repeat, "--json"]
+        report = json.loads(execute(INGOT, "bench", self.graph, *flags))
+        self.load_times_ms.append(report["load_ms"])
+        return float(report["median_ms"])
+
+
+class Peer:
+    """A model, loaded by another engine in a running `bench.peer`."""
+
+    def __init__(self, engine: str, model: Model, threads: int, folder: Path) -> None:
+        self.engine = engine
+        outputs = folder / f"{engine}.npz"
+        command = [sys.executable, "-m", "bench.peer", engine, model.name, str(threads), str(outputs)]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        cost = json.loads(self.answer())
+        self.load_ms: float = cost["load_ms"]
+        self.peak_mib: float = cost["peak_mib"]
+        self.outputs = tensors.load(outputs)
+
+    def answer(self) -> str:
+        assert self.process.stdout
+        if line := self.process.stdout.readline():
+            return str(line)
+        raise ContestantError(f"{self.engine} exited with {self.process.wait()}")
+
+    def median_ms(self, repeat: int) -> float:
+        print(repeat, file=self.process.stdin, flush=True)
+        return float(self.answer())
+
+    def close(self) -> None:
+        self.process.communicate()

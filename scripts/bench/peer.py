@@ -1,0 +1,116 @@
+"""Serves one model on another engine: `python -m bench.peer ENGINE MODEL THREADS OUTPUTS.npz`.
+
+A process of its own keeps the engine's threads and memory apart from every other contestant's. It loads
+the model, runs it once, saves the outputs and prints the cost of that as a line of JSON. Then it answers
+each repeat count on standard input with the median time of that many runs, in milliseconds.
+"""
+
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+from . import tensors
+from .catalog import MODELS, Model
+from .tensors import Tensors
+
+
+class Engine(Protocol):
+    def load(self, model: Model, threads: int) -> None: ...
+
+    def bind(self, inputs: Tensors) -> Tensors:
+        """Runs once, returns the outputs, and keeps the buffers for `run`."""
+
+    def run(self) -> None: ...
+
+
+class OnnxRuntime:
+    def __init__(self) -> None:
+        import onnxruntime
+
+        self.api = onnxruntime
+
+    def load(self, model: Model, threads: int) -> None:
+        options = self.api.SessionOptions()
+        options.graph_optimization_level = self.api.GraphOptimizationLevel.ORT_ENABLE_ALL
+        options.intra_op_num_threads = threads
+        for name, size in model.dims.items():
+            options.add_free_dimension_override_by_name(name, size)
+        self.session = self.api.InferenceSession(model.onnx, options, providers=["CPUExecutionProvider"])
+
+    def bind(self, inputs: Tensors) -> Tensors:
+        names = [output.name for output in self.session.get_outputs()]
+        outputs = dict(zip(names, self.session.run(names, inputs), strict=True))
+        self.binding = self.session.io_binding()
+        for name, array in inputs.items():
+            self.binding.bind_cpu_input(name, array)
+        self.buffers = {name: self.api.OrtValue.ortvalue_from_numpy(array) for name, array in outputs.items()}
+        for name, buffer in self.buffers.items():
+            self.binding.bind_ortvalue_output(name, buffer)
+        return outputs
+
+    def run(self) -> None:
+        self.session.run_with_iobinding(self.binding)
+
+
+class OpenVino:
+    def __init__(self) -> None:
+        # With this module hidden, importing OpenVINO sends no usage statistics.
+        sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+        import openvino
+
+        self.core = openvino.Core()
+
+    def load(self, model: Model, threads: int) -> None:
+        graph = self.core.read_model(model.onnx)
+        if model.dims:
+            graph.reshape({name: list(array.shape) for name, array in tensors.load(model.inputs).items()})
+        settings = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": threads,
+            "INFERENCE_PRECISION_HINT": "f32",  # it would pick bfloat16 where it can
+        }
+        self.request = self.core.compile_model(graph, "CPU", settings).create_infer_request()
+
+    def bind(self, inputs: Tensors) -> Tensors:
+        results = self.request.infer(dict(inputs), share_outputs=True)
+        return {name: array for port, array in results.items() for name in port.get_names()}
+
+    def run(self) -> None:
+        self.request.infer(share_outputs=True)
+
+
+ENGINES: dict[str, Callable[[], Engine]] = {"onnxruntime": OnnxRuntime, "openvino": OpenVino}
+
+
+def milliseconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return (time.perf_counter() - start) * 1e3
+
+
+def peak_mib() -> float:
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status["VmHWM"].split()[0]) / 1024
+
+
+def serve(engine_name: str, model: Model, threads: int, outputs_path: Path) -> None:
+    interpreter_mib = peak_mib()  # Python and NumPy are not the engine's cost
+    engine = ENGINES[engine_name]()
+    inputs = tensors.load(model.inputs)
+    load_ms = milliseconds(lambda: engine.load(model, threads))
+    outputs = engine.bind(inputs)
+    cost = {"load_ms": load_ms, "peak_mib": peak_mib() - interpreter_mib}
+    tensors.save(outputs_path, outputs)
+    print(json.dumps(cost), flush=True)
+
+    for line in sys.stdin:
+        engine.run()
+        print(statistics.median(milliseconds(engine.run) for _ in range(int(line))), flush=True)
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1], MODELS[sys.argv[2]], int(sys.argv[3]), Path(sys.argv[4]))

@@ -1,0 +1,62 @@
+"""The method: check the answers, then time the contestants in turns."""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+
+from .contestants import ContestantError, Ingot, Peer
+from .results import Entry, Result
+from .tensors import TOLERANCE, relative_error
+
+REFERENCE = "onnxruntime"
+TURN_MS = 250
+MIN_REPEAT = 3
+PAUSE_S = 0.15  # idle workers spin for a while, and would take the next contestant's cores
+
+Timer = Callable[[int], float]  # from a repeat count to the median milliseconds
+
+
+def check(ingot: Ingot, peers: Sequence[Peer], threads: int) -> Result:
+    """Holds every contestant against the first peer. A wrong answer from Ingot is never timed."""
+    expected = peers[0].outputs
+    cli_error = relative_error(ingot.run_cli(threads), expected)
+    api_outputs, peak_mib = ingot.run_api(like=expected)
+    api_error = relative_error(api_outputs, expected)
+    if max(cli_error, api_error) >= TOLERANCE:
+        raise ContestantError(f"wrong answer: error {cli_error:.1e} by CLI, {api_error:.1e} by C++ API")
+
+    return Result(
+        model=ingot.model.name,
+        in_mean=ingot.model.in_mean,
+        threads=threads,
+        compile_s=ingot.compile_s,
+        api_error=api_error,
+        ingot=Entry(cli_error, peak_mib),
+        peers={p.engine: Entry(relative_error(p.outputs, expected), p.peak_mib, p.load_ms) for p in peers},
+    )
+
+
+def take_turns(turns: list[tuple[Timer, Entry]], repeat: int, rounds: int) -> None:
+    for _ in range(rounds):
+        for timer, entry in turns:
+            time.sleep(PAUSE_S)
+            entry.rounds_ms.append(timer(repeat))
+        turns = turns[1:] + turns[:1]  # nobody always goes first
+
+
+def race(ingot: Ingot, other_peers: Sequence[str], threads: int, rounds: int) -> Result:
+    """With no rounds, only checks the answers."""
+    with ExitStack() as stack:
+        peers = [
+            stack.enter_context(closing(Peer(engine, ingot.model, threads, ingot.folder)))
+            for engine in [REFERENCE, *other_peers]
+        ]
+        result = check(ingot, peers, threads)
+        if rounds > 0:
+            turns: list[tuple[Timer, Entry]] = [(partial(ingot.median_ms, threads), result.ingot)]
+            turns += [(peer.median_ms, result.peers[peer.engine]) for peer in peers]
+            take_turns(turns, max(MIN_REPEAT, round(TURN_MS / peers[0].median_ms(1))), rounds)
+            result.ingot.load_ms = statistics.median(ingot.load_times_ms[-rounds:])
+        return result

@@ -1,0 +1,60 @@
+# Sourced by the scripts beside it: installs what is missing, and builds.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/ingot
+
+build_packages=(
+  g++ cmake ninja-build ccache pkg-config
+  llvm-19-dev liblld-19-dev lld-19 libzstd-dev zlib1g-dev
+  libonnx-dev libprotobuf-dev libdlpack-dev libzip-dev
+  libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev doctest-dev
+)
+
+say() { echo "==> $*" >&2; }
+
+# need_packages PACKAGE...: installs the Debian packages that are missing.
+need_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "This is not Debian; assuming that you have the equivalents of: $*"
+    return
+  fi
+
+  local package missing=() sudo=()
+  for package in "$@"; do
+    [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || sudo=(sudo)
+
+  say "Installing with ${sudo:+sudo }apt-get: ${missing[*]}"
+  "${sudo[@]}" apt-get update >&2
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "${missing[@]}" >&2
+}
+
+# need_python NAME: puts a virtual environment that satisfies requirements/NAME.txt first on the PATH.
+need_python() {
+  local venv=$cache/$1 requirements=$root/scripts/requirements wanted
+  wanted=$(cat "$requirements/test.txt" "$requirements/$1.txt" | sha256sum)
+  if [[ ! -x $venv/bin/python || $(cat "$venv/requirements.sha256" 2>/dev/null) != "$wanted" ]]; then
+    need_packages python3-venv
+    say "Installing the Python packages of scripts/requirements/$1.txt into $venv"
+    [[ -x $venv/bin/python && -x $venv/bin/pip ]] || python3 -m venv --clear "$venv"
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$requirements/$1.txt" >&2
+    echo "$wanted" >"$venv/requirements.sha256"
+  fi
+  PATH=$venv/bin:$PATH
+}
+
+configure() {
+  need_packages "${build_packages[@]}"
+  [[ -f $root/build/build.ninja || -f $root/build/Makefile ]] || cmake -S "$root" -B "$root/build" -G Ninja >&2
+}
+
+# build [TARGET...]: builds the targets, or everything, in build/.
+build() {
+  configure
+  say "Building in $root/build"
+  cmake --build "$root/build" --parallel "$(nproc)" --target "${@:-all}" >&2
+}
