@@ -1,0 +1,152 @@
+/* Ingot's runtime: loads a compiled pair (PREFIX.json and PREFIX.so) and runs it.
+ *
+ * Ownership.  A Model or Context belongs to the caller until it is released, in any order: a Context keeps
+ *             its Model alive. Tensors stay the caller's and are used in place; no pointer to one is kept
+ *             after a call returns. Each function that lends out memory says for how long.
+ * Threading.  A Model is immutable: any number of threads may share it. A Context serves one thread at a
+ *             time. To run in parallel, give each thread its own Context.
+ * Errors.     No exception or abort crosses this interface. A function that can fail returns a status and
+ *             leaves a message for ingot_last_error(). A Context stays usable after any error.
+ * Versions.   Later versions only add functions, statuses, and fields at the end of structs that have a
+ *             struct_size or that the runtime allocates. Zero is every option's default, and a null
+ *             pointer to options means all defaults. */
+#ifndef INGOT_INGOT_H
+#define INGOT_INGOT_H
+
+#include <dlpack/dlpack.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define INGOT_API __attribute__((visibility("default")))
+
+#define INGOT_ABI_VERSION 1
+
+/* The type code of bool tensors, a byte an element. DLPack calls it kDLBool from version 0.8. */
+#define INGOT_DL_BOOL 6
+
+typedef enum IngotStatus {
+  INGOT_OK = 0,
+  INGOT_INVALID_ARGUMENT = 1,    /* a wrong tensor, name or option */
+  INGOT_INVALID_ARTIFACT = 2,    /* a missing, damaged or mismatched file */
+  INGOT_UNSUPPORTED_MACHINE = 3, /* compiled for another architecture, CPU or device */
+  INGOT_RUN_FAILED = 4,          /* the model rejected its data: an index out of range, say */
+  INGOT_OUT_OF_MEMORY = 5,
+  INGOT_INTERNAL_ERROR = 6
+} IngotStatus;
+
+/* The INGOT_ABI_VERSION that the runtime was built with. */
+INGOT_API uint32_t ingot_abi_version(void);
+
+/* The message of this thread's last failure, valid until its next one. Never null. */
+INGOT_API const char* ingot_last_error(void);
+
+/* ---- Models ---- */
+
+typedef struct IngotModel IngotModel;
+
+typedef struct IngotModelOptions {
+  size_t struct_size; /* sizeof(IngotModelOptions) */
+  DLDevice device;    /* by default, the device that the pair was compiled for */
+} IngotModelOptions;
+
+/* An input or output, as the model declares it. It lives as long as the Model. */
+typedef struct IngotTensorInfo {
+  const char* name;
+  DLDataType dtype;
+  int32_t ndim;
+  const int64_t* shape;         /* -1 where a dimension is free */
+  const char* const* dim_names; /* null where a dimension is fixed; equal names mean equal sizes */
+  int32_t data_dependent;       /* non-zero for an output whose shape is known only after a run */
+} IngotTensorInfo;
+
+/* `path` is PREFIX.json, PREFIX.so or PREFIX. The library is native code: load only what you trust. */
+INGOT_API IngotStatus ingot_model_load(const char* path, const IngotModelOptions* options,
+                                       IngotModel** model);
+INGOT_API void ingot_model_release(IngotModel* model);
+
+INGOT_API size_t ingot_model_input_count(const IngotModel* model);
+INGOT_API size_t ingot_model_output_count(const IngotModel* model);
+
+/* Null when there is no such position. */
+INGOT_API const IngotTensorInfo* ingot_model_input(const IngotModel* model, size_t position);
+INGOT_API const IngotTensorInfo* ingot_model_output(const IngotModel* model, size_t position);
+
+INGOT_API IngotStatus ingot_model_find_input(const IngotModel* model, const char* name, size_t* position);
+INGOT_API IngotStatus ingot_model_find_output(const IngotModel* model, const char* name, size_t* position);
+
+/* ---- Contexts ---- */
+
+typedef struct IngotContext IngotContext;
+
+typedef struct IngotContextOptions {
+  size_t struct_size; /* sizeof(IngotContextOptions) */
+  int32_t threads;    /* counting the caller's; by default, the cores that this process may use */
+} IngotContextOptions;
+
+typedef struct IngotRunOptions {
+  size_t struct_size; /* sizeof(IngotRunOptions) */
+  void* stream;       /* the device queue to run on; null for a model that runs on the CPU */
+  int32_t profile;    /* non-zero adds this run to the Context's profile */
+} IngotRunOptions;
+
+typedef struct IngotNamedTensor {
+  const char* name;
+  DLTensor tensor;
+} IngotNamedTensor;
+
+INGOT_API IngotStatus ingot_context_create(const IngotModel* model, const IngotContextOptions* options,
+                                           IngotContext** context);
+INGOT_API void ingot_context_release(IngotContext* context);
+
+INGOT_API int32_t ingot_context_thread_count(const IngotContext* context);
+
+/* Runs the model on all of its inputs and outputs, by position. Tensors are dense, row-major and aligned
+ * to their element size. An output may overlap no other tensor.
+ *
+ * An output whose data is null is owned by the Context, which fills in the whole DLTensor. Its data and
+ * shape last until the next run, which may still take it as an input, or again as that output.
+ *
+ * A run with shapes that the Context has seen before allocates nothing. */
+INGOT_API IngotStatus ingot_context_run(IngotContext* context, const DLTensor* inputs, size_t input_count,
+                                        DLTensor* outputs, size_t output_count,
+                                        const IngotRunOptions* options);
+
+/* The same by name, in any order. Outputs may be left out. */
+INGOT_API IngotStatus ingot_context_run_named(IngotContext* context, const IngotNamedTensor* inputs,
+                                              size_t input_count, IngotNamedTensor* outputs,
+                                              size_t output_count, const IngotRunOptions* options);
+
+/* Describes the outputs that inputs of these types and shapes would give; their data is not looked at.
+ * Each output gets null data, and a shape that lasts until the next call of this function. The free
+ * dimensions of a data-dependent output are -1. */
+INGOT_API IngotStatus ingot_context_infer_shapes(IngotContext* context, const DLTensor* inputs,
+                                                 size_t input_count, DLTensor* outputs, size_t output_count);
+
+/* ---- Profiles ---- */
+
+/* One kernel call of the graph, summed over the profiled runs. It lives as long as the Context. */
+typedef struct IngotCallProfile {
+  const char* kernel;
+  const char* const* nodes; /* the ONNX nodes that the call computes */
+  size_t node_count;
+  uint64_t invocations;
+  uint64_t nanoseconds;
+  double flops;
+  double bytes;
+} IngotCallProfile;
+
+INGOT_API size_t ingot_model_call_count(const IngotModel* model);
+
+/* Calls are numbered in the graph's order. Null when there is no such call. */
+INGOT_API const IngotCallProfile* ingot_context_profile(const IngotContext* context, size_t call);
+INGOT_API void ingot_context_reset_profile(IngotContext* context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,190 @@
+// A header-only C++20 wrapper of ingot.h, which states the rules of ownership and threading.
+//
+//   const ingot::Model model("digits.json");
+//   ingot::Context context(model);
+//   const std::array<int64_t, 2> shape{1, 64};
+//   const auto outputs = context.run({ingot::tensor_view(pixels.data(), shape)});
+//   const std::span<const float> scores = ingot::tensor_elements<float>(outputs[0]);
+#pragma once
+
+#include <ingot/ingot.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+namespace ingot {
+inline namespace api_v1 {
+
+class RuntimeError : public std::runtime_error {
+ public:
+  RuntimeError(IngotStatus status, const char* message) : std::runtime_error(message), status_(status) {}
+  [[nodiscard]] IngotStatus status() const { return status_; }
+
+ private:
+  IngotStatus status_;
+};
+
+inline void throw_if_failed(IngotStatus status) {
+  if (status != INGOT_OK) throw RuntimeError(status, ingot_last_error());
+}
+
+template <typename T>
+  requires std::is_arithmetic_v<T>
+constexpr DLDataType dl_type_of() {
+  constexpr uint8_t bits = 8 * sizeof(T);
+  if (std::is_same_v<std::remove_cv_t<T>, bool>) return {INGOT_DL_BOOL, bits, 1};
+  if (std::is_floating_point_v<T>) return {kDLFloat, bits, 1};
+  return {std::is_signed_v<T> ? kDLInt : kDLUInt, bits, 1};
+}
+
+/// A dense tensor in host memory. It borrows both `data` and `shape`.
+inline DLTensor tensor_view(const void* data, DLDataType dtype, std::span<const int64_t> shape) {
+  const auto rank = static_cast<int>(shape.size());
+  return {const_cast<void*>(data), {kDLCPU, 0}, rank, dtype, const_cast<int64_t*>(shape.data()), nullptr, 0};
+}
+
+template <typename T>
+DLTensor tensor_view(const T* data, std::span<const int64_t> shape) {
+  return tensor_view(data, dl_type_of<T>(), shape);
+}
+
+inline std::span<const int64_t> tensor_shape(const DLTensor& tensor) {
+  return {tensor.shape, static_cast<size_t>(tensor.ndim)};
+}
+
+/// The elements of a dense tensor in host memory.
+template <typename T>
+std::span<T> tensor_elements(const DLTensor& tensor) {
+  constexpr DLDataType wanted = dl_type_of<T>();
+  if (tensor.dtype.code != wanted.code || tensor.dtype.bits != wanted.bits) {
+    throw RuntimeError(INGOT_INVALID_ARGUMENT, "the tensor has another element type than the one asked for");
+  }
+  size_t count = 1;
+  for (const int64_t size : tensor_shape(tensor)) count *= static_cast<size_t>(size);
+  return {reinterpret_cast<T*>(static_cast<std::byte*>(tensor.data) + tensor.byte_offset), count};
+}
+
+/// A loaded pair. Immutable, so threads may share it.
+class Model {
+ public:
+  explicit Model(const std::string& path, DLDevice device = {}) {
+    const IngotModelOptions options{sizeof(IngotModelOptions), device};
+    IngotModel* model = nullptr;
+    throw_if_failed(ingot_model_load(path.c_str(), &options, &model));
+    handle_.reset(model);
+  }
+
+  [[nodiscard]] size_t input_count() const { return ingot_model_input_count(handle()); }
+  [[nodiscard]] size_t output_count() const { return ingot_model_output_count(handle()); }
+  [[nodiscard]] size_t call_count() const { return ingot_model_call_count(handle()); }
+
+  [[nodiscard]] const IngotTensorInfo& input(size_t position) const {
+    return present(ingot_model_input(handle(), position));
+  }
+  [[nodiscard]] const IngotTensorInfo& output(size_t position) const {
+    return present(ingot_model_output(handle(), position));
+  }
+
+  [[nodiscard]] size_t find_input(const std::string& name) const {
+    size_t position = 0;
+    throw_if_failed(ingot_model_find_input(handle(), name.c_str(), &position));
+    return position;
+  }
+  [[nodiscard]] size_t find_output(const std::string& name) const {
+    size_t position = 0;
+    throw_if_failed(ingot_model_find_output(handle(), name.c_str(), &position));
+    return position;
+  }
+
+  [[nodiscard]] const IngotModel* handle() const { return handle_.get(); }
+
+ private:
+  static const IngotTensorInfo& present(const IngotTensorInfo* info) {
+    if (info == nullptr)
+      throw RuntimeError(INGOT_INVALID_ARGUMENT, "the model has no tensor at that position");
+    return *info;
+  }
+
+  std::unique_ptr<IngotModel, void (*)(IngotModel*)> handle_{nullptr, ingot_model_release};
+};
+
+struct RunSettings {
+  void* stream = nullptr;
+  bool profile = false;
+};
+
+/// The memory and threads that run a Model, for one caller at a time.
+class Context {
+ public:
+  /// Zero threads means the cores that this process may use.
+  explicit Context(const Model& model, int threads = 0) : owned_outputs_(model.output_count()) {
+    const IngotContextOptions options{sizeof(IngotContextOptions), threads};
+    IngotContext* context = nullptr;
+    throw_if_failed(ingot_context_create(model.handle(), &options, &context));
+    handle_.reset(context);
+  }
+
+  /// Runs into the caller's outputs. The Context owns those whose data is null.
+  void run(std::span<const DLTensor> inputs, std::span<DLTensor> outputs, RunSettings settings = {}) {
+    const IngotRunOptions options = to_options(settings);
+    throw_if_failed(
+        ingot_context_run(handle(), inputs.data(), inputs.size(), outputs.data(), outputs.size(), &options));
+  }
+
+  /// Runs into outputs that the Context owns until the next run.
+  std::span<const DLTensor> run(std::span<const DLTensor> inputs) {
+    // The inputs may be the very span that the last run returned.
+    staged_inputs_.assign(inputs.begin(), inputs.end());
+    run(staged_inputs_, owned_outputs_);
+    return owned_outputs_;
+  }
+  std::span<const DLTensor> run(std::initializer_list<DLTensor> inputs) {
+    return run(std::span(inputs.begin(), inputs.size()));
+  }
+
+  void run_named(std::span<const IngotNamedTensor> inputs, std::span<IngotNamedTensor> outputs,
+                 RunSettings settings = {}) {
+    const IngotRunOptions options = to_options(settings);
+    throw_if_failed(ingot_context_run_named(handle(), inputs.data(), inputs.size(), outputs.data(),
+                                            outputs.size(), &options));
+  }
+
+  /// The outputs that such inputs would give, with null data. Their shapes last until the next call.
+  std::vector<DLTensor> infer_shapes(std::span<const DLTensor> inputs) {
+    std::vector<DLTensor> outputs(owned_outputs_.size());
+    throw_if_failed(
+        ingot_context_infer_shapes(handle(), inputs.data(), inputs.size(), outputs.data(), outputs.size()));
+    return outputs;
+  }
+
+  /// Every kernel call of the graph, summed over the profiled runs.
+  [[nodiscard]] std::vector<IngotCallProfile> profile() const {
+    std::vector<IngotCallProfile> calls;
+    while (const auto* call = ingot_context_profile(handle(), calls.size())) calls.push_back(*call);
+    return calls;
+  }
+  void reset_profile() { ingot_context_reset_profile(handle_.get()); }
+
+  [[nodiscard]] int thread_count() const { return ingot_context_thread_count(handle()); }
+  [[nodiscard]] IngotContext* handle() { return handle_.get(); }
+  [[nodiscard]] const IngotContext* handle() const { return handle_.get(); }
+
+ private:
+  static IngotRunOptions to_options(RunSettings settings) {
+    return {sizeof(IngotRunOptions), settings.stream, settings.profile ? 1 : 0};
+  }
+
+  std::unique_ptr<IngotContext, void (*)(IngotContext*)> handle_{nullptr, ingot_context_release};
+  std::vector<DLTensor> staged_inputs_;
+  std::vector<DLTensor> owned_outputs_;
+};
+
+}  // namespace api_v1
+}  // namespace ingot
