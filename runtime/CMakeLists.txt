@@ -1,0 +1,28 @@
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(Threads REQUIRED)
+find_path(INGOT_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(ingot_runtime_objects OBJECT ${sources})
+target_include_directories(ingot_runtime_objects PRIVATE include ${PROJECT_SOURCE_DIR})
+target_include_directories(ingot_runtime_objects SYSTEM PRIVATE ${INGOT_DLPACK_INCLUDE_DIR})
+target_link_libraries(ingot_runtime_objects PRIVATE nlohmann_json::nlohmann_json)
+target_compile_options(ingot_runtime_objects PRIVATE -ffunction-sections -fdata-sections)
+set_target_properties(ingot_runtime_objects PROPERTIES
+  POSITION_INDEPENDENT_CODE ON
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON)
+
+add_library(ingot_runtime SHARED $<TARGET_OBJECTS:ingot_runtime_objects>)
+add_library(ingot_runtime_static STATIC $<TARGET_OBJECTS:ingot_runtime_objects>)
+foreach(library ingot_runtime ingot_runtime_static)
+  target_include_directories(${library} INTERFACE include)
+  target_include_directories(${library} SYSTEM INTERFACE ${INGOT_DLPACK_INCLUDE_DIR})
+  target_link_libraries(${library} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME ingot_runtime)
+endforeach()
+
+# Hidden visibility alone would still export the standard library's template instances.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(ingot_runtime PRIVATE LINKER:--version-script=${exports} LINKER:--gc-sections)
+set_target_properties(ingot_runtime PROPERTIES LINK_DEPENDS ${exports})

@@ -1,0 +1,56 @@
+// Everything that changes while a model runs. ingot.h states the contract of each operation.
+#pragma once
+
+#include <ingot/ingot.h>
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/src/bindings.hpp"
+#include "runtime/src/executor.hpp"
+#include "runtime/src/frame.hpp"
+#include "runtime/src/model.hpp"
+#include "runtime/src/profile.hpp"
+
+namespace ingot::runtime {
+
+class Context {
+ public:
+  Context(std::shared_ptr<const Model> model, const IngotContextOptions& options);
+
+  void run(std::span<const DLTensor> inputs, std::span<DLTensor> outputs, const IngotRunOptions& options);
+  void run_named(std::span<const IngotNamedTensor> inputs, std::span<IngotNamedTensor> outputs,
+                 const IngotRunOptions& options);
+  void infer_shapes(std::span<const DLTensor> inputs, std::span<DLTensor> outputs);
+
+  [[nodiscard]] size_t thread_count() const { return executor_.thread_count(); }
+  [[nodiscard]] Profile& profile() { return profile_; }
+  [[nodiscard]] const Profile& profile() const { return profile_; }
+
+ private:
+  /// Named tensors, put in the order of the ports.
+  struct Arrangement {
+    static constexpr size_t absent = SIZE_MAX;
+
+    explicit Arrangement(size_t port_count) : tensors(port_count), sources(port_count) {}
+    void arrange(const PortTable& ports, std::span<const IngotNamedTensor> named);
+
+    std::vector<DLTensor> tensors;
+    std::vector<size_t> sources;  // where each tensor was in the caller's list
+  };
+
+  void resolve_shapes(std::span<const DLTensor> inputs, size_t output_count);
+
+  std::shared_ptr<const Model> model_;
+  Frame frame_;
+  Bindings bindings_;
+  Profile profile_;
+  Arrangement named_inputs_;
+  Arrangement named_outputs_;
+  std::vector<std::vector<int64_t>> inferred_shapes_;
+  bool shapes_are_stale_ = true;
+  Executor executor_;
+};
+
+}  // namespace ingot::runtime

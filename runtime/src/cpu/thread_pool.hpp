@@ -1,0 +1,88 @@
+// Spreads the tasks of a kernel call over threads.
+#pragma once
+
+#include <ingot/library.h>
+#include <pthread.h>
+#include <sys/types.h>
+
+#include <atomic>
+#include <cstdint>
+#include <vector>
+
+#include "runtime/src/cpu/block.hpp"
+#include "runtime/src/cpu/task_share.hpp"
+
+namespace ingot::runtime {
+
+struct KernelCall {
+  IngotKernel kernel = nullptr;
+  void* const* buffers = nullptr;
+  const int64_t* sizes = nullptr;
+  int64_t tasks = 0;
+  size_t scratch_bytes = 0;
+};
+
+/// The caller is thread 0. Thread i always gets the i-th contiguous share of a call's tasks, so from one
+/// kernel to the next the same rows stay in the same core's cache. A thread that runs out steals.
+///
+/// A call ends when its tasks are done, not when every worker has checked in. So a worker that is asleep,
+/// preempted while idle, or was never started delays nobody: its share is stolen.
+class ThreadPool {
+ public:
+  /// Starts no thread until a call has more than one task.
+  explicit ThreadPool(size_t thread_count);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  [[nodiscard]] size_t thread_count() const { return threads_.size(); }
+
+  /// Runs every task and returns 0, or the status of one that failed. The workers then spin until rest().
+  int32_t run(const KernelCall& call);
+
+  /// Lets the workers fall asleep unless another call comes soon.
+  void rest() {
+    if (phase_.load(std::memory_order_relaxed) == Phase::running) phase_.store(Phase::resting);
+  }
+
+ private:
+  enum class Phase : uint32_t { resting, running, stopping };  // NOLINT(performance-enum-size): a futex word
+
+  struct Thread {
+    TaskShare share;
+    ThreadPool* pool = nullptr;
+    pthread_t handle{};
+    bool started = false;
+    uint64_t last_job = 0;  // the last that used this thread's scratch
+  };
+
+  /// Read only by a thread that holds a claim, and the caller cannot replace it while one does.
+  struct alignas(false_sharing_bytes) Job {
+    KernelCall call;
+    int64_t tasks_per_unit = 1;  // more than 1 only when the tasks outnumber what a TaskRange can count
+    uint64_t serial = 0;
+  };
+
+  void reserve_scratch(size_t bytes);
+  int32_t run_in_parallel(const KernelCall& call);
+  void start_workers();
+  void wake_workers();
+
+  void serve(size_t self);
+  bool wait_for_tasks(size_t self);
+  void work(size_t self);
+  void run_range(size_t self, TaskRange units);
+
+  std::vector<Thread> threads_;
+  Block scratch_;
+  size_t scratch_stride_ = 0;
+  pid_t workers_process_ = 0;
+
+  Job job_;
+  alignas(false_sharing_bytes) std::atomic<uint32_t> unfinished_units_ = 0;
+  std::atomic<int32_t> status_ = 0;
+  alignas(false_sharing_bytes) std::atomic<Phase> phase_ = Phase::resting;
+  std::atomic<uint32_t> sleepers_ = 0;
+};
+
+}  // namespace ingot::runtime

@@ -1,0 +1,139 @@
+#include "runtime/src/executor.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+
+#include "runtime/src/cpu/float_mode.hpp"
+#include "runtime/src/failure.hpp"
+#include "runtime/src/scope_exit.hpp"
+
+namespace ingot::runtime {
+namespace {
+
+[[noreturn]] void fail_call(const Plan& plan, const Call& call, int32_t status) {
+  if (status > 0 && static_cast<size_t>(status) <= call.errors.size()) {
+    fail(INGOT_RUN_FAILED, call.errors[status - 1]);
+  }
+  fail(INGOT_INTERNAL_ERROR, "kernel ", plan.kernels[call.kernel], " returned the unknown status ", status);
+}
+
+/// Fills the placeholders from the back, because the node's name comes first and may hold braces too.
+[[noreturn]] void fail_check(const CheckStep& step, std::span<const int64_t> registers) {
+  constexpr std::string_view placeholder = "{}";
+  std::string message = step.message;
+  size_t position = message.size();
+  for (size_t i = step.values.size(); i-- > 0;) {
+    position = std::string_view(message).substr(0, position).rfind(placeholder);
+    if (position == std::string::npos) break;
+    message.replace(position, placeholder.size(), std::to_string(registers[step.values[i]]));
+  }
+  fail(INGOT_RUN_FAILED, message);
+}
+
+}  // namespace
+
+Executor::Executor(const Model& model, Frame& frame, Bindings& bindings, size_t thread_count)
+    : pool_(thread_count),
+      plan_(model.plan()),
+      kernels_(model.library().kernels),
+      frame_(frame),
+      bindings_(bindings),
+      blocks_(plan_.block_count) {
+  std::byte* arena = arena_.reserve(plan_.arena_bytes);
+  // Kernels take every buffer as void*, and never write to a weight.
+  auto* weights = static_cast<std::byte*>(const_cast<void*>(model.library().weights));
+  for (size_t index = 0; index < plan_.buffers.size(); ++index) {
+    const BufferPlan& buffer = plan_.buffers[index];
+    if (buffer.kind == BufferKind::arena) frame.addresses[index] = arena + buffer.place;
+    if (buffer.kind == BufferKind::weight) frame.addresses[index] = weights + buffer.place;
+  }
+  for (const Call& call : plan_.calls) {
+    buffer_arguments_.resize(std::max(buffer_arguments_.size(), call.buffers.size()));
+    size_arguments_.resize(std::max(size_arguments_.size(), call.sizes.size()));
+  }
+}
+
+void Executor::run(Profile* profile) {
+  const IeeeFloatMode float_mode;
+  const ScopeExit rest_workers([this] { pool_.rest(); });
+  profile_ = profile;
+  execute(plan_.steps);
+}
+
+void Executor::execute(const Steps& steps) {
+  for (const Step& step : steps) std::visit([this](const auto& action) { execute(action); }, step.action);
+}
+
+void Executor::execute(const CallStep& step) {
+  const Call& call = plan_.calls[step.call];
+  if (value(call.tasks) <= 0) return;
+  if (profile_ == nullptr) {
+    launch(call);
+    return;
+  }
+  const auto start = std::chrono::steady_clock::now();
+  launch(call);
+  profile_->record(step.call, std::chrono::steady_clock::now() - start, value(call.flops), value(call.bytes));
+}
+
+void Executor::launch(const Call& call) {
+  for (size_t i = 0; i < call.buffers.size(); ++i) buffer_arguments_[i] = address(call.buffers[i]);
+  for (size_t i = 0; i < call.sizes.size(); ++i) size_arguments_[i] = value(call.sizes[i]);
+  const int32_t status = pool_.run({
+      .kernel = kernels_[call.kernel],
+      .buffers = buffer_arguments_.data(),
+      .sizes = size_arguments_.data(),
+      .tasks = value(call.tasks),
+      .scratch_bytes = byte_count(call.scratch_bytes),
+  });
+  if (status != 0) fail_call(plan_, call, status);
+}
+
+void Executor::execute(const SizeStep& step) {
+  const std::optional<int64_t> result = evaluate(step.function, step.arguments, frame_.registers);
+  if (!result) {
+    fail(INGOT_RUN_FAILED, "the inputs are too large: size \"", plan_.size_names[step.to],
+         "\" overflows 64 bits");
+  }
+  frame_.registers[step.to] = *result;
+}
+
+void Executor::execute(const ReadStep& step) {
+  std::memcpy(&frame_.registers[step.to], address(step.buffer) + (step.index * sizeof(int64_t)),
+              sizeof(int64_t));
+}
+
+void Executor::execute(const CheckStep& step) const {
+  if (value(step.condition) == 0) fail_check(step, frame_.registers);
+}
+
+void Executor::execute(const AllocStep& step) {
+  const BufferPlan& buffer = plan_.buffers[step.buffer];
+  if (buffer.kind == BufferKind::output) {
+    bindings_.allocate_output(buffer.place, byte_count(step.bytes), step.keep);
+  } else {
+    frame_.addresses[step.buffer] = blocks_[buffer.place].reserve(byte_count(step.bytes), step.keep);
+  }
+}
+
+void Executor::execute(const CopyStep& step) const {
+  if (const size_t bytes = byte_count(step.bytes); bytes != 0) {
+    std::memmove(address(step.to) + byte_count(step.to_offset), address(step.from), bytes);
+  }
+}
+
+void Executor::execute(const IfStep& step) {
+  execute(value(step.condition) != 0 ? step.then_steps : step.else_steps);
+}
+
+void Executor::execute(const LoopStep& step) {
+  while (value(step.condition) != 0) execute(step.body);
+}
+
+size_t Executor::byte_count(Size size) const {
+  if (value(size) < 0) fail(INGOT_RUN_FAILED, "the inputs give a tensor the negative size ", value(size));
+  return static_cast<size_t>(value(size));
+}
+
+}  // namespace ingot::runtime

@@ -1,0 +1,61 @@
+// Carries out the steps of a plan.
+#pragma once
+
+#include <ingot/ingot.h>
+
+#include <span>
+#include <vector>
+
+#include "runtime/src/bindings.hpp"
+#include "runtime/src/cpu/block.hpp"
+#include "runtime/src/cpu/thread_pool.hpp"
+#include "runtime/src/frame.hpp"
+#include "runtime/src/model.hpp"
+#include "runtime/src/profile.hpp"
+
+namespace ingot::runtime {
+
+class Executor {
+ public:
+  /// Allocates the arena, and gives the frame the addresses that never change.
+  Executor(const Model& model, Frame& frame, Bindings& bindings, size_t thread_count);
+
+  [[nodiscard]] size_t thread_count() const { return pool_.thread_count(); }
+
+  void compute_shapes() { execute(plan_.shape_steps); }
+
+  /// Adds each call to `profile`, unless that is null.
+  void run(Profile* profile);
+
+ private:
+  void execute(const Steps& steps);
+  void execute(const CallStep& step);
+  void execute(const SizeStep& step);
+  void execute(const ReadStep& step);
+  void execute(const CheckStep& step) const;
+  void execute(const AllocStep& step);
+  void execute(const CopyStep& step) const;
+  void execute(const IfStep& step);
+  void execute(const LoopStep& step);
+
+  void launch(const Call& call);
+
+  [[nodiscard]] int64_t value(Size size) const { return frame_.registers[size]; }
+  [[nodiscard]] size_t byte_count(Size size) const;
+  [[nodiscard]] std::byte* address(BufferIndex buffer) const {
+    return static_cast<std::byte*>(frame_.addresses[buffer]);
+  }
+
+  ThreadPool pool_;
+  const Plan& plan_;
+  const IngotKernel* kernels_;
+  Frame& frame_;
+  Bindings& bindings_;
+  Profile* profile_ = nullptr;
+  Block arena_;
+  std::vector<Block> blocks_;
+  std::vector<void*> buffer_arguments_;
+  std::vector<int64_t> size_arguments_;
+};
+
+}  // namespace ingot::runtime

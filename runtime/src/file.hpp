@@ -1,0 +1,42 @@
+// The two files of a pair: finding them and reading them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace ingot::runtime {
+
+struct PairPaths {
+  std::string graph;
+  std::string library;
+};
+
+/// `path` is PREFIX.json, PREFIX.so or PREFIX.
+PairPaths pair_paths(std::string_view path);
+
+/// A regular file, open for reading. Any trouble with it is an invalid artifact.
+class File {
+ public:
+  explicit File(std::string path);
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] uint64_t size() const { return size_; }
+  [[nodiscard]] uint64_t inode() const { return inode_; }
+
+  /// Refuses the file as truncated unless it holds these bytes.
+  void require_range(uint64_t offset, uint64_t bytes) const;
+  void read(uint64_t offset, void* destination, size_t bytes) const;
+  [[nodiscard]] std::string read_all() const;
+
+ private:
+  std::string path_;
+  int descriptor_;
+  uint64_t size_ = 0;
+  uint64_t inode_ = 0;
+};
+
+}  // namespace ingot::runtime

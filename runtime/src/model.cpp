@@ -1,0 +1,65 @@
+#include "runtime/src/model.hpp"
+
+#include <algorithm>
+
+#include "runtime/src/cpu/features.hpp"
+#include "runtime/src/failure.hpp"
+#include "runtime/src/tensor_check.hpp"
+
+namespace ingot::runtime {
+namespace {
+
+void require_features(const std::vector<std::string>& needed, const std::string& path) {
+  const std::vector<std::string_view>& present = host_features();
+  std::vector<std::string_view> missing;
+  for (const std::string& feature : needed) {
+    if (std::ranges::find(present, feature) == present.end()) missing.emplace_back(feature);
+  }
+  if (missing.empty()) return;
+  fail(INGOT_UNSUPPORTED_MACHINE, path, " needs CPU features that this machine lacks: ", join(missing, ", "),
+       " (this machine has ", join(present, ", "), "); compile it here, or with an older -mcpu in --target");
+}
+
+std::vector<std::string> split_at_commas(std::string_view text) {
+  std::vector<std::string> items;
+  while (!text.empty()) {
+    const std::string_view item = text.substr(0, text.find(','));
+    items.emplace_back(item);
+    text.remove_prefix(std::min(item.size() + 1, text.size()));
+  }
+  return items;
+}
+
+Plan read_runnable_plan(const std::string& path, DLDevice device) {
+  Plan plan = read_plan(path);
+  if (plan.target.arch != host_arch) {
+    fail(INGOT_UNSUPPORTED_MACHINE, path, " was compiled for ", plan.target.arch, ", and this machine is ",
+         host_arch, "; compile it here, or with -mtriple=", host_arch, "-linux-gnu in --target");
+  }
+  require_features(plan.target.features, path);
+  const bool follows_artifact = static_cast<int>(device.device_type) == 0;
+  if (!follows_artifact && device.device_type != kDLCPU) {
+    fail(INGOT_UNSUPPORTED_MACHINE, path, " was compiled for the CPU and cannot run on ",
+         device_name(device));
+  }
+  return plan;
+}
+
+}  // namespace
+
+Model::Model(const PairPaths& paths, DLDevice device)
+    : plan_(read_runnable_plan(paths.graph, device)),
+      library_(paths.library),
+      inputs_(plan_, plan_.inputs, "input"),
+      outputs_(plan_, plan_.outputs, "output") {
+  const IngotLibrary& table = library();
+  if (table.graph_hash != plan_.hash || table.kernel_count != plan_.kernels.size() ||
+      table.weight_bytes < plan_.weight_bytes) {
+    fail(
+        INGOT_INVALID_ARTIFACT, paths.graph, " and ", paths.library,
+        " do not match: they come from different compiles, or the graph was edited; compile the model again");
+  }
+  if (table.cpu_features != nullptr) require_features(split_at_commas(table.cpu_features), paths.library);
+}
+
+}  // namespace ingot::runtime

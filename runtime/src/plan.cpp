@@ -1,0 +1,251 @@
+#include "runtime/src/plan.hpp"
+
+#include <ingot/graph_hash.hpp>
+#include <nlohmann/json.hpp>
+#include <unordered_map>
+#include <utility>
+
+#include "runtime/src/element_type.hpp"
+#include "runtime/src/failure.hpp"
+#include "runtime/src/file.hpp"
+
+namespace ingot::runtime {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr uint32_t graph_version = 1;
+/// Hashing, reading and running all recurse along the nesting. An If or Loop takes two levels.
+constexpr int max_json_depth = 512;
+
+[[noreturn]] void refuse(const auto&... reason) { fail(INGOT_INVALID_ARTIFACT, reason...); }
+
+void check_depth(std::string_view text) {
+  int64_t depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char letter = text[i];
+    if (letter == '"') {
+      in_string = !in_string;
+    } else if (in_string) {
+      if (letter == '\\') ++i;
+    } else if (letter == '[' || letter == '{') {
+      if (++depth > max_json_depth) refuse("it nests deeper than ", max_json_depth, " levels");
+    } else if (letter == ']' || letter == '}') {
+      --depth;
+    }
+  }
+}
+
+const Json& field(const Json& object, const char* key) {
+  const auto found = object.find(key);
+  if (found == object.end()) refuse("the field \"", key, "\" is missing");
+  return *found;
+}
+
+const std::string& text(const Json& value) { return value.get_ref<const std::string&>(); }
+
+size_t count(const Json& value) {
+  if (!value.is_number_unsigned()) refuse("expected a count, found ", value.type_name());
+  return value.get<size_t>();
+}
+
+uint32_t index_below(size_t limit, const Json& value, const char* what) {
+  const size_t index = count(value);
+  if (index >= limit) refuse("there is no ", what, " ", index);
+  return static_cast<uint32_t>(index);
+}
+
+template <typename Read>
+auto list(const Json& object, const char* key, Read read) {
+  const Json& array = field(object, key);
+  if (!array.is_array()) refuse("the field \"", key, "\" is not a list");
+  std::vector<std::decay_t<decltype(read(array))>> items;
+  items.reserve(array.size());
+  for (const Json& item : array) items.push_back(read(item));
+  return items;
+}
+
+class PlanReader {
+ public:
+  Plan read(const Json& graph) && {
+    read_header(graph);
+    plan_.size_names = list(graph, "sizes", text);
+    plan_.initial_registers.resize(plan_.size_names.size());
+    for (Size size = 0; const std::string& name : plan_.size_names) named_sizes_[name] = size++;
+
+    plan_.arena_bytes = count(field(graph, "arena_bytes"));
+    plan_.weight_bytes = count(field(graph, "weight_bytes"));
+    plan_.block_count = count(field(graph, "blocks"));
+    plan_.buffers = list(graph, "buffers", [&](const Json& buffer) { return read_buffer(buffer); });
+    plan_.inputs = read_ports(graph, "inputs", BufferKind::input);
+    plan_.outputs = read_ports(graph, "outputs", BufferKind::output);
+
+    plan_.kernels = list(graph, "kernels", text);
+    plan_.shape_steps = read_steps(graph, "shapes");
+    plan_.steps = read_steps(graph, "steps");
+    plan_.hash = graph_hash(graph);
+    return std::move(plan_);
+  }
+
+ private:
+  void read_header(const Json& graph) {
+    const auto format = graph.find("format");
+    if (format == graph.end() || *format != "ingot-graph") refuse("it is not a graph that Ingot compiled");
+    if (const size_t version = count(field(graph, "version")); version != graph_version) {
+      refuse("it has format version ", version, ", and this runtime reads version ", graph_version);
+    }
+    plan_.version = graph_version;
+    plan_.producer = text(field(graph, "producer"));
+    const Json& target = field(graph, "target");
+    plan_.target = {text(field(target, "kind")), text(field(target, "triple")), text(field(target, "arch")),
+                    text(field(target, "cpu")), list(target, "features", text)};
+  }
+
+  static void require_cpu(const Json& object) {
+    const std::string& device = text(field(object, "device"));
+    if (device != "cpu") refuse("it uses the device \"", device, "\", and this runtime has only \"cpu\"");
+  }
+
+  static size_t offset_within(size_t limit, const Json& buffer) {
+    const size_t offset = count(field(buffer, "offset"));
+    if (offset > limit || count(field(buffer, "bytes")) > limit - offset) {
+      refuse("the buffer \"", text(field(buffer, "name")), "\" ends outside its ", limit, " bytes of memory");
+    }
+    return offset;
+  }
+
+  [[nodiscard]] BufferPlan read_buffer(const Json& buffer) const {
+    require_cpu(buffer);
+    const std::string& kind = text(field(buffer, "kind"));
+    if (kind == "input") return {BufferKind::input};
+    if (kind == "output") return {BufferKind::output};
+    if (kind == "weight") return {BufferKind::weight, offset_within(plan_.weight_bytes, buffer)};
+    if (kind == "arena") return {BufferKind::arena, offset_within(plan_.arena_bytes, buffer)};
+    if (kind != "dynamic") refuse("unknown kind of buffer \"", kind, "\"");
+    return {BufferKind::dynamic, index_below(plan_.block_count, field(buffer, "block"), "block")};
+  }
+
+  /// Buffers that share a block become one, so that all of them follow the block when it moves.
+  BufferIndex buffer(const Json& value) {
+    const BufferIndex index = index_below(plan_.buffers.size(), value, "buffer");
+    const BufferPlan& found = plan_.buffers[index];
+    if (found.kind != BufferKind::dynamic) return index;
+    return block_buffers_.try_emplace(found.place, index).first->second;
+  }
+
+  Size named_size(const Json& value) {
+    const auto found = named_sizes_.find(text(value));
+    if (found == named_sizes_.end()) refuse("there is no size \"", text(value), "\"");
+    return found->second;
+  }
+
+  Size size(const Json& value) {
+    if (value.is_string()) return named_size(value);
+    if (!value.is_number_integer()) refuse("expected a size, found ", value.type_name());
+    const auto next = static_cast<Size>(plan_.initial_registers.size());
+    const auto [constant, is_new] = constants_.try_emplace(value.get<int64_t>(), next);
+    if (is_new) plan_.initial_registers.push_back(constant->first);
+    return constant->second;
+  }
+
+  std::vector<Size> sizes(const Json& object, const char* key) {
+    return list(object, key, [&](const Json& value) { return size(value); });
+  }
+
+  std::vector<Port> read_ports(const Json& graph, const char* key, BufferKind kind) {
+    size_t position = 0;
+    return list(graph, key, [&](const Json& port) {
+      const std::string& name = text(field(port, "name"));
+      const std::string& type_name = text(field(port, "dtype"));
+      const std::optional<DLDataType> dtype = parse_element_type(type_name);
+      if (!dtype) refuse("\"", name, "\" has the unknown type \"", type_name, "\"");
+      const BufferIndex index = buffer(field(port, "buffer"));
+      if (plan_.buffers[index].kind != kind) refuse("\"", name, "\" has the wrong kind of buffer");
+      plan_.buffers[index].place = position++;
+      const bool data_dependent = kind == BufferKind::output && field(port, "data_dependent").get<bool>();
+      return Port{name, *dtype, sizes(port, "shape"), index, data_dependent};
+    });
+  }
+
+  Steps read_steps(const Json& object, const char* key) {
+    return list(object, key, [&](const Json& step) { return read_step(step); });
+  }
+
+  Step read_step(const Json& step) {
+    const auto size_at = [&](const char* key) { return size(field(step, key)); };
+    const auto buffer_at = [&](const char* key) { return buffer(field(step, key)); };
+    const std::string& op = text(field(step, "op"));
+    if (op == "call") return {read_call(step)};
+    if (op == "size") return {read_size_step(step)};
+    if (op == "alloc") return {read_alloc(step)};
+    if (op == "read") {
+      return {ReadStep{named_size(field(step, "to")), buffer_at("buffer"), count(field(step, "index"))}};
+    }
+    if (op == "check") {
+      return {CheckStep{size_at("condition"), text(field(step, "message")), sizes(step, "values")}};
+    }
+    if (op == "copy") {
+      return {CopyStep{buffer_at("from"), buffer_at("to"), size_at("bytes"), size_at("to_offset")}};
+    }
+    if (op == "if") return {IfStep{size_at("condition"), read_steps(step, "then"), read_steps(step, "else")}};
+    if (op == "loop") return {LoopStep{size_at("condition"), read_steps(step, "body")}};
+    refuse("unknown step \"", op, "\"");
+  }
+
+  CallStep read_call(const Json& step) {
+    require_cpu(step);
+    plan_.calls.push_back({
+        .kernel = index_below(plan_.kernels.size(), field(step, "kernel"), "kernel"),
+        .buffers = list(step, "buffers", [&](const Json& value) { return buffer(value); }),
+        .sizes = sizes(step, "sizes"),
+        .tasks = size(field(step, "tasks")),
+        .scratch_bytes = size(field(step, "scratch_bytes")),
+        .flops = size(field(step, "flops")),
+        .bytes = size(field(step, "bytes")),
+        .nodes = list(step, "nodes", text),
+        .errors = list(step, "errors", text),
+    });
+    return {static_cast<uint32_t>(plan_.calls.size() - 1)};
+  }
+
+  SizeStep read_size_step(const Json& step) {
+    std::vector<Size> arguments = sizes(step, "args");
+    const std::string& name = text(field(step, "fn"));
+    const std::optional<SizeFunction> function = parse_size_function(name, arguments.size());
+    if (!function) refuse("there is no size function \"", name, "\" of ", arguments.size(), " arguments");
+    return {named_size(field(step, "to")), *function, std::move(arguments)};
+  }
+
+  AllocStep read_alloc(const Json& step) {
+    const BufferIndex index = buffer(field(step, "buffer"));
+    const BufferPlan& target = plan_.buffers[index];
+    const bool is_output = target.kind == BufferKind::output && target.place < plan_.outputs.size();
+    if (target.kind != BufferKind::dynamic && !is_output) refuse("buffer ", index, " cannot be allocated");
+    return {index, size(field(step, "bytes")), field(step, "keep").get<bool>()};
+  }
+
+  Plan plan_;
+  std::unordered_map<std::string_view, Size> named_sizes_;
+  std::unordered_map<int64_t, Size> constants_;
+  std::unordered_map<size_t, BufferIndex> block_buffers_;
+};
+
+}  // namespace
+
+Plan read_plan(const std::string& path) {
+  const std::string contents = File(path).read_all();
+  try {
+    if (contents.empty()) refuse("it is empty");
+    check_depth(contents);
+    return PlanReader().read(Json::parse(contents));
+  } catch (const Json::parse_error& error) {
+    refuse("cannot load ", path, ": it is truncated or not JSON (at byte ", error.byte, ")");
+  } catch (const Json::exception& error) {
+    refuse("cannot load ", path, ": it is malformed: ", error.what());
+  } catch (const Failure& failure) {
+    refuse("cannot load ", path, ": ", failure.what());
+  }
+}
+
+}  // namespace ingot::runtime

@@ -1,0 +1,135 @@
+// A JSON graph in the form that runs: names are resolved to indices, and every index is in range.
+// docs/artifact-format.md gives the meaning of each part.
+#pragma once
+
+#include <ingot/ingot.h>
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "runtime/src/size_function.hpp"
+
+namespace ingot::runtime {
+
+/// An index into a Context's registers. The named sizes come first and the graph's constants follow, so
+/// reading a size never branches.
+using Size = uint32_t;
+using BufferIndex = uint32_t;
+
+struct Step;
+using Steps = std::vector<Step>;
+
+struct CallStep {
+  uint32_t call;  // into Plan::calls
+};
+
+struct SizeStep {
+  Size to;
+  SizeFunction function;
+  std::vector<Size> arguments;
+};
+
+struct ReadStep {
+  Size to;
+  BufferIndex buffer;
+  size_t index;
+};
+
+struct CheckStep {
+  Size condition;
+  std::string message;
+  std::vector<Size> values;
+};
+
+struct AllocStep {
+  BufferIndex buffer;
+  Size bytes;
+  bool keep;
+};
+
+struct CopyStep {
+  BufferIndex from;
+  BufferIndex to;
+  Size bytes;
+  Size to_offset;
+};
+
+struct IfStep {
+  Size condition;
+  Steps then_steps;
+  Steps else_steps;
+};
+
+struct LoopStep {
+  Size condition;
+  Steps body;
+};
+
+struct Step {
+  std::variant<CallStep, SizeStep, ReadStep, CheckStep, AllocStep, CopyStep, IfStep, LoopStep> action;
+};
+
+struct Call {
+  uint32_t kernel;
+  std::vector<BufferIndex> buffers;
+  std::vector<Size> sizes;
+  Size tasks;
+  Size scratch_bytes;
+  Size flops;
+  Size bytes;
+  std::vector<std::string> nodes;
+  std::vector<std::string> errors;
+};
+
+enum class BufferKind : uint8_t { input, output, weight, arena, dynamic };
+
+struct BufferPlan {
+  BufferKind kind;
+  /// A byte offset into the weights or the arena, the number of a block, or the position of an output.
+  size_t place = 0;
+};
+
+/// An input or an output.
+struct Port {
+  std::string name;
+  DLDataType dtype;
+  std::vector<Size> shape;
+  BufferIndex buffer;
+  bool data_dependent = false;
+};
+
+struct TargetPlan {
+  std::string kind;
+  std::string triple;
+  std::string arch;
+  std::string cpu;
+  std::vector<std::string> features;
+};
+
+struct Plan {
+  uint64_t hash = 0;
+  uint32_t version = 0;
+  std::string producer;
+  TargetPlan target;
+  std::vector<std::string> size_names;
+  std::vector<int64_t> initial_registers;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  size_t arena_bytes = 0;
+  size_t weight_bytes = 0;
+  size_t block_count = 0;
+  std::vector<BufferPlan> buffers;
+  std::vector<std::string> kernels;
+  std::vector<Call> calls;
+  Steps shape_steps;
+  Steps steps;
+
+  [[nodiscard]] bool is_constant(Size size) const { return size >= size_names.size(); }
+};
+
+/// Reads and checks the JSON graph at `path`. The library is not looked at.
+Plan read_plan(const std::string& path);
+
+}  // namespace ingot::runtime
