@@ -1,0 +1,41 @@
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Case, arrays, graph, ingot, normal, weights  # noqa: E402
+
+
+def pytest_collectstart():
+    """Tables of cases draw their numbers on import, and must not depend on what was imported before."""
+    arrays.reseed()
+
+
+def pytest_make_parametrize_id(val):
+    return val.title if isinstance(val, Case) else None
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    """Every test starts in an empty folder, with the same random numbers."""
+    monkeypatch.chdir(tmp_path)
+    arrays.reseed()
+
+
+@pytest.fixture
+def small():
+    """A small case for tests about the tools, saved as model.onnx and inputs.npz."""
+    case = graph(
+        "[product] p = MatMul(x, w)  [shift] s = Add(p, b)  [rectify] y = Relu(s)",
+        x=normal(3, 5),
+        w=weights(5, 7),
+        b=weights(7),
+    )
+    case.save()
+    return case
+
+
+@pytest.fixture
+def compiled(small):
+    """The small case, also compiled to model.so and model.json."""
+    ingot("compile model.onnx -o model")
+    return small

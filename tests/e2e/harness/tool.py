@@ -1,0 +1,82 @@
+"""Calls the `ingot` binary: build/ingot, or the one that the variable INGOT names."""
+
+import functools
+import json
+import os
+import re
+import shlex
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import jsonschema
+import onnx
+
+from .arrays import load_npz, save_npz
+
+ROOT = Path(__file__).resolve().parents[3]
+INGOT = Path(os.environ.get("INGOT") or ROOT / "build" / "ingot").resolve()
+BUILD = INGOT.parent
+HANG_SECONDS = 300
+
+
+def execute(*command, status=0, **options):
+    """Runs a program, insists on its exit status, and returns the finished process."""
+    words = [str(word) for word in command]
+    process = subprocess.run(
+        words, capture_output=True, text=True, errors="replace", timeout=HANG_SECONDS, check=False, **options
+    )
+    assert process.returncode == status, f"{shlex.join(words)}\n{process.stdout}{process.stderr}"
+    return process
+
+
+def ingot(line, *more, status=0):
+    """Splits `line` as a shell would; `more` go as they are. A graph that it writes must fit the schema."""
+    words = [*shlex.split(line), *map(str, more)]
+    process = execute(INGOT, *words, status=status)
+    if status == 0 and words[0] == "compile" and "-o" in words:
+        graph_schema().validate(json.loads(Path(f"{words[words.index('-o') + 1]}.json").read_text()))
+    return process
+
+
+def ingot_json(line, *more):
+    return json.loads(ingot(line, *more, "--json").stdout)
+
+
+def refused(line, *patterns, status=1):
+    """The command must fail cleanly, with a message that matches every pattern. Returns the message."""
+    process = ingot(line, status=status)
+    assert process.stdout == ""
+    assert process.stderr != ""
+    for pattern in patterns:
+        assert re.search(pattern, process.stderr, re.IGNORECASE), f"no {pattern!r} in: {process.stderr}"
+    return process.stderr
+
+
+@functools.cache
+def graph_schema():
+    schema = json.loads((ROOT / "schemas" / "graph.schema.json").read_text())
+    validator = jsonschema.validators.validator_for(schema)
+    validator.check_schema(schema)
+    return validator(schema)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A compiled PREFIX.so and PREFIX.json."""
+
+    prefix: str
+
+    def run(self, inputs, flags=""):
+        save_npz(f"{self.prefix}.in.npz", inputs)
+        ingot(f"run {self.prefix}.json -i {self.prefix}.in.npz -o {self.prefix}.out.npz {flags}")
+        return load_npz(f"{self.prefix}.out.npz")
+
+    def inspect(self):
+        return ingot_json(f"inspect {self.prefix}.json")
+
+
+def compile_case(case, flags="", prefix="model"):
+    onnx.save(case.model, f"{prefix}.onnx")
+    ingot(f"compile {prefix}.onnx -o {prefix} {flags}")
+    return Pair(prefix)
