@@ -98,7 +98,6 @@ def test_all_unsupported_operators_are_listed_at_once():
         op("Add", normal(3)),
         op("MatMul", normal(3, 5), weights(6, 7)),
         op("Conv", normal(1, 3, 9, 9), weights(8, 4, 3, 3)),
-        op("Conv", normal(1, 3, 9, 9), weights(8, 3, 3, 3), strides=[0, 1]),
         op("Conv", normal(1, 3, 9, 9), weights(8, 3, 3, 3), group=0),
         op("MaxPool", normal(1, 3, 9, 9)),
         op("Reshape", normal(3, 5), [4, -1]),
@@ -109,6 +108,12 @@ def test_all_unsupported_operators_are_listed_at_once():
 )
 def test_a_node_that_contradicts_itself_is_named(case):
     refused_model(case.model, case.model.graph.node[0].name)
+
+
+def test_a_stride_of_zero():
+    model = op("Conv", normal(1, 3, 9, 9), weights(8, 3, 3, 3), strides=[1, 1]).model
+    model.graph.node[0].attribute[0].ints[0] = 0  # only now, as it crashes ONNX's shape inference
+    refused_model(model, "conv", "stride")
 
 
 @pytest.mark.parametrize("dims", [[5, 8], [5, 6], [-5, -7], [2**62, 2**62], [2**32, 2**32]], ids=str)

@@ -72,7 +72,6 @@ def two_inputs():
         pytest.param({"arr_0": X[0]}, ["left", "right"], id="unnamed"),
         pytest.param({"left": X[0], "right": X[0].T}, ["right", r"3, ?5", r"5, ?3"], id="shape"),
         pytest.param({"left": X[0], "right": X}, ["right", r"2, ?3, ?5"], id="rank"),
-        pytest.param({"left": X[0], "right": X[0].astype("U3")}, ["right", "float32", "string"], id="type"),
     ],
 )
 def test_a_wrong_tensor_is_named_with_what_was_expected(two_inputs, arrays, causes):

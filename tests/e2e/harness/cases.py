@@ -97,7 +97,7 @@ def names_read(nodes):
 
 def with_output_types(model):
     """Declares the outputs as far as ONNX can infer them, and leaves the rest of the graph to Ingot."""
-    inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
+    inferred = onnx.shape_inference.infer_shapes(model).graph
     types = {value.name: value.type for value in [*inferred.output, *inferred.input]}
     for tensor in inferred.initializer:
         types[tensor.name] = helper.make_tensor_type_proto(tensor.data_type, tensor.dims)
