@@ -1,0 +1,88 @@
+// The coefficients are minimax fits for relative error, lowest power first.
+#include "compiler/expr/approximations.hpp"
+
+#include <initializer_list>
+#include <iterator>
+#include <limits>
+#include <numbers>
+
+namespace ingot {
+namespace {
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+// ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
+constexpr double ln2_high = 0.693359375;
+constexpr double ln2_low = std::numbers::ln2 - ln2_high;
+
+Expr polynomial(Expr x, std::initializer_list<double> coefficients) {
+  auto coefficient = std::rbegin(coefficients);
+  Expr sum = *coefficient;
+  while (++coefficient != std::rend(coefficients)) sum = fma(sum, x, *coefficient);
+  return sum;
+}
+
+/// 2^n as a float, and 0 for n = -127.
+Expr power_of_two(Expr n) { return bitcast(DType::float32, (n + 127) << 23); }
+
+/// e^x = 2^n * e^r, with |r| <= ln(2) / 2.
+Expr approximate_exp(Expr x) {
+  // At the lower limit both halves of 2^n are exactly zero, so a masked score causes no slow underflow.
+  x = clamp(x, -254 * std::numbers::ln2, 89.0);
+  constexpr double rounder = 0x1.8p23;  // adding it leaves the nearest integer in the low bits
+  const Expr shifted = fma(x, std::numbers::log2e, rounder);
+  const Expr n = shifted - rounder;
+  const Expr r = fma(n, -ln2_low, fma(n, -ln2_high, x));
+  const Expr exp_r = polynomial(r, {1, 1, 0.499992281, 0.166671167, 0.0418906526, 0.0083124673});
+  const Expr exponent = bitcast(DType::int32, shifted) - bitcast(DType::int32, cast(DType::float32, rounder));
+  const Expr half = exponent >> 1;  // in two steps, since 2^n alone may be out of range
+  return exp_r * power_of_two(half) * power_of_two(exponent - half);
+}
+
+/// ln x = n ln 2 + 2 atanh((m - 1) / (m + 1)), with m between sqrt(1/2) and sqrt(2).
+Expr approximate_log(Expr x) {
+  const Expr is_subnormal = x < std::numeric_limits<float>::min();
+  const Expr bits = bitcast(DType::int32, select(is_subnormal, x * 0x1p23, x));
+  const Expr exponent = (bits - bitcast(DType::int32, cast(DType::float32, 1 / std::numbers::sqrt2))) >> 23;
+  const Expr m = bitcast(DType::float32, bits - (exponent << 23));
+  const Expr n = cast(DType::float32, select(is_subnormal, exponent - 23, exponent));
+  const Expr s = (m - 1) / (m + 1);
+  const Expr log_m = s * polynomial(s * s, {2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9});
+  const Expr result = fma(n, ln2_high, fma(n, ln2_low, log_m));
+  const Expr special = select(eq(x, 0), -infinity, select(x < 0, std::numeric_limits<float>::quiet_NaN(), x));
+  return select(x > 0 && x < infinity, result, special);
+}
+
+/// x P(x^2) / Q(x^2) up to `limit`, where the function rounds to 1.
+Expr odd_saturating(Expr x, double limit, std::initializer_list<double> p, std::initializer_list<double> q) {
+  x = clamp(x, -limit, limit);
+  return clamp(x * polynomial(x * x, p) / polynomial(x * x, q), -1, 1);
+}
+
+// The limits lie a little past the fitted ranges, where the ratios exceed 1 however they are rounded.
+Expr approximate_tanh(Expr x) {
+  return odd_saturating(x, 10, {1, 0.133810267, 0.00349558913, 2.06090972e-05, 1.335468e-08},
+                        {1, 0.467143416, 0.0258769859, 0.000328563649, 7.77656624e-07});
+}
+
+Expr approximate_erf(Expr x) {
+  return odd_saturating(
+      x, 4.3, {1.12837911, 0.190407053, 0.0527488068, 0.00376564381, 0.000284883543, 2.05008564e-06},
+      {1, 0.502076626, 0.11410936, 0.0149692697, 0.00116254238, 3.80917409e-05});
+}
+
+}  // namespace
+
+Rewriter approximating_functions() {
+  return Rewriter([](Expr expr, Rewriter& rewrite) -> std::optional<Expr> {
+    if (expr.dtype() != DType::float32) return std::nullopt;
+    switch (expr->op) {
+      case Op::exp: return approximate_exp(rewrite(expr[0]));
+      case Op::log: return approximate_log(rewrite(expr[0]));
+      case Op::tanh: return approximate_tanh(rewrite(expr[0]));
+      case Op::erf: return approximate_erf(rewrite(expr[0]));
+      default: return std::nullopt;
+    }
+  });
+}
+
+}  // namespace ingot

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "compiler/expr/rewrite.hpp"
+
+namespace ingot {
+
+/// Replaces float32 exp, log, tanh and erf by branch-free arithmetic that works on vectors.
+/// The relative error is under 5e-7. NaN, the infinities, overflow and underflow come out as in the C
+/// library.
+Rewriter approximating_functions();
+
+}  // namespace ingot

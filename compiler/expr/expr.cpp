@@ -1,0 +1,158 @@
+// Constructors: they settle types, and leave algebra to the simplifier.
+#include "compiler/expr/expr.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "compiler/expr/print.hpp"
+#include "compiler/expr/simplify.hpp"
+#include "compiler/support/error.hpp"
+
+namespace ingot {
+namespace {
+
+/// How firmly an operand holds to its type: literals yield to all else.
+int firmness(Expr operand) {
+  if (!operand.is(Op::constant)) return 3;
+  if (operand.dtype() == DType::index) return 0;
+  return operand.dtype() == DType::float64 ? 1 : 2;
+}
+
+DType unify_types(std::span<Expr> operands) {
+  const DType dtype = std::ranges::max(operands, {}, firmness).dtype();
+  for (Expr& operand : operands) {
+    if (operand.dtype() == dtype) continue;
+    const bool loses_fraction = is_float(operand.dtype()) && !is_float(dtype) &&
+                                operand->payload.real() != std::floor(operand->payload.real());
+    if (!operand.is(Op::constant) || loses_fraction) {
+      bug(fmt::format("{} is {} where {} is needed", to_text(operand), name_of(operand.dtype()),
+                      name_of(dtype)));
+    }
+    operand = cast(dtype, operand);
+  }
+  return dtype;
+}
+
+Expr finish(ExprNode node) {
+  for (const Expr operand : node.operands) {
+    invariant(operand->lanes == 1 || node.lanes == 1 || operand->lanes == node.lanes, "vector widths differ");
+    node.lanes = std::max(node.lanes, operand->lanes);
+  }
+  return simplified(std::move(node));
+}
+
+Expr choice(Op op, Exprs operands) {
+  invariant(operands[0].dtype() == DType::boolean, "a condition must be a boolean");
+  const DType dtype = unify_types(std::span(operands).subspan(1));
+  return finish({.op = op, .dtype = dtype, .operands = std::move(operands)});
+}
+
+}  // namespace
+
+Expr::Expr(DType dtype, Scalar value)
+    : Expr(intern({.op = Op::constant, .dtype = dtype, .payload = value})) {}
+
+std::optional<int64_t> Expr::as_integer() const {
+  if (!is(Op::constant) || is_float(dtype())) return std::nullopt;
+  return node_->payload.integer;
+}
+
+Expr make(Op op, Exprs operands) {
+  if (op == Op::select || op == Op::when) return choice(op, std::move(operands));
+  const DType dtype = unify_types(operands);
+  if (!applies_to(op, dtype)) refuse("{} does not apply to {}", name_of(op), name_of(dtype));
+  return finish(
+      {.op = op, .dtype = is_comparison(op) ? DType::boolean : dtype, .operands = std::move(operands)});
+}
+
+Expr rebuild(Expr like, Exprs operands) {
+  if (operands == like->operands) return like;
+  switch (like->op) {
+    case Op::counter: return counter(like->name, operands[0]);
+    case Op::ramp: return ramp(operands[0], operands[1], like->lanes);
+    case Op::splat: return splat(operands[0], like->lanes);
+    case Op::reduce_lanes: return reduce_lanes(like->combiner(), operands[0]);
+    default: return finish({like->op, like->dtype, 1, like->payload, like->name, std::move(operands)});
+  }
+}
+
+Expr size_named(std::string name, bool may_be_negative) {
+  return intern({.op = Op::size, .payload = {may_be_negative ? -largest_size : 0}, .name = std::move(name)});
+}
+
+Expr counter(std::string name, Expr extent) {
+  invariant(extent.dtype() == DType::index, "a loop's extent must be an index");
+  return intern({.op = Op::counter, .name = std::move(name), .operands = {extent}});
+}
+
+Expr variable(std::string name, DType dtype, int lanes) {
+  return intern({.op = Op::variable, .dtype = dtype, .lanes = lanes, .name = std::move(name)});
+}
+
+Expr cast(DType dtype, Expr value) { return finish({.op = Op::cast, .dtype = dtype, .operands = {value}}); }
+
+Expr bitcast(DType dtype, Expr value) {
+  invariant(size_of(dtype) == size_of(value.dtype()), "a bitcast must keep the width");
+  return finish({.op = Op::bitcast, .dtype = dtype, .operands = {value}});
+}
+
+Expr select(Expr condition, Expr if_true, Expr if_false) {
+  return choice(Op::select, {condition, if_true, if_false});
+}
+
+Expr when(Expr condition, Expr if_true, Expr if_false) {
+  return choice(Op::when, {condition, if_true, if_false});
+}
+
+Expr check(Expr condition, Expr value, std::string message) {
+  return finish(
+      {.op = Op::check, .dtype = value.dtype(), .name = std::move(message), .operands = {condition, value}});
+}
+
+Expr element(int64_t tensor, DType dtype, Exprs indices) {
+  for (const Expr index : indices)
+    invariant(index.dtype() == DType::index, "cast a position to DType::index");
+  return finish({.op = Op::element, .dtype = dtype, .payload = {tensor}, .operands = std::move(indices)});
+}
+
+Expr reduce_over(Op combiner, Expr counter, Expr body) {
+  invariant(counter.is(Op::counter), "a reduction runs over a counter");
+  return finish({.op = Op::reduce,
+                 .dtype = body.dtype(),
+                 .payload = {static_cast<int64_t>(combiner)},
+                 .operands = {counter, body}});
+}
+
+Expr identity_of(Op combiner, DType dtype) {
+  if (combiner == Op::min) return {dtype, highest_of(dtype)};
+  if (combiner == Op::max) return {dtype, lowest_of(dtype)};
+  return cast(dtype, combiner == Op::mul ? 1 : 0);
+}
+
+Expr load(std::string buffer, DType dtype, Expr offset, Expr mask) {
+  invariant(offset.dtype() == DType::index, "an offset must be an index");
+  return finish({.op = Op::load, .dtype = dtype, .name = std::move(buffer), .operands = {offset, mask}});
+}
+
+Expr ramp(Expr base, Expr stride, int lanes) {
+  if (lanes == 1) return base;
+  invariant(base->lanes == 1 && stride->lanes == 1, "a ramp is made of scalars");
+  return intern({.op = Op::ramp, .lanes = lanes, .operands = {base, stride}});
+}
+
+Expr splat(Expr value, int lanes) {
+  if (value->lanes == lanes) return value;
+  invariant(value->lanes == 1, "only a scalar can be splatted");
+  return intern({.op = Op::splat, .dtype = value.dtype(), .lanes = lanes, .operands = {value}});
+}
+
+Expr reduce_lanes(Op combiner, Expr vector) {
+  if (vector->lanes == 1) return vector;
+  return intern({.op = Op::reduce_lanes,
+                 .dtype = vector.dtype(),
+                 .payload = {static_cast<int64_t>(combiner)},
+                 .operands = {vector}});
+}
+
+}  // namespace ingot
