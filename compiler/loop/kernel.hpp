@@ -1,0 +1,76 @@
+// The loop IR: statements over expressions, and the kernels made of them.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "compiler/expr/expr.hpp"
+
+namespace ingot {
+
+struct Stmt;
+using Block = std::vector<Stmt>;
+
+struct Stmt {
+  enum class Kind : uint8_t {
+    let,       ///< Declares the variable `target` as `value`, until its block ends or declares it anew.
+    assign,    ///< Sets the variable `target` to `value`.
+    store,     ///< Writes `value` to where the load `target` reads, under the same mask.
+    prefetch,  ///< Hints that the load `target` comes soon. It may be out of bounds.
+    loop,      ///< Runs `body` for each value of the counter `target`.
+    repeat,    ///< Runs `body` while `value` holds.
+    branch,    ///< Runs `body` if `value` holds, and `otherwise` if not.
+  };
+
+  Kind kind = Kind::let;
+  Expr target;
+  Expr value;
+  Block body;
+  Block otherwise;
+};
+
+enum class Scope : uint8_t {
+  input,    ///< An argument that the kernel only reads.
+  output,   ///< An argument that it writes, and may read.
+  scratch,  ///< The thread's own memory, which lasts from one task of a call to the next.
+  header,   ///< The start of the scratch memory, zero when a call begins. A kernel has at most one.
+  local,    ///< On the stack or in registers. Its extent is a small constant.
+};
+
+struct Buffer {
+  std::string name;
+  DType dtype = DType::float32;
+  Expr extent;  ///< in elements
+  Scope scope = Scope::local;
+
+  Expr operator[](Expr offset) const { return load(name, dtype, offset); }
+  [[nodiscard]] bool is_argument() const { return scope == Scope::input || scope == Scope::output; }
+};
+
+/// A function of buffers and sizes, cut into tasks that may run in any order and on any thread.
+/// No two of its buffers overlap.
+struct Kernel {
+  std::string name;
+  std::vector<Buffer> buffers;  ///< the arguments among them are passed in this order
+  Exprs sizes;                  ///< the size variables that it is passed
+  Expr task;                    ///< a counter
+  Block body;                   ///< what one task does
+
+  [[nodiscard]] Expr task_count() const { return task[0]; }
+};
+
+/// Where each buffer starts in the scratch memory, in bytes, and after those the total.
+Exprs scratch_offsets(const Kernel& kernel);
+
+/// `block` with `rewrite` applied to each of its expressions, less the statements that this leaves dead.
+Block rewritten(const Block& block, const std::function<Expr(Expr)>& rewrite);
+Kernel rewritten(Kernel kernel, const std::function<Expr(Expr)>& rewrite);
+
+/// Calls `visit` on each statement, outer ones first.
+void for_each_statement(const Block& block, const std::function<void(const Stmt&)>& visit);
+
+/// A key that is equal for two kernels of one process exactly when all but their names are.
+std::string identity_key(const Kernel& kernel);
+
+}  // namespace ingot
