@@ -1,0 +1,35 @@
+// What follows from a node's definition: its elements, its plain loops, and its value on constants.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "compiler/expr/rewrite.hpp"
+#include "compiler/graph/graph.hpp"
+#include "compiler/loop/code.hpp"
+
+namespace ingot {
+
+/// Gives the element of a value at some indices.
+using Reader = std::function<Expr(ValueId, const Exprs&)>;
+
+/// `expr`, a part of `node`'s definition, at `indices` of its output. The result may still hold `when`.
+Expr instantiate(const Graph& graph, const Node& node, Expr expr, const Exprs& indices, const Reader& read);
+
+/// Gives each reduction in `expr` a counter of its own, so that it can be put inside another.
+Expr with_fresh_counters(Expr expr, Code& code);
+
+/// Turns each `when` into a select whose sides have masked loads and checks.
+Rewriter masking_choices();
+
+/// The node as the simplest loops there are. The arguments are its inputs and then its outputs, all
+/// row-major.
+Kernel plain_kernel(const Graph& graph, const Node& node, int lanes = 1);
+
+/// How many elements the node computes, times the length of its reductions.
+Expr work_of(const Graph& graph, const Node& node);
+
+/// The node's outputs, if its inputs are constants, its sizes too, no check fails, and it is worth doing now.
+std::optional<std::vector<Tensor>> fold(const Graph& graph, const Node& node);
+
+}  // namespace ingot

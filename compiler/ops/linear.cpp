@@ -1,0 +1,78 @@
+#include "compiler/ops/linear.hpp"
+
+#include "compiler/ops/broadcast.hpp"
+#include "compiler/ops/formula.hpp"
+#include "compiler/ops/movement.hpp"
+#include "compiler/support/error.hpp"
+
+namespace ingot {
+namespace {
+
+void require_same_type(Value a, Value b) {
+  if (a.dtype() != b.dtype())
+    refuse("the operands' types differ: {} and {}", name_of(a.dtype()), name_of(b.dtype()));
+}
+
+Shape batch_of(Value matrices) { return part_of(matrices.shape(), 0, matrices.rank() - 2); }
+
+}  // namespace
+
+Value matmul(Value a, Value b) {
+  require_same_type(a, b);
+  if (a.rank() == 0 || b.rank() == 0) refuse("a scalar is no operand for a matrix product");
+  if (b.rank() == 1) return squeeze(matmul(a, unsqueeze(b, {1})), {-1});
+  if (a.rank() == 1) return squeeze(matmul(unsqueeze(a, {0}), b), {-2});
+
+  Builder& graph = a.builder();
+  const Expr depth = graph.require_equal(a.dim(-1), b.dim(-2), "the inner sizes of a matrix product");
+  const Shape batch = broadcast_shapes(graph, {batch_of(a), batch_of(b)});
+  return graph.define(primitive::MatMul{}, {a, b}, concatenated(batch, {a.dim(-2), b.dim(-1)}),
+                      [&](const Exprs& i) {
+                        const Expr row = i[batch.size()];
+                        const Expr column = i[batch.size() + 1];
+                        return sum(depth, [&](Expr k) {
+                          return a(concatenated(broadcast_indices(i, batch_of(a), batch), {row, k})) *
+                                 b(concatenated(broadcast_indices(i, batch_of(b), batch), {k, column}));
+                        });
+                      });
+}
+
+Value conv(Value x, Value weights, const Window& window, int64_t groups) {
+  require_same_type(x, weights);
+  if (x.rank() != weights.rank() || x.rank() != std::ssize(window) + 2) {
+    refuse("a {}-D convolution has an input of rank {} and weights of rank {}", window.size(), x.rank(),
+           weights.rank());
+  }
+  if (groups < 1) refuse("the number of groups is {}", groups);
+  Builder& graph = x.builder();
+  const Expr filters = weights.dim(0);
+  const Expr depth = weights.dim(1);
+  graph.require_equal(x.dim(1), depth * groups, "the channels of the input and of the weights");
+  graph.require(eq(filters % groups, 0), "{} filters do not divide into {} groups", {filters, groups});
+  Shape shape{x.dim(0), filters};
+  for (const WindowAxis& axis : window) {
+    graph.require_equal(axis.size, weights.dim(std::ssize(shape)),
+                        "the sizes of the window and of the weights");
+    shape.push_back(axis.positions);
+  }
+  return graph.define(primitive::Conv{window, groups}, {x, weights}, shape, [&](const Exprs& i) {
+    return reduce(Op::add, part_of(weights.shape(), 1), [&](const Exprs& r) {
+      const Expr channel = i[1] / (filters / groups) * depth + r[0];
+      return window_element(x, {i[0], channel}, window, part_of(i, 2), part_of(r, 1), 0) *
+             weights(concatenated({i[1]}, r));
+    });
+  });
+}
+
+Expr window_element(Value x, Exprs leading, const Window& window, const Exprs& position, const Exprs& tap,
+                    Expr fill) {
+  Expr is_inside = true;
+  for (size_t axis = 0; axis < window.size(); ++axis) {
+    const Expr source = window[axis].source(position[axis], tap[axis]);
+    is_inside = is_inside && source >= 0 && source < x.dim(std::ssize(leading));
+    leading.push_back(source);
+  }
+  return when(is_inside, x(leading), fill);
+}
+
+}  // namespace ingot
