@@ -1,0 +1,82 @@
+// An ONNX node as an operator's importer sees it. Nothing here exposes protobuf.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/graph/builder.hpp"
+
+namespace onnx {
+class AttributeProto;
+class NodeProto;
+}  // namespace onnx
+
+namespace ingot {
+
+class TensorReader;
+
+using Ints = std::vector<int64_t>;
+
+class OnnxNode {
+ public:
+  OnnxNode(const onnx::NodeProto& proto, int64_t opset, Values inputs, Builder& graph,
+           const TensorReader& tensors)
+      : proto_(proto), opset_(opset), inputs_(std::move(inputs)), graph_(graph), tensors_(tensors) {}
+
+  [[nodiscard]] Builder& graph() const { return graph_; }
+  /// The version of the node's domain that the model uses.
+  [[nodiscard]] int64_t opset() const { return opset_; }
+
+  /// Refuses the node if the input is absent.
+  [[nodiscard]] Value input(size_t position) const;
+  [[nodiscard]] bool has_input(size_t position) const {
+    return position < inputs_.size() && inputs_[position].defined();
+  }
+  /// All of them, for an operator that takes any number. Refuses an empty list.
+  [[nodiscard]] Values inputs() const;
+  /// An input that decides ranks or algorithms, and so must be known now. Otherwise the hint is --bind.
+  [[nodiscard]] const Tensor& constant_input(size_t position) const;
+  [[nodiscard]] Ints constant_ints(size_t position) const;
+
+  [[nodiscard]] size_t output_count() const;
+  [[nodiscard]] bool has_output(size_t position) const;
+
+  /// T is int64_t, float, std::string, a vector of one of those, Tensor or DType.
+  template <class T>
+  [[nodiscard]] std::optional<T> find_attr(std::string_view name) const;
+  /// Refuses the node if the attribute is absent.
+  template <class T>
+  [[nodiscard]] T attr(std::string_view name) const {
+    std::optional<T> value = find_attr<T>(name);
+    if (!value) refuse_missing(name);
+    return std::move(*value);
+  }
+  template <class T>
+  [[nodiscard]] T attr(std::string_view name, T fallback) const {
+    return find_attr<T>(name).value_or(std::move(fallback));
+  }
+  [[nodiscard]] int64_t attr(std::string_view name, int fallback) const {
+    return attr<int64_t>(name, fallback);
+  }
+  [[nodiscard]] std::string attr(std::string_view name, const char* fallback) const {
+    return attr<std::string>(name, fallback);
+  }
+  [[nodiscard]] bool flag(std::string_view name, bool fallback = false) const {
+    return attr(name, fallback ? 1 : 0) != 0;
+  }
+  [[nodiscard]] bool has_attr(std::string_view name) const { return attribute(name) != nullptr; }
+
+ private:
+  [[nodiscard]] const onnx::AttributeProto* attribute(std::string_view name) const;
+  [[noreturn]] static void refuse_missing(std::string_view name);
+
+  const onnx::NodeProto& proto_;
+  int64_t opset_;
+  Values inputs_;
+  Builder& graph_;
+  const TensorReader& tensors_;
+};
+
+}  // namespace ingot

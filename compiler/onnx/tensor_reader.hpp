@@ -1,0 +1,36 @@
+// Turns TensorProtos into tensors, wherever their data lies.
+#pragma once
+
+#include <string>
+
+#include "compiler/support/tensor.hpp"
+
+namespace onnx {
+class TensorProto;
+}
+
+namespace ingot {
+
+/// Refuses a type that Ingot lacks, by its name.
+DType dtype_from_onnx(int64_t code);
+/// "float32", "float8e4m3fn"
+std::string onnx_type_name(int64_t code);
+
+class TensorReader {
+ public:
+  /// External data is looked for beside the file at `model_path`.
+  explicit TensorReader(std::string model_path) : model_path_(std::move(model_path)) {}
+
+  [[nodiscard]] Tensor read(const onnx::TensorProto& proto) const;
+  /// Like `read`, but takes the data out of `proto`, so that large weights are not held twice.
+  [[nodiscard]] Tensor take(onnx::TensorProto& proto) const;
+
+ private:
+  [[nodiscard]] std::string external_path(const std::string& location) const;
+  [[nodiscard]] Tensor read_external(const onnx::TensorProto& proto, DType dtype,
+                                     std::vector<int64_t> shape) const;
+
+  std::string model_path_;
+};
+
+}  // namespace ingot
