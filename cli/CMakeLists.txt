@@ -1,0 +1,21 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(spdlog REQUIRED)
+# Debian's CMake package for libzip fails unless its command-line tools are installed too.
+find_path(INGOT_ZIP_INCLUDE_DIR zip.h REQUIRED)
+find_library(INGOT_ZIP_LIBRARY zip REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
+add_library(ingot_cli STATIC ${sources})
+target_include_directories(ingot_cli SYSTEM PRIVATE ${INGOT_ZIP_INCLUDE_DIR})
+target_link_libraries(ingot_cli
+  PUBLIC ingot_compiler ingot_runtime_static
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog ${INGOT_ZIP_LIBRARY})
+
+# Flags are parsed once: optimising the parser would only slow the build.
+set_property(SOURCE command_line.cpp APPEND PROPERTY COMPILE_OPTIONS -O0)
+set_property(SOURCE command_line.cpp APPEND PROPERTY COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
+
+add_executable(ingot main.cpp)
+target_link_libraries(ingot PRIVATE ingot_cli)

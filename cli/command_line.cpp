@@ -1,0 +1,167 @@
+// Every flag of every subcommand. This is the only file that includes CLI11, which is slow to compile.
+#include "cli/command_line.hpp"
+
+#include <CLI/CLI.hpp>
+#include <climits>
+#include <memory>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "compiler/pipeline.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot::cli {
+namespace {
+
+/// Takes one value each time it is given, so that it never swallows the positional argument.
+CLI::Option* add_repeatable(CLI::App& app, const std::string& names, std::vector<std::string>& values,
+                            const std::string& value_name, const std::string& description) {
+  return app.add_option(names, values, description)->allow_extra_args(false)->option_text(value_name);
+}
+
+CLI::Option* add_count(CLI::App& app, const std::string& name, int& value, int most,
+                       const std::string& description) {
+  return app.add_option(name, value, description)->check(CLI::Range(1, most))->option_text("N");
+}
+
+void add_flags(CLI::App& app, ShapeFlags& shapes) {
+  add_repeatable(app, "--input-shapes", shapes.input_shapes, "SHAPES",
+                 "Fix dimensions: \"ids:[1,128] mask:[1,?]\"; ? or -1 leaves one free");
+  add_repeatable(app, "--dim", shapes.dims, "NAME=SIZE", "Fix a named dimension everywhere")->delimiter(',');
+}
+
+void add_flags(CLI::App& app, RunnerFlags& runner) {
+  app.add_option("pair", runner.pair, "PREFIX.json, PREFIX.so or PREFIX")->required()->type_name("");
+  add_repeatable(app, "-i,--inputs", runner.inputs, "FILE", "Input tensors: .npz, .npy or ONNX .pb");
+  app.add_option("--fill-mode", runner.fill_mode,
+                 "Fill the inputs that no file gives: zeros, ones or random (the default without --inputs)")
+      ->check(CLI::IsMember({"zeros", "ones", "random"}))
+      ->option_text("MODE");
+  add_flags(app, runner.shapes);
+  add_count(app, "--threads", runner.threads, 1024,
+            "Threads to use (default: the cores this process may use)");
+  app.add_option("--device", runner.device,
+                 "cpu, cuda[:N] or cl[:N] (default: what the pair was compiled for)")
+      ->option_text("DEVICE");
+}
+
+void add_flags(CLI::App& app, CompileCommand& command) {
+  app.add_option("model", command.model, "The ONNX file")->required()->type_name("");
+  app.add_option("-o,--output", command.prefix, "Write PREFIX.so and PREFIX.json")
+      ->required()
+      ->option_text("PREFIX");
+  app.add_option("--target", command.target,
+                 "\"llvm\" (this CPU, the default), \"llvm -mcpu=CPU\" or \"llvm -mtriple=TRIPLE -mcpu=CPU\"")
+      ->option_text("TARGET");
+  add_flags(app, command.shapes);
+  app.add_option("--bind", command.bind, "Turn the inputs that the file names into constants")
+      ->option_text("FILE");
+  app.add_option("-O,--opt-level", command.opt_level, "0 is plain unfused loops; the default is 3")
+      ->check(CLI::Range(0, 3))
+      ->option_text("0..3");
+  add_repeatable(app, "--dump-code", command.dump_code, "KINDS",
+                 "Also write PREFIX.KIND for any of graph,loop,ll,asm")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"graph", "loop", "ll", "asm"}));
+
+  std::vector<std::string> stages = pass_names();
+  add_repeatable(app, "--disabled-pass", command.disabled_passes, "NAME",
+                 "Skip a pass: " + join(stages, ", "))
+      ->delimiter(',')
+      ->check(CLI::IsMember(stages));
+  stages.insert(stages.begin(), "import");
+  add_repeatable(app, "--print-ir-after", command.print_ir_after, "NAME",
+                 "Print the graph after a pass, or after import")
+      ->delimiter(',')
+      ->check(CLI::IsMember(stages));
+  app.add_flag("--print-pass-times", command.print_pass_times, "Print how long each stage took");
+}
+
+void add_flags(CLI::App& app, RunCommand& command) {
+  add_flags(app, command.runner);
+  app.add_option("-o,--outputs", command.outputs,
+                 "Write the outputs to an .npz file, or the only one to .npy")
+      ->option_text("FILE");
+  add_count(app, "--print-top", command.print_top, INT_MAX, "Print each output's N largest elements");
+  app.add_flag("--print-time", command.print_time, "Print how long loading and running took");
+  app.add_flag("--profile", command.profile, "Run again, and print each kernel's time");
+}
+
+void add_flags(CLI::App& app, BenchCommand& command) {
+  add_flags(app, command.runner);
+  add_count(app, "--repeat", command.repeat, 100'000'000, "Calls to time (default: about a second's worth)");
+  app.add_flag("--profile", command.profile, "Repeat the calls, and print each kernel's time");
+}
+
+void add_flags(CLI::App& app, InspectCommand& command) {
+  app.add_option("file", command.path, "MODEL.onnx, or PREFIX.json, PREFIX.so or PREFIX")
+      ->required()
+      ->type_name("");
+}
+
+void add_flags(CLI::App& app, VerifyCommand& command) {
+  add_flags(app, command.runner);
+  add_repeatable(app, "--expected", command.expected, "FILE", "Expected outputs: .npz, .npy or ONNX .pb")
+      ->required();
+  app.add_option("--rtol", command.rtol, "Relative tolerance (default: 1e-4, or 1e-2 for 16-bit floats)")
+      ->option_text("R");
+  app.add_option("--atol", command.atol, "Absolute tolerance (the same defaults)")->option_text("A");
+}
+
+/// Parsing a command line that names this subcommand runs it, and sets `exit_code`.
+template <class Command>
+void add_subcommand(CLI::App& program, ExitCode& exit_code, const std::string& name,
+                    const std::string& description, const std::string& example) {
+  const auto command = std::make_shared<Command>();
+  const auto output = std::make_shared<OutputFlags>();
+  CLI::App& app = *program.add_subcommand(name, description);
+  app.footer("Example:\n  " + example);
+  add_flags(app, *command);
+  app.add_flag("--json", output->json, "Print the result as JSON");
+  app.add_flag("-v,--verbose", output->verbose, "Log each step");
+  app.add_flag("-q,--quiet", output->quiet, "Log only errors");
+  app.callback([command, output, &exit_code] {
+    if (output->verbose) set_verbosity(Verbosity::verbose);
+    if (output->quiet) set_verbosity(Verbosity::quiet);
+    exit_code = execute(*command, *output);
+  });
+}
+
+}  // namespace
+
+ExitCode run_command_line(int argc, const char* const* argv) {
+  CLI::App program("Ingot compiles an ONNX model into a shared library and a JSON graph, and runs the pair.",
+                   "ingot");
+  program.set_version_flag("--version", "ingot " INGOT_VERSION);
+  program.require_subcommand(0, 1);
+  program.footer(
+      "Example:\n  ingot compile model.onnx -o model\n  ingot run model.json -i in.npz -o out.npz");
+
+  ExitCode code = ExitCode::done;
+  add_subcommand<CompileCommand>(program, code, "compile",
+                                 "Compile an ONNX model into PREFIX.so and PREFIX.json",
+                                 "ingot compile resnet18.onnx -o resnet18 --dim batch=1");
+  add_subcommand<RunCommand>(program, code, "run", "Run a compiled model once",
+                             "ingot run resnet18.json -i image.npy -o logits.npz --print-top 5");
+  add_subcommand<BenchCommand>(program, code, "bench", "Time a compiled model",
+                               "ingot bench resnet18.json --threads 2 --repeat 100 --profile");
+  add_subcommand<InspectCommand>(program, code, "inspect", "Describe an ONNX model or a compiled one",
+                                 "ingot inspect resnet18.onnx");
+  add_subcommand<VerifyCommand>(program, code, "verify",
+                                "Compare a compiled model's outputs with expected ones",
+                                "ingot verify resnet18.json --inputs in.npz --expected out.npz");
+  try {
+    program.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    program.exit(request);
+    return ExitCode::done;
+  } catch (const CLI::ParseError& error) {
+    const std::vector<CLI::App*> chosen = program.get_subcommands();
+    const std::string command = chosen.empty() ? "ingot" : "ingot " + chosen.front()->get_name();
+    throw UsageError(error.what(), "see `" + command + " --help`");
+  }
+  if (program.get_subcommands().empty()) throw UsageError("no subcommand was given", "see `ingot --help`");
+  return code;
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,64 @@
+// The subcommands. Each is its flags, as command_line.cpp parsed them, and one function.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/exit_code.hpp"
+#include "cli/runner.hpp"
+#include "cli/shape_flags.hpp"
+
+namespace ingot::cli {
+
+struct OutputFlags {
+  bool json = false;
+  bool verbose = false;
+  bool quiet = false;
+};
+
+struct CompileCommand {
+  std::string model;
+  std::string prefix;
+  std::string target = "llvm";
+  int opt_level = 3;
+  ShapeFlags shapes;
+  std::string bind;
+  std::vector<std::string> dump_code;
+  std::vector<std::string> disabled_passes;
+  std::vector<std::string> print_ir_after;
+  bool print_pass_times = false;
+};
+
+struct RunCommand {
+  RunnerFlags runner;
+  std::string outputs;
+  int print_top = 0;
+  bool print_time = false;
+  bool profile = false;
+};
+
+struct BenchCommand {
+  RunnerFlags runner;
+  int repeat = 0;  ///< 0 repeats for about a second
+  bool profile = false;
+};
+
+struct InspectCommand {
+  std::string path;
+};
+
+struct VerifyCommand {
+  RunnerFlags runner;
+  std::vector<std::string> expected;
+  std::optional<double> rtol;
+  std::optional<double> atol;
+};
+
+ExitCode execute(const CompileCommand& command, const OutputFlags& output);
+ExitCode execute(const RunCommand& command, const OutputFlags& output);
+ExitCode execute(const BenchCommand& command, const OutputFlags& output);
+ExitCode execute(const InspectCommand& command, const OutputFlags& output);
+ExitCode execute(const VerifyCommand& command, const OutputFlags& output);
+
+}  // namespace ingot::cli

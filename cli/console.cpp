@@ -1,0 +1,90 @@
+#include "cli/console.hpp"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_color_sinks.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+
+#include "compiler/support/error.hpp"
+
+namespace ingot::cli {
+namespace {
+
+spdlog::logger& logger() {
+  static spdlog::logger instance = [] {
+    spdlog::logger made("ingot", std::make_shared<spdlog::sinks::stderr_color_sink_st>());
+    made.set_pattern("%^%l%$: %v");
+    made.set_level(spdlog::level::warn);
+    return made;
+  }();
+  return instance;
+}
+
+void log(spdlog::level::level_enum level, std::string_view message) {
+  const std::string text = printable(message);
+  logger().log(level, spdlog::string_view_t(text));
+}
+
+}  // namespace
+
+void set_verbosity(Verbosity verbosity) {
+  switch (verbosity) {
+    case Verbosity::quiet: logger().set_level(spdlog::level::err); break;
+    case Verbosity::normal: logger().set_level(spdlog::level::warn); break;
+    case Verbosity::verbose: logger().set_level(spdlog::level::info); break;
+  }
+}
+
+void log_step(std::string_view message) { log(spdlog::level::info, message); }
+
+void log_warning(std::string_view message) { log(spdlog::level::warn, message); }
+
+void log_error(std::string_view message, std::string_view hint) {
+  log(spdlog::level::err, hint.empty() ? std::string(message) : fmt::format("{}\nhint: {}", message, hint));
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    if ((byte < 0x20 && letter != '\n') || byte == 0x7f) {
+      result += fmt::format("\\x{:02x}", byte);
+    } else {
+      result += letter;
+    }
+  }
+  return result;
+}
+
+void print_result(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+
+void print_aside(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
+void flush_results() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    refuse("cannot write to standard output: {}", std::generic_category().message(errno));
+  }
+}
+
+std::string time_text(double seconds) {
+  if (seconds >= 1) return fmt::format("{:.2f} s", seconds);
+  if (seconds >= 1e-3) return fmt::format("{:.2f} ms", seconds * 1e3);
+  if (seconds >= 1e-6) return fmt::format("{:.2f} us", seconds * 1e6);
+  return fmt::format("{:.0f} ns", seconds * 1e9);
+}
+
+std::string bytes_text(uint64_t bytes) {
+  constexpr double kibi = 1024;
+  auto amount = static_cast<double>(bytes);
+  if (amount < kibi) return fmt::format("{} B", bytes);
+  for (const char* unit : {"KiB", "MiB"}) {
+    amount /= kibi;
+    if (amount < kibi) return fmt::format("{:.1f} {}", amount, unit);
+  }
+  return fmt::format("{:.2f} GiB", amount / kibi);
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,42 @@
+// Results go to standard output, and logs to standard error.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace ingot::cli {
+
+enum class Verbosity : uint8_t { quiet, normal, verbose };
+
+void set_verbosity(Verbosity verbosity);
+
+/// Shown with -v.
+void log_step(std::string_view message);
+/// Hidden by -q.
+void log_warning(std::string_view message);
+void log_error(std::string_view message, std::string_view hint = {});
+
+/// Escapes control characters, line breaks apart, so that a name in a model cannot drive the terminal.
+std::string printable(std::string_view text);
+
+void print_result(std::string_view text);
+/// For text that was asked for, when standard output is taken by JSON.
+void print_aside(std::string_view text);
+/// Refuses if any result could not be written.
+void flush_results();
+
+template <class... Args>
+void print_line(fmt::format_string<Args...> format, Args&&... args) {
+  print_result(printable(fmt::format(format, std::forward<Args>(args)...)) + '\n');
+}
+
+/// "412 ns", "1.53 ms"
+std::string time_text(double seconds);
+/// "96 B", "44.6 MiB"
+std::string bytes_text(uint64_t bytes);
+
+}  // namespace ingot::cli

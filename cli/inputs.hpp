@@ -1,0 +1,25 @@
+// Gathers a tensor for each input of a model: from files, or made up.
+#pragma once
+
+#include <ingot/ingot.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "cli/shape_flags.hpp"
+#include "compiler/onnx/model_file.hpp"
+
+namespace ingot::cli {
+
+/// Random floats lie in [0, 1), and random integers are 0 or 1, which is safe for indices and masks. They
+/// are the same on every run.
+enum class FillMode : uint8_t { zeros, ones, random };
+
+/// Converts each given tensor to its input's type. Fills the other inputs, or refuses if there is no `fill`.
+/// A filled input's free dimensions come from `shapes`, or from a given tensor with the same dimension.
+std::vector<Tensor> gather_inputs(std::span<const IngotTensorInfo> inputs, std::span<const NamedTensor> given,
+                                  std::optional<FillMode> fill, const ShapeChoices& shapes);
+
+}  // namespace ingot::cli

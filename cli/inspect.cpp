@@ -1,0 +1,159 @@
+// ingot inspect
+#include <filesystem>
+#include <variant>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/json.hpp"
+#include "cli/table.hpp"
+#include "compiler/onnx/model_file.hpp"
+#include "runtime/src/element_type.hpp"
+#include "runtime/src/failure.hpp"
+#include "runtime/src/file.hpp"
+#include "runtime/src/plan.hpp"
+
+namespace ingot::cli {
+namespace {
+
+using Dimension = ModelSummary::Dimension;
+using Operator = ModelSummary::Operator;
+using Port = ModelSummary::Port;
+
+Json port_json(const Port& port) {
+  const auto dimension_json = [](const Dimension& dimension) {
+    return std::visit([](const auto& size_or_name) { return Json(size_or_name); }, dimension);
+  };
+  return Json::object({{"name", port.name},
+                       {"dtype", port.type},
+                       {"shape", port.shape ? Json::array(*port.shape, dimension_json) : Json()}});
+}
+
+void print_ports(std::string_view heading, const std::vector<Port>& ports) {
+  const auto dimension_text = [](const Dimension& dimension) {
+    return std::visit([](const auto& size_or_name) { return fmt::format("{}", size_or_name); }, dimension);
+  };
+  std::vector<Row> rows;
+  rows.reserve(ports.size());
+  for (const Port& port : ports) {
+    rows.push_back({port.name, port.type,
+                    port.shape ? "[" + join(*port.shape, ", ", dimension_text) + "]" : "any shape"});
+  }
+  print_line("{}:{}", heading, ports.empty() ? " none" : "");
+  print_result(table_text(rows, "lll"));
+}
+
+Json operator_json(const Operator& op) {
+  return Json::object(
+      {{"name", op.name}, {"count", op.count}, {"first_node", op.first_node}, {"supported", op.supported}});
+}
+
+void inspect_model(const std::string& path, bool as_json) {
+  const ModelSummary model = summarize_model(path);
+  std::vector<std::string> unsupported;
+  std::vector<Row> operator_rows;
+  for (const Operator& op : model.operators) {
+    if (!op.supported) unsupported.push_back(op.name);
+    const std::string remark = op.supported ? "" : "not supported, first at " + in_quotes(op.first_node);
+    operator_rows.push_back({op.name, std::to_string(op.count), remark});
+  }
+  const auto domain_of = [](const auto& opset) { return opset.first.empty() ? "ai.onnx" : opset.first; };
+
+  if (as_json) {
+    Json::Fields opsets;
+    for (const auto& opset : model.opsets) opsets.emplace_back(domain_of(opset), opset.second);
+    print_json({
+        {"inputs", Json::array(model.inputs, port_json)},
+        {"outputs", Json::array(model.outputs, port_json)},
+        {"operators", Json::array(model.operators, operator_json)},
+        {"unsupported", Json::array(unsupported)},
+        {"weight_bytes", model.weight_bytes},
+        {"opsets", Json::object(opsets)},
+        {"producer", model.producer},
+    });
+    return;
+  }
+  const auto opset_text = [&](const auto& opset) {
+    return fmt::format("{} {}", domain_of(opset), opset.second);
+  };
+  if (!model.producer.empty()) print_line("producer: {}", model.producer);
+  print_line("opsets: {}", join(model.opsets, ", ", opset_text));
+  print_line("weights: {}", bytes_text(model.weight_bytes));
+  print_ports("inputs", model.inputs);
+  print_ports("outputs", model.outputs);
+  print_line("operators:");
+  print_result(table_text(operator_rows, "lrl"));
+  print_line("unsupported: {}", unsupported.empty() ? "none" : join(unsupported, ", "));
+}
+
+std::vector<Port> describe_ports(const runtime::Plan& plan, const std::vector<runtime::Port>& ports) {
+  std::vector<Port> described;
+  for (const runtime::Port& port : ports) {
+    std::vector<Dimension> shape;
+    shape.reserve(port.shape.size());
+    for (const runtime::Size size : port.shape) {
+      shape.push_back(plan.is_constant(size) ? Dimension(plan.initial_registers[size])
+                                             : plan.size_names[size]);
+    }
+    described.push_back({port.name, runtime::element_type_name(port.dtype), shape});
+  }
+  return described;
+}
+
+/// Reads the graph alone, so it runs no code, and works on a pair for another machine.
+runtime::Plan read_graph(const std::string& path) {
+  try {
+    return runtime::read_plan(runtime::pair_paths(path).graph);
+  } catch (const runtime::Failure& failure) {
+    throw Error(failure.what());
+  }
+}
+
+void inspect_pair(const std::string& path, bool as_json) {
+  const runtime::Plan plan = read_graph(path);
+  const runtime::TargetPlan& target = plan.target;
+  const std::vector<Port> inputs = describe_ports(plan, plan.inputs);
+  const std::vector<Port> outputs = describe_ports(plan, plan.outputs);
+  if (as_json) {
+    print_json({
+        {"inputs", Json::array(inputs, port_json)},
+        {"outputs", Json::array(outputs, port_json)},
+        {"kernels", plan.kernels.size()},
+        {"kernel_calls", plan.calls.size()},
+        {"arena_bytes", plan.arena_bytes},
+        {"weight_bytes", plan.weight_bytes},
+        {"target", Json::object({{"kind", target.kind},
+                                 {"triple", target.triple},
+                                 {"arch", target.arch},
+                                 {"cpu", target.cpu},
+                                 {"features", Json::array(target.features)}})},
+        {"producer", plan.producer},
+        {"version", plan.version},
+    });
+    return;
+  }
+  print_line("producer: {} (graph version {})", plan.producer, plan.version);
+  print_line("target: {} -mtriple={} -mcpu={}", target.kind, target.triple, target.cpu);
+  print_line("features: {}", target.features.empty() ? "none" : join(target.features, " "));
+  print_line("kernel calls: {}, of {}", plan.calls.size(), counted(plan.kernels.size(), "kernel"));
+  print_line("weights: {}", bytes_text(plan.weight_bytes));
+  print_line(
+      "arena: {}{}", bytes_text(plan.arena_bytes),
+      plan.block_count == 0 ? "" : ", and " + counted(plan.block_count, "block") + " sized at run time");
+  print_ports("inputs", inputs);
+  print_ports("outputs", outputs);
+}
+
+bool names_a_pair(const std::string& path) {
+  if (path.ends_with(".json") || path.ends_with(".so")) return true;
+  std::error_code ignored;
+  return !std::filesystem::is_regular_file(path, ignored) && std::filesystem::exists(path + ".json", ignored);
+}
+
+}  // namespace
+
+ExitCode execute(const InspectCommand& command, const OutputFlags& output) {
+  (names_a_pair(command.path) ? inspect_pair : inspect_model)(command.path, output.json);
+  return ExitCode::done;
+}
+
+}  // namespace ingot::cli

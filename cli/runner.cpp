@@ -1,0 +1,93 @@
+#include "cli/runner.hpp"
+
+#include <charconv>
+
+#include "cli/console.hpp"
+#include "cli/exit_code.hpp"
+#include "cli/inputs.hpp"
+#include "cli/tensors/dlpack.hpp"
+#include "cli/tensors/tensor_file.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot::cli {
+namespace {
+
+DLDevice parse_device(std::string_view text) {
+  if (text.empty()) return {};
+  const size_t colon = text.find(':');
+  const std::string_view kind = text.substr(0, colon);
+  const std::string_view number = colon == std::string_view::npos ? "0" : text.substr(colon + 1);
+  int id = -1;
+  if (std::from_chars(number.begin(), number.end(), id).ptr == number.end() && id >= 0) {
+    if (kind == "cpu" && id == 0) return {kDLCPU, id};
+    if (kind == "cuda") return {kDLCUDA, id};
+    if (kind == "cl") return {kDLOpenCL, id};
+  }
+  throw UsageError("--device: " + in_quotes(text) + " is not cpu, cuda[:N] or cl[:N]");
+}
+
+std::optional<FillMode> choose_fill(const RunnerFlags& flags) {
+  if (flags.fill_mode == "zeros") return FillMode::zeros;
+  if (flags.fill_mode == "ones") return FillMode::ones;
+  if (flags.fill_mode == "random" || flags.inputs.empty()) return FillMode::random;
+  return std::nullopt;
+}
+
+Model load_model(const RunnerFlags& flags) {
+  const DLDevice device = parse_device(flags.device);
+  try {
+    return Model(flags.pair, device);
+  } catch (const RuntimeError&) {
+    if (!flags.pair.ends_with(".onnx")) throw;
+    throw Error(flags.pair + " is not a compiled model",
+                fmt::format("run `ingot compile {} -o PREFIX`, then pass PREFIX.json", flags.pair));
+  }
+}
+
+}  // namespace
+
+Runner::Runner(const RunnerFlags& flags) : Runner(flags, parse_shape_flags(flags.shapes), Stopwatch()) {}
+
+Runner::Runner(const RunnerFlags& flags, const ShapeChoices& shapes, Stopwatch loading)
+    : model_(load_model(flags)),
+      context_(model_, flags.threads),
+      load_seconds_(loading.seconds()),
+      output_views_(model_.output_count()) {
+  log_step(fmt::format("loaded {} in {}; using {}", flags.pair, time_text(load_seconds_),
+                       counted(thread_count(), "thread")));
+  std::vector<IngotTensorInfo> declared(model_.input_count());
+  for (size_t i = 0; i < declared.size(); ++i) declared[i] = model_.input(i);
+  inputs_ = gather_inputs(declared, read_tensor_files(flags.inputs), choose_fill(flags), shapes);
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    log_step(fmt::format("input {}: {} {}", in_quotes(declared[i].name), name_of(inputs_[i].dtype()),
+                         list_text(inputs_[i].shape())));
+    input_views_.push_back(as_dlpack(inputs_[i]));
+  }
+}
+
+double Runner::run() {
+  const Stopwatch stopwatch;
+  context_.run(input_views_, output_views_);
+  return stopwatch.seconds();
+}
+
+std::vector<IngotCallProfile> Runner::profile(size_t runs) {
+  context_.reset_profile();
+  for (size_t i = 0; i < runs; ++i) context_.run(input_views_, output_views_, {.profile = true});
+  return context_.profile();
+}
+
+std::vector<NamedTensor> Runner::outputs() const {
+  std::vector<NamedTensor> outputs(output_views_.size());
+  for (size_t i = 0; i < outputs.size(); ++i)
+    outputs[i] = {model_.output(i).name, as_tensor(output_views_[i])};
+  return outputs;
+}
+
+std::vector<std::string> Runner::output_names() const {
+  std::vector<std::string> names(model_.output_count());
+  for (size_t i = 0; i < names.size(); ++i) names[i] = model_.output(i).name;
+  return names;
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,52 @@
+// What run, bench and verify share: a loaded pair, with its inputs ready.
+#pragma once
+
+#include <ingot/ingot.hpp>
+#include <string>
+#include <vector>
+
+#include "cli/shape_flags.hpp"
+#include "cli/stopwatch.hpp"
+#include "compiler/onnx/model_file.hpp"
+
+namespace ingot::cli {
+
+struct RunnerFlags {
+  std::string pair;
+  std::vector<std::string> inputs;
+  std::string fill_mode;
+  ShapeFlags shapes;
+  int threads = 0;
+  std::string device;
+};
+
+class Runner {
+ public:
+  explicit Runner(const RunnerFlags& flags);
+
+  /// One call of the public API. Returns the seconds that it took.
+  double run();
+
+  /// Each kernel call of the graph, summed over `runs` more runs.
+  std::vector<IngotCallProfile> profile(size_t runs);
+
+  /// They borrow the memory of the last run.
+  [[nodiscard]] std::vector<NamedTensor> outputs() const;
+  [[nodiscard]] std::vector<std::string> output_names() const;
+
+  /// From the path to a Context that is ready to run.
+  [[nodiscard]] double load_seconds() const { return load_seconds_; }
+  [[nodiscard]] int thread_count() const { return context_.thread_count(); }
+
+ private:
+  Runner(const RunnerFlags& flags, const ShapeChoices& shapes, Stopwatch loading);
+
+  Model model_;
+  Context context_;
+  double load_seconds_;
+  std::vector<Tensor> inputs_;
+  std::vector<DLTensor> input_views_;
+  std::vector<DLTensor> output_views_;
+};
+
+}  // namespace ingot::cli

@@ -1,0 +1,68 @@
+#include "cli/tensors/compare.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "cli/tensors/convert.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot::cli {
+namespace {
+
+double distance(double actual, double expected) {
+  if (actual == expected || (std::isnan(actual) && std::isnan(expected))) return 0;
+  const double error = std::abs(actual - expected);
+  return std::isnan(error) ? std::numeric_limits<double>::infinity() : error;
+}
+
+std::vector<int64_t> index_of(int64_t position, const std::vector<int64_t>& shape) {
+  std::vector<int64_t> index(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) index[axis] = position % shape[axis];
+  return index;
+}
+
+}  // namespace
+
+Comparison compare(const Tensor& actual, const Tensor& expected, Tolerance tolerance) {
+  Comparison result;
+  if (actual.shape() != expected.shape()) {
+    result.mismatches = std::max(actual.size(), expected.size());
+    result.max_error = std::numeric_limits<double>::infinity();
+    result.difference =
+        fmt::format("expected shape {}, got {}", list_text(expected.shape()), list_text(actual.shape()));
+    return result;
+  }
+
+  const bool both_integral = !is_float(actual.dtype()) && !is_float(expected.dtype());
+  if (!is_float(actual.dtype())) tolerance = {};
+  int64_t worst = 0;
+  double worst_error = -1;
+  for (int64_t position = 0; position < actual.size(); ++position) {
+    const double wanted = expected.real_at(position);
+    const double error = distance(actual.real_at(position), wanted);
+    result.max_error = std::max(result.max_error, error);
+    const double allowed =
+        std::isfinite(wanted) ? tolerance.absolute + (tolerance.relative * std::abs(wanted)) : 0;
+    // A double cannot tell neighbouring 64-bit integers apart.
+    const bool same_bits = !both_integral || actual.integer_at(position) == expected.integer_at(position);
+    if (error <= allowed && same_bits) continue;
+    ++result.mismatches;
+    if (error > worst_error) {
+      worst = position;
+      worst_error = error;
+    }
+  }
+  if (result.mismatches != 0) {
+    result.difference =
+        fmt::format("{} of {} differ, most at {}: expected {}, got {}", result.mismatches,
+                    counted(actual.size(), "element"), list_text(index_of(worst, actual.shape())),
+                    element_text(expected, worst), element_text(actual, worst));
+  }
+  return result;
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,168 @@
+#include "cli/tensors/npy.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cstring>
+
+#include "cli/tensors/convert.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot::cli {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+struct TypeCode {
+  std::string_view code;
+  DType dtype;
+};
+
+constexpr auto type_codes = std::to_array<TypeCode>({
+    {"b1", DType::boolean},
+    {"i1", DType::int8},
+    {"i2", DType::int16},
+    {"i4", DType::int32},
+    {"i8", DType::int64},
+    {"u1", DType::uint8},
+    {"u2", DType::uint16},
+    {"u4", DType::uint32},
+    {"u8", DType::uint64},
+    {"f2", DType::float16},
+    {"V2", DType::bfloat16},
+    {"f4", DType::float32},
+    {"f8", DType::float64},
+});
+
+struct Header {
+  DType dtype = DType::float32;
+  bool big_endian = false;
+  bool fortran_order = false;
+  std::vector<int64_t> shape;
+};
+
+std::string_view take(std::string_view& content, size_t bytes) {
+  if (content.size() < bytes) refuse("it is truncated inside its header");
+  const std::string_view taken = content.substr(0, bytes);
+  content.remove_prefix(bytes);
+  return taken;
+}
+
+void skip(std::string_view& text, std::string_view letters) {
+  text.remove_prefix(std::min(text.find_first_not_of(letters), text.size()));
+}
+
+/// The header is a Python literal: {'descr': '<f4', 'fortran_order': False, 'shape': (1, 3), }
+std::string_view text_after_key(std::string_view header, std::string_view key) {
+  const size_t position = header.find(key);
+  if (position == std::string_view::npos) refuse("its header has no '{}'", key);
+  header.remove_prefix(position + key.size());
+  skip(header, "'\"");
+  skip(header, ": ");
+  return header;
+}
+
+void parse_type(std::string_view text, Header& header) {
+  if (text.starts_with('[')) refuse("it holds records, not plain numbers");
+  skip(text, "'\"");
+  header.big_endian = text.starts_with('>');
+  skip(text, "<>|=");
+  const std::string_view code = text.substr(0, text.find_first_of("'\""));
+  if (code == "O") {
+    throw Error("it holds pickled Python objects", "save arrays by name: np.savez(path, **arrays)");
+  }
+  const auto* found = std::ranges::find(type_codes, code, &TypeCode::code);
+  if (found == type_codes.end()) {
+    refuse("it has the NumPy type {}, and only bool, integer and float arrays are supported",
+           in_quotes(code));
+  }
+  header.dtype = found->dtype;
+}
+
+std::vector<int64_t> parse_shape(std::string_view text) {
+  if (!text.starts_with('(')) refuse("its header has a malformed shape");
+  std::vector<int64_t> shape;
+  for (skip(text, "( "); !text.starts_with(')'); skip(text, "L, ")) {  // Python 2 wrote 3L
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), shape.emplace_back());
+    if (error != std::errc()) refuse("its header has a malformed shape");
+    text.remove_prefix(end - text.begin());
+  }
+  return shape;
+}
+
+Header take_header(std::string_view& content) {
+  if (!content.starts_with(npy_magic)) refuse("it is not a NumPy array");
+  const int version = static_cast<unsigned char>(take(content, npy_magic.size() + 2)[npy_magic.size()]);
+  if (version < 1 || version > 3) refuse("it has the unknown .npy version {}", version);
+  uint32_t length = 0;
+  const std::string_view length_bytes = take(content, version == 1 ? 2 : 4);
+  std::memcpy(&length, length_bytes.data(), length_bytes.size());
+
+  const std::string_view text = take(content, length);
+  Header header;
+  parse_type(text_after_key(text, "descr"), header);
+  header.fortran_order = text_after_key(text, "fortran_order").starts_with("True");
+  header.shape = parse_shape(text_after_key(text, "shape"));
+  return header;
+}
+
+/// In Fortran order the first axis moves fastest. This walks `source` in order and scatters.
+void copy_from_fortran_order(std::string_view source, const Tensor& tensor) {
+  const std::vector<int64_t>& shape = tensor.shape();
+  const auto width = static_cast<size_t>(size_of(tensor.dtype()));
+  std::vector<int64_t> index(shape.size());
+  for (size_t offset = 0; offset < source.size(); offset += width) {
+    int64_t position = 0;
+    for (size_t axis = 0; axis < shape.size(); ++axis) position = (position * shape[axis]) + index[axis];
+    std::memcpy(&tensor.bytes()[position * width], &source[offset], width);
+    for (size_t axis = 0; axis < shape.size() && ++index[axis] == shape[axis]; ++axis) index[axis] = 0;
+  }
+}
+
+void swap_byte_order(const Tensor& tensor) {
+  const int64_t width = size_of(tensor.dtype());
+  for (int64_t i = 0; i < tensor.size(); ++i) std::ranges::reverse(tensor.bytes().subspan(i * width, width));
+}
+
+}  // namespace
+
+Tensor decode_npy(std::string_view content) {
+  const Header header = take_header(content);
+  const auto bytes = static_cast<size_t>(checked_element_count(header.shape) * size_of(header.dtype));
+  if (content.size() != bytes) {
+    refuse("{} {} takes {} bytes, and it has {}", name_of(header.dtype), list_text(header.shape), bytes,
+           content.size());
+  }
+  Tensor tensor(header.dtype, header.shape);
+  if (header.fortran_order) {
+    copy_from_fortran_order(content, tensor);
+  } else {
+    std::memcpy(tensor.bytes().data(), content.data(), bytes);
+  }
+  if (header.big_endian) swap_byte_order(tensor);
+  if (header.dtype == DType::boolean) {
+    for (uint8_t& truth : tensor.elements<uint8_t>()) truth = truth != 0 ? 1 : 0;
+  }
+  return tensor;
+}
+
+std::string encode_npy(const Tensor& tensor) {
+  const Tensor stored = tensor.dtype() == DType::bfloat16 ? convert(tensor, DType::float32) : tensor;
+  const std::string_view code = std::ranges::find(type_codes, stored.dtype(), &TypeCode::dtype)->code;
+  const std::string sizes =
+      join(stored.shape(), " ", [](int64_t size) { return std::to_string(size) + ","; });
+  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
+                                   size_of(stored.dtype()) == 1 ? '|' : '<', code, sizes);
+
+  // The magic, the version, the header's length, the header and a line break fill a multiple of 64 bytes.
+  constexpr size_t alignment = 64;
+  header.append(alignment - 1 - ((npy_magic.size() + 4 + header.size()) % alignment), ' ').push_back('\n');
+  std::string content(npy_magic);
+  content += {1, 0, static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
+  content += header;
+  return content.append(reinterpret_cast<const char*>(stored.bytes().data()), stored.bytes().size());
+}
+
+}  // namespace ingot::cli

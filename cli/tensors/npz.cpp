@@ -1,0 +1,109 @@
+#include "cli/tensors/npz.hpp"
+
+#include <zip.h>
+
+#include <array>
+#include <deque>
+#include <memory>
+#include <new>
+
+#include "cli/tensors/npy.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot::cli {
+namespace {
+
+constexpr std::string_view entry_suffix = ".npy";
+
+using Source = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
+using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
+using Entry = std::unique_ptr<zip_file_t, decltype(&zip_fclose)>;
+
+/// Borrows `content`.
+Source memory_source(std::string_view content) {
+  Source source(zip_source_buffer_create(content.data(), content.size(), 0, nullptr), zip_source_free);
+  if (!source) throw std::bad_alloc();
+  return source;
+}
+
+Archive open_archive(const Source& source, int flags) {
+  Archive archive(zip_open_from_source(source.get(), flags, nullptr), zip_discard);
+  if (!archive) refuse("it is a truncated or damaged ZIP archive");
+  zip_source_keep(source.get());  // the archive has taken over one reference
+  return archive;
+}
+
+/// Grows with the data that is really there, not with the size that the archive claims.
+template <class Stream, class Read>
+bool read_to_end(Stream* stream, Read read, std::string& content) {
+  std::array<char, 1 << 16> chunk{};
+  zip_int64_t count = 0;
+  while ((count = read(stream, chunk.data(), chunk.size())) > 0) content.append(chunk.data(), count);
+  return count == 0;
+}
+
+Tensor read_entry(zip_t* archive, zip_uint64_t index) {
+  const Entry entry(zip_fopen_index(archive, index, 0), zip_fclose);
+  if (!entry) throw Error(zip_strerror(archive));
+  std::string content;
+  if (!read_to_end(entry.get(), zip_fread, content))
+    refuse("it is damaged: {}", zip_file_strerror(entry.get()));
+  return decode_npy(content);
+}
+
+/// The archive borrows `content` until it is closed.
+void add_entry(zip_t* archive, const std::string& name, std::string_view content) {
+  const Source source = memory_source(content);
+  const zip_int64_t index =
+      zip_file_add(archive, (name + std::string(entry_suffix)).c_str(), source.get(), ZIP_FL_ENC_UTF_8);
+  if (index < 0) refuse("array {}: {}", in_quotes(name), zip_strerror(archive));
+  zip_source_keep(source.get());
+  zip_set_file_compression(archive, index, ZIP_CM_STORE, 0);
+  // A fixed date makes equal outputs equal files.
+  constexpr zip_uint16_t first_of_january_1980 = 0x21;
+  zip_file_set_dostime(archive, index, 0, first_of_january_1980, 0);
+}
+
+}  // namespace
+
+std::vector<NamedTensor> decode_npz(std::string_view content) {
+  const Archive archive = open_archive(memory_source(content), ZIP_RDONLY);
+  std::vector<NamedTensor> tensors;
+  for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
+    const char* entry_name = zip_get_name(archive.get(), index, ZIP_FL_ENC_RAW);
+    if (entry_name == nullptr) throw Error(zip_strerror(archive.get()));
+    std::string_view name = entry_name;
+    if (name.ends_with('/')) continue;  // a folder
+    if (name.ends_with(entry_suffix)) name.remove_suffix(entry_suffix.size());
+    try {
+      tensors.push_back({std::string(name), read_entry(archive.get(), index)});
+    } catch (const Error& error) {
+      throw error.within("array " + in_quotes(name));
+    }
+  }
+  return tensors;
+}
+
+std::string encode_npz(std::span<const NamedTensor> tensors) {
+  // libzip writes nothing for an archive with no entries; that is an end record and 18 zero bytes.
+  if (tensors.empty()) return std::string("PK\x05\x06").append(18, '\0');
+
+  const Source destination = memory_source({});
+  Archive archive = open_archive(destination, ZIP_TRUNCATE);
+  std::deque<std::string> entries;
+  for (const auto& [name, tensor] : tensors)
+    add_entry(archive.get(), name, entries.emplace_back(encode_npy(tensor)));
+  if (zip_close(archive.get()) != 0) throw Error(zip_strerror(archive.get()));
+  [[maybe_unused]] const zip_t* closed = archive.release();
+  entries.clear();
+
+  std::string content;
+  invariant(
+      zip_source_open(destination.get()) == 0 && read_to_end(destination.get(), zip_source_read, content),
+      "an archive in memory can be read back");
+  zip_source_close(destination.get());
+  return content;
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,87 @@
+// ingot verify
+#include <algorithm>
+#include <cmath>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/json.hpp"
+#include "cli/table.hpp"
+#include "cli/tensors/compare.hpp"
+#include "cli/tensors/convert.hpp"
+#include "cli/tensors/tensor_file.hpp"
+
+namespace ingot::cli {
+namespace {
+
+struct Verdict {
+  std::string name;
+  Comparison comparison;
+};
+
+void check_tolerance(std::string_view flag, std::optional<double> value) {
+  if (value && (!std::isfinite(*value) || *value < 0)) {
+    throw UsageError(fmt::format("{}: expected a number from 0 up, given {}", flag, *value));
+  }
+}
+
+Comparison judge(const Tensor& actual, const Tensor& expected, const VerifyCommand& command) {
+  const double usual = is_half(actual.dtype()) ? 1e-2 : 1e-4;
+  const bool holds_bits = actual.dtype() == DType::bfloat16 && expected.dtype() == DType::uint16;
+  return compare(actual, holds_bits ? convert(expected, DType::bfloat16) : expected,
+                 {command.rtol.value_or(usual), command.atol.value_or(usual)});
+}
+
+Json verdict_json(const Verdict& verdict) {
+  const Comparison& comparison = verdict.comparison;
+  return Json::object({
+      {"name", verdict.name},
+      {"match", comparison.matches()},
+      {"mismatches", comparison.mismatches},
+      {"max_abs_error", comparison.max_error},
+      {"difference", comparison.matches() ? Json() : Json(comparison.difference)},
+  });
+}
+
+Row verdict_row(const Verdict& verdict) {
+  const Comparison& comparison = verdict.comparison;
+  if (!comparison.matches()) return {verdict.name, "DIFFERS", comparison.difference};
+  return {verdict.name, "matches", fmt::format("largest error {:.2g}", comparison.max_error)};
+}
+
+}  // namespace
+
+ExitCode execute(const VerifyCommand& command, const OutputFlags& output) {
+  check_tolerance("--rtol", command.rtol);
+  check_tolerance("--atol", command.atol);
+  Runner runner(command.runner);
+  const std::vector<NamedTensor> arrays = read_tensor_files(command.expected);
+  if (arrays.empty()) refuse("there is nothing to compare: no array is in {}", join(command.expected, ", "));
+  const std::vector<std::optional<Tensor>> expected = match_by_name(arrays, runner.output_names(), "output");
+
+  runner.run();
+  std::vector<Verdict> verdicts;
+  std::vector<std::string> unchecked;
+  for (size_t position = 0; const auto& [name, actual] : runner.outputs()) {
+    if (const std::optional<Tensor>& wanted = expected[position++]) {
+      verdicts.push_back({name, judge(actual, *wanted, command)});
+    } else {
+      unchecked.push_back(name);
+    }
+  }
+  if (!unchecked.empty())
+    log_warning("not checked, for lack of an expected array: " + join(unchecked, ", ", in_quotes));
+
+  const bool all_match = std::ranges::all_of(verdicts, &Comparison::matches, &Verdict::comparison);
+  if (output.json) {
+    print_json({{"match", all_match},
+                {"outputs", Json::array(verdicts, verdict_json)},
+                {"unchecked", Json::array(unchecked)}});
+  } else if (!output.quiet || !all_match) {
+    std::vector<Row> rows(verdicts.size());
+    std::ranges::transform(verdicts, rows.begin(), verdict_row);
+    print_result(table_text(rows, "lll"));
+  }
+  return all_match ? ExitCode::done : ExitCode::different;
+}
+
+}  // namespace ingot::cli
