@@ -113,7 +113,7 @@ std::vector<Tensor> gather_inputs(std::span<const IngotTensorInfo> inputs, std::
     if (const std::optional<Tensor>& tensor = matched[i]) sizes.learn(inputs[i], tensor->shape());
   }
 
-  std::mt19937 random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same inputs every time
+  std::mt19937 random;  // the default seed: the same inputs every time
   std::vector<Tensor> tensors;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const DType dtype = dtype_of(inputs[i].dtype);

@@ -58,7 +58,7 @@ SharedLibrary::SharedLibrary(const std::string& path) : handle_(nullptr, dlclose
   const std::string name = name_unique_to(file);
   handle_.reset(dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL));
   if (!handle_) {
-    std::string_view reason = dlerror();  // NOLINT(concurrency-mt-unsafe): glibc keeps one for each thread
+    std::string_view reason = dlerror();
     if (reason.starts_with(name + ": ")) reason.remove_prefix(name.size() + 2);
     fail(INGOT_INVALID_ARTIFACT, "cannot load ", path, ": ", reason);
   }

@@ -46,7 +46,7 @@ class ThreadPool {
   }
 
  private:
-  enum class Phase : uint32_t { resting, running, stopping };  // NOLINT(performance-enum-size): a futex word
+  enum class Phase : uint32_t { resting, running, stopping };  // 32 bits for the futex
 
   struct Thread {
     TaskShare share;
