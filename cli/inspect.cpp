@@ -146,7 +146,7 @@ void inspect_pair(const std::string& path, bool as_json) {
 bool names_a_pair(const std::string& path) {
   if (path.ends_with(".json") || path.ends_with(".so")) return true;
   std::error_code ignored;
-  return !std::filesystem::is_regular_file(path, ignored) && std::filesystem::exists(path + ".json", ignored);
+  return !path.ends_with(".onnx") && std::filesystem::exists(path + ".json", ignored);
 }
 
 }  // namespace

@@ -19,8 +19,7 @@
 #include <type_traits>
 #include <vector>
 
-namespace ingot {
-inline namespace api_v1 {
+namespace ingot::inline api_v1 {
 
 class RuntimeError : public std::runtime_error {
  public:
@@ -186,5 +185,4 @@ class Context {
   std::vector<DLTensor> owned_outputs_;
 };
 
-}  // namespace api_v1
-}  // namespace ingot
+}  // namespace ingot::inline api_v1
