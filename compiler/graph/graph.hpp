@@ -62,6 +62,7 @@ struct Node {
 struct Port {
   std::string name;
   ValueId value = 0;
+  bool is_string = false;  ///< the value is int64, and holds numbers from Graph::strings
 };
 
 struct Graph {
@@ -71,6 +72,7 @@ struct Graph {
   std::vector<Port> outputs;
   std::vector<std::string> origins{""};  ///< names of the model's nodes
   int64_t size_variables = 0;            ///< how many have been made up so far
+  std::optional<Tensor> strings;         ///< the bytes of a string table, if any port holds strings
 
   ValueInfo& operator[](ValueId value) { return values[value]; }
   const ValueInfo& operator[](ValueId value) const { return values[value]; }

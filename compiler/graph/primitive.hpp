@@ -6,6 +6,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -82,6 +83,12 @@ struct ReadSize {
   Expr size;
   int64_t position = 0;
 };
+/// Sets `size` to 56 random bits, new ones each time. With a seed, they depend only on it and on how often
+/// the step has run.
+struct Draw {
+  Expr size;
+  std::optional<int64_t> seed;
+};
 /// Sets each of `sizes` to its value and copies each input to its output, all at once. This is how values
 /// leave a branch or go round a loop: the outputs are variables, which several nodes may assign. An input may
 /// not itself be one of the outputs.
@@ -108,7 +115,7 @@ struct End {};
 using Primitive = std::variant<primitive::Formula, primitive::Map, primitive::Copy, primitive::Reshape,
                                primitive::Transpose, primitive::Slice, primitive::Concat, primitive::Reduce,
                                primitive::MatMul, primitive::Conv, primitive::Routine, primitive::Require,
-                               primitive::ReadSize, primitive::Assign, primitive::Append, primitive::If,
-                               primitive::Else, primitive::Loop, primitive::End>;
+                               primitive::ReadSize, primitive::Draw, primitive::Assign, primitive::Append,
+                               primitive::If, primitive::Else, primitive::Loop, primitive::End>;
 
 }  // namespace ingot

@@ -25,6 +25,7 @@ std::string details(const Node& node) {
   if (const auto* step = node.as<primitive::Require>()) return to_text(step->condition);
   if (const auto* step = node.as<primitive::If>()) return to_text(step->condition);
   if (const auto* step = node.as<primitive::Loop>()) return to_text(step->condition);
+  if (const auto* step = node.as<primitive::Draw>()) return to_text(step->size);
   if (const auto* step = node.as<primitive::Append>()) return "at " + to_text(step->offset);
   if (const auto* step = node.as<primitive::ReadSize>()) {
     return fmt::format("{} = @0[{}]", to_text(step->size), step->position);
@@ -37,8 +38,9 @@ std::string details(const Node& node) {
 
 std::string_view kind_name(const Node& node) {
   constexpr auto names = std::to_array<std::string_view>(
-      {"formula", "map", "copy", "reshape", "transpose", "slice", "concat", "reduce", "matmul", "conv",
-       "routine", "require", "read_size", "assign", "append", "if", "else", "loop", "end"});
+      {"formula", "map",    "copy", "reshape", "transpose", "slice",     "concat",
+       "reduce",  "matmul", "conv", "routine", "require",   "read_size", "draw",
+       "assign",  "append", "if",   "else",    "loop",      "end"});
   static_assert(names.size() == std::variant_size_v<Primitive>);
   return names[node.primitive.index()];
 }

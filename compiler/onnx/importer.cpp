@@ -91,7 +91,10 @@ class Importer {
       }
       inputs.push_back(input);
     }
-    OnnxNode node(proto, opset->second, std::move(inputs), graph_, tensors_);
+    NodeAttributes attributes;
+    for (const onnx::AttributeProto& attribute : proto.attribute())
+      attributes.push_back({attribute.name(), &attribute});
+    OnnxNode node(proto, opset->second, std::move(inputs), std::move(attributes), graph_, tensors_);
     const Values outputs = importer.import(node);
     for (size_t position = 0; position < node.output_count(); ++position) {
       if (!node.has_output(position)) continue;

@@ -56,9 +56,9 @@ bool OnnxNode::has_output(size_t position) const {
   return position < output_count() && !proto_.output(static_cast<int>(position)).empty();
 }
 
-const Attribute* OnnxNode::attribute(std::string_view name) const {
-  for (const Attribute& attribute : proto_.attribute()) {
-    if (attribute.name() == name) return &attribute;
+const NodeAttribute* OnnxNode::attribute(std::string_view name) const {
+  for (const NodeAttribute& attribute : attributes_) {
+    if (attribute.name == name) return &attribute;
   }
   return nullptr;
 }
@@ -69,8 +69,8 @@ void OnnxNode::refuse_missing(std::string_view name) {
 
 template <class T>
 std::optional<T> OnnxNode::find_attr(std::string_view name) const {
-  const Attribute* found = attribute(name);
-  if (found == nullptr) return std::nullopt;
+  if (!has_attr(name)) return std::nullopt;
+  const Attribute* found = attribute(name)->proto;
   const auto as = [&](Attribute::AttributeType type) -> const Attribute& {
     expect_type(*found, type);
     return *found;

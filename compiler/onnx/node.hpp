@@ -15,20 +15,36 @@ class NodeProto;
 
 namespace ingot {
 
+class Environment;
 class TensorReader;
 
 using Ints = std::vector<int64_t>;
 
+/// An attribute, with any reference to one of the enclosing function's resolved.
+struct NodeAttribute {
+  std::string_view name;
+  const onnx::AttributeProto* proto = nullptr;
+  const Environment* home = nullptr;  ///< where it was written, which gives a graph in it its outer names
+};
+using NodeAttributes = std::vector<NodeAttribute>;
+
 class OnnxNode {
  public:
-  OnnxNode(const onnx::NodeProto& proto, int64_t opset, Values inputs, Builder& graph,
-           const TensorReader& tensors)
-      : proto_(proto), opset_(opset), inputs_(std::move(inputs)), graph_(graph), tensors_(tensors) {}
+  OnnxNode(const onnx::NodeProto& proto, int64_t opset, Values inputs, NodeAttributes attributes,
+           Builder& graph, const TensorReader& tensors)
+      : proto_(proto),
+        opset_(opset),
+        inputs_(std::move(inputs)),
+        attributes_(std::move(attributes)),
+        graph_(graph),
+        tensors_(tensors) {}
 
   [[nodiscard]] Builder& graph() const { return graph_; }
   /// The version of the node's domain that the model uses.
   [[nodiscard]] int64_t opset() const { return opset_; }
 
+  /// Counts those that are left out before the last.
+  [[nodiscard]] size_t input_count() const { return inputs_.size(); }
   /// Refuses the node if the input is absent.
   [[nodiscard]] Value input(size_t position) const;
   [[nodiscard]] bool has_input(size_t position) const {
@@ -43,7 +59,7 @@ class OnnxNode {
   [[nodiscard]] size_t output_count() const;
   [[nodiscard]] bool has_output(size_t position) const;
 
-  /// T is int64_t, float, std::string, a vector of one of those, Tensor or DType.
+  /// T is int64_t, float, std::string, a vector of one of those, Tensor (dense or sparse) or DType.
   template <class T>
   [[nodiscard]] std::optional<T> find_attr(std::string_view name) const;
   /// Refuses the node if the attribute is absent.
@@ -68,13 +84,15 @@ class OnnxNode {
   }
   [[nodiscard]] bool has_attr(std::string_view name) const { return attribute(name) != nullptr; }
 
- private:
-  [[nodiscard]] const onnx::AttributeProto* attribute(std::string_view name) const;
+ protected:
+  [[nodiscard]] const NodeAttribute* attribute(std::string_view name) const;
   [[noreturn]] static void refuse_missing(std::string_view name);
 
+ private:
   const onnx::NodeProto& proto_;
   int64_t opset_;
   Values inputs_;
+  NodeAttributes attributes_;
   Builder& graph_;
   const TensorReader& tensors_;
 };

@@ -26,6 +26,7 @@ OperatorFamily recurrent_operators();
 OperatorFamily control_flow_operators();
 OperatorFamily sequence_operators();
 OperatorFamily lookup_operators();
+OperatorFamily random_operators();
 
 const std::vector<OperatorFamily>& operator_families() {
   static const std::vector<OperatorFamily> families{
@@ -34,7 +35,7 @@ const std::vector<OperatorFamily>& operator_families() {
       convolution_operators(), pooling_operators(),    normalization_operators(), image_operators(),
       signal_operators(),      loss_operators(),       quantization_operators(),  attention_operators(),
       contrib_operators(),     recurrent_operators(),  control_flow_operators(),  sequence_operators(),
-      lookup_operators(),
+      lookup_operators(),      random_operators(),
   };
   return families;
 }

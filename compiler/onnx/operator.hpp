@@ -9,6 +9,9 @@
 
 namespace ingot {
 
+class GeneralNode;
+struct Datum;
+
 /// How an operator treats float16 and bfloat16, which the primitives only store.
 enum class Halves : uint8_t {
   widen,  ///< It sees float32 inputs, and its float32 outputs are narrowed again.
@@ -17,21 +20,29 @@ enum class Halves : uint8_t {
 
 class Operator {
  public:
+  /// The form of an operator that deals in more than tensors of numbers: see general_node.hpp.
+  using General = std::vector<Datum> (*)(GeneralNode&);
+
   /// `name` is "Conv", or "com.microsoft.FastGelu" outside the default domain. A function may give more
   /// outputs than the node has: those that nothing uses cost nothing.
   constexpr Operator(std::string_view name, Value (*import)(OnnxNode&), Halves halves = Halves::widen)
       : name_(name), one_(import), halves_(halves) {}
   constexpr Operator(std::string_view name, Values (*import)(OnnxNode&), Halves halves = Halves::widen)
       : name_(name), many_(import), halves_(halves) {}
+  constexpr Operator(std::string_view name, General import)
+      : name_(name), general_(import), halves_(Halves::keep) {}
 
   [[nodiscard]] std::string_view name() const { return name_; }
   [[nodiscard]] Halves halves() const { return halves_; }
+  /// Null for an ordinary operator, which has `import` instead.
+  [[nodiscard]] General general() const { return general_; }
   Values import(OnnxNode& node) const { return one_ != nullptr ? Values{one_(node)} : many_(node); }
 
  private:
   std::string_view name_;
   Value (*one_)(OnnxNode&) = nullptr;
   Values (*many_)(OnnxNode&) = nullptr;
+  General general_ = nullptr;
   Halves halves_;
 };
 
