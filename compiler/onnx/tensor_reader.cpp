@@ -85,7 +85,7 @@ std::string onnx_type_name(int64_t code) {
 
 DType dtype_from_onnx(int64_t code) {
   const auto dtype = dtype_named(onnx_type_name(code));
-  if (!dtype) refuse("the element type {} is not supported", onnx_type_name(code));
+  if (!dtype || dtype == DType::string) refuse("the element type {} is not supported", onnx_type_name(code));
   return *dtype;
 }
 

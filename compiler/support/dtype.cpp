@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <string>
 
 namespace ingot {
 namespace {
@@ -27,6 +28,7 @@ constexpr auto traits = std::to_array<Traits>({
     {"float32", 4},
     {"float64", 8},
     {"index", 8},
+    {"string", sizeof(std::string)},
 });
 
 /// `bits` without its low `count` bits, rounded to nearest even.

@@ -21,7 +21,8 @@ enum class DType : uint8_t {
   bfloat16,  ///< Likewise.
   float32,
   float64,
-  index,  ///< Sizes and positions: 64 bits, never overflows, and division rounds down.
+  index,   ///< Sizes and positions: 64 bits, never overflows, and division rounds down.
+  string,  ///< A std::string, in the tensors of files only. A graph holds numbers that stand for strings.
 };
 
 /// The NumPy name: "bool", "int8", "float32".

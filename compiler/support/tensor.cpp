@@ -21,6 +21,11 @@ int64_t checked_element_count(std::span<const int64_t> shape) {
 }
 
 Tensor::Tensor(DType dtype, std::vector<int64_t> shape) : Tensor(dtype, std::move(shape), nullptr) {
+  if (dtype == DType::string) {
+    const auto strings = std::make_shared<std::vector<std::string>>(size_);
+    data_ = {strings, reinterpret_cast<std::byte*>(strings->data())};
+    return;
+  }
   data_.reset(static_cast<std::byte*>(std::calloc(std::max<size_t>(byte_count(), 1), 1)), std::free);
   if (!data_) refuse("not enough memory for a {} tensor of shape {}", name_of(dtype), list_text(shape_));
 }
