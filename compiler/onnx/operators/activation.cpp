@@ -1,24 +1,180 @@
 #include <array>
+#include <numbers>
 
 #include "compiler/onnx/operator.hpp"
+#include "compiler/onnx/operators/arg_extreme.hpp"
+#include "compiler/onnx/operators/operands.hpp"
 #include "compiler/ops/elementwise.hpp"
+#include "compiler/ops/formula.hpp"
+#include "compiler/ops/movement.hpp"
+#include "compiler/ops/reduction.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/text.hpp"
 
 namespace ingot {
 namespace {
 
+/// Accurate near zero, and made of functions that vectorize.
+Expr exp_minus_one(Expr x) { return tanh(x * 0.5) * (exp(x) + 1); }
+
+/// ln(1 + e^x), without overflow. The quotient makes up for what adding 1 rounds away.
+Expr softplus_of(Expr x) {
+  const Expr small = exp(-abs(x));
+  const Expr rounded = 1 + small;
+  return max(x, 0) + select(eq(rounded, 1), small, log(rounded) * (small / (rounded - 1)));
+}
+
 Value relu(OnnxNode& node) { return max(node.input(0), 0); }
 
-Value logistic(OnnxNode& node) { return sigmoid(node.input(0)); }
+Value leaky_relu(OnnxNode& node) {
+  return map(float_input(node, 0), [&](Expr x) { return select(x < 0, x * node.attr("alpha", 0.01F), x); });
+}
+
+Value parametric_relu(OnnxNode& node) {
+  const Value x = node.input(0);
+  expect_type(node.input(1), x.dtype(), "the slope");
+  const Value y = map({x, node.input(1)}, [](const Exprs& v) { return select(v[0] < 0, v[0] * v[1], v[0]); });
+  require_shape(y, x.shape(), "the input broadcast with the slope");
+  return y;
+}
+
+Value thresholded_relu(OnnxNode& node) {
+  return map(float_input(node, 0), [&](Expr x) { return select(x > node.attr("alpha", 1.0F), x, 0); });
+}
+
+Value elu(OnnxNode& node) {
+  const float alpha = node.attr("alpha", 1.0F);
+  return map(float_input(node, 0), [&](Expr x) { return select(x < 0, alpha * exp_minus_one(x), x); });
+}
+
+Value selu(OnnxNode& node) {
+  const float alpha = node.attr("alpha", 1.67326319F);
+  const float gamma = node.attr("gamma", 1.05070102F);
+  return map(float_input(node, 0),
+             [&](Expr x) { return gamma * select(x < 0, alpha * exp_minus_one(x), x); });
+}
+
+Value celu(OnnxNode& node) {
+  const float alpha = node.attr("alpha", 1.0F);
+  return map(float_input(node, 0),
+             [&](Expr x) { return select(x < 0, alpha * exp_minus_one(x / alpha), x); });
+}
+
+Value logistic(OnnxNode& node) { return sigmoid(float_input(node, 0)); }
 
 Value hard_sigmoid(OnnxNode& node) {
-  const Value x = node.input(0);
+  const Value x = float_input(node, 0);
   return clamp(node.attr("alpha", 0.2F) * x + node.attr("beta", 0.5F), 0, 1);
 }
 
+Value hard_swish(OnnxNode& node) {
+  return map(float_input(node, 0), [](Expr x) { return x * clamp(x * (1.0 / 6) + 0.5, 0, 1); });
+}
+
+Value swish(OnnxNode& node) {
+  const Value x = float_input(node, 0);
+  return x * sigmoid(x * node.attr("alpha", 1.0F));
+}
+
+Value gelu(OnnxNode& node) {
+  const std::string form = node.attr("approximate", "none");
+  if (form != "none" && form != "tanh")
+    refuse("the approximation {} is neither none nor tanh", in_quotes(form));
+  return map(float_input(node, 0), [&](Expr x) {
+    constexpr double root_two_over_pi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    const Expr step = form == "tanh" ? tanh(root_two_over_pi * x * (1 + 0.044715 * x * x))
+                                     : erf(x * (1 / std::numbers::sqrt2));
+    return 0.5 * x * (1 + step);
+  });
+}
+
+template <Value (*gate)(OnnxNode&)>
+Value gated(OnnxNode& node) {
+  require_shape(node.input(1), node.input(0).shape(), "the gated input");
+  return gate(node) * node.input(1);
+}
+
+Value softplus(OnnxNode& node) { return map(float_input(node, 0), softplus_of); }
+
+Value softsign(OnnxNode& node) {
+  return map(float_input(node, 0), [](Expr x) { return x / (1 + abs(x)); });
+}
+
+Value mish(OnnxNode& node) {
+  return map(float_input(node, 0), [](Expr x) { return x * tanh(softplus_of(x)); });
+}
+
+Value shrink(OnnxNode& node) {
+  const float bias = node.attr("bias", 0.0F);
+  const float lambda = node.attr("lambd", 0.5F);
+  return map(node.input(0), [&](Expr given) {
+    const Expr x = is_float(given.dtype()) ? given : cast(DType::float64, given);
+    return cast(given.dtype(), select(x < -lambda, x + bias, select(x > lambda, x - bias, 0)));
+  });
+}
+
+/// Before opset 13, the softmaxes run over all the axes from `axis` on.
+Ints softmax_axes(const OnnxNode& node) {
+  const Value x = node.input(0);
+  return node.opset() < 13 ? axes_from(x, x.axis(node.attr("axis", 1))) : Ints{x.axis(node.attr("axis", -1))};
+}
+
+Value plain_softmax(OnnxNode& node) { return softmax(float_input(node, 0), softmax_axes(node)); }
+
+Value log_softmax(OnnxNode& node) {
+  const Value x = float_input(node, 0);
+  const Ints axes = softmax_axes(node);
+  const Value shifted = x - reduce(Op::max, x, axes);
+  return shifted - log(reduce(Op::add, exp(shifted), axes));
+}
+
+Value hardmax(OnnxNode& node) {
+  const Value x = float_input(node, 0);
+  const Ints axes = softmax_axes(node);
+  const Shape rows{element_count(part_of(x.shape(), 0, axes.front())),
+                   element_count(permuted(x.shape(), axes)),
+                   element_count(part_of(x.shape(), axes.back() + 1))};
+  const Value winner = arg_extreme(Op::max, reshape(x, rows), 1, Tie::first);
+  const Value marks = compute(node.graph(), rows, [&](const Exprs& i) {
+    return cast(x.dtype(), eq(winner(i[0], 0, i[2]), cast(DType::int64, i[1])));
+  });
+  return reshape(marks, x.shape());
+}
+
+Values dropout(OnnxNode& node) {
+  const Value x = node.input(0);
+  if (node.has_input(2)) {
+    Value drops = cast(DType::boolean, scalar_input(node, 2));
+    if (node.has_input(1)) drops = min(drops, cast(DType::boolean, scalar_input(node, 1)));
+    node.graph().require(eq(node.graph().size_at(drops, 0), 0), "dropping elements is for training only");
+  }
+  const DType mask_type = node.opset() < 10 ? x.dtype() : DType::boolean;
+  return {x, compute(node.graph(), x.shape(), [&](const Exprs&) { return cast(mask_type, 1); })};
+}
+
 constexpr auto operators = std::to_array<Operator>({
+    {"Celu", celu},
+    {"Dropout", dropout, Halves::keep},
+    {"Elu", elu},
+    {"GeGLU", gated<gelu>},
+    {"Gelu", gelu},
     {"HardSigmoid", hard_sigmoid},
+    {"HardSwish", hard_swish},
+    {"Hardmax", hardmax},
+    {"LeakyRelu", leaky_relu},
+    {"LogSoftmax", log_softmax},
+    {"Mish", mish},
+    {"PRelu", parametric_relu},
     {"Relu", relu},
+    {"Selu", selu},
+    {"Shrink", shrink},
     {"Sigmoid", logistic},
+    {"Softmax", plain_softmax},
+    {"Softplus", softplus},
+    {"Softsign", softsign},
+    {"SwiGLU", gated<swish>},
+    {"Swish", swish},
+    {"ThresholdedRelu", thresholded_relu},
 });
 
 }  // namespace

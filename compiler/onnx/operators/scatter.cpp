@@ -1,0 +1,78 @@
+#include "compiler/onnx/operators/scatter.hpp"
+
+#include "compiler/onnx/operators/operands.hpp"
+#include "compiler/onnx/operators/positions.hpp"
+#include "compiler/ops/formula.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot {
+namespace {
+
+Expr updated(const std::string& reduction, Expr old, Expr update) {
+  if (reduction == "none") return update;
+  if (reduction == "add") return old.dtype() == DType::boolean ? old || update : old + update;
+  if (reduction == "mul") return old.dtype() == DType::boolean ? old && update : old * update;
+  if (reduction == "min") return min(old, update);
+  if (reduction == "max") return max(old, update);
+  refuse("the reduction {} is none of none, add, mul, min and max", in_quotes(reduction));
+}
+
+/// The updates are applied in order, by one task, since several may go to one place.
+Value scatter(const OnnxNode& node, const Positions& positions) {
+  const Value data = node.input(0);
+  const Value updates = node.input(2);
+  expect_type(updates, data.dtype(), "the updates");
+  require_shape(updates, positions.shape, "the updates");
+  const std::string reduction = node.attr("reduction", "none");
+  return routine(node.graph(), {data.type()}, [&](Code& code, const Results& out) {
+    code.loops("i", data.shape(), [&](const Exprs& i) { code.store(out[0](i), data(i)); });
+    code.loops("update", positions.shape, [&](const Exprs& i) {
+      const Position position = positions.at(i);
+      const Expr place = out[0](position.indices);
+      code.require(position.is_valid, "an index is out of range");
+      code.branch(position.is_valid, [&] { code.store(place, updated(reduction, place, updates(i))); });
+    });
+  })[0];
+}
+
+}  // namespace
+
+Value scatter_elements(OnnxNode& node) {
+  return scatter(node, element_positions(node.input(0), integer_input(node, 1), node.attr("axis", 0)));
+}
+
+Value scatter_nd(OnnxNode& node) {
+  return scatter(node, slice_positions(node.input(0), integer_input(node, 1), 0));
+}
+
+Value tensor_scatter(OnnxNode& node) {
+  const Value cache = node.input(0);
+  const Value update = node.input(1);
+  const int64_t axis = cache.axis(node.attr("axis", -2));
+  if (axis == 0) refuse("the axis to write along cannot be the batch");
+  const std::string mode = node.attr("mode", "linear");
+  if (mode != "linear" && mode != "circular")
+    refuse("the mode {} is neither linear nor circular", in_quotes(mode));
+
+  const Expr capacity = cache.dim(axis);
+  const Expr length = update.dim(axis);
+  Shape update_shape = cache.shape();
+  update_shape[axis] = length;
+  expect_type(update, cache.dtype(), "the update");
+  require_shape(update, update_shape, "the update");
+  node.graph().require(length <= capacity, "an update of length {} does not fit a cache of {}",
+                       {length, capacity});
+  if (node.has_input(2)) require_shape(integer_input(node, 2), {cache.dim(0)}, "the write indices");
+
+  return compute(node.graph(), cache.shape(), [&](const Exprs& i) {
+    const Expr start = node.has_input(2) ? cast(DType::index, node.input(2)(i[0])) : 0;
+    Exprs source = i;
+    source[axis] = mode == "circular" ? (i[axis] - start) % capacity : i[axis] - start;
+    const Expr fits = mode == "circular" ? true : start >= 0 && start + length <= capacity;
+    return check(fits, when(source[axis] >= 0 && source[axis] < length, update(source), cache(i)),
+                 "the update does not fit the cache at its write index");
+  });
+}
+
+}  // namespace ingot
