@@ -1,6 +1,7 @@
 #include <array>
 
 #include "compiler/onnx/operator.hpp"
+#include "compiler/onnx/operators/einsum.hpp"
 #include "compiler/onnx/operators/operands.hpp"
 #include "compiler/ops/elementwise.hpp"
 #include "compiler/ops/formula.hpp"
@@ -13,12 +14,15 @@ namespace {
 
 Value matrix_product(OnnxNode& node) { return matmul(node.input(0), node.input(1)); }
 
+Value einstein_sum(OnnxNode& node) { return einsum(node.attr<std::string>("equation"), node.inputs()); }
+
 Value gemm(OnnxNode& node) {
-  const auto factor = [&](size_t position, std::string_view transposed) {
-    expect_rank(node.input(position), 2, "a factor");
-    return node.flag(transposed) ? swap_axes(node.input(position), 0, 1) : node.input(position);
-  };
-  const Value product = matmul(factor(0, "transA"), factor(1, "transB"));
+  const Value a = node.input(0);
+  const Value b = node.input(1);
+  if (node.opset() < 29) expect_rank(a, 2, "the left factor");
+  expect_rank(b, 2, "the right factor");
+  const Value product = matmul(node.flag("transA") && a.rank() > 1 ? swap_axes(a, -2, -1) : a,
+                               node.flag("transB") ? swap_axes(b, 0, 1) : b);
   const float alpha = node.attr("alpha", 1.0F);
   const float beta = node.attr("beta", 1.0F);
   const bool needs_fractions = !is_float(product.dtype()) && (alpha != 1 || beta != 1);
@@ -95,6 +99,7 @@ Value determinant(OnnxNode& node) {
 
 constexpr auto operators = std::to_array<Operator>({
     {"Det", determinant},
+    {"Einsum", einstein_sum},
     {"Gemm", gemm},
     {"GroupedMatMul", grouped_matmul},
     {"MatMul", matrix_product},

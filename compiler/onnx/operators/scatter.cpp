@@ -2,6 +2,7 @@
 
 #include "compiler/onnx/operators/operands.hpp"
 #include "compiler/onnx/operators/positions.hpp"
+#include "compiler/ops/elementwise.hpp"
 #include "compiler/ops/formula.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
@@ -15,17 +16,12 @@ Expr updated(const std::string& reduction, Expr old, Expr update) {
   if (reduction == "mul") return old.dtype() == DType::boolean ? old && update : old * update;
   if (reduction == "min") return min(old, update);
   if (reduction == "max") return max(old, update);
-  refuse("the reduction {} is none of none, add, mul, min and max", in_quotes(reduction));
+  refuse("the reduction {} is none of none, add, mul, min, max and mean", in_quotes(reduction));
 }
 
 /// The updates are applied in order, by one task, since several may go to one place.
-Value scatter(const OnnxNode& node, const Positions& positions) {
-  const Value data = node.input(0);
-  const Value updates = node.input(2);
-  expect_type(updates, data.dtype(), "the updates");
-  require_shape(updates, positions.shape, "the updates");
-  const std::string reduction = node.attr("reduction", "none");
-  return routine(node.graph(), {data.type()}, [&](Code& code, const Results& out) {
+Value scattered(Value data, const Positions& positions, Value updates, const std::string& reduction) {
+  return routine(data.builder(), {data.type()}, [&](Code& code, const Results& out) {
     code.loops("i", data.shape(), [&](const Exprs& i) { code.store(out[0](i), data(i)); });
     code.loops("update", positions.shape, [&](const Exprs& i) {
       const Position position = positions.at(i);
@@ -34,6 +30,30 @@ Value scatter(const OnnxNode& node, const Positions& positions) {
       code.branch(position.is_valid, [&] { code.store(place, updated(reduction, place, updates(i))); });
     });
   })[0];
+}
+
+/// The mean of each element and its updates. That of integers is rounded down.
+Value averaged(Value data, const Positions& positions, Value updates) {
+  if (data.dtype() == DType::boolean) refuse("booleans have no mean");
+  DType wide = is_signed(data.dtype()) ? DType::int64 : DType::uint64;
+  if (is_float(data.dtype())) wide = DType::float64;
+  const auto ones = [&](Value like) { return map(like, [&](Expr) { return cast(wide, 1); }); };
+  const Value sums = scattered(cast(wide, data), positions, cast(wide, updates), "add");
+  const Value counts = scattered(ones(data), positions, ones(updates), "add");
+  return map({sums, counts}, [&](const Exprs& x) {
+    const Expr quotient = x[0] / x[1];
+    return cast(data.dtype(), is_signed(wide) ? quotient - cast(wide, x[0] % x[1] < 0) : quotient);
+  });
+}
+
+Value scatter(const OnnxNode& node, const Positions& positions) {
+  const Value data = node.input(0);
+  const Value updates = node.input(2);
+  expect_type(updates, data.dtype(), "the updates");
+  require_shape(updates, positions.shape, "the updates");
+  const std::string reduction = node.attr("reduction", "none");
+  return reduction == "mean" ? averaged(data, positions, updates)
+                             : scattered(data, positions, updates, reduction);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "compiler/onnx/operator.hpp"
 #include "compiler/onnx/operators/axis_list.hpp"
 #include "compiler/onnx/operators/operands.hpp"
+#include "compiler/onnx/operators/packing.hpp"
 #include "compiler/onnx/operators/slicing.hpp"
 #include "compiler/ops/broadcast.hpp"
 #include "compiler/ops/formula.hpp"
@@ -207,6 +208,7 @@ constexpr auto operators = std::to_array<Operator>({
     {"Expand", expand, Halves::keep},
     {"Flatten", flatten_to_matrix, Halves::keep},
     {"Identity", identity, Halves::keep},
+    {"Pack", pack},
     {"Pad", pad, Halves::keep},
     {"Reshape", reshape_to, Halves::keep},
     {"ReverseSequence", reverse_sequence, Halves::keep},
@@ -218,6 +220,7 @@ constexpr auto operators = std::to_array<Operator>({
     {"Squeeze", remove_axes, Halves::keep},
     {"Tile", tile, Halves::keep},
     {"Transpose", permute, Halves::keep},
+    {"Unpack", unpack},
     {"Unsqueeze", insert_axes, Halves::keep},
 });
 
