@@ -1,8 +1,9 @@
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "node_suite")
 
 from harness import Case, arrays, graph, ingot, normal, weights  # noqa: E402
+from node_suite.report import pytest_addoption, pytest_terminal_summary  # noqa: E402, F401
 
 
 def pytest_collectstart():

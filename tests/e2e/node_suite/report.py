@@ -1,0 +1,29 @@
+"""Hooks that count the node tests' outcomes at the end of a run."""
+
+from collections import Counter
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--count-onnxruntime", action="store_true", help="count ONNX Runtime's node test passes too"
+    )
+
+
+def pytest_terminal_summary(terminalreporter):
+    reports = [*terminalreporter.stats.get("passed", []), *terminalreporter.stats.get("failed", [])]
+    tests = [dict(report.user_properties) for report in reports]
+    tests = [test for test in tests if "node_outcome" in test]
+    if not tests:
+        return
+    terminalreporter.section("ONNX's node tests")
+    for outcome, count in Counter(test["node_outcome"] for test in tests).most_common():
+        terminalreporter.line(f"{count:5}  {outcome}")
+
+    counted = [test for test in tests if test["is_comparable"]]
+    ours = Counter(test["node_outcome"] for test in counted)
+    terminalreporter.line(f"Of {len(counted)} deterministic, undisputed tests on plain tensor types:")
+    terminalreporter.line(f"{ours['pass']:5}  pass in Ingot, and {ours['pass with --bind']} more with --bind")
+    if terminalreporter.config.getoption("--count-onnxruntime"):
+        terminalreporter.line(
+            f"{sum(test['onnxruntime_passes'] for test in counted):5}  pass in ONNX Runtime"
+        )

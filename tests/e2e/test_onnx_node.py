@@ -1,0 +1,86 @@
+"""ONNX's node tests, each compiled and run once.
+
+pytest tests/e2e/test_onnx_node.py -k "topk or einsum"
+pytest tests/e2e/test_onnx_node.py --count-onnxruntime
+"""
+
+import re
+import subprocess
+
+import pytest
+
+from harness import INGOT, Pair, execute, reference, refused, save_npz
+from harness.tool import HANG_SECONDS
+from node_suite.data import NAMES, NodeTest, assert_matches
+from node_suite.exceptions import DISPUTED, NEEDS_BIND, RANDOM, REFUSED, entry_for
+
+
+def outputs_of(test, bound=()):
+    inputs = test.case().inputs
+    flags = []
+    if bound:
+        refused(f"compile {test.path} -o model", "--bind")
+        save_npz("bound.npz", {name: inputs.pop(name) for name in bound})
+        flags = ["--bind", "bound.npz"]
+    execute(INGOT, "compile", test.path, "-o", "model", *flags)
+    return Pair("model").run(inputs)
+
+
+def assert_refused(test, message):
+    """When compiling, or when running if it depends on an input."""
+    command = [INGOT, "compile", test.path, "-o", "model"]
+    process = subprocess.run(command, capture_output=True, text=True, timeout=HANG_SECONDS, check=False)
+    if process.returncode == 0:
+        save_npz("inputs.npz", test.case().inputs)
+        process = execute(INGOT, "run", "model", "-i", "inputs.npz", status=1)
+    assert process.returncode == 1, process.stderr
+    assert message in process.stderr
+
+
+def types_of(arrays):
+    return {name: (array.dtype, array.shape) for name, array in arrays.items()}
+
+
+def judge(name, test):
+    """Holds Ingot to what is expected of it in this test, and says what that was."""
+    if refusal := entry_for(name, REFUSED):
+        reason, message = refusal
+        assert_refused(test, message)
+        return f"refused: {reason}"
+    bound = entry_for(name, NEEDS_BIND)
+    outputs = outputs_of(test, bound)
+    if entry_for(name, RANDOM):
+        assert types_of(outputs) == types_of(test.expected())
+        return "random"
+    if entry_for(name, DISPUTED):
+        assert_matches(outputs, reference(test.case()))
+        return "disputed"
+    assert_matches(outputs, test.expected())
+    return "pass with --bind" if bound else "pass"
+
+
+def onnxruntime_passes(test):
+    try:
+        assert_matches(reference(test.case()), test.expected())
+    except Exception:  # its errors share no other base
+        return False
+    return True
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_node(name, record_property, pytestconfig):
+    test = NodeTest.named(name)
+    is_comparable = test.has_plain_types and not entry_for(name, RANDOM | DISPUTED)
+    record_property("is_comparable", is_comparable)
+    if is_comparable and pytestconfig.getoption("--count-onnxruntime"):
+        record_property("onnxruntime_passes", onnxruntime_passes(test))
+    outcome = "FAIL"
+    try:
+        outcome = judge(name, test)
+    finally:
+        record_property("node_outcome", outcome)
+
+
+def test_every_exception_names_a_test():
+    patterns = [*REFUSED, *NEEDS_BIND, *RANDOM, *DISPUTED]
+    assert [pattern for pattern in patterns if not any(re.fullmatch(pattern, name) for name in NAMES)] == []
