@@ -1,7 +1,117 @@
+#include <array>
+
 #include "compiler/onnx/operator.hpp"
+#include "compiler/onnx/operators/interpolation.hpp"
+#include "compiler/onnx/operators/layer.hpp"
+#include "compiler/onnx/operators/regions.hpp"
+#include "compiler/onnx/operators/resize.hpp"
+#include "compiler/onnx/operators/window.hpp"
+#include "compiler/ops/elementwise.hpp"
+#include "compiler/ops/formula.hpp"
+#include "compiler/support/error.hpp"
 
 namespace ingot {
+namespace {
 
-OperatorFamily image_operators() { return {"Images", {}}; }
+enum class GridMode : uint8_t { linear, nearest, cubic };
+enum class GridPadding : uint8_t { zeros, border, reflection };
+
+/// One axis of an image that a grid refers to, with coordinates from -1 to 1.
+struct GridAxis {
+  Expr size;
+  bool aligns_corners = false;
+
+  [[nodiscard]] Expr to_pixels(Expr coordinate) const {
+    const Expr length = cast(coordinate.dtype(), size);
+    return aligns_corners ? (coordinate + 1) / 2 * (length - 1) : ((coordinate + 1) * length - 1) / 2;
+  }
+
+  [[nodiscard]] Expr from_pixel(DType real, Expr pixel) const {
+    if (!aligns_corners) return cast(real, 2 * pixel + 1 - size) / cast(real, size);
+    return cast(real, 2 * pixel) / cast(real, max(size - 1, 1)) - 1;
+  }
+
+  /// A point in pixels, reflected at the edges until it is between them.
+  [[nodiscard]] Expr reflected(Expr point) const {
+    const double margin = aligns_corners ? 0 : 0.5;
+    const Expr span = cast(point.dtype(), aligns_corners ? max(size - 1, 1) : size);
+    const Expr distance = abs(point + margin) % (2 * span);
+    return span - abs(distance - span) - margin;
+  }
+
+  [[nodiscard]] Expr reflected_index(Expr index) const {
+    const Expr period = max(2 * (aligns_corners ? size - 1 : size), 1);
+    return min(index % period, period - (aligns_corners ? 0 : 1) - index % period);
+  }
+};
+
+Value grid_sample(OnnxNode& node) {
+  const Value given = node.input(0);
+  const int64_t rank = std::ssize(spatial_shape(given));
+  const Value grid = with_shape(as_real(node.input(1)),
+                                concatenated(concatenated({given.dim(0)}, Shape(rank)), {rank}), "the grid");
+  const auto mode = node.opset() >= 20
+                        ? choice_attr<GridMode>(node, "mode", {"linear", "nearest", "cubic"})
+                        : choice_attr<GridMode>(node, "mode", {"bilinear", "nearest", "bicubic"});
+  const auto padding = choice_attr<GridPadding>(node, "padding_mode", {"zeros", "border", "reflection"});
+  const Value x = mode == GridMode::nearest ? given
+                  : is_float(given.dtype()) ? as_real(given)
+                                            : cast(DType::float64, given);
+  const auto axis_of = [&](int64_t axis) { return GridAxis{x.dim(axis + 2), node.flag("align_corners")}; };
+
+  const Shape shape = concatenated({x.dim(0), x.dim(1)}, part_of(grid.shape(), 1, rank + 1));
+  return cast(
+      given.dtype(), compute(node.graph(), shape, [&](const Exprs& i) {
+        Exprs point;
+        for (int64_t axis = 0; axis < rank; ++axis)
+          point.push_back(axis_of(axis).to_pixels(
+              grid(concatenated(concatenated({i[0]}, part_of(i, 2)), {rank - 1 - axis}))));
+        const auto pixel = [&](Exprs at) {
+          for (int64_t axis = 0; axis < rank; ++axis) {
+            if (padding == GridPadding::border) at[axis] = clamp(at[axis], 0, x.dim(axis + 2) - 1);
+            if (padding == GridPadding::reflection) at[axis] = axis_of(axis).reflected_index(at[axis]);
+          }
+          return element_or_zero(x, concatenated({i[0], i[1]}, at));
+        };
+        if (mode != GridMode::nearest)
+          return interpolate(mode == GridMode::linear ? linear_filter() : cubic_filter(-0.75), point, pixel);
+        // Ties go to the even pixel after the reflection, not before.
+        for (int64_t axis = 0; axis < rank; ++axis)
+          point[axis] = to_index(
+              round(padding == GridPadding::reflection ? axis_of(axis).reflected(point[axis]) : point[axis]));
+        return pixel(point);
+      }));
+}
+
+Value affine_grid(OnnxNode& node) {
+  const Shape size = sizes_in(node.input(1));
+  if (size.size() != 4 && size.size() != 5) refuse("size has {} entries, but must have 4 or 5", size.size());
+  const Shape image = part_of(size, 2);
+  const int64_t rank = std::ssize(image);
+  const Value theta = with_shape(as_real(node.input(0)), {size[0], rank, rank + 1}, "theta");
+  return compute(
+      node.graph(), concatenated(concatenated({theta.dim(0)}, image), {rank}), [&](const Exprs& i) {
+        Expr coordinate = theta(i[0], i.back(), rank);
+        for (int64_t axis = 0; axis < rank; ++axis) {
+          const GridAxis along{image[axis], node.flag("align_corners")};
+          coordinate = coordinate +
+                       theta(i[0], i.back(), rank - 1 - axis) * along.from_pixel(theta.dtype(), i[axis + 1]);
+        }
+        return coordinate;
+      });
+}
+
+// Those that keep halves have coordinates of another type than their data.
+constexpr auto operators = std::to_array<Operator>({
+    {"AffineGrid", affine_grid},
+    {"GridSample", grid_sample, Halves::keep},
+    {"Resize", resize, Halves::keep},
+    {"RoiAlign", roi_align},
+    {"Upsample", resize, Halves::keep},
+});
+
+}  // namespace
+
+OperatorFamily image_operators() { return {"Images", operators}; }
 
 }  // namespace ingot

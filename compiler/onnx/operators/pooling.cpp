@@ -1,16 +1,20 @@
+#include "compiler/onnx/operators/pooling.hpp"
+
 #include <array>
 
 #include "compiler/onnx/operator.hpp"
 #include "compiler/onnx/operators/layer.hpp"
+#include "compiler/onnx/operators/regions.hpp"
 #include "compiler/onnx/operators/window.hpp"
 #include "compiler/ops/elementwise.hpp"
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/linear.hpp"
 #include "compiler/ops/reduction.hpp"
-#include "compiler/support/error.hpp"
 
 namespace ingot {
 namespace {
+
+Exprs reversed(const Exprs& exprs) { return {exprs.rbegin(), exprs.rend()}; }
 
 PaddedWindow pooling_window(const OnnxNode& node, Value x) {
   const size_t rank = node.attr<Ints>("kernel_shape").size();
@@ -28,10 +32,81 @@ Value pool(Op combiner, Value x, const Window& window) {
   });
 }
 
-Value max_pool(OnnxNode& node) {
-  const Value x = node.input(0);
-  return pool(Op::max, x, pooling_window(node, x).window);
+/// Where in the flattened `x` each window's first maximum lies.
+Value positions_of_maxima(Value x, Value maxima, const Window& window, bool is_column_major) {
+  const Shape image = spatial_shape(x);
+  const Expr area = element_count(image);
+  return compute(x.builder(), maxima.shape(), [&](const Exprs& i) {
+    const Expr none = cast(DType::int64, area - 1);
+    const Expr first = reduce(Op::min, sizes_of(window), [&](const Exprs& tap) {
+      Exprs source = part_of(i, 0, 2);
+      for (size_t axis = 0; axis < window.size(); ++axis)
+        source.push_back(window[axis].source(i[axis + 2], tap[axis]));
+      const Expr is_maximum =
+          when(is_within(source, x.shape()), eq(x(source), maxima(i)) || ne(x(source), x(source)), false);
+      return select(is_maximum, cast(DType::int64, flatten(part_of(source, 2), image)), none);
+    });
+    Expr offset = cast(DType::index, first);
+    if (is_column_major) offset = flatten(reversed(unflatten(offset, image)), reversed(image));
+    return cast(DType::int64, (i[0] * x.dim(1) + i[1]) * area + offset);
+  });
 }
+
+Values max_pool(OnnxNode& node) {
+  const Value x = node.input(0);
+  const Window window = pooling_window(node, x).window;
+  const Value maxima = pool(Op::max, x, window);
+  if (!node.has_output(1)) return {maxima};
+  return {maxima, positions_of_maxima(x, maxima, window, node.flag("storage_order"))};
+}
+
+Shape unpooled_shape(const OnnxNode& node) {
+  const Value x = node.input(0);
+  if (node.has_input(2)) return sizes_in(with_shape(node.input(2), {x.rank()}, "output_shape"));
+  const size_t rank = spatial_shape(x).size();
+  const Ints kernel = axis_attr(node, "kernel_shape", rank, 1);
+  const Ints strides = axis_attr(node, "strides", rank, 1);
+  const Ints pads = axis_attr(node, "pads", 2 * rank, 0);
+  Shape shape = x.shape();
+  for (size_t axis = 0; axis < rank; ++axis)
+    shape[axis + 2] = (shape[axis + 2] - 1) * strides[axis] + kernel[axis] - pads[axis] - pads[rank + axis];
+  return shape;
+}
+
+Value max_unpool(OnnxNode& node) {
+  const Value x = node.input(0);
+  const Value positions = with_shape(integers(node.input(1), "the indices"), x.shape(), "the indices");
+  return routine(node.graph(), {{x.dtype(), unpooled_shape(node)}}, [&](Code& code, const Results& results) {
+    const Buffer& y = results[0].buffer;
+    code.loop("i", y.extent, [&](Expr i) { code.store(y[i], cast(x.dtype(), 0)); });
+    code.loops("i", x.shape(), [&](const Exprs& i) {
+      const Expr position = code.let("position", cast(DType::index, positions(i)));
+      const Expr is_valid = position >= 0 && position < y.extent;
+      code.require(is_valid, "an index is out of range");
+      code.branch(is_valid, [&] { code.store(y[position], x(i)); });
+    });
+  })[0];
+}
+
+/// The p-norm of the elements that `add_up` brings together.
+Value p_norm(const OnnxNode& node, const std::function<Value(Value)>& add_up) {
+  const Value x = as_real(node.input(0));
+  const int64_t p = count_attr(node, "p", 2);
+  if (p == 1) return add_up(abs(x));
+  if (p == 2) return sqrt(add_up(x * x));
+  return elementwise(Op::pow, {add_up(elementwise(Op::pow, {abs(x), p})), 1 / static_cast<double>(p)});
+}
+
+Value lp_pool(OnnxNode& node) {
+  return p_norm(node,
+                [&](Value powers) { return pool(Op::add, powers, pooling_window(node, powers).window); });
+}
+
+Value global_lp_pool(OnnxNode& node) {
+  return p_norm(node, [](Value powers) { return reduce(Op::add, powers, axes_from(powers, 2)); });
+}
+
+Value global_max_pool(OnnxNode& node) { return reduce(Op::max, node.input(0), axes_from(node.input(0), 2)); }
 
 /// How many taps of the window at `position` lie from `low` up to `high`.
 Expr taps_between(const WindowAxis& axis, Expr position, Expr low, Expr high) {
@@ -41,8 +116,27 @@ Expr taps_between(const WindowAxis& axis, Expr position, Expr low, Expr high) {
   return taps_below(high) - taps_below(low);
 }
 
-Value average_pool(OnnxNode& node) {
+Value average_pool(OnnxNode& node) { return window_averages(node, as_real(node.input(0))); }
+
+Value global_average_pool(OnnxNode& node) {
   const Value x = as_real(node.input(0));
+  return mean(x, axes_from(x, 2));
+}
+
+constexpr auto operators = std::to_array<Operator>({
+    {"AveragePool", average_pool},
+    {"GlobalAveragePool", global_average_pool},
+    {"GlobalLpPool", global_lp_pool},
+    {"GlobalMaxPool", global_max_pool},
+    {"LpPool", lp_pool},
+    {"MaxPool", max_pool},
+    {"MaxRoiPool", max_roi_pool},
+    {"MaxUnpool", max_unpool, Halves::keep},
+});
+
+}  // namespace
+
+Value window_averages(const OnnxNode& node, Value x) {
   const PaddedWindow padded = pooling_window(node, x);
   const Window& window = padded.window;
   const bool counts_padding = node.flag("count_include_pad");
@@ -66,19 +160,6 @@ Value average_pool(OnnxNode& node) {
   });
   return pool(Op::add, x, window) / counts;
 }
-
-Value global_average_pool(OnnxNode& node) {
-  const Value x = as_real(node.input(0));
-  return mean(x, axes_from(x, 2));
-}
-
-constexpr auto operators = std::to_array<Operator>({
-    {"AveragePool", average_pool},
-    {"GlobalAveragePool", global_average_pool},
-    {"MaxPool", max_pool},
-});
-
-}  // namespace
 
 OperatorFamily pooling_operators() { return {"Pooling", operators}; }
 

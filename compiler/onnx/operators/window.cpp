@@ -1,5 +1,6 @@
 #include "compiler/onnx/operators/window.hpp"
 
+#include "compiler/onnx/operators/layer.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -22,12 +23,7 @@ Ints axis_attr(const OnnxNode& node, std::string_view name, size_t count, int64_
 }
 
 AutoPad auto_pad_of(const OnnxNode& node) {
-  const std::string rule = node.attr("auto_pad", "NOTSET");
-  if (rule == "NOTSET" || rule.empty()) return AutoPad::none;
-  if (rule == "VALID") return AutoPad::valid;
-  if (rule == "SAME_UPPER") return AutoPad::same_upper;
-  if (rule == "SAME_LOWER") return AutoPad::same_lower;
-  refuse("auto_pad is {}, not NOTSET, VALID, SAME_UPPER or SAME_LOWER", in_quotes(rule));
+  return choice_attr<AutoPad>(node, "auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
 }
 
 PaddedWindow slide_window(const OnnxNode& node, const Shape& image, const Shape& kernel) {
@@ -71,6 +67,13 @@ Shape kernel_of(const OnnxNode& node, Value weights) {
   for (size_t axis = 0; axis < kernel.size(); ++axis)
     kernel[axis] = node.graph().require_equal(kernel[axis], stated[axis], "the weights and kernel_shape");
   return kernel;
+}
+
+Expr is_within(const Exprs& indices, const Shape& shape) {
+  Expr result = true;
+  for (size_t axis = 0; axis < indices.size(); ++axis)
+    result = result && indices[axis] >= 0 && indices[axis] < shape[axis];
+  return result;
 }
 
 Shape sizes_of(const Window& window) {

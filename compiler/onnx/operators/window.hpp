@@ -26,6 +26,9 @@ PaddedWindow slide_window(const OnnxNode& node, const Shape& image, const Shape&
 /// The window's size, from `weights`. Refuses a kernel_shape attribute that disagrees.
 Shape kernel_of(const OnnxNode& node, Value weights);
 
+/// Whether each of `indices` is in range for its size in `shape`.
+Expr is_within(const Exprs& indices, const Shape& shape);
+
 Shape sizes_of(const Window& window);
 Shape positions_of(const Window& window);
 

@@ -1,0 +1,13 @@
+// The convolutions that other operators contain, or that have a file of their own.
+#pragma once
+
+#include "compiler/onnx/node.hpp"
+
+namespace ingot {
+
+/// Conv of `x` with `weights`, by the attributes of `node`.
+Value convolve(const OnnxNode& node, Value x, Value weights);
+
+Value conv_transpose(OnnxNode& node);
+
+}  // namespace ingot
