@@ -22,6 +22,8 @@ OperatorFamily loss_operators();
 OperatorFamily quantization_operators();
 OperatorFamily attention_operators();
 OperatorFamily contrib_operators();
+OperatorFamily contrib_attention_operators();
+OperatorFamily contrib_quantization_operators();
 OperatorFamily recurrent_operators();
 OperatorFamily control_flow_operators();
 OperatorFamily sequence_operators();
@@ -30,12 +32,30 @@ OperatorFamily random_operators();
 
 const std::vector<OperatorFamily>& operator_families() {
   static const std::vector<OperatorFamily> families{
-      math_operators(),        activation_operators(), reduction_operators(),     shape_operators(),
-      indexing_operators(),    generator_operators(),  selection_operators(),     matrix_operators(),
-      convolution_operators(), pooling_operators(),    normalization_operators(), image_operators(),
-      signal_operators(),      loss_operators(),       quantization_operators(),  attention_operators(),
-      contrib_operators(),     recurrent_operators(),  control_flow_operators(),  sequence_operators(),
-      lookup_operators(),      random_operators(),
+      math_operators(),
+      activation_operators(),
+      reduction_operators(),
+      shape_operators(),
+      indexing_operators(),
+      generator_operators(),
+      selection_operators(),
+      matrix_operators(),
+      convolution_operators(),
+      pooling_operators(),
+      normalization_operators(),
+      image_operators(),
+      signal_operators(),
+      loss_operators(),
+      quantization_operators(),
+      attention_operators(),
+      recurrent_operators(),
+      control_flow_operators(),
+      sequence_operators(),
+      lookup_operators(),
+      random_operators(),
+      contrib_operators(),
+      contrib_attention_operators(),
+      contrib_quantization_operators(),
   };
   return families;
 }

@@ -1,3 +1,5 @@
+#include "compiler/onnx/operators/activation.hpp"
+
 #include <array>
 #include <numbers>
 
@@ -80,12 +82,8 @@ Value gelu(OnnxNode& node) {
   const std::string form = node.attr("approximate", "none");
   if (form != "none" && form != "tanh")
     refuse("the approximation {} is neither none nor tanh", in_quotes(form));
-  return map(float_input(node, 0), [&](Expr x) {
-    constexpr double root_two_over_pi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    const Expr step = form == "tanh" ? tanh(root_two_over_pi * x * (1 + 0.044715 * x * x))
-                                     : erf(x * (1 / std::numbers::sqrt2));
-    return 0.5 * x * (1 + step);
-  });
+  const Value x = float_input(node, 0);
+  return form == "tanh" ? tanh_gelu(x) : exact_gelu(x);
 }
 
 template <Value (*gate)(OnnxNode&)>
@@ -178,6 +176,17 @@ constexpr auto operators = std::to_array<Operator>({
 });
 
 }  // namespace
+
+Value exact_gelu(Value x) {
+  return map(x, [](Expr value) { return 0.5 * value * (1 + erf(value * (1 / std::numbers::sqrt2))); });
+}
+
+Value tanh_gelu(Value x) {
+  constexpr double root_two_over_pi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return map(x, [&](Expr value) {
+    return 0.5 * value * (1 + tanh(root_two_over_pi * value * (1 + 0.044715 * value * value)));
+  });
+}
 
 OperatorFamily activation_operators() { return {"Activations", operators}; }
 

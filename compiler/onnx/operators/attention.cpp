@@ -1,7 +1,203 @@
+#include "compiler/onnx/operators/attention.hpp"
+
+#include <array>
+
 #include "compiler/onnx/operator.hpp"
+#include "compiler/onnx/operators/layer.hpp"
+#include "compiler/ops/broadcast.hpp"
+#include "compiler/ops/elementwise.hpp"
+#include "compiler/ops/formula.hpp"
+#include "compiler/ops/linear.hpp"
+#include "compiler/ops/movement.hpp"
+#include "compiler/ops/reduction.hpp"
+#include "compiler/support/error.hpp"
 
 namespace ingot {
+namespace {
 
-OperatorFamily attention_operators() { return {"Attention", {}}; }
+Expr hidden(DType dtype) { return identity_of(Op::max, dtype); }
+
+/// Each head of `x` repeated, to give `heads` in all.
+Value shared_heads(Value x, Expr heads) {
+  if (x.dim(1) == heads) return x;
+  x.builder().require(x.dim(1) > 0 && eq(heads % x.dim(1), 0),
+                      "{} query heads cannot share {} key or value heads", {heads, x.dim(1)});
+  return compute(x.builder(), {x.dim(0), heads, x.dim(2), x.dim(3)},
+                 [&](const Exprs& i) { return x(i[0], i[1] / (heads / x.dim(1)), i[2], i[3]); });
+}
+
+Value heads_input(const OnnxNode& node, size_t position, std::string_view count) {
+  const Value x = node.input(position);
+  return x.rank() == 4 ? x : split_heads(x, count_attr(node, count));
+}
+
+/// attn_mask, as something to add to `scores`. From opset 24, the keys beyond a short mask are hidden.
+Value mask_bias(const OnnxNode& node, Value scores) {
+  const DType real = scores.dtype();
+  const Value bias = map(node.input(3), [&](Expr entry) {
+    return entry.dtype() == DType::boolean ? select(entry, 0, hidden(real)) : cast(real, entry);
+  });
+  if (node.opset() < 24 || bias.rank() == 0 || bias.dim(-1) == scores.dim(3))
+    return broadcastable(bias, scores.shape(), "the mask");
+  node.graph().require(bias.dim(-1) <= scores.dim(3), "the mask covers {} keys, but there are {}",
+                       {bias.dim(-1), scores.dim(3)});
+  Shape shape = bias.shape();
+  shape.back() = scores.dim(3);
+  const Value padded = compute(node.graph(), shape, [&](const Exprs& i) {
+    return when(i.back() < bias.dim(-1), bias(i), hidden(real));
+  });
+  return broadcastable(padded, scores.shape(), "the mask");
+}
+
+/// How far a query sees to one side of its own position, if there is a limit.
+std::optional<int64_t> reach_of(const OnnxNode& node, std::string_view name) {
+  const int64_t reach = node.attr(name, -1);
+  if (reach < -1) refuse("{} is {}, but must be -1 or more", name, reach);
+  return reach < 0 ? std::nullopt : std::optional(std::min(reach, largest_size));
+}
+
+/// All that is added to `scores`: the mask, causality, the window and the padding. Undefined if there is
+/// nothing.
+Value total_bias(const OnnxNode& node, Value scores) {
+  const auto left = reach_of(node, "left_window_size");
+  const auto right = node.flag("is_causal") ? 0 : reach_of(node, "right_window_size");
+  const bool is_padded = node.has_input(6);
+  const Value mask = node.has_input(3) ? mask_bias(node, scores) : Value();
+  if (!left && !right && !is_padded) return mask;
+
+  const Value lengths =
+      is_padded ? with_shape(integers(node.input(6), "nonpad_kv_seqlen"), {scores.dim(0)}, "nonpad_kv_seqlen")
+                : Value();
+  const Value visibility = visibility_bias(scores, is_padded, [&](Expr sample, Expr query, Expr key) {
+    const Expr length =
+        is_padded ? clamp(cast(DType::index, lengths(sample)), 0, largest_size) : scores.dim(3);
+    const Expr earlier = node.has_input(4) ? node.input(4).dim(2) : is_padded ? length - scores.dim(2) : 0;
+    const Expr ahead = key - (earlier + query);
+    return key < length && (left ? ahead >= -*left : true) && (right ? ahead <= *right : true);
+  });
+  return mask.defined() ? mask + visibility : visibility;
+}
+
+/// `x` with zeros for each query that `bias` leaves no key to see.
+Value without_blind_rows(const OnnxNode& node, Value x, Value bias) {
+  const bool sees_first_key = !node.has_input(3) && !node.has_input(6) && !reach_of(node, "left_window_size");
+  if (sees_first_key) return x;
+  return where(eq(reduce(Op::max, bias, bias.rank() == 0 ? Ints{} : Ints{-1}), hidden(bias.dtype())), 0, x);
+}
+
+Values attention(OnnxNode& node) {
+  const DType dtype = node.input(0).dtype();
+  if (node.has_input(4) != node.has_input(5)) refuse("past_key and past_value must be given together");
+  const auto with_past = [&](size_t position) {
+    const Value current = heads_input(node, position, "kv_num_heads");
+    return node.has_input(position + 3) ? concat({node.input(position + 3), current}, 2) : current;
+  };
+  const Value key = with_past(1);
+  const Value value = with_past(2);
+  const Value raw =
+      attention_scores(as_real(heads_input(node, 0, "q_num_heads")), as_real(key), node.attr("scale", 0.0F));
+  const Value bias = total_bias(node, raw);
+  const auto biased = [&](Value x) { return bias.defined() ? x + bias : x; };
+  const auto capped = [&](Value x) { return soft_capped(x, node.attr("softcap", 0.0F)); };
+
+  // Opsets 23 and 24 were published with the mask before the cap, which lets hidden keys through, and were
+  // corrected later. The first order holds only where a node asks for the results of its two steps.
+  const int64_t stage = node.has_output(3) ? node.attr("qk_matmul_output_mode", 0) : 0;
+  if (stage < 0 || stage > 3) refuse("qk_matmul_output_mode is {}, but must be from 0 to 3", stage);
+  const bool masks_first = node.opset() < 25 && (stage == 1 || stage == 2);
+  const Value halfway = masks_first ? biased(raw) : capped(raw);
+  const Value scores = masks_first ? capped(halfway) : biased(halfway);
+
+  const bool wants_doubles = node.attr("softmax_precision", dtype) == DType::float64;
+  const Value weights =
+      cast(raw.dtype(), softmax(wants_doubles ? cast(DType::float64, scores) : scores, {3}));
+  const Value y =
+      cast(dtype, without_blind_rows(node, attend(weights, cast(raw.dtype(), as_real(value))), bias));
+  const Values stages{raw, halfway, scores, without_blind_rows(node, weights, bias)};
+  return {node.input(0).rank() == 4 ? y : merge_heads(y), key, value, cast(dtype, stages[stage])};
+}
+
+Value rotary_embedding(OnnxNode& node) {
+  const Value heads = as_real(heads_input(node, 0, "num_heads"));
+  const Expr width =
+      node.attr("rotary_embedding_dim", 0) == 0 ? heads.dim(3) : count_attr(node, "rotary_embedding_dim");
+  const auto angles = [&](size_t position) {
+    const Value cache =
+        node.has_input(3) ? rows_at(node.input(position), node.input(3)) : node.input(position);
+    return with_shape(cache, {any_size, any_size, width / 2}, "a cache");
+  };
+  const Value y = rotate(heads, angles(1), angles(2), node.flag("interleaved"));
+  return node.input(0).rank() == 4 ? y : merge_heads(y);
+}
+
+// Those that keep halves have states of another type than their results.
+constexpr auto operators = std::to_array<Operator>({
+    {"Attention", attention, Halves::keep},
+    {"LinearAttention", linear_attention, Halves::keep},
+    {"RotaryEmbedding", rotary_embedding},
+});
+
+}  // namespace
+
+Value split_heads(Value x, Expr heads) {
+  with_rank(x, 3, "a sequence of heads");
+  x.builder().require(eq(x.dim(2) % heads, 0), "a width of {} does not divide into {} heads",
+                      {x.dim(2), heads});
+  return swap_axes(reshape(x, {x.dim(0), x.dim(1), heads, x.dim(2) / heads}), 1, 2);
+}
+
+Value merge_heads(Value x) { return reshape(swap_axes(x, 1, 2), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)}); }
+
+Value attention_scores(Value query, Value key, float scale) {
+  with_shape(key, {query.dim(0), any_size, any_size, query.dim(3)}, "the keys");
+  const Value products = matmul(query, swap_axes(shared_heads(key, query.dim(1)), 2, 3));
+  return products * (scale != 0 ? scale : 1 / sqrt(cast(DType::float64, query.dim(3))));
+}
+
+Value soft_capped(Value scores, float cap) { return cap > 0 ? tanh(scores / cap) * cap : scores; }
+
+Value attend(Value weights, Value value) {
+  with_shape(value, {weights.dim(0), any_size, weights.dim(3), any_size}, "the values");
+  return matmul(weights, shared_heads(value, weights.dim(1)));
+}
+
+Value visibility_bias(Value scores, bool varies_by_sample,
+                      const std::function<Expr(Expr, Expr, Expr)>& is_visible) {
+  return compute(
+      scores.builder(), {varies_by_sample ? scores.dim(0) : 1, 1, scores.dim(2), scores.dim(3)},
+      [&](const Exprs& i) { return select(is_visible(i[0], i[2], i[3]), 0, hidden(scores.dtype())); });
+}
+
+Value rotate(Value heads, Value cosines, Value sines, bool is_interleaved) {
+  const Expr pairs = with_rank(cosines, 3, "the cosines").dim(2);
+  heads.builder().require(2 * pairs <= heads.dim(3), "{} pairs do not fit in a head of {}",
+                          {pairs, heads.dim(3)});
+  const auto spread = [&](Value x) {
+    return cast(heads.dtype(), broadcast_to(as_real(x), {heads.dim(0), heads.dim(2), pairs}));
+  };
+  const Value cosine = spread(cosines);
+  const Value sine = spread(with_shape(sines, cosines.shape(), "the sines"));
+  return compute(heads.builder(), heads.shape(), [&](const Exprs& i) {
+    const Expr is_first = is_interleaved ? eq(i[3] % 2, 0) : i[3] < pairs;
+    const Exprs angle{i[0], i[2], is_interleaved ? i[3] / 2 : i[3] % pairs};
+    const Expr distance = is_interleaved ? 1 : pairs;
+    const auto along = [&](Expr offset) { return heads(i[0], i[1], i[2], i[3] + offset); };
+    const Expr turned =
+        heads(i) * cosine(angle) + when(is_first, -along(distance), along(-distance)) * sine(angle);
+    return when(i[3] < 2 * pairs, turned, heads(i));
+  });
+}
+
+Value rows_at(Value table, Value positions) {
+  const Shape shape =
+      concatenated(integers(positions, "positions").shape(), {with_rank(table, 2, "a table").dim(1)});
+  return compute(table.builder(), shape, [&](const Exprs& i) {
+    const Expr row = cast(DType::index, positions(part_of(i, 0, positions.rank())));
+    const Expr is_valid = row >= 0 && row < table.dim(0);
+    return check(is_valid, when(is_valid, table(row, i.back()), 0), "an index is out of range");
+  });
+}
+
+OperatorFamily attention_operators() { return {"Attention", operators}; }
 
 }  // namespace ingot

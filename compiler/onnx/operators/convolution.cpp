@@ -32,7 +32,7 @@ Value deformable_convolution(OnnxNode& node) {
   graph.require(eq(x.dim(1) % offset_groups, 0), "{} channels do not divide into {} groups",
                 {x.dim(1), offset_groups});
   const auto maps = [&](Expr count) { return concatenated({x.dim(0), count}, positions_of(window)); };
-  const auto map_input = [&](size_t position, Expr count, std::string_view what) {
+  const auto map_input = [&](size_t position, Expr count, const std::string& what) {
     return cast(x.dtype(), with_shape(as_real(node.input(position)), maps(count), what));
   };
   const Value offsets = map_input(2, offset_groups * taps * rank, "the offsets");

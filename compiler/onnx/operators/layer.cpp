@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/onnx/operators/operands.hpp"
 #include "compiler/ops/elementwise.hpp"
 #include "compiler/ops/movement.hpp"
 #include "compiler/support/error.hpp"
@@ -26,18 +27,16 @@ Expr saturated(DType dtype, Expr real) {
 }
 
 Value with_rank(Value x, int64_t rank, std::string_view what) {
-  if (x.rank() != rank) refuse("{} must have rank {}, not {}", what, rank, x.rank());
+  expect_rank(x, rank, what);
   return x;
 }
 
-Value with_shape(Value x, const Shape& shape, std::string_view what) {
-  with_rank(x, std::ssize(shape), what);
+Value with_shape(Value x, Shape shape, const std::string& what) {
+  expect_rank(x, std::ssize(shape), what);
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    if (!shape[axis].defined()) continue;
-    x.builder().require(eq(x.dim(axis), shape[axis]),
-                        fmt::format("axis {} of {} has size {{}} where {{}} is needed", axis, what),
-                        {x.dim(axis), shape[axis]});
+    if (shape[axis] == any_size) shape[axis] = x.dim(axis);
   }
+  require_shape(x, shape, what);
   return x;
 }
 
@@ -84,6 +83,14 @@ Value along_axis(Value vector, Value x, int64_t axis) {
   Shape shape(x.rank() - x.axis(axis), 1);
   shape[0] = x.dim(axis);
   return reshape(with_shape(vector, {shape[0]}, "a parameter"), shape);
+}
+
+Value with_channels_first(Value x, bool has_channels_last, const std::function<Value(Value)>& layer) {
+  if (!has_channels_last) return layer(x);
+  Ints order = first_integers(x.rank());
+  const auto second = order.begin() + x.axis(1);
+  std::rotate(second, order.end() - 1, order.end());
+  return transpose(layer(transpose(x, order)), inverse_of(order));
 }
 
 Value plus_bias(Value x, const OnnxNode& node, size_t position, int64_t axis) {

@@ -17,7 +17,7 @@ Expr saturated(DType dtype, Expr real);
 inline const Expr any_size;
 
 /// Refuses `x`, now or at run time, unless it has this shape.
-Value with_shape(Value x, const Shape& shape, std::string_view what);
+Value with_shape(Value x, Shape shape, const std::string& what);
 Value with_rank(Value x, int64_t rank, std::string_view what);
 
 /// Refuses `x` unless it broadcasts to `shape`, and leaves it as small as it is.
@@ -40,6 +40,9 @@ Enum choice_attr(const OnnxNode& node, std::string_view name,
 
 /// A vector with an entry for each index of `axis` in `x`, shaped to broadcast against `x`.
 Value along_axis(Value vector, Value x, int64_t axis);
+
+/// `layer`, which works on [batch, channels, ...], applied to an `x` that may be [batch, ..., channels].
+Value with_channels_first(Value x, bool has_channels_last, const std::function<Value(Value)>& layer);
 
 /// `x` plus the vector at input `position` along `axis`, if the node has that input.
 Value plus_bias(Value x, const OnnxNode& node, size_t position, int64_t axis);

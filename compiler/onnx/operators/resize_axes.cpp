@@ -19,7 +19,7 @@ bool is_given(const OnnxNode& node, size_t position) {
   return node.has_input(position) && element_count(node.input(position).shape()) != 0;
 }
 
-Exprs reals_in(Value tensor, size_t count, DType real, std::string_view what) {
+Exprs reals_in(Value tensor, size_t count, DType real, const std::string& what) {
   const Value checked = with_shape(as_real(tensor), {count}, what);
   Exprs reals;
   for (int64_t i = 0; i < static_cast<int64_t>(count); ++i)

@@ -1,0 +1,11 @@
+// The activations that other operators contain.
+#pragma once
+
+#include "compiler/graph/builder.hpp"
+
+namespace ingot {
+
+Value exact_gelu(Value x);
+Value tanh_gelu(Value x);
+
+}  // namespace ingot

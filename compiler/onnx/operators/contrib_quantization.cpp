@@ -1,0 +1,158 @@
+// The operators that ONNX Runtime's quantizers write.
+#include <array>
+
+#include "compiler/onnx/operator.hpp"
+#include "compiler/onnx/operators/layer.hpp"
+#include "compiler/onnx/operators/pooling.hpp"
+#include "compiler/onnx/operators/quantization.hpp"
+#include "compiler/ops/elementwise.hpp"
+#include "compiler/ops/formula.hpp"
+#include "compiler/ops/linear.hpp"
+#include "compiler/ops/movement.hpp"
+#include "compiler/ops/reduction.hpp"
+#include "compiler/support/error.hpp"
+
+namespace ingot {
+namespace {
+
+/// The real values of the input at `position`, which its scale and zero point follow.
+Value real_input(const OnnxNode& node, size_t position) {
+  return cast(DType::float32, centred_input(node, position, position + 2, -1)) *
+         single(node.input(position + 1), "a scale");
+}
+
+/// `y` quantized by the scale at `position` and the zero point after it, or else in the type of the first
+/// input.
+Value requantized(Value y, const OnnxNode& node, size_t position) {
+  return quantize_steps(y / single(node.input(position), "a scale"), node, position + 1,
+                        node.input(0).dtype());
+}
+
+Value add(OnnxNode& node) { return requantized(real_input(node, 0) + real_input(node, 3), node, 6); }
+
+Value multiply(OnnxNode& node) { return requantized(real_input(node, 0) * real_input(node, 3), node, 6); }
+
+Value logistic(OnnxNode& node) { return requantized(sigmoid(real_input(node, 0)), node, 3); }
+
+Value leaky_relu(OnnxNode& node) {
+  const Value x = real_input(node, 0);
+  return requantized(where(x < 0, x * node.attr("alpha", 0.01F), x), node, 3);
+}
+
+Value choose(OnnxNode& node) {
+  return requantized(where(node.input(0), real_input(node, 1), real_input(node, 4)), node, 7);
+}
+
+Value join_along(OnnxNode& node) {
+  Values parts;
+  for (size_t position = 2; node.has_input(position); position += 3)
+    parts.push_back(real_input(node, position));
+  return requantized(concat(parts, node.attr<int64_t>("axis")), node, 0);
+}
+
+Value normalize_exponentials(OnnxNode& node) {
+  const Value x = real_input(node, 0);
+  const int64_t axis = node.attr("axis", -1);
+  return requantized(softmax(x, node.attr<int64_t>("opset") < 13 ? axes_from(x, axis) : Ints{axis}), node, 3);
+}
+
+Value average_pool(OnnxNode& node) {
+  const Value y = with_channels_first(real_input(node, 0), node.flag("channels_last"),
+                                      [&](Value x) { return window_averages(node, x); });
+  return requantized(y, node, 3);
+}
+
+Value global_average_pool(OnnxNode& node) {
+  const Value y = with_channels_first(real_input(node, 0), node.flag("channels_last"),
+                                      [](Value x) { return mean(x, axes_from(x, 2)); });
+  return requantized(y, node, 3);
+}
+
+Value gemm(OnnxNode& node) {
+  const auto operand = [&](size_t position, std::string_view transposes) {
+    const bool is_transposed = node.flag(transposes);
+    const Value x =
+        with_rank(centred_input(node, position, position + 2, is_transposed ? 0 : 1), 2, "an operand");
+    return is_transposed ? swap_axes(x, 0, 1) : x;
+  };
+  Value sums = matmul(operand(0, "transA"), operand(3, "transB"));
+  if (node.has_input(6)) sums = sums + broadcastable(node.input(6), sums.shape(), "C");
+  const Value scale =
+      node.attr("alpha", 1.0F) * single(node.input(1), "a_scale") * spread_over(sums, node.input(4), 1);
+  if (!node.has_input(7)) return cast(DType::float32, sums) * scale;
+  return quantize_steps(cast(DType::float32, sums) * (scale / single(node.input(7), "y_scale")), node, 8,
+                        node.input(0).dtype());
+}
+
+Value matmul_integer_to_float(OnnxNode& node) {
+  const Value sums = matmul(centred_input(node, 0, 4, -1), centred_input(node, 1, 5, -1));
+  const Value scale = spread_over(sums, node.input(2), -1) * spread_over(sums, node.input(3), -1);
+  return plus_bias(cast(DType::float32, sums) * scale, node, 6, -1);
+}
+
+Value dynamic_quantize_matmul(OnnxNode& node) {
+  const Quantized a = quantize_dynamically(as_real(node.input(0)));
+  const Value sums = matmul(cast(DType::int32, a.integers) - cast(DType::int32, a.zero_point),
+                            centred_input(node, 1, 3, -1));
+  return plus_bias(cast(DType::float32, sums) * (a.scale * spread_over(sums, node.input(2), -1)), node, 4,
+                   -1);
+}
+
+/// Entry `index` of a row of `bytes`, which holds `bits`-wide entries from its lowest bits up.
+Expr packed_entry(Value bytes, Expr row, Expr index, int64_t bits) {
+  const int64_t per_byte = 8 / bits;
+  return cast(DType::int32, bytes(row, index / per_byte)) >> cast(DType::int32, index % per_byte * bits) &
+         ((1 << bits) - 1);
+}
+
+Value matmul_n_bits(OnnxNode& node) {
+  const Value a = as_real(node.input(0));
+  const int64_t depth = count_attr(node, "K");
+  const int64_t columns = count_attr(node, "N");
+  const int64_t block_size = count_attr(node, "block_size");
+  const int64_t blocks = ceil_div(depth, block_size);
+  const int64_t bits = node.attr("bits", 4);
+  if (bits != 2 && bits != 4 && bits != 8) refuse("bits is {}, but must be 2, 4 or 8", bits);
+  if (block_size % 8 != 0) refuse("block_size is {}, but must be a multiple of 8", block_size);
+  if (node.has_input(4)) refuse("g_idx is not supported");
+  const auto rows_of = [&](size_t position, int64_t width) {
+    return reshape(node.input(position), {columns, width});
+  };
+  const Value codes = integers(rows_of(1, blocks * block_size * bits / 8), "B");
+  const Value scales = as_real(rows_of(2, blocks));
+  const bool has_packed_zeros = node.has_input(3) && node.input(3).dtype() == DType::uint8;
+  const Value zeros =
+      node.has_input(3) ? rows_of(3, has_packed_zeros ? ceil_div(blocks * bits, 8) : blocks) : Value();
+
+  const Value weights = compute(node.graph(), {depth, columns}, [&](const Exprs& i) {
+    const Expr block = i[0] / block_size;
+    Expr zero = 1 << (bits - 1);
+    if (zeros.defined())
+      zero = has_packed_zeros ? packed_entry(zeros, i[1], block, bits) : zeros(i[1], block);
+    return (cast(scales.dtype(), packed_entry(codes, i[1], i[0], bits)) - cast(scales.dtype(), zero)) *
+           scales(i[1], block);
+  });
+  return plus_bias(matmul(a, weights), node, 5, -1);
+}
+
+constexpr auto operators = std::to_array<Operator>({
+    {"com.microsoft.DynamicQuantizeMatMul", dynamic_quantize_matmul},
+    {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float},
+    {"com.microsoft.MatMulNBits", matmul_n_bits},
+    {"com.microsoft.QGemm", gemm},
+    {"com.microsoft.QLinearAdd", add},
+    {"com.microsoft.QLinearAveragePool", average_pool},
+    {"com.microsoft.QLinearConcat", join_along},
+    {"com.microsoft.QLinearGlobalAveragePool", global_average_pool},
+    {"com.microsoft.QLinearLeakyRelu", leaky_relu},
+    {"com.microsoft.QLinearMul", multiply},
+    {"com.microsoft.QLinearSigmoid", logistic},
+    {"com.microsoft.QLinearSoftmax", normalize_exponentials},
+    {"com.microsoft.QLinearWhere", choose},
+});
+
+}  // namespace
+
+OperatorFamily contrib_quantization_operators() { return {"ONNX Runtime's quantized operators", operators}; }
+
+}  // namespace ingot
