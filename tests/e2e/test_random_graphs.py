@@ -1,0 +1,33 @@
+"""Random graphs at -O3 and -O0 against ONNX Runtime.
+
+For a long run: INGOT_SEEDS=1000:3000 pytest tests/e2e/test_random_graphs.py
+"""
+
+import os
+
+import numpy as np
+import pytest
+
+from harness import compile_case, reference
+from random_graphs import random_graph
+
+SEEDS = range(*map(int, os.environ.get("INGOT_SEEDS", "0:40").split(":")))
+
+# The graphs keep values near 1, and so does their rounding error even where an output cancels to nothing.
+TOLERANCE = 1e-4
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_graph(seed):
+    cases = random_graph(seed).cases()
+    expectations = [reference(case) for case in cases]
+    for level in ["O0", "O3"]:
+        pair = compile_case(cases[0], f"-{level}", level)
+        for case, expected in zip(cases, expectations, strict=True):
+            outputs = pair.run(case.inputs)
+            assert outputs.keys() == expected.keys()
+            for name, wanted in expected.items():
+                slack = TOLERANCE * max(1, np.sqrt(np.mean(wanted**2)))
+                np.testing.assert_allclose(
+                    outputs[name], wanted, TOLERANCE, slack, err_msg=f"{name} at -{level}", strict=True
+                )
