@@ -8,8 +8,8 @@ Every test runs in a folder of its own (see conftest.py), so plain file names wi
 """
 
 from .arrays import booleans, constant, integers, load_npz, normal, save_npz, uniform, weights
-from .cases import Case, graph, op
-from .checks import assert_close, check, reference
+from .cases import Case, graph, op, together
+from .checks import assert_close, check, check_against, reference
 from .tool import BUILD, INGOT, ROOT, Pair, compile_case, execute, ingot, ingot_json, refused
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "assert_close",
     "booleans",
     "check",
+    "check_against",
     "compile_case",
     "constant",
     "execute",
@@ -34,6 +35,7 @@ __all__ = [
     "reference",
     "refused",
     "save_npz",
+    "together",
     "uniform",
     "weights",
 ]

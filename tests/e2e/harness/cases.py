@@ -83,9 +83,22 @@ def graph(nodes, values=None, /, *, outputs=None, opset=OPSET, **named_values):
     model = helper.make_model(
         helper.make_graph(nodes, "test", declared, results, initializers),
         opset_imports=opsets,
-        ir_version=max(helper.find_min_ir_version_for(opsets[:1]), 8),
+        ir_version=max(helper.find_min_ir_version_for(opsets[:1], ignore_unknown=True), 8),
     )
     return Case(with_output_types(model), inputs)
+
+
+def together(*cases):
+    """Cases of one opset side by side, to compile them at once. Names start with their position."""
+    whole = copy.deepcopy(cases[0].model)
+    whole.graph.CopyFrom(onnx.GraphProto(name="test"))
+    inputs = {}
+    for position, case in enumerate(cases):
+        assert case.model.opset_import == whole.opset_import
+        prefix = f"{position}.{case.model.graph.node[0].op_type}."
+        whole.graph.MergeFrom(onnx.compose.add_prefix_graph(case.model.graph, prefix))
+        inputs |= {prefix + name: array for name, array in case.inputs.items()}
+    return Case(whole, inputs)
 
 
 def names_read(nodes):

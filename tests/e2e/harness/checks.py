@@ -4,6 +4,7 @@ import numpy as np
 import onnxruntime
 
 from .arrays import save_npz
+from .cases import together
 from .tool import compile_case
 
 # Room for float32 sums of some hundred terms to be added in another order.
@@ -65,3 +66,10 @@ def check(case, *, tolerance=TOLERANCE, bind=False, free=None, flags="", expecte
     if free:
         answer(case.freed(free), "", "free", case.inputs)
     return pair
+
+
+def check_against(pairs, **options):
+    """`check` for pairs of a case with one output and its answer, all in one model."""
+    whole = together(*(case for case, _ in pairs))
+    names = (output.name for output in whole.model.graph.output)
+    check(whole, expected={name: np.asarray(y) for name, (_, y) in zip(names, pairs, strict=True)}, **options)
