@@ -52,8 +52,11 @@ def judge(name, test):
     if entry_for(name, RANDOM):
         assert types_of(outputs) == types_of(test.expected())
         return "random"
-    if entry_for(name, DISPUTED):
-        assert_matches(outputs, reference(test.case()))
+    if dispute := entry_for(name, DISPUTED):
+        _, right_outputs = dispute
+        with pytest.raises(AssertionError):
+            assert_matches(outputs, test.expected())
+        assert_matches(outputs, right_outputs(test.case()))
         return "disputed"
     assert_matches(outputs, test.expected())
     return "pass with --bind" if bound else "pass"

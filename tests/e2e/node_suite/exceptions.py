@@ -5,6 +5,10 @@ There is no list of wrong answers: a wrong answer is a bug.
 
 import re
 
+import numpy as np
+
+from harness import reference
+
 # The reason, and a part of the message that the refusal must give.
 REFUSED = {
     r".*(FLOAT8|FLOAT4|INT4|INT2|_e8m0).*|(de)?quantizelinear_(e4m3|e5m2|float4|u?int[24]$).*": (
@@ -31,8 +35,33 @@ NEEDS_BIND = {}
 # The expected outputs are the draws of NumPy's generator, so only their types and shapes are compared.
 RANDOM = {r"bernoulli.*": "any draw is right"}
 
-# The expected outputs contradict the specification, with the evidence. ONNX Runtime is the judge instead.
-DISPUTED = {}
+
+def exact_inverse_dft(case):
+    signal = np.fft.ifft(case.inputs["x"].astype(np.float64) @ [1, 1j], axis=1)
+    return {"y": np.stack([signal.real, signal.imag], -1).astype(np.float32)}
+
+
+# The expected outputs contradict the specification. The evidence, and what gives the right ones instead.
+DISPUTED = {
+    r"qlinearmatmul_[23]D_int8_float(16|32)": (
+        "The specification saturates, and the data wraps: the last element is -236, which it gives as 20.",
+        reference,
+    ),
+    r"resize_downsample_scales_(linear|cubic)_align_corners": (
+        "The formula divides by the length of the resized tensor less 1, so that the corners align. The data "
+        "takes a fractional length, 2.4 for 2, and ends [1, 2, 3, 4] at 3.14.",
+        reference,
+    ),
+    r"maxunpool_export_with_output_shape": (
+        "The indices are MaxPool's, into the tensor whose shape output_shape restores. The data reads them "
+        "as indices into a 4x4 image, and then pads that to 5x5.",
+        reference,
+    ),
+    r"dft_inverse(_opset19)?": (
+        "Where the exact answer is 0, the data has float32 rounding noise that exceeds the test's tolerance.",
+        exact_inverse_dft,
+    ),
+}
 
 
 def entry_for(name, table):
