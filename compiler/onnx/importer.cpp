@@ -3,20 +3,13 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "compiler/onnx/graph_importer.hpp"
 #include "compiler/onnx/model_inputs.hpp"
-#include "compiler/onnx/node_order.hpp"
-#include "compiler/onnx/operator.hpp"
-#include "compiler/onnx/proto_file.hpp"
-#include "compiler/onnx/tensor_reader.hpp"
-#include "compiler/ops/elementwise.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
 namespace {
-
-constexpr int64_t oldest_opset = 7;
-constexpr int64_t newest_opset = 29;
 
 void refuse_unsupported_operators(const onnx::ModelProto& model) {
   std::vector<ModelSummary::Operator> missing = operators_in(model);
@@ -33,99 +26,52 @@ void refuse_unsupported_operators(const onnx::ModelProto& model) {
   throw Error(message, "docs/operators.md lists those that are");
 }
 
-class Importer {
- public:
-  Importer(const std::string& path, Graph& graph)
-      : model_(load_model(path)), opsets_(opsets_of(model_)), tensors_(path), graph_(graph) {}
-
-  void run(const ImportOptions& options) {
-    if (const auto opset = opsets_.find("");
-        opset != opsets_.end() && (opset->second < oldest_opset || opset->second > newest_opset)) {
-      throw Error(fmt::format("the model uses opset {}, but Ingot reads {} to {}", opset->second,
-                              oldest_opset, newest_opset),
-                  "convert it with onnx.version_converter, or export it again");
+void declare_outputs(const onnx::GraphProto& proto, const Data& outputs, Graph& graph) {
+  if (outputs.empty()) refuse("the model has no outputs");
+  std::unordered_set<std::string> seen;
+  for (size_t position = 0; const onnx::ValueInfoProto& output : proto.output()) {
+    const Datum& datum = outputs[position++];
+    if (datum.kind != Datum::Kind::tensor || datum.is_present.defined() ||
+        output.type().has_optional_type()) {
+      throw Error(fmt::format("output {}: only tensors can be a model's outputs", in_quotes(output.name())),
+                  "end a sequence with ConcatFromSequence, and an optional with OptionalGetElement");
     }
-    refuse_unsupported_operators(model_);
-    onnx::GraphProto& proto = *model_.mutable_graph();
-    for (onnx::TensorProto& weight : *proto.mutable_initializer())
-      define(weight.name(), graph_.constant(tensors_.take(weight)));
-    declare_inputs(proto, options, graph_, values_);
-    for (const onnx::NodeProto* node : in_dependency_order(proto.node())) {
-      try {
-        import_node(*node);
-      } catch (const Error& error) {
-        throw error.within(fmt::format("{} node {}", node->op_type(), in_quotes(node_name(*node))));
-      }
-    }
-    declare_outputs(proto);
+    if (seen.insert(output.name()).second)
+      graph.outputs.push_back({output.name(), datum.tensor().id(), datum.holds_strings});
   }
-
- private:
-  [[nodiscard]] Value value_named(const std::string& name) const {
-    const auto found = values_.find(name);
-    if (found == values_.end()) refuse("nothing in the graph gives the tensor {}", in_quotes(name));
-    return found->second;
-  }
-
-  void define(const std::string& name, Value value) {
-    if (!values_.emplace(name, value).second) refuse("the tensor {} is defined twice", in_quotes(name));
-    std::string& label = graph_.graph()[value.id()].name;
-    if (label.empty()) label = name;
-  }
-
-  void import_node(const onnx::NodeProto& proto) {
-    const auto opset = opsets_.find(domain_of(proto));
-    if (opset == opsets_.end())
-      refuse("the model imports no opset for the domain {}", in_quotes(proto.domain()));
-    graph_.set_origin(graph_.graph().origins.size());
-    graph_.graph().origins.push_back(node_name(proto));
-
-    const Operator& importer = *find_operator(operator_name(proto));
-    std::optional<DType> half;
-    Values inputs;
-    for (const std::string& name : proto.input()) {
-      Value input = name.empty() ? Value() : value_named(name);
-      if (input.defined() && is_half(input.dtype()) && importer.halves() == Halves::widen) {
-        half = half.value_or(input.dtype());
-        input = cast(DType::float32, input);
-      }
-      inputs.push_back(input);
-    }
-    NodeAttributes attributes;
-    for (const onnx::AttributeProto& attribute : proto.attribute())
-      attributes.push_back({attribute.name(), &attribute});
-    OnnxNode node(proto, opset->second, std::move(inputs), std::move(attributes), graph_, tensors_);
-    const Values outputs = importer.import(node);
-    for (size_t position = 0; position < node.output_count(); ++position) {
-      if (!node.has_output(position)) continue;
-      if (position >= outputs.size() || !outputs[position].defined()) refuse("it has no output {}", position);
-      const Value output = outputs[position];
-      define(proto.output(static_cast<int>(position)),
-             half && output.dtype() == DType::float32 ? cast(*half, output) : output);
-    }
-  }
-
-  void declare_outputs(const onnx::GraphProto& proto) {
-    std::unordered_set<std::string> seen;
-    for (const onnx::ValueInfoProto& output : proto.output()) {
-      if (seen.insert(output.name()).second)
-        graph_.graph().outputs.push_back({output.name(), value_named(output.name()).id()});
-    }
-    if (seen.empty()) refuse("the model has no outputs");
-  }
-
-  onnx::ModelProto model_;
-  std::map<std::string, int64_t> opsets_;
-  TensorReader tensors_;
-  Builder graph_;
-  std::unordered_map<std::string, Value> values_;
-};
+}
 
 }  // namespace
 
 Graph import_model(const std::string& path, const ImportOptions& options) {
+  onnx::ModelProto model = load_model(path);
+  onnx::GraphProto& proto = *model.mutable_graph();
+  const Opsets opsets = opsets_of(model.opset_import());
+  const Functions functions(model);
+  require_known_opset(opsets);
+  check_expansion(proto, functions);
+  refuse_unsupported_operators(model);
+
   Graph graph;
-  Importer(path, graph).run(options);
+  Builder builder(graph);
+  const TensorReader tensors(path);
+  Strings strings;
+  const Invocation invocation{opsets};
+  Environment names(invocation);
+  for (onnx::TensorProto& weight : *proto.mutable_initializer()) {
+    if (!options.bound_inputs.contains(weight.name()))
+      names.define(weight.name(), strings.constant(builder, tensors.take(weight)));
+  }
+  for (const onnx::SparseTensorProto& weight : proto.sparse_initializer()) {
+    if (!options.bound_inputs.contains(weight.values().name()))
+      names.define(weight.values().name(), strings.constant(builder, tensors.read(weight)));
+  }
+  declare_inputs(proto, options, builder, strings, names);
+  declare_outputs(proto, GraphImporter(builder, tensors, functions, strings).import_main(proto, names),
+                  graph);
+  if (std::ranges::any_of(graph.inputs, &Port::is_string) ||
+      std::ranges::any_of(graph.outputs, &Port::is_string))
+    graph.strings = strings.table();
   return graph;
 }
 

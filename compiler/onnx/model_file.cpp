@@ -34,7 +34,7 @@ ModelSummary summarize_model(const std::string& path) try {
   const onnx::ModelProto model = load_model(path);
   ModelSummary summary{.producer = model.producer_name(), .operators = operators_in(model)};
   if (!model.producer_version().empty()) summary.producer += " " + model.producer_version();
-  for (const auto& [domain, version] : opsets_of(model))
+  for (const auto& [domain, version] : opsets_of(model.opset_import()))
     summary.opsets[domain.empty() ? "ai.onnx" : domain] = version;
 
   std::unordered_set<std::string> weights;
@@ -42,8 +42,10 @@ ModelSummary summarize_model(const std::string& path) try {
     weights.insert(weight.name());
     const auto dtype = dtype_named(onnx_type_name(weight.data_type()));
     const std::vector<int64_t> shape(weight.dims().begin(), weight.dims().end());
-    summary.weight_bytes += dtype ? checked_element_count(shape) * size_of(*dtype) : weight.raw_data().size();
+    summary.weight_bytes += dtype && dtype != DType::string ? checked_element_count(shape) * size_of(*dtype)
+                                                            : weight.raw_data().size();
   }
+  for (const auto& sparse : model.graph().sparse_initializer()) weights.insert(sparse.values().name());
   for (const onnx::ValueInfoProto& input : model.graph().input()) {
     if (!weights.contains(input.name())) summary.inputs.push_back(port_of(input));
   }

@@ -118,21 +118,24 @@ class InputShapes {
 }  // namespace
 
 void declare_inputs(const onnx::GraphProto& proto, const ImportOptions& options, Builder& graph,
-                    std::unordered_map<std::string, Value>& values) {
+                    Strings& strings, Environment& names) {
   const InputShapes shapes(proto, options);
   for (const onnx::ValueInfoProto& input : proto.input()) {
     try {
-      const auto bound = options.bound_inputs.find(input.name());
-      if (bound == options.bound_inputs.end() && values.contains(input.name())) continue;
+      if (names.defines(input.name())) continue;
       if (!input.type().has_tensor_type()) refuse("only tensors can be a model's inputs");
-      const DType dtype = dtype_from_onnx(input.type().tensor_type().elem_type());
-      if (bound == options.bound_inputs.end()) {
-        values[input.name()] = graph.input(input.name(), {dtype, shapes.shape_of(input)});
-      } else {
+      const DType dtype = element_type_from_onnx(input.type().tensor_type().elem_type());
+      if (const auto bound = options.bound_inputs.find(input.name()); bound != options.bound_inputs.end()) {
         if (bound->second.dtype() != dtype)
           refuse("it is {}, but is bound to {}", name_of(dtype), name_of(bound->second.dtype()));
-        values[input.name()] = graph.constant(bound->second);
+        names.define(input.name(), strings.constant(graph, bound->second));
+        continue;
       }
+      const bool is_string = dtype == DType::string;
+      const Value value =
+          graph.input(input.name(), {is_string ? DType::int64 : dtype, shapes.shape_of(input)});
+      graph.graph().inputs.back().is_string = is_string;
+      names.define(input.name(), Datum::of(value, is_string));
     } catch (const Error& error) {
       throw error.within("input " + in_quotes(input.name()));
     }

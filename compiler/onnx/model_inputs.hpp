@@ -1,10 +1,8 @@
 #pragma once
 
-#include <string>
-#include <unordered_map>
-
-#include "compiler/graph/builder.hpp"
+#include "compiler/onnx/environment.hpp"
 #include "compiler/onnx/import_options.hpp"
+#include "compiler/onnx/strings.hpp"
 
 namespace onnx {
 class GraphProto;
@@ -12,9 +10,9 @@ class GraphProto;
 
 namespace ingot {
 
-/// Adds the model's inputs to `graph` and to `values`, with the shapes and constants that the user gave.
-/// An input that is in `values` already has a default, and stays that constant unless it is bound.
+/// Adds the model's inputs to `graph` and to `names`, with the shapes and constants that the user gave.
+/// An input that is in `names` already has a default, and stays that constant.
 void declare_inputs(const onnx::GraphProto& proto, const ImportOptions& options, Builder& graph,
-                    std::unordered_map<std::string, Value>& values);
+                    Strings& strings, Environment& names);
 
 }  // namespace ingot

@@ -84,7 +84,9 @@ std::optional<T> OnnxNode::find_attr(std::string_view name) const {
   } else if constexpr (std::same_as<T, std::string>) {
     return as(Attribute::STRING).s();
   } else if constexpr (std::same_as<T, Tensor>) {
-    return tensors_.read(as(Attribute::TENSOR).t());
+    Tensor tensor = tensors_.read(*found);
+    if (tensor.dtype() == DType::string) refuse("the attribute {} cannot hold strings", in_quotes(name));
+    return tensor;
   } else if constexpr (std::same_as<T, Ints>) {
     return T(as(Attribute::INTS).ints().begin(), found->ints().end());
   } else if constexpr (std::same_as<T, std::vector<float>>) {

@@ -23,6 +23,7 @@ Names names_used_by(const onnx::NodeProto& node) {
     std::unordered_set<std::string_view> locals;
     for (const auto& input : graph.input()) locals.insert(input.name());
     for (const auto& weight : graph.initializer()) locals.insert(weight.name());
+    for (const auto& weight : graph.sparse_initializer()) locals.insert(weight.values().name());
     for (const auto& inner : graph.node()) locals.insert(inner.output().begin(), inner.output().end());
     const auto use = [&](std::string_view name) {
       if (!locals.contains(name)) names.push_back(name);

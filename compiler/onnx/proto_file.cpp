@@ -1,10 +1,16 @@
 #include "compiler/onnx/proto_file.hpp"
 
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl.h>
+
 #include <algorithm>
 #include <array>
 #include <filesystem>
 #include <fstream>
+#include <unordered_set>
 
+#include "compiler/onnx/functions.hpp"
+#include "compiler/onnx/limits.hpp"
 #include "compiler/onnx/operator.hpp"
 #include "compiler/support/error.hpp"
 
@@ -60,6 +66,15 @@ constexpr auto impostors = std::to_array<Impostor>({
   refuse("the file is not an ONNX model");
 }
 
+/// Stops a little past the deepest nesting allowed, and keeps what it has read.
+bool parse(std::ifstream& file, onnx::ModelProto& model) {
+  constexpr int messages_per_level = 3;  // a graph, a node and an attribute
+  google::protobuf::io::IstreamInputStream bytes(&file);
+  google::protobuf::io::CodedInputStream stream(&bytes);
+  stream.SetRecursionLimit(messages_per_level * (deepest_nesting + 8));
+  return model.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage();
+}
+
 }  // namespace
 
 onnx::ModelProto load_model(const std::string& path) {
@@ -67,23 +82,32 @@ onnx::ModelProto load_model(const std::string& path) {
   if (!file) refuse("cannot read the file: {}", std::generic_category().message(errno));
   if (std::filesystem::is_directory(path)) refuse("it is a folder, not an ONNX file");
   onnx::ModelProto model;
+  const bool is_whole = parse(file, model);
+  if (!is_whole) check_expansion(model.graph(), Functions(onnx::ModelProto::default_instance()));
   // The opsets follow the graph, so a file cut just there still parses.
-  if (!model.ParseFromIstream(&file) || !model.has_graph() || model.opset_import().empty())
-    refuse_content(file);
+  if (!is_whole || !model.has_graph() || model.opset_import().empty()) refuse_content(file);
   return model;
 }
 
-std::map<std::string, int64_t> opsets_of(const onnx::ModelProto& model) {
-  std::map<std::string, int64_t> opsets;
-  for (const auto& opset : model.opset_import())
-    opsets[opset.domain() == "ai.onnx" ? "" : opset.domain()] = opset.version();
+std::string plain_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
+
+Opsets opsets_of(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports) {
+  Opsets opsets;
+  for (const auto& opset : imports) opsets[plain_domain(opset.domain())] = opset.version();
   return opsets;
 }
 
-std::string domain_of(const onnx::NodeProto& node) { return node.domain() == "ai.onnx" ? "" : node.domain(); }
+void require_known_opset(const Opsets& opsets) {
+  constexpr int64_t oldest = 7;
+  constexpr int64_t newest = 29;
+  const auto opset = opsets.find("");
+  if (opset == opsets.end() || (opset->second >= oldest && opset->second <= newest)) return;
+  throw Error(fmt::format("the model uses opset {}, but Ingot reads {} to {}", opset->second, oldest, newest),
+              "convert it with onnx.version_converter, or export it again");
+}
 
 std::string operator_name(const onnx::NodeProto& node) {
-  return domain_of(node).empty() ? node.op_type() : node.domain() + "." + node.op_type();
+  return plain_domain(node.domain()).empty() ? node.op_type() : node.domain() + "." + node.op_type();
 }
 
 std::string node_name(const onnx::NodeProto& node) {
@@ -94,16 +118,25 @@ std::string node_name(const onnx::NodeProto& node) {
 std::vector<ModelSummary::Operator> operators_in(const onnx::ModelProto& model) {
   std::vector<ModelSummary::Operator> operators;
   std::map<std::string, size_t> positions;
-  std::vector<const onnx::GraphProto*> graphs{&model.graph()};
-  for (size_t next = 0; next < graphs.size(); ++next) {
-    for (const onnx::NodeProto& node : graphs[next]->node()) {
+  const Functions functions(model);
+  std::unordered_set<const Function*> called;
+  std::vector<const NodeProtos*> bodies{&model.graph().node()};
+  const auto include_graph = [&](const onnx::AttributeProto& attribute) {
+    if (attribute.has_g()) bodies.push_back(&attribute.g().node());
+  };
+  for (size_t next = 0; next < bodies.size(); ++next) {
+    for (const onnx::NodeProto& node : *bodies[next]) {
+      std::ranges::for_each(node.attribute(), include_graph);
+      if (const Function* function = functions.called_by(node)) {
+        if (!called.insert(function).second) continue;
+        bodies.push_back(&function->proto->node());
+        std::ranges::for_each(function->defaults, include_graph);
+        continue;
+      }
       const std::string name = operator_name(node);
       const auto [position, is_new] = positions.try_emplace(name, operators.size());
       if (is_new) operators.push_back({name, 0, node_name(node), find_operator(name) != nullptr});
       ++operators[position->second].count;
-      for (const onnx::AttributeProto& attribute : node.attribute()) {
-        if (attribute.has_g()) graphs.push_back(&attribute.g());
-      }
     }
   }
   std::ranges::stable_sort(operators, std::greater(), &ModelSummary::Operator::count);

@@ -13,16 +13,22 @@ namespace ingot {
 /// Says what the file is instead, if it is not an ONNX model.
 onnx::ModelProto load_model(const std::string& path);
 
-/// The version of each domain; the default one is "".
-std::map<std::string, int64_t> opsets_of(const onnx::ModelProto& model);
-std::string domain_of(const onnx::NodeProto& node);
+using NodeProtos = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
+
+/// The default domain has two spellings. This gives "".
+std::string plain_domain(const std::string& domain);
+
+/// The version of each domain.
+using Opsets = std::map<std::string, int64_t>;
+Opsets opsets_of(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports);
+void require_known_opset(const Opsets& opsets);
 
 /// "Conv", or "com.acme.Warp" outside the default domain.
 std::string operator_name(const onnx::NodeProto& node);
 /// The node's name, or one made of its operator and first output.
 std::string node_name(const onnx::NodeProto& node);
 
-/// The operators of the graph and of those inside it, most used first.
+/// The operators of the graph and of the subgraphs and functions that it uses, most used first.
 std::vector<ModelSummary::Operator> operators_in(const onnx::ModelProto& model);
 
 }  // namespace ingot

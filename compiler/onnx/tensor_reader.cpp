@@ -63,6 +63,26 @@ Tensor from_typed_fields(const onnx::TensorProto& proto, DType dtype, std::vecto
   }
 }
 
+Tensor strings_of(const onnx::TensorProto& proto, std::vector<int64_t> shape) {
+  expect_size(proto.string_data_size(), checked_element_count(shape), "elements", shape);
+  Tensor tensor(DType::string, std::move(shape));
+  std::ranges::copy(proto.string_data(), tensor.elements<std::string>().begin());
+  return tensor;
+}
+
+/// The row-major position of a sparse tensor's entry, whose indices are one number or one for each axis.
+int64_t sparse_position(const Tensor& indices, int64_t entry, const Tensor& dense) {
+  const std::vector<int64_t> extents =
+      indices.shape().size() == 1 ? std::vector{dense.size()} : dense.shape();
+  int64_t position = 0;
+  for (int64_t next = entry * std::ssize(extents); const int64_t extent : extents) {
+    const int64_t index = indices.integer_at(next++);
+    if (index < 0 || index >= extent) refuse("its index {} is out of range for size {}", index, extent);
+    position = position * extent + index;
+  }
+  return position;
+}
+
 uint64_t parse_count(const std::string& key, const std::string& text) {
   uint64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
@@ -83,15 +103,22 @@ std::string onnx_type_name(int64_t code) {
                                                     : fmt::format("number {}", code);
 }
 
-DType dtype_from_onnx(int64_t code) {
+DType element_type_from_onnx(int64_t code) {
   const auto dtype = dtype_named(onnx_type_name(code));
-  if (!dtype || dtype == DType::string) refuse("the element type {} is not supported", onnx_type_name(code));
+  if (!dtype) refuse("the element type {} is not supported", onnx_type_name(code));
   return *dtype;
 }
 
+DType dtype_from_onnx(int64_t code) {
+  const DType dtype = element_type_from_onnx(code);
+  if (dtype == DType::string) refuse("the element type string is not supported here");
+  return dtype;
+}
+
 Tensor TensorReader::read(const onnx::TensorProto& proto) const try {
-  const DType dtype = dtype_from_onnx(proto.data_type());
+  const DType dtype = element_type_from_onnx(proto.data_type());
   std::vector<int64_t> shape(proto.dims().begin(), proto.dims().end());
+  if (dtype == DType::string) return strings_of(proto, std::move(shape));
   if (proto.data_location() == onnx::TensorProto::EXTERNAL)
     return read_external(proto, dtype, std::move(shape));
   if (!proto.has_raw_data()) return from_typed_fields(proto, dtype, std::move(shape));
@@ -99,6 +126,32 @@ Tensor TensorReader::read(const onnx::TensorProto& proto) const try {
   return copy_of(proto.raw_data().data(), dtype, std::move(shape));
 } catch (const Error& error) {
   throw error.within("tensor " + in_quotes(proto.name()));
+}
+
+Tensor TensorReader::read(const onnx::SparseTensorProto& proto) const try {
+  Tensor dense(dtype_from_onnx(proto.values().data_type()), {proto.dims().begin(), proto.dims().end()});
+  const Tensor values = read(proto.values());
+  if (values.size() == 0) return dense;
+  const Tensor indices = read(proto.indices());
+  const bool fits = indices.shape() == std::vector{values.size()} ||
+                    indices.shape() == std::vector<int64_t>{values.size(), proto.dims_size()};
+  if (!fits || !is_integer(indices.dtype())) {
+    refuse("it has {} values, but {} indices of shape {}", values.size(), name_of(indices.dtype()),
+           list_text(indices.shape()));
+  }
+  const int64_t width = size_of(dense.dtype());
+  for (int64_t entry = 0; entry < values.size(); ++entry)
+    std::memcpy(&dense.bytes()[sparse_position(indices, entry, dense) * width],
+                &values.bytes()[entry * width], width);
+  return dense;
+} catch (const Error& error) {
+  throw error.within("sparse tensor " + in_quotes(proto.values().name()));
+}
+
+Tensor TensorReader::read(const onnx::AttributeProto& proto) const {
+  if (proto.has_sparse_tensor()) return read(proto.sparse_tensor());
+  if (!proto.has_t()) refuse("the attribute {} is not a tensor", in_quotes(proto.name()));
+  return read(proto.t());
 }
 
 Tensor TensorReader::take(onnx::TensorProto& proto) const {

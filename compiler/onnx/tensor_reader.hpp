@@ -6,12 +6,16 @@
 #include "compiler/support/tensor.hpp"
 
 namespace onnx {
+class AttributeProto;
+class SparseTensorProto;
 class TensorProto;
-}
+}  // namespace onnx
 
 namespace ingot {
 
 /// Refuses a type that Ingot lacks, by its name.
+DType element_type_from_onnx(int64_t code);
+/// The same, but refuses strings too.
 DType dtype_from_onnx(int64_t code);
 /// "float32", "float8e4m3fn"
 std::string onnx_type_name(int64_t code);
@@ -22,6 +26,10 @@ class TensorReader {
   explicit TensorReader(std::string model_path) : model_path_(std::move(model_path)) {}
 
   [[nodiscard]] Tensor read(const onnx::TensorProto& proto) const;
+  /// Fills in the zeros.
+  [[nodiscard]] Tensor read(const onnx::SparseTensorProto& proto) const;
+  /// The attribute's dense or sparse tensor.
+  [[nodiscard]] Tensor read(const onnx::AttributeProto& proto) const;
   /// Like `read`, but takes the data out of `proto`, so that large weights are not held twice.
   [[nodiscard]] Tensor take(onnx::TensorProto& proto) const;
 

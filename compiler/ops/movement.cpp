@@ -89,6 +89,13 @@ Value swap_axes(Value x, int64_t a, int64_t b) {
   return transpose(x, order);
 }
 
+Value move_axis(Value x, int64_t from, int64_t to) {
+  std::vector<int64_t> order = first_integers(x.rank());
+  order.erase(order.begin() + x.axis(from));
+  order.insert(order.begin() + x.axis(to), x.axis(from));
+  return transpose(x, order);
+}
+
 Value slice(Value x, const Exprs& starts, const Shape& sizes, const std::vector<int64_t>& steps) {
   const bool is_whole =
       sizes == x.shape() && starts == Exprs(x.rank(), 0) && steps == std::vector<int64_t>(x.rank(), 1);

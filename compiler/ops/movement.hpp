@@ -17,6 +17,8 @@ Value squeeze(Value x, std::vector<int64_t> axes);
 /// Axis i of the result is axis order[i] of `x`.
 Value transpose(Value x, std::vector<int64_t> order);
 Value swap_axes(Value x, int64_t a, int64_t b);
+/// The other axes keep their order.
+Value move_axis(Value x, int64_t from, int64_t to);
 
 /// Element i of the result is x[starts + i * steps], which the caller must keep in range.
 Value slice(Value x, const Exprs& starts, const Shape& sizes, const std::vector<int64_t>& steps);

@@ -9,6 +9,7 @@
 #include "compiler/ops/elementwise.hpp"
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/movement.hpp"
+#include "compiler/ops/random.hpp"
 #include "compiler/ops/reduction.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
@@ -140,14 +141,19 @@ Value hardmax(OnnxNode& node) {
 }
 
 Values dropout(OnnxNode& node) {
+  Builder& graph = node.graph();
   const Value x = node.input(0);
-  if (node.has_input(2)) {
-    Value drops = cast(DType::boolean, scalar_input(node, 2));
-    if (node.has_input(1)) drops = min(drops, cast(DType::boolean, scalar_input(node, 1)));
-    node.graph().require(eq(node.graph().size_at(drops, 0), 0), "dropping elements is for training only");
+  if (!node.has_input(2) || graph.known_element(scalar_input(node, 2).id(), 0) == Expr(false)) {
+    const DType mask_type = node.opset() < 10 ? x.dtype() : DType::boolean;
+    return {x, compute(graph, x.shape(), [&](const Exprs&) { return cast(mask_type, 1); })};
   }
-  const DType mask_type = node.opset() < 10 ? x.dtype() : DType::boolean;
-  return {x, compute(node.graph(), x.shape(), [&](const Exprs&) { return cast(mask_type, 1); })};
+  const DType dtype = is_half(float_input(node, 0).dtype()) ? DType::float32 : x.dtype();
+  const Value given = node.has_input(1) ? cast(dtype, scalar_input(node, 1)) : scalar(graph, dtype, 0.5);
+  const Value ratio = map(where(scalar_input(node, 2), given, 0), [](Expr share) {
+    return check(share >= 0 && share < 1, share, "the ratio must be at least 0 and less than 1");
+  });
+  const Value kept = random_uniform(graph, {dtype, x.shape()}, node.find_attr<int64_t>("seed")) >= ratio;
+  return {cast(x.dtype(), cast(dtype, x) * cast(dtype, kept) * (1 / (1 - ratio))), kept};
 }
 
 constexpr auto operators = std::to_array<Operator>({

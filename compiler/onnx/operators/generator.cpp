@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <array>
 
+#include "compiler/onnx/general_node.hpp"
 #include "compiler/onnx/operator.hpp"
 #include "compiler/onnx/operators/operands.hpp"
+#include "compiler/onnx/strings.hpp"
 #include "compiler/ops/elementwise.hpp"
 #include "compiler/ops/formula.hpp"
 #include "compiler/support/error.hpp"
@@ -10,26 +12,21 @@
 namespace ingot {
 namespace {
 
-template <class T>
-Tensor vector_of(DType dtype, const std::vector<T>& elements) {
-  const Tensor tensor(dtype, {std::ssize(elements)});
-  std::ranges::copy(elements, tensor.elements<T>().begin());
-  return tensor;
-}
-
-Tensor constant_value(const OnnxNode& node) {
+Tensor constant_value(const GeneralNode& node) {
   if (const auto x = node.find_attr<float>("value_float"))
     return vector_of<float>(DType::float32, {*x}).reshaped({});
   if (const auto x = node.find_attr<int64_t>("value_int"))
     return vector_of<int64_t>(DType::int64, {*x}).reshaped({});
   if (const auto x = node.find_attr<std::vector<float>>("value_floats")) return vector_of(DType::float32, *x);
   if (const auto x = node.find_attr<Ints>("value_ints")) return vector_of(DType::int64, *x);
-  if (node.has_attr("value_string") || node.has_attr("value_strings"))
-    refuse("string constants are not supported");
-  return node.attr<Tensor>(node.has_attr("sparse_value") ? "sparse_value" : "value");
+  if (const auto x = node.find_attr<std::string>("value_string"))
+    return vector_of<std::string>(DType::string, {*x}).reshaped({});
+  if (const auto x = node.find_attr<std::vector<std::string>>("value_strings"))
+    return vector_of(DType::string, *x);
+  return node.any_tensor(node.has_attr("sparse_value") ? "sparse_value" : "value");
 }
 
-Value constant(OnnxNode& node) { return node.graph().constant(constant_value(node)); }
+Data constant(GeneralNode& node) { return {node.strings().constant(node.graph(), constant_value(node))}; }
 
 Value constant_of_shape(OnnxNode& node) {
   const Tensor value = node.attr("value", Tensor(DType::float32, {1}));

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "compiler/onnx/general_node.hpp"
 #include "compiler/onnx/operator.hpp"
 #include "compiler/onnx/operators/axis_list.hpp"
 #include "compiler/onnx/operators/operands.hpp"
@@ -15,7 +16,10 @@
 namespace ingot {
 namespace {
 
-Value identity(OnnxNode& node) { return node.input(0); }
+Data identity(GeneralNode& node) {
+  if (node.data().empty()) refuse("input 0 is missing");
+  return {node.datum(0)};
+}
 
 Value dimensions(OnnxNode& node) {
   const Value x = node.input(0);
@@ -207,7 +211,7 @@ constexpr auto operators = std::to_array<Operator>({
     {"DepthToSpace", depth_to_space, Halves::keep},
     {"Expand", expand, Halves::keep},
     {"Flatten", flatten_to_matrix, Halves::keep},
-    {"Identity", identity, Halves::keep},
+    {"Identity", identity},
     {"Pack", pack},
     {"Pad", pad, Halves::keep},
     {"Reshape", reshape_to, Halves::keep},

@@ -1,0 +1,45 @@
+#include "compiler/onnx/environment.hpp"
+
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+
+#include "compiler/support/error.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot {
+
+void Environment::define(const std::string& name, Datum datum) {
+  if (datum.kind == Datum::Kind::tensor) {
+    std::string& label = datum.parts[0].builder().graph()[datum.parts[0].id()].name;
+    if (label.empty()) label = invocation_.prefix + name;
+  }
+  if (!data_.emplace(name, std::move(datum)).second)
+    refuse("the tensor {} is defined twice", in_quotes(name));
+}
+
+Datum Environment::operator[](const std::string& name) const {
+  if (name.empty()) return {};
+  for (const Environment* place = this; place != nullptr; place = place->outer_) {
+    if (const auto found = place->data_.find(name); found != place->data_.end()) return found->second;
+  }
+  throw Error(fmt::format("nothing in the graph gives the tensor {}", in_quotes(name)),
+              "the model is malformed; export it again");
+}
+
+NodeAttributes Environment::attributes_of(const onnx::NodeProto& node) const {
+  NodeAttributes attributes;
+  for (const onnx::AttributeProto& attribute : node.attribute()) {
+    if (attribute.ref_attr_name().empty()) {
+      attributes.push_back({attribute.name(), &attribute, this});
+      continue;
+    }
+    const auto given =
+        std::ranges::find(invocation_.attributes, attribute.ref_attr_name(), &NodeAttribute::name);
+    if (given != invocation_.attributes.end())
+      attributes.push_back({attribute.name(), given->proto, given->home});
+  }
+  return attributes;
+}
+
+}  // namespace ingot
