@@ -94,6 +94,19 @@ Exprs unflatten(Expr offset, const Shape& shape) {
   return indices;
 }
 
+Exprs reshaped_indices(const Exprs& indices, const Shape& to, const Shape& from) {
+  // Axes that the shapes share at either end map directly, which the simplifier could miss for free
+  // dimensions.
+  const size_t shared = std::min(to.size(), from.size());
+  size_t head = 0;
+  size_t tail = 0;
+  while (head < shared && to[head] == from[head]) ++head;
+  while (head + tail < shared && to[to.size() - 1 - tail] == from[from.size() - 1 - tail]) ++tail;
+  const auto middle = [&](const Exprs& all) { return part_of(all, head, all.size() - tail); };
+  const Exprs inner = unflatten(flatten(middle(indices), middle(to)), middle(from));
+  return concatenated(concatenated(part_of(indices, 0, head), inner), part_of(indices, to.size() - tail));
+}
+
 Shape shape_of(std::span<const int64_t> sizes) { return {sizes.begin(), sizes.end()}; }
 
 std::optional<std::vector<int64_t>> static_sizes(const Shape& shape) {

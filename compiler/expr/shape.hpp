@@ -16,6 +16,8 @@ Expr element_count(const Shape& shape);
 /// The row-major offset of `indices`, and its inverse.
 Expr flatten(const Exprs& indices, const Shape& shape);
 Exprs unflatten(Expr offset, const Shape& shape);
+/// The indices into `from` of the element at `indices` of `to`, when one is a reshape of the other.
+Exprs reshaped_indices(const Exprs& indices, const Shape& to, const Shape& from);
 
 Shape shape_of(std::span<const int64_t> sizes);
 /// The sizes, if all are constants.

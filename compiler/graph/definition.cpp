@@ -24,14 +24,6 @@ Kernel routine_kernel(const Graph& graph, const Node& node, const Kernel& routin
   return kernel;
 }
 
-Expr reduction_length(Expr expr) {
-  Expr length = 1;
-  for_each(Op::reduce, expr, [&](Expr reduction) {
-    if (is_size_formula(reduction[0][0])) length = length * reduction[0][0];
-  });
-  return length;
-}
-
 bool mentions_sizes(const Kernel& kernel) {
   bool found = false;
   rewritten(kernel, [&](Expr expr) {
@@ -121,6 +113,14 @@ Kernel plain_kernel(const Graph& graph, const Node& node, int lanes) {
     });
   }
   return code.finish("plain");
+}
+
+Expr reduction_length(Expr expr) {
+  Expr length = 1;
+  for_each(Op::reduce, expr, [&](Expr reduction) {
+    if (is_size_formula(reduction[0][0])) length = length * reduction[0][0];
+  });
+  return length;
 }
 
 Expr work_of(const Graph& graph, const Node& node) {

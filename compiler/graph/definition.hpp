@@ -26,7 +26,9 @@ Rewriter masking_choices();
 /// row-major.
 Kernel plain_kernel(const Graph& graph, const Node& node, int lanes = 1);
 
-/// How many elements the node computes, times the length of its reductions.
+/// The product of the extents of the reductions in `expr`, less those that depend on data or position.
+Expr reduction_length(Expr expr);
+/// That, times how many elements the node computes.
 Expr work_of(const Graph& graph, const Node& node);
 
 /// The node's outputs, if its inputs are constants, its sizes too, no check fails, and it is worth doing now.

@@ -9,19 +9,6 @@
 namespace ingot {
 namespace {
 
-/// The indices into `from` of the element at `indices` of `to`. Axes that the shapes share at either end map
-/// to each other directly, which the simplifier could not always find for free dimensions.
-Exprs reshaped_indices(const Exprs& indices, const Shape& to, const Shape& from) {
-  const size_t shared = std::min(to.size(), from.size());
-  size_t head = 0;
-  size_t tail = 0;
-  while (head < shared && to[head] == from[head]) ++head;
-  while (head + tail < shared && to[to.size() - 1 - tail] == from[from.size() - 1 - tail]) ++tail;
-  const auto middle = [&](const Exprs& all) { return part_of(all, head, all.size() - tail); };
-  const Exprs inner = unflatten(flatten(middle(indices), middle(to)), middle(from));
-  return concatenated(concatenated(part_of(indices, 0, head), inner), part_of(indices, to.size() - tail));
-}
-
 /// Finds the part that holds an element with a balanced tree of tests. `starts` ends with the total.
 Expr element_of_parts(const Values& parts, const Exprs& starts, Exprs indices, int64_t axis, size_t begin,
                       size_t end) {

@@ -1,0 +1,178 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "compiler/passes/fusion.hpp"
+
+namespace ingot {
+namespace {
+
+constexpr size_t many = SIZE_MAX;
+
+class Chainer {
+ public:
+  Chainer(const Graph& graph, Fusion& fusion)
+      : graph_(graph), fusion_(fusion), is_member_(graph.values.size()) {
+    for (const Group& group : fusion.groups) {
+      for (const Member& member : group.stages[0].members) {
+        for (const ValueId output : member.node->outputs) is_member_[output] = true;
+      }
+    }
+    for (size_t group = 0; group < fusion.groups.size(); ++group) note_reads(group);
+    for (const Port& output : graph.outputs) readers_[output.value] = many;
+  }
+
+  void run() {
+    for (size_t first = 0; first < fusion_.groups.size(); ++first) {
+      if (!is_unchained(first) || !is_heavy(stage(first).root())) continue;
+      const auto second = successor(first);
+      if (!second) continue;
+      if (is_expanded_depthwise(stage(first), stage(*second))) {
+        join(Group::Kind::expanded_depthwise, {first, *second});
+      } else if (const auto third = successor(*second);
+                 third && is_attention(stage(first), stage(*second), stage(*third))) {
+        join(Group::Kind::attention, {first, *second, *third});
+      }
+    }
+    std::erase_if(fusion_.groups, [](const Group& group) { return group.stages.empty(); });
+  }
+
+ private:
+  [[nodiscard]] const Stage& stage(size_t group) const { return fusion_.groups[group].stages[0]; }
+  [[nodiscard]] bool is_unchained(size_t group) const { return fusion_.groups[group].stages.size() == 1; }
+
+  [[nodiscard]] const Node* inlined_node(ValueId value) const {
+    return is_member_[value] ? nullptr : fusion_.producers[value];
+  }
+
+  /// The values that computing `value` reads, itself if it is not inlined.
+  void collect_sources(ValueId value, std::vector<ValueId>& sources) const {
+    const Node* node = inlined_node(value);
+    if (node == nullptr) return sources.push_back(value);
+    for (const ValueId input : node->inputs) collect_sources(input, sources);
+  }
+
+  [[nodiscard]] std::vector<ValueId> sources_of(const Stage& reader) const {
+    std::vector<ValueId> sources;
+    for (const Member& member : reader.members) {
+      for (const ValueId input : member.node->inputs) collect_sources(input, sources);
+    }
+    return sources;
+  }
+
+  [[nodiscard]] int64_t count_reads(const Stage& reader, ValueId value) const {
+    return std::ranges::count(sources_of(reader), value);
+  }
+
+  void note_reads(size_t group) {
+    for (const ValueId source : sources_of(stage(group))) {
+      const auto is_own = [&](const Member& member) { return member.node == fusion_.producers[source]; };
+      if (std::ranges::any_of(stage(group).members, is_own)) continue;
+      size_t& reader = readers_.try_emplace(source, group).first->second;
+      if (reader != group) reader = many;
+    }
+  }
+
+  /// The one member that the stage stores, if it covers the domain in row-major order.
+  [[nodiscard]] std::optional<ValueId> only_result(const Stage& stage) const {
+    const auto is_stored = [&](const Member& member) { return fusion_.is_stored[member.node->output()]; };
+    if (std::ranges::count_if(stage.members, is_stored) != 1) return std::nullopt;
+    const Member& member = *std::ranges::find_if(stage.members, is_stored);
+    const ValueId value = member.node->output();
+    if (member.condition != true || member.node->is<primitive::Reduce>() || graph_[value].embedding)
+      return std::nullopt;
+    return is_at_point({value, member.position}, stage.domain) ? std::optional(value) : std::nullopt;
+  }
+
+  [[nodiscard]] bool is_at_point(const Access& access, const Shape& domain) const {
+    const Shape& shape = graph_.shape(access.value);
+    return element_count(shape) == element_count(domain) &&
+           flatten(access.indices, shape) == flatten(axis_counters(domain), domain);
+  }
+
+  /// The one group that reads what `group` stores, with no plan step between them.
+  [[nodiscard]] std::optional<size_t> successor(size_t group) const {
+    if (!stage(group).root().definition.defined()) return std::nullopt;
+    const auto result = only_result(stage(group));
+    const auto reader = result ? readers_.find(*result) : readers_.end();
+    if (reader == readers_.end() || reader->second == many || !is_unchained(reader->second))
+      return std::nullopt;
+    return stage(reader->second).stretch == stage(group).stretch ? std::optional(reader->second)
+                                                                 : std::nullopt;
+  }
+
+  [[nodiscard]] bool reads_only_at_point(const Stage& reader, ValueId value) const {
+    const auto inlined = [&](ValueId candidate) { return inlined_node(candidate); };
+    return std::ranges::all_of(reader.members, [&](const Member& member) {
+      const Node* node = member.node;
+      if (node->is<primitive::Reduce>()) {
+        if (node->inputs[0] == value) return is_at_point({value, member.position}, reader.domain);
+        node = inlined_node(node->inputs[0]);
+        if (node == nullptr) return true;
+      }
+      return std::ranges::all_of(
+          accesses_of(graph_, *node, node->definition, member.position, inlined),
+          [&](const Access& access) { return access.value != value || is_at_point(access, reader.domain); });
+    });
+  }
+
+  [[nodiscard]] bool is_attention(const Stage& scores, const Stage& rows, const Stage& mix) const {
+    if (!scores.root().is<primitive::MatMul>() || !mix.root().is<primitive::MatMul>() ||
+        !is_heavy(mix.root()))
+      return false;
+    if (rows.reduced != std::vector{std::ssize(rows.domain) - 1}) return false;
+    const ValueId weights = *only_result(rows);
+    ValueId operand = mix.root().inputs[0];
+    const Shape& mixed = graph_.shape(operand);
+    while (inlined_node(operand) != nullptr && inlined_node(operand)->is<primitive::Reshape>())
+      operand = inlined_node(operand)->inputs[0];
+
+    const auto as_matrices = [](const Shape& shape) {
+      return concatenated({element_count(part_of(shape, 0, shape.size() - 2))},
+                          part_of(shape, shape.size() - 2));
+    };
+    const Shape matrices = as_matrices(scores.domain);
+    const bool is_float32 = graph_[*only_result(scores)].type.dtype == DType::float32;
+    return is_float32 && operand == weights && count_reads(mix, weights) == 1 &&
+           as_matrices(mixed) == matrices &&
+           part_of(as_matrices(mix.domain), 0, 2) == part_of(matrices, 0, 2) &&
+           rows.domain.back() == matrices.back() && element_count(rows.domain) == element_count(matrices) &&
+           reads_only_at_point(rows, *only_result(scores));
+  }
+
+  [[nodiscard]] bool is_expanded_depthwise(const Stage& expand, const Stage& filter) const {
+    if (!is_pointwise(graph_, expand.root()) || !is_heavy(filter.root()) ||
+        !is_depthwise(graph_, filter.root()))
+      return false;
+    const ValueId expanded = *only_result(expand);
+    const auto has_constant_weights = [&](const Stage& one) {
+      return graph_[one.root().inputs[1]].constant.has_value();
+    };
+    return filter.root().inputs[0] == expanded && graph_.shape(expanded) == expand.domain &&
+           count_reads(filter, expanded) == 1 && has_constant_weights(expand) && has_constant_weights(filter);
+  }
+
+  /// The last of the groups takes in the others, since only by then are all of their inputs ready.
+  void join(Group::Kind kind, const std::vector<size_t>& groups) {
+    Group chain{kind};
+    for (const size_t group : groups) {
+      if (group != groups.back()) {
+        chain.handed_on.push_back(*only_result(stage(group)));
+        fusion_.is_stored[chain.handed_on.back()] = false;
+      }
+      chain.stages.push_back(std::move(fusion_.groups[group].stages[0]));
+      fusion_.groups[group].stages.clear();
+    }
+    fusion_.groups[groups.back()] = std::move(chain);
+  }
+
+  const Graph& graph_;
+  Fusion& fusion_;
+  std::vector<bool> is_member_;
+  std::unordered_map<ValueId, size_t> readers_;  ///< the one other group that reads a value, or `many`
+};
+
+}  // namespace
+
+void chain_stages(const Graph& graph, Fusion& fusion) { Chainer(graph, fusion).run(); }
+
+}  // namespace ingot

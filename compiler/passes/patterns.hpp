@@ -1,0 +1,30 @@
+// What the rewriting passes share: the shapes of node that they look for, and the loop that replaces them.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "compiler/graph/builder.hpp"
+
+namespace ingot {
+
+/// `variable op constant`, in either order, where the result has the variable's shape.
+struct WithConstant {
+  ValueId variable = 0;
+  ValueId constant = 0;
+};
+std::optional<WithConstant> match_with_constant(const Graph& graph, const Node& node, Op op);
+
+/// Whether `vector`, broadcast to a tensor of rank `rank`, changes along `axis` alone.
+bool varies_only_along(const Shape& vector, size_t rank, size_t axis);
+
+/// A node that copies `source` into a new, row-major value. Unlike `copy`, it is there even for an empty
+/// tensor.
+Node copy_node(Graph& graph, ValueId source, size_t origin);
+
+/// Builds the node list anew. For each node, `rewrite` may add nodes and give the value that takes the place
+/// of its output; otherwise the node stays. It gets the builder, and the node with its inputs brought up to
+/// date.
+void rewrite_nodes(Graph& graph, const std::function<std::optional<ValueId>(Builder&, const Node&)>& rewrite);
+
+}  // namespace ingot

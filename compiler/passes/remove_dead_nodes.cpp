@@ -1,0 +1,24 @@
+#include <algorithm>
+
+#include "compiler/passes/passes.hpp"
+
+namespace ingot {
+
+void remove_dead_nodes(Graph& graph) {
+  std::vector<bool> is_live(graph.values.size());
+  for (const Port& output : graph.outputs) is_live[output.value] = true;
+  const auto is_needed = [&](const Node& node) {
+    return node.is_plan_step() ||
+           std::ranges::any_of(node.outputs, [&](ValueId value) { return is_live[value]; });
+  };
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (!is_needed(*node)) continue;
+    for (const ValueId input : node->inputs) is_live[input] = true;
+  }
+  std::erase_if(graph.nodes, [&](const Node& node) { return !is_needed(node); });
+  for (size_t value = 0; value < is_live.size(); ++value) {
+    if (!is_live[value]) graph.values[value].constant.reset();
+  }
+}
+
+}  // namespace ingot
