@@ -1,5 +1,6 @@
 #include "compiler/loop/code.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "compiler/expr/rewrite.hpp"
@@ -27,6 +28,13 @@ Buffer Code::buffer(std::string_view hint, DType dtype, Expr extent, Scope scope
 Expr Code::let(std::string_view hint, Expr value) {
   value = without_reductions(value);
   const Expr target = variable(fresh_name(hint), value.dtype(), value->lanes);
+  kernel_.body.push_back({Stmt::Kind::let, target, value});
+  return target;
+}
+
+Expr Code::let_index(std::string_view hint, Expr value, Expr extent) {
+  if (value->operands.empty() || value.is(Op::counter)) return value;
+  const Expr target = counter(fresh_name(hint), extent);
   kernel_.body.push_back({Stmt::Kind::let, target, value});
   return target;
 }
@@ -123,6 +131,10 @@ void Code::unless_staged(Expr key, const Body& body) {
     body();
     store(last, key + 1);
   });
+}
+
+void Code::mark_written(const std::string& buffer) {
+  std::ranges::find(kernel_.buffers, buffer, &Buffer::name)->scope = Scope::output;
 }
 
 Kernel Code::finish(std::string name) {

@@ -25,6 +25,8 @@ class Code {
 
   /// Evaluates `value` now, into a variable that `assign` can change.
   Expr let(std::string_view hint, Expr value);
+  /// Evaluates an index now, and promises the simplifier that 0 <= `value` < `extent`.
+  Expr let_index(std::string_view hint, Expr value, Expr extent);
   void assign(Expr variable, Expr value);
   /// `place` is a load, such as `buffer[i]`.
   void store(Expr place, Expr value);
@@ -46,6 +48,8 @@ class Code {
   /// Runs `body` unless this thread's last pass through here, in the same call, had the same `key` (>= 0).
   void unless_staged(Expr key, const Body& body);
 
+  /// Promotes an input to an output.
+  void mark_written(const std::string& buffer);
   Kernel finish(std::string name);
 
  private:

@@ -1,0 +1,109 @@
+#include "compiler/schedule/cpu/band.hpp"
+
+namespace ingot {
+
+Expr covered_by(const WindowAxis& axis, Expr positions) {
+  return max((positions - 1) * axis.stride + axis.span(), 0);
+}
+
+Band::Band(Lowering& lowering, const Node& conv, Window window, Piece rows, Expr channels, bool is_planar)
+    : lowering_(lowering),
+      input_(conv.inputs[0]),
+      window_(std::move(window)),
+      rows_(rows),
+      channels_(channels),
+      is_planar_(is_planar) {
+  for (const WindowAxis& axis : window_)
+    extents_.push_back(covered_by(axis, extents_.empty() ? rows.size : axis.positions));
+  buffer_ = lowering.code.buffer("band", DType::float32, element_count(extents_) * channels, Scope::scratch);
+}
+
+Expr Band::at(Expr channel, const Exprs& coordinates) const {
+  const Expr pixel = flatten(coordinates, extents_);
+  return buffer_[is_planar_ ? channel * element_count(extents_) + pixel : pixel * channels_ + channel];
+}
+
+Expr Band::under(Expr channel, const Exprs& position, const Exprs& tap) const {
+  Exprs coordinates;
+  for (size_t axis = 0; axis < window_.size(); ++axis) {
+    coordinates.push_back(position[axis] * window_[axis].stride + tap[axis] * window_[axis].dilation);
+  }
+  return at(channel, coordinates);
+}
+
+Exprs Band::corner() const {
+  Exprs corner;
+  for (const WindowAxis& axis : window_) corner.push_back(axis.source(corner.empty() ? rows_.start() : 0, 0));
+  return corner;
+}
+
+Expr Band::height() const { return covered_by(window_[0], rows_.length()); }
+
+Expr Band::reaches(const Exprs& pixel) const {
+  Expr reached = true;
+  for (size_t axis = 1; axis < window_.size(); ++axis) {
+    const Expr coordinate = pixel[axis] + window_[axis].pad_before;
+    reached = reached && coordinate >= 0 && coordinate < extents_[axis];
+  }
+  return reached;
+}
+
+Shape Band::filled_extents() const { return concatenated({height()}, part_of(extents_, 1)); }
+
+Exprs Band::in_input(const Exprs& coordinates) const {
+  Exprs source = corner();
+  for (size_t axis = 0; axis < source.size(); ++axis) source[axis] = source[axis] + coordinates[axis];
+  return source;
+}
+
+Expr Band::is_inside(const Exprs& coordinates) const {
+  const Exprs source = in_input(coordinates);
+  Expr inside = true;
+  for (size_t axis = 0; axis < source.size(); ++axis) {
+    inside = inside && source[axis] >= 0 && source[axis] < lowering_.graph.shape(input_)[axis + 2];
+  }
+  return inside;
+}
+
+void Band::fill(Expr image, Expr first, Expr count) const {
+  Code& code = lowering_.code;
+  const int lanes = lowering_.target.lanes;
+  const auto read = [&](Expr channel, const Exprs& coordinates) {
+    return lowering_.read({input_, concatenated({image, first + channel}, in_input(coordinates))});
+  };
+  const Shape extents = filled_extents();
+  if (is_planar_) {
+    code.loops("i", concatenated({count}, part_of(extents, 0, extents.size() - 1)), [&](const Exprs& outer) {
+      code.vector_loop("i", extents.back(), lanes, [&](Expr last) {
+        const Exprs coordinates = concatenated(part_of(outer, 1), {last});
+        const Expr inside = is_inside(coordinates);
+        code.store(at(outer[0], coordinates),
+                   select(inside, predicated(read(outer[0], coordinates), inside), 0));
+      });
+    });
+    return;
+  }
+  code.loops("i", extents, [&](const Exprs& coordinates) {
+    code.branch(
+        is_inside(coordinates),
+        [&] {
+          code.vector_loop("c", count, 2 * lanes,
+                           [&](Expr c) { code.store(at(c, coordinates), read(c, coordinates)); });
+        },
+        [&] {
+          code.vector_loop("c", channels_, 2 * lanes, [&](Expr c) { code.store(at(c, coordinates), 0); });
+        });
+  });
+}
+
+void Band::clear_padding() const {
+  Code& code = lowering_.code;
+  code.loops("i", filled_extents(), [&](const Exprs& coordinates) {
+    code.branch(!is_inside(coordinates), [&] {
+      code.vector_loop("c", channels_, 2 * lowering_.target.lanes,
+                       [&](Expr c) { code.store(at(c, coordinates), 0); });
+    });
+  });
+}
+
+}  // namespace ingot

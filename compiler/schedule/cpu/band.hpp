@@ -1,0 +1,51 @@
+// The part of a convolution's input that some rows of its output need, with the padding written out, in
+// scratch memory. Rows lie along the first spatial axis. The inner loops then need no tests of bounds.
+#pragma once
+
+#include "compiler/schedule/cpu/tiles.hpp"
+#include "compiler/schedule/lowering.hpp"
+
+namespace ingot {
+
+class Band {
+ public:
+  /// It holds `channels` channels for the output's `rows`. `window` may have more positions than the
+  /// convolution's own. A planar band keeps each channel apart, as a row-major input does.
+  Band(Lowering& lowering, const Node& conv, Window window, Piece rows, Expr channels, bool is_planar);
+
+  /// The element at coordinates that count from the band's corner.
+  [[nodiscard]] Expr at(Expr channel, const Exprs& coordinates) const;
+  /// The element under a tap of the window at a position, whose row counts from the band's first.
+  [[nodiscard]] Expr under(Expr channel, const Exprs& position, const Exprs& tap) const;
+  /// The input's coordinates of the band's corner.
+  [[nodiscard]] Exprs corner() const;
+  /// How many of the input's rows this piece of the output needs, padding included.
+  [[nodiscard]] Expr height() const;
+  [[nodiscard]] Expr most_height() const { return extents_[0]; }
+  /// Whether a pixel in one of the input rows that it holds is in it: a stride may leave the last ones out.
+  [[nodiscard]] Expr reaches(const Exprs& pixel) const;
+
+  /// Fills it with `count` of the input's channels, from `first`.
+  void fill(Expr image, Expr first, Expr count) const;
+  /// Writes only the padding.
+  void clear_padding() const;
+
+ private:
+  [[nodiscard]] Exprs in_input(const Exprs& coordinates) const;
+  [[nodiscard]] Expr is_inside(const Exprs& coordinates) const;
+  [[nodiscard]] Shape filled_extents() const;
+
+  Lowering& lowering_;
+  ValueId input_;
+  Window window_;
+  Piece rows_;
+  Expr channels_;
+  bool is_planar_;
+  Shape extents_;
+  Buffer buffer_;
+};
+
+/// The size of the input that `positions` positions of the window cover.
+Expr covered_by(const WindowAxis& axis, Expr positions);
+
+}  // namespace ingot

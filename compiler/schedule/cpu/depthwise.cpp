@@ -1,0 +1,197 @@
+// A task takes a band of rows and a block of channels. Vectors run along the channels, and a run of pixels is
+// summed in registers, so that neighbouring windows share their loads.
+//
+// When a pointwise convolution comes before, as in an inverted residual block, it writes straight into the
+// band. Its result, the largest tensor of such a block, then never leaves the cache.
+#include <algorithm>
+#include <map>
+
+#include "compiler/schedule/cpu/band.hpp"
+#include "compiler/schedule/cpu/matrices.hpp"
+#include "compiler/schedule/cpu/task_grid.hpp"
+#include "compiler/schedule/cpu/templates.hpp"
+#include "compiler/schedule/point.hpp"
+
+namespace ingot {
+namespace {
+
+class Depthwise {
+ public:
+  Depthwise(Lowering& lowering, const Group& group)
+      : lowering_(lowering),
+        code_(lowering.code),
+        group_(group),
+        stage_(group.stages.back()),
+        node_(stage_.root()),
+        window_(node_.as<primitive::Conv>()->window),
+        channels_(node_.as<primitive::Conv>()->groups),
+        pixels_(part_of(stage_.domain, 2)),
+        taps_(part_of(lowering.graph.shape(node_.inputs[1]), 2)) {
+    const Target& target = lowering.target;
+    const int64_t free_registers =
+        target.registers - 2 - std::min<int64_t>(estimate(taps_.back()), target.registers / 2);
+    run_ = even_piece(estimate(pixels_.back()), std::min<int64_t>(free_registers, 10));
+    block_ = {1, 1, target.lanes};
+    if (group.stages.size() > 1) {
+      block_ = choose_tile(target, most_rows_per_task, channels_);
+    } else {
+      block_.vectors =
+          static_cast<int>(even_piece(ceil_div(channels_, int64_t{target.lanes}), 128 / target.lanes / 2));
+    }
+  }
+
+  void emit() {
+    const int64_t width = block_.columns();
+    const TaskGrid grid(code_, stage_.domain[0], {pixels_[0], band_rows()}, {ceil_div(channels_, width), 1});
+    Window rounded = window_;
+    rounded.back().positions = round_up(rounded.back().positions, run_);
+    // With one spatial axis the rows themselves are the runs, so the last piece is rounded up too.
+    const Piece band_piece{rounded[0].positions, grid.rows.size, grid.rows.number};
+    const Band band(lowering_, node_, rounded, band_piece, width, false);
+    const Piece channels{channels_, width, grid.panels.number};
+    if (group_.stages.size() > 1) {
+      expand_into(band, grid);
+    } else {
+      band.fill(grid.matrix, channels.start(), channels.length());
+    }
+
+    const RightOperand weights{1, taps_, channels_, [&](Expr, const Exprs& tap, Expr channel) {
+                                 return Access{node_.inputs[1], concatenated({channel, 0}, tap)};
+                               }};
+    Panels(lowering_, weights, block_, 1).supply(weights_, grid.panels.number, 1, grid.panels.number);
+    const Shape extents = concatenated({grid.rows.length()}, part_of(pixels_, 1));
+    code_.loops("i", part_of(extents, 0, extents.size() - 1), [&](const Exprs& outer) {
+      code_.loop("run", ceil_div(extents.back(), run_),
+                 [&](Expr run) { emit_run(band, grid, outer, {extents.back(), run_, run}); });
+    });
+  }
+
+ private:
+  /// As many as keep the band in cache, and leave enough tasks.
+  [[nodiscard]] Expr band_rows() const {
+    Expr row_bytes = block_.columns() * size_of(DType::float32);
+    for (const WindowAxis& axis : std::span(window_).subspan(1))
+      row_bytes = row_bytes * covered_by(axis, axis.positions);
+    const Expr fitting =
+        (lowering_.target.l2_bytes / 4 / max(row_bytes, 1) - window_[0].span()) / window_[0].stride + 1;
+    const double cycles =
+        static_cast<double>(estimate(element_count(stage_.domain) * (element_count(taps_) + 8))) / 2 /
+        block_.lanes;
+    const int64_t other_tasks =
+        std::max<int64_t>(estimate(stage_.domain[0]), 1) * ceil_div(channels_, block_.columns());
+    constexpr int64_t enough_tasks = 8;
+    const int64_t fewest_bands = ceil_div(std::min(useful_tasks(cycles), enough_tasks), other_tasks);
+    const Expr bands = max(ceil_div(pixels_[0], max(fitting, 2)), fewest_bands);
+    const Expr rows = max(ceil_div(pixels_[0], bands), 1);
+    return window_.size() == 1 ? round_up(rows, run_) : rows;
+  }
+
+  void expand_into(const Band& band, const TaskGrid& grid) {
+    const Stage& expansion = group_.stages.front();
+    const Matrices matrices(lowering_, expansion, true);
+    const Shape image = part_of(expansion.domain, 2);
+    const Expr row_pixels = element_count(part_of(image, 1));
+    const Exprs corner = band.corner();
+    const Expr first_row = code_.let_index("first", clamp(corner[0], 0, image[0]), image[0] + 1);
+    const Expr rows = code_.let_index(
+        "rows", clamp(corner[0] + band.height(), first_row, image[0]) - first_row, image[0] + 1);
+    const Expr first_pixel = (grid.matrix * image[0] + first_row) * row_pixels;
+    band.clear_padding();
+
+    Product product{.tile = block_, .rows = {rows * row_pixels, band.most_height() * row_pixels}};
+    matrices.supply_left(product, 0, first_pixel, grid.rows_key());
+    Panels(lowering_, matrices.right(0), block_, 1)
+        .supply(product, grid.panels.number, 1, grid.panels.number);
+    product.finish = [&](Expr row, Expr, const auto& sum) {
+      Exprs coordinates =
+          concatenated({first_row + row / row_pixels}, unflatten(row % row_pixels, part_of(image, 1)));
+      const Exprs position = coordinates;
+      for (size_t axis = 0; axis < corner.size(); ++axis)
+        coordinates[axis] = coordinates[axis] - corner[axis];
+      code_.branch(band.reaches(position), [&] {
+        for_each_column(code_, block_, grid.panels.number, channels_, [&](Expr column) {
+          const Exprs point =
+              concatenated({grid.matrix, grid.panels.number * block_.columns() + column}, position);
+          emit_epilogue(lowering_, expansion, point, sum(column),
+                        {group_.handed_on[0], band.at(column, coordinates)});
+        });
+      });
+    };
+    emit_product(code_, product);
+  }
+
+  void emit_run(const Band& band, const TaskGrid& grid, const Exprs& outer, const Piece& run) {
+    const int64_t width = block_.columns();
+    const Buffer sums = code_.buffer("sums", DType::float32, run_ * width, Scope::local);
+    code_.vector_loop("c", width, block_.lanes, [&](Expr channel) {
+      Exprs totals;
+      for (int64_t pixel = 0; pixel < run_; ++pixel)
+        totals.push_back(code_.let("sum", cast(DType::float32, 0)));
+      code_.loops("tap", part_of(taps_, 0, taps_.size() - 1), [&](const Exprs& tap) {
+        emit_taps(band, channel, concatenated(outer, {run.start()}), tap, totals);
+      });
+      for (int64_t pixel = 0; pixel < run_; ++pixel)
+        code_.store(sums[pixel * width + channel], totals[pixel]);
+    });
+    code_.loop("pixel", run.length(), [&](Expr pixel) {
+      Exprs position = concatenated(outer, {run.start() + pixel});
+      position[0] = position[0] + grid.rows.start();
+      for_each_column(code_, block_, grid.panels.number, channels_, [&](Expr column) {
+        const Exprs point = concatenated({grid.matrix, grid.panels.number * width + column}, position);
+        emit_epilogue(lowering_, stage_, point, sums[pixel * width + column]);
+      });
+    });
+  }
+
+  /// One line of the window, for each pixel of the run from `position`. Each input is loaded once.
+  void emit_taps(const Band& band, Expr channel, const Exprs& position, const Exprs& outer_tap,
+                 const Exprs& totals) {
+    const auto emit_some = [&](Expr first_tap, int64_t count) {
+      struct Use {
+        int64_t pixel;
+        int64_t tap;
+      };
+      Exprs weights;
+      std::map<int64_t, std::vector<Use>> uses_by_offset;
+      for (int64_t tap = 0; tap < count; ++tap) {
+        const Expr line = weights_.first_panel * element_count(taps_) +
+                          flatten(concatenated(outer_tap, {first_tap + tap}), taps_);
+        weights.push_back(code_.let("w", weights_.right[line * block_.columns() + channel]));
+        for (int64_t pixel = 0; pixel < run_; ++pixel) {
+          uses_by_offset[pixel * window_.back().stride + tap * window_.back().dilation].push_back(
+              {pixel, tap});
+        }
+      }
+      for (const auto& [offset, uses] : uses_by_offset) {
+        Exprs at = position;
+        at.back() = at.back() + uses[0].pixel;
+        const Expr input =
+            code_.let("x", band.under(channel, at, concatenated(outer_tap, {first_tap + uses[0].tap})));
+        for (const Use use : uses)
+          code_.assign(totals[use.pixel], fma(input, weights[use.tap], totals[use.pixel]));
+      }
+    };
+    const int64_t count = taps_.back().as_integer().value_or(INT64_MAX);
+    if (count <= lowering_.target.registers - 2 - run_) return emit_some(0, count);
+    code_.loop("tap", taps_.back(), [&](Expr tap) { emit_some(tap, 1); });
+  }
+
+  Lowering& lowering_;
+  Code& code_;
+  const Group& group_;
+  const Stage& stage_;
+  const Node& node_;
+  const Window& window_;
+  int64_t channels_;
+  Shape pixels_;
+  Shape taps_;
+  int64_t run_ = 1;  ///< pixels
+  Tile block_;       ///< its columns are a task's channels
+  Product weights_;
+};
+
+}  // namespace
+
+void emit_depthwise(Lowering& lowering, const Group& group) { Depthwise(lowering, group).emit(); }
+
+}  // namespace ingot

@@ -1,0 +1,113 @@
+#include "compiler/schedule/cpu/panels.hpp"
+
+#include <algorithm>
+
+#include "compiler/expr/polynomial.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot {
+namespace {
+
+/// `source` is [groups, depth..., columns].
+void write_panels(const StridedConstant& source, int64_t width, const ByteSink& sink) {
+  std::vector<int64_t> lines{0};  // where each k starts
+  for (size_t axis = 1; axis + 1 < source.sizes.size(); ++axis) {
+    std::vector<int64_t> finer;
+    for (const int64_t line : lines) {
+      for (int64_t i = 0; i < source.sizes[axis]; ++i) finer.push_back(line + i * source.strides[axis]);
+    }
+    lines = std::move(finer);
+  }
+  const int64_t columns = source.sizes.back();
+  const int64_t stride = source.strides.back();
+  std::vector<float> panel(lines.size() * width);
+  for (int64_t group = 0; group < source.sizes[0]; ++group) {
+    for (int64_t first = 0; first < columns; first += width) {
+      const float* corner =
+          source.tensor.elements<float>().data() + source.start + group * source.strides[0] + first * stride;
+      const int64_t filled = std::min(width, columns - first);
+      if (filled < width) std::ranges::fill(panel, 0.0F);
+      for (size_t k = 0; k < lines.size(); ++k) {
+        for (int64_t column = 0; column < filled; ++column)
+          panel[k * width + column] = corner[lines[k] + column * stride];
+      }
+      sink(std::as_bytes(std::span(panel)));
+    }
+  }
+}
+
+}  // namespace
+
+std::string StridedConstant::key() const {
+  return fmt::format("%{} from {} {} by {}", value, start, list_text(sizes), list_text(strides));
+}
+
+std::optional<StridedConstant> as_strided_constant(const Lowering& lowering, const Shape& shape,
+                                                   const std::function<Access(const Exprs&)>& element) {
+  const Exprs counters = axis_counters(shape);
+  const Access access = lowering.behind_views(element(counters));
+  const ValueInfo& source = lowering.graph[access.value];
+  const auto sizes = static_sizes(shape);
+  if (!source.constant || !sizes) return std::nullopt;
+
+  StridedConstant view{access.value, *source.constant, 0, *sizes};
+  Expr offset = flatten(access.indices, source.type.shape);
+  for (const Expr counter : counters) {
+    const auto affine = counter == 0 ? Affine{offset, 0} : affine_in(offset, counter);
+    if (!affine || !affine->stride.as_integer()) return std::nullopt;
+    view.strides.push_back(*affine->stride.as_integer());
+    offset = affine->base;
+  }
+  if (!offset.as_integer()) return std::nullopt;
+  view.start = *offset.as_integer();
+  return view;
+}
+
+Panels::Panels(Lowering& lowering, RightOperand operand, Tile tile, Expr most_panels)
+    : lowering_(lowering), operand_(std::move(operand)), tile_(tile) {
+  const Shape shape = concatenated(concatenated({operand_.groups}, operand_.depth), {operand_.columns});
+  const auto constant = as_strided_constant(lowering, shape, [&](const Exprs& i) {
+    return operand_.element(i.front(), part_of(i, 1, i.size() - 1), i.back());
+  });
+  const int64_t width = tile.columns();
+  const Expr panel_size = element_count(operand_.depth) * width;
+  if (!constant) {
+    buffer_ = lowering.code.buffer("panels", DType::float32, most_panels * panel_size, Scope::scratch);
+    return;
+  }
+  buffer_ = lowering.packed(
+      {fmt::format("panels of {} of {}", width, constant->key()),
+       *(operand_.groups * per_group() * panel_size * size_of(DType::float32)).as_integer(),
+       [source = *constant, width](const ByteSink& sink) { write_panels(source, width, sink); }});
+}
+
+void Panels::supply(Product& product, Expr first, Expr count, Expr key) const {
+  product.depth = operand_.depth;
+  product.panels = count;
+  product.right = buffer_;
+  product.is_right_cold = buffer_.scope == Scope::input;
+  product.first_panel = product.is_right_cold ? first : 0;
+  if (product.is_right_cold) return;
+
+  Code& code = lowering_.code;
+  const int64_t width = tile_.columns();
+  const auto stage_line = [&](Expr slot, const Exprs& k) {
+    const Expr group = operand_.groups == 1 ? 0 : (first + slot) / per_group();
+    const Expr panel = first + slot - group * per_group();
+    const Expr line = (slot * element_count(operand_.depth) + flatten(k, operand_.depth)) * width;
+    code.branch(operand_.columns % width == 0 ? false : panel >= operand_.columns / width, [&] {
+      code.vector_loop("c", width, tile_.lanes, [&](Expr column) { code.store(buffer_[line + column], 0); });
+    });
+    for_each_column(code, tile_, panel, operand_.columns, [&](Expr column) {
+      code.store(buffer_[line + column], lowering_.read(operand_.element(group, k, panel * width + column)));
+    });
+  };
+  code.unless_staged(key, [&] {
+    code.loop("panel", count, [&](Expr slot) {
+      code.loops("k", operand_.depth, [&](const Exprs& k) { stage_line(slot, k); });
+    });
+  });
+}
+
+}  // namespace ingot

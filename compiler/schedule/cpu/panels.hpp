@@ -1,0 +1,50 @@
+// The right operand of a product, as panels: packed when compiling if it is constant, and staged by each task
+// otherwise. A panel's columns past the end are zero.
+#pragma once
+
+#include "compiler/schedule/cpu/tiles.hpp"
+#include "compiler/schedule/lowering.hpp"
+
+namespace ingot {
+
+/// One or more matrices of the same size. Each group has panels of its own, one group after the other.
+struct RightOperand {
+  Expr groups = 1;
+  Shape depth;
+  Expr columns;
+  std::function<Access(Expr group, const Exprs& k, Expr column)> element;
+};
+
+/// A float32 constant, seen through strides.
+struct StridedConstant {
+  ValueId value = 0;
+  Tensor tensor;
+  int64_t start = 0;
+  std::vector<int64_t> sizes;
+  std::vector<int64_t> strides;
+
+  [[nodiscard]] std::string key() const;
+};
+/// The tensor of shape `shape` whose elements are `element`, if that is such a view.
+std::optional<StridedConstant> as_strided_constant(const Lowering& lowering, const Shape& shape,
+                                                   const std::function<Access(const Exprs&)>& element);
+
+class Panels {
+ public:
+  /// A task uses at most `most_panels` of them.
+  Panels(Lowering& lowering, RightOperand operand, Tile tile, Expr most_panels);
+
+  [[nodiscard]] Expr per_group() const { return ceil_div(operand_.columns, tile_.columns()); }
+
+  /// Makes `count` panels from `first` ready, and tells `product` of them. `key` is the same for two tasks
+  /// only if they need the same panels.
+  void supply(Product& product, Expr first, Expr count, Expr key) const;
+
+ private:
+  Lowering& lowering_;
+  RightOperand operand_;
+  Tile tile_;
+  Buffer buffer_;
+};
+
+}  // namespace ingot

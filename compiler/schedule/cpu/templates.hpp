@@ -1,0 +1,24 @@
+// The templates for heavy stages. Each takes its stage's inlined producers as a prologue and its members as
+// an epilogue, and its parameters from the cost model.
+#pragma once
+
+#include "compiler/schedule/lowering.hpp"
+
+namespace ingot {
+
+/// A matrix product, or a pointwise convolution.
+void emit_matmul(Lowering& lowering, const Stage& stage);
+
+/// A dense or grouped convolution of any rank.
+void emit_conv(Lowering& lowering, const Stage& stage);
+
+/// A depthwise convolution, with the pointwise one before it if the group has two stages.
+void emit_depthwise(Lowering& lowering, const Group& group);
+
+/// The tile side for `emit_winograd`, or 0 if the method does not apply or would be slower.
+int winograd_side(const Lowering& lowering, const Stage& stage);
+void emit_winograd(Lowering& lowering, const Stage& stage, int side);
+
+void emit_attention(Lowering& lowering, const Group& group);
+
+}  // namespace ingot

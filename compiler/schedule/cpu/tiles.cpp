@@ -1,0 +1,181 @@
+#include "compiler/schedule/cpu/tiles.hpp"
+
+#include <set>
+
+namespace ingot {
+namespace {
+
+constexpr int64_t floats_per_line = 16;
+constexpr int64_t steps_per_round = 4;
+
+Expr shifted(Expr place, Expr offset) { return rebuild(place, {offset, place[1]}); }
+
+/// Rows are shared out evenly among the tiles, so that none is left with too few to keep the core busy.
+/// These are the heights that this can give.
+std::set<int64_t, std::greater<>> tile_heights(const Piece& rows, int64_t most) {
+  std::set<int64_t, std::greater<>> heights;
+  const auto total = rows.total.as_integer();
+  const auto size = rows.size.as_integer();
+  if (!total || !size) {
+    for (int64_t height = 1; height <= most; ++height) heights.insert(height);
+    return heights;
+  }
+  for (const int64_t length : {std::min(*total, *size), *total % *size}) {
+    if (length == 0) continue;
+    heights.insert(length / ceil_div(length, most));
+    heights.insert(ceil_div(length, ceil_div(length, most)));
+  }
+  return heights;
+}
+
+class TileEmitter {
+ public:
+  TileEmitter(Code& code, const Product& product)
+      : code_(code),
+        product_(product),
+        tile_(product.tile),
+        panel_size_(element_count(product.depth) * tile_.columns()) {
+    if (product.finish)
+      sums_ = code.buffer("sums", DType::float32, tile_.rows * tile_.columns(), Scope::local);
+    const Expr rows = product.rows.length();
+    const Expr limit = product.rows.size + 1;
+    tiles_ = code.let_index("tiles", ceil_div(rows, tile_.rows), limit);
+    least_height_ = code.let_index("height", rows / tiles_, tile_.rows + 1);
+    taller_tiles_ = code.let_index("taller", rows - least_height_ * tiles_, limit);
+  }
+
+  void emit() {
+    if (product_.is_row_by_row) {
+      code_.loop("tile", tiles_, [&](Expr tile) {
+        code_.loop("panel", product_.panels, [&](Expr panel) { emit_tile(tile, panel); });
+      });
+    } else {
+      code_.loop("panel", product_.panels,
+                 [&](Expr panel) { code_.loop("tile", tiles_, [&](Expr tile) { emit_tile(tile, panel); }); });
+    }
+  }
+
+ private:
+  struct Site {
+    Expr tile;
+    Expr first_row;
+    Expr panel;
+  };
+
+  void emit_tile(Expr tile, Expr panel) {
+    const Site site{
+        tile, code_.let_index("row", tile * least_height_ + min(tile, taller_tiles_), product_.rows.size),
+        panel};
+    const auto heights = tile_heights(product_.rows, tile_.rows);
+    const Expr height =
+        heights.size() == 1 ? *heights.begin() : least_height_ + select(tile < taller_tiles_, 1, 0);
+    auto candidate = heights.begin();
+    const Code::Body choose = [&] {
+      const int64_t rows = *candidate++;
+      code_.branch(
+          candidate == heights.end() ? true : eq(height, rows), [&] { emit_sums(site, rows); }, choose);
+    };
+    choose();
+    if (!product_.finish) return;
+    // Going through memory lets all heights share one copy of the epilogue, for a few cycles a tile.
+    code_.loop("r", height, [&](Expr row) {
+      product_.finish(site.first_row + row, panel,
+                      [&](Expr column) { return sums_[row * tile_.columns() + column]; });
+    });
+  }
+
+  void emit_sums(const Site& site, int64_t height) {
+    Exprs sums;
+    for (int64_t i = 0; i < height * tile_.vectors; ++i)
+      sums.push_back(code_.let("sum", splat(cast(DType::float32, 0), tile_.lanes)));
+    emit_depth(site, sums, {});
+    for (int64_t row = 0; row < height; ++row) {
+      const Expr first = product_.finish ? sums_[row * tile_.columns()]
+                                         : product_.destination(site.first_row + row, site.panel);
+      for (int vector = 0; vector < tile_.vectors; ++vector) {
+        code_.store(shifted(first, ramp(first[0] + vector * tile_.lanes, 1, tile_.lanes)),
+                    sums[row * tile_.vectors + vector]);
+      }
+    }
+  }
+
+  /// The loops over the axes of the depth that `k` does not cover yet.
+  void emit_depth(const Site& site, const Exprs& sums, const Exprs& k) {
+    constexpr int64_t longest_unrolled = 24;
+    const Shape rest = part_of(product_.depth, k.size());
+    if (const auto steps = element_count(rest).as_integer(); steps && *steps <= longest_unrolled) {
+      emit_prefetch(site, concatenated(k, Exprs(rest.size(), 0)), *steps);
+      for (int64_t step = 0; step < *steps; ++step)
+        emit_step(site, sums, concatenated(k, unflatten(step, rest)));
+    } else if (rest.size() > 1) {
+      code_.loop("k", rest[0], [&](Expr index) { emit_depth(site, sums, concatenated(k, {index})); });
+    } else {
+      const Expr rounds = rest[0] / steps_per_round;
+      code_.loop("k", rounds, [&](Expr round) {
+        emit_prefetch(site, concatenated(k, {round * steps_per_round}), steps_per_round);
+        for (int64_t step = 0; step < steps_per_round; ++step)
+          emit_step(site, sums, concatenated(k, {round * steps_per_round + step}));
+      });
+      code_.loop("k", rest[0] % steps_per_round, [&](Expr step) {
+        emit_step(site, sums, concatenated(k, {rounds * steps_per_round + step}));
+      });
+    }
+  }
+
+  /// While the tiles work through one panel, they take turns to fetch the next from memory.
+  void emit_prefetch(const Site& site, const Exprs& k, int64_t steps) {
+    if (!product_.is_right_cold || product_.is_row_by_row) return;
+    const int64_t tiles = ceil_div(
+        std::max<int64_t>(estimate(min(product_.rows.size, product_.rows.total)), 1), int64_t{tile_.rows});
+    const int64_t floats_per_step = ceil_div(tile_.columns(), tiles);
+    const Expr next_panel = (product_.first_panel + site.panel + 1) * panel_size_;
+    const Expr offset =
+        (site.tile * element_count(product_.depth) + flatten(k, product_.depth)) * floats_per_step;
+    for (int64_t ahead = 0; ahead < steps * floats_per_step; ahead += floats_per_line) {
+      code_.prefetch(product_.right[next_panel + offset + ahead]);
+    }
+  }
+
+  void emit_step(const Site& site, const Exprs& sums, const Exprs& k) {
+    const Expr line =
+        (product_.first_panel + site.panel) * panel_size_ + flatten(k, product_.depth) * tile_.columns();
+    Exprs right;
+    for (int vector = 0; vector < tile_.vectors; ++vector) {
+      right.push_back(code_.let("b", product_.right[ramp(line + vector * tile_.lanes, 1, tile_.lanes)]));
+    }
+    for (size_t row = 0; row < sums.size() / tile_.vectors; ++row) {
+      const Expr left =
+          code_.let("a", splat(product_.left(site.first_row + row, site.panel, k), tile_.lanes));
+      for (int vector = 0; vector < tile_.vectors; ++vector) {
+        const Expr sum = sums[row * tile_.vectors + vector];
+        code_.assign(sum, fma(left, right[vector], sum));
+      }
+    }
+  }
+
+  Code& code_;
+  const Product& product_;
+  Tile tile_;
+  Expr panel_size_;
+  Buffer sums_;
+  Expr tiles_;
+  Expr least_height_;
+  Expr taller_tiles_;  ///< the first tiles have one row more than the rest
+};
+
+}  // namespace
+
+void emit_product(Code& code, const Product& product) {
+  if (product.rows.total != 0) TileEmitter(code, product).emit();
+}
+
+void for_each_column(Code& code, Tile tile, Expr panel, Expr columns, const Code::LoopBody& visit) {
+  const int lanes = tile.lanes * (tile.vectors % 2 == 0 ? 2 : tile.vectors == 3 ? 3 : 1);
+  const Expr rest = columns % tile.columns();
+  code.branch(
+      rest == 0 ? true : panel < columns / tile.columns(),
+      [&] { code.vector_loop("c", tile.columns(), lanes, visit); },
+      [&] { code.vector_loop("c", rest, tile.lanes, visit); });
+}
+
+}  // namespace ingot

@@ -1,0 +1,55 @@
+// The register-tiled core of every product: a block of rows times some panels of columns.
+//
+//                      panel 0   panel 1
+//     left operand   +---------+---------+     A panel is [depth][tile columns], contiguous. Each step of a
+//     tile [row][k]       |  tile   |         |     loads one line of it, and broadcasts one element of each
+//     row, so
+//                    +---------+---------+     the left operand can lie anywhere.
+#pragma once
+
+#include <functional>
+
+#include "compiler/loop/code.hpp"
+#include "compiler/target/cost_model.hpp"
+
+namespace ingot {
+
+/// One of the pieces that `total` is cut into. All have `size` elements but the last, which may have fewer.
+struct Piece {
+  Expr total;
+  Expr size;
+  Expr number = 0;
+
+  [[nodiscard]] Expr count() const { return ceil_div(total, size); }
+  [[nodiscard]] Expr start() const { return number * size; }
+  [[nodiscard]] Expr length() const {
+    if (count() == 1) return total;
+    return total % size == 0 ? size : min(size, total - start());
+  }
+};
+
+struct Product {
+  Tile tile;
+  Piece rows;  ///< rows are numbered from 0 within it
+  Expr panels;
+  Shape depth;
+  bool is_row_by_row = false;
+
+  std::function<Expr(Expr row, Expr panel, const Exprs& k)> left;
+  Buffer right;
+  Expr first_panel = 0;  ///< in `right`
+  bool is_right_cold = false;
+
+  /// Either where the first of a row's sums in a panel goes, with the others after it,
+  std::function<Expr(Expr row, Expr panel)> destination;
+  /// or what to do with them. `sum` gives the one in a column of the panel.
+  std::function<void(Expr row, Expr panel, const std::function<Expr(Expr)>& sum)> finish;
+};
+
+void emit_product(Code& code, const Product& product);
+
+/// Visits, in vectors, the columns of a panel that lie below `columns`. It passes their index within the
+/// panel.
+void for_each_column(Code& code, Tile tile, Expr panel, Expr columns, const Code::LoopBody& visit);
+
+}  // namespace ingot

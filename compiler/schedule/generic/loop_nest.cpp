@@ -1,0 +1,88 @@
+#include <algorithm>
+
+#include "compiler/schedule/generic/generic.hpp"
+#include "compiler/schedule/generic/rows.hpp"
+#include "compiler/target/cost_model.hpp"
+
+namespace ingot {
+namespace {
+
+/// Cycles for one point of the domain, on whole vectors.
+double cycles_per_point(const Lowering& lowering, const Stage& stage) {
+  double operations = 2;
+  for (const Member& member : stage.members) {
+    const Node& node = *member.node;
+    const double repeats =
+        node.is<primitive::Reduce>() ? 1 : static_cast<double>(estimate(reduction_length(node.definition)));
+    operations += repeats * static_cast<double>(operation_count(node.definition) + std::ssize(node.inputs));
+  }
+  return operations / 2 / lowering.target.lanes;
+}
+
+/// Visits every index below `extents`. A task takes several runs of the innermost loop, or a part of one.
+void parallel_loops(Code& code, const Shape& extents, double cycles_per_visit, int lanes,
+                    const std::function<void(const Exprs&)>& visit) {
+  const Shape outer = part_of(extents, 0, extents.size() - 1);
+  const Expr runs = element_count(outer);
+  const Expr length = extents.back();
+  int64_t visits_per_task = 0;
+  if (const auto visits = (runs * length).as_integer()) {
+    visits_per_task = ceil_div(std::max<int64_t>(*visits, 1),
+                               useful_tasks(static_cast<double>(*visits) * cycles_per_visit));
+  } else {
+    constexpr double cycles_per_task = 10000;
+    visits_per_task = 1 + static_cast<int64_t>(cycles_per_task / cycles_per_visit);
+  }
+  const int64_t chunk = round_up(visits_per_task, int64_t{lanes});
+  const Expr chunks = ceil_div(length, chunk);
+  const Expr runs_per_task = max(visits_per_task / max(length, 1), 1);
+  const Expr task = code.tasks(ceil_div(runs, runs_per_task) * chunks);
+
+  const Expr first_run = task / chunks * runs_per_task;
+  const Expr first = task % chunks * chunk;
+  const auto run_of = [&](const Exprs& indices, Expr count) {
+    code.vector_loop("j", count, lanes, [&](Expr j) { visit(concatenated(indices, {first + j})); });
+  };
+  code.loop(
+      "i", runs % runs_per_task == 0 ? runs_per_task : min(runs_per_task, runs - first_run), [&](Expr i) {
+        const Exprs indices = unflatten(code.let_index("run", first_run + i, runs), outer);
+        run_of(indices, chunks == 1 ? length : length % chunk == 0 ? chunk : min(chunk, length - first));
+      });
+}
+
+/// Whether vectors should run along the rows rather than across them.
+bool reduces_innermost(const Lowering& lowering, const Stage& stage, const Walk& along, const Walk& across) {
+  const auto innermost = std::find_if(stage.layout.rbegin(), stage.layout.rend(),
+                                      [&](int64_t axis) { return stage.domain[axis] != 1; });
+  const int64_t half_vector = lowering.target.lanes / 2;
+  if (std::ranges::count(stage.reduced, *innermost) == 0)
+    return across.extents().back()->bounds.high < half_vector;
+  return estimate(along.extents().back()) >= half_vector || estimate(across.extents().back()) < half_vector;
+}
+
+}  // namespace
+
+void emit_loop_nest(Lowering& lowering, const Stage& stage) {
+  const Target& target = lowering.target;
+  const Walk across(lowering, stage, false);
+  const Exprs origin(stage.domain.size(), 0);
+  const double cycles = cycles_per_point(lowering, stage);
+  if (stage.reduced.empty()) {
+    // A sum in each element is a chain of dependent steps, and wider vectors give the core more to overlap.
+    const int lanes = target.lanes * (stage.root().definition->contains(Op::reduce) ? 2 : 1);
+    parallel_loops(lowering.code, across.extents(), cycles, lanes, [&](const Exprs& indices) {
+      Point point(lowering, stage, across.locate(indices, origin));
+      for (const Member& member : stage.members) point.compute(member);
+    });
+    return;
+  }
+
+  const Walk along(lowering, stage, true);
+  const bool is_along = reduces_innermost(lowering, stage, along, across);
+  const Rows rows(lowering, stage, along, is_along ? lanes_along(target, along.extents().back()) : 1);
+  const double row_cycles = 20 + cycles * static_cast<double>(estimate(element_count(along.extents())));
+  parallel_loops(lowering.code, across.extents(), row_cycles, is_along ? 1 : 2 * target.lanes,
+                 [&](const Exprs& indices) { rows.emit(across.locate(indices, origin), {}, {}); });
+}
+
+}  // namespace ingot

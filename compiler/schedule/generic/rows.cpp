@@ -1,0 +1,112 @@
+#include "compiler/schedule/generic/rows.hpp"
+
+#include <algorithm>
+
+namespace ingot {
+
+int lanes_along(const Target& target, Expr length) {
+  // Two sums in flight hide half of an addition's latency, and leave registers for an exponential.
+  return estimate(length) >= int64_t{8} * target.lanes ? 2 * target.lanes : target.lanes;
+}
+
+Rows::Rows(Lowering& lowering, const Stage& stage, Walk along, int lanes)
+    : lowering_(lowering), stage_(stage), along_(std::move(along)), lanes_(lanes) {
+  const Exprs reduced = permuted(axis_counters(stage.domain), stage.reduced);
+  const auto varies = [&](Expr expr) {
+    return std::ranges::any_of(reduced, [&](Expr counter) { return depends_on(expr, counter); });
+  };
+  std::unordered_map<ValueId, size_t> step_of;
+  std::vector<size_t> sources;
+  const std::function<void(ValueId)> find_sources = [&](ValueId value) {
+    if (const auto found = step_of.find(value); found != step_of.end())
+      return sources.push_back(found->second);
+    const Node* producer = lowering.fusion.producers[value];
+    if (!lowering.fusion.is_stored[value] && !is_heavy(*producer))
+      std::ranges::for_each(producer->inputs, find_sources);
+  };
+
+  for (const Member& member : stage.members) {
+    const bool is_reduction = member.node->is<primitive::Reduce>();
+    Step step{&member,
+              is_reduction || varies(member.condition) || std::ranges::any_of(member.position, varies)};
+    sources.clear();
+    std::ranges::for_each(member.node->inputs, find_sources);
+    for (const size_t source : sources) {
+      step.pass = std::max(
+          step.pass, steps_[source].pass + (steps_[source].member->node->is<primitive::Reduce>() ? 1 : 0));
+    }
+    for (const size_t source : sources) {
+      Step& earlier = steps_[source];
+      const ValueId value = earlier.member->node->output();
+      // Without a copy, a later pass loads the value if it is stored and computes it again if not.
+      const bool is_worth_keeping =
+          lanes > 1 && !lowering.fusion.is_stored[value] && !earlier.member->node->is<primitive::Reduce>();
+      if (earlier.is_along_row && earlier.pass < step.pass && is_worth_keeping && !earlier.kept) {
+        earlier.kept = lowering.code.buffer("row", lowering.graph[value].type.dtype,
+                                            element_count(along_.extents()), Scope::scratch);
+      }
+    }
+    step_of.emplace(member.node->output(), steps_.size());
+    passes_ = std::max(passes_, step.pass + 1);
+    steps_.push_back(step);
+  }
+}
+
+void Rows::emit(const Exprs& point, const Link& source, const Link& destination) const {
+  Point per_row(lowering_, stage_, point);
+  for (int pass = 0; pass < passes_; ++pass) {
+    for (const Step& step : steps_) {
+      if (step.pass == pass && !step.is_along_row) per_row.compute(*step.member);
+    }
+    const auto is_in_pass = [&](const Step& step) { return step.pass == pass && step.is_along_row; };
+    if (std::ranges::any_of(steps_, is_in_pass)) emit_pass(pass, point, per_row, source, destination);
+  }
+}
+
+void Rows::emit_pass(int pass, const Exprs& row, Point& per_row, const Link& source,
+                     const Link& destination) const {
+  Code& code = lowering_.code;
+  std::unordered_map<const Member*, Expr> totals;
+  for (const Step& step : steps_) {
+    const auto* reduce = step.member->node->as<primitive::Reduce>();
+    if (step.pass != pass || reduce == nullptr) continue;
+    totals[step.member] = code.let(
+        "total", splat(identity_of(reduce->combiner, step.member->node->definition.dtype()), lanes_));
+  }
+
+  const auto visit = [&](const Exprs& loop_indices) {
+    const Exprs indices = along_.locate(loop_indices, row);
+    const Expr offset = flatten(loop_indices, along_.extents());
+    Lowering::Known known = per_row.known();
+    if (source.place) known[source.value] = source.place(indices);
+    for (const Step& step : steps_) {
+      if (step.kept && step.pass < pass) known[step.member->node->output()] = (*step.kept)[offset];
+    }
+    Point point(lowering_, stage_, indices, std::move(known),
+                destination.place ? Handover{destination.value, destination.place(indices)} : Handover{});
+    for (const Step& step : steps_) {
+      if (step.pass != pass || !step.is_along_row) continue;
+      const Node& node = *step.member->node;
+      if (const auto* reduce = node.as<primitive::Reduce>()) {
+        const Expr total = totals.at(step.member);
+        const Expr term = lowering_.read({node.inputs[0], point.position(*step.member)}, point.known());
+        code.assign(total, make(reduce->combiner, {total, term}));
+      } else {
+        point.compute(*step.member);
+        if (step.kept) code.store((*step.kept)[offset], point.known().at(node.output()));
+      }
+    }
+  };
+  const Shape& extents = along_.extents();
+  code.loops("r", part_of(extents, 0, extents.size() - 1), [&](const Exprs& outer) {
+    code.vector_loop("r", extents.back(), lanes_, [&](Expr inner) { visit(concatenated(outer, {inner})); });
+  });
+
+  for (const Step& step : steps_) {
+    if (!totals.contains(step.member)) continue;
+    const Op combiner = step.member->node->as<primitive::Reduce>()->combiner;
+    per_row.provide(*step.member, reduce_lanes(combiner, totals.at(step.member)));
+  }
+}
+
+}  // namespace ingot

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "compiler/schedule/lowering.hpp"
+
+namespace ingot {
+
+/// Loops over some axes of a stage's domain. Neighbouring axes that every access runs through as one share a
+/// loop.
+class Walk {
+ public:
+  /// Over the stage's reduced axes or over its others, in the order of memory.
+  Walk(const Lowering& lowering, const Stage& stage, bool is_over_reduced);
+
+  /// Outermost first, and never empty.
+  [[nodiscard]] const Shape& extents() const { return extents_; }
+  /// `point` with this walk's axes set from the loops' indices.
+  [[nodiscard]] Exprs locate(const Exprs& loop_indices, Exprs point) const;
+
+ private:
+  Shape domain_;
+  std::vector<std::vector<int64_t>> loops_;
+  Shape extents_;
+};
+
+}  // namespace ingot

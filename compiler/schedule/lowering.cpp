@@ -1,0 +1,155 @@
+#include "compiler/schedule/lowering.hpp"
+
+#include <algorithm>
+
+#include "compiler/expr/approximations.hpp"
+#include "compiler/graph/print.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot {
+namespace {
+
+/// Replaces the formulas of sizes in a kernel by variables for the plan to pass in, and adds them to
+/// `values`. Kernels that differ only in where their sizes come from are then the same.
+Kernel with_size_parameters(Kernel kernel, Exprs& values) {
+  Exprs parameters;
+  Rewriter rewrite([&](Expr expr, Rewriter&) -> std::optional<Expr> {
+    if (!expr->contains(Op::size)) return expr;
+    if (expr.dtype() != DType::index || !is_size_formula(expr)) return std::nullopt;
+    values.push_back(expr);
+    return parameters.emplace_back(size_named(fmt::format("n.{}", parameters.size()), expr->bounds.low < 0));
+  });
+  kernel = rewritten(std::move(kernel), std::ref(rewrite));
+  kernel.sizes = std::move(parameters);
+  return kernel;
+}
+
+Expr flops_of(const Graph& graph, const Node& node) {
+  if (!node.definition.defined()) return 0;
+  const bool reduces = node.definition->contains(Op::reduce);
+  return work_of(graph, node) * (operation_count(node.definition) + (reduces ? 1 : 0));
+}
+
+}  // namespace
+
+Expr Lowering::place(Access access) {
+  if (const auto& embedding = graph[access.value].embedding) {
+    for (size_t axis = 0; axis < access.indices.size(); ++axis)
+      access.indices[axis] = access.indices[axis] + embedding->start[axis];
+    access.value = embedding->whole;
+  }
+  const ValueInfo& value = graph[access.value];
+  const auto [buffer, is_new] = buffers_.try_emplace(access.value);
+  if (is_new) {
+    buffer->second = code.buffer(value.constant ? "w" : "x", value.type.dtype,
+                                 element_count(value.type.shape), Scope::input);
+    arguments_.emplace_back(access.value);
+  }
+  return buffer
+      ->second[flatten(permuted(access.indices, value.layout), permuted(value.type.shape, value.layout))];
+}
+
+void Lowering::store(const Access& access, Expr element) {
+  const Expr destination = place(access);
+  code.mark_written(destination->name);
+  code.store(destination, element);
+}
+
+Buffer Lowering::packed(PackedWeights weights) {
+  const int64_t elements = weights.bytes / size_of(DType::float32);
+  arguments_.emplace_back(std::move(weights));
+  return code.buffer("packed", DType::float32, elements, Scope::input);
+}
+
+Rewriter Lowering::numbering_checks(const Node& node) {
+  return replacing(Op::check, [this, &node](Expr unnumbered) {
+    const std::string message =
+        fmt::format("node {}: {}", in_quotes(graph.origins[node.origin]), unnumbered->name);
+    const auto position = std::ranges::find(errors_, message) - errors_.begin();
+    if (position == std::ssize(errors_)) errors_.push_back(message);
+    ExprNode numbered = *unnumbered;
+    numbered.payload = {position + 1};
+    return intern(std::move(numbered));
+  });
+}
+
+Expr Lowering::expand(const Node& node, const Exprs& indices, const Reader& read) {
+  origins_.insert(node.origin);
+  return instantiate(graph, node, with_fresh_counters(numbering_checks(node)(node.definition), code), indices,
+                     read);
+}
+
+Expr Lowering::evaluate(const Known& known, const std::function<Expr(const Reader&)>& root) {
+  std::unordered_map<Expr, Expr> computed;
+  const Reader read = [&](ValueId value, const Exprs& indices) {
+    if (const auto found = known.find(value); found != known.end()) return found->second;
+    if (fusion.is_stored[value]) return place({value, indices});
+    const Expr key = element(value, graph[value].type.dtype, indices);
+    if (!computed.contains(key)) computed.emplace(key, expand(*fusion.producers[value], indices, read));
+    return computed.at(key);
+  };
+  return masking_choices()(root(read));
+}
+
+Expr Lowering::read(const Access& access, const Known& known) {
+  return evaluate(known, [&](const Reader& read) { return read(access.value, access.indices); });
+}
+
+Expr Lowering::compute(const Node& node, const Exprs& indices, const Known& known) {
+  return evaluate(known, [&](const Reader& read) { return expand(node, indices, read); });
+}
+
+Access Lowering::behind_views(Access access) const {
+  while (!fusion.is_stored[access.value] && fusion.producers[access.value]->is_view()) {
+    const Node& view = *fusion.producers[access.value];
+    access =
+        accesses_of(graph, view, view.definition, access.indices, [](ValueId) { return nullptr; }).front();
+  }
+  return access;
+}
+
+bool Lowering::is_in_memory(ValueId value) const {
+  return fusion.is_stored[behind_views({value, axis_counters(graph.shape(value))}).value];
+}
+
+Call Lowering::call_of(Kernel kernel) {
+  Call call{.arguments = std::move(arguments_),
+            .tasks = kernel.task_count(),
+            .scratch_bytes = scratch_offsets(kernel).back(),
+            .errors = std::move(errors_)};
+  call.kernel = with_size_parameters(std::move(kernel), call.sizes);
+  for (const size_t origin : origins_) {
+    if (origin != 0) call.nodes.push_back(graph.origins[origin]);
+  }
+  return call;
+}
+
+Call Lowering::finish(const std::string& name, const Group& group) {
+  Expr flops = 0;
+  for (const Stage& stage : group.stages) {
+    origins_.insert(stage.root().origin);
+    for (const Member& member : stage.members) {
+      origins_.insert(member.node->origin);
+      if (!is_heavy(stage.root()) || is_heavy(*member.node)) flops = flops + flops_of(graph, *member.node);
+    }
+  }
+  Rewriter approximate = approximating_functions();
+  Call call = call_of(rewritten(code.finish(name), std::ref(approximate)));
+  call.flops = flops;
+  return call;
+}
+
+Call Lowering::plain_call(const Node& node) {
+  origins_.insert(node.origin);
+  arguments_.assign(node.inputs.begin(), node.inputs.end());
+  arguments_.insert(arguments_.end(), node.outputs.begin(), node.outputs.end());
+  Rewriter number = numbering_checks(node);
+  Kernel kernel = rewritten(plain_kernel(graph, node), std::ref(number));
+  kernel.name = kind_name(node);
+  Call call = call_of(std::move(kernel));
+  call.flops = flops_of(graph, node);
+  return call;
+}
+
+}  // namespace ingot

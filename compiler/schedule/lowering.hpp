@@ -1,0 +1,56 @@
+// The state of one kernel while it is being written: its code, and its buffers for the graph's values.
+#pragma once
+
+#include <set>
+#include <unordered_map>
+
+#include "compiler/graph/definition.hpp"
+#include "compiler/passes/fusion.hpp"
+#include "compiler/schedule/call.hpp"
+#include "compiler/target/target.hpp"
+
+namespace ingot {
+
+class Lowering {
+ public:
+  /// Elements that are at hand, so that reading them takes neither memory nor their indices.
+  using Known = std::unordered_map<ValueId, Expr>;
+
+  Lowering(const Graph& graph, const Fusion& fusion, const Target& target)
+      : graph(graph), fusion(fusion), target(target) {}
+
+  /// An element of a value: loaded if it is stored, and computed on the spot if not.
+  Expr read(const Access& access, const Known& known = {});
+  /// The element of `node`'s output at `indices`, by its definition.
+  Expr compute(const Node& node, const Exprs& indices, const Known& known);
+  void store(const Access& access, Expr element);
+
+  /// Follows `access` through the views that are inlined.
+  [[nodiscard]] Access behind_views(Access access) const;
+  /// Whether reading the value is one plain load.
+  [[nodiscard]] bool is_in_memory(ValueId value) const;
+  Buffer packed(PackedWeights weights);
+
+  Call finish(const std::string& name, const Group& group);
+  Call plain_call(const Node& node);
+
+  const Graph& graph;
+  const Fusion& fusion;
+  const Target& target;
+  Code code{false};
+
+ private:
+  Expr place(Access access);
+  Expr evaluate(const Known& known, const std::function<Expr(const Reader&)>& root);
+  Expr expand(const Node& node, const Exprs& indices, const Reader& read);
+  /// Gives each check its status, and files its message under the node's name.
+  Rewriter numbering_checks(const Node& node);
+  Call call_of(Kernel kernel);
+
+  std::unordered_map<ValueId, Buffer> buffers_;
+  std::vector<Argument> arguments_;
+  std::vector<std::string> errors_;
+  std::set<size_t> origins_;
+};
+
+}  // namespace ingot

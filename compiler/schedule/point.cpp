@@ -1,0 +1,39 @@
+#include "compiler/schedule/point.hpp"
+
+namespace ingot {
+
+Point::Point(Lowering& lowering, const Stage& stage, const Exprs& indices, Lowering::Known known,
+             Handover handover)
+    : lowering_(lowering),
+      at_point_(substituting(axis_counters(stage.domain), indices)),
+      known_(std::move(known)),
+      handover_(handover) {}
+
+void Point::compute(const Member& member) {
+  lowering_.code.branch(at_point_(member.condition),
+                        [&] { provide(member, lowering_.compute(*member.node, position(member), known_)); });
+}
+
+void Point::provide(const Member& member, Expr element) {
+  const ValueId value = member.node->output();
+  if (!element.is(Op::variable) && !element.is(Op::constant)) element = lowering_.code.let("v", element);
+  if (member.condition == true) known_[value] = element;
+  if (value == handover_.value) {
+    lowering_.code.store(handover_.place, element);
+  } else if (lowering_.fusion.is_stored[value]) {
+    Exprs indices = position(member);
+    if (const auto* reduce = member.node->as<primitive::Reduce>()) {
+      for (const int64_t axis : reduce->axes) indices[axis] = 0;
+    }
+    lowering_.store({value, indices}, element);
+  }
+}
+
+void emit_epilogue(Lowering& lowering, const Stage& stage, const Exprs& indices, Expr root,
+                   Handover handover) {
+  Point point(lowering, stage, indices, {}, handover);
+  point.provide(stage.members.front(), root);
+  for (const Member& member : std::span(stage.members).subspan(1)) point.compute(member);
+}
+
+}  // namespace ingot

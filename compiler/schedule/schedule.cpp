@@ -1,0 +1,53 @@
+#include "compiler/schedule/schedule.hpp"
+
+#include "compiler/schedule/cpu/templates.hpp"
+#include "compiler/schedule/generic/generic.hpp"
+
+namespace ingot {
+namespace {
+
+/// Emits the group's code, and gives the name of the schedule that it took.
+std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options) {
+  const Graph& graph = lowering.graph;
+  const Stage& stage = group.stages.front();
+  if (group.kind == Group::Kind::attention) {
+    emit_attention(lowering, group);
+    return "attention";
+  }
+  if (group.kind == Group::Kind::expanded_depthwise) {
+    emit_depthwise(lowering, group);
+    return "expanded_depthwise";
+  }
+  if (!options.uses_templates || !is_heavy(stage.root())) {
+    emit_loop_nest(lowering, stage);
+    return stage.reduced.empty() ? "map" : "reduce";
+  }
+  if (stage.root().is<primitive::MatMul>() || is_pointwise(graph, stage.root())) {
+    emit_matmul(lowering, stage);
+    return stage.root().is<primitive::MatMul>() ? "matmul" : "pointwise";
+  }
+  if (is_depthwise(graph, stage.root())) {
+    emit_depthwise(lowering, group);
+    return "depthwise";
+  }
+  if (const int side = options.uses_winograd ? winograd_side(lowering, stage) : 0; side != 0) {
+    emit_winograd(lowering, stage, side);
+    return "winograd";
+  }
+  emit_conv(lowering, stage);
+  return "conv";
+}
+
+}  // namespace
+
+std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Group& group,
+                             const Target& target, ScheduleOptions options) {
+  const Node& root = group.stages.front().root();
+  if (root.is_plan_step() || is_assembled_in_place(graph, root)) return std::nullopt;
+  Lowering lowering(graph, fusion, target);
+  if (options.is_plain || root.is<primitive::Routine>()) return lowering.plain_call(root);
+  const std::string name = emit(lowering, group, options);
+  return lowering.finish(name, group);
+}
+
+}  // namespace ingot

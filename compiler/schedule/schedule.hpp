@@ -1,0 +1,22 @@
+// From a fused group to loop IR.
+#pragma once
+
+#include <optional>
+
+#include "compiler/passes/fusion.hpp"
+#include "compiler/schedule/call.hpp"
+#include "compiler/target/target.hpp"
+
+namespace ingot {
+
+struct ScheduleOptions {
+  bool is_plain = false;       ///< the reference: scalar loops on one thread, with the C library's functions
+  bool uses_templates = true;  ///< for matrix products and convolutions
+  bool uses_winograd = true;
+};
+
+/// Gives nothing for a group that needs no kernel.
+std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Group& group,
+                             const Target& target, ScheduleOptions options);
+
+}  // namespace ingot

@@ -1,0 +1,126 @@
+#include "compiler/target/cost_model.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace ingot {
+namespace {
+
+// Cores of the last decade agree on these.
+constexpr double fmas_per_cycle = 2;
+constexpr double loads_per_cycle = 2;
+constexpr double fma_latency = 4;
+constexpr double memory_bytes_per_cycle = 5;  // for each core, with all of them busy
+constexpr int most_tile_rows = 8;             // each row takes a general register for its address
+constexpr int64_t float_bytes = 4;
+
+int64_t pieces(int64_t total, int64_t piece) { return (total + piece - 1) / piece; }
+
+}  // namespace
+
+int64_t even_piece(int64_t total, int64_t limit) {
+  total = std::max<int64_t>(total, 1);
+  return pieces(total, pieces(total, std::max<int64_t>(limit, 1)));
+}
+
+double product_cycles(Tile tile, int64_t rows, int64_t columns, int64_t depth) {
+  const auto row_tiles = static_cast<double>(pieces(std::max<int64_t>(rows, 1), tile.rows));
+  const double height = static_cast<double>(rows) / row_tiles;
+  // A tile needs some slack over the latency and the load ports to keep the multipliers busy.
+  const double step = std::max({height * tile.vectors / fmas_per_cycle,
+                                1.1 * (height + tile.vectors) / loads_per_cycle, 1.2 * fma_latency});
+  return step * row_tiles * static_cast<double>(pieces(columns, tile.columns())) * static_cast<double>(depth);
+}
+
+Tile choose_tile(const Target& target, int64_t rows, int64_t columns) {
+  Tile best;
+  double fewest_cycles = INFINITY;
+  for (int vectors = 1; vectors <= 8; ++vectors) {
+    // Beside the sums, a step holds one row of the panel and one broadcast value; one row needs no panel.
+    const int height = std::min((target.registers - vectors - 1) / vectors, most_tile_rows);
+    const Tile tile{static_cast<int>(std::clamp<int64_t>(rows, 1, std::max(height, 1))), vectors,
+                    target.lanes};
+    const double cycles = product_cycles(tile, rows, columns, 1);
+    if (cycles < 0.98 * fewest_cycles) {  // a tie goes to the taller tile, which reads the panels less often
+      fewest_cycles = cycles;
+      best = tile;
+    }
+  }
+  return best;
+}
+
+int64_t useful_tasks(double cycles) {
+  constexpr double shortest_task = 4000;
+  constexpr double most_tasks = 64;
+  if (cycles < 3 * shortest_task) return 1;
+  return static_cast<int64_t>(
+      std::bit_floor(static_cast<uint64_t>(std::min(cycles / shortest_task, most_tasks))));
+}
+
+Blocking choose_blocking(const Target& target, int64_t count, int64_t rows, int64_t columns, int64_t depth,
+                         int64_t groups) {
+  rows = std::max<int64_t>(rows, 1);
+  depth = std::max<int64_t>(depth, 1);
+  Blocking blocking{choose_tile(target, rows, columns)};
+  const Tile tile = blocking.tile;
+  const int64_t panels = std::max<int64_t>(pieces(columns, tile.columns()), 1) * groups;
+  const int64_t panel_bytes = depth * tile.columns() * float_bytes;
+  const double cycles = static_cast<double>(count * groups) * product_cycles(tile, rows, columns, depth);
+  const int64_t tasks = pieces(useful_tasks(cycles), std::max<int64_t>(count, 1));
+
+  // Small weights stay in cache, so rows stream past them and results are written in order.
+  if (panels * panel_bytes <= target.l2_bytes / 4 && rows >= 4 * tile.rows) {
+    blocking.is_row_by_row = true;
+    blocking.panels = panels;
+    const int64_t fitting = target.l2_bytes / 4 / (depth * float_bytes);
+    blocking.rows = std::max<int64_t>(std::min(pieces(rows, tasks), fitting) / tile.rows, 1) * tile.rows;
+    return blocking;
+  }
+
+  // Otherwise a block of rows stays in cache, and the panels stream past it.
+  blocking.rows = even_piece(rows, most_rows_per_task);
+  const int64_t row_tasks = pieces(rows, blocking.rows);
+  blocking.panels = even_piece(panels, panels / pieces(tasks, row_tasks));
+  return blocking;
+}
+
+int choose_winograd_side(const Target& target, int64_t images, int64_t height, int64_t width,
+                         int64_t channels, int64_t filters) {
+  if (std::min(channels, filters) < target.lanes) return 0;
+  // The weights are cold: the rest of the model has passed through the caches since they were last used.
+  const auto cycles_of = [&](int64_t products, int64_t rows) {
+    const double arithmetic =
+        product_cycles(choose_tile(target, rows, filters), rows, filters, channels * products);
+    const double memory =
+        static_cast<double>(products * channels * filters * float_bytes) / memory_bytes_per_cycle;
+    return std::max(arithmetic, memory) + 0.25 * std::min(arithmetic, memory);
+  };
+  int best = 0;
+  double fewest_cycles = 0.9 * cycles_of(9, images * height * width);
+  for (const int side : {2, 4}) {
+    constexpr double cycles_per_transformed_vector = 4;
+    const int64_t points = int64_t{side + 2} * (side + 2);
+    const int64_t tiles = images * pieces(height, side) * pieces(width, side);
+    const double cycles =
+        cycles_of(points, tiles) + cycles_per_transformed_vector * static_cast<double>(points * tiles) *
+                                       static_cast<double>(pieces(channels + filters, target.lanes));
+    if (cycles < fewest_cycles) {
+      fewest_cycles = cycles;
+      best = side;
+    }
+  }
+  return best;
+}
+
+Blocking choose_winograd_blocking(const Target& target, int64_t tiles, int64_t filters, int64_t channels,
+                                  int64_t points) {
+  Blocking blocking{choose_tile(target, tiles, filters)};
+  // The transformed inputs should stay in cache, but each block of tiles reads all of the filters again.
+  const int64_t fitting = target.l2_bytes / 2 / (points * channels * float_bytes);
+  blocking.rows = even_piece(
+      tiles, std::clamp<int64_t>(fitting, int64_t{5} * blocking.tile.rows, int64_t{8} * blocking.tile.rows));
+  return blocking;
+}
+
+}  // namespace ingot

@@ -1,0 +1,55 @@
+// The analytic model that picks the templates' parameters from shapes, registers and caches.
+#pragma once
+
+#include <cstdint>
+
+#include "compiler/target/target.hpp"
+
+namespace ingot {
+
+/// The part of a product that is summed in registers.
+struct Tile {
+  int rows = 1;
+  int vectors = 1;
+  int lanes = 1;
+
+  [[nodiscard]] int64_t columns() const { return int64_t{vectors} * lanes; }
+};
+
+inline constexpr int64_t most_rows_per_task = 256;
+
+/// How a product is cut into tasks, and how each task walks its part.
+struct Blocking {
+  Tile tile;
+  int64_t rows = 1;    ///< of a task, at most
+  int64_t panels = 1;  ///< of a task, each one tile wide
+  /// Whether a tile of rows meets all of the task's panels before the next tile starts, rather than the
+  /// reverse.
+  bool is_row_by_row = false;
+};
+
+Tile choose_tile(const Target& target, int64_t rows, int64_t columns);
+
+/// Cycles that one core takes for a product whose operands are in its caches.
+double product_cycles(Tile tile, int64_t rows, int64_t columns, int64_t depth);
+
+/// For `count` independent products of float32 matrices. Each has `groups` sets of `columns` columns.
+Blocking choose_blocking(const Target& target, int64_t count, int64_t rows, int64_t columns, int64_t depth,
+                         int64_t groups = 1);
+
+/// The side of the output tiles with which Winograd's method does a 3x3 convolution fastest, or 0 if the
+/// direct method is faster.
+int choose_winograd_side(const Target& target, int64_t images, int64_t height, int64_t width,
+                         int64_t channels, int64_t filters);
+
+/// Its rows are Winograd's tiles, each with `points` products.
+Blocking choose_winograd_blocking(const Target& target, int64_t tiles, int64_t filters, int64_t channels,
+                                  int64_t points);
+
+/// The size of the equal pieces, none over `limit`, that `total` falls into.
+int64_t even_piece(int64_t total, int64_t limit);
+
+/// How many tasks to cut `cycles` of work into: one if waking other threads would not pay.
+int64_t useful_tasks(double cycles);
+
+}  // namespace ingot
