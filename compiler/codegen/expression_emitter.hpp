@@ -1,0 +1,55 @@
+// Expressions as LLVM instructions.
+#pragma once
+
+#include <string>
+#include <unordered_map>
+
+#include "compiler/codegen/arithmetic.hpp"
+
+namespace ingot {
+
+class ExpressionEmitter {
+ public:
+  /// Starts at the entry of a function.
+  explicit ExpressionEmitter(llvm::IRBuilder<>& builder);
+
+  void bind_buffer(const std::string& name, llvm::Value* address) { buffers_[name] = address; }
+  /// A size or counter, which never changes.
+  void bind(Expr name, llvm::Value* value) { bound_[name] = value; }
+  void declare(Expr variable);
+  void assign(Expr variable, llvm::Value* value) { builder_.CreateStore(value, slots_.at(variable)); }
+  llvm::AllocaInst* allocate(llvm::Type* type, int64_t count);
+
+  /// What was evaluated before may have changed since.
+  void begin_statement() { evaluated_.clear(); }
+  llvm::Value* evaluate(Expr expr);
+  void store(Expr place, Expr value);
+  void prefetch(Expr place);
+  /// 0, or the status of a check that has failed.
+  llvm::Value* status() { return builder_.CreateLoad(builder_.getInt32Ty(), status_); }
+
+  /// Runs `then` or `otherwise`. If they give values, gives the one from whichever ran.
+  llvm::Value* branch(llvm::Value* condition, llvm::function_ref<llvm::Value*()> then,
+                      llvm::function_ref<llvm::Value*()> otherwise);
+
+  [[nodiscard]] llvm::Type* memory_type(DType dtype, int lanes) const;
+
+ private:
+  llvm::Value* emit(Expr expr);
+  llvm::Value* evaluate(Expr expr, int lanes);
+  llvm::Value* compare_with_ramp(Expr expr);
+  llvm::Value* address(Expr place, llvm::Value* offset);
+  llvm::Value* load(Expr place);
+  llvm::Value* load_contiguous(Expr place, llvm::Value* offset, int lanes);
+  llvm::Value* zeros();
+
+  llvm::IRBuilder<>& builder_;
+  Arithmetic arithmetic_;
+  llvm::AllocaInst* status_;
+  std::unordered_map<std::string, llvm::Value*> buffers_;
+  std::unordered_map<Expr, llvm::Value*> bound_;
+  std::unordered_map<Expr, llvm::AllocaInst*> slots_;
+  std::unordered_map<Expr, llvm::Value*> evaluated_;
+};
+
+}  // namespace ingot

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "compiler/loop/kernel.hpp"
+#include "compiler/target/target.hpp"
+
+namespace llvm {
+class Module;
+}
+
+namespace ingot {
+
+/// Adds a function named `symbol` with the signature of IngotKernel.
+void emit_kernel(llvm::Module& module, const Kernel& kernel, const std::string& symbol, const Target& target);
+
+}  // namespace ingot

@@ -1,0 +1,76 @@
+#include "compiler/codegen/link.hpp"
+
+#include <lld/Common/Driver.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "compiler/codegen/objects.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/files.hpp"
+
+LLD_HAS_DRIVER(elf)
+
+namespace ingot {
+namespace {
+
+/// LLD reads and writes only files.
+class WorkFolder {
+ public:
+  WorkFolder() {
+    std::error_code error;
+    path_ = std::filesystem::temp_directory_path(error) / "ingot-XXXXXX";
+    if (error || mkdtemp(path_.data()) == nullptr)
+      throw Error("cannot make a temporary folder for linking", "set TMPDIR to a folder that can be written");
+  }
+  WorkFolder(const WorkFolder&) = delete;
+  WorkFolder& operator=(const WorkFolder&) = delete;
+  ~WorkFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  [[nodiscard]] std::string path_of(std::string_view name) const { return fmt::format("{}/{}", path_, name); }
+  [[nodiscard]] std::string write(std::string_view name, std::string_view content) const {
+    write_file(path_of(name), content);
+    return path_of(name);
+  }
+
+ private:
+  std::string path_;
+};
+
+void run_lld(const std::vector<std::string>& arguments) {
+  std::vector<const char*> argv{"ld.lld", "-shared", "--threads=1", "--no-mmap-output-file"};
+  for (const std::string& argument : arguments) argv.push_back(argument.c_str());
+  std::string messages;
+  llvm::raw_string_ostream stream(messages);
+  if (lld::lldMain(argv, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
+    refuse("cannot link: {}", messages);
+}
+
+}  // namespace
+
+std::string link_library(const std::vector<std::string>& objects, const Target& target,
+                         int64_t weights_alignment) {
+  const WorkFolder folder;
+  const std::string script =
+      fmt::format("SECTIONS {{ . = ALIGN({0}); {1} : {{ *({1}) }} }} INSERT AFTER .data;", weights_alignment,
+                  weights_section);
+  const std::string output = folder.path_of("model.so");
+  std::vector<std::string> arguments{
+      "-o", output, "-z", "now", "-z", "noexecstack", "-Bsymbolic", "-T", folder.write("layout.ld", script)};
+  for (size_t i = 0; i < objects.size(); ++i)
+    arguments.push_back(folder.write(fmt::format("{}.o", i), objects[i]));
+
+  // Empty stand-ins record the dependencies, so the target's own libraries need not be here.
+  const std::string nothing = folder.write("empty.o", empty_object(target));
+  for (const std::string name : {"libm.so.6", "libc.so.6"}) {
+    run_lld({"-soname", name, "-o", folder.path_of(name), nothing});
+    arguments.push_back(folder.path_of(name));
+  }
+  run_lld(arguments);
+  return read_file(output);
+}
+
+}  // namespace ingot

@@ -1,0 +1,125 @@
+#include "compiler/codegen/machine.hpp"
+
+#include <llvm/ADT/StringMap.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/TargetParser/Host.h>
+#include <unistd.h>
+
+#include <array>
+#include <sstream>
+
+#include "compiler/support/error.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot {
+namespace {
+
+// Only these are ever switched on, so an artifact asks of a machine just what its code can use.
+constexpr auto x86_features =
+    std::to_array<std::string_view>({"sse3", "ssse3", "sse4.1", "sse4.2", "popcnt", "avx", "avx2", "fma",
+                                     "f16c", "bmi", "bmi2", "avx512f", "avx512vl", "avx512bw", "avx512dq"});
+constexpr auto arm_features = std::to_array<std::string_view>({"neon"});
+
+struct Request {
+  std::string triple;
+  std::string cpu;
+  std::string attributes;
+};
+
+Request parse_request(const std::string& text) {
+  constexpr auto example = R"(for example "llvm", or "llvm -mtriple=aarch64-linux-gnu -mcpu=cortex-a76")";
+  std::istringstream words(text);
+  std::string word;
+  if (!(words >> word) || word != "llvm")
+    throw Error(fmt::format("the target {} is not supported", in_quotes(text)), example);
+  Request request;
+  while (words >> word) {
+    const size_t equals = word.find('=');
+    const std::string key = word.substr(0, equals);
+    std::string* field = key == "-mtriple" ? &request.triple
+                         : key == "-mcpu"  ? &request.cpu
+                         : key == "-mattr" ? &request.attributes
+                                           : nullptr;
+    if (field == nullptr || equals == std::string::npos)
+      throw Error(fmt::format("the target option {} is unknown", in_quotes(word)), example);
+    *field = word.substr(equals + 1);
+  }
+  return request;
+}
+
+void initialize_llvm() {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+}
+
+std::vector<std::string> features_of(const Target& target, const std::string& attributes, bool is_host) {
+  std::string error;
+  const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(target.triple, error);
+  invariant(backend != nullptr, error);
+  const std::unique_ptr<llvm::MCSubtargetInfo> info(backend->createMCSubtargetInfo(target.triple, "", ""));
+  if (!info->isCPUStringValid(target.cpu))
+    refuse("{} is not a known {} CPU", in_quotes(target.cpu), target.arch);
+  info->setDefaultFeatures(target.cpu, target.cpu, "");
+
+  const bool is_x86 = target.arch == "x86_64";
+  const auto usable = is_x86 ? std::span<const std::string_view>(x86_features) : arm_features;
+  if (is_host && is_x86) {  // a virtual machine may hide some of its CPU's features
+    const llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
+    for (const std::string_view name : usable)
+      info->ApplyFeatureFlag((host.lookup(name) ? "+" : "-") + std::string(name));
+  }
+  std::istringstream flags(attributes);
+  for (std::string flag; std::getline(flags, flag, ',');) {
+    const auto is_named = [&](const llvm::SubtargetFeatureKV& feature) {
+      return flag.substr(1) == feature.Key;
+    };
+    if (flag.find_first_of("+-") != 0 || std::ranges::none_of(info->getAllProcessorFeatures(), is_named)) {
+      throw Error(fmt::format("{} is not a known {} feature", in_quotes(flag), target.arch),
+                  "write them as in -mattr=+avx2,+fma");
+    }
+    info->ApplyFeatureFlag(flag);
+  }
+  std::vector<std::string> features;
+  for (const std::string_view name : usable) {
+    if (info->checkFeatures("+" + std::string(name))) features.emplace_back(name);
+  }
+  return features;
+}
+
+}  // namespace
+
+Target parse_target(const std::string& text) {
+  const Request request = parse_request(text);
+  initialize_llvm();
+  const llvm::Triple host(llvm::sys::getProcessTriple());
+  const llvm::Triple triple(request.triple.empty() ? host.str() : llvm::Triple::normalize(request.triple));
+  const bool is_x86 = triple.getArch() == llvm::Triple::x86_64;
+  if ((!is_x86 && triple.getArch() != llvm::Triple::aarch64) || !triple.isOSBinFormatELF()) {
+    throw Error(fmt::format("the triple {} is not supported", in_quotes(request.triple)),
+                "use x86_64-linux-gnu or aarch64-linux-gnu");
+  }
+  const bool is_host = triple.getArch() == host.getArch() &&
+                       (request.cpu == "native" || (request.cpu.empty() && request.triple.empty()));
+
+  Target target{.arch = is_x86 ? "x86_64" : "aarch64",
+                .cpu = is_host ? llvm::sys::getHostCPUName().str() : request.cpu};
+  target.triple = target.arch + "-unknown-linux-gnu";
+  if (target.cpu.empty()) target.cpu = is_x86 ? "x86-64" : "generic";
+  target.features = features_of(target, request.attributes, is_host);
+  target.lanes = target.has("avx512f") ? 16 : target.has("avx") ? 8 : 4;
+  target.registers = target.has("avx512f") || !is_x86 ? 32 : 16;
+  if (target.has("avx512f")) target.l2_bytes = 1 << 20;
+  if (is_host && sysconf(_SC_LEVEL2_CACHE_SIZE) > 0)
+    target.l2_bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20);
+  return target;
+}
+
+}  // namespace ingot

@@ -1,0 +1,133 @@
+#include "compiler/codegen/objects.hpp"
+
+#include <ingot/library.h>
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+#include "compiler/codegen/kernel_emitter.hpp"
+#include "compiler/codegen/optimize.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/parallel.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot {
+namespace {
+
+std::string symbol_of(const Kernel& kernel) { return "ingot_" + kernel.name; }
+
+/// One module, on its way to being an object file.
+class Unit {
+ public:
+  Unit(const Target& target, ObjectOptions options) : options_(options), module_("ingot", context_) {
+    std::string error;
+    std::string features = join(target.features, ",", [](const std::string& name) { return "+" + name; });
+    if (target.has("avx512f")) features += ",+evex512";
+    machine_.reset(llvm::TargetRegistry::lookupTarget(target.triple, error)
+                       ->createTargetMachine(
+                           target.triple, target.arch == "x86_64" ? "x86-64" : "generic", features, {},
+                           llvm::Reloc::PIC_, {},
+                           options.optimizes ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None));
+    module_.setTargetTriple(target.triple);
+    module_.setDataLayout(machine_->createDataLayout());
+  }
+
+  llvm::Module& module() { return module_; }
+
+  Objects finish() {
+    std::string problems;
+    llvm::raw_string_ostream problem_stream(problems);
+    if (llvm::verifyModule(module_, &problem_stream)) bug("the LLVM IR is invalid: " + problems);
+    if (options_.optimizes) optimize(module_, *machine_);
+    Objects objects;
+    if (options_.keeps_llvm_text) llvm::raw_string_ostream(objects.llvm_text) << module_;
+    if (options_.keeps_assembly)
+      objects.assembly = generate(*llvm::CloneModule(module_), llvm::CodeGenFileType::AssemblyFile);
+    objects.files = {generate(module_, llvm::CodeGenFileType::ObjectFile)};
+    return objects;
+  }
+
+ private:
+  std::string generate(llvm::Module& module, llvm::CodeGenFileType type) {
+    llvm::SmallString<0> bytes;
+    llvm::raw_svector_ostream stream(bytes);
+    llvm::legacy::PassManager passes;
+    invariant(!machine_->addPassesToEmitFile(passes, stream, nullptr, type), "the target cannot write files");
+    passes.run(module);
+    return std::string(bytes);
+  }
+
+  ObjectOptions options_;
+  llvm::LLVMContext context_;
+  llvm::Module module_;
+  std::unique_ptr<llvm::TargetMachine> machine_;
+};
+
+/// The IngotLibrary of library.h.
+void emit_table(llvm::Module& module, const std::vector<Kernel>& kernels, int64_t weight_bytes,
+                const Target& target) {
+  llvm::LLVMContext& context = module.getContext();
+  const auto integer = [&](unsigned bits, uint64_t value) {
+    return llvm::ConstantInt::get(context, llvm::APInt(bits, value));
+  };
+  const auto global = [&](const char* name, llvm::Constant* content) {
+    auto* variable = llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal(name, content->getType()));
+    variable->setInitializer(content);
+    variable->setConstant(true);
+    variable->setLinkage(llvm::GlobalValue::PrivateLinkage);
+    return variable;
+  };
+  std::vector<llvm::Constant*> functions;
+  for (const Kernel& kernel : kernels) {
+    auto* function = llvm::cast<llvm::Function>(
+        module.getOrInsertFunction(symbol_of(kernel), llvm::Type::getInt32Ty(context)).getCallee());
+    function->setVisibility(llvm::GlobalValue::HiddenVisibility);
+    functions.push_back(function);
+  }
+  llvm::GlobalVariable* weights = global("weights", integer(8, 0));
+  weights->setSection(weights_section);
+  auto* list_type = llvm::ArrayType::get(llvm::PointerType::get(context, 0), functions.size());
+  llvm::GlobalVariable* table = global(
+      INGOT_LIBRARY_SYMBOL,
+      llvm::ConstantStruct::getAnon(
+          {integer(32, INGOT_LIBRARY_VERSION), integer(32, kernels.size()), integer(64, 0),
+           global("kernels", llvm::ConstantArray::get(list_type, functions)), weights,
+           integer(64, weight_bytes),
+           global("features", llvm::ConstantDataArray::getString(context, join(target.features, ",")))}));
+  table->setConstant(false);  // so that it starts .data, where the writer finds it
+  table->setLinkage(llvm::GlobalValue::ExternalLinkage);
+}
+
+}  // namespace
+
+Objects compile_objects(const std::vector<Kernel>& kernels, int64_t weight_bytes, const Target& target,
+                        ObjectOptions options) {
+  constexpr size_t most_units = 32;
+  constexpr size_t fewest_kernels_per_unit = 2;
+  const size_t units = std::clamp<size_t>(kernels.size() / fewest_kernels_per_unit, 1, most_units);
+  std::vector<Objects> parts(units);
+  parallel_for(units, [&](size_t part) {
+    Unit unit(target, options);
+    for (size_t i = part; i < kernels.size(); i += units)
+      emit_kernel(unit.module(), kernels[i], symbol_of(kernels[i]), target);
+    if (part == 0) emit_table(unit.module(), kernels, weight_bytes, target);
+    parts[part] = unit.finish();
+  });
+  Objects objects;
+  for (Objects& part : parts) {
+    objects.files.push_back(std::move(part.files[0]));
+    objects.llvm_text += part.llvm_text;
+    objects.assembly += part.assembly;
+  }
+  return objects;
+}
+
+std::string empty_object(const Target& target) {
+  return Unit(target, {.optimizes = false}).finish().files[0];
+}
+
+}  // namespace ingot

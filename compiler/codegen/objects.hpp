@@ -1,0 +1,34 @@
+// From kernels to object files.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/loop/kernel.hpp"
+#include "compiler/target/target.hpp"
+
+namespace ingot {
+
+inline constexpr auto weights_section = ".ingot.weights";
+
+struct ObjectOptions {
+  bool optimizes = true;
+  bool keeps_llvm_text = false;
+  bool keeps_assembly = false;
+};
+
+struct Objects {
+  std::vector<std::string> files;  ///< their contents
+  std::string llvm_text;
+  std::string assembly;
+};
+
+/// The kernels, compiled on all cores, and the library table that lists them. The table's graph hash is zero,
+/// and its weights are a placeholder in `weights_section`. The bytes don't depend on the number of cores.
+Objects compile_objects(const std::vector<Kernel>& kernels, int64_t weight_bytes, const Target& target,
+                        ObjectOptions options);
+
+/// An object file with nothing in it.
+std::string empty_object(const Target& target);
+
+}  // namespace ingot
