@@ -1,0 +1,263 @@
+#include "compiler/artifact/graph_json.hpp"
+
+#include <algorithm>
+
+#include "compiler/artifact/size_steps.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot {
+namespace {
+
+constexpr int format_version = 1;
+
+class GraphWriter {
+ public:
+  GraphWriter(const Graph& graph, const MemoryPlan& memory, const Weights& weights)
+      : graph_(graph), memory_(memory), weights_(weights), sizes_(graph) {}
+
+  Json write(const Program& program) {
+    Json json{{"inputs", Json::array()}, {"outputs", Json::array()}, {"kernels", Json::array()}};
+    for (const Port& port : graph_.inputs) add_buffer(port.value, {{"name", port.name}, {"kind", "input"}});
+    for (const Port& port : graph_.outputs) {
+      add_buffer(port.value, {{"name", port.name}, {"kind", "output"}});
+      outputs_.emplace(port.value, Json());
+    }
+    for (const Port& port : graph_.inputs) json["inputs"].push_back(port_json(port, shape_of(port.value)));
+
+    for (const auto& step : program.steps) {
+      if (const auto* launch = std::get_if<Launch>(&step)) {
+        for (const Touch touch : touches_of(step)) {
+          if (touch.writes && allocated_.insert(touch.value).second)
+            allocate(touch.value, graph_[touch.value].type.bytes(), false);
+        }
+        add_call(*launch, touches_of(step));
+      } else {
+        const Node& node = *std::get<const Node*>(step);
+        std::visit([&](const auto& kind) { add_step(kind, node); }, node.primitive);
+      }
+    }
+
+    for (const Port& port : graph_.outputs) {
+      if (allocated_.insert(port.value).second)
+        allocate(port.value, graph_[port.value].type.bytes(), false);  // it is empty
+      json["outputs"].push_back(port_json(port, outputs_.at(port.value)));
+      json["outputs"].back()["data_dependent"] = is_data_dependent(port.value);
+    }
+    for (const Kernel& kernel : program.kernels) json["kernels"].push_back(kernel.name);
+    json["sizes"] = sizes_.names();
+    json["buffers"] = std::move(buffers_);
+    json["shapes"] = std::move(sizes_.shape_steps());
+    json["steps"] = std::move(steps_);
+    return json;
+  }
+
+ private:
+  Json size(Expr formula) { return sizes_.operand(formula, steps_); }
+  Json shape_of(ValueId value) { return sizes_.operands(graph_.shape(value), steps_); }
+
+  bool is_data_dependent(ValueId value) {
+    return !std::ranges::all_of(graph_.shape(value),
+                                [&](Expr size) { return sizes_.follows_from_inputs(size); });
+  }
+
+  Json port_json(const Port& port, Json shape) {
+    return {{"name", port.name},
+            {"dtype", name_of(graph_[port.value].type.dtype)},
+            {"shape", std::move(shape)},
+            {"buffer", buffer_of(port.value)}};
+  }
+
+  size_t add_buffer(ValueId value, Json buffer) {
+    buffer["device"] = "cpu";
+    value_buffers_[value] = buffers_.size();
+    buffers_.push_back(std::move(buffer));
+    return buffers_.size() - 1;
+  }
+
+  size_t buffer_of(const PackedWeights& packed) {
+    const auto [entry, is_new] = weight_buffers_.try_emplace(packed.key, buffers_.size());
+    if (is_new) {
+      buffers_.push_back({{"name", packed.key},
+                          {"device", "cpu"},
+                          {"kind", "weight"},
+                          {"offset", weights_.offset_of(packed.key)},
+                          {"bytes", packed.bytes}});
+    }
+    return entry->second;
+  }
+
+  size_t buffer_of(ValueId value) {
+    if (const auto found = value_buffers_.find(value); found != value_buffers_.end()) return found->second;
+    const ValueInfo& info = graph_[value];
+    if (info.constant) return buffer_of(as_weights(graph_, value));
+    const std::string name = info.name.empty() ? fmt::format("%{}", value) : info.name;
+    if (memory_.blocks.contains(value))
+      return add_buffer(value, {{"name", name}, {"kind", "dynamic"}, {"block", memory_.blocks.at(value)}});
+    return add_buffer(value, {{"name", name},
+                              {"kind", "arena"},
+                              {"offset", memory_.offsets.at(value)},
+                              {"bytes", size(info.type.bytes())}});
+  }
+
+  void allocate(ValueId value, Expr bytes, bool keeps_content) {
+    const auto output = outputs_.find(value);
+    if (output != outputs_.end()) output->second = shape_of(value);
+    if (output != outputs_.end() ? !is_data_dependent(value) : !memory_.blocks.contains(value)) return;
+    Json count = size(bytes);
+    steps_.push_back({{"op", "alloc"},
+                      {"buffer", buffer_of(value)},
+                      {"bytes", std::move(count)},
+                      {"keep", keeps_content}});
+  }
+
+  void add_call(const Launch& launch, const std::vector<Touch>& touches) {
+    const Call& call = launch.call;
+    Json buffers = Json::array();
+    Expr bytes = 0;
+    for (const Argument& argument : call.arguments) {
+      buffers.push_back(std::visit([&](const auto& source) { return buffer_of(source); }, argument));
+      if (const auto* packed = std::get_if<PackedWeights>(&argument)) bytes = bytes + packed->bytes;
+    }
+    for (const Touch touch : touches) bytes = bytes + graph_[touch.value].type.bytes();
+    Json step{{"op", "call"},
+              {"kernel", launch.kernel},
+              {"device", "cpu"},
+              {"buffers", std::move(buffers)},
+              {"sizes", sizes_.operands(call.sizes, steps_)},
+              {"tasks", size(call.tasks)},
+              {"scratch_bytes", size(call.scratch_bytes)},
+              {"nodes", call.nodes},
+              {"flops", size(call.flops)},
+              {"bytes", size(bytes)},
+              {"errors", call.errors}};
+    steps_.push_back(std::move(step));
+  }
+
+  void add_copy(ValueId from, ValueId to, Expr offset) {
+    if (graph_[from].type.bytes() == 0) return;
+    Json step{{"op", "copy"},
+              {"from", buffer_of(from)},
+              {"to", buffer_of(to)},
+              {"bytes", size(graph_[from].type.bytes())},
+              {"to_offset", size(offset)}};
+    steps_.push_back(std::move(step));
+  }
+
+  void add_step(const primitive::Require& require, const Node& node) {
+    const bool is_early =
+        open_.empty() &&
+        std::ranges::all_of(concatenated(require.values, {require.condition}),
+                            [&](Expr formula) { return sizes_.follows_from_inputs(formula); });
+    Json step{
+        {"op", "check"},
+        {"condition", size(require.condition)},
+        {"values", sizes_.operands(require.values, steps_)},
+        {"message", fmt::format("node {}: {}", in_quotes(graph_.origins[node.origin]), require.message)}};
+    (is_early ? sizes_.shape_steps() : steps_).push_back(std::move(step));
+  }
+
+  void add_step(const primitive::ReadSize& read, const Node& node) {
+    const Json name = sizes_.name_of(read.size);
+    steps_.push_back(
+        {{"op", "read"}, {"to", name}, {"buffer", buffer_of(node.inputs[0])}, {"index", read.position}});
+    // The simplifier has relied on these bounds.
+    steps_.push_back(
+        {{"op", "size"}, {"to", name}, {"fn", "min"}, {"args", Json::array({name, read.size->bounds.high})}});
+    steps_.push_back(
+        {{"op", "size"}, {"to", name}, {"fn", "max"}, {"args", Json::array({name, read.size->bounds.low})}});
+    sizes_.forget_run_time_values();
+  }
+
+  void add_step(const primitive::Draw& draw, const Node&) {
+    steps_.push_back({{"op", "draw"}, {"to", sizes_.name_of(draw.size)}});
+    if (draw.seed) steps_.back()["seed"] = *draw.seed;
+    sizes_.forget_run_time_values();
+  }
+
+  void add_step(const primitive::Assign& assign, const Node& node) {
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      allocate(node.outputs[i], graph_[node.inputs[i]].type.bytes(), false);
+      add_copy(node.inputs[i], node.outputs[i], 0);
+    }
+    sizes_.assign(assign, steps_);
+  }
+
+  void add_step(const primitive::Append& append, const Node& node) {
+    const TensorType& type = graph_[node.inputs[0]].type;
+    const Expr offset = append.offset * size_of(type.dtype);
+    allocate(node.output(), offset + type.bytes(), true);
+    add_copy(node.inputs[0], node.output(), offset);
+  }
+
+  void add_step(const primitive::If& branch, const Node&) {
+    open({{"op", "if"}, {"condition", size(branch.condition)}, {"else", Json::array()}}, "then");
+  }
+  void add_step(const primitive::Loop& loop, const Node&) {
+    open({{"op", "loop"}, {"condition", sizes_.name_of(loop.condition)}}, "body");
+  }
+
+  void add_step(const primitive::Else&, const Node&) {
+    open_.back().step["then"] = std::exchange(steps_, Json::array());
+    open_.back().field = "else";
+    sizes_.forget_run_time_values();
+  }
+
+  void add_step(const primitive::End&, const Node&) {
+    OpenStep& ended = open_.back();
+    ended.step[ended.field] = std::exchange(steps_, std::move(ended.steps_before));
+    steps_.push_back(std::move(ended.step));
+    open_.pop_back();
+    sizes_.forget_run_time_values();
+  }
+
+  template <class Kernel>
+  void add_step(const Kernel&, const Node&) {
+    bug("a node that is no plan step has no kernel");
+  }
+
+  void open(Json step, const char* field) {
+    open_.push_back({std::move(step), field, std::exchange(steps_, Json::array())});
+    sizes_.forget_run_time_values();
+  }
+
+  /// A branch or loop whose steps are being written.
+  struct OpenStep {
+    Json step;
+    const char* field;
+    Json steps_before;
+  };
+
+  const Graph& graph_;
+  const MemoryPlan& memory_;
+  const Weights& weights_;
+  SizeSteps sizes_;
+  Json steps_ = Json::array();
+  std::vector<OpenStep> open_;
+  Json buffers_ = Json::array();
+  std::unordered_map<ValueId, size_t> value_buffers_;
+  std::unordered_map<std::string, size_t> weight_buffers_;
+  std::unordered_set<ValueId> allocated_;
+  std::unordered_map<ValueId, Json> outputs_;  ///< their shapes, from when they are allocated
+};
+
+}  // namespace
+
+Json graph_json(const Graph& graph, const Program& program, const MemoryPlan& memory, const Weights& weights,
+                const Target& target) {
+  Json json = GraphWriter(graph, memory, weights).write(program);
+  json["format"] = "ingot-graph";
+  json["version"] = format_version;
+  json["producer"] = "ingot " INGOT_VERSION;
+  json["target"] = {{"kind", "llvm"},
+                    {"triple", target.triple},
+                    {"arch", target.arch},
+                    {"cpu", target.cpu},
+                    {"features", target.features}};
+  json["arena_bytes"] = memory.arena_bytes;
+  json["blocks"] = memory.block_count;
+  json["weight_bytes"] = weights.bytes();
+  return json;
+}
+
+}  // namespace ingot

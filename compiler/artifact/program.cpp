@@ -1,0 +1,33 @@
+#include "compiler/artifact/program.hpp"
+
+#include <fmt/core.h>
+
+namespace ingot {
+
+void Program::add(Call call) {
+  const auto [entry, is_new] = kernel_numbers_.try_emplace(identity_key(call.kernel), kernels.size());
+  if (is_new) {
+    kernels.push_back(call.kernel);
+    kernels.back().name = fmt::format("{}_{}", call.kernel.name, entry->second);
+  }
+  call.kernel.body = Block();
+  steps.emplace_back(Launch{entry->second, std::move(call)});
+}
+
+std::vector<Touch> touches_of(const std::variant<Launch, const Node*>& step) {
+  std::vector<Touch> touches;
+  if (const auto* launch = std::get_if<Launch>(&step)) {
+    auto argument = launch->call.arguments.begin();
+    for (const Buffer& buffer : launch->call.kernel.buffers) {
+      if (!buffer.is_argument()) continue;
+      if (const auto* value = std::get_if<ValueId>(&*argument++))
+        touches.push_back({*value, buffer.scope == Scope::output});
+    }
+  } else {
+    for (const ValueId value : std::get<const Node*>(step)->inputs) touches.push_back({value, false});
+    for (const ValueId value : std::get<const Node*>(step)->outputs) touches.push_back({value, true});
+  }
+  return touches;
+}
+
+}  // namespace ingot

@@ -1,0 +1,30 @@
+// The library's read-only segment: every constant that a step reads, once, in the order of first use.
+#pragma once
+
+#include <unordered_map>
+
+#include "compiler/artifact/program.hpp"
+
+namespace ingot {
+
+class Weights {
+ public:
+  Weights(const Graph& graph, const Program& program);
+
+  [[nodiscard]] int64_t bytes() const { return bytes_; }
+  [[nodiscard]] int64_t offset_of(const std::string& key) const { return offsets_.at(key); }
+  /// Streams the whole segment.
+  void write(const ByteSink& sink) const;
+
+ private:
+  void add(const PackedWeights& entry);
+
+  std::vector<PackedWeights> entries_;
+  std::unordered_map<std::string, int64_t> offsets_;
+  int64_t bytes_ = 0;
+};
+
+/// A constant, in the order that it has.
+PackedWeights as_weights(const Graph& graph, ValueId constant);
+
+}  // namespace ingot

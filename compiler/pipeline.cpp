@@ -1,0 +1,143 @@
+#include "compiler/pipeline.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "compiler/artifact/library_file.hpp"
+#include "compiler/artifact/pair.hpp"
+#include "compiler/codegen/link.hpp"
+#include "compiler/codegen/machine.hpp"
+#include "compiler/codegen/objects.hpp"
+#include "compiler/graph/print.hpp"
+#include "compiler/graph/verify.hpp"
+#include "compiler/loop/print.hpp"
+#include "compiler/onnx/importer.hpp"
+#include "compiler/passes/passes.hpp"
+#include "compiler/schedule/schedule.hpp"
+#include "compiler/stages.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot {
+namespace {
+
+/// An optimisation, and the lowest -O level at which it runs.
+struct Pass {
+  std::string_view name;
+  int level = 0;
+  void (*run)(Graph&) = nullptr;
+};
+
+constexpr auto graph_passes = std::to_array<Pass>({
+    {"remove-dead-nodes", 0, remove_dead_nodes},
+    {"fold-constants", 1, fold_constants},
+    {"merge-common-nodes", 1, merge_common_nodes},
+    {"fold-batch-norms", 2, fold_batch_norms},
+    {"merge-matmuls", 3, merge_matmuls},
+    {"", 0, separate_outputs},
+    {"choose-layouts", 2, choose_layouts},
+    {"embed-concat-parts", 2, embed_concat_parts},
+    {"hoist-size-checks", 1, hoist_size_checks},
+});
+constexpr Pass fusing{"fuse", 1};
+constexpr Pass templates{"templates", 2};
+constexpr Pass chaining{"chain-stages", 3};
+constexpr Pass winograd{"winograd", 3};
+
+bool is_on(const Pass& pass, const CompileOptions& options) {
+  return options.opt_level >= pass.level && !options.disabled_passes.contains(std::string(pass.name));
+}
+
+Graph optimized_graph(const std::string& model_path, const CompileOptions& options, Stages& stages) {
+  Graph graph;
+  const auto run = [&](std::string_view name, const auto& change) {
+    stages.run(name.empty() ? "prepare" : name, [&] {
+      change(graph);
+      verify(graph);
+    });
+    if (options.print_ir_after.contains(std::string(name)))
+      options.print_ir(std::string(name), to_text(graph));
+  };
+  run("import", [&](Graph& empty) { empty = import_model(model_path, options.import); });
+  for (const Pass& pass : graph_passes) {
+    if (is_on(pass, options)) run(pass.name, pass.run);
+  }
+  return graph;
+}
+
+Program scheduled(const Graph& graph, const Target& target, const CompileOptions& options, Stages& stages) {
+  Fusion fusion =
+      stages.run(fusing.name, [&] { return is_on(fusing, options) ? fuse(graph) : without_fusion(graph); });
+  if (is_on(fusing, options) && is_on(templates, options) && is_on(chaining, options)) {
+    stages.run(chaining.name, [&] { chain_stages(graph, fusion); });
+  }
+  for (const Pass& pass : {fusing, chaining}) {
+    if (options.print_ir_after.contains(std::string(pass.name)))
+      options.print_ir(std::string(pass.name), to_text(graph, fusion));
+  }
+  const ScheduleOptions choices{options.opt_level == 0, is_on(templates, options), is_on(winograd, options)};
+  return stages.run("schedule", [&] {
+    Program program;
+    for (const Group& group : fusion.groups) {
+      const Node& root = group.stages.front().root();
+      if (root.is_plan_step()) program.steps.emplace_back(&root);
+      if (auto call = schedule(graph, fusion, group, target, choices)) program.add(std::move(*call));
+    }
+    return program;
+  });
+}
+
+std::string loop_text(const Program& program) {
+  return join(program.kernels, "\n", [](const Kernel& kernel) { return to_text(kernel); });
+}
+
+}  // namespace
+
+CompileReport compile(const std::string& model_path, const std::string& prefix,
+                      const CompileOptions& options) try {
+  CompileReport report{.files = {prefix + ".so", prefix + ".json"}};
+  Stages stages(report.times);
+  const auto dump = [&](const std::string& kind, const auto& text) {
+    if (options.dump_code.contains(kind)) write_file(report.files.emplace_back(prefix + "." + kind), text());
+  };
+
+  const Target target = parse_target(options.target);
+  const Graph graph = optimized_graph(model_path, options, stages);
+  dump("graph", [&] { return to_text(graph); });
+  const Program program = scheduled(graph, target, options, stages);
+  dump("loop", [&] { return loop_text(program); });
+  for (const Pass& pass : {templates, winograd}) {
+    if (options.print_ir_after.contains(std::string(pass.name)))
+      options.print_ir(std::string(pass.name), loop_text(program));
+  }
+  const MemoryPlan memory = stages.run("plan-memory", [&] { return plan_memory(graph, program); });
+  const Weights weights(graph, program);
+  const ObjectOptions object_options{options.opt_level > 0, options.dump_code.contains("ll"),
+                                     options.dump_code.contains("asm")};
+  const Objects objects = stages.run(
+      "codegen", [&] { return compile_objects(program.kernels, weights.bytes(), target, object_options); });
+  dump("ll", [&] { return objects.llvm_text; });
+  dump("asm", [&] { return objects.assembly; });
+  const std::string code = stages.run(
+      "link", [&] { return link_library(objects.files, target, weights_alignment(weights.bytes())); });
+  stages.run("write", [&] { write_pair(prefix, {graph, program, memory, weights, target, code}); });
+
+  report.kernels = program.kernels.size();
+  report.kernel_calls = std::ranges::count_if(
+      program.steps, [](const auto& step) { return std::holds_alternative<Launch>(step); });
+  report.arena_bytes = memory.arena_bytes;
+  report.weight_bytes = weights.bytes();
+  return report;
+} catch (const Error& error) {
+  throw error.within("cannot compile " + model_path);
+}
+
+std::vector<std::string> pass_names() {
+  std::vector<std::string> names;
+  for (const Pass& pass : graph_passes) {
+    if (!pass.name.empty()) names.emplace_back(pass.name);
+  }
+  for (const Pass& pass : {fusing, chaining, templates, winograd}) names.emplace_back(pass.name);
+  return names;
+}
+
+}  // namespace ingot

@@ -1,0 +1,4 @@
+add_subdirectory(runtime)
+if(INGOT_BUILD_COMPILER)
+  add_subdirectory(cli)
+endif()
