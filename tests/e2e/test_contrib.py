@@ -1,0 +1,234 @@
+"""The com.microsoft operators that ONNX Runtime's optimisers write."""
+
+import numpy as np
+import pytest
+from onnx import helper
+
+from harness import check, compile_case, graph, integers, normal, op, reference, refused, weights
+from harness.sweeps import combinations, side_by_side
+
+
+def microsoft(name, *operands, **attributes):
+    return op(name, *operands, domain="com.microsoft", **attributes)
+
+
+def int32(*shape, high):
+    return integers(*shape, low=0, high=high, dtype=np.int32)
+
+
+def test_activations():
+    x, bias = normal(2, 5, 37), weights(37)
+    cases = [
+        microsoft("Gelu", x),
+        microsoft("BiasGelu", x, bias),
+        microsoft("FastGelu", x),
+        microsoft("FastGelu", x, bias),
+        microsoft("QuickGelu", x, alpha=1.3),
+    ]
+    check(side_by_side(cases), bind=True, free=[5])
+
+
+def test_fused_products():
+    cases = [
+        microsoft("FusedMatMul", normal(3, 3, 3, 3), normal(3, 3, 3, 3), alpha=0.5, **options)
+        for options in combinations(transA=[0, 1], transB=[0, 1], transBatchA=[0, 1], transBatchB=[0, 1])
+    ]
+    convolution = normal(1, 3, 5, 7), weights(4, 3, 3, 3), weights(4)
+    cases += [
+        microsoft(
+            "FusedGemm",
+            normal(5, 7),
+            weights(9, 7),
+            weights(9),
+            transB=1,
+            activation="LeakyRelu",
+            activation_alpha=0.2,
+        ),
+        microsoft("FusedConv", *convolution, activation="Clip", activation_params=[0.0, 0.5]),
+        microsoft("FusedConv", *convolution, normal(1, 4, 3, 5), activation="Relu"),
+    ]
+    check(side_by_side(cases), free=[5])
+
+
+@pytest.mark.parametrize(
+    ("fused", "spelled_out"),
+    [
+        ("y = com.microsoft.BiasAdd(x, b, x)", "s = Add(x, b)  y = Add(s, x)"),
+        (
+            "y = com.microsoft.BiasSplitGelu(x, b)",
+            "s = Add(x, b)  l, r = Split <axis = -1, num_outputs = 2> (s)  g = Gelu(r)  y = Mul(l, g)",
+        ),
+        (
+            "y = com.microsoft.GemmFastGelu(x, w, b)",
+            'p = MatMul(x, w)  s = Add(p, b)  y = Gelu <approximate = "tanh"> (s)',
+        ),
+        (
+            "y = com.microsoft.SkipGroupNorm <groups = 2, activation = 1> (x, b, b, x, b)",
+            """d = Add(x, x)  s = Add(d, b)  t = Transpose <perm = [0, 3, 1, 2]> (s)
+            n = GroupNormalization <num_groups = 2> (t, b, b)  u = Transpose <perm = [0, 2, 3, 1]> (n)
+            g = Sigmoid(u)  y = Mul(u, g)""",
+        ),
+    ],
+    ids=["BiasAdd", "BiasSplitGelu", "GemmFastGelu", "SkipGroupNorm"],
+)
+def test_operators_that_onnx_runtime_has_only_for_gpus(fused, spelled_out):
+    values = {"x": normal(2, 3, 5, 6), "w": weights(6, 6), "b": weights(6)}
+    check(graph(fused, values), expected=reference(graph(spelled_out, values)))
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-5), (np.float16, 2e-3)])
+def test_skip_normalization(dtype, tolerance):
+    def node(name, *inputs):
+        return helper.make_node(name, inputs, [f"{name}.y", "", "", f"{name}.sum"], domain="com.microsoft")
+
+    nodes = [
+        node("SkipLayerNormalization", "x", "skip", "gamma", "beta", "bias"),
+        node("SkipSimplifiedLayerNormalization", "x", "skip", "gamma", "bias"),
+        helper.make_node("SimplifiedLayerNormalization", ["x", "gamma"], ["y"]),
+    ]
+    parameters = {name: weights(37, dtype=dtype) for name in ["gamma", "beta", "bias"]}
+    case = graph(nodes, x=normal(2, 5, 37, dtype=dtype), skip=normal(1, 5, 37, dtype=dtype), **parameters)
+    check(case, tolerance=tolerance, free=[5])
+
+
+def test_embed_layer_normalization():
+    words, mask = int32(2, 5, high=11), np.int32([[1, 1, 1, 0, 0], [1] * 5])
+    tables, affine = (weights(11, 19), weights(9, 19)), (weights(19), weights(19))
+    cases = [
+        microsoft(
+            "EmbedLayerNormalization",
+            words,
+            int32(2, 5, high=2),
+            *tables,
+            weights(2, 19),
+            *affine,
+            mask,
+            outputs=3,
+        ),
+        microsoft(
+            "EmbedLayerNormalization",
+            words,
+            None,
+            *tables,
+            None,
+            *affine,
+            None,
+            int32(1, 5, high=9),
+            outputs=2,
+        ),
+    ]
+    check(side_by_side(cases), bind=True, free=[2, 5])
+
+
+def masks(queries, keys):
+    ones = int32(3, queries, keys, high=2)
+    ones[..., 0] = 1
+    return [None, np.int32([keys, 2, 4]), ones[:, 0], ones]
+
+
+def test_attention():
+    def attention(*rest, width=48, **attributes):
+        return microsoft(
+            "Attention",
+            normal(3, 5, 16),
+            weights(16, width),
+            weights(width),
+            *rest,
+            num_heads=2,
+            **attributes,
+        )
+
+    cases = [
+        *(attention(mask) for mask in [*masks(5, 5), np.int32([5, 4, 3, 0, 1, 2])]),
+        attention(None, None, normal(1, 2, 5, 5), width=44, qkv_hidden_sizes=[16, 16, 12], scale=0.5),
+        attention(masks(5, 12)[2], normal(2, 3, 2, 7, 8), outputs=2, unidirectional=1),
+    ]
+    check(side_by_side(cases), bind=True, free=[3, 5, 7, 12])
+
+
+def test_multi_head_attention():
+    def attention(*operands, **attributes):
+        return microsoft("MultiHeadAttention", normal(3, 5, 16), *operands, num_heads=2, **attributes)
+
+    past = normal(3, 2, 7, 8), normal(3, 2, 7, 8)
+    cases = [
+        *(attention(normal(3, 7, 16), normal(3, 7, 12), weights(44), mask) for mask in masks(5, 7)),
+        attention(*past, weights(48), None, normal(3, 1, 5, 7)),
+        attention(
+            normal(3, 5, 16), normal(3, 5, 16), weights(48), None, None, *past, outputs=3, unidirectional=1
+        ),
+    ]
+    check(side_by_side(cases), bind=True, free=[3, 5, 7])
+
+
+def test_packed_heads():
+    packed = normal(3, 5, 2, 3, 8)
+    q, k, v = (packed[:, :, :, part].reshape(3, 5, 16) for part in range(3))
+    expected = reference(microsoft("MultiHeadAttention", q, k, v, num_heads=2))
+    check(microsoft("MultiHeadAttention", packed, num_heads=2), expected=expected)
+    check(microsoft("MultiHeadAttention", q, packed[:, :, :, 1:], num_heads=2), expected=expected)
+
+
+def test_rotary_embedding():
+    positions = integers(2, 5, low=0, high=11)
+    cases = [
+        microsoft("RotaryEmbedding", normal(2, 5, 24), positions, normal(11, 4), normal(11, 4)),
+        microsoft(
+            "RotaryEmbedding", normal(2, 3, 5, 8), np.array([3]), normal(11, 4), normal(11, 4), interleaved=1
+        ),
+        microsoft(
+            "RotaryEmbedding",
+            normal(2, 5, 24),
+            positions,
+            normal(11, 2),
+            normal(11, 2),
+            num_heads=3,
+            rotary_embedding_dim=4,
+        ),
+    ]
+    check(side_by_side(cases), bind=True, free=[5])
+
+
+def grouped(tokens, cached, lengths, *rest, is_packed=False, **attributes):
+    batch = len(lengths)
+    new = (
+        [normal(batch, tokens, 128), None, None]
+        if is_packed
+        else [normal(batch, tokens, width) for width in [64, 32, 32]]
+    )
+    past = normal(batch, 2, cached, 16), normal(batch, 2, cached, 16)
+    ends = np.int32(lengths) - 1, np.array(tokens + cached, np.int32)
+    return microsoft(
+        "GroupQueryAttention", *new, *past, *ends, *rest, outputs=3, num_heads=4, kv_num_heads=2, **attributes
+    )
+
+
+@pytest.mark.parametrize(
+    "step", [(5, 0, [5, 5]), (1, 7, [8, 4]), (5, 7, [12])], ids=["prompt", "one_token", "more_tokens"]
+)
+def test_group_query_attention(step):
+    caches = normal(13, 8), normal(13, 8)
+    tokens, cached, lengths = step
+    cases = [
+        grouped(*step),
+        grouped(*step, is_packed=True, softcap=1.5, scale=0.4),
+        grouped(*step, local_window_size=3, smooth_softmax=1),
+        grouped(*step, *caches, do_rotary=1),
+        grouped(
+            *step, *caches, integers(len(lengths), tokens, low=0, high=8), do_rotary=1, rotary_interleaved=1
+        ),
+        grouped(*step, None, None, None, normal(1, 4, tokens, tokens + cached), normal(4)),
+    ]
+    check(side_by_side(cases), free=[5, 7])
+
+
+def test_lengths_beyond_the_cache_are_reported():
+    case = grouped(1, 7, [9])
+    case.save()
+    compile_case(case)
+    refused("run model.json -i inputs.npz", "seqlens_k")
+
+
+def test_an_option_that_is_not_implemented_is_refused():
+    microsoft("Attention", normal(1, 5, 8), weights(8, 24), weights(24), num_heads=2, do_rotary=1).save()
+    refused("compile model.onnx -o model", "do_rotary")

@@ -1,0 +1,158 @@
+"""Quantized operators. Scales are powers of two where integers must match, so that ties are exact."""
+
+import numpy as np
+import pytest
+
+from harness import check, constant, integers, normal, op, refused, uniform, weights
+from harness.sweeps import at_opset, side_by_side
+
+
+def codes(*shape, dtype=np.uint8):
+    return integers(*shape, low=np.iinfo(dtype).min, high=np.iinfo(dtype).max + 1, dtype=dtype)
+
+
+def scales(*shape, around=-4):
+    return np.exp2(integers(*shape, low=around - 1, high=around + 2)).astype(np.float32)
+
+
+def quantized(*shape, dtype=np.uint8):
+    """A tensor with its scale and zero point."""
+    return codes(*shape, dtype=dtype), constant(scales()), constant(codes(dtype=dtype))
+
+
+def microsoft(name, *operands, **attributes):
+    return op(name, *operands, domain="com.microsoft", **attributes)
+
+
+GRANULARITIES = [((), {}), ((5,), {}), ((7,), {"axis": -1}), ((3, 5, 3), {"axis": 2, "block_size": 3})]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.uint16, np.int16])
+def test_quantize_and_dequantize(dtype):
+    ties = (integers(3, 5, 7, low=-400, high=400) / 32).astype(np.float32)
+    ties[0, 0, :2] = 1e6, -1e6
+    cases = [
+        op(name, x, scales(*shape), codes(*shape, dtype=dtype), **attributes)
+        for name, x in [("QuantizeLinear", ties), ("DequantizeLinear", codes(3, 5, 7, dtype=dtype))]
+        for shape, attributes in GRANULARITIES
+    ]
+    check(side_by_side(cases), tolerance=0, bind=True, free=[5])
+
+
+def test_infinities_saturate():
+    case = op("QuantizeLinear", np.float32([np.inf, -np.inf, 3e38]), 0.5, constant(3, np.int8))
+    check(case, expected={"y0": np.int8([127, -128, 127])}, bind=True)
+
+
+def test_halves_and_default_zero_points():
+    scale = constant(0.125, np.float16)
+    cases = [
+        op("QuantizeLinear", 9 * normal(37, dtype=np.float16), scale),
+        op("DequantizeLinear", codes(37), scale),
+    ]
+    check(side_by_side(cases), tolerance=0)
+
+
+def test_dynamic_quantization():
+    inputs = [normal(5, 37), uniform(37), -uniform(37), np.zeros(5, np.float32)]
+    check(side_by_side(op("DynamicQuantizeLinear", x, outputs=3) for x in inputs), bind=True, free=[37])
+
+
+def test_integer_products():
+    x, w = codes(2, 4, 7, 5), constant(codes(6, 2, 3, 3))
+    cases = [
+        op("ConvInteger", x, w, codes(), codes(), group=2, pads=[1, 2, 0, 1]),
+        op("MatMulInteger", codes(2, 7, 37), constant(codes(37, 19)), codes(), codes(19)),
+        op("MatMulInteger", codes(7, 37, dtype=np.int8), codes(37, 19, dtype=np.int8)),
+    ]
+    check(side_by_side(cases), bind=True, free=[7])
+
+
+def test_zero_points_for_each_row():
+    a, b, zeros = codes(5, 7), codes(7, 3), codes(5)
+    expected = (a.astype(np.int32) - zeros[:, None]) @ b.astype(np.int32)
+    check(op("MatMulInteger", a, b, zeros), expected={"y0": expected})
+
+
+def test_requantized_products():
+    filters = constant(codes(6, 4, 3, 3, dtype=np.int8) // 2), scales(6), np.zeros(6, np.int8)
+    output = 4.0, constant(128, np.uint8)
+    bias = integers(6, low=-9999, high=9999, dtype=np.int32)
+    cases = [
+        op("QLinearConv", *quantized(2, 4, 7, 5), *filters, *output, bias, pads=[1, 1, 1, 1]),
+        op("QLinearMatMul", *quantized(2, 7, 37), codes(37, 6), scales(6), codes(6), *output),
+        microsoft("QGemm", *quantized(7, 37), codes(6, 37), scales(6), codes(6), bias, *output, transB=1),
+        microsoft("QGemm", *quantized(37, 7), *quantized(37, 6), transA=1, alpha=0.5),
+        microsoft(
+            "MatMulIntegerToFloat",
+            codes(7, 37),
+            codes(37, 6),
+            scales(),
+            scales(6),
+            codes(),
+            codes(6),
+            normal(6),
+        ),
+        microsoft("DynamicQuantizeMatMul", normal(7, 37), codes(37, 6), scales(6), codes(6), normal(6)),
+    ]
+    check(side_by_side(cases), bind=True, free=[7])
+
+
+def test_requantized_layers():
+    # With this scale no result is near a tie, where ONNX Runtime's own operators differ from each other.
+    output = 0.0731, constant(100, np.uint8)
+    cases = [
+        microsoft("QLinearAdd", *quantized(3, 7), *quantized(7), *output),
+        microsoft("QLinearMul", *quantized(3, 7), *quantized(3, 1), *output),
+        microsoft("QLinearSigmoid", *quantized(3, 7), *output),
+        microsoft("QLinearLeakyRelu", *quantized(3, 7), *output, alpha=0.2),
+        microsoft("QLinearWhere", normal(3, 7) > 0, *quantized(3, 7), *quantized(3, 7), *output),
+        microsoft("QLinearConcat", *output, *quantized(3, 7), *quantized(2, 7), axis=0),
+        microsoft("QLinearAveragePool", *quantized(1, 3, 7, 5), *output, kernel_shape=[2, 3]),
+        microsoft("QLinearGlobalAveragePool", *quantized(1, 3, 7, 5), *output, channels_last=1),
+    ]
+    check(side_by_side(cases), free=[7])
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_matmul_n_bits(bits):
+    def product(zeros):
+        operands = (
+            normal(2, 5, 40),
+            constant(codes(7, 3, 2 * bits)),
+            constant(scales(7, 3)),
+            zeros,
+            None,
+            weights(7),
+        )
+        return microsoft("MatMulNBits", *operands, K=40, N=7, bits=bits, block_size=16)
+
+    check(side_by_side([product(None), product(constant(codes(7, (3 * bits + 7) // 8)))]), free=[5])
+
+
+def test_packed_blocks():
+    scale, body = normal(6, 1, dtype=np.float16), codes(6, 32)
+    nibbles = np.hstack([body[:, :16] & 15, body[:, :16] >> 4]).astype(np.float32)
+    formats = {
+        "gguf:q4_0": (body[:, :16], nibbles - 8),
+        "gguf:q8_0": (body, body.view(np.int8).astype(np.float32)),
+    }
+    for name, (packed, steps) in formats.items():
+        case = op(
+            "DequantizePacked", np.hstack([scale.view(np.uint8), packed]).ravel(), format=name, shape=[3, 64]
+        )
+        check(at_opset(29, case), expected={"y0": (scale * steps).reshape(3, 64)}, tolerance=0, bind=True)
+
+
+@pytest.mark.parametrize(
+    ("case", "message"),
+    [
+        (op("DequantizeLinear", codes(3, 5), scales(4)), "does not broadcast"),
+        (op("DequantizeLinear", codes(3, 8), scales(3, 3), block_size=4), "must have size 2"),
+        (op("DequantizePacked", codes(17), format="gguf:q4_0", shape=[32]), "must have size 18"),
+        (op("DequantizePacked", codes(66), format="gguf:iq2_xxs", shape=[256]), "not supported"),
+    ],
+)
+def test_malformed_nodes(case, message):
+    case.save()
+    refused("compile model.onnx -o model", message)
