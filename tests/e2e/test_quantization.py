@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto, helper
 
 from harness import check, constant, integers, normal, op, refused, uniform, weights
 from harness.sweeps import at_opset, side_by_side
@@ -130,6 +131,31 @@ def test_matmul_n_bits(bits):
     check(side_by_side([product(None), product(constant(codes(7, (3 * bits + 7) // 8)))]), free=[5])
 
 
+def narrow(element_type, low, high, *shape):
+    return constant(integers(*shape, low=low, high=high).astype(helper.tensor_dtype_to_np_dtype(element_type)))
+
+
+def test_weights_narrower_than_a_byte():
+    types = [(TensorProto.INT4, -8, 8), (TensorProto.UINT4, 0, 16), (TensorProto.INT2, -2, 2), (TensorProto.UINT2, 0, 4)]
+    cases = [
+        op("DequantizeLinear", narrow(*kind, 3, 7), scales(3, 2), narrow(*kind, 3, 2), block_size=4, opset=25)
+        for kind in types
+    ]
+    check(side_by_side(cases), tolerance=0)
+
+
+def test_gather_block_quantized():
+    nibbles, rows = (TensorProto.UINT4, 0, 16), np.array([[4, 0, -1]])
+    tables = [
+        (narrow(*nibbles, 5, 48), None),
+        (narrow(*nibbles, 5, 48), narrow(*nibbles, 5, 3)),
+        (constant(codes(5, 24)), None),
+        (constant(codes(5, 24)), constant(codes(5, 2))),
+    ]
+    cases = [microsoft("GatherBlockQuantized", data, rows, constant(scales(5, 3)), zeros, block_size=16) for data, zeros in tables]
+    check(side_by_side(cases), tolerance=0, bind=True)
+
+
 def test_packed_blocks():
     scale, body = normal(6, 1, dtype=np.float16), codes(6, 32)
     nibbles = np.hstack([body[:, :16] & 15, body[:, :16] >> 4]).astype(np.float32)
@@ -147,6 +173,7 @@ def test_packed_blocks():
 @pytest.mark.parametrize(
     ("case", "message"),
     [
+        (op("QuantizeLinear", normal(3), 0.5, narrow(TensorProto.INT4, -8, 8)), "int4 is not supported"),
         (op("DequantizeLinear", codes(3, 5), scales(4)), "does not broadcast"),
         (op("DequantizeLinear", codes(3, 8), scales(3, 3), block_size=4), "must have size 2"),
         (op("DequantizePacked", codes(17), format="gguf:q4_0", shape=[32]), "must have size 18"),
