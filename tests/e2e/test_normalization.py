@@ -34,12 +34,12 @@ def test_operators(case):
 def test_other_normalisations():
     x = normal(5, 6, 3, 7)
     cases = [
-        op("RMSNormalization", x, weights(3, 7), axis=2, opset=23),
-        op("LpNormalization", x * np.float32([0, 1, 1])[:, None], axis=1, p=1, opset=23),
-        op("MeanVarianceNormalization", x, axes=[1, 3], opset=23),
-        op("LRN", x, size=5, alpha=0.3, beta=0.6, bias=2.0, opset=23),
+        op("LpNormalization", x * np.float32([0, 1, 1])[:, None], axis=1, p=1),
+        op("MeanVarianceNormalization", x, axes=[1, 3]),
+        op("LRN", x, size=5, alpha=0.3, beta=0.6, bias=2.0),
     ]
     check(side_by_side(cases), bind=True, free=[5, 6, 7])
+    check(op("RMSNormalization", x, weights(3, 7), axis=2, opset=23), bind=True, free=[5, 7])
 
 
 def test_halves_keep_their_statistics_in_float32():

@@ -132,11 +132,18 @@ def test_matmul_n_bits(bits):
 
 
 def narrow(element_type, low, high, *shape):
-    return constant(integers(*shape, low=low, high=high).astype(helper.tensor_dtype_to_np_dtype(element_type)))
+    return constant(
+        integers(*shape, low=low, high=high).astype(helper.tensor_dtype_to_np_dtype(element_type))
+    )
 
 
 def test_weights_narrower_than_a_byte():
-    types = [(TensorProto.INT4, -8, 8), (TensorProto.UINT4, 0, 16), (TensorProto.INT2, -2, 2), (TensorProto.UINT2, 0, 4)]
+    types = [
+        (TensorProto.INT4, -8, 8),
+        (TensorProto.UINT4, 0, 16),
+        (TensorProto.INT2, -2, 2),
+        (TensorProto.UINT2, 0, 4),
+    ]
     cases = [
         op("DequantizeLinear", narrow(*kind, 3, 7), scales(3, 2), narrow(*kind, 3, 2), block_size=4, opset=25)
         for kind in types
@@ -152,7 +159,10 @@ def test_gather_block_quantized():
         (constant(codes(5, 24)), None),
         (constant(codes(5, 24)), constant(codes(5, 2))),
     ]
-    cases = [microsoft("GatherBlockQuantized", data, rows, constant(scales(5, 3)), zeros, block_size=16) for data, zeros in tables]
+    cases = [
+        microsoft("GatherBlockQuantized", data, rows, constant(scales(5, 3)), zeros, block_size=16)
+        for data, zeros in tables
+    ]
     check(side_by_side(cases), tolerance=0, bind=True)
 
 

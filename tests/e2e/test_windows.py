@@ -144,7 +144,7 @@ def test_causal_convolution_carries_its_state(length):
 @pytest.mark.parametrize(
     ("case", "message"),
     [
-        (op("MaxPool", normal(1, 1, 5), kernel_shape=[2], strides=[0]), "strides"),
+        (op("MaxPool", normal(1, 1, 5), kernel_shape=[2], strides=[-1]), "strides"),
         (op("MaxPool", normal(1, 1, 5), kernel_shape=[2, 2]), "2-D"),
         (op("MaxPool", normal(1, 1, 5), kernel_shape=[9]), "does not fit"),
         (op("AveragePool", normal(1, 1, 5), kernel_shape=[2], auto_pad="SAME"), "SAME_UPPER"),
