@@ -132,8 +132,7 @@ Value filter_along(Value x, const ResizedAxis& axis, const Taps& taps) {
 Value resize_filtered(const OnnxNode& node, const Axes& axes, const Filter& filter, DType real) {
   const DType dtype = node.input(0).dtype();
   Value y = cast(real, node.input(0));
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)
-    y = filter_along(y, *axis, taps_for(node, *axis, filter));
+  for (size_t i = axes.size(); i-- > 0;) y = filter_along(y, axes[i], taps_for(node, axes[i], filter));
   return is_integer(dtype) ? map(y, [&](Expr value) { return saturated(dtype, value); }) : cast(dtype, y);
 }
 
