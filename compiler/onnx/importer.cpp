@@ -5,6 +5,7 @@
 
 #include "compiler/onnx/graph_importer.hpp"
 #include "compiler/onnx/model_inputs.hpp"
+#include "compiler/onnx/narrow_weights.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -55,6 +56,7 @@ Graph import_model(const std::string& path, const ImportOptions& options) {
   Graph graph;
   Builder builder(graph);
   const TensorReader tensors(path);
+  widen_narrow_weights(proto, tensors);
   Strings strings;
   const Invocation invocation{opsets};
   Environment names(invocation);
