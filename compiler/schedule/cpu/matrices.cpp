@@ -29,8 +29,11 @@ Exprs Matrices::point(Expr matrix, Expr row, Expr column) const {
 }
 
 Access Matrices::factor(size_t side, const Exprs& point, Expr k) const {
-  const Expr term = substitute(node_.definition[1][side], node_.definition[0], k);
-  return accesses_of(lowering_.graph, node_, term, point, [](ValueId) { return nullptr; }).front();
+  const Expr term = node_.definition[1][side];
+  Access access = accesses_of(lowering_.graph, node_, term, point, [](ValueId) { return nullptr; }).front();
+  // Last, since `k` may itself be one of the counters that the definition is written in.
+  access.indices = substituting({node_.definition[0]}, {k})(access.indices);
+  return access;
 }
 
 RightOperand Matrices::right(Expr matrix) const {
