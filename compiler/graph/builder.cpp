@@ -140,7 +140,8 @@ bool Builder::is_small(const Node& node) const {
 void Builder::track_elements(const Node& node) {
   ValueInfo& output = graph_[node.output()];
   const auto [dtype, shape] = output.type;
-  const int64_t count = element_count(shape).as_integer().value_or(INT64_MAX);
+  if (!static_sizes(shape)) return;
+  const int64_t count = *element_count(shape).as_integer();
   const auto is_tracked = [&](ValueId input) { return graph_[input].constant || known_.contains(input); };
   const bool has_chance = node.is<primitive::Concat>() && !is_float(dtype)
                               ? std::ranges::any_of(node.inputs, is_tracked)
