@@ -70,7 +70,11 @@ Expr rebuild(Expr like, Exprs operands) {
   if (operands == like->operands) return like;
   switch (like->op) {
     case Op::counter: return counter(like->name, operands[0]);
-    case Op::ramp: return ramp(operands[0], operands[1], like->lanes);
+    case Op::ramp:  // a mask on a load within turns a scalar operand into a vector
+      if (operands[0]->lanes > 1 || operands[1]->lanes > 1) {
+        return operands[0] + ramp(0, 1, like->lanes) * operands[1];
+      }
+      return ramp(operands[0], operands[1], like->lanes);
     case Op::splat: return splat(operands[0], like->lanes);
     case Op::reduce_lanes: return reduce_lanes(like->combiner(), operands[0]);
     default: return finish({like->op, like->dtype, 1, like->payload, like->name, std::move(operands)});
