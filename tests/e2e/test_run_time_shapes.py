@@ -78,7 +78,7 @@ def test_reshapes():
         op("Squeeze", x, ints(3)),
         op("Unsqueeze", x, ints(5, -6)),
         op("Unsqueeze", normal(), ints(0)),
-        op("Expand", x, ints(2, 1, 3, 1, 4)),
+        op("Expand", x, ints(1, 3, 1, 4)),
         op("Expand", x, ints(0)),
         op("Tile", x, ints(2, 3, 1, 2)),
         op("Tile", x, ints(1, 0, 2, 1)),
