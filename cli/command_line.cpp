@@ -43,6 +43,7 @@ void add_flags(CLI::App& app, RunnerFlags& runner) {
   app.add_option("--device", runner.device,
                  "cpu, cuda[:N] or cl[:N] (default: what the pair was compiled for)")
       ->option_text("DEVICE");
+  app.add_option("--seed", runner.seed, "Make the model's random operators repeatable")->option_text("N");
 }
 
 void add_flags(CLI::App& app, CompileCommand& command) {

@@ -96,6 +96,7 @@ Tensor filled(DType dtype, const std::vector<int64_t>& shape, FillMode mode, std
     return static_cast<double>(random() % (1U << bits)) / (1U << bits);
   };
   Tensor tensor(dtype, shape);
+  if (dtype == DType::string) return tensor;
   for (int64_t position = 0; position < tensor.size(); ++position) tensor.set_real(position, next());
   return tensor;
 }

@@ -14,7 +14,7 @@
 namespace ingot::cli {
 
 /// Random floats lie in [0, 1), and random integers are 0 or 1, which is safe for indices and masks. They
-/// are the same on every run.
+/// are the same on every run. Strings are always empty.
 enum class FillMode : uint8_t { zeros, ones, random };
 
 /// Converts each given tensor to its input's type. Fills the other inputs, or refuses if there is no `fill`.

@@ -41,7 +41,7 @@ void print_output(const NamedTensor& output, int top) {
   const Tensor& tensor = output.tensor;
   print_line("{}: {} {}", output.name, name_of(tensor.dtype()), list_text(tensor.shape()));
   if (tensor.size() == 0) return;
-  if (top == 0) {
+  if (top == 0 || tensor.dtype() == DType::string) {
     print_line("  {}", first_elements(tensor));
     return;
   }
@@ -61,7 +61,8 @@ Json output_json(const NamedTensor& output, int top) {
         is_signed(tensor.dtype()) ? Json(tensor.integer_at(position)) : Json(tensor.real_at(position));
     return Json::object({{"index", position}, {"value", value}});
   };
-  if (top != 0) fields.emplace_back("top", Json::array(top_positions(tensor, top), element_json));
+  if (top != 0 && tensor.dtype() != DType::string)
+    fields.emplace_back("top", Json::array(top_positions(tensor, top), element_json));
   return Json::object(fields);
 }
 

@@ -5,7 +5,6 @@
 #include "cli/console.hpp"
 #include "cli/exit_code.hpp"
 #include "cli/inputs.hpp"
-#include "cli/tensors/dlpack.hpp"
 #include "cli/tensors/tensor_file.hpp"
 #include "compiler/support/text.hpp"
 
@@ -55,13 +54,16 @@ Runner::Runner(const RunnerFlags& flags, const ShapeChoices& shapes, Stopwatch l
       output_views_(model_.output_count()) {
   log_step(fmt::format("loaded {} in {}; using {}", flags.pair, time_text(load_seconds_),
                        counted(thread_count(), "thread")));
+  if (flags.seed) context_.seed(*flags.seed);
   std::vector<IngotTensorInfo> declared(model_.input_count());
   for (size_t i = 0; i < declared.size(); ++i) declared[i] = model_.input(i);
   inputs_ = gather_inputs(declared, read_tensor_files(flags.inputs), choose_fill(flags), shapes);
   for (size_t i = 0; i < inputs_.size(); ++i) {
     log_step(fmt::format("input {}: {} {}", in_quotes(declared[i].name), name_of(inputs_[i].dtype()),
                          list_text(inputs_[i].shape())));
-    input_views_.push_back(as_dlpack(inputs_[i]));
+    input_views_.push_back(inputs_[i].dtype() == DType::string
+                               ? input_strings_.emplace_back(inputs_[i]).view()
+                               : as_dlpack(inputs_[i]));
   }
 }
 

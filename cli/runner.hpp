@@ -1,12 +1,15 @@
 // What run, bench and verify share: a loaded pair, with its inputs ready.
 #pragma once
 
+#include <deque>
 #include <ingot/ingot.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "cli/shape_flags.hpp"
 #include "cli/stopwatch.hpp"
+#include "cli/tensors/dlpack.hpp"
 #include "compiler/onnx/model_file.hpp"
 
 namespace ingot::cli {
@@ -18,6 +21,7 @@ struct RunnerFlags {
   ShapeFlags shapes;
   int threads = 0;
   std::string device;
+  std::optional<uint64_t> seed;
 };
 
 class Runner {
@@ -45,6 +49,7 @@ class Runner {
   Context context_;
   double load_seconds_;
   std::vector<Tensor> inputs_;
+  std::deque<PackedStrings> input_strings_;
   std::vector<DLTensor> input_views_;
   std::vector<DLTensor> output_views_;
 };

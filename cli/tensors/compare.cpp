@@ -25,6 +25,26 @@ std::vector<int64_t> index_of(int64_t position, const std::vector<int64_t>& shap
   return index;
 }
 
+Comparison compare_strings(const Tensor& actual, const Tensor& expected) {
+  if (actual.dtype() != expected.dtype()) {
+    return {actual.size(), std::numeric_limits<double>::infinity(),
+            fmt::format("expected type {}, got {}", name_of(expected.dtype()), name_of(actual.dtype()))};
+  }
+  Comparison result;
+  int64_t first = 0;
+  for (int64_t position = actual.size(); position-- > 0;) {
+    if (actual.elements<std::string>()[position] == expected.elements<std::string>()[position]) continue;
+    ++result.mismatches;
+    first = position;
+  }
+  if (result.mismatches == 0) return result;
+  result.difference =
+      fmt::format("{} of {} differ, first at {}: expected {}, got {}", result.mismatches,
+                  counted(actual.size(), "string"), list_text(index_of(first, actual.shape())),
+                  element_text(expected, first), element_text(actual, first));
+  return result;
+}
+
 }  // namespace
 
 Comparison compare(const Tensor& actual, const Tensor& expected, Tolerance tolerance) {
@@ -36,6 +56,9 @@ Comparison compare(const Tensor& actual, const Tensor& expected, Tolerance toler
         fmt::format("expected shape {}, got {}", list_text(expected.shape()), list_text(actual.shape()));
     return result;
   }
+
+  if (actual.dtype() == DType::string || expected.dtype() == DType::string)
+    return compare_strings(actual, expected);
 
   const bool both_integral = !is_float(actual.dtype()) && !is_float(expected.dtype());
   if (!is_float(actual.dtype())) tolerance = {};

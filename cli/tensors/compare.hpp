@@ -22,7 +22,7 @@ struct Comparison {
 };
 
 /// Floats match when |actual - expected| <= absolute + relative * |expected|. NaN matches only NaN, and an
-/// infinity only itself. Integers and bools must be equal.
+/// infinity only itself. Integers, bools and strings must be equal.
 Comparison compare(const Tensor& actual, const Tensor& expected, Tolerance tolerance);
 
 }  // namespace ingot::cli

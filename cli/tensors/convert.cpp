@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "compiler/support/error.hpp"
+#include "compiler/support/text.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -27,6 +28,8 @@ bool copy_integer(const Tensor& from, Tensor& to, int64_t position) {
 
 Tensor convert(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;
+  if (tensor.dtype() == DType::string || dtype == DType::string)
+    refuse("expected type {}, given {}", name_of(dtype), name_of(tensor.dtype()));
   Tensor result(dtype, tensor.shape());
   if (tensor.dtype() == DType::uint16 && dtype == DType::bfloat16) {
     std::ranges::copy(tensor.bytes(), result.bytes().begin());
@@ -49,6 +52,7 @@ Tensor convert(const Tensor& tensor, DType dtype) {
 
 std::string element_text(const Tensor& tensor, int64_t position) {
   const DType dtype = tensor.dtype();
+  if (dtype == DType::string) return in_quotes(tensor.elements<std::string>()[position]);
   if (dtype == DType::float64) return fmt::format("{}", tensor.real_at(position));
   if (is_float(dtype)) return fmt::format("{}", static_cast<float>(tensor.real_at(position)));
   const int64_t value = tensor.integer_at(position);

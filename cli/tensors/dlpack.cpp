@@ -13,6 +13,14 @@ DType dtype_of(DLDataType type) {
   return *dtype;
 }
 
+PackedStrings::PackedStrings(const Tensor& tensor) : shape_(tensor.shape()) {
+  for (const std::string& string : tensor.elements<std::string>())
+    offsets_.push_back(std::ssize(text_.append(string)));
+  strings_ = {offsets_.data(), text_.data()};
+}
+
+DLTensor PackedStrings::view() const { return tensor_view(&strings_, shape_); }
+
 DLTensor as_dlpack(const Tensor& tensor) {
   const std::optional<DLDataType> type = runtime::parse_element_type(name_of(tensor.dtype()));
   if (!type) bug("the compiler has an element type that the runtime lacks");
@@ -21,6 +29,12 @@ DLTensor as_dlpack(const Tensor& tensor) {
 
 Tensor as_tensor(const DLTensor& tensor) {
   const std::span<const int64_t> shape = tensor_shape(tensor);
+  if (runtime::is_string(tensor.dtype)) {
+    Tensor strings(DType::string, {shape.begin(), shape.end()});
+    for (size_t position = 0; std::string & string : strings.elements<std::string>())
+      string = tensor_string(tensor, position++);
+    return strings;
+  }
   std::byte* data = static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
   return {dtype_of(tensor.dtype), {shape.begin(), shape.end()}, {data, [](std::byte*) {}}};
 }

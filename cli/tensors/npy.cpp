@@ -5,8 +5,10 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
+#include <optional>
 
 #include "cli/tensors/convert.hpp"
+#include "cli/tensors/unicode.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -41,6 +43,7 @@ struct Header {
   bool big_endian = false;
   bool fortran_order = false;
   std::vector<int64_t> shape;
+  std::optional<int64_t> string_length;  ///< for strings, each of which is that many elements of `dtype`
 };
 
 std::string_view take(std::string_view& content, size_t bytes) {
@@ -71,11 +74,20 @@ void parse_type(std::string_view text, Header& header) {
   skip(text, "<>|=");
   const std::string_view code = text.substr(0, text.find_first_of("'\""));
   if (code == "O") {
-    throw Error("it holds pickled Python objects", "save arrays by name: np.savez(path, **arrays)");
+    throw Error("it holds pickled Python objects",
+                "save arrays by name, with np.savez(path, **arrays), and strings with .astype(str)");
+  }
+  if (code.starts_with('U') || code.starts_with('S')) {
+    uint32_t length = 0;
+    if (std::from_chars(code.begin() + 1, code.end(), length).ec != std::errc())
+      refuse("its header has a malformed type");
+    header.dtype = code.starts_with('U') ? DType::uint32 : DType::uint8;
+    header.string_length = length;
+    return;
   }
   const auto* found = std::ranges::find(type_codes, code, &TypeCode::code);
   if (found == type_codes.end()) {
-    refuse("it has the NumPy type {}, and only bool, integer and float arrays are supported",
+    refuse("it has the NumPy type {}, and only bool, integer, float and string arrays are supported",
            in_quotes(code));
   }
   header.dtype = found->dtype;
@@ -109,9 +121,8 @@ Header take_header(std::string_view& content) {
 }
 
 /// In Fortran order the first axis moves fastest. This walks `source` in order and scatters.
-void copy_from_fortran_order(std::string_view source, const Tensor& tensor) {
-  const std::vector<int64_t>& shape = tensor.shape();
-  const auto width = static_cast<size_t>(size_of(tensor.dtype()));
+void copy_from_fortran_order(std::string_view source, const std::vector<int64_t>& shape, size_t width,
+                             const Tensor& tensor) {
   std::vector<int64_t> index(shape.size());
   for (size_t offset = 0; offset < source.size(); offset += width) {
     int64_t position = 0;
@@ -126,18 +137,57 @@ void swap_byte_order(const Tensor& tensor) {
   for (int64_t i = 0; i < tensor.size(); ++i) std::ranges::reverse(tensor.bytes().subspan(i * width, width));
 }
 
+/// NumPy pads strings to one length with zeros. `letters` has that length as one more axis.
+Tensor strings_from(const Tensor& letters, const Header& header) {
+  const int64_t length = letters.shape().back();
+  Tensor strings(DType::string, header.shape);
+  for (int64_t start = 0; std::string & string : strings.elements<std::string>()) {
+    string = header.dtype == DType::uint8
+                 ? std::string(letters.elements<char>().data() + start, length)
+                 : to_utf8({letters.elements<char32_t>().data() + start, static_cast<size_t>(length)});
+    string.erase(string.find_last_not_of('\0') + 1);
+    start += length;
+  }
+  return strings;
+}
+
+/// The inverse, in Unicode.
+Tensor letters_of(const Tensor& strings) {
+  std::vector<std::u32string> texts;
+  int64_t length = 1;
+  for (const std::string& string : strings.elements<std::string>())
+    length = std::max(length, std::ssize(texts.emplace_back(to_utf32(string))));
+  Tensor letters(DType::uint32, {strings.size(), length});
+  for (int64_t i = 0; i < strings.size(); ++i)
+    std::ranges::copy(texts[i], &letters.elements<char32_t>()[i * length]);
+  return letters;
+}
+
+/// A tensor's type code, and its elements as NumPy stores them.
+std::pair<std::string, Tensor> stored_form(const Tensor& tensor) {
+  if (tensor.dtype() == DType::string) {
+    const Tensor letters = letters_of(tensor);
+    return {fmt::format("U{}", letters.shape().back()), letters};
+  }
+  const Tensor stored = tensor.dtype() == DType::bfloat16 ? convert(tensor, DType::float32) : tensor;
+  return {std::string(std::ranges::find(type_codes, stored.dtype(), &TypeCode::dtype)->code), stored};
+}
+
 }  // namespace
 
 Tensor decode_npy(std::string_view content) {
   const Header header = take_header(content);
-  const auto bytes = static_cast<size_t>(checked_element_count(header.shape) * size_of(header.dtype));
+  std::vector<int64_t> stored_shape = header.shape;
+  if (header.string_length) stored_shape.push_back(*header.string_length);
+  const auto bytes = static_cast<size_t>(checked_element_count(stored_shape) * size_of(header.dtype));
   if (content.size() != bytes) {
-    refuse("{} {} takes {} bytes, and it has {}", name_of(header.dtype), list_text(header.shape), bytes,
-           content.size());
+    refuse("{} {} takes {} bytes, and it has {}", header.string_length ? "string" : name_of(header.dtype),
+           list_text(header.shape), bytes, content.size());
   }
-  Tensor tensor(header.dtype, header.shape);
+  Tensor tensor(header.dtype, stored_shape);
   if (header.fortran_order) {
-    copy_from_fortran_order(content, tensor);
+    copy_from_fortran_order(content, header.shape, size_of(header.dtype) * header.string_length.value_or(1),
+                            tensor);
   } else {
     std::memcpy(tensor.bytes().data(), content.data(), bytes);
   }
@@ -145,14 +195,13 @@ Tensor decode_npy(std::string_view content) {
   if (header.dtype == DType::boolean) {
     for (uint8_t& truth : tensor.elements<uint8_t>()) truth = truth != 0 ? 1 : 0;
   }
-  return tensor;
+  return header.string_length ? strings_from(tensor, header) : tensor;
 }
 
 std::string encode_npy(const Tensor& tensor) {
-  const Tensor stored = tensor.dtype() == DType::bfloat16 ? convert(tensor, DType::float32) : tensor;
-  const std::string_view code = std::ranges::find(type_codes, stored.dtype(), &TypeCode::dtype)->code;
+  const auto [code, stored] = stored_form(tensor);
   const std::string sizes =
-      join(stored.shape(), " ", [](int64_t size) { return std::to_string(size) + ","; });
+      join(tensor.shape(), " ", [](int64_t size) { return std::to_string(size) + ","; });
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
                                    size_of(stored.dtype()) == 1 ? '|' : '<', code, sizes);
 

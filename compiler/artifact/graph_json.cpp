@@ -45,6 +45,7 @@ class GraphWriter {
       json["outputs"].back()["data_dependent"] = is_data_dependent(port.value);
     }
     for (const Kernel& kernel : program.kernels) json["kernels"].push_back(kernel.name);
+    if (graph_.strings) json["strings"] = buffer_of(string_table_of(graph_));
     json["sizes"] = sizes_.names();
     json["buffers"] = std::move(buffers_);
     json["shapes"] = std::move(sizes_.shape_steps());
@@ -63,7 +64,7 @@ class GraphWriter {
 
   Json port_json(const Port& port, Json shape) {
     return {{"name", port.name},
-            {"dtype", name_of(graph_[port.value].type.dtype)},
+            {"dtype", name_of(port.is_string ? DType::string : graph_[port.value].type.dtype)},
             {"shape", std::move(shape)},
             {"buffer", buffer_of(port.value)}};
   }

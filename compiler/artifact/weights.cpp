@@ -11,15 +11,21 @@ namespace {
 
 int64_t padded(int64_t bytes) { return round_up(bytes, int64_t{INGOT_BUFFER_ALIGNMENT}); }
 
-}  // namespace
-
-PackedWeights as_weights(const Graph& graph, ValueId constant) {
-  const Tensor& tensor = *graph[constant].constant;
-  return {fmt::format("%{}", constant), std::ssize(tensor.bytes()),
+PackedWeights as_weights(std::string key, const Tensor& tensor) {
+  return {std::move(key), std::ssize(tensor.bytes()),
           [&tensor](const ByteSink& sink) { sink(tensor.bytes()); }};
 }
 
+}  // namespace
+
+PackedWeights as_weights(const Graph& graph, ValueId constant) {
+  return as_weights(fmt::format("%{}", constant), *graph[constant].constant);
+}
+
+PackedWeights string_table_of(const Graph& graph) { return as_weights("strings", *graph.strings); }
+
 Weights::Weights(const Graph& graph, const Program& program) {
+  if (graph.strings) add(string_table_of(graph));
   for (const auto& step : program.steps) {
     for (const Touch touch : touches_of(step)) {
       if (graph[touch.value].constant) add(as_weights(graph, touch.value));

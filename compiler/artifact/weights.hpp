@@ -26,5 +26,7 @@ class Weights {
 
 /// A constant, in the order that it has.
 PackedWeights as_weights(const Graph& graph, ValueId constant);
+/// Graph::strings, which must be there.
+PackedWeights string_table_of(const Graph& graph);
 
 }  // namespace ingot

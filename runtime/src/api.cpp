@@ -138,6 +138,10 @@ int32_t ingot_context_thread_count(const IngotContext* context) {
   return context == nullptr ? 0 : static_cast<int32_t>(context->context.thread_count());
 }
 
+void ingot_context_seed(IngotContext* context, uint64_t seed) {
+  if (context != nullptr) context->context.seed(seed);
+}
+
 IngotStatus ingot_context_run(IngotContext* context, const DLTensor* inputs, size_t input_count,
                               DLTensor* outputs, size_t output_count, const IngotRunOptions* options) {
   return guarded([&] {

@@ -26,6 +26,7 @@ Context::Context(std::shared_ptr<const Model> model, const IngotContextOptions& 
     : model_(std::move(model)),
       frame_{model_->plan().initial_registers, std::vector<void*>(model_->plan().buffers.size())},
       bindings_(model_->plan(), frame_),
+      strings_(*model_),
       profile_(model_->plan()),
       named_inputs_(model_->inputs().size()),
       named_outputs_(model_->outputs().size()),
@@ -36,9 +37,12 @@ void Context::run(std::span<const DLTensor> inputs, std::span<DLTensor> outputs,
                   const IngotRunOptions& options) {
   if (options.stream != nullptr) fail(INGOT_INVALID_ARGUMENT, "a model that runs on the CPU takes no stream");
   resolve_shapes(inputs, outputs.size());
+  inputs = strings_.number_inputs(inputs);
+  strings_.claim_outputs(outputs);
   bindings_.bind_memory(inputs, outputs);
   executor_.run(options.profile != 0 ? &profile_ : nullptr);
   bindings_.publish_outputs();
+  strings_.spell_outputs(outputs);
 }
 
 void Context::run_named(std::span<const IngotNamedTensor> inputs, std::span<IngotNamedTensor> outputs,

@@ -12,6 +12,7 @@
 #include "runtime/src/frame.hpp"
 #include "runtime/src/model.hpp"
 #include "runtime/src/profile.hpp"
+#include "runtime/src/string_ports.hpp"
 
 namespace ingot::runtime {
 
@@ -23,6 +24,8 @@ class Context {
   void run_named(std::span<const IngotNamedTensor> inputs, std::span<IngotNamedTensor> outputs,
                  const IngotRunOptions& options);
   void infer_shapes(std::span<const DLTensor> inputs, std::span<DLTensor> outputs);
+
+  void seed(uint64_t seed) { executor_.seed(seed); }
 
   [[nodiscard]] size_t thread_count() const { return executor_.thread_count(); }
   [[nodiscard]] Profile& profile() { return profile_; }
@@ -45,6 +48,7 @@ class Context {
   std::shared_ptr<const Model> model_;
   Frame frame_;
   Bindings bindings_;
+  StringPorts strings_;
   Profile profile_;
   Arrangement named_inputs_;
   Arrangement named_outputs_;

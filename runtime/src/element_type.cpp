@@ -26,6 +26,7 @@ constexpr auto element_types = std::to_array<NamedType>({
     {"bfloat16", {kDLBfloat, 16, 1}},
     {"float32", {kDLFloat, 32, 1}},
     {"float64", {kDLFloat, 64, 1}},
+    {"string", {INGOT_DL_STRING, 64, 1}},
 });
 
 }  // namespace

@@ -39,6 +39,7 @@ Executor::Executor(const Model& model, Frame& frame, Bindings& bindings, size_t 
       kernels_(model.library().kernels),
       frame_(frame),
       bindings_(bindings),
+      random_keys_(plan_),
       blocks_(plan_.block_count) {
   std::byte* arena = arena_.reserve(plan_.arena_bytes);
   // Kernels take every buffer as void*, and never write to a weight.
@@ -103,6 +104,8 @@ void Executor::execute(const ReadStep& step) {
   std::memcpy(&frame_.registers[step.to], address(step.buffer) + (step.index * sizeof(int64_t)),
               sizeof(int64_t));
 }
+
+void Executor::execute(const DrawStep& step) { frame_.registers[step.to] = random_keys_.draw(step); }
 
 void Executor::execute(const CheckStep& step) const {
   if (value(step.condition) == 0) fail_check(step, frame_.registers);

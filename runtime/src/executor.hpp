@@ -12,6 +12,7 @@
 #include "runtime/src/frame.hpp"
 #include "runtime/src/model.hpp"
 #include "runtime/src/profile.hpp"
+#include "runtime/src/random_keys.hpp"
 
 namespace ingot::runtime {
 
@@ -21,6 +22,8 @@ class Executor {
   Executor(const Model& model, Frame& frame, Bindings& bindings, size_t thread_count);
 
   [[nodiscard]] size_t thread_count() const { return pool_.thread_count(); }
+
+  void seed(uint64_t seed) { random_keys_.seed(seed); }
 
   void compute_shapes() { execute(plan_.shape_steps); }
 
@@ -32,6 +35,7 @@ class Executor {
   void execute(const CallStep& step);
   void execute(const SizeStep& step);
   void execute(const ReadStep& step);
+  void execute(const DrawStep& step);
   void execute(const CheckStep& step) const;
   void execute(const AllocStep& step);
   void execute(const CopyStep& step) const;
@@ -52,6 +56,7 @@ class Executor {
   Frame& frame_;
   Bindings& bindings_;
   Profile* profile_ = nullptr;
+  RandomKeys random_keys_;
   Block arena_;
   std::vector<Block> blocks_;
   std::vector<void*> buffer_arguments_;

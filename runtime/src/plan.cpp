@@ -78,6 +78,7 @@ class PlanReader {
     plan_.weight_bytes = count(field(graph, "weight_bytes"));
     plan_.block_count = count(field(graph, "blocks"));
     plan_.buffers = list(graph, "buffers", [&](const Json& buffer) { return read_buffer(buffer); });
+    if (graph.contains("strings")) read_string_table(field(graph, "strings"));
     plan_.inputs = read_ports(graph, "inputs", BufferKind::input);
     plan_.outputs = read_ports(graph, "outputs", BufferKind::output);
 
@@ -134,6 +135,12 @@ class PlanReader {
     return block_buffers_.try_emplace(found.place, index).first->second;
   }
 
+  void read_string_table(const Json& value) {
+    const BufferPlan& table = plan_.buffers[buffer(value)];
+    if (table.kind != BufferKind::weight) refuse("the table of strings has the wrong kind of buffer");
+    plan_.string_table = table.place;
+  }
+
   Size named_size(const Json& value) {
     const auto found = named_sizes_.find(text(value));
     if (found == named_sizes_.end()) refuse("there is no size \"", text(value), "\"");
@@ -160,6 +167,7 @@ class PlanReader {
       const std::string& type_name = text(field(port, "dtype"));
       const std::optional<DLDataType> dtype = parse_element_type(type_name);
       if (!dtype) refuse("\"", name, "\" has the unknown type \"", type_name, "\"");
+      if (is_string(*dtype) && !plan_.string_table) refuse("the field \"strings\" is missing");
       const BufferIndex index = buffer(field(port, "buffer"));
       if (plan_.buffers[index].kind != kind) refuse("\"", name, "\" has the wrong kind of buffer");
       plan_.buffers[index].place = position++;
@@ -179,6 +187,7 @@ class PlanReader {
     if (op == "call") return {read_call(step)};
     if (op == "size") return {read_size_step(step)};
     if (op == "alloc") return {read_alloc(step)};
+    if (op == "draw") return {read_draw(step)};
     if (op == "read") {
       return {ReadStep{named_size(field(step, "to")), buffer_at("buffer"), count(field(step, "index"))}};
     }
@@ -215,6 +224,12 @@ class PlanReader {
     const std::optional<SizeFunction> function = parse_size_function(name, arguments.size());
     if (!function) refuse("there is no size function \"", name, "\" of ", arguments.size(), " arguments");
     return {named_size(field(step, "to")), *function, std::move(arguments)};
+  }
+
+  DrawStep read_draw(const Json& step) {
+    DrawStep draw{named_size(field(step, "to")), std::nullopt, plan_.draw_count++};
+    if (step.contains("seed")) draw.seed = field(step, "seed").get<int64_t>();
+    return draw;
   }
 
   AllocStep read_alloc(const Json& step) {

@@ -5,6 +5,7 @@
 #include <ingot/ingot.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -35,6 +36,12 @@ struct ReadStep {
   Size to;
   BufferIndex buffer;
   size_t index;
+};
+
+struct DrawStep {
+  Size to;
+  std::optional<uint64_t> seed;
+  size_t number;  // among the plan's draw steps
 };
 
 struct CheckStep {
@@ -68,7 +75,8 @@ struct LoopStep {
 };
 
 struct Step {
-  std::variant<CallStep, SizeStep, ReadStep, CheckStep, AllocStep, CopyStep, IfStep, LoopStep> action;
+  std::variant<CallStep, SizeStep, ReadStep, DrawStep, CheckStep, AllocStep, CopyStep, IfStep, LoopStep>
+      action;
 };
 
 struct Call {
@@ -120,6 +128,8 @@ struct Plan {
   size_t arena_bytes = 0;
   size_t weight_bytes = 0;
   size_t block_count = 0;
+  size_t draw_count = 0;
+  std::optional<size_t> string_table;  // a byte offset into the weights
   std::vector<BufferPlan> buffers;
   std::vector<std::string> kernels;
   std::vector<Call> calls;

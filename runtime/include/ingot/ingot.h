@@ -28,6 +28,16 @@ extern "C" {
 /* The type code of bool tensors, a byte an element. DLPack calls it kDLBool from version 0.8. */
 #define INGOT_DL_BOOL 6
 
+/* The type code of string tensors, with 64 bits; DLPack calls it kDLOpaqueHandle. Their data points to one
+ * IngotStrings. An output of strings must be left to the Context. */
+#define INGOT_DL_STRING 3
+
+/* In row-major order, string i is the UTF-8 from text[offsets[i]] up to text[offsets[i + 1]]. */
+typedef struct IngotStrings {
+  const int64_t* offsets; /* one more than there are strings */
+  const char* text;
+} IngotStrings;
+
 typedef enum IngotStatus {
   INGOT_OK = 0,
   INGOT_INVALID_ARGUMENT = 1,    /* a wrong tensor, name or option */
@@ -103,6 +113,10 @@ INGOT_API IngotStatus ingot_context_create(const IngotModel* model, const IngotC
 INGOT_API void ingot_context_release(IngotContext* context);
 
 INGOT_API int32_t ingot_context_thread_count(const IngotContext* context);
+
+/* Makes the random operators repeatable: after this, the same runs give the same numbers, on any number of
+ * threads. A new Context is seeded by the system. A node with a seed of its own starts again from that. */
+INGOT_API void ingot_context_seed(IngotContext* context, uint64_t seed);
 
 /* Runs the model on all of its inputs and outputs, by position. Tensors are dense, row-major and aligned
  * to their element size. An output may overlap no other tensor.

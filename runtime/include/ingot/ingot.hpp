@@ -16,6 +16,7 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <vector>
 
@@ -54,6 +55,10 @@ DLTensor tensor_view(const T* data, std::span<const int64_t> shape) {
   return tensor_view(data, dl_type_of<T>(), shape);
 }
 
+inline DLTensor tensor_view(const IngotStrings* strings, std::span<const int64_t> shape) {
+  return tensor_view(strings, {INGOT_DL_STRING, 64, 1}, shape);
+}
+
 inline std::span<const int64_t> tensor_shape(const DLTensor& tensor) {
   return {tensor.shape, static_cast<size_t>(tensor.ndim)};
 }
@@ -68,6 +73,15 @@ std::span<T> tensor_elements(const DLTensor& tensor) {
   size_t count = 1;
   for (const int64_t size : tensor_shape(tensor)) count *= static_cast<size_t>(size);
   return {reinterpret_cast<T*>(static_cast<std::byte*>(tensor.data) + tensor.byte_offset), count};
+}
+
+/// The string at a row-major position of a tensor of strings.
+inline std::string_view tensor_string(const DLTensor& tensor, size_t position) {
+  if (tensor.dtype.code != INGOT_DL_STRING)
+    throw RuntimeError(INGOT_INVALID_ARGUMENT, "the tensor holds no strings");
+  const auto [offsets, text] =
+      *reinterpret_cast<const IngotStrings*>(static_cast<std::byte*>(tensor.data) + tensor.byte_offset);
+  return {text + offsets[position], text + offsets[position + 1]};
 }
 
 /// A loaded pair. Immutable, so threads may share it.
@@ -170,6 +184,9 @@ class Context {
     return calls;
   }
   void reset_profile() { ingot_context_reset_profile(handle_.get()); }
+
+  /// Makes the random operators repeatable.
+  void seed(uint64_t seed) { ingot_context_seed(handle_.get(), seed); }
 
   [[nodiscard]] int thread_count() const { return ingot_context_thread_count(handle()); }
   [[nodiscard]] IngotContext* handle() { return handle_.get(); }

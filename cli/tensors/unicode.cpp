@@ -1,0 +1,53 @@
+#include "cli/tensors/unicode.hpp"
+
+#include <bit>
+
+#include "compiler/support/error.hpp"
+
+namespace ingot::cli {
+namespace {
+
+constexpr char32_t last_code_point = 0x10ffff;
+
+/// How many bytes follow the first.
+unsigned tail_length(char32_t letter) {
+  if (letter < 0x800) return letter < 0x80 ? 0 : 1;
+  return letter < 0x10000 ? 2 : 3;
+}
+
+}  // namespace
+
+std::string to_utf8(std::u32string_view text) {
+  std::string bytes;
+  for (const char32_t letter : text) {
+    if (letter > last_code_point)
+      refuse("a string holds {:#x}, which is no character", static_cast<uint32_t>(letter));
+    unsigned tail = tail_length(letter);
+    const unsigned marker = tail == 0 ? 0 : 0xff80U >> tail;
+    bytes += static_cast<char>(marker | (letter >> (6 * tail)));
+    while (tail-- > 0) bytes += static_cast<char>(0x80U | ((letter >> (6 * tail)) & 0x3fU));
+  }
+  return bytes;
+}
+
+std::u32string to_utf32(std::string_view text) {
+  std::u32string letters;
+  while (!text.empty()) {
+    const auto first = static_cast<unsigned char>(text[0]);
+    const unsigned ones = std::countl_one(first);
+    const unsigned tail = ones == 0 ? 0 : ones - 1;
+    bool is_valid = ones != 1 && tail < text.size();
+    char32_t letter = first & (0x7fU >> ones);
+    for (const unsigned char byte : text.substr(1, tail)) {
+      is_valid = is_valid && std::countl_one(byte) == 1;
+      letter = (letter << 6U) | (byte & 0x3fU);
+    }
+    if (!is_valid || letter > last_code_point || tail_length(letter) != tail)
+      refuse("a string is not UTF-8, so a NumPy Unicode array cannot hold it");
+    letters += letter;
+    text.remove_prefix(1 + tail);
+  }
+  return letters;
+}
+
+}  // namespace ingot::cli
