@@ -57,6 +57,31 @@ TEST_CASE("a failed check fills in its values, and fails again on the same shape
   CHECK(values_of(context.run({rows(2).view()})[0]).back() == 4);
 }
 
+TEST_CASE("each run draws new keys, and seeding starts them again") {
+  // A check that always fails shows the keys in its message.
+  Context context{Model(Pair({R"({
+    "sizes": ["n", "elements", "shared", "own"],
+    "steps": [{"op": "draw", "to": "shared"}, {"op": "draw", "to": "own", "seed": 1},
+              {"op": "check", "condition": 0, "message": "{} {}", "values": ["shared", "own"]}]
+  })"}).graph())};
+  const auto draw = [&] {
+    const std::string keys = failure_of([&] { context.run({rows(1).view()}); });
+    return std::pair(std::stoll(keys), std::stoll(keys.substr(keys.find(' '))));
+  };
+  context.seed(1);
+  const auto first = draw();
+  const auto second = draw();
+  CHECK(first.first != first.second);
+  CHECK(first.first != second.first);
+  CHECK(first.second != second.second);
+  context.seed(1);
+  CHECK(draw() == first);
+  context.seed(2);
+  const auto other = draw();
+  CHECK(other.first != first.first);
+  CHECK(other.second == first.second);
+}
+
 TEST_CASE("sizes that overflow or exceed memory are errors") {
   Context context{Model(Pair({R"({"steps": [
     {"op": "size", "to": "elements", "fn": "mul", "args": ["n", 4611686018427387904]},

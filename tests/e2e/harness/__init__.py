@@ -9,7 +9,7 @@ Every test runs in a folder of its own (see conftest.py), so plain file names wi
 
 from .arrays import booleans, constant, integers, load_npz, normal, save_npz, uniform, weights
 from .cases import Case, graph, op, together
-from .checks import assert_close, check, check_against, reference
+from .checks import assert_close, check, check_against, check_each, reference
 from .tool import BUILD, INGOT, ROOT, Pair, compile_case, execute, ingot, ingot_json, refused
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "booleans",
     "check",
     "check_against",
+    "check_each",
     "compile_case",
     "constant",
     "execute",

@@ -34,7 +34,7 @@ class Case:
 
     def fed(self, **inputs):
         """The same model with other inputs."""
-        return replace(self, inputs=self.inputs | inputs)
+        return replace(self, inputs=self.inputs | {name: np.asarray(array) for name, array in inputs.items()})
 
     def freed(self, sizes=True):
         """Renames each input dimension of one of these sizes, 7 to the free "n7". True means all but 1."""

@@ -73,3 +73,11 @@ def check_against(pairs, **options):
     whole = together(*(case for case, _ in pairs))
     names = (output.name for output in whole.model.graph.output)
     check(whole, expected={name: np.asarray(y) for name, (_, y) in zip(names, pairs, strict=True)}, **options)
+
+
+def check_each(case, *feeds, **options):
+    """`check`, and then the same pair with each of these replacements for inputs."""
+    pair = check(case, **options)
+    for feed in feeds:
+        other = case.fed(**feed)
+        assert_close(pair.run(other.inputs), reference(other))

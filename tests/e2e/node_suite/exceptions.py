@@ -16,7 +16,6 @@ REFUSED = {
         "not supported",
     ),
     r"adagrad.*|adam.*|(nesterov_)?momentum.*": ("training", "not supported"),
-    r"training_dropout(_default)?(_mask)?": ("training", "for training only"),
     r"image_decoder_.*": ("image decoding", "not supported"),
     r"regex_full_match_.*|strnormalizer_.*|tfidfvectorizer_.*|string_(concat|split).*": (
         "text processing",
@@ -33,7 +32,7 @@ REFUSED = {
 NEEDS_BIND = {}
 
 # The expected outputs are the draws of NumPy's generator, so only their types and shapes are compared.
-RANDOM = {r"bernoulli.*": "any draw is right"}
+RANDOM = {r"bernoulli.*|training_dropout(_default)?(_mask)?": "any draw is right"}
 
 
 def exact_inverse_dft(case):
