@@ -175,7 +175,9 @@ def test_deep_loops_that_all_change_a_shape_compile():
             inner{k} = Loop(n, "", x) <body = b (int64 i{k}, bool c{k}, v{k + 1}) => (d{k}, w{k + 1}) {{
                 d{k} = Identity(c{k})  {text} }}>
             w{k} = Concat<axis = 0>(head{k}, inner{k})"""
-    check(graph(text, n=np.int64(1), v0=normal(2), x=normal(2), start=[0], end=[1]))
+    x = normal(2)
+    case = graph(text, n=np.int64(1), v0=x, x=x, start=[0], end=[1])
+    assert_close(compile_case(case).run(case.inputs), {"w0": np.concatenate([x[:1].repeat(2 * depth), x, x])})
 
 
 def test_scan_axes_and_directions():

@@ -1,5 +1,7 @@
 """Tensors of strings, and lookup tables."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnx
 import pytest
@@ -8,6 +10,7 @@ from onnx import helper, numpy_helper
 from harness import (
     check, compile_case, constant, graph, ingot, load_npz, normal, op, refused, save_npz, together, weights,
 )
+from harness.cases import with_output_types
 
 ML = "ai.onnx.ml"
 WORDS = np.array([["web", "", "iOS"], ["naïve 日本 🙂", "ios", "web"]])
@@ -15,7 +18,8 @@ WORDS = np.array([["web", "", "iOS"], ["naïve 日本 🙂", "ios", "web"]])
 
 def at_version(case, version):
     next(opset for opset in case.model.opset_import if opset.domain == ML).version = version
-    return case
+    case.model.graph.output[0].ClearField("type")
+    return replace(case, model=with_output_types(case.model))
 
 
 def encoder(x, version=4, **attributes):
@@ -98,7 +102,8 @@ def test_strings_go_through_control_flow_and_sequences():
         pieces = SplitToSequence<keepdims = 0>(x)
         last, seen = Loop(n, "", start) <body = b (int64 i, bool c, u) => (d, next, row) {
             d = Identity(c)  row = SequenceAt(pieces, i)  next = Concat<axis = 0>(row, u) }>"""
-    check(graph(text, x=WORDS, n=np.int64(2), start=np.array(["first"])))
+    expected = {"last": np.concatenate([WORDS[1], WORDS[0], ["first"]]), "seen": WORDS}
+    check(graph(text, x=WORDS, n=np.int64(2), start=np.array(["first"])), expected=expected)
 
 
 @pytest.fixture
