@@ -5,7 +5,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import assert_close, check, check_each, compile_case, graph, normal, reference, refused, save_npz, weights
+from harness import (
+    assert_close,
+    check,
+    check_each,
+    compile_case,
+    graph,
+    normal,
+    reference,
+    refused,
+    save_npz,
+    weights,
+)
 
 YES, NO = np.bool_(True), np.bool_(False)
 
@@ -48,7 +59,9 @@ def test_a_branch_that_is_not_taken_checks_nothing():
 @pytest.mark.parametrize("bad_first", [True, False])
 def test_a_branch_that_cannot_work_fails_only_when_taken(bad_first):
     calls = ["MatMul(x, x)", "Neg(x)"]
-    case = graph(branches("c", *(calls if bad_first else calls[::-1])), c=np.bool_(not bad_first), x=normal(3, 4))
+    case = graph(
+        branches("c", *(calls if bad_first else calls[::-1])), c=np.bool_(not bad_first), x=normal(3, 4)
+    )
     assert_close(compile_case(case).run(case.inputs), {"y": -case.inputs["x"]})
     run_fails(case.fed(c=np.bool_(bad_first)), "MatMul", "inner sizes")
 
@@ -97,7 +110,9 @@ def test_an_output_must_have_one_rank():
 
 def test_forks_are_limited():
     count = 10
-    text = "".join(branches(f"c{k}", f"Unsqueeze(v{k}, zero)", f"Neg(v{k})", f"v{k + 1}") for k in range(count))
+    text = "".join(
+        branches(f"c{k}", f"Unsqueeze(v{k}, zero)", f"Neg(v{k})", f"v{k + 1}") for k in range(count)
+    )
     conditions = {f"c{k}": YES for k in range(count)}
     graph(f"{text} y = Size(v{count})", conditions, v0=normal(2), zero=[0]).save()
     refused("compile model.onnx -o model", "more than 64 times")
@@ -186,7 +201,11 @@ def test_scan_axes_and_directions():
                                   scan_output_axes = [-1, 1], scan_output_directions = [0, 1],
             body = b (sum, p, q) => (next, r, s) { m = Mul(p, q)  next = Add(sum, m)  r = Add(next, w)  s = Neg(p) }>
             (start, x, z)"""
-    check(graph(text, start=normal(2, 3), x=normal(2, 5, 3), z=normal(3, 5), w=weights(3)), bind=True, free=[5, 2])
+    check(
+        graph(text, start=normal(2, 3), x=normal(2, 5, 3), z=normal(3, 5), w=weights(3)),
+        bind=True,
+        free=[5, 2],
+    )
 
 
 @pytest.mark.parametrize("lengths", ['""', "lengths"])
@@ -194,7 +213,12 @@ def test_scan_of_opset_8(lengths):
     text = f"""total, all = Scan<num_scan_inputs = 2, directions = [0, 1],
         body = b (float[2] sum, float[2] p, float[2] q) => (float[2] next, float[2] row) {{
             m = Sub(p, q)  next = Add(sum, m)  row = Mul(next, p) }}>({lengths}, start, x, z)"""
-    values = {"start": normal(3, 2), "x": normal(3, 4, 2), "z": normal(3, 4, 2), "lengths": np.int64([4, 1, 3])}
+    values = {
+        "start": normal(3, 2),
+        "x": normal(3, 4, 2),
+        "z": normal(3, 4, 2),
+        "lengths": np.int64([4, 1, 3]),
+    }
     check(graph(text, values, opset=8), free=[3, 4])
 
 

@@ -14,7 +14,9 @@ def model(text, *functions, opset=21, **inputs):
     parsed = onnx.parser.parse_model(f"<ir_version: 10, {imports}> {text}")
     for function in functions:
         is_whole = function.lstrip().startswith("<")
-        parsed.functions.append(onnx.parser.parse_function(function if is_whole else f'<domain: "local", {imports}> {function}'))
+        parsed.functions.append(
+            onnx.parser.parse_function(function if is_whole else f'<domain: "local", {imports}> {function}')
+        )
     return Case(parsed, inputs)
 
 
@@ -95,7 +97,9 @@ def test_only_functions_that_are_called_need_support():
 def calls(depth, width):
     """Functions that each call the next `width` times."""
     body = " ".join(f"v{k + 1} = local.F{{next}}(v{k})" for k in range(width))
-    functions = [f"F{level} (v0) => (v{width}) {{ {body.format(next=level + 1)} }}" for level in range(depth - 1)]
+    functions = [
+        f"F{level} (v0) => (v{width}) {{ {body.format(next=level + 1)} }}" for level in range(depth - 1)
+    ]
     last = f"F{depth - 1} (x) => (y) {{ y = Neg(x) }}"
     return model("g (float[3] x) => (float[3] y) { y = local.F0(x) }", *functions, last, x=normal(3))
 
@@ -114,7 +118,9 @@ def nested_branches(depth):
     return case
 
 
-@pytest.mark.parametrize("make", [lambda: calls(64, 1), lambda: nested_branches(64)], ids=["calls", "branches"])
+@pytest.mark.parametrize(
+    "make", [lambda: calls(64, 1), lambda: nested_branches(64)], ids=["calls", "branches"]
+)
 def test_the_deepest_nesting(make):
     case = make()
     np.testing.assert_array_equal(compile_case(case).run(case.inputs)["y"], -case.inputs["x"])
@@ -128,8 +134,14 @@ def test_the_deepest_nesting(make):
         (lambda: nested_branches(300), "nest more than 64 deep"),
         (lambda: calls(40, 10), "more than 2000000 nodes"),
         (lambda: graph("y = Unsqueeze(x, axes)", x=normal(3), axes=list(range(32))), "rank 33"),
-        (lambda: model("g (float x) => (float y) { y = local.F(x) }", "F (x) => (y) { y = local.F(x) }"), "calls itself"),
-        (lambda: model("g (float x) => (float y) { y = local.F(x, x) }", "F (x) => (y) { y = Neg(x) }"), "takes 1"),
+        (
+            lambda: model("g (float x) => (float y) { y = local.F(x) }", "F (x) => (y) { y = local.F(x) }"),
+            "calls itself",
+        ),
+        (
+            lambda: model("g (float x) => (float y) { y = local.F(x, x) }", "F (x) => (y) { y = Neg(x) }"),
+            "takes 1",
+        ),
     ],
 )
 def test_past_the_limits(make, message):
@@ -152,7 +164,10 @@ def sparse(name, indices):
 
 
 def with_sparse_weights(indices):
-    nodes = [helper.make_node("Constant", [], ["b"], sparse_value=sparse("", [0, 4])), helper.make_node("Sum", ["x", "w", "b"], ["y"])]
+    nodes = [
+        helper.make_node("Constant", [], ["b"], sparse_value=sparse("", [0, 4])),
+        helper.make_node("Sum", ["x", "w", "b"], ["y"]),
+    ]
     case = graph(nodes, x=normal(2, 3))
     case.model.graph.sparse_initializer.append(sparse("w", indices))
     return case
@@ -163,7 +178,9 @@ def test_sparse_weights():
     check(case, expected={"y": case.inputs["x"] + np.float32([[1.5, 1.5, 0], [0, -2, -2]])})
 
 
-@pytest.mark.parametrize(("indices", "message"), [([1, 6], "index 6"), ([[0, 3], [1, 0]], "index 3"), ([1], "2 values")])
+@pytest.mark.parametrize(
+    ("indices", "message"), [([1, 6], "index 6"), ([[0, 3], [1, 0]], "index 3"), ([1], "2 values")]
+)
 def test_bad_sparse_weights(indices, message):
     with_sparse_weights(indices).save()
     refused("compile model.onnx -o model", 'sparse tensor "w"', message)

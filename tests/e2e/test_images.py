@@ -12,7 +12,7 @@ ROUNDINGS = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
 
 def resizes(**attributes):
     """Up and down, by scales and by sizes. Most positions fall on or halfway between two pixels."""
-    targets = [([1.0, 1.0, 1.5, 2.0],), ([1.0, 1.0, 0.5, 0.6],), (None, [1, 2, 1, 20]), (None, [1, 2, 9, 5])]
+    targets = [([1.0, 1.0, 1.5, 2.0],), ([1.0, 1.0, 0.5, 0.83],), (None, [1, 2, 1, 20]), (None, [1, 2, 9, 5])]
     return [op("Resize", normal(1, 2, 3, 10), None, *target, **attributes) for target in targets]
 
 
@@ -137,6 +137,12 @@ def test_cubic_and_volumetric_grid_sample():
         for options in combinations(padding_mode=["zeros", "border", "reflection"], align_corners=[0, 1])
     ]
     check(side_by_side([*cases, op("GridSample", normal(1, 2, 3, 4, 5), normal(1, 2, 3, 4, 3))]))
+
+
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+def test_cubic_grid_sample_beyond_the_edges(padding):
+    case = op("GridSample", normal(1, 1, 4, 5), 2 * normal(1, 3, 7, 2), mode="cubic", padding_mode=padding)
+    check(case, expected=evaluated(case))
 
 
 def test_grid_points_far_outside():

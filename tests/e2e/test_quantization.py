@@ -46,12 +46,11 @@ def test_infinities_saturate():
 
 
 def test_halves_and_default_zero_points():
-    scale = constant(0.125, np.float16)
-    cases = [
-        op("QuantizeLinear", 9 * normal(37, dtype=np.float16), scale),
-        op("DequantizeLinear", codes(37), scale),
-    ]
-    check(side_by_side(cases), tolerance=0)
+    x, steps, scale = uniform(37, high=30, dtype=np.float16), codes(37), constant(0.3, np.float16)
+    # The quotient is rounded to float16 first. ONNX Runtime 1.24 truncates it instead of rounding.
+    expected = {"0.y0": np.rint(x / scale.array).astype(np.uint8), "1.y0": steps * scale.array}
+    cases = [op("QuantizeLinear", x, scale), op("DequantizeLinear", steps, scale)]
+    check(side_by_side(cases), expected=expected, tolerance=0)
 
 
 def test_dynamic_quantization():
@@ -154,13 +153,13 @@ def test_weights_narrower_than_a_byte():
 def test_gather_block_quantized():
     nibbles, rows = (TensorProto.UINT4, 0, 16), np.array([[4, 0, -1]])
     tables = [
-        (narrow(*nibbles, 5, 48), None),
-        (narrow(*nibbles, 5, 48), narrow(*nibbles, 5, 3)),
-        (constant(codes(5, 24)), None),
-        (constant(codes(5, 24)), constant(codes(5, 2))),
+        (narrow(*nibbles, 5, 64), None),
+        (narrow(*nibbles, 5, 64), narrow(*nibbles, 5, 4)),
+        (constant(codes(5, 32)), None),
+        (constant(codes(5, 32)), constant(codes(5, 2))),
     ]
     cases = [
-        microsoft("GatherBlockQuantized", data, rows, constant(scales(5, 3)), zeros, block_size=16)
+        microsoft("GatherBlockQuantized", data, rows, constant(scales(5, 4)), zeros, block_size=16)
         for data, zeros in tables
     ]
     check(side_by_side(cases), tolerance=0, bind=True)

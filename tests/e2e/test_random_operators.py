@@ -21,7 +21,9 @@ def assert_follows(samples, quantiles, shares):
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 def test_distributions(dtype):
-    text = "u = RandomUniformLike<low = -1.0, high = 3.0>(x)  n = RandomNormalLike<mean = 1.0, scale = 2.0>(x)"
+    text = (
+        "u = RandomUniformLike<low = -1.0, high = 3.0>(x)  n = RandomNormalLike<mean = 1.0, scale = 2.0>(x)"
+    )
     outputs = draw(graph(text, x=np.zeros((COUNT // 50, 50), dtype)).freed())
     u, n = outputs["u"], outputs["n"]
     assert u.dtype == n.dtype == dtype

@@ -4,13 +4,25 @@ import numpy as np
 import pytest
 
 from harness import (
-    assert_close, check, compile_case, constant, normal, op, reference, refused, save_npz, together, weights,
+    assert_close,
+    check,
+    compile_case,
+    constant,
+    normal,
+    op,
+    reference,
+    refused,
+    save_npz,
+    together,
+    weights,
 )
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
 
-def layer(kind, *, steps=5, batch=3, hidden=6, bias=True, lengths=None, states=True, peepholes=False, **attributes):
+def layer(
+    kind, *, steps=5, batch=3, hidden=6, bias=True, lengths=None, states=True, peepholes=False, **attributes
+):
     directions = 2 if attributes.get("direction") == "bidirectional" else 1
     width = GATES[kind] * hidden
     state_count = 2 if kind == "LSTM" else 1
@@ -31,7 +43,9 @@ def test_directions_and_lengths(kind):
     cases = [
         layer(kind, bias=False, states=False),
         layer(kind, direction="reverse", steps=1),
-        layer(kind, direction="bidirectional", lengths=[2, 5, int(kind == "RNN")]),  # 0 crashes the oracle's RNN
+        layer(
+            kind, direction="bidirectional", lengths=[2, 5, int(kind == "RNN")]
+        ),  # 0 crashes the oracle's RNN
     ]
     check(together(*cases), bind=True, free=[5, 3])
 
@@ -54,7 +68,13 @@ def test_activations_take_their_parameters_in_order():
     both = {"direction": "bidirectional"}
     check(
         together(
-            layer("LSTM", activations=first, activation_alpha=[0.3, 0.1, 0.9, 0.5], activation_beta=[0.4, 0.7, 0.1], **both),
+            layer(
+                "LSTM",
+                activations=first,
+                activation_alpha=[0.3, 0.1, 0.9, 0.5],
+                activation_beta=[0.4, 0.7, 0.1],
+                **both,
+            ),
             layer("GRU", activations=second, activation_alpha=[0.8, 0.2], **both),
             layer("RNN", activations=["Relu", "Softplus"], **both),
         )
@@ -65,15 +85,27 @@ def test_activations_take_their_parameters_in_order():
 def test_batch_major_layout(kind):
     """ONNX Runtime lacks it, so the oracle is its answer for the transposed tensors."""
     case = layer(kind, direction="bidirectional", lengths=[4, 5, 1])
-    expected = {name: y.transpose(2, 0, 1, 3) if y.ndim == 4 else y.swapaxes(0, 1) for name, y in reference(case).items()}
+    expected = {
+        name: y.transpose(2, 0, 1, 3) if y.ndim == 4 else y.swapaxes(0, 1)
+        for name, y in reference(case).items()
+    }
     values = case.inputs | {name: x.swapaxes(0, 1).copy() for name, x in case.inputs.items() if x.ndim == 3}
-    values |= {w.name: constant(np.frombuffer(w.raw_data, np.float32).reshape(w.dims)) for w in case.model.graph.initializer}
+    values |= {
+        w.name: constant(np.frombuffer(w.raw_data, np.float32).reshape(w.dims))
+        for w in case.model.graph.initializer
+    }
     operands = [values[name] for name in case.model.graph.node[0].input]
-    check(op(kind, *operands, outputs=len(expected), hidden_size=6, direction="bidirectional", layout=1), expected=expected)
+    check(
+        op(kind, *operands, outputs=len(expected), hidden_size=6, direction="bidirectional", layout=1),
+        expected=expected,
+    )
 
 
 def test_sizes_that_reach_the_tuned_templates():
-    check(together(layer("LSTM", hidden=64, batch=1), layer("GRU", hidden=40, batch=9, linear_before_reset=1)), free=[5])
+    check(
+        together(layer("LSTM", hidden=64, batch=1), layer("GRU", hidden=40, batch=9, linear_before_reset=1)),
+        free=[5],
+    )
 
 
 def test_no_steps_leave_the_states_as_they_were():

@@ -24,7 +24,13 @@ def edits():
 
 
 def test_positions_known_now_or_at_run_time():
-    check_each(edits(), {"where": np.int64(-2), "gone": np.int32(3)}, {"where": np.int64(2), "at": np.int64(0)}, bind=True, free=[2, 5])
+    check_each(
+        edits(),
+        {"where": np.int64(-2), "gone": np.int32(3)},
+        {"where": np.int64(2), "at": np.int64(0)},
+        bind=True,
+        free=[2, 5],
+    )
 
 
 @pytest.mark.parametrize("feed", [{"where": np.int64(3)}, {"gone": np.int32(4)}, {"at": np.int64(-5)}])
@@ -36,7 +42,14 @@ def test_a_position_out_of_range_stops_the_run(feed):
 
 
 def test_a_list_may_mix_ranks():
-    check(graph("s = SequenceConstruct(a, b)  t = SequenceErase(s, zero)  y = SequenceAt(t, zero)", a=normal(2), b=normal(3, 4), zero=0))
+    check(
+        graph(
+            "s = SequenceConstruct(a, b)  t = SequenceErase(s, zero)  y = SequenceAt(t, zero)",
+            a=normal(2),
+            b=normal(3, 4),
+            zero=0,
+        )
+    )
 
 
 def test_splitting_and_joining():
@@ -51,7 +64,9 @@ def test_splitting_and_joining():
 
 
 def test_a_long_sequence():
-    text = "s = SplitToSequence<keepdims = 0>(x)  t = SequenceErase(s, at)  y = ConcatFromSequence<axis = 0>(t)"
+    text = (
+        "s = SplitToSequence<keepdims = 0>(x)  t = SequenceErase(s, at)  y = ConcatFromSequence<axis = 0>(t)"
+    )
     check(graph(text, x=normal(5000, 2), at=77))
 
 

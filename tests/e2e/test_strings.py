@@ -8,7 +8,18 @@ import pytest
 from onnx import helper, numpy_helper
 
 from harness import (
-    check, compile_case, constant, graph, ingot, load_npz, normal, op, refused, save_npz, together, weights,
+    check,
+    compile_case,
+    constant,
+    graph,
+    ingot,
+    load_npz,
+    normal,
+    op,
+    refused,
+    save_npz,
+    together,
+    weights,
 )
 from harness.cases import with_output_types
 
@@ -38,7 +49,14 @@ def test_both_directions_of_the_first_versions():
     names, numbers = ["ios", "web", "é"], np.int64([[2, 0], [-1, 70]])
     check(
         together(
-            op("CategoryMapper", numbers, domain=ML, cats_strings=names, cats_int64s=[70, 2, 5], default_string="?"),
+            op(
+                "CategoryMapper",
+                numbers,
+                domain=ML,
+                cats_strings=names,
+                cats_int64s=[70, 2, 5],
+                default_string="?",
+            ),
             encoder(WORDS, 1, classes_strings=names, default_int64=9),
             encoder(numbers, 1, classes_strings=names, default_string="?"),
         ),
@@ -52,7 +70,11 @@ def test_label_encoder_between_all_types():
         "keys_int64s": ([-(2**63), 7, 2**63 - 1], np.int64([7, 0, 2**63 - 1, -(2**63), 8])),
         "keys_floats": ([np.nan, 0.0, 1.5], np.float32([1.5, -0.0, -np.nan, np.inf, 0])),
     }
-    values = {"values_strings": ["a", "", "web"], "values_int64s": [4, -5, 6], "values_floats": [0.5, 2.0, -1.0]}
+    values = {
+        "values_strings": ["a", "", "web"],
+        "values_int64s": [4, -5, 6],
+        "values_floats": [0.5, 2.0, -1.0],
+    }
     cases = [
         encoder(x, **{key_name: listed, value_name: given})
         for key_name, (listed, x) in keys.items()
@@ -68,7 +90,10 @@ def test_tables_in_tensors_where_the_last_of_equal_keys_wins():
 
     whole = together(
         encoder(np.int32([5, 9000, 6]), **table(np.int32([5, 9000, 5]), np.int16([1, 2, 3]), np.int16([42]))),
-        encoder(np.array(["b", "a", "c"]), **table(np.array(["a", "b", "a"], object), np.float64([1, 2, 3]), np.float64([0]))),
+        encoder(
+            np.array(["b", "a", "c"]),
+            **table(np.array(["a", "b", "a"], object), np.float64([1, 2, 3]), np.float64([0])),
+        ),
     )
     names = [output.name for output in whole.model.graph.output]
     check(whole, expected=dict(zip(names, [np.int16([3, 2, 42]), np.float64([2, 3, 0])], strict=True)))
@@ -78,7 +103,10 @@ def test_tables_in_tensors_where_the_last_of_equal_keys_wins():
 def test_a_million_keys(kind):
     numbers = np.arange(2_000_000) * 7_919_000_003 % (1 << 50)
     everything = numbers if kind == "int64s" else numbers[::2].astype(str).repeat(2)
-    keys, asked = everything[::2], np.concatenate([everything[::2], numbers[1:2000:2].astype(everything.dtype)])
+    keys, asked = (
+        everything[::2],
+        np.concatenate([everything[::2], numbers[1:2000:2].astype(everything.dtype)]),
+    )
     case = encoder(asked, **{f"keys_{kind}": keys.tolist()}, values_int64s=range(len(keys)))
     expected = np.concatenate([np.arange(len(keys)), np.full(1000, -1)])
     np.testing.assert_array_equal(compile_case(case).run(case.inputs)["y0"], expected)
@@ -93,7 +121,13 @@ def test_strings_move_and_compare():
         turned = Transpose(chosen)  flat = Reshape(turned, all)  joined = Concat<axis = 0>(flat, b, weight)
         picked = Gather(joined, positions)  shape = Shape(a)  copy = Identity(b)"""
     b = np.array(["only in b", "ios", "iOS"])
-    values = {"a": WORDS, "b": b, "weight": constant(["w", ""], object), "all": [-1], "positions": np.int64([9, 0, 1, 6, -1])}
+    values = {
+        "a": WORDS,
+        "b": b,
+        "weight": constant(["w", ""], object),
+        "all": [-1],
+        "positions": np.int64([9, 0, 1, 6, -1]),
+    }
     check(graph(text, values), bind=True, free=True)
 
 
@@ -113,7 +147,8 @@ def _echo():
 
 @pytest.mark.usefixtures("_echo")
 @pytest.mark.parametrize(
-    "array", [np.asfortranarray(WORDS), WORDS.astype(">U12"), np.char.encode(WORDS), WORDS[:0], np.full((2, 2), "")]
+    "array",
+    [np.asfortranarray(WORDS), WORDS.astype(">U12"), np.char.encode(WORDS), WORDS[:0], np.full((2, 2), "")],
 )
 def test_string_files(array):
     np.save("x.npy", array)
@@ -137,7 +172,11 @@ def test_strings_in_the_other_commands():
 @pytest.mark.usefixtures("_echo")
 @pytest.mark.parametrize(
     ("array", "message"),
-    [(normal(2, 3), "expected type string"), (WORDS.astype(object), "astype"), (np.array([[b"\xff"]]), "not UTF-8")],
+    [
+        (normal(2, 3), "expected type string"),
+        (WORDS.astype(object), "astype"),
+        (np.array([[b"\xff"]]), "not UTF-8"),
+    ],
 )
 def test_bad_string_files(array, message):
     np.save("x.npy", array)
@@ -151,8 +190,14 @@ def test_bad_string_files(array, message):
         (op("Cast", normal(2), to=onnx.TensorProto.STRING), "not supported"),
         (op("Equal", WORDS, np.int64(0)), "must also hold strings"),
         (op("Gather", normal(2), WORDS), "must also hold strings|cannot hold strings"),
-        (op("ConstantOfShape", [2], value=helper.make_tensor("v", onnx.TensorProto.STRING, [1], [b"a"])), "strings"),
-        (encoder(np.int64([1]), keys_strings=["a"], values_int64s=[1]), "input is int64, but the keys are string"),
+        (
+            op("ConstantOfShape", [2], value=helper.make_tensor("v", onnx.TensorProto.STRING, [1], [b"a"])),
+            "strings",
+        ),
+        (
+            encoder(np.int64([1]), keys_strings=["a"], values_int64s=[1]),
+            "input is int64, but the keys are string",
+        ),
         (encoder(WORDS, keys_strings=["a", "b"], values_int64s=[1]), "2 keys, but 1 values"),
     ],
 )

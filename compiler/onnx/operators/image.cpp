@@ -31,56 +31,56 @@ struct GridAxis {
     return cast(real, 2 * pixel) / cast(real, max(size - 1, 1)) - 1;
   }
 
-  /// A point in pixels, reflected at the edges until it is between them.
-  [[nodiscard]] Expr reflected(Expr point) const {
+  /// A point in pixels, moved to the nearest pixel if it is beyond the edges.
+  [[nodiscard]] Expr at_border(Expr point) const {
     const double margin = aligns_corners ? 0 : 0.5;
-    const Expr span = cast(point.dtype(), aligns_corners ? max(size - 1, 1) : size);
-    const Expr distance = abs(point + margin) % (2 * span);
-    return span - abs(distance - span) - margin;
+    const Expr last = cast(point.dtype(), size - 1);
+    return select(point < -margin, 0, select(point > last + margin, last, point));
   }
 
-  [[nodiscard]] Expr reflected_index(Expr index) const {
+  [[nodiscard]] Expr reflected(Expr index) const {
     const Expr period = max(2 * (aligns_corners ? size - 1 : size), 1);
     return min(index % period, period - (aligns_corners ? 0 : 1) - index % period);
   }
 };
 
+Expr sample_grid(const OnnxNode& node, GridMode mode, Value x, Value grid, const Exprs& i) {
+  const auto padding = choice_attr<GridPadding>(node, "padding_mode", {"zeros", "border", "reflection"});
+  const int64_t rank = x.rank() - 2;
+  std::vector<GridAxis> axes;
+  Exprs point;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const GridAxis& along = axes.emplace_back(GridAxis{x.dim(axis + 2), node.flag("align_corners")});
+    const Expr at =
+        along.to_pixels(grid(concatenated(concatenated({i[0]}, part_of(i, 2)), {rank - 1 - axis})));
+    point.push_back(padding == GridPadding::border ? along.at_border(at) : at);
+  }
+  const auto pixel = [&](Exprs at) {
+    for (int64_t axis = 0; axis < rank; ++axis) {
+      if (padding == GridPadding::border) at[axis] = clamp(at[axis], 0, axes[axis].size - 1);
+      if (padding == GridPadding::reflection) at[axis] = axes[axis].reflected(at[axis]);
+    }
+    return element_or_zero(x, concatenated({i[0], i[1]}, at));
+  };
+  if (mode == GridMode::linear) return interpolate(linear_filter(), point, pixel);
+  if (mode == GridMode::cubic) return interpolate(cubic_filter(-0.75), point, pixel);
+  for (Expr& at : point) at = to_index(round(at));
+  return pixel(point);
+}
+
 Value grid_sample(OnnxNode& node) {
-  const Value given = node.input(0);
-  const int64_t rank = std::ssize(spatial_shape(given));
+  Value x = node.input(0);
+  const Shape points(spatial_shape(x).size(), any_size);
   const Value grid = with_shape(as_real(node.input(1)),
-                                concatenated(concatenated({given.dim(0)}, Shape(rank)), {rank}), "the grid");
+                                concatenated(concatenated({x.dim(0)}, points), {points.size()}), "the grid");
   const auto mode = node.opset() >= 20
                         ? choice_attr<GridMode>(node, "mode", {"linear", "nearest", "cubic"})
                         : choice_attr<GridMode>(node, "mode", {"bilinear", "nearest", "bicubic"});
-  const auto padding = choice_attr<GridPadding>(node, "padding_mode", {"zeros", "border", "reflection"});
-  const Value x = mode == GridMode::nearest ? given
-                  : is_float(given.dtype()) ? as_real(given)
-                                            : cast(DType::float64, given);
-  const auto axis_of = [&](int64_t axis) { return GridAxis{x.dim(axis + 2), node.flag("align_corners")}; };
-
-  const Shape shape = concatenated({x.dim(0), x.dim(1)}, part_of(grid.shape(), 1, rank + 1));
-  return cast(
-      given.dtype(), compute(node.graph(), shape, [&](const Exprs& i) {
-        Exprs point;
-        for (int64_t axis = 0; axis < rank; ++axis)
-          point.push_back(axis_of(axis).to_pixels(
-              grid(concatenated(concatenated({i[0]}, part_of(i, 2)), {rank - 1 - axis}))));
-        const auto pixel = [&](Exprs at) {
-          for (int64_t axis = 0; axis < rank; ++axis) {
-            if (padding == GridPadding::border) at[axis] = clamp(at[axis], 0, x.dim(axis + 2) - 1);
-            if (padding == GridPadding::reflection) at[axis] = axis_of(axis).reflected_index(at[axis]);
-          }
-          return element_or_zero(x, concatenated({i[0], i[1]}, at));
-        };
-        if (mode != GridMode::nearest)
-          return interpolate(mode == GridMode::linear ? linear_filter() : cubic_filter(-0.75), point, pixel);
-        // Ties go to the even pixel after the reflection, not before.
-        for (int64_t axis = 0; axis < rank; ++axis)
-          point[axis] = to_index(
-              round(padding == GridPadding::reflection ? axis_of(axis).reflected(point[axis]) : point[axis]));
-        return pixel(point);
-      }));
+  if (mode != GridMode::nearest) x = is_float(x.dtype()) ? as_real(x) : cast(DType::float64, x);
+  const Shape shape = concatenated({x.dim(0), x.dim(1)}, part_of(grid.shape(), 1, x.rank() - 1));
+  const Value y =
+      compute(node.graph(), shape, [&](const Exprs& i) { return sample_grid(node, mode, x, grid, i); });
+  return cast(node.input(0).dtype(), y);
 }
 
 Value affine_grid(OnnxNode& node) {

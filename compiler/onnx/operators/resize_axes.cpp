@@ -95,8 +95,7 @@ Expr ResizedAxis::source(Expr position) const {
   switch (rule) {
     case CoordinateRule::half_pixel: return centred;
     case CoordinateRule::half_pixel_symmetric:
-      return cast(real, from) / 2 * (1 - cast(real, to) / (scale * cast(real, from))) + (at + 0.5) / scale -
-             0.5;
+      return centred + (cast(real, from) - cast(real, to) / scale) / 2;
     case CoordinateRule::pytorch_half_pixel: return select(to > 1, centred, 0);
     case CoordinateRule::align_corners: return at * last / steps;
     case CoordinateRule::asymmetric: return at / scale;
