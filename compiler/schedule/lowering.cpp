@@ -27,6 +27,7 @@ Kernel with_size_parameters(Kernel kernel, Exprs& values) {
 
 Expr flops_of(const Graph& graph, const Node& node) {
   if (!node.definition.defined()) return 0;
+  if (is_heavy(node)) return work_of(graph, node) * 2;
   const bool reduces = node.definition->contains(Op::reduce);
   return work_of(graph, node) * (operation_count(node.definition) + (reduces ? 1 : 0));
 }
