@@ -113,7 +113,9 @@ MemoryPlan plan_memory(const Graph& graph, const Program& program) {
   }
 
   const auto fixed_bytes = [&](ValueId value) {
-    return round_up(max(graph[value].type.bytes(), 1), INGOT_BUFFER_ALIGNMENT).as_integer();
+    std::optional<int64_t> bytes = graph[value].type.bytes().as_integer();
+    if (bytes) bytes = round_up(std::max<int64_t>(*bytes, 1), int64_t{INGOT_BUFFER_ALIGNMENT});
+    return bytes;
   };
   MemoryPlan plan;
   Arena arena;

@@ -1,6 +1,7 @@
 // The coefficients are minimax fits for relative error, lowest power first.
 #include "compiler/expr/approximations.hpp"
 
+#include <bit>
 #include <initializer_list>
 #include <iterator>
 #include <limits>
@@ -21,21 +22,49 @@ Expr polynomial(Expr x, std::initializer_list<double> coefficients) {
   return sum;
 }
 
-/// 2^n as a float, and 0 for n = -127.
-Expr power_of_two(Expr n) { return bitcast(DType::float32, (n + 127) << 23); }
+/// e^x = mantissa * 2^n, with the mantissa near 1. The low bits of `biased` are n + 127.
+struct Exponential {
+  Expr mantissa;
+  Expr biased;
+};
 
-/// e^x = 2^n * e^r, with |r| <= ln(2) / 2.
-Expr approximate_exp(Expr x) {
-  // At the lower limit both halves of 2^n are exactly zero, so a masked score causes no slow underflow.
-  x = clamp(x, -254 * std::numbers::ln2, 89.0);
-  constexpr double rounder = 0x1.8p23;  // adding it leaves the nearest integer in the low bits
+Exponential split_exp(Expr x) {
+  constexpr double rounder = 0x1.8p23 + 127;  // adding it leaves the nearest integer in the low bits
   const Expr shifted = fma(x, std::numbers::log2e, rounder);
   const Expr n = shifted - rounder;
   const Expr r = fma(n, -ln2_low, fma(n, -ln2_high, x));
-  const Expr exp_r = polynomial(r, {1, 1, 0.499992281, 0.166671167, 0.0418906526, 0.0083124673});
-  const Expr exponent = bitcast(DType::int32, shifted) - bitcast(DType::int32, cast(DType::float32, rounder));
-  const Expr half = exponent >> 1;  // in two steps, since 2^n alone may be out of range
-  return exp_r * power_of_two(half) * power_of_two(exponent - half);
+  return {polynomial(r, {1, 1, 0.499992281, 0.166671167, 0.0418906526, 0.0083124673}),
+          bitcast(DType::int32, shifted)};
+}
+
+/// 2^n from n + 127; 0 for n = -127, and infinite for n = 128.
+Expr power_of_two(Expr biased) { return bitcast(DType::float32, biased << 23); }
+
+Expr approximate_exp(Expr x) {
+  // At the lower limit both halves of 2^n are exactly zero, so a very negative x causes no slow underflow.
+  const auto [mantissa, biased] = split_exp(clamp(x, -254 * std::numbers::ln2, 89.0));
+  const Expr sum = biased + (127 - std::bit_cast<int32_t>(0x1.8p23F));  // of the halves' biased exponents
+  const Expr half = sum >> 1;  // in two steps, since 2^n alone may be out of range
+  return mantissa * power_of_two(half) * power_of_two(sum - half);
+}
+
+/// For x up to 128 ln 2. A result that would be subnormal may be 0, and one over 2^127.5 infinite.
+Expr coarse_ended_exp(Expr x) {
+  const auto [mantissa, biased] = split_exp(max(x, -127 * std::numbers::ln2));
+  return mantissa * power_of_two(biased);
+}
+
+bool is_number(Expr expr, double value) { return expr == cast(DType::float32, value); }
+
+/// Softmax's exp(min(x, 0)) and the logistic's 1 / (1 + exp(x)) have no use for the ends of the range.
+std::optional<Expr> approximate_bounded_exp(Expr expr, Rewriter& rewrite) {
+  if (expr.is(Op::exp) && expr[0].is(Op::min) && is_number(expr[0][1], 0))
+    return coarse_ended_exp(rewrite(expr[0]));
+  if (expr.is(Op::div) && is_number(expr[0], 1) && expr[1].is(Op::add) && is_number(expr[1][0], 1) &&
+      expr[1][1].is(Op::exp)) {
+    return 1 / (1 + coarse_ended_exp(min(rewrite(expr[1][1][0]), 128 * std::numbers::ln2)));
+  }
+  return std::nullopt;
 }
 
 /// ln x = n ln 2 + 2 atanh((m - 1) / (m + 1)), with m between sqrt(1/2) and sqrt(2).
@@ -75,6 +104,7 @@ Expr approximate_erf(Expr x) {
 Rewriter approximating_functions() {
   return Rewriter([](Expr expr, Rewriter& rewrite) -> std::optional<Expr> {
     if (expr.dtype() != DType::float32) return std::nullopt;
+    if (auto cheaper = approximate_bounded_exp(expr, rewrite)) return cheaper;
     switch (expr->op) {
       case Op::exp: return approximate_exp(rewrite(expr[0]));
       case Op::log: return approximate_log(rewrite(expr[0]));

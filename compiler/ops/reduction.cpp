@@ -28,7 +28,9 @@ Value mean(Value x, const std::vector<int64_t>& axes) {
 }
 
 Value softmax(Value x, const std::vector<int64_t>& axes) {
-  const Value powers = exp(x - reduce(Op::max, x, axes));
+  // The minimum changes nothing, but shows that the cheaper exponential will do.
+  const Value powers =
+      map({x, reduce(Op::max, x, axes)}, [](const Exprs& v) { return exp(min(v[0] - v[1], 0)); });
   return powers * (1 / reduce(Op::add, powers, axes));
 }
 

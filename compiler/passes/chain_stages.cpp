@@ -115,10 +115,18 @@ class Chainer {
     });
   }
 
+  [[nodiscard]] bool has_constant_weights(const Stage& stage) const {
+    std::vector<ValueId> sources;
+    collect_sources(stage.root().inputs[1], sources);
+    return sources.size() == 1 && graph_[sources[0]].constant;
+  }
+
   [[nodiscard]] bool is_attention(const Stage& scores, const Stage& rows, const Stage& mix) const {
     if (!scores.root().is<primitive::MatMul>() || !mix.root().is<primitive::MatMul>() ||
         !is_heavy(mix.root()))
       return false;
+    // Constant weights are better streamed past all rows at once than past each block of queries.
+    if (has_constant_weights(scores) || has_constant_weights(mix)) return false;
     if (rows.reduced != std::vector{std::ssize(rows.domain) - 1}) return false;
     const ValueId weights = *only_result(rows);
     ValueId operand = mix.root().inputs[0];
@@ -144,9 +152,7 @@ class Chainer {
         !is_depthwise(graph_, filter.root()))
       return false;
     const ValueId expanded = *only_result(expand);
-    const auto has_constant_weights = [&](const Stage& one) {
-      return graph_[one.root().inputs[1]].constant.has_value();
-    };
+
     return filter.root().inputs[0] == expanded && graph_.shape(expanded) == expand.domain &&
            count_reads(filter, expanded) == 1 && has_constant_weights(expand) && has_constant_weights(filter);
   }

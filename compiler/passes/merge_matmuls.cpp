@@ -22,6 +22,11 @@ struct Projection {
   ValueId result = 0;  ///< after the bias, if there is one
 };
 
+bool is_scaling(const Node& node) {
+  const auto* map = node.as<primitive::Map>();
+  return map != nullptr && node.inputs.size() == 1 && map->formula.is(Op::mul) && map->formula->depth == 1;
+}
+
 /// The projections of each input, in each stretch of the graph between plan steps.
 std::vector<std::vector<Projection>> find_projections(const Graph& graph) {
   const std::vector<int> uses = count_uses(graph);
@@ -48,6 +53,8 @@ std::vector<std::vector<Projection>> find_projections(const Graph& graph) {
       projection.result = next->output();
       next = only_user(projection.result);
     }
+    // A scale on the queries is cheap to apply wherever they are read.
+    if (next != nullptr && is_scaling(*next)) next = only_user(next->output());
     if (next != nullptr && next->is<primitive::Reshape>())
       by_input[{stretch, node.inputs[0]}].push_back(projection);
   }

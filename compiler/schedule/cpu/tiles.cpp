@@ -101,7 +101,8 @@ class TileEmitter {
 
   /// The loops over the axes of the depth that `k` does not cover yet.
   void emit_depth(const Site& site, const Exprs& sums, const Exprs& k) {
-    constexpr int64_t longest_unrolled = 24;
+    // Outside any loop, LLVM would hoist a panel's lines out of the loop over tiles, and spill.
+    const int64_t longest_unrolled = k.empty() ? steps_per_round : 24;
     const Shape rest = part_of(product_.depth, k.size());
     if (const auto steps = element_count(rest).as_integer(); steps && *steps <= longest_unrolled) {
       emit_prefetch(site, concatenated(k, Exprs(rest.size(), 0)), *steps);
