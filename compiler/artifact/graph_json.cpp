@@ -98,7 +98,7 @@ class GraphWriter {
     return add_buffer(value, {{"name", name},
                               {"kind", "arena"},
                               {"offset", memory_.offsets.at(value)},
-                              {"bytes", size(info.type.bytes())}});
+                              {"bytes", info.type.bytes()->bounds.high}});
   }
 
   void allocate(ValueId value, Expr bytes, bool keeps_content) {
