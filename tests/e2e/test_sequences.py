@@ -58,8 +58,9 @@ def test_splitting_and_joining():
         bare = SplitToSequence<axis = -2, keepdims = 0>(x)   y1 = ConcatFromSequence<axis = -1, new_axis = 1>(bare)
         even = SplitToSequence<axis = 1>(x, size)            y2 = SequenceAt(even, last)
         odd = SplitToSequence<axis = 1>(x, sizes)            y3 = SequenceAt(odd, last)
-        y4 = ConcatFromSequence<axis = 1>(odd)               y5 = SequenceLength(even)"""
-    case = graph(text, x=normal(2, 7, 5), size=np.int64(4), sizes=np.int64([2, 0, 5]), last=-1)
+        y4 = ConcatFromSequence<axis = 1>(odd)               y5 = SequenceLength(even)
+        unbound = SplitToSequence<keepdims = 0>(x, one)      y6 = SequenceAt(unbound, last)"""
+    case = graph(text, x=normal(2, 7, 5), size=np.int64(4), sizes=np.int64([2, 0, 5]), last=-1, one=1)
     check(case, bind=True, free=[7, 3])
 
 

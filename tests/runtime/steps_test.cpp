@@ -63,7 +63,8 @@ TEST_CASE("each run draws new keys, and seeding starts them again") {
     "sizes": ["n", "elements", "shared", "own"],
     "steps": [{"op": "draw", "to": "shared"}, {"op": "draw", "to": "own", "seed": 1},
               {"op": "check", "condition": 0, "message": "{} {}", "values": ["shared", "own"]}]
-  })"}).graph())};
+  })"})
+                            .graph())};
   const auto draw = [&] {
     const std::string keys = failure_of([&] { context.run({rows(1).view()}); });
     return std::pair(std::stoll(keys), std::stoll(keys.substr(keys.find(' '))));

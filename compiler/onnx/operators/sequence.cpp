@@ -53,13 +53,15 @@ Data split_to_sequence(GeneralNode& node) {
   const Datum whole = node.datum(0);
   const Datum split = node.datum(1);
   const int64_t axis = node.attr("axis", 0);
-  if (split.kind == Kind::none && !node.flag("keepdims", true)) return {unstacked(whole, axis)};
   if (split.kind != Kind::none && split.numbers().rank() == 1) {
     if (!is_integer(split.numbers().dtype())) refuse("the lengths of the pieces must be integers");
     return {split_into_sequence(whole, axis, cast(DType::int64, split.numbers()))};
   }
   const Expr size = whole.tensor().dim(axis);
   const Expr piece = split.kind == Kind::none ? 1 : node.size_in(split, "the length of the pieces");
+  // The specification ignores keepdims beside a length. But PyTorch writes `unbind` so, and ONNX Runtime
+  // obeys.
+  if (piece == 1 && !node.flag("keepdims", true)) return {unstacked(whole, axis)};
   node.graph().require(piece > 0, "the length of the pieces is {}", {piece});
   const Value lengths = compute(node.graph(), {ceil_div(size, max(piece, 1))}, [&](const Exprs& i) {
     return cast(DType::int64, min(piece, size - i[0] * piece));
