@@ -51,7 +51,7 @@ Expr Band::reaches(const Exprs& pixel) const {
 Shape Band::filled_extents() const { return concatenated({height()}, part_of(extents_, 1)); }
 
 Exprs Band::in_input(const Exprs& coordinates) const {
-  Exprs source = corner();
+  Exprs source = part_of(corner(), 0, coordinates.size());
   for (size_t axis = 0; axis < source.size(); ++axis) source[axis] = source[axis] + coordinates[axis];
   return source;
 }
@@ -98,11 +98,17 @@ void Band::fill(Expr image, Expr first, Expr count) const {
 
 void Band::clear_padding() const {
   Code& code = lowering_.code;
-  code.loops("i", filled_extents(), [&](const Exprs& coordinates) {
-    code.branch(!is_inside(coordinates), [&] {
-      code.vector_loop("c", channels_, 2 * lowering_.target.lanes,
-                       [&](Expr c) { code.store(at(c, coordinates), 0); });
-    });
+  const Shape extents = filled_extents();
+  const Expr length = extents.back();
+  const Expr begin = clamp(-corner().back(), 0, length);
+  const Expr end = clamp(lowering_.graph.shape(input_).back() - corner().back(), begin, length);
+  code.loops("i", part_of(extents, 0, extents.size() - 1), [&](const Exprs& line) {
+    const auto clear = [&](Expr from, Expr to) {
+      code.vector_loop("c", (to - from) * channels_, 2 * lowering_.target.lanes,
+                       [&](Expr offset) { code.store(at(offset, concatenated(line, {from})), 0); });
+    };
+    clear(0, select(is_inside(line), begin, end));
+    clear(end, length);
   });
 }
 

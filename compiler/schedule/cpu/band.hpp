@@ -27,7 +27,7 @@ class Band {
 
   /// Fills it with `count` of the input's channels, from `first`.
   void fill(Expr image, Expr first, Expr count) const;
-  /// Writes only the padding.
+  /// Writes only the padding, of a band that is not planar.
   void clear_padding() const;
 
  private:
