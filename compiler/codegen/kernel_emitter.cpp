@@ -1,5 +1,6 @@
 #include "compiler/codegen/kernel_emitter.hpp"
 
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
 
 #include "compiler/codegen/expression_emitter.hpp"
@@ -12,8 +13,8 @@ using llvm::Value;
 
 class StatementEmitter {
  public:
-  StatementEmitter(llvm::IRBuilder<>& builder, ExpressionEmitter& expressions)
-      : builder_(builder), expressions_(expressions) {}
+  StatementEmitter(llvm::IRBuilder<>& builder, ExpressionEmitter& expressions, const Target& target)
+      : builder_(builder), expressions_(expressions), target_(target) {}
 
   void emit_loop(Expr counter, Value* begin, Value* end, const Block& block) {
     llvm::BasicBlock* before = builder_.GetInsertBlock();
@@ -48,7 +49,7 @@ class StatementEmitter {
       case Stmt::Kind::assign: {
         Value* value = expressions_.evaluate(splat(stmt.value, stmt.target->lanes));
         if (stmt.kind == Stmt::Kind::let) expressions_.declare(stmt.target);
-        return expressions_.assign(stmt.target, value);
+        return expressions_.assign(stmt.target, is_tile_step(stmt) ? pinned(value) : value);
       }
       case Stmt::Kind::store: return expressions_.store(stmt.target, stmt.value);
       case Stmt::Kind::prefetch: return expressions_.prefetch(stmt.target);
@@ -60,6 +61,24 @@ class StatementEmitter {
             expressions_.evaluate(stmt.value), [&] { return emit(stmt.body); },
             [&] { return emit(stmt.otherwise); });
     }
+  }
+
+  [[nodiscard]] bool is_tile_step(const Stmt& stmt) const {
+    return stmt.value.is(Op::fma) && stmt.value[2] == stmt.target && stmt.target.dtype() == DType::float32 &&
+           stmt.target->lanes == target_.lanes;
+  }
+
+  /// A tile fills the registers exactly, in the order in which it is written. LLVM would start loads early
+  /// and spill, to hide latencies that the core hides by itself. An empty instruction that it may not move
+  /// stops that.
+  Value* pinned(Value* sum) {
+    auto* type = llvm::FunctionType::get(sum->getType(), {sum->getType()}, false);
+    llvm::CallInst* call = builder_.CreateCall(
+        llvm::InlineAsm::get(type, "", target_.arch == "x86_64" ? "=v,0" : "=w,0", true), {sum});
+    call->setOnlyAccessesInaccessibleMemory();
+    call->setDoesNotThrow();
+    call->addFnAttr(llvm::Attribute::WillReturn);
+    return call;
   }
 
   void emit_repeat(const Stmt& stmt) {
@@ -77,6 +96,7 @@ class StatementEmitter {
 
   llvm::IRBuilder<>& builder_;
   ExpressionEmitter& expressions_;
+  const Target& target_;
 };
 
 /// Starts a function that gives a status, and points the builder into it.
@@ -118,7 +138,7 @@ llvm::Function* emit_body(llvm::Module& module, const Kernel& kernel, const std:
       expressions.bind_buffer(buffer.name, argument);
     }
   }
-  StatementEmitter(builder, expressions)
+  StatementEmitter(builder, expressions, target)
       .emit_loop(kernel.task, function->getArg(0), function->getArg(1), kernel.body);
   builder.CreateRet(expressions.status());
   return function;
