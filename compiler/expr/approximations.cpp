@@ -33,8 +33,10 @@ Exponential split_exp(Expr x) {
   const Expr shifted = fma(x, std::numbers::log2e, rounder);
   const Expr n = shifted - rounder;
   const Expr r = fma(n, -ln2_low, fma(n, -ln2_high, x));
-  return {polynomial(r, {1, 1, 0.499992281, 0.166671167, 0.0418906526, 0.0083124673}),
-          bitcast(DType::int32, shifted)};
+  // In pairs of terms: an epilogue waits on the length of this chain, not on the number of its operations.
+  const Expr square = r * r;
+  const Expr tail = fma(fma(r, 0.0083124673, 0.0418906526), square, fma(r, 0.166671167, 0.499992281));
+  return {fma(tail, square, r + 1), bitcast(DType::int32, shifted)};
 }
 
 /// 2^n from n + 127; 0 for n = -127, and infinite for n = 128.
@@ -48,23 +50,29 @@ Expr approximate_exp(Expr x) {
   return mantissa * power_of_two(half) * power_of_two(sum - half);
 }
 
-/// For x up to 128 ln 2. A result that would be subnormal may be 0, and one over 2^127.5 infinite.
-Expr coarse_ended_exp(Expr x) {
-  const auto [mantissa, biased] = split_exp(max(x, -127 * std::numbers::ln2));
-  return mantissa * power_of_two(biased);
-}
+/// Where a power of two in one step runs out. Past these, exp is taken as 0 and as infinite.
+constexpr double least_exponent = -127 * std::numbers::ln2;
+constexpr double greatest_exponent = 128 * std::numbers::ln2;
 
 bool is_number(Expr expr, double value) { return expr == cast(DType::float32, value); }
 
-/// Softmax's exp(min(x, 0)) and the logistic's 1 / (1 + exp(x)) have no use for the ends of the range.
+/// The x of 1 / (1 + exp(x)).
+std::optional<Expr> logistic_exponent(Expr expr) {
+  const bool matches = expr.is(Op::div) && is_number(expr[0], 1) && expr[1].is(Op::add) &&
+                       is_number(expr[1][0], 1) && expr[1][1].is(Op::exp);
+  return matches ? std::optional(expr[1][1][0]) : std::nullopt;
+}
+
+/// Softmax's exp(min(x, 0)) and the logistic function have no use for the ends of exp's range.
 std::optional<Expr> approximate_bounded_exp(Expr expr, Rewriter& rewrite) {
-  if (expr.is(Op::exp) && expr[0].is(Op::min) && is_number(expr[0][1], 0))
-    return coarse_ended_exp(rewrite(expr[0]));
-  if (expr.is(Op::div) && is_number(expr[0], 1) && expr[1].is(Op::add) && is_number(expr[1][0], 1) &&
-      expr[1][1].is(Op::exp)) {
-    return 1 / (1 + coarse_ended_exp(min(rewrite(expr[1][1][0]), 128 * std::numbers::ln2)));
+  if (expr.is(Op::exp) && expr[0].is(Op::min) && is_number(expr[0][1], 0)) {
+    const auto [mantissa, biased] = split_exp(max(rewrite(expr[0]), least_exponent));
+    return mantissa * power_of_two(biased);
   }
-  return std::nullopt;
+  const auto exponent = logistic_exponent(expr);
+  if (!exponent) return std::nullopt;
+  const auto [mantissa, biased] = split_exp(clamp(rewrite(*exponent), least_exponent, greatest_exponent));
+  return 1 / fma(mantissa, power_of_two(biased), 1);
 }
 
 /// ln x = n ln 2 + 2 atanh((m - 1) / (m + 1)), with m between sqrt(1/2) and sqrt(2).
