@@ -12,8 +12,14 @@ ROUNDINGS = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
 
 def resizes(**attributes):
     """Up and down, by scales and by sizes. Most positions fall on or halfway between two pixels."""
-    targets = [([1.0, 1.0, 1.5, 2.0],), ([1.0, 1.0, 0.5, 0.83],), (None, [1, 2, 1, 20]), (None, [1, 2, 9, 5])]
-    return [op("Resize", normal(1, 2, 3, 10), None, *target, **attributes) for target in targets]
+    x = normal(1, 2, 3, 10)
+    operands = [
+        (x, None, [1.0, 1.0, 1.5, 2.0]),
+        (x, None, [1.0, 1.0, 0.5, 0.83]),
+        (x, None, None, [1, 2, 9, 5]),
+        (normal(1, 2, 4, 10), None, None, [1, 2, 1, 20]),
+    ]
+    return [op("Resize", *given, **attributes) for given in operands]
 
 
 @pytest.mark.parametrize("rule", RULES)

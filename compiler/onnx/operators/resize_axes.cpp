@@ -94,8 +94,7 @@ Expr ResizedAxis::source(Expr position) const {
   const Expr centred = (at + 0.5) / scale - 0.5;
   switch (rule) {
     case CoordinateRule::half_pixel: return centred;
-    case CoordinateRule::half_pixel_symmetric:
-      return centred + (cast(real, from) - cast(real, to) / scale) / 2;
+    case CoordinateRule::half_pixel_symmetric: return (cast(real, 2 * position + 1 - to) / scale + last) / 2;
     case CoordinateRule::pytorch_half_pixel: return select(to > 1, centred, 0);
     case CoordinateRule::align_corners: return at * last / steps;
     case CoordinateRule::asymmetric: return at / scale;
