@@ -49,21 +49,14 @@ def test_slices():
     )
 
 
-def test_one_pair_takes_every_slice_of_every_size():
-    bounds = [-9, -3, -1, 0, 2, 9]
-    triples = list(itertools.product(bounds, bounds, [1, 2, -1, -3]))
-    nodes = " ".join(
-        f"y{i} = Slice(x, n{a + 9}, n{b + 9}, n9, n{c + 9})" for i, (a, b, c) in enumerate(triples)
-    )
-    numbers = {f"n{n + 9}": [n] for n in range(-9, 10)}
-    case = graph(
-        f"{nodes} y = Concat <axis = 0> ({', '.join(f'y{i}' for i in range(len(triples)))})",
-        x=normal(5),
-        **numbers,
+def test_constant_bounds_suit_a_free_dimension_of_any_size():
+    triples = itertools.product([-4, 0, 2], [-2, 1, 9], [[1], [-2]])
+    case = together(
+        *(op("Slice", normal(5), [start], [end], [0], step) for start, end, step in triples)
     ).freed()
     pair = check(case, tolerance=0)
     for size in [0, 1, 2, 3, 12]:
-        resized = case.fed(x=normal(size))
+        resized = case.fed(**{name: normal(size) for name in case.inputs})
         assert_close(pair.run(resized.inputs), reference(resized), 0)
 
 

@@ -50,21 +50,21 @@ Value average(Value x, const AxisList& axes) {
   return total(wide, axes) / element_count(reduced_extents(x, axes));
 }
 
-Value as_real(Value x) { return is_float(x.dtype()) ? x : cast(DType::float64, x); }
+Value with_fractions(Value x) { return is_float(x.dtype()) ? x : cast(DType::float64, x); }
 
 Value sum_of_squares(Value x, const AxisList& axes) { return total(x * x, axes); }
 
 Value l1_norm(Value x, const AxisList& axes) { return total(abs(x), axes); }
 
-Value l2_norm(Value x, const AxisList& axes) { return sqrt(sum_of_squares(as_real(x), axes)); }
+Value l2_norm(Value x, const AxisList& axes) { return sqrt(sum_of_squares(with_fractions(x), axes)); }
 
-Value log_sum(Value x, const AxisList& axes) { return log(total(as_real(x), axes)); }
+Value log_sum(Value x, const AxisList& axes) { return log(total(with_fractions(x), axes)); }
 
 /// What to subtract from numbers up to `largest` so that their exponentials stay in range.
 Expr shift_for(Expr largest) { return select(abs(largest) < infinity, largest, 0); }
 
 Value log_sum_exp(Value x, const AxisList& axes) {
-  x = as_real(x);
+  x = with_fractions(x);
   const Value shift = map(combined<Op::max>(x, axes), shift_for);
   return log(total(exp(x - shift), axes)) + shift;
 }
