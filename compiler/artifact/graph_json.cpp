@@ -31,7 +31,7 @@ class GraphWriter {
           if (touch.writes && allocated_.insert(touch.value).second)
             allocate(touch.value, graph_[touch.value].type.bytes(), false);
         }
-        add_call(*launch, touches_of(step));
+        add_call(*launch);
       } else {
         const Node& node = *std::get<const Node*>(step);
         std::visit([&](const auto& kind) { add_step(kind, node); }, node.primitive);
@@ -98,7 +98,7 @@ class GraphWriter {
     return add_buffer(value, {{"name", name},
                               {"kind", "arena"},
                               {"offset", memory_.offsets.at(value)},
-                              {"bytes", info.type.bytes()->bounds.high}});
+                              {"bytes", *info.type.bytes().as_integer()}});
   }
 
   void allocate(ValueId value, Expr bytes, bool keeps_content) {
@@ -112,15 +112,12 @@ class GraphWriter {
                       {"keep", keeps_content}});
   }
 
-  void add_call(const Launch& launch, const std::vector<Touch>& touches) {
+  void add_call(const Launch& launch) {
     const Call& call = launch.call;
     Json buffers = Json::array();
-    Expr bytes = 0;
     for (const Argument& argument : call.arguments) {
       buffers.push_back(std::visit([&](const auto& source) { return buffer_of(source); }, argument));
-      if (const auto* packed = std::get_if<PackedWeights>(&argument)) bytes = bytes + packed->bytes;
     }
-    for (const Touch touch : touches) bytes = bytes + graph_[touch.value].type.bytes();
     Json step{{"op", "call"},
               {"kernel", launch.kernel},
               {"device", "cpu"},
@@ -130,7 +127,7 @@ class GraphWriter {
               {"scratch_bytes", size(call.scratch_bytes)},
               {"nodes", call.nodes},
               {"flops", size(call.flops)},
-              {"bytes", size(bytes)},
+              {"bytes", size(call.bytes)},
               {"errors", call.errors}};
     steps_.push_back(std::move(step));
   }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "compiler/codegen/objects.hpp"
 #include "compiler/support/error.hpp"
@@ -90,8 +91,15 @@ uint64_t write_library(PendingFile& file, std::string linked, const Weights& wei
   linked.resize(weights.bytes() == 0 ? start + 1 : start);
   file.append(linked);
 
-  // Written a huge page at a time, the weights can be cached, and so mapped, as huge pages.
+  // Linux caches and maps a file in pieces as large as those that it was written in. Huge pages speed up
+  // packed
+  // weights, but would bring all of an embedding table into a process that looks up a few rows.
   std::vector<std::byte> page;
+  const auto page_size = [&]() -> size_t {
+    const bool is_huge =
+        file.size() % huge_page == 0 && std::cmp_greater_equal(file.size(), start + weights.unpacked_bytes());
+    return is_huge ? huge_page : largest_page;
+  };
   const auto flush = [&] {
     digest = digest_of(page, digest);
     file.append(page);
@@ -99,10 +107,10 @@ uint64_t write_library(PendingFile& file, std::string linked, const Weights& wei
   };
   weights.write([&](std::span<const std::byte> bytes) {
     while (!bytes.empty()) {
-      const auto piece = bytes.first(std::min(bytes.size(), huge_page - page.size()));
+      const auto piece = bytes.first(std::min(bytes.size(), page_size() - page.size()));
       page.insert(page.end(), piece.begin(), piece.end());
       bytes = bytes.subspan(piece.size());
-      if (page.size() == huge_page) flush();
+      if (page.size() == page_size()) flush();
     }
   });
   flush();

@@ -30,6 +30,9 @@ Weights::Weights(const Graph& graph, const Program& program) {
     for (const Touch touch : touches_of(step)) {
       if (graph[touch.value].constant) add(as_weights(graph, touch.value));
     }
+  }
+  unpacked_bytes_ = bytes_;
+  for (const auto& step : program.steps) {
     const auto* launch = std::get_if<Launch>(&step);
     if (launch == nullptr) continue;
     for (const Argument& argument : launch->call.arguments) {

@@ -1,4 +1,4 @@
-// The library's read-only segment: every constant that a step reads, once, in the order of first use.
+// The library's read-only segment: every constant that a step reads, once.
 #pragma once
 
 #include <unordered_map>
@@ -12,6 +12,8 @@ class Weights {
   Weights(const Graph& graph, const Program& program);
 
   [[nodiscard]] int64_t bytes() const { return bytes_; }
+  /// The constants that keep their order come first. A run may read only a few rows of those.
+  [[nodiscard]] int64_t unpacked_bytes() const { return unpacked_bytes_; }
   [[nodiscard]] int64_t offset_of(const std::string& key) const { return offsets_.at(key); }
   /// Streams the whole segment.
   void write(const ByteSink& sink) const;
@@ -22,6 +24,7 @@ class Weights {
   std::vector<PackedWeights> entries_;
   std::unordered_map<std::string, int64_t> offsets_;
   int64_t bytes_ = 0;
+  int64_t unpacked_bytes_ = 0;
 };
 
 /// A constant, in the order that it has.

@@ -25,6 +25,19 @@ Kernel with_size_parameters(Kernel kernel, Exprs& values) {
   return kernel;
 }
 
+/// A stage without sums reads at most one element of a buffer at each point, however large the buffer is.
+Expr bytes_moved(const Kernel& kernel, const Stage& stage) {
+  const bool is_pointwise = stage.root().definition.defined() &&
+                            (!stage.reduced.empty() || !stage.root().definition->contains(Op::reduce));
+  Expr bytes = 0;
+  for (const Buffer& buffer : kernel.buffers) {
+    if (!buffer.is_argument()) continue;
+    bytes = bytes + (is_pointwise ? min(buffer.extent, element_count(stage.domain)) : buffer.extent) *
+                        size_of(buffer.dtype);
+  }
+  return bytes;
+}
+
 Expr flops_of(const Graph& graph, const Node& node) {
   if (!node.definition.defined()) return 0;
   if (is_heavy(node)) return work_of(graph, node) * 2;
@@ -114,11 +127,12 @@ bool Lowering::is_in_memory(ValueId value) const {
   return fusion.is_stored[behind_views({value, axis_counters(graph.shape(value))}).value];
 }
 
-Call Lowering::call_of(Kernel kernel) {
+Call Lowering::call_of(Kernel kernel, const Stage& stage) {
   Call call{.arguments = std::move(arguments_),
             .tasks = kernel.task_count(),
             .scratch_bytes = scratch_offsets(kernel).back(),
             .errors = std::move(errors_)};
+  call.bytes = bytes_moved(kernel, stage);
   call.kernel = with_size_parameters(std::move(kernel), call.sizes);
   for (const size_t origin : origins_) {
     if (origin != 0) call.nodes.push_back(graph.origins[origin]);
@@ -136,19 +150,20 @@ Call Lowering::finish(const std::string& name, const Group& group) {
     }
   }
   Rewriter approximate = approximating_functions();
-  Call call = call_of(rewritten(code.finish(name), std::ref(approximate)));
+  Call call = call_of(rewritten(code.finish(name), std::ref(approximate)), group.stages.front());
   call.flops = flops;
   return call;
 }
 
-Call Lowering::plain_call(const Node& node) {
+Call Lowering::plain_call(const Stage& stage) {
+  const Node& node = stage.root();
   origins_.insert(node.origin);
   arguments_.assign(node.inputs.begin(), node.inputs.end());
   arguments_.insert(arguments_.end(), node.outputs.begin(), node.outputs.end());
   Rewriter number = numbering_checks(node);
   Kernel kernel = rewritten(plain_kernel(graph, node), std::ref(number));
   kernel.name = kind_name(node);
-  Call call = call_of(std::move(kernel));
+  Call call = call_of(std::move(kernel), stage);
   call.flops = flops_of(graph, node);
   return call;
 }

@@ -32,7 +32,7 @@ class Lowering {
   Buffer packed(PackedWeights weights);
 
   Call finish(const std::string& name, const Group& group);
-  Call plain_call(const Node& node);
+  Call plain_call(const Stage& stage);
 
   const Graph& graph;
   const Fusion& fusion;
@@ -45,7 +45,7 @@ class Lowering {
   Expr expand(const Node& node, const Exprs& indices, const Reader& read);
   /// Gives each check its status, and files its message under the node's name.
   Rewriter numbering_checks(const Node& node);
-  Call call_of(Kernel kernel);
+  Call call_of(Kernel kernel, const Stage& stage);
 
   std::unordered_map<ValueId, Buffer> buffers_;
   std::vector<Argument> arguments_;

@@ -45,7 +45,7 @@ std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Gro
   const Node& root = group.stages.front().root();
   if (root.is_plan_step() || is_assembled_in_place(graph, root)) return std::nullopt;
   Lowering lowering(graph, fusion, target);
-  if (options.is_plain || root.is<primitive::Routine>()) return lowering.plain_call(root);
+  if (options.is_plain || root.is<primitive::Routine>()) return lowering.plain_call(group.stages.front());
   const std::string name = emit(lowering, group, options);
   return lowering.finish(name, group);
 }

@@ -128,6 +128,7 @@ class TileEmitter {
     if (!product_.is_right_cold || product_.is_row_by_row) return;
     const int64_t tiles = ceil_div(
         std::max<int64_t>(estimate(min(product_.rows.size, product_.rows.total)), 1), int64_t{tile_.rows});
+    if (tiles == 1) return;  // it reads memory in one stream, which the core foresees by itself
     const int64_t floats_per_step = ceil_div(tile_.columns(), tiles);
     const Expr next_panel = (product_.first_panel + site.panel + 1) * panel_size_;
     const Expr offset =
@@ -142,7 +143,9 @@ class TileEmitter {
         (product_.first_panel + site.panel) * panel_size_ + flatten(k, product_.depth) * tile_.columns();
     Exprs right;
     for (int vector = 0; vector < tile_.vectors; ++vector) {
-      right.push_back(code_.let("b", product_.right[ramp(line + vector * tile_.lanes, 1, tile_.lanes)]));
+      const Expr element = product_.right[ramp(line + vector * tile_.lanes, 1, tile_.lanes)];
+      const bool is_reused = std::ssize(sums) > tile_.vectors;
+      right.push_back(is_reused ? code_.let("b", element) : element);
     }
     for (size_t row = 0; row < sums.size() / tile_.vectors; ++row) {
       const Expr left =

@@ -57,6 +57,14 @@ void wake_all(std::atomic<Word>& word) {
   syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
+int32_t run_tasks(const KernelCall& call, int64_t first, int64_t end, bool is_backwards, void* scratch) {
+  if (!is_backwards) return call.kernel(call.buffers, call.sizes, first, end, scratch);
+  int32_t status = 0;
+  for (int64_t task = end; task > first; --task)
+    status = std::max(status, call.kernel(call.buffers, call.sizes, task - 1, task, scratch));
+  return status;
+}
+
 void clear_header(std::byte* scratch) { std::memset(scratch, 0, INGOT_SCRATCH_HEADER_BYTES); }
 
 }  // namespace
@@ -74,9 +82,18 @@ ThreadPool::~ThreadPool() {
 
 int32_t ThreadPool::run(const KernelCall& call) {
   if (call.scratch_bytes > scratch_stride_) reserve_scratch(call.scratch_bytes);
-  if (call.tasks > 1 && threads_.size() > 1) return run_in_parallel(call);
+  const bool is_backwards = call.tasks > 1 && takes_turn_backwards(call.kernel);
+  if (call.tasks > 1 && threads_.size() > 1) return run_in_parallel(call, is_backwards);
   if (call.scratch_bytes != 0) clear_header(scratch_.data());
-  return call.kernel(call.buffers, call.sizes, 0, call.tasks, scratch_.data());
+  return run_tasks(call, 0, call.tasks, is_backwards, scratch_.data());
+}
+
+/// A recurrent layer calls one kernel on the same weights again and again. If they do not quite fit the
+/// cache, going back and forth starts each call on the part that is still there.
+bool ThreadPool::takes_turn_backwards(IngotKernel kernel) {
+  const bool is_repeat = kernel == last_forward_kernel_;
+  last_forward_kernel_ = is_repeat ? nullptr : kernel;
+  return is_repeat;
 }
 
 void ThreadPool::reserve_scratch(size_t bytes) {
@@ -88,26 +105,28 @@ void ThreadPool::reserve_scratch(size_t bytes) {
   scratch_stride_ = stride;
 }
 
-int32_t ThreadPool::run_in_parallel(const KernelCall& call) {
+int32_t ThreadPool::run_in_parallel(const KernelCall& call, bool is_backwards) {
   const int64_t tasks_per_unit = (call.tasks >> 31) + 1;
   const auto units = static_cast<uint32_t>(((call.tasks - 1) / tasks_per_unit) + 1);
-  job_ = {call, tasks_per_unit, job_.serial + 1};
+  job_ = {call, tasks_per_unit, units, is_backwards, job_.serial + 1};
   status_.store(0, std::memory_order_relaxed);
   unfinished_units_.store(units, std::memory_order_relaxed);
 
-  // Rounding up gives the caller, who starts first, a share even when there are more threads than units.
-  const size_t count = threads_.size();
-  const auto boundary = [&](size_t thread) {
-    return static_cast<uint32_t>((units * thread + count - 1) / count);
-  };
-  for (size_t thread = count; thread-- > 0;) {
-    threads_[thread].share.assign({boundary(thread), boundary(thread + 1)});
-  }
+  for (size_t thread = threads_.size(); thread-- > 0;) threads_[thread].share.assign(share_of(thread));
   if (phase_.load(std::memory_order_relaxed) != Phase::running) wake_workers();
 
   work(0);
   for (Backoff backoff; unfinished_units_.load(std::memory_order_acquire) != 0;) backoff.pause();
   return status_.load(std::memory_order_relaxed);
+}
+
+TaskRange ThreadPool::share_of(size_t thread) const {
+  // Rounding up gives the caller, who starts first, a share even when there are more threads than units.
+  const size_t count = threads_.size();
+  const auto boundary = [&](size_t before) {
+    return static_cast<uint32_t>((job_.units * before + count - 1) / count);
+  };
+  return {boundary(thread), boundary(thread + 1)};
 }
 
 void ThreadPool::wake_workers() {
@@ -173,7 +192,7 @@ void ThreadPool::work(size_t self) {
     uint32_t finished = 0;
     TaskShare& share = threads_[owner].share;
     for (TaskRange units = share.claim(owner == self); !units.empty(); units = share.claim(owner == self)) {
-      run_range(self, units);
+      run_range(self, owner, units);
       finished += units.size();
     }
     const bool was_last =
@@ -184,7 +203,11 @@ void ThreadPool::work(size_t self) {
   } while (owner != self);
 }
 
-void ThreadPool::run_range(size_t self, TaskRange units) {
+void ThreadPool::run_range(size_t self, size_t owner, TaskRange units) {
+  if (job_.is_backwards) {
+    const TaskRange share = share_of(owner);
+    units = {share.first + share.end - units.end, share.first + share.end - units.first};
+  }
   const KernelCall& call = job_.call;
   std::byte* scratch = nullptr;
   if (call.scratch_bytes != 0) {
@@ -193,7 +216,7 @@ void ThreadPool::run_range(size_t self, TaskRange units) {
   }
   const int64_t first = units.first * job_.tasks_per_unit;
   const int64_t end = first + std::min(units.size() * job_.tasks_per_unit, call.tasks - first);
-  if (const int32_t status = call.kernel(call.buffers, call.sizes, first, end, scratch); status != 0) {
+  if (const int32_t status = run_tasks(call, first, end, job_.is_backwards, scratch); status != 0) {
     status_.store(status, std::memory_order_relaxed);
   }
 }

@@ -60,23 +60,28 @@ class ThreadPool {
   struct alignas(false_sharing_bytes) Job {
     KernelCall call;
     int64_t tasks_per_unit = 1;  // more than 1 only when the tasks outnumber what a TaskRange can count
+    uint32_t units = 0;
+    bool is_backwards = false;  // each share is run from its end
     uint64_t serial = 0;
   };
 
   void reserve_scratch(size_t bytes);
-  int32_t run_in_parallel(const KernelCall& call);
+  bool takes_turn_backwards(IngotKernel kernel);
+  int32_t run_in_parallel(const KernelCall& call, bool is_backwards);
+  [[nodiscard]] TaskRange share_of(size_t thread) const;
   void start_workers();
   void wake_workers();
 
   void serve(size_t self);
   bool wait_for_tasks(size_t self);
   void work(size_t self);
-  void run_range(size_t self, TaskRange units);
+  void run_range(size_t self, size_t owner, TaskRange units);
 
   std::vector<Thread> threads_;
   Block scratch_;
   size_t scratch_stride_ = 0;
   pid_t workers_process_ = 0;
+  IngotKernel last_forward_kernel_ = nullptr;
 
   Job job_;
   alignas(false_sharing_bytes) std::atomic<uint32_t> unfinished_units_ = 0;
