@@ -12,7 +12,6 @@ from harness import (
     compile_case,
     graph,
     normal,
-    reference,
     refused,
     save_npz,
     weights,
@@ -93,7 +92,8 @@ def test_ranks_that_differ_leave_an_enclosing_branch_and_meet_within_a_loop():
             go_on = Identity(go)
             m = If(c) <then_branch = t () => (a) {{ {squeezed_if_one("x", 0, "a")} }},
                        else_branch = e () => (u) {{ u = Neg(x) }}>
-            s = Softmax<axis = 0>(m)  q = Mul(s, s)  total = ReduceSum<keepdims = 0>(q)  next = Add(sum, total) }}>"""
+            s = Softmax<axis = 0>(m)  q = Mul(s, s)  total = ReduceSum<keepdims = 0>(q)
+            next = Add(sum, total) }}>"""
     case = graph(text, n=np.int64(2), c=YES, start=np.float32(1), x=normal(2, 4), one=[1]).freed([2])
     check_each(case, {"x": normal(1, 4)}, {"x": normal(1, 4), "c": NO})
 
@@ -120,7 +120,8 @@ def test_forks_are_limited():
 
 def test_loop_with_carried_scanned_and_swapped_values():
     text = """
-        p, q, r, seen, counts = Loop(n, go, a, b, a) <body = b (int64 i, bool c, u, v, k) => (d, u2, v2, k2, row, j) {
+        p, q, r, seen, counts = Loop(n, go, a, b, a) <
+            body = b (int64 i, bool c, u, v, k) => (d, u2, v2, k2, row, j) {
             d = Identity(c)  u2 = Identity(v)  m = MatMul(u, w)  v2 = Tanh(m)  k2 = Identity(k)
             row = Identity(u)  j = Identity(i) }>"""
     case = graph(text, n=np.int64(4), go=YES, a=normal(2, 3), b=normal(2, 3), w=weights(3, 3))
@@ -130,7 +131,8 @@ def test_loop_with_carried_scanned_and_swapped_values():
 def test_values_that_swap_through_views():
     text = """
         p, q = Loop(n, "", a, b) <body = b (int64 i, bool c, u, v) => (d, u2, v2) {
-            d = Identity(c)  t = Transpose(v)  u2 = Transpose(t)  f = Flatten<axis = 0>(u)  v2 = Reshape(f, shape) }>"""
+            d = Identity(c)  t = Transpose(v)  u2 = Transpose(t)
+            f = Flatten<axis = 0>(u)  v2 = Reshape(f, shape) }>"""
     check(graph(text, n=np.int64(3), a=normal(2, 3), b=normal(2, 3), shape=[2, 3]))
 
 
@@ -197,9 +199,11 @@ def test_deep_loops_that_all_change_a_shape_compile():
 
 def test_scan_axes_and_directions():
     text = """
-        total, ahead, back = Scan<num_scan_inputs = 2, scan_input_axes = [1, -1], scan_input_directions = [0, 1],
-                                  scan_output_axes = [-1, 1], scan_output_directions = [0, 1],
-            body = b (sum, p, q) => (next, r, s) { m = Mul(p, q)  next = Add(sum, m)  r = Add(next, w)  s = Neg(p) }>
+        total, ahead, back = Scan<num_scan_inputs = 2,
+            scan_input_axes = [1, -1], scan_input_directions = [0, 1],
+            scan_output_axes = [-1, 1], scan_output_directions = [0, 1],
+            body = b (sum, p, q) => (next, r, s) {
+                m = Mul(p, q)  next = Add(sum, m)  r = Add(next, w)  s = Neg(p) }>
             (start, x, z)"""
     check(
         graph(text, start=normal(2, 3), x=normal(2, 5, 3), z=normal(3, 5), w=weights(3)),

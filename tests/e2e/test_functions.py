@@ -1,11 +1,11 @@
-"""Files as exporters write them: local functions, unsorted nodes and sparse weights. And the limits on them."""
+"""Local functions, unsorted nodes and sparse weights, and the limits on a model's size."""
 
 import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from harness import Case, check, compile_case, graph, ingot, normal, refused, weights
+from harness import Case, check, compile_case, graph, normal, refused
 
 
 def model(text, *functions, opset=21, **inputs):

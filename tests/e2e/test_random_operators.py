@@ -28,7 +28,8 @@ def test_distributions(dtype):
     u, n = outputs["u"], outputs["n"]
     assert u.dtype == n.dtype == dtype
     assert u.shape == n.shape == (COUNT // 50, 50)
-    assert -1 <= u.min() and u.max() <= 3
+    assert u.min() >= -1
+    assert u.max() <= 3
     assert_follows(u, [-0.6, 0, 1, 2.6], [0.1, 0.25, 0.5, 0.9])
     assert_follows(n, [-3, -1, 1, 3, 5], [0.02275, 0.15866, 0.5, 0.84134, 0.97725])
     neighbours = [u.ravel()[1:], u.ravel()[:-1], n.ravel()[1:], n.ravel()[:-1]]
@@ -38,7 +39,8 @@ def test_distributions(dtype):
 def test_bernoulli():
     y = draw(op("Bernoulli", np.tile(np.float32([0, 0.3, 1]), (COUNT, 1)), dtype=TensorProto.BOOL))["y0"]
     assert y.dtype == bool
-    assert not y[:, 0].any() and y[:, 2].all()
+    assert not y[:, 0].any()
+    assert y[:, 2].all()
     assert_follows(y[:, 1], [1], [0.7])
 
 
@@ -46,7 +48,8 @@ def test_multinomial():
     logits = np.float32([[1000, -np.inf, 1000 + np.log(3)], [-np.inf, 0, -np.inf]])
     y = draw(op("Multinomial", logits, sample_size=COUNT))["y0"]
     assert y.dtype == np.int32
-    assert set(y[0]) == {0, 2} and set(y[1]) == {1}
+    assert set(y[0]) == {0, 2}
+    assert set(y[1]) == {1}
     assert_follows(y[0], [1], [0.25])
 
 

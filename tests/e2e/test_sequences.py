@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import assert_close, check, check_each, compile_case, graph, normal, reference, refused, save_npz
+from harness import check, check_each, compile_case, graph, normal, refused
 
 YES, NO = np.bool_(True), np.bool_(False)
 
@@ -54,12 +54,13 @@ def test_a_list_may_mix_ranks():
 
 def test_splitting_and_joining():
     text = """
-        ones = SplitToSequence<axis = 1>(x)                  y0 = ConcatFromSequence<axis = 0>(ones)
-        bare = SplitToSequence<axis = -2, keepdims = 0>(x)   y1 = ConcatFromSequence<axis = -1, new_axis = 1>(bare)
-        even = SplitToSequence<axis = 1>(x, size)            y2 = SequenceAt(even, last)
-        odd = SplitToSequence<axis = 1>(x, sizes)            y3 = SequenceAt(odd, last)
-        y4 = ConcatFromSequence<axis = 1>(odd)               y5 = SequenceLength(even)
-        unbound = SplitToSequence<keepdims = 0>(x, one)      y6 = SequenceAt(unbound, last)"""
+        ones = SplitToSequence<axis = 1>(x)  y0 = ConcatFromSequence<axis = 0>(ones)
+        bare = SplitToSequence<axis = -2, keepdims = 0>(x)
+        y1 = ConcatFromSequence<axis = -1, new_axis = 1>(bare)
+        even = SplitToSequence<axis = 1>(x, size)  y2 = SequenceAt(even, last)  y3 = SequenceLength(even)
+        odd = SplitToSequence<axis = 1>(x, sizes)  y4 = SequenceAt(odd, last)
+        y5 = ConcatFromSequence<axis = 1>(odd)
+        unbound = SplitToSequence<keepdims = 0>(x, one)  y6 = SequenceAt(unbound, last)"""
     case = graph(text, x=normal(2, 7, 5), size=np.int64(4), sizes=np.int64([2, 0, 5]), last=-1, one=1)
     check(case, bind=True, free=[7, 3])
 
@@ -94,7 +95,8 @@ def test_a_loop_fills_and_reads_sequences():
         all, sums = Loop(n, "", none, none) <body = b (int64 i, bool c, s, t) => (d, s2, t2) {
             d = Identity(c)  row = SequenceAt(rows, i)
             end = Unsqueeze(i, zero)  head = Slice(row, zero, end, one)  s2 = SequenceInsert(s, head)
-            sum = ReduceSum<keepdims = 0>(row)  front = Constant<value_int = 0>()  t2 = SequenceInsert(t, sum, front) }>
+            sum = ReduceSum<keepdims = 0>(row)
+            front = Constant<value_int = 0>()  t2 = SequenceInsert(t, sum, front) }>
         y = ConcatFromSequence<axis = 1>(all)
         z = ConcatFromSequence<axis = 0, new_axis = 1>(sums)"""
     check(graph(text, x=normal(4, 6), zero=[0], one=[1]), bind=True, free=[4])
@@ -111,7 +113,8 @@ def test_branches_give_sequences_of_other_lengths():
 def test_sequence_map():
     text = """
         s = SplitToSequence(x, size)  t = SplitToSequence(z, size)
-        sums, shapes = SequenceMap<body = b (float[] p, float[] q, float[] r) => (float[] sum, int64[] shape) {
+        sums, shapes = SequenceMap<
+            body = b (float[] p, float[] q, float[] r) => (float[] sum, int64[] shape) {
             m = Mul(p, q)  sum = Add(m, r)  shape = Shape(p) }>(s, t, bias)
         y = ConcatFromSequence<axis = 0>(sums)
         w = ConcatFromSequence<axis = 0, new_axis = 1>(shapes)"""

@@ -39,8 +39,8 @@ def encoder(x, version=4, **attributes):
 
 def test_a_lookup_feeds_an_embedding():
     text = """
-        id = ai.onnx.ml.CategoryMapper<cats_strings = ["ios", "web", "naïve 日本 🙂"], cats_int64s = [1, 2, 3],
-                                       default_int64 = 0>(key)
+        id = ai.onnx.ml.CategoryMapper<cats_strings = ["ios", "web", "naïve 日本 🙂"],
+                                       cats_int64s = [1, 2, 3], default_int64 = 0>(key)
         y = Gather(table, id)"""
     check(graph(text, key=WORDS, table=weights(4, 5)), bind=True, free=True)
 
