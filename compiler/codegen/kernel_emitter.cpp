@@ -1,7 +1,10 @@
 #include "compiler/codegen/kernel_emitter.hpp"
 
 #include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
+
+#include <algorithm>
 
 #include "compiler/codegen/expression_emitter.hpp"
 #include "compiler/expr/half_conversions.hpp"
@@ -28,7 +31,11 @@ class StatementEmitter {
     emit(block);
     Value* next = builder_.CreateAdd(index, builder_.getInt64(1), "", true, true);
     index->addIncoming(next, builder_.GetInsertBlock());
-    builder_.CreateCondBr(builder_.CreateICmpNE(next, end), body, after);
+    // LLVM guesses how hot a loop is from its depth, and would spill a tile to keep an epilogue's constants.
+    const bool is_tile = std::ranges::any_of(block, [&](const Stmt& stmt) { return is_tile_step(stmt); });
+    llvm::MDNode* weights =
+        llvm::MDBuilder(builder_.getContext()).createBranchWeights(is_tile ? 1 << 16 : 8, 1);
+    builder_.CreateCondBr(builder_.CreateICmpNE(next, end), body, after, weights);
     builder_.SetInsertPoint(after);
   }
 
@@ -64,8 +71,8 @@ class StatementEmitter {
   }
 
   [[nodiscard]] bool is_tile_step(const Stmt& stmt) const {
-    return stmt.value.is(Op::fma) && stmt.value[2] == stmt.target && stmt.target.dtype() == DType::float32 &&
-           stmt.target->lanes == target_.lanes;
+    return stmt.kind == Stmt::Kind::assign && stmt.value.is(Op::fma) && stmt.value[2] == stmt.target &&
+           stmt.target.dtype() == DType::float32 && stmt.target->lanes == target_.lanes;
   }
 
   /// A tile fills the registers exactly, in the order in which it is written. LLVM would start loads early
