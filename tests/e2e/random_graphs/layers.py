@@ -118,9 +118,9 @@ def pooling(draft, x):
     attributes, sizes = window(draft, x, [draft.number(1, 3) for _ in x.shape[2:]], draft.number(1, 2))
     if draft.chance(0.5):
         return draft.add("MaxPool", x, shape=(*x.shape[:2], *sizes), **attributes)
-    return draft.add(
-        "AveragePool", x, shape=(*x.shape[:2], *sizes), count_include_pad=draft.number(0, 1), **attributes
-    )
+    # ONNX Runtime 1.24 miscounts the padding of a 3-D window.
+    attributes["count_include_pad"] = int(draft.number(0, 1) and x.rank < 5)
+    return draft.add("AveragePool", x, shape=(*x.shape[:2], *sizes), **attributes)
 
 
 def linear(draft, x, width=None):
