@@ -10,6 +10,7 @@ class Module;
 namespace ingot {
 
 /// Adds a function named `symbol` with the signature of IngotKernel.
-void emit_kernel(llvm::Module& module, const Kernel& kernel, const std::string& symbol, const Target& target);
+void emit_kernel(llvm::Module& module, const Kernel& portable, const std::string& symbol,
+                 const Target& target);
 
 }  // namespace ingot

@@ -168,7 +168,7 @@ std::optional<Expr> as_size_formula(Expr value) {
 }
 
 int64_t estimate(Expr size) {
-  constexpr int64_t typical_size = 128;
+  constexpr int64_t typical_size = 256;
   if (const auto constant = size.as_integer()) return *constant;
   double result = 1;
   if (size.is(Op::mul)) {  // factor by factor, so that a product of many sizes saturates

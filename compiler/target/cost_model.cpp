@@ -13,6 +13,7 @@ constexpr double loads_per_cycle = 2;
 constexpr double fma_latency = 4;
 constexpr double memory_bytes_per_cycle = 5;  // for each core, with all of them busy
 constexpr int most_tile_rows = 8;             // each row takes a general register for its address
+constexpr double shortest_task_cycles = 4000;
 constexpr int64_t float_bytes = 4;
 
 int64_t pieces(int64_t total, int64_t piece) { return (total + piece - 1) / piece; }
@@ -51,38 +52,30 @@ Tile choose_tile(const Target& target, int64_t rows, int64_t columns) {
 }
 
 int64_t useful_tasks(double cycles) {
-  constexpr double shortest_task = 4000;
-  constexpr double most_tasks = 64;
-  if (cycles < 3 * shortest_task) return 1;
+  if (cycles < 3 * shortest_task_cycles) return 1;
   return static_cast<int64_t>(
-      std::bit_floor(static_cast<uint64_t>(std::min(cycles / shortest_task, most_tasks))));
+      std::bit_floor(static_cast<uint64_t>(std::min<double>(cycles / shortest_task_cycles, most_tasks))));
 }
 
-Blocking choose_blocking(const Target& target, int64_t count, int64_t rows, int64_t columns, int64_t depth,
-                         int64_t groups) {
-  rows = std::max<int64_t>(rows, 1);
+Blocking choose_blocking(const Target& target, int64_t rows, int64_t columns, int64_t depth, int64_t groups) {
+  rows = std::clamp<int64_t>(rows, 1, most_rows_per_task);
   depth = std::max<int64_t>(depth, 1);
-  Blocking blocking{choose_tile(target, rows, columns)};
-  const Tile tile = blocking.tile;
+  const Tile tile = choose_tile(target, rows, columns);
   const int64_t panels = std::max<int64_t>(pieces(columns, tile.columns()), 1) * groups;
-  const int64_t panel_bytes = depth * tile.columns() * float_bytes;
-  const double cycles = static_cast<double>(count * groups) * product_cycles(tile, rows, columns, depth);
-  const int64_t tasks = pieces(useful_tasks(cycles), std::max<int64_t>(count, 1));
+  const auto cycles_for = [&](int64_t some_rows) {
+    return static_cast<double>(groups) * product_cycles(tile, some_rows, columns, depth);
+  };
 
   // Small weights stay in cache, so rows stream past them and results are written in order.
-  if (panels * panel_bytes <= target.l2_bytes / 4 && rows >= 4 * tile.rows) {
-    blocking.is_row_by_row = true;
-    blocking.panels = panels;
-    const int64_t fitting = target.l2_bytes / 4 / (depth * float_bytes);
-    blocking.rows = std::max<int64_t>(std::min(pieces(rows, tasks), fitting) / tile.rows, 1) * tile.rows;
-    return blocking;
+  const int64_t fitting_lines = target.l2_bytes / 4 / (depth * float_bytes);
+  if (panels * tile.columns() <= fitting_lines && rows >= int64_t{4} * tile.rows) {
+    const auto fewest_tiles =
+        static_cast<int64_t>(std::ceil(shortest_task_cycles / std::max(cycles_for(tile.rows), 1.0)));
+    const int64_t most_tiles = std::max(fitting_lines / tile.rows, fewest_tiles);
+    return {tile, fewest_tiles * tile.rows, most_tiles * tile.rows, panels, true};
   }
-
   // Otherwise a block of rows stays in cache, and the panels stream past it.
-  blocking.rows = even_piece(rows, most_rows_per_task);
-  const int64_t row_tasks = pieces(rows, blocking.rows);
-  blocking.panels = even_piece(panels, panels / pieces(tasks, row_tasks));
-  return blocking;
+  return {tile, 1, most_rows_per_task, even_piece(panels, panels / useful_tasks(cycles_for(rows))), false};
 }
 
 int choose_winograd_side(const Target& target, int64_t images, int64_t height, int64_t width,
@@ -118,7 +111,7 @@ Blocking choose_winograd_blocking(const Target& target, int64_t tiles, int64_t f
   Blocking blocking{choose_tile(target, tiles, filters)};
   // The transformed inputs should stay in cache, but each block of tiles reads all of the filters again.
   const int64_t fitting = target.l2_bytes / 2 / (points * channels * float_bytes);
-  blocking.rows = even_piece(
+  blocking.most_rows = even_piece(
       tiles, std::clamp<int64_t>(fitting, int64_t{5} * blocking.tile.rows, int64_t{8} * blocking.tile.rows));
   return blocking;
 }

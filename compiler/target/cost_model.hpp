@@ -17,12 +17,15 @@ struct Tile {
 };
 
 inline constexpr int64_t most_rows_per_task = 256;
+inline constexpr int64_t most_tasks = 64;
 
-/// How a product is cut into tasks, and how each task walks its part.
+/// How a product is cut into tasks, and how each task walks its part. It holds for any number of rows, since
+/// that may be known only at run time.
 struct Blocking {
   Tile tile;
-  int64_t rows = 1;    ///< of a task, at most
-  int64_t panels = 1;  ///< of a task, each one tile wide
+  int64_t fewest_rows = 1;  ///< that make a task worth its cost
+  int64_t most_rows = 1;    ///< that stay in cache
+  int64_t panels = 1;       ///< of a task, each one tile wide
   /// Whether a tile of rows meets all of the task's panels before the next tile starts, rather than the
   /// reverse.
   bool is_row_by_row = false;
@@ -33,8 +36,8 @@ Tile choose_tile(const Target& target, int64_t rows, int64_t columns);
 /// Cycles that one core takes for a product whose operands are in its caches.
 double product_cycles(Tile tile, int64_t rows, int64_t columns, int64_t depth);
 
-/// For `count` independent products of float32 matrices. Each has `groups` sets of `columns` columns.
-Blocking choose_blocking(const Target& target, int64_t count, int64_t rows, int64_t columns, int64_t depth,
+/// For a product of float32 matrices with `groups` sets of `columns` columns, and about `rows` rows.
+Blocking choose_blocking(const Target& target, int64_t rows, int64_t columns, int64_t depth,
                          int64_t groups = 1);
 
 /// The side of the output tiles with which Winograd's method does a 3x3 convolution fastest, or 0 if the

@@ -22,7 +22,7 @@ void emit_attention(Lowering& lowering, const Group& group) {
 
   const Expr fitting = target.l2_bytes / 4 / (max(keys, 1) * size_of(DType::float32));
   const Expr most_queries = clamp(fitting, 4 * score_tile.rows, 8 * score_tile.rows);
-  const Expr queries = max(ceil_div(scores.rows, max(ceil_div(scores.rows, most_queries), 1)), 1);
+  const Expr queries = even_piece(scores.rows, most_queries);
   const TaskGrid grid(code, scores.count, {scores.rows, queries}, {1, 1});
   const Expr head = grid.matrix;
   const Expr first = grid.rows.start();

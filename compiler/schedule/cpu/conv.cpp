@@ -32,12 +32,12 @@ void emit_conv(Lowering& lowering, const Stage& stage) {
   const Shape pixels = part_of(stage.domain, 2);
   const Expr row_pixels = element_count(part_of(pixels, 1));
 
-  const Blocking blocking =
-      choose_blocking(lowering.target, estimate(stage.domain[0]), estimate(element_count(pixels)),
-                      estimate(filters), estimate(element_count(depth)), groups);
+  const Blocking blocking = choose_blocking(lowering.target, estimate(element_count(pixels)),
+                                            estimate(filters), estimate(element_count(depth)), groups);
   const Tile tile = blocking.tile;
-  const Expr wanted_rows = max(blocking.rows / max(row_pixels, 1), 1);
-  const Expr band_rows = max(ceil_div(pixels[0], max(ceil_div(pixels[0], wanted_rows), 1)), 1);
+  const Expr wanted_rows =
+      max(rows_per_task(blocking, stage.domain[0], element_count(pixels)) / max(row_pixels, 1), 1);
+  const Expr band_rows = even_piece(pixels[0], wanted_rows);
   const Expr panels_per_group = ceil_div(filters, tile.columns());
   const TaskGrid grid(code, stage.domain[0], {pixels[0], band_rows},
                       {panels_per_group * groups, blocking.panels});

@@ -78,7 +78,7 @@ class Depthwise {
         static_cast<double>(estimate(element_count(stage_.domain) * (element_count(taps_) + 8))) / 2 /
         block_.lanes;
     const int64_t other_tasks =
-        std::max<int64_t>(estimate(stage_.domain[0]), 1) * ceil_div(channels_, block_.columns());
+        std::max<int64_t>(stage_.domain[0]->bounds.low, 1) * ceil_div(channels_, block_.columns());
     constexpr int64_t enough_tasks = 8;
     const int64_t fewest_bands = ceil_div(std::min(useful_tasks(cycles), enough_tasks), other_tasks);
     const Expr bands = max(ceil_div(pixels_[0], max(fitting, 2)), fewest_bands);

@@ -76,10 +76,10 @@ class Winograd {
     tile_ = blocking.tile;
     const int64_t width = tile_.columns();
     const int64_t panels = ceil_div(filters, width);
-    const TaskGrid grid(code_, 1, {tiles, blocking.rows}, {panels, blocking.panels});
+    const TaskGrid grid(code_, 1, {tiles, blocking.most_rows}, {panels, blocking.panels});
 
-    input_stride_ = blocking.rows * channels_ + skew;
-    product_stride_ = blocking.rows * width + skew;
+    input_stride_ = blocking.most_rows * channels_ + skew;
+    product_stride_ = blocking.most_rows * width + skew;
     inputs_ = code_.buffer("inputs", DType::float32, points * input_stride_, Scope::scratch);
     products_ = code_.buffer("products", DType::float32, points * product_stride_, Scope::scratch);
     const auto corner_of = [&](Expr tile) {
