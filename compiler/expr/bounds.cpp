@@ -31,11 +31,11 @@ Interval operator*(Interval a, Interval b) {
 
 Interval quotient_bounds(Interval a, Interval b) {
   if (b.low < 0) return {};
-  const auto quotient = [](int64_t x, int64_t y) {
-    return is_infinite(x) ? x : floor_div(x, std::max<int64_t>(y, 1));
+  const auto quotient = [](int64_t x, int64_t y, int64_t unbounded) {
+    return x == unbounded ? x : floor_div(x, std::max<int64_t>(y, 1));
   };
-  const Interval result{quotient(a.low, a.low < 0 ? b.low : b.high),
-                        quotient(a.high, a.high < 0 ? b.high : b.low)};
+  const Interval result{quotient(a.low, a.low < 0 ? b.low : b.high, INT64_MIN),
+                        quotient(a.high, a.high < 0 ? b.high : b.low, INT64_MAX)};
   if (b.low > 0) return result;
   return {std::min<int64_t>(result.low, 0), std::max<int64_t>(result.high, 0)};
 }

@@ -41,7 +41,13 @@ Division long_division(const Polynomial& numerator, const Polynomial& divisor) {
   return {quotient, numerator - quotient * divisor};
 }
 
-bool is_below(Expr value, Expr limit) { return provably_le(0, value) && provably_le(value + 1, limit); }
+bool is_below(Expr value, Expr limit) {
+  if (provably_le(0, value) && provably_le(value, limit - 1)) return true;
+  // x / n < limit, when x < limit * n.
+  const auto is_moderate = [](Expr size) { return size->bounds.low >= 0 && size->bounds.low < (1 << 30); };
+  return value.is(Op::div) && is_moderate(value[1]) && is_moderate(limit) &&
+         is_below(value[0], limit * value[1]);
+}
 
 Division unsimplified(Expr numerator, Expr divisor) {
   return {Polynomial(intern({.op = Op::div, .operands = {numerator, divisor}})),

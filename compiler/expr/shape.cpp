@@ -1,6 +1,7 @@
 #include "compiler/expr/shape.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -11,6 +12,9 @@ namespace {
 
 /// Small enough that sums and products of a few of them and of real sizes stay exact.
 constexpr double largest_liftable = 0x1p31;
+
+/// Whether the arithmetic of `dtype` on sizes neither wraps round nor loses digits.
+bool is_roomy(DType dtype) { return size_of(dtype) >= 4 && !is_unsigned(dtype); }
 
 std::optional<Expr> lifted_constant(Expr constant, Op user) {
   if (constant.dtype() == DType::boolean) return constant;
@@ -28,6 +32,7 @@ std::optional<Expr> lifted_ratio(Expr ratio, Op rounding) {
   if ((!ratio.is(Op::div) && !ratio.is(Op::mul)) || !ratio[1].is(Op::constant)) return std::nullopt;
   const double by = ratio.is(Op::div) ? ratio[1]->payload.real() : 1 / ratio[1]->payload.real();
   if (!(by >= 1 && by <= 1024) || by != std::floor(by)) return std::nullopt;
+  if (ratio.is(Op::mul) && !std::has_single_bit(static_cast<uint64_t>(by))) return std::nullopt;
   const auto numerator = lifted(ratio[0], Op::div);
   if (!numerator) return std::nullopt;
   const Expr divisor = static_cast<int64_t>(by);
@@ -42,7 +47,7 @@ std::optional<Expr> lifted_conversion(Expr value) {
   if (!inner && rounds) inner = lifted_ratio(value[0], value->op);
   if (!inner) return std::nullopt;
   if (to == DType::boolean) return ne(*inner, 0);
-  if (size_of(to) < 4 || is_unsigned(to)) return std::nullopt;
+  if (!is_roomy(to)) return std::nullopt;
   return inner->dtype() == DType::boolean ? select(*inner, 1, 0) : *inner;
 }
 
@@ -52,7 +57,8 @@ std::optional<Expr> lifted(Expr value, Op user) {
   if (value.is(Op::cast) || value.is(Op::floor) || value.is(Op::ceil)) return lifted_conversion(value);
   const bool is_logic = value.dtype() == DType::boolean && value->op >= Op::eq && value->op <= Op::bit_not;
   const bool is_choice = value.is(Op::select) || value.is(Op::when);
-  if (!is_logic && !is_choice && (value->op < Op::add || value->op > Op::abs)) return std::nullopt;
+  const bool is_exact = value->op >= Op::add && value->op <= Op::abs && is_roomy(value.dtype());
+  if (!is_logic && !is_choice && !is_exact) return std::nullopt;
 
   Exprs x;
   for (const Expr operand : value->operands) {
@@ -156,8 +162,14 @@ bool is_size_formula(Expr expr) {
     }
     return bits;
   }();
-  const bool has_size_type = expr.dtype() == DType::index || expr.dtype() == DType::boolean;
-  return has_size_type && (expr->ops & ~allowed) == 0;
+  const auto has_size_type = [](Expr part) {
+    return part.dtype() == DType::index || part.dtype() == DType::boolean;
+  };
+  bool is_formula = has_size_type(expr) && (expr->ops & ~allowed) == 0;
+  // A choice between constants is the one way in for another type.
+  if (is_formula && expr->contains(Op::select))
+    for_each(Op::select, expr, [&](Expr choice) { is_formula = is_formula && has_size_type(choice); });
+  return is_formula;
 }
 
 std::optional<Expr> as_size_formula(Expr value) {
