@@ -113,7 +113,7 @@ class Interpreter {
       }
       case Op::reduce_lanes:
         out[0] = a[0];
-        for (size_t i = 1; i < a.values.size(); ++i) out[0] = apply(expr->combiner(), to, out[0], a[i]);
+        for (int i = 1; i < expr[0]->lanes; ++i) out[0] = apply(expr->combiner(), to, out[0], a[i]);
         return;
       default: each_lane([&](size_t i) { return apply(op, from, a[i], b[i], c[i]); });
     }

@@ -144,7 +144,8 @@ std::optional<Block> vectorized(const Stmt& loop, int lanes) {
     auto tail =
         vector_step(loop, steps * lanes, narrows ? static_cast<int>(*rest.as_integer()) : lanes, rest);
     if (!tail) return std::nullopt;
-    if (rest->bounds.low == 0) tail = Block{{Stmt::Kind::branch, {}, rest > 0, std::move(*tail)}};
+    const Expr has_tail = rest > 0 && extent >= 0;  // a negative extent leaves a remainder too
+    if (has_tail != true) tail = Block{{Stmt::Kind::branch, {}, has_tail, std::move(*tail)}};
     result.insert(result.end(), tail->begin(), tail->end());
   }
   return result;
