@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "compiler/loop/verify.hpp"
+
 namespace ingot {
 
 void Program::add(Call call) {
@@ -9,6 +11,7 @@ void Program::add(Call call) {
   if (is_new) {
     kernels.push_back(call.kernel);
     kernels.back().name = fmt::format("{}_{}", call.kernel.name, entry->second);
+    verify(kernels.back());
   }
   call.kernel.body = Block();
   steps.emplace_back(Launch{entry->second, std::move(call)});

@@ -79,7 +79,9 @@ class Printer {
   }
 
   std::string infix_text(Expr expr, Infix infix) {
-    std::string result = text(expr[0], infix.precedence + (is_comparison(expr->op) ? 1 : 0));
+    // Vectors of indices have no normal form, so (a + b) + c must not look like the one sum a + b + c.
+    const bool shows_nesting = is_comparison(expr->op) || (expr.dtype() == DType::index && expr->lanes > 1);
+    std::string result = text(expr[0], infix.precedence + (shows_nesting ? 1 : 0));
     for (size_t i = 1; i < expr->operands.size(); ++i) {
       if (expr.is(Op::add) && expr.dtype() == DType::index && expr[i].as_integer().value_or(0) < 0) {
         result += " - " + constant_text(expr[i]).substr(1);

@@ -2,15 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <array>
-
 #include "compiler/expr/print.hpp"
 
 namespace ingot {
 namespace {
-
-constexpr auto scope_names =
-    std::to_array<std::string_view>({"input", "output", "scratch", "header", "local"});
 
 std::string heading(const Stmt& stmt) {
   const Expr target = stmt.target;

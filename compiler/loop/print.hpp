@@ -1,12 +1,18 @@
 #pragma once
 
+#include <array>
 #include <string>
+#include <string_view>
 
 #include "compiler/loop/kernel.hpp"
 
 namespace ingot {
 
-/// The loop IR's text form.
+/// In the order of Scope.
+inline constexpr auto scope_names =
+    std::to_array<std::string_view>({"input", "output", "scratch", "header", "local"});
+
+/// The loop IR's text form, which `parse_kernels` reads back.
 std::string to_text(const Kernel& kernel);
 
 }  // namespace ingot

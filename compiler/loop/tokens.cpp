@@ -1,0 +1,119 @@
+#include "compiler/loop/tokens.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+
+#include "compiler/support/error.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot {
+namespace {
+
+bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
+bool continues_word(char letter) {
+  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || letter == '.';
+}
+
+/// Undoes `in_quotes` at the start of `rest`, into the token. Gives how many bytes that took.
+size_t read_string(std::string_view rest, Token& token) {
+  size_t at = 1;
+  while (at < rest.size() && rest[at] != '"') {
+    unsigned char byte = rest[at];
+    if (rest.substr(at).starts_with("\\x")) {
+      const std::string_view digits = rest.substr(at + 2, 2);
+      const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), byte, 16).ptr;
+      if (end - digits.data() != 2) token.fail("\\x must be followed by two hexadecimal digits");
+      at += 3;
+    } else if (byte == '\\' && at + 1 < rest.size()) {
+      byte = rest[++at];
+    }
+    token.text += static_cast<char>(byte);
+    ++at;
+  }
+  if (at >= rest.size()) token.fail("a string has no end");
+  return at + 1;
+}
+
+/// Fills in the token that starts `rest`, the rest of a line. Gives how many bytes it took.
+size_t read_token(std::string_view rest, Token& token) {
+  if (rest.starts_with('"')) {
+    token.kind = Token::Kind::string;
+    return read_string(rest, token);
+  }
+  if (rest.starts_with("`\"")) {
+    token.kind = Token::Kind::quoted_name;
+    const size_t length = 1 + read_string(rest.substr(1), token);
+    if (!rest.substr(length).starts_with('`')) token.fail("a quoted name has no end");
+    return length + 1;
+  }
+  size_t length = 1;
+  if (continues_word(rest[0]) || rest[0] == '$') {
+    token.kind = is_digit(rest[0]) ? Token::Kind::number : Token::Kind::word;
+    const auto signs_exponent = [&](size_t at) {
+      return is_digit(rest[0]) && rest[at - 1] == 'e' && (rest[at] == '+' || rest[at] == '-');
+    };
+    while (length < rest.size() && (continues_word(rest[length]) || signs_exponent(length))) ++length;
+  } else {
+    token.kind = Token::Kind::symbol;
+    if (rest.starts_with("==") || rest.starts_with("!=") || rest.starts_with("<=")) length = 2;
+  }
+  token.text = rest.substr(0, length);
+  return length;
+}
+
+std::string described(std::string_view text) {
+  return text == "\n" ? "the end of the line" : in_quotes(text);
+}
+
+}  // namespace
+
+void Token::fail(std::string_view message) const { refuse("{}:{}: {}", line, column, message); }
+
+void Token::fail_expecting(std::string_view what) const {
+  fail(fmt::format("expected {}, not {}", what, kind == Kind::end ? "the end of the text" : described(text)));
+}
+
+Tokens::Tokens(std::string_view text) {
+  size_t number = 1;
+  for (; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    const size_t before = tokens_.size();
+    size_t at = 0;
+    while ((at = line.find_first_not_of(" \t\r", at)) != std::string_view::npos && line[at] != '#') {
+      at += read_token(line.substr(at), tokens_.emplace_back(Token{.line = number, .column = at + 1}));
+    }
+    if (tokens_.size() > before) tokens_.push_back({Token::Kind::symbol, "\n", number, line.size() + 1});
+  }
+  tokens_.push_back({.line = number});
+}
+
+const Token& Tokens::peek(size_t ahead) const {
+  return tokens_[std::min(position_ + ahead, tokens_.size() - 1)];
+}
+
+const Token& Tokens::take() {
+  const Token& token = peek();
+  ++position_;
+  return token;
+}
+
+bool Tokens::accept(std::string_view wanted) {
+  const bool is_there = peek().is(wanted);
+  if (is_there) ++position_;
+  return is_there;
+}
+
+void Tokens::expect(std::string_view wanted) {
+  if (!accept(wanted)) peek().fail_expecting(described(wanted));
+}
+
+const Token& Tokens::take_name() {
+  if (peek().kind != Token::Kind::word && peek().kind != Token::Kind::quoted_name)
+    peek().fail_expecting("a name");
+  return take();
+}
+
+}  // namespace ingot
