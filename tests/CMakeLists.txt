@@ -1,4 +1,5 @@
 add_subdirectory(runtime)
 if(INGOT_BUILD_COMPILER)
+  add_subdirectory(compiler)
   add_subdirectory(cli)
 endif()

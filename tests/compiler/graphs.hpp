@@ -1,0 +1,68 @@
+// A graph under construction, for the tests of what works on graphs.
+#pragma once
+
+#include <fmt/core.h>
+
+#include "compiler/graph/print.hpp"
+#include "compiler/graph/verify.hpp"
+#include "compiler/ops/control_flow.hpp"
+#include "compiler/ops/elementwise.hpp"
+#include "compiler/ops/formula.hpp"
+#include "compiler/ops/linear.hpp"
+#include "compiler/ops/movement.hpp"
+#include "compiler/ops/reduction.hpp"
+#include "compiler/passes/passes.hpp"
+#include "tests/compiler/helpers.hpp"
+
+namespace ingot {
+
+struct Draft {
+  Graph graph;
+  Builder builder{graph};
+  Expr n = size_named("n");
+
+  Value input(const Shape& shape, DType dtype = DType::float32) {
+    return builder.input(fmt::format("x{}", graph.inputs.size()), {dtype, shape});
+  }
+
+  /// A constant that holds first, first + 1, ...
+  Value weights(const std::vector<int64_t>& shape, double first = 1) {
+    Tensor tensor(DType::float32, shape);
+    for (int64_t i = 0; i < tensor.size(); ++i) tensor.set_real(i, first + static_cast<double>(i));
+    return builder.constant(tensor);
+  }
+
+  void output(Value value) {
+    graph.outputs.push_back({fmt::format("y{}", graph.outputs.size()), value.id()});
+  }
+
+  /// A square window, padded to keep the image's size.
+  Value convolved(Value x, int64_t filters, int64_t side, int64_t groups = 1) {
+    const Window window{{side, 1, 1, side / 2, x.dim(2)}, {side, 1, 1, side / 2, x.dim(3)}};
+    return conv(x, weights({filters, *x.dim(1).as_integer() / groups, side, side}), window, groups);
+  }
+
+  static Value attention(Value queries, Value keys, Value values) {
+    return matmul(softmax(matmul(queries, swap_axes(keys, -1, -2)), {-1}), values);
+  }
+
+  /// `step` applied to `initial` n times.
+  Value repeated(Value initial, const std::function<Value(Value)>& step) {
+    return loop(builder, {n}, {initial},
+                [&](Expr, const Values& carried) { return Round{{step(carried[0])}}; })
+        .carried[0];
+  }
+
+  std::string after(void (*pass)(Graph&)) {
+    pass(graph);
+    verify(graph);
+    return to_text(graph);
+  }
+
+  bool is_left_alone_by(void (*pass)(Graph&)) {
+    const std::string before = to_text(graph);
+    return after(pass) == before;
+  }
+};
+
+}  // namespace ingot
