@@ -6,7 +6,7 @@ namespace ingot {
 
 /// Replaces float32 exp, log, tanh and erf by branch-free arithmetic that works on vectors.
 /// The relative error is under 5e-7. NaN, the infinities, overflow and underflow come out as in the C
-/// library.
+/// library, except that exp(min(x, 0)) and 1 / (1 + exp(x)) may give 0 for a subnormal result.
 Rewriter approximating_functions();
 
 }  // namespace ingot
