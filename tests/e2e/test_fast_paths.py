@@ -172,7 +172,9 @@ FAMILIES = {
 
 def templates_called(pair):
     plan = json.loads(Path(f"{pair.prefix}.json").read_text())
-    return [plan["kernels"][step["kernel"]].rsplit("_", 1)[0] for step in plan["steps"] if step["op"] == "call"]
+    return [
+        plan["kernels"][step["kernel"]].rsplit("_", 1)[0] for step in plan["steps"] if step["op"] == "call"
+    ]
 
 
 def plain_outputs(case):
@@ -277,10 +279,10 @@ def test_a_value_with_readers_of_two_shapes_stays_in_registers(shape):
 
 
 def innermost_loops(assembly):
-    """The lines of each basic block that ends by jumping to its own start."""
+    """The instructions of each basic block that ends by jumping to its own start."""
     for label, block in re.findall(r"^(\.LBB\w+):(.*?)(?=^\.L|\Z)", assembly, re.MULTILINE | re.DOTALL):
         if jump := re.search(rf"\s{re.escape(label)}$", block, re.MULTILINE):
-            yield block[: jump.start()].splitlines()
+            yield re.findall(r"^\t[a-z].*", block[: jump.start()], re.MULTILINE)
 
 
 @pytest.mark.parametrize("target", [AVX2, AVX512, NEON], ids=["avx2", "avx512", "neon"])
