@@ -43,7 +43,7 @@ Layout inherited_layout(const Graph& graph, const Node& node) {
   std::vector<int64_t> depths(axes.size());
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     depths[axis] = axis > 0 ? depths[axis - 1] : -1;
-    for (size_t depth = 0; depth < source.size() && axes[axis] != 0; ++depth) {
+    for (size_t depth = source.size(); axes[axis] != 0 && depth-- > 0;) {
       if (depends_on((*read)[source[depth]], axes[axis])) depths[axis] = static_cast<int64_t>(depth);
     }
   }
