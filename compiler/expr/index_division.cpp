@@ -103,7 +103,7 @@ Division divide(Expr numerator, Expr divisor) {
     return unsimplified(numerator, divisor);
   }
   const Polynomial by(divisor);
-  const Division whole = long_division(Polynomial(numerator), by);
+  Division whole = long_division(Polynomial(numerator), by);
   if (whole.remainder.terms().empty()) return whole;
   if (by.terms().size() > 1 || divisor->bounds.low < 0) {
     // Long division by a sum can make things worse, so it counts only when it finishes the job.

@@ -104,7 +104,7 @@ std::optional<Block> vector_step(const Stmt& loop, Expr first, int lanes, Expr a
   // Substituting a counter of known extent first lets the simplifier see which accesses are contiguous.
   const Expr lane = counter(loop.target->name + ".lane", lanes);
   Rewriter shift = substituting({loop.target}, {lanes == 1 ? first : first + lane});
-  const Block body = rewritten(loop.body, std::ref(shift));
+  Block body = rewritten(loop.body, std::ref(shift));
   if (lanes == 1) return body;
   return Widener(lane, lanes, body).widen(body, active == lanes ? Expr(true) : ramp(0, 1, lanes) < active);
 }
