@@ -21,7 +21,8 @@ def parse_arguments() -> argparse.Namespace:
     sets = (f"{name}: {' '.join(model.name for model in models)}" for name, models in catalog.SETS.items())
     parser = argparse.ArgumentParser(
         prog="scripts/benchmark",
-        description="Checks Ingot against ONNX Runtime on real models, then races them.",
+        description="Checks Ingot against ONNX Runtime on real models, then races them.\n"
+        "`scripts/benchmark real` and `scripts/benchmark scale` have a --help of their own.",
         epilog="\n".join(textwrap.fill(s, 90, subsequent_indent="  ", break_on_hyphens=False) for s in sets),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

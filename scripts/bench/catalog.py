@@ -1,12 +1,24 @@
 """Which models the benchmark knows, and where their exports are kept."""
 
 import os
-from collections.abc import Iterable, Mapping
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ingot" / "models"
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """A folder to fill. It gets its name last, so an interrupted export is never taken for a finished one."""
+    staging = folder.with_name(f"{folder.name}.partial")
+    staging.mkdir(parents=True, exist_ok=True)
+    yield staging
+    shutil.rmtree(folder, ignore_errors=True)
+    staging.rename(folder)
 
 
 class Source(Enum):

@@ -11,7 +11,7 @@ import onnxruntime
 import torch
 
 from . import architectures, tensors
-from .catalog import Model, Source, select
+from .catalog import Model, Source, select, staged
 from .tensors import Tensors
 
 
@@ -51,13 +51,9 @@ def from_hub(model: Model, destination: Path) -> Tensors:
 def export(model: Model) -> None:
     print(f"Exporting {model.name} to {model.folder}", file=sys.stderr)
     torch.manual_seed(0)
-    # The folder gets its name last, so an interrupted export is never taken for a finished one.
-    staging = model.folder.with_name(f"{model.name}.partial")
-    staging.mkdir(parents=True, exist_ok=True)
     obtain = from_hub if model.source is Source.HUB else from_pytorch
-    tensors.save(staging / model.inputs.name, obtain(model, staging / model.onnx.name))
-    shutil.rmtree(model.folder, ignore_errors=True)
-    staging.rename(model.folder)
+    with staged(model.folder) as folder:
+        tensors.save(folder / model.inputs.name, obtain(model, folder / model.onnx.name))
 
 
 if __name__ == "__main__":
