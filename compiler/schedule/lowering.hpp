@@ -38,6 +38,7 @@ class Lowering {
   const Fusion& fusion;
   const Target& target;
   Code code{false};
+  double needed_share = 1;  ///< see Call
 
  private:
   Expr place(Access access);

@@ -1,0 +1,31 @@
+"""Long and wide graphs. `scripts/benchmark scale` times far larger ones."""
+
+import numpy as np
+import pytest
+from onnx import helper
+
+from harness import INGOT, assert_close, compile_case, constant, execute, graph, load_npz, normal, reference
+
+
+@pytest.mark.parametrize("level", [0, 3])
+def test_a_long_chain_needs_no_deep_stack(level):
+    steps = [("MatMul", "swap"), ("Add", "b"), ("Transpose",), ("Neg",), ("Sub", "b"), ("Transpose",)] * 700
+    nodes = [helper.make_node(kind, [f"t{i}", *more], [f"t{i + 1}"]) for i, (kind, *more) in enumerate(steps)]
+    swap = np.roll(np.eye(8, dtype=np.float32), 1, axis=0)
+    case = graph(nodes, t0=normal(8, 8), swap=constant(swap), b=constant(np.arange(8, dtype=np.float32) / 64))
+    case.save()
+    small_stack = ["prlimit", f"--stack={256 * 1024}", INGOT]
+    execute(*small_stack, "compile", "model.onnx", "-o", "model", f"-O{level}")
+    execute(*small_stack, "run", "model", "-i", "inputs.npz", "-o", "outputs.npz")
+    assert_close(load_npz("outputs.npz"), reference(case))
+
+
+def test_joining_many_parts_of_unknown_length_takes_few_kernels():
+    """As a detector does with the boxes that it keeps of each class."""
+    parts = range(24)
+    nodes = [f"k{i} = Greater(s, t{i})  p{i} = Compress<axis=0>(x, k{i})" for i in parts]
+    nodes.append(f"y = Concat<axis=0>({', '.join(f'p{i}' for i in parts)})")
+    case = graph("  ".join(nodes), {f"t{i}": normal(1) for i in parts}, x=normal(37, 4), s=normal(37))
+    pair = compile_case(case)
+    assert_close(pair.run(case.inputs), reference(case))
+    assert pair.inspect()["kernels"] < len(parts) / 2
