@@ -16,6 +16,8 @@ target_link_libraries(ingot_cli
 # Flags are parsed once: optimising the parser would only slow the build.
 set_property(SOURCE command_line.cpp APPEND PROPERTY COMPILE_OPTIONS -O0)
 set_property(SOURCE command_line.cpp APPEND PROPERTY COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
+# It measures the machine, whatever the build type.
+set_property(SOURCE roofline.cpp APPEND PROPERTY COMPILE_OPTIONS -O2 -ffp-contract=fast)
 
 add_executable(ingot main.cpp)
 target_link_libraries(ingot PRIVATE ingot_cli)

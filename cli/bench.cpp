@@ -9,6 +9,7 @@
 #include "cli/profile_report.hpp"
 #include "cli/stopwatch.hpp"
 #include "cli/table.hpp"
+#include "compiler/support/files.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -49,14 +50,18 @@ ExitCode execute(const BenchCommand& command, const OutputFlags& output) {
       {"load", runner.load_seconds()},
   };
   std::optional<ProfileReport> profile;
-  if (command.profile) profile.emplace(runner.profile(times.size()), times.size());
+  if (command.profile || !command.trace.empty()) {
+    profile.emplace(runner, times.size());
+    if (!command.trace.empty()) write_file(command.trace, profile->trace().text() + '\n');
+    if (!command.profile) profile.reset();
+  }
 
   if (output.json) {
     Json::Fields report;
     for (const auto& [name, seconds] : figures) report.emplace_back(name + "_ms", seconds * 1e3);
     report.emplace_back("repeat", times.size());
     report.emplace_back("threads", runner.thread_count());
-    if (profile) report.emplace_back("profile", profile->json());
+    if (profile) profile->add_to(report);
     print_json(report);
     return ExitCode::done;
   }

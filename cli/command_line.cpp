@@ -46,30 +46,37 @@ void add_flags(CLI::App& app, RunnerFlags& runner) {
   app.add_option("--seed", runner.seed, "Make the model's random operators repeatable")->option_text("N");
 }
 
+std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
+  return {
+      app.add_option(
+             "--target", flags.target,
+             "\"llvm\" (this CPU, the default), \"llvm -mcpu=CPU\" or \"llvm -mtriple=TRIPLE -mcpu=CPU\"")
+          ->option_text("TARGET"),
+      app.add_option("--bind", flags.bind, "Turn the inputs that the file names into constants")
+          ->option_text("FILE"),
+      app.add_option("-O,--opt-level", flags.opt_level, "0 is plain unfused loops; the default is 3")
+          ->check(CLI::Range(0, 3))
+          ->option_text("0..3"),
+      add_repeatable(app, "--disabled-pass", flags.disabled_passes, "NAME",
+                     "Skip a pass: " + join(pass_names(), ", "))
+          ->delimiter(',')
+          ->check(CLI::IsMember(pass_names())),
+  };
+}
+
 void add_flags(CLI::App& app, CompileCommand& command) {
   app.add_option("model", command.model, "The ONNX file")->required()->type_name("");
   app.add_option("-o,--output", command.prefix, "Write PREFIX.so and PREFIX.json")
       ->required()
       ->option_text("PREFIX");
-  app.add_option("--target", command.target,
-                 "\"llvm\" (this CPU, the default), \"llvm -mcpu=CPU\" or \"llvm -mtriple=TRIPLE -mcpu=CPU\"")
-      ->option_text("TARGET");
+  add_flags(app, command.compile);
   add_flags(app, command.shapes);
-  app.add_option("--bind", command.bind, "Turn the inputs that the file names into constants")
-      ->option_text("FILE");
-  app.add_option("-O,--opt-level", command.opt_level, "0 is plain unfused loops; the default is 3")
-      ->check(CLI::Range(0, 3))
-      ->option_text("0..3");
   add_repeatable(app, "--dump-code", command.dump_code, "KINDS",
                  "Also write PREFIX.KIND for any of graph,loop,ll,asm")
       ->delimiter(',')
       ->check(CLI::IsMember({"graph", "loop", "ll", "asm"}));
 
   std::vector<std::string> stages = pass_names();
-  add_repeatable(app, "--disabled-pass", command.disabled_passes, "NAME",
-                 "Skip a pass: " + join(stages, ", "))
-      ->delimiter(',')
-      ->check(CLI::IsMember(stages));
   stages.insert(stages.begin(), "import");
   add_repeatable(app, "--print-ir-after", command.print_ir_after, "NAME",
                  "Print the graph after a pass, or after import")
@@ -91,22 +98,31 @@ void add_flags(CLI::App& app, RunCommand& command) {
 void add_flags(CLI::App& app, BenchCommand& command) {
   add_flags(app, command.runner);
   add_count(app, "--repeat", command.repeat, 100'000'000, "Calls to time (default: about a second's worth)");
-  app.add_flag("--profile", command.profile, "Repeat the calls, and print each kernel's time");
+  app.add_flag("--profile", command.profile,
+               "Repeat the calls, and hold each kernel's time against its floor");
+  app.add_option("--trace", command.trace, "Write the profile as a trace that Perfetto opens")
+      ->option_text("FILE");
 }
 
 void add_flags(CLI::App& app, InspectCommand& command) {
-  app.add_option("file", command.path, "MODEL.onnx, or PREFIX.json, PREFIX.so or PREFIX")
-      ->required()
-      ->type_name("");
+  CLI::Option* file =
+      app.add_option("file", command.path, "MODEL.onnx, or PREFIX.json, PREFIX.so or PREFIX")->type_name("");
+  app.add_flag("--operators", command.operators, "List the operators that Ingot supports, as Markdown")
+      ->excludes(file);
 }
 
 void add_flags(CLI::App& app, VerifyCommand& command) {
   add_flags(app, command.runner);
-  add_repeatable(app, "--expected", command.expected, "FILE", "Expected outputs: .npz, .npy or ONNX .pb")
-      ->required();
+  app.get_option("pair")->description(
+      "PREFIX.json, PREFIX.so or PREFIX; or MODEL.onnx, to hold it against -O0");
+  CLI::Option* expected = add_repeatable(app, "--expected", command.expected, "FILE",
+                                         "A pair's expected outputs: .npz, .npy or ONNX .pb");
+  for (CLI::Option* option : add_flags(app, command.compile)) option->excludes(expected);
   app.add_option("--rtol", command.rtol, "Relative tolerance (default: 1e-4, or 1e-2 for 16-bit floats)")
       ->option_text("R");
-  app.add_option("--atol", command.atol, "Absolute tolerance (the same defaults)")->option_text("A");
+  app.add_option("--atol", command.atol,
+                 "Absolute tolerance (the same defaults; for a model, times each tensor's magnitude)")
+      ->option_text("A");
 }
 
 /// Parsing a command line that names this subcommand runs it, and sets `exit_code`.
@@ -149,8 +165,9 @@ ExitCode run_command_line(int argc, const char* const* argv) {
   add_subcommand<InspectCommand>(program, code, "inspect", "Describe an ONNX model or a compiled one",
                                  "ingot inspect resnet18.onnx");
   add_subcommand<VerifyCommand>(program, code, "verify",
-                                "Compare a compiled model's outputs with expected ones",
-                                "ingot verify resnet18.json --inputs in.npz --expected out.npz");
+                                "Compare a pair with expected outputs, or an optimised model with -O0",
+                                "ingot verify resnet18.json --inputs in.npz --expected out.npz\n"
+                                "  ingot verify resnet18.onnx --dim batch=1");
   try {
     program.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/compile_flags.hpp"
 #include "cli/exit_code.hpp"
 #include "cli/runner.hpp"
 #include "cli/shape_flags.hpp"
@@ -20,12 +21,9 @@ struct OutputFlags {
 struct CompileCommand {
   std::string model;
   std::string prefix;
-  std::string target = "llvm";
-  int opt_level = 3;
+  CompileFlags compile;
   ShapeFlags shapes;
-  std::string bind;
   std::vector<std::string> dump_code;
-  std::vector<std::string> disabled_passes;
   std::vector<std::string> print_ir_after;
   bool print_pass_times = false;
 };
@@ -42,14 +40,17 @@ struct BenchCommand {
   RunnerFlags runner;
   int repeat = 0;  ///< 0 repeats for about a second
   bool profile = false;
+  std::string trace;
 };
 
 struct InspectCommand {
   std::string path;
+  bool operators = false;
 };
 
 struct VerifyCommand {
-  RunnerFlags runner;
+  RunnerFlags runner;  ///< with nothing expected, its `pair` is an ONNX file
+  CompileFlags compile;
   std::vector<std::string> expected;
   std::optional<double> rtol;
   std::optional<double> atol;

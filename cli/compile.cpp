@@ -4,8 +4,6 @@
 #include "cli/json.hpp"
 #include "cli/stopwatch.hpp"
 #include "cli/table.hpp"
-#include "cli/tensors/convert.hpp"
-#include "cli/tensors/tensor_file.hpp"
 #include "compiler/pipeline.hpp"
 
 namespace ingot::cli {
@@ -22,39 +20,9 @@ std::string prefix_of(const std::string& path) {
   return prefix;
 }
 
-std::map<std::string, Tensor> read_bound_inputs(const std::string& path, const std::string& model) {
-  const std::vector<ModelSummary::Port> inputs = summarize_model(model).inputs;
-  std::vector<std::string> names(inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) names[i] = inputs[i].name;
-  const std::vector<std::optional<Tensor>> values =
-      match_by_name(read_tensor_files({&path, 1}), names, "input");
-
-  std::map<std::string, Tensor> bound;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const std::optional<Tensor>& value = values[i];
-    if (!value) continue;
-    try {
-      const std::optional<DType> dtype = dtype_named(inputs[i].type);
-      if (!dtype)
-        refuse("its type is {}, and only tensors of numbers or strings can be bound", inputs[i].type);
-      bound.emplace(names[i], convert(*value, *dtype));
-    } catch (const Error& error) {
-      throw error.within("cannot bind input " + in_quotes(names[i]));
-    }
-  }
-  return bound;
-}
-
 CompileOptions options_of(const CompileCommand& command, const OutputFlags& output) {
-  const ShapeChoices shapes = parse_shape_flags(command.shapes);
-  CompileOptions options;
-  options.target = command.target;
-  options.opt_level = command.opt_level;
-  options.import.input_shapes = shapes.input_shapes;
-  options.import.dims = shapes.dims;
-  if (!command.bind.empty()) options.import.bound_inputs = read_bound_inputs(command.bind, command.model);
+  CompileOptions options = compile_options(command.model, command.compile, command.shapes);
   options.dump_code = {command.dump_code.begin(), command.dump_code.end()};
-  options.disabled_passes = {command.disabled_passes.begin(), command.disabled_passes.end()};
   options.print_ir_after = {command.print_ir_after.begin(), command.print_ir_after.end()};
   options.print_ir = [print = output.json ? print_aside : print_result](const std::string& pass,
                                                                         const std::string& ir) {

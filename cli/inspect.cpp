@@ -1,5 +1,5 @@
 // ingot inspect
-#include <filesystem>
+#include <set>
 #include <variant>
 
 #include "cli/commands.hpp"
@@ -7,6 +7,7 @@
 #include "cli/json.hpp"
 #include "cli/table.hpp"
 #include "compiler/onnx/model_file.hpp"
+#include "compiler/onnx/operator.hpp"
 #include "runtime/src/element_type.hpp"
 #include "runtime/src/failure.hpp"
 #include "runtime/src/file.hpp"
@@ -143,15 +144,32 @@ void inspect_pair(const std::string& path, bool as_json) {
   print_ports("outputs", outputs);
 }
 
-bool names_a_pair(const std::string& path) {
-  if (path.ends_with(".json") || path.ends_with(".so")) return true;
-  std::error_code ignored;
-  return !path.ends_with(".onnx") && std::filesystem::exists(path + ".json", ignored);
+void list_operators(bool as_json) {
+  const auto sorted_names = [](const OperatorFamily& family) {
+    std::set<std::string_view> names;
+    for (const ingot::Operator& entry : family.operators) names.insert(entry.name());
+    return names;
+  };
+  if (as_json) {
+    Json::Fields families;
+    for (const OperatorFamily& family : operator_families())
+      families.emplace_back(family.title, Json::array(sorted_names(family)));
+    print_json(families);
+    return;
+  }
+  print_line("| Family | Operators |\n|---|---|");
+  for (const OperatorFamily& family : operator_families())
+    print_line("| {} | {} |", family.title, join(sorted_names(family), ", "));
 }
 
 }  // namespace
 
 ExitCode execute(const InspectCommand& command, const OutputFlags& output) {
+  if (command.operators) {
+    list_operators(output.json);
+    return ExitCode::done;
+  }
+  if (command.path.empty()) throw UsageError("a file is required", "see `ingot inspect --help`");
   (names_a_pair(command.path) ? inspect_pair : inspect_model)(command.path, output.json);
   return ExitCode::done;
 }

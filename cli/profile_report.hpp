@@ -1,23 +1,27 @@
-// What --profile prints.
+// What --profile prints, and what --trace writes.
 #pragma once
 
-#include <ingot/ingot.h>
-
-#include <span>
 #include <string>
 #include <vector>
 
 #include "cli/json.hpp"
+#include "cli/roofline.hpp"
+#include "cli/runner.hpp"
 
 namespace ingot::cli {
 
-/// The kernel calls that ran, slowest first, as means for one run.
+/// The kernel calls that ran, as means for one run, each held against the least time that it could take.
 class ProfileReport {
  public:
-  ProfileReport(std::span<const IngotCallProfile> calls, size_t runs);
+  /// Makes `runs` more runs, and measures the machine.
+  ProfileReport(Runner& runner, size_t runs);
 
+  /// These two put the slowest call first.
   [[nodiscard]] std::string text() const;
-  [[nodiscard]] Json json() const;
+  void add_to(Json::Fields& report) const;
+
+  /// The calls in the graph's order, end to end, in the Trace Event Format.
+  [[nodiscard]] Json trace() const;
 
  private:
   struct Entry {
@@ -27,13 +31,23 @@ class ProfileReport {
     double invocations = 0;
     double seconds = 0;
     double flops = 0;
+    double needed_flops = 0;
     double bytes = 0;
+    double packed_bytes = 0;
+    double floor_seconds = 0;
+    std::string bound;
   };
 
-  [[nodiscard]] double share_of(const Entry& entry) const;
+  static std::vector<Entry> entries_of(Runner& runner, size_t runs);
+  static double sum_of(const std::vector<Entry>& entries, double Entry::* field);
+
+  void find_floor(Entry& entry) const;
+  [[nodiscard]] std::vector<Entry> slowest_first() const;
+  [[nodiscard]] Json json_of(const Entry& entry) const;
 
   std::vector<Entry> entries_;
-  Entry total_;
+  Roofline roofline_;
+  Entry total_{.kernel = "total"};
 };
 
 }  // namespace ingot::cli

@@ -86,7 +86,7 @@ ExitCode execute(const RunCommand& command, const OutputFlags& output) {
         {"load_ms", runner.load_seconds() * 1e3},
         {"run_ms", run_seconds * 1e3},
     };
-    if (command.profile) report.emplace_back("profile", ProfileReport(runner.profile(1), 1).json());
+    if (command.profile) ProfileReport(runner, 1).add_to(report);
     print_json(report);
     return ExitCode::done;
   }
@@ -97,7 +97,7 @@ ExitCode execute(const RunCommand& command, const OutputFlags& output) {
     print_line("loaded in {}; the first run took {} on {}", time_text(runner.load_seconds()),
                time_text(run_seconds), counted(runner.thread_count(), "thread"));
   }
-  if (command.profile) print_result(ProfileReport(runner.profile(1), 1).text());
+  if (command.profile) print_result(ProfileReport(runner, 1).text());
   return ExitCode::done;
 }
 

@@ -1,6 +1,7 @@
 #include "cli/runner.hpp"
 
 #include <charconv>
+#include <filesystem>
 
 #include "cli/console.hpp"
 #include "cli/exit_code.hpp"
@@ -45,10 +46,17 @@ Model load_model(const RunnerFlags& flags) {
 
 }  // namespace
 
+bool names_a_pair(const std::string& path) {
+  if (path.ends_with(".json") || path.ends_with(".so")) return true;
+  std::error_code ignored;
+  return !path.ends_with(".onnx") && std::filesystem::exists(path + ".json", ignored);
+}
+
 Runner::Runner(const RunnerFlags& flags) : Runner(flags, parse_shape_flags(flags.shapes), Stopwatch()) {}
 
 Runner::Runner(const RunnerFlags& flags, const ShapeChoices& shapes, Stopwatch loading)
-    : model_(load_model(flags)),
+    : pair_(flags.pair),
+      model_(load_model(flags)),
       context_(model_, flags.threads),
       load_seconds_(loading.seconds()),
       output_views_(model_.output_count()) {

@@ -24,6 +24,9 @@ struct RunnerFlags {
   std::optional<uint64_t> seed;
 };
 
+/// As opposed to an ONNX file.
+bool names_a_pair(const std::string& path);
+
 class Runner {
  public:
   explicit Runner(const RunnerFlags& flags);
@@ -38,6 +41,7 @@ class Runner {
   [[nodiscard]] std::vector<NamedTensor> outputs() const;
   [[nodiscard]] std::vector<std::string> output_names() const;
 
+  [[nodiscard]] const std::string& pair() const { return pair_; }
   /// From the path to a Context that is ready to run.
   [[nodiscard]] double load_seconds() const { return load_seconds_; }
   [[nodiscard]] int thread_count() const { return context_.thread_count(); }
@@ -45,6 +49,7 @@ class Runner {
  private:
   Runner(const RunnerFlags& flags, const ShapeChoices& shapes, Stopwatch loading);
 
+  std::string pair_;
   Model model_;
   Context context_;
   double load_seconds_;

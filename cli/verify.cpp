@@ -9,14 +9,10 @@
 #include "cli/tensors/compare.hpp"
 #include "cli/tensors/convert.hpp"
 #include "cli/tensors/tensor_file.hpp"
+#include "cli/verify_model.hpp"
 
 namespace ingot::cli {
 namespace {
-
-struct Verdict {
-  std::string name;
-  Comparison comparison;
-};
 
 void check_tolerance(std::string_view flag, std::optional<double> value) {
   if (value && (!std::isfinite(*value) || *value < 0)) {
@@ -25,7 +21,7 @@ void check_tolerance(std::string_view flag, std::optional<double> value) {
 }
 
 Comparison judge(const Tensor& actual, const Tensor& expected, const VerifyCommand& command) {
-  const double usual = is_half(actual.dtype()) ? 1e-2 : 1e-4;
+  const double usual = usual_tolerance(actual.dtype());
   const bool holds_bits = actual.dtype() == DType::bfloat16 && expected.dtype() == DType::uint16;
   return compare(actual, holds_bits ? convert(expected, DType::bfloat16) : expected,
                  {command.rtol.value_or(usual), command.atol.value_or(usual)});
@@ -48,38 +44,49 @@ Row verdict_row(const Verdict& verdict) {
   return {verdict.name, "matches", fmt::format("largest error {:.2g}", comparison.max_error)};
 }
 
-}  // namespace
-
-ExitCode execute(const VerifyCommand& command, const OutputFlags& output) {
-  check_tolerance("--rtol", command.rtol);
-  check_tolerance("--atol", command.atol);
+Findings verify_pair(const VerifyCommand& command) {
   Runner runner(command.runner);
   const std::vector<NamedTensor> arrays = read_tensor_files(command.expected);
   if (arrays.empty()) refuse("there is nothing to compare: no array is in {}", join(command.expected, ", "));
   const std::vector<std::optional<Tensor>> expected = match_by_name(arrays, runner.output_names(), "output");
 
   runner.run();
-  std::vector<Verdict> verdicts;
-  std::vector<std::string> unchecked;
+  Findings findings;
   for (size_t position = 0; const auto& [name, actual] : runner.outputs()) {
     if (const std::optional<Tensor>& wanted = expected[position++]) {
-      verdicts.push_back({name, judge(actual, *wanted, command)});
+      findings.outputs.push_back({name, judge(actual, *wanted, command)});
     } else {
-      unchecked.push_back(name);
+      findings.unchecked.push_back(name);
     }
   }
-  if (!unchecked.empty())
-    log_warning("not checked, for lack of an expected array: " + join(unchecked, ", ", in_quotes));
+  if (!findings.unchecked.empty())
+    log_warning("not checked, for lack of an expected array: " + join(findings.unchecked, ", ", in_quotes));
+  return findings;
+}
+
+}  // namespace
+
+ExitCode execute(const VerifyCommand& command, const OutputFlags& output) {
+  check_tolerance("--rtol", command.rtol);
+  check_tolerance("--atol", command.atol);
+  if (command.expected.empty() && names_a_pair(command.runner.pair))
+    throw UsageError("--expected is required to verify a pair", "or pass MODEL.onnx, to hold it against -O0");
+  const auto [verdicts, unchecked, first] =
+      command.expected.empty() ? verify_model(command) : verify_pair(command);
 
   const bool all_match = std::ranges::all_of(verdicts, &Comparison::matches, &Verdict::comparison);
   if (output.json) {
     print_json({{"match", all_match},
                 {"outputs", Json::array(verdicts, verdict_json)},
-                {"unchecked", Json::array(unchecked)}});
+                {"unchecked", Json::array(unchecked)},
+                {"first_difference", first ? verdict_json(*first) : Json()}});
   } else if (!output.quiet || !all_match) {
     std::vector<Row> rows(verdicts.size());
     std::ranges::transform(verdicts, rows.begin(), verdict_row);
     print_result(table_text(rows, "lll"));
+    if (first)
+      print_line("the first tensor that differs is {}: {}", in_quotes(first->name),
+                 first->comparison.difference);
   }
   return all_match ? ExitCode::done : ExitCode::different;
 }

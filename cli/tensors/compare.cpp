@@ -47,6 +47,15 @@ Comparison compare_strings(const Tensor& actual, const Tensor& expected) {
 
 }  // namespace
 
+double magnitude(const Tensor& tensor) {
+  if (!is_float(tensor.dtype()) || tensor.size() == 0) return 1;
+  long double squares = 0;
+  for (int64_t position = 0; position < tensor.size(); ++position) {
+    if (const long double value = tensor.real_at(position); std::isfinite(value)) squares += value * value;
+  }
+  return std::max(1.0, static_cast<double>(std::sqrt(squares / tensor.size())));
+}
+
 Comparison compare(const Tensor& actual, const Tensor& expected, Tolerance tolerance) {
   Comparison result;
   if (actual.shape() != expected.shape()) {

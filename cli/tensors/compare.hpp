@@ -21,6 +21,11 @@ struct Comparison {
   [[nodiscard]] bool matches() const { return difference.empty(); }
 };
 
+inline double usual_tolerance(DType dtype) { return is_half(dtype) ? 1e-2 : 1e-4; }
+
+/// The root mean square of the finite elements, or 1 if that is more.
+double magnitude(const Tensor& tensor);
+
 /// Floats match when |actual - expected| <= absolute + relative * |expected|. NaN matches only NaN, and an
 /// infinity only itself. Integers, bools and strings must be equal.
 Comparison compare(const Tensor& actual, const Tensor& expected, Tolerance tolerance);

@@ -115,8 +115,10 @@ class GraphWriter {
   void add_call(const Launch& launch) {
     const Call& call = launch.call;
     Json buffers = Json::array();
+    int64_t packed_bytes = 0;
     for (const Argument& argument : call.arguments) {
       buffers.push_back(std::visit([&](const auto& source) { return buffer_of(source); }, argument));
+      if (const auto* packed = std::get_if<PackedWeights>(&argument)) packed_bytes += packed->bytes;
     }
     Json step{{"op", "call"},
               {"kernel", launch.kernel},
@@ -128,6 +130,8 @@ class GraphWriter {
               {"nodes", call.nodes},
               {"flops", size(call.flops)},
               {"bytes", size(call.bytes)},
+              {"needed_share", call.needed_share},
+              {"packed_bytes", packed_bytes},
               {"errors", call.errors}};
     steps_.push_back(std::move(step));
   }

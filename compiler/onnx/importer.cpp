@@ -6,6 +6,7 @@
 #include "compiler/onnx/graph_importer.hpp"
 #include "compiler/onnx/model_inputs.hpp"
 #include "compiler/onnx/narrow_weights.hpp"
+#include "compiler/onnx/node_order.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -27,9 +28,22 @@ void refuse_unsupported_operators(const onnx::ModelProto& model) {
   throw Error(message, "docs/operators.md lists those that are");
 }
 
+void expose_intermediates(const onnx::GraphProto& proto, const Environment& names, Graph& graph) {
+  for (const onnx::NodeProto* node : in_dependency_order(proto.node())) {
+    for (const std::string& name : node->output()) {
+      if (!names.defines(name)) continue;  // it is left out, or lies beyond a fork
+      const Datum datum = names[name];
+      if (datum.kind == Datum::Kind::tensor && !datum.is_present.defined() &&
+          datum.tensor().constant() == nullptr)
+        graph.outputs.push_back({name, datum.tensor().id(), datum.holds_strings});
+    }
+  }
+}
+
 void declare_outputs(const onnx::GraphProto& proto, const Data& outputs, Graph& graph) {
   if (outputs.empty()) refuse("the model has no outputs");
   std::unordered_set<std::string> seen;
+  for (const Port& exposed : graph.outputs) seen.insert(exposed.name);
   for (size_t position = 0; const onnx::ValueInfoProto& output : proto.output()) {
     const Datum& datum = outputs[position++];
     if (datum.kind != Datum::Kind::tensor || datum.is_present.defined() ||
@@ -69,8 +83,9 @@ Graph import_model(const std::string& path, const ImportOptions& options) {
       names.define(weight.values().name(), strings.constant(builder, tensors.read(weight)));
   }
   declare_inputs(proto, options, builder, strings, names);
-  declare_outputs(proto, GraphImporter(builder, tensors, functions, strings).import_main(proto, names),
-                  graph);
+  const Data outputs = GraphImporter(builder, tensors, functions, strings).import_main(proto, names);
+  if (options.exposes_intermediates) expose_intermediates(proto, names, graph);
+  declare_outputs(proto, outputs, graph);
   if (std::ranges::any_of(graph.inputs, &Port::is_string) ||
       std::ranges::any_of(graph.outputs, &Port::is_string))
     graph.strings = strings.table();

@@ -212,6 +212,8 @@ class PlanReader {
         .scratch_bytes = size(field(step, "scratch_bytes")),
         .flops = size(field(step, "flops")),
         .bytes = size(field(step, "bytes")),
+        .needed_share = step.value("needed_share", 1.0),
+        .packed_bytes = step.value("packed_bytes", size_t{0}),
         .nodes = list(step, "nodes", text),
         .errors = list(step, "errors", text),
     });

@@ -87,6 +87,8 @@ struct Call {
   Size scratch_bytes;
   Size flops;
   Size bytes;
+  double needed_share;  // of `flops`
+  size_t packed_bytes;
   std::vector<std::string> nodes;
   std::vector<std::string> errors;
 };

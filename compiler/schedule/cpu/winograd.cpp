@@ -217,6 +217,7 @@ int winograd_side(const Lowering& lowering, const Stage& stage) {
 }
 
 void emit_winograd(Lowering& lowering, const Stage& stage, int side) {
+  lowering.needed_share = (side + 2) * (side + 2) / (9.0 * side * side);
   Winograd(lowering, stage, side).emit();
 }
 

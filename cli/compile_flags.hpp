@@ -1,0 +1,21 @@
+// What compile and verify share: the flags that decide what is compiled.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/shape_flags.hpp"
+#include "compiler/pipeline.hpp"
+
+namespace ingot::cli {
+
+struct CompileFlags {
+  std::string target = "llvm";
+  int opt_level = 3;
+  std::string bind;
+  std::vector<std::string> disabled_passes;
+};
+
+CompileOptions compile_options(const std::string& model, const CompileFlags& flags, const ShapeFlags& shapes);
+
+}  // namespace ingot::cli

@@ -1,0 +1,54 @@
+"""Floors and traces. Times vary, so these tests only hold a report's figures against each other."""
+
+import json
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from harness import compile_case, graph, ingot, ingot_json, normal, op, refused, weights
+
+PROFILE = "bench model.json --repeat 2 --threads 2 --profile"
+
+
+def flops_and_bytes(call):
+    return call["gflops"] * call["time_ms"] * 1e6, call["gb_per_s"] * call["time_ms"] * 1e6
+
+
+@pytest.mark.parametrize(("flags", "shares"), [("--disabled-pass winograd", [1]), ("", [1 / 4, 4 / 9])])
+def test_the_floor_counts_the_arithmetic_that_the_kernel_needs(flags, shares):
+    compile_case(op("Conv", normal(1, 128, 48, 48), weights(128, 128, 3, 3), pads=[1, 1, 1, 1]), flags)
+    report = ingot_json(PROFILE)
+    call = max(report["profile"], key=lambda call: flops_and_bytes(call)[0])
+    nominal = 2 * 48 * 48 * 128 * 128 * 9
+    assert flops_and_bytes(call)[0] == pytest.approx(nominal)
+    assert call["bound"] == "arithmetic"
+    needed = call["floor_ms"] * report["peak_gflops"] * 1e6
+    assert needed / nominal in [pytest.approx(share) for share in shares]
+    assert sum(call["share"] for call in report["profile"]) == pytest.approx(1)
+
+
+def test_a_lookup_is_bound_by_the_rows_that_it_reads():
+    compile_case(op("Gather", weights(5000, 64), (normal(100) > 0).astype("int64")))
+    report = ingot_json(PROFILE)
+    (call,) = report["profile"]
+    touched = 100 * 8 + 2 * 100 * 64 * 4
+    assert flops_and_bytes(call)[1] == pytest.approx(touched)
+    assert report["bandwidths"][-1]["bytes"] <= touched
+    assert call["floor_ms"] >= touched / report["bandwidths"][-1]["gb_per_s"] / 1e6 * 0.999
+
+
+def test_the_table_has_floors(compiled):
+    text = ingot(PROFILE).stdout
+    assert [word for word in ["share", "floor", "measured", "product"] if word not in text] == []
+
+
+def test_a_trace_lays_the_calls_end_to_end():
+    nodes = "[first] a = MatMul(x, w)  [second] b = MatMul(a, w)  [third] y = MatMul(b, w)"
+    compile_case(graph(nodes, x=normal(9, 33), w=weights(33, 33)))
+    assert "profile" not in ingot_json("bench model.json --repeat 2 --trace trace.json")
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    assert [event["args"]["nodes"] for event in events] == [["first"], ["second"], ["third"]]
+    assert {event["ph"] for event in events} == {"X"}
+    assert all(before["ts"] + before["dur"] <= after["ts"] for before, after in pairwise(events))
+    refused("bench model.json --repeat 2 --trace absent/trace.json", "absent/trace.json")
