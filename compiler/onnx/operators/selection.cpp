@@ -189,6 +189,10 @@ Expr intersection_over_union(const Box& a, const Box& b) {
   return intersection / (area(a) + area(b) - intersection);
 }
 
+Expr are_apart(const Box& a, const Box& b) {
+  return a[0].high < b[0].low || b[0].high < a[0].low || a[1].high < b[1].low || b[1].high < a[1].low;
+}
+
 /// For each image and class, up to `limit` boxes that survive suppression, best first, and then -1s.
 Value surviving_boxes(const OnnxNode& node, Expr limit) {
   const Value scores = node.input(1);
@@ -205,8 +209,13 @@ Value surviving_boxes(const OnnxNode& node, Expr limit) {
         const Exprs group = unflatten(code.tasks(element_count(groups)), groups);
         const auto score = [&](Expr box) { return scores(group[0], group[1], box); };
         const auto kept = [&](Expr place) { return out[0](group[0], group[1], place); };
-        const auto box = [&](Expr index) {
-          return box_at(node.input(0), group[0], index, node.flag("center_point_box"));
+        // Each candidate meets every survivor, so those are kept in a row, with their corners in order.
+        const Buffer corners = code.buffer("corners", DType::float32, limit * 4, Scope::scratch);
+        const auto survivor = [&](Expr place) {
+          const auto span = [&](int axis) {
+            return Span{corners[place * 4 + axis], corners[place * 4 + axis + 2]};
+          };
+          return Box{span(0), span(1)};
         };
         code.loop("place", limit, [&](Expr place) { code.store(kept(place), -1); });
 
@@ -215,15 +224,22 @@ Value surviving_boxes(const OnnxNode& node, Expr limit) {
         const Expr count = code.let("count", 0);
         code.repeat(count < limit && !heap.is_empty(), [&] {
           const Expr candidate = heap.pop();
+          Box box = box_at(node.input(0), group[0], candidate, node.flag("center_point_box"));
+          for (Span& span : box) span = {code.let("low", span.low), code.let("high", span.high)};
           const Expr rival = code.let("rival", 0);
           const Expr survives = code.let("survives", true);
           code.repeat(survives && rival < count, [&] {
-            code.assign(survives, !(intersection_over_union(box(candidate), box(as_index(kept(rival)))) >
-                                    most_overlap));
+            code.branch(!are_apart(box, survivor(rival)) || most_overlap < 0, [&] {
+              code.assign(survives, !(intersection_over_union(box, survivor(rival)) > most_overlap));
+            });
             code.assign(rival, rival + 1);
           });
           code.branch(survives, [&] {
             code.store(kept(count), as_int64(candidate));
+            for (size_t axis = 0; axis < box.size(); ++axis) {
+              code.store(survivor(count)[axis].low, box[axis].low);
+              code.store(survivor(count)[axis].high, box[axis].high);
+            }
             code.assign(count, count + 1);
           });
         });
