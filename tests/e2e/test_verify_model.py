@@ -38,10 +38,10 @@ def test_a_difference_that_exposing_tensors_hides_is_still_reported():
     graph(
         "c = Conv(x, w)  y = BatchNormalization<epsilon=0.0>(c, scale, zero, zero, one)",
         x=uniform(1, 1, 4, 4) * np.float32(2.0**-100),
-        w=constant(np.full((1, 1, 1, 1), 2.0**100, np.float32)),
-        scale=[2.0**30],
-        zero=[0.0],
-        one=[1.0],
+        w=constant(np.full((2, 1, 1, 1), 2.0**100, np.float32)),
+        scale=[2.0**30, 1.0],
+        zero=[0.0, 0.0],
+        one=[1.0, 1.0],
     ).save()
     process = ingot("verify model.onnx -i inputs.npz", status=3)
     assert "vanishes" in process.stderr
