@@ -139,7 +139,9 @@ std::vector<ModelSummary::Operator> operators_in(const onnx::ModelProto& model) 
       ++operators[position->second].count;
     }
   }
-  std::ranges::stable_sort(operators, std::greater(), &ModelSummary::Operator::count);
+  std::ranges::sort(operators, [](const auto& a, const auto& b) {
+    return std::tie(b.count, a.name) < std::tie(a.count, b.name);
+  });
   return operators;
 }
 

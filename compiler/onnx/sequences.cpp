@@ -136,7 +136,7 @@ Datum tensor_at(Builder& graph, const Datum& sequence, Expr position) {
 
 Datum inserted(const Datum& sequence, const Datum& tensor, Expr position) {
   const Value x = tensor.tensor();
-  const Datum addition{Kind::list, {x}, tensor.holds_strings};
+  Datum addition{Kind::list, {x}, tensor.holds_strings};
   const Expr length = length_of(sequence);
   position = checked_position(x.builder(), position, length, length);
   if (sequence.parts.empty()) return addition;

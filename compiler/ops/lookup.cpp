@@ -44,7 +44,7 @@ struct CuckooHash {
   /// Gives nothing in the rare case that the keys cannot all be placed with this salt.
   [[nodiscard]] std::optional<Tensor> place(Keys keys) const {
     constexpr int most_moves = 500;
-    const Tensor table = empty_table(mask + 1, keys);
+    Tensor table = empty_table(mask + 1, keys);
     const std::span slots = table.elements<int32_t>();
     const auto none = static_cast<int32_t>(keys.size());
     for (int32_t position = none - 1; position >= 0; --position) {
