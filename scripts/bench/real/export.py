@@ -181,10 +181,17 @@ def piper(path: Path) -> Sequence[Tensors]:
 
 def string_embedding(path: Path) -> Sequence[Tensors]:
     words = [f"wörd{number}" for number in range(50_000)]
-    lookup = {"cats_strings": words, "cats_int64s": range(len(words)), "default_int64": len(words)}
     graph = helper.make_graph(
         [
-            helper.make_node("CategoryMapper", ["words"], ["ids"], domain="ai.onnx.ml", **lookup),
+            helper.make_node(
+                "CategoryMapper",
+                ["words"],
+                ["ids"],
+                domain="ai.onnx.ml",
+                cats_strings=words,
+                cats_int64s=range(len(words)),
+                default_int64=len(words),
+            ),
             helper.make_node("Gather", ["table", "ids"], ["vectors"]),
             helper.make_node("ReduceMean", ["vectors"], ["embedding"], axes=[1], keepdims=0),
         ],
