@@ -10,9 +10,12 @@
 
 #include "compiler/expr/print.hpp"
 
-namespace ingot {
+template <>
+struct doctest::StringMaker<ingot::Expr> {
+  static String convert(ingot::Expr expr) { return expr.defined() ? to_text(expr).c_str() : "undefined"; }
+};
 
-inline doctest::String toString(Expr expr) { return expr.defined() ? to_text(expr).c_str() : "undefined"; }
+namespace ingot {
 
 /// A raw string that starts with a line break, without that and without its first line's indentation.
 inline std::string lines(std::string_view text) {
