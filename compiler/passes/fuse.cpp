@@ -13,6 +13,13 @@ constexpr int64_t most_inlined_nodes = 12;
 constexpr int64_t most_operations_in_operand = 8;  // of a heavy node, where each thread may repeat them
 constexpr int none = -1;
 
+/// A view with a constant around it. Its readers can mask their loads instead.
+bool is_padding(const Node& node) {
+  const Expr definition = node.definition;
+  return node.inputs.size() == 1 && definition.is(Op::when) && !definition[0]->contains(Op::element) &&
+         definition[1].is(Op::element) && definition[2].is(Op::constant);
+}
+
 /// How a value's readers constrain it.
 struct Demand {
   bool needs_memory = false;
@@ -109,7 +116,7 @@ class Fuser {
   void place(const Node& node) {
     if (!node.definition.defined() || is_assembled_in_place(graph_, node)) return start_opaque_stage(node);
     const bool is_free = !demands_[node.output()].needs_memory;
-    if (node.is_view() && is_free && nodes_behind(node) <= 2 * most_inlined_nodes) {
+    if ((node.is_view() || is_padding(node)) && is_free && nodes_behind(node) <= 2 * most_inlined_nodes) {
       values_[node.output()].spot = spot_of_view(node);
       return make_inlined(node);
     }
