@@ -65,9 +65,9 @@ Value total_bias(const OnnxNode& node, Value scores) {
   const Value mask = node.has_input(3) ? mask_bias(node, scores) : Value();
   if (!left && !right && !is_padded) return mask;
 
-  const Value lengths =
-      is_padded ? with_shape(integers(node.input(6), "nonpad_kv_seqlen"), {scores.dim(0)}, "nonpad_kv_seqlen")
-                : Value();
+  const Value lengths = is_padded ? require_shape(integers(node.input(6), "nonpad_kv_seqlen"),
+                                                  {scores.dim(0)}, "nonpad_kv_seqlen")
+                                  : Value();
   const Value visibility = visibility_bias(scores, is_padded, [&](Expr sample, Expr query, Expr key) {
     const Expr length =
         is_padded ? clamp(cast(DType::index, lengths(sample)), 0, largest_size) : scores.dim(3);
@@ -124,7 +124,7 @@ Value rotary_embedding(OnnxNode& node) {
   const auto angles = [&](size_t position) {
     const Value cache =
         node.has_input(3) ? rows_at(node.input(position), node.input(3)) : node.input(position);
-    return with_shape(cache, {any_size, any_size, width / 2}, "a cache");
+    return require_shape(cache, {any_size, any_size, width / 2}, "a cache");
   };
   const Value y = rotate(heads, angles(1), angles(2), node.flag("interleaved"));
   return node.input(0).rank() == 4 ? y : merge_heads(y);
@@ -140,7 +140,7 @@ constexpr auto operators = std::to_array<Operator>({
 }  // namespace
 
 Value split_heads(Value x, Expr heads) {
-  with_rank(x, 3, "a sequence of heads");
+  expect_rank(x, 3, "a sequence of heads");
   x.builder().require(eq(x.dim(2) % heads, 0), "a width of {} does not divide into {} heads",
                       {x.dim(2), heads});
   return swap_axes(reshape(x, {x.dim(0), x.dim(1), heads, x.dim(2) / heads}), 1, 2);
@@ -149,7 +149,7 @@ Value split_heads(Value x, Expr heads) {
 Value merge_heads(Value x) { return reshape(swap_axes(x, 1, 2), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)}); }
 
 Value attention_scores(Value query, Value key, float scale) {
-  with_shape(key, {query.dim(0), any_size, any_size, query.dim(3)}, "the keys");
+  require_shape(key, {query.dim(0), any_size, any_size, query.dim(3)}, "the keys");
   const Value products = matmul(query, swap_axes(shared_heads(key, query.dim(1)), 2, 3));
   return products * (scale != 0 ? scale : 1 / sqrt(cast(DType::float64, query.dim(3))));
 }
@@ -157,7 +157,7 @@ Value attention_scores(Value query, Value key, float scale) {
 Value soft_capped(Value scores, float cap) { return cap > 0 ? tanh(scores / cap) * cap : scores; }
 
 Value attend(Value weights, Value value) {
-  with_shape(value, {weights.dim(0), any_size, weights.dim(3), any_size}, "the values");
+  require_shape(value, {weights.dim(0), any_size, weights.dim(3), any_size}, "the values");
   return matmul(weights, shared_heads(value, weights.dim(1)));
 }
 
@@ -169,14 +169,14 @@ Value visibility_bias(Value scores, bool varies_by_sample,
 }
 
 Value rotate(Value heads, Value cosines, Value sines, bool is_interleaved) {
-  const Expr pairs = with_rank(cosines, 3, "the cosines").dim(2);
+  const Expr pairs = expect_rank(cosines, 3, "the cosines").dim(2);
   heads.builder().require(2 * pairs <= heads.dim(3), "{} pairs do not fit in a head of {}",
                           {pairs, heads.dim(3)});
   const auto spread = [&](Value x) {
     return cast(heads.dtype(), broadcast_to(as_real(x), {heads.dim(0), heads.dim(2), pairs}));
   };
   const Value cosine = spread(cosines);
-  const Value sine = spread(with_shape(sines, cosines.shape(), "the sines"));
+  const Value sine = spread(require_shape(sines, cosines.shape(), "the sines"));
   return compute(heads.builder(), heads.shape(), [&](const Exprs& i) {
     const Expr is_first = is_interleaved ? eq(i[3] % 2, 0) : i[3] < pairs;
     const Exprs angle{i[0], i[2], is_interleaved ? i[3] / 2 : i[3] % pairs};
@@ -190,7 +190,7 @@ Value rotate(Value heads, Value cosines, Value sines, bool is_interleaved) {
 
 Value rows_at(Value table, Value positions) {
   const Shape shape =
-      concatenated(integers(positions, "positions").shape(), {with_rank(table, 2, "a table").dim(1)});
+      concatenated(integers(positions, "positions").shape(), {expect_rank(table, 2, "a table").dim(1)});
   return compute(table.builder(), shape, [&](const Exprs& i) {
     const Expr row = cast(DType::index, positions(part_of(i, 0, positions.rank())));
     const Expr is_valid = row >= 0 && row < table.dim(0);

@@ -70,18 +70,18 @@ Values skip_rms_normalization(OnnxNode& node) {
 
 Values embed_layer_normalization(OnnxNode& node) {
   Builder& graph = node.graph();
-  const Value words = with_rank(node.input(0), 2, "input_ids");
+  const Value words = expect_rank(node.input(0), 2, "input_ids");
   const Value positions =
       node.has_input(8)
           ? broadcastable(node.input(8), words.shape(), "position_ids")
           : compute(graph, {words.dim(1)}, [](const Exprs& i) { return cast(DType::int64, i[0]); });
   Value total = rows_at(as_real(node.input(2)), words) + rows_at(node.input(3), positions);
   if (node.has_input(1))
-    total = total + rows_at(node.input(4), with_shape(node.input(1), words.shape(), "segment_ids"));
+    total = total + rows_at(node.input(4), require_shape(node.input(1), words.shape(), "segment_ids"));
   const Value y =
       scale_and_shift(standardize(total, {-1}, node.attr("epsilon", bert_epsilon)).value, node, 5);
 
-  const Value mask = node.has_input(7) ? with_shape(node.input(7), words.shape(), "the mask") : Value();
+  const Value mask = node.has_input(7) ? require_shape(node.input(7), words.shape(), "the mask") : Value();
   const Value lengths = compute(graph, {words.dim(0)}, [&](const Exprs& i) {
     if (!mask.defined()) return cast(DType::int32, 0);
     return sum(words.dim(1), [&](Expr word) { return cast(DType::int32, eq(mask(i[0], word), 1)); });
@@ -102,7 +102,7 @@ Value group_norm(OnnxNode& node) { return normalize_groups(node, as_real(node.in
 
 Values skip_group_norm(OnnxNode& node) {
   if (!node.flag("channels_last", true)) refuse("channels_last must be 1");
-  const Value x = with_rank(as_real(node.input(0)), 4, "the input");
+  const Value x = expect_rank(as_real(node.input(0)), 4, "the input");
   const Value skip = node.input(3).rank() == 2 ? unsqueeze(node.input(3), {1, 2}) : node.input(3);
   const Value total = plus_bias(x + broadcastable(skip, x.shape(), "skip"), node, 4, -1);
   return {normalize_groups(node, total), total};
@@ -146,7 +146,7 @@ Value fused_gemm(OnnxNode& node) {
 
 Value fused_conv(OnnxNode& node) {
   Value y = plus_bias(convolve(node, as_real(node.input(0)), node.input(1)), node, 2, 1);
-  if (node.has_input(3)) y = y + with_shape(node.input(3), y.shape(), "Z");
+  if (node.has_input(3)) y = y + require_shape(node.input(3), y.shape(), "Z");
   return activated(node, y, node.attr("activation_params", std::vector<float>{}));
 }
 

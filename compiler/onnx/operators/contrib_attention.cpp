@@ -56,7 +56,7 @@ Values projecting_attention(OnnxNode& node) {
   for (const std::string_view option : {"do_rotary", "past_present_share_buffer"}) {
     if (node.flag(option)) refuse("{} is not supported", option);
   }
-  const Value weights = with_rank(node.input(1), 2, "the weights");
+  const Value weights = expect_rank(node.input(1), 2, "the weights");
   const Value projected = plus_bias(matmul(as_real(node.input(0)), weights), node, 2, -1);
   const Ints stated = node.attr("qkv_hidden_sizes", Ints{});
   const Exprs widths =
@@ -70,7 +70,7 @@ Values projecting_attention(OnnxNode& node) {
 
   Expr past_length = 0;
   if (node.has_input(4)) {
-    const Value past = with_shape(node.input(4), {2, any_size, any_size, any_size, any_size}, "past");
+    const Value past = require_shape(node.input(4), {2, any_size, any_size, any_size, any_size}, "past");
     past_length = past.dim(3);
     heads.key = concat({entry_of(past, 0, 0), heads.key}, 2);
     heads.value = concat({entry_of(past, 0, 1), heads.value}, 2);
@@ -85,7 +85,7 @@ Values projecting_attention(OnnxNode& node) {
 Heads multi_head_inputs(const OnnxNode& node) {
   const int64_t count = count_attr(node, "num_heads");
   const auto unpacked = [&](Value packed, int64_t parts, int64_t index) {
-    with_shape(packed, {any_size, any_size, count, parts, any_size}, "a packed input");
+    require_shape(packed, {any_size, any_size, count, parts, any_size}, "a packed input");
     return swap_axes(entry_of(packed, 3, index), 1, 2);
   };
   const auto heads_of = [&](int64_t position) {
@@ -98,13 +98,13 @@ Heads multi_head_inputs(const OnnxNode& node) {
   if (!node.has_input(3)) return heads;
 
   const Expr width = count * heads.query.dim(3);
-  const Value bias = with_shape(node.input(3), {2 * width + count * heads.value.dim(3)}, "the bias");
+  const Value bias = require_shape(node.input(3), {2 * width + count * heads.value.dim(3)}, "the bias");
   const auto biased = [&](Value x, Expr start) {
     return x + reshape(slice(bias, 0, start, count * x.dim(3)), {count, 1, x.dim(3)});
   };
   heads.query = biased(heads.query, 0);
   if (node.has_input(1) && node.input(1).rank() == 4) return heads;
-  with_shape(heads.key, {any_size, count, any_size, heads.query.dim(3)}, "the keys");
+  require_shape(heads.key, {any_size, count, any_size, heads.query.dim(3)}, "the keys");
   return {heads.query, biased(heads.key, width), biased(heads.value, 2 * width)};
 }
 
@@ -125,7 +125,7 @@ Value rotary_embedding(OnnxNode& node) {
   if (node.flag("is_packed_batching")) refuse("is_packed_batching is not supported");
   if (node.attr("scale", 1.0F) != 1) refuse("a scale is not supported");
   const Value x = as_real(node.input(0));
-  const Expr cached_pairs = with_rank(node.input(2), 2, "cos_cache").dim(1);
+  const Expr cached_pairs = expect_rank(node.input(2), 2, "cos_cache").dim(1);
   const bool is_partial = node.attr("rotary_embedding_dim", 0) != 0;
   const Expr count = is_partial || node.attr("num_heads", 0) != 0 ? count_attr(node, "num_heads")
                                                                   : x.dim(-1) / (2 * cached_pairs);
@@ -141,7 +141,7 @@ Value rotary_embedding(OnnxNode& node) {
                         [&](const Exprs& i) { return first() + cast(first.dtype(), i[1]); });
   }
   const auto angles = [&](size_t position) {
-    return slice(rows_at(with_shape(node.input(position), {any_size, cached_pairs}, "a cache"), positions),
+    return slice(rows_at(require_shape(node.input(position), {any_size, cached_pairs}, "a cache"), positions),
                  -1, 0, pairs);
   };
   const Value y = rotate(heads, angles(2), angles(3), node.flag("interleaved"));

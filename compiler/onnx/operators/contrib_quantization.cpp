@@ -72,7 +72,7 @@ Value gemm(OnnxNode& node) {
   const auto operand = [&](size_t position, std::string_view transposes) {
     const bool is_transposed = node.flag(transposes);
     const Value x =
-        with_rank(centred_input(node, position, position + 2, is_transposed ? 0 : 1), 2, "an operand");
+        expect_rank(centred_input(node, position, position + 2, is_transposed ? 0 : 1), 2, "an operand");
     return is_transposed ? swap_axes(x, 0, 1) : x;
   };
   Value sums = matmul(operand(0, "transA"), operand(3, "transB"));
@@ -153,9 +153,9 @@ Value gather_block_quantized(OnnxNode& node) {
   table.back() = table.back() * (8 / bits);
   Shape blocks = table;
   blocks[block_axis] = ceil_div(table[block_axis], block_size);
-  const Value scales = with_shape(as_real(node.input(2)), blocks, "the scales");
+  const Value scales = require_shape(as_real(node.input(2)), blocks, "the scales");
   blocks.back() = ceil_div(blocks.back(), 8 / bits);
-  const Value zeros = node.has_input(3) ? with_shape(node.input(3), blocks, "the zero points") : Value();
+  const Value zeros = node.has_input(3) ? require_shape(node.input(3), blocks, "the zero points") : Value();
   const auto entry = [&](Value codes, const Exprs& at) {
     return is_packed ? packed_entry(codes, at, bits) : cast(DType::int32, codes(at));
   };

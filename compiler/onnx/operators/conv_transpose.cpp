@@ -63,7 +63,7 @@ PhaseAxis phase_axis(const WindowAxis& spread) {
 Value conv_transpose(OnnxNode& node) {
   Builder& graph = node.graph();
   const Value x = as_real(node.input(0));
-  const Value weights = with_rank(node.input(1), x.rank(), "the weights");
+  const Value weights = expect_rank(node.input(1), x.rank(), "the weights");
   const Window spread = spreading_window(node, spatial_shape(x), kernel_of(node, weights));
   const int64_t groups = count_attr(node, "group", 1);
   const Expr channels =

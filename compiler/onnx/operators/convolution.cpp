@@ -33,7 +33,7 @@ Value deformable_convolution(OnnxNode& node) {
                 {x.dim(1), offset_groups});
   const auto maps = [&](Expr count) { return concatenated({x.dim(0), count}, positions_of(window)); };
   const auto map_input = [&](size_t position, Expr count, const std::string& what) {
-    return cast(x.dtype(), with_shape(as_real(node.input(position)), maps(count), what));
+    return cast(x.dtype(), require_shape(as_real(node.input(position)), maps(count), what));
   };
   const Value offsets = map_input(2, offset_groups * taps * rank, "the offsets");
   const Value mask = node.has_input(4) ? map_input(4, offset_groups * taps, "the mask") : Value();
@@ -60,7 +60,7 @@ Value deformable_convolution(OnnxNode& node) {
 
 Value columns_to_image(OnnxNode& node) {
   Builder& graph = node.graph();
-  const Value columns = with_rank(node.input(0), 3, "the input");
+  const Value columns = expect_rank(node.input(0), 3, "the input");
   const Shape image = sizes_in(node.input(1));
   const Shape block = sizes_in(node.input(2));
   const Window window = slide_window(node, image, block).window;
@@ -88,8 +88,8 @@ Value columns_to_image(OnnxNode& node) {
 }
 
 Values causal_convolution(OnnxNode& node) {
-  const Value x = with_rank(as_real(node.input(0)), 3, "the input");
-  const Value weights = with_shape(node.input(1), {x.dim(1), 1, any_size}, "the weights");
+  const Value x = expect_rank(as_real(node.input(0)), 3, "the input");
+  const Value weights = require_shape(node.input(1), {x.dim(1), 1, any_size}, "the weights");
   const auto channels = x.dim(1).as_integer() ? x.dim(1).as_integer() : weights.dim(0).as_integer();
   if (!channels) throw Error("the number of channels must be fixed", "fix it with --input-shapes or --dim");
   node.graph().require(weights.dim(2) >= 1, "the kernel is empty");
@@ -97,7 +97,7 @@ Values causal_convolution(OnnxNode& node) {
       .size = weights.dim(2), .dilation = count_attr(node, "dilation", 1), .positions = x.dim(2)};
   const Shape state{x.dim(0), x.dim(1), node.graph().dimension(axis.span() - 1)};
   const Value past = node.has_input(3)
-                         ? with_shape(node.input(3), state, "past_state")
+                         ? require_shape(node.input(3), state, "past_state")
                          : compute(node.graph(), state, [&](const Exprs&) { return cast(x.dtype(), 0); });
   const Value history = concat({past, x}, 2);
   const Value y = plus_bias(conv(history, weights, {axis}, *channels), node, 2, 1);

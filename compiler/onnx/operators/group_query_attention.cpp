@@ -87,8 +87,8 @@ Value updated_cache(const OnnxNode& node, Input position, Value x, const Placeme
   const Value past =
       node.has_input(past_key)
           ? cast(x.dtype(),
-                 with_shape(node.input(position), {x.dim(0), x.dim(1), node.input(past_key).dim(2), x.dim(3)},
-                            "a cache"))
+                 require_shape(node.input(position),
+                               {x.dim(0), x.dim(1), node.input(past_key).dim(2), x.dim(3)}, "a cache"))
           : Value();
   return compute(node.graph(), {x.dim(0), x.dim(1), placement.capacity, x.dim(3)}, [&](const Exprs& i) {
     const Expr token = i[2] - placement.start(i[0]);
@@ -108,7 +108,7 @@ Value softmax_with_sinks(const OnnxNode& node, Value scores) {
 
 Value with_attention_bias(const OnnxNode& node, Value scores) {
   if (!node.has_input(attention_bias)) return scores;
-  const Value bias = with_rank(node.input(attention_bias), 4, "attention_bias");
+  const Value bias = expect_rank(node.input(attention_bias), 4, "attention_bias");
   const Value padded = compute(node.graph(), concatenated(part_of(bias.shape(), 0, 3), {scores.dim(3)}),
                                [&](const Exprs& i) { return when(i[3] < bias.dim(3), bias(i), 0); });
   return scores + broadcastable(padded, scores.shape(), "attention_bias");
@@ -124,7 +124,7 @@ Values group_query_attention(OnnxNode& node) {
   const Expr batch = heads.query.dim(0);
   const Expr tokens = heads.query.dim(2);
   for (const Value x : {heads.key, heads.value})
-    with_shape(x, {batch, any_size, tokens, any_size}, "the keys and values");
+    require_shape(x, {batch, any_size, tokens, any_size}, "the keys and values");
   const Placement placement = placement_of(node, batch, tokens);
   const Value keys = updated_cache(node, past_key, rotated(node, heads.key, placement), placement);
   const Value values = updated_cache(node, past_value, heads.value, placement);

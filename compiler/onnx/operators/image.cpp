@@ -71,8 +71,8 @@ Expr sample_grid(const OnnxNode& node, GridMode mode, Value x, Value grid, const
 Value grid_sample(OnnxNode& node) {
   Value x = node.input(0);
   const Shape points(spatial_shape(x).size(), any_size);
-  const Value grid = with_shape(as_real(node.input(1)),
-                                concatenated(concatenated({x.dim(0)}, points), {points.size()}), "the grid");
+  const Value grid = require_shape(
+      as_real(node.input(1)), concatenated(concatenated({x.dim(0)}, points), {points.size()}), "the grid");
   const auto mode = node.opset() >= 20
                         ? choice_attr<GridMode>(node, "mode", {"linear", "nearest", "cubic"})
                         : choice_attr<GridMode>(node, "mode", {"bilinear", "nearest", "bicubic"});
@@ -88,7 +88,7 @@ Value affine_grid(OnnxNode& node) {
   if (size.size() != 4 && size.size() != 5) refuse("size has {} entries, but must have 4 or 5", size.size());
   const Shape image = part_of(size, 2);
   const int64_t rank = std::ssize(image);
-  const Value theta = with_shape(as_real(node.input(0)), {size[0], rank, rank + 1}, "theta");
+  const Value theta = require_shape(as_real(node.input(0)), {size[0], rank, rank + 1}, "theta");
   return compute(
       node.graph(), concatenated(concatenated({theta.dim(0)}, image), {rank}), [&](const Exprs& i) {
         Expr coordinate = theta(i[0], i.back(), rank);

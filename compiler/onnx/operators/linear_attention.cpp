@@ -35,10 +35,10 @@ Operands operands_of(const OnnxNode& node) {
   const Expr batch = x.query.dim(0);
   const Expr tokens = x.query.dim(2);
   const Expr width = x.query.dim(3);
-  x.key = with_shape(split_heads(input(1), key_heads), {batch, key_heads, tokens, width}, "the keys");
-  x.value = with_shape(split_heads(input(2), heads), {batch, heads, tokens, any_size}, "the values");
+  x.key = require_shape(split_heads(input(1), key_heads), {batch, key_heads, tokens, width}, "the keys");
+  x.value = require_shape(split_heads(input(2), heads), {batch, heads, tokens, any_size}, "the values");
   const Shape state{batch, heads, width, x.value.dim(3)};
-  x.state = node.has_input(3) ? with_shape(input(3), state, "past_state")
+  x.state = node.has_input(3) ? require_shape(input(3), state, "past_state")
                               : broadcast_to(scalar(node.graph(), DType::float32, 0), state);
 
   const auto rule = choice_attr<UpdateRule>(node, "update_rule", {"gated_delta", "gated", "delta", "linear"});

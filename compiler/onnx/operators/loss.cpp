@@ -16,7 +16,7 @@ enum class Summary : uint8_t { mean, sum, none };
 Value loss_of(const OnnxNode& node, Value logs) {
   const Expr classes = logs.dim(1);
   const Shape shape = concatenated({logs.dim(0)}, part_of(logs.shape(), 2));
-  const Value labels = with_shape(integers(node.input(1), "the labels"), shape, "the labels");
+  const Value labels = require_shape(integers(node.input(1), "the labels"), shape, "the labels");
   const std::optional<int64_t> ignored = node.find_attr<int64_t>("ignore_index");
   const auto for_each_label = [&](const std::function<Expr(const Exprs&, Expr)>& value) {
     return compute(node.graph(), shape, [&](const Exprs& i) {
@@ -27,7 +27,7 @@ Value loss_of(const OnnxNode& node, Value logs) {
                    "a label is out of range");
     });
   };
-  const Value by_class = node.has_input(2) ? with_shape(node.input(2), {classes}, "the weights") : Value();
+  const Value by_class = node.has_input(2) ? require_shape(node.input(2), {classes}, "the weights") : Value();
   const Value weights = for_each_label(
       [&](const Exprs&, Expr label) { return by_class.defined() ? by_class(label) : cast(logs.dtype(), 1); });
   const Value losses = weights * for_each_label([&](const Exprs& i, Expr label) {

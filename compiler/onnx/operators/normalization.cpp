@@ -26,7 +26,8 @@ Values batch_normalization(OnnxNode& node) {
   const bool is_per_channel = node.opset() >= 9 || node.flag("spatial", true);
   const auto parameter = [&](size_t position) {
     const Value value = cast(x.dtype(), as_real(node.input(position)));
-    return is_per_channel ? along_axis(value, x, 1) : with_shape(value, part_of(x.shape(), 1), "a parameter");
+    return is_per_channel ? along_axis(value, x, 1)
+                          : require_shape(value, part_of(x.shape(), 1), "a parameter");
   };
   const auto like_input = [&](size_t position, Value value) {
     return cast(node.input(position).dtype(), reshape(value, node.input(position).shape()));
@@ -83,7 +84,7 @@ Value group_normalization(OnnxNode& node) {
   const Value normal = standardize_groups(x, groups, node.attr("epsilon", usual_epsilon));
   const auto per_channel = [&](Value parameter) {
     if (node.opset() >= 21) return along_axis(parameter, x, 1);
-    with_shape(parameter, {groups}, "a parameter");
+    require_shape(parameter, {groups}, "a parameter");
     const Value repeated = compute(node.graph(), {x.dim(1)},
                                    [&](const Exprs& i) { return parameter(i[0] / (x.dim(1) / groups)); });
     return along_axis(repeated, x, 1);

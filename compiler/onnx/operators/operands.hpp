@@ -1,6 +1,7 @@
-// Checks on a node's operands that several families share. Each refuses a malformed node.
+// Checks on a node's operands and attributes that several families share. Each refuses a malformed node.
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,9 +19,30 @@ Value scalar_input(const OnnxNode& node, size_t position);
 std::optional<Exprs> find_list(const OnnxNode& node, std::string_view name, size_t position);
 Exprs required_list(const OnnxNode& node, std::string_view name, size_t position);
 
-void expect_rank(Value x, int64_t rank, std::string_view what);
+/// For `require_shape`: any size will do.
+inline const Expr any_size;
+
+/// These give `x` back. Sizes are checked now or at run time.
+Value require_shape(Value x, const Shape& shape, const std::string& what);
+Value expect_rank(Value x, int64_t rank, std::string_view what);
 void expect_type(Value x, DType dtype, std::string_view what);
-/// Refuses another rank, and checks the sizes now or at run time.
-void require_shape(Value x, const Shape& shape, const std::string& what);
+
+/// Refuses `x` unless it broadcasts to `shape`, and leaves it as small as it is.
+Value broadcastable(Value x, const Shape& shape, std::string_view what);
+/// The one element of a tensor of any rank, as a scalar.
+Value single(Value x, std::string_view what);
+Value integers(Value x, std::string_view what);
+
+/// An attribute that must be at least 1.
+int64_t count_attr(const OnnxNode& node, std::string_view name, std::optional<int64_t> fallback = {});
+/// Which of `choices` a string attribute is. The first is the default.
+size_t choice_index(const OnnxNode& node, std::string_view name,
+                    std::initializer_list<std::string_view> choices);
+/// The same, for an enumeration that lists the choices in order.
+template <class Enum>
+Enum choice_attr(const OnnxNode& node, std::string_view name,
+                 std::initializer_list<std::string_view> choices) {
+  return static_cast<Enum>(choice_index(node, name, choices));
+}
 
 }  // namespace ingot

@@ -62,7 +62,7 @@ Values max_pool(OnnxNode& node) {
 
 Shape unpooled_shape(const OnnxNode& node) {
   const Value x = node.input(0);
-  if (node.has_input(2)) return sizes_in(with_shape(node.input(2), {x.rank()}, "output_shape"));
+  if (node.has_input(2)) return sizes_in(require_shape(node.input(2), {x.rank()}, "output_shape"));
   const size_t rank = spatial_shape(x).size();
   const Ints kernel = axis_attr(node, "kernel_shape", rank, 1);
   const Ints strides = axis_attr(node, "strides", rank, 1);
@@ -75,7 +75,7 @@ Shape unpooled_shape(const OnnxNode& node) {
 
 Value max_unpool(OnnxNode& node) {
   const Value x = node.input(0);
-  const Value positions = with_shape(integers(node.input(1), "the indices"), x.shape(), "the indices");
+  const Value positions = require_shape(integers(node.input(1), "the indices"), x.shape(), "the indices");
   return routine(node.graph(), {{x.dtype(), unpooled_shape(node)}}, [&](Code& code, const Results& results) {
     const Buffer& y = results[0].buffer;
     code.loop("i", y.extent, [&](Expr i) { code.store(y[i], cast(x.dtype(), 0)); });

@@ -34,7 +34,7 @@ Value parameter_input(const OnnxNode& node, size_t position) {
   const int64_t axis = x.axis(node.attr("axis", 1));
   Shape blocks = x.shape();
   blocks[axis] = ceil_div(blocks[axis], block);
-  with_shape(parameter, blocks, "a scale or zero point");
+  require_shape(parameter, blocks, "a scale or zero point");
   return compute(node.graph(), x.shape(), [&](Exprs i) {
     i[axis] = i[axis] / block;
     return parameter(i);

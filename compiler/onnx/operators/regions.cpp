@@ -44,8 +44,8 @@ Samples samples_in(Expr start, Expr length, int64_t ratio, Expr image_size) {
 }  // namespace
 
 Value max_roi_pool(OnnxNode& node) {
-  const Value x = with_rank(as_real(node.input(0)), 4, "the input");
-  const Value regions = with_shape(as_real(node.input(1)), {any_size, 5}, "the regions");
+  const Value x = expect_rank(as_real(node.input(0)), 4, "the input");
+  const Value regions = require_shape(as_real(node.input(1)), {any_size, 5}, "the regions");
   const Ints bins = node.attr<Ints>("pooled_shape");
   if (bins.size() != 2 || bins[0] < 1 || bins[1] < 1) refuse("pooled_shape must be two positive sizes");
   const float scale = node.attr("spatial_scale", 1.0F);
@@ -72,10 +72,10 @@ Value max_roi_pool(OnnxNode& node) {
 }
 
 Value roi_align(OnnxNode& node) {
-  const Value x = with_rank(as_real(node.input(0)), 4, "the input");
-  const Value regions = cast(x.dtype(), with_shape(as_real(node.input(1)), {any_size, 4}, "the regions"));
+  const Value x = expect_rank(as_real(node.input(0)), 4, "the input");
+  const Value regions = cast(x.dtype(), require_shape(as_real(node.input(1)), {any_size, 4}, "the regions"));
   const Value images =
-      with_shape(integers(node.input(2), "batch_indices"), {regions.dim(0)}, "batch_indices");
+      require_shape(integers(node.input(2), "batch_indices"), {regions.dim(0)}, "batch_indices");
   const Ints bins{count_attr(node, "output_height", 1), count_attr(node, "output_width", 1)};
   const int64_t ratio = node.attr("sampling_ratio", 0) == 0 ? 0 : count_attr(node, "sampling_ratio");
   const float scale = node.attr("spatial_scale", 1.0F);

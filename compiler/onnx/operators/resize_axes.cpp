@@ -20,7 +20,7 @@ bool is_given(const OnnxNode& node, size_t position) {
 }
 
 Exprs reals_in(Value tensor, size_t count, DType real, const std::string& what) {
-  const Value checked = with_shape(as_real(tensor), {count}, what);
+  const Value checked = require_shape(as_real(tensor), {count}, what);
   Exprs reals;
   for (int64_t i = 0; i < static_cast<int64_t>(count); ++i)
     reals.push_back(cast(real, tensor.builder().known_element(checked.id(), i).value_or(checked(i))));
@@ -50,7 +50,7 @@ void apply_scales(Axes& axes, Value scales, DType real) {
 }
 
 void apply_sizes(Axes& axes, const OnnxNode& node, DType real) {
-  const Exprs sizes = sizes_in(with_shape(node.input(3), {axes.size()}, "sizes"));
+  const Exprs sizes = sizes_in(require_shape(node.input(3), {axes.size()}, "sizes"));
   for (size_t i = 0; i < axes.size(); ++i) {
     ResizedAxis& axis = axes[i];
     axis.to = node.graph().dimension(sizes[i]);

@@ -84,11 +84,11 @@ Value stft(OnnxNode& node) {
   Builder& graph = node.graph();
   // PyTorch leaves out the last axis of a real signal.
   const Value x = node.input(0).rank() == 2 ? unsqueeze(as_real(node.input(0)), {2})
-                                            : with_rank(signal_of(node), 3, "the signal");
+                                            : expect_rank(signal_of(node), 3, "the signal");
   const Expr step = positive_input(node, 1, "frame_step");
   Expr length = node.has_input(3) ? positive_input(node, 3, "frame_length") : x.dim(1);
   if (node.has_input(2))
-    length = with_shape(node.input(2), {node.has_input(3) ? length : any_size}, "the window").dim(0);
+    length = require_shape(node.input(2), {node.has_input(3) ? length : any_size}, "the window").dim(0);
   graph.require(length <= x.dim(1), "a frame of {} is longer than the signal of {}", {length, x.dim(1)});
 
   const Shape shape{x.dim(0), (x.dim(1) - length) / step + 1, length, x.dim(2)};
