@@ -5,9 +5,11 @@
 
 namespace ingot {
 
+inline constexpr ValueId no_value = -1;
+
 /// Sends a value that is handed from stage to stage to a place in scratch memory.
 struct Handover {
-  ValueId value = -1;
+  ValueId value = no_value;
   Expr place;
 };
 

@@ -34,7 +34,7 @@ void emit_attention(Lowering& lowering, const Group& group) {
   const auto multiply = [&](const Stage& stage, const Matrices& matrices, Product product,
                             ValueId handed_on) {
     const Expr panels = ceil_div(matrices.columns, product.tile.columns());
-    Panels(lowering, matrices.right(head), product.tile, panels).supply(product, 0, panels, head);
+    product.right = Panels(lowering, matrices.right(head), product.tile, panels).supply(0, panels, head);
     product.finish = [&](Expr row, Expr panel, const auto& sum) {
       for_each_column(code, product.tile, panel, matrices.columns, [&](Expr offset) {
         const Expr column = panel * product.tile.columns() + offset;
@@ -59,7 +59,7 @@ void emit_attention(Lowering& lowering, const Group& group) {
 
   Product weights_by_values{.tile = mix_tile, .rows = grid.rows};
   weights_by_values.left = [&](Expr row, Expr, const Exprs& k) { return block[row * stride + k[0]]; };
-  multiply(group.stages[2], mix, weights_by_values, Handover{}.value);
+  multiply(group.stages[2], mix, weights_by_values, no_value);
 }
 
 }  // namespace ingot

@@ -80,8 +80,8 @@ void emit_conv(Lowering& lowering, const Stage& stage) {
                              return Access{node.inputs[1], concatenated({group * filters + column, k.back()},
                                                                         part_of(k, 0, k.size() - 1))};
                            }};
-  Panels(lowering, right, tile, blocking.panels)
-      .supply(product, grid.panels.start(), grid.panels.length(), grid.panels.number);
+  product.right = Panels(lowering, right, tile, blocking.panels)
+                      .supply(grid.panels.start(), grid.panels.length(), grid.panels.number);
 
   product.finish = [&](Expr row, Expr slot, const auto& sum) {
     const Expr panel = grid.panels.start() + slot - group_of(slot) * panels_per_group;

@@ -58,7 +58,7 @@ class Depthwise {
     const RightOperand weights{1, taps_, channels_, [&](Expr, const Exprs& tap, Expr channel) {
                                  return Access{node_.inputs[1], concatenated({channel, 0}, tap)};
                                }};
-    Panels(lowering_, weights, block_, 1).supply(weights_, grid.panels.number, 1, grid.panels.number);
+    weights_ = Panels(lowering_, weights, block_, 1).supply(grid.panels.number, 1, grid.panels.number);
     const Shape extents = concatenated({grid.rows.length()}, part_of(pixels_, 1));
     code_.loops("i", part_of(extents, 0, extents.size() - 1), [&](const Exprs& outer) {
       code_.loop("run", ceil_div(extents.back(), run_),
@@ -100,8 +100,8 @@ class Depthwise {
 
     Product product{.tile = block_, .rows = {rows * row_pixels, band.most_height() * row_pixels}};
     matrices.supply_left(product, 0, first_pixel, grid.rows_key());
-    Panels(lowering_, matrices.right(0), block_, 1)
-        .supply(product, grid.panels.number, 1, grid.panels.number);
+    product.right =
+        Panels(lowering_, matrices.right(0), block_, 1).supply(grid.panels.number, 1, grid.panels.number);
     product.finish = [&](Expr row, Expr, const auto& sum) {
       Exprs coordinates =
           concatenated({first_row + row / row_pixels}, unflatten(row % row_pixels, part_of(image, 1)));
@@ -154,9 +154,8 @@ class Depthwise {
       Exprs weights;
       std::map<int64_t, std::vector<Use>> uses_by_offset;
       for (int64_t tap = 0; tap < count; ++tap) {
-        const Expr line = weights_.first_panel * element_count(taps_) +
-                          flatten(concatenated(outer_tap, {first_tap + tap}), taps_);
-        weights.push_back(code_.let("w", weights_.right[line * block_.columns() + channel]));
+        const Expr line = weights_.line(0, concatenated(outer_tap, {first_tap + tap}));
+        weights.push_back(code_.let("w", weights_.buffer[line * block_.columns() + channel]));
         for (int64_t pixel = 0; pixel < run_; ++pixel) {
           uses_by_offset[pixel * window_.back().stride + tap * window_.back().dilation].push_back(
               {pixel, tap});
@@ -187,7 +186,7 @@ class Depthwise {
   Shape taps_;
   int64_t run_ = 1;  ///< pixels
   Tile block_;       ///< its columns are a task's channels
-  Product weights_;
+  PanelRun weights_;
 };
 
 }  // namespace

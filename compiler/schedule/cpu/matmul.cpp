@@ -17,8 +17,8 @@ void emit_matmul(Lowering& lowering, const Stage& stage) {
 
   Product product{.tile = tile, .rows = grid.rows, .is_row_by_row = blocking.is_row_by_row};
   matrices.supply_left(product, grid.matrix, grid.rows.start(), grid.rows_key());
-  Panels(lowering, matrices.right(grid.matrix), tile, blocking.panels)
-      .supply(product, grid.panels.start(), grid.panels.length(), grid.panels_key());
+  product.right = Panels(lowering, matrices.right(grid.matrix), tile, blocking.panels)
+                      .supply(grid.panels.start(), grid.panels.length(), grid.panels_key());
   product.finish = [&](Expr row, Expr slot, const auto& sum) {
     const Expr panel = grid.panels.start() + slot;
     for_each_column(code, tile, panel, matrices.columns, [&](Expr column) {

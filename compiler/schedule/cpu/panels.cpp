@@ -82,20 +82,15 @@ Panels::Panels(Lowering& lowering, RightOperand operand, Tile tile, Expr most_pa
        [source = *constant, width](const ByteSink& sink) { write_panels(source, width, sink); }});
 }
 
-void Panels::supply(Product& product, Expr first, Expr count, Expr key) const {
-  product.depth = operand_.depth;
-  product.panels = count;
-  product.right = buffer_;
-  product.is_right_cold = buffer_.scope == Scope::input;
-  product.first_panel = product.is_right_cold ? first : 0;
-  if (product.is_right_cold) return;
-
+PanelRun Panels::supply(Expr first, Expr count, Expr key) const {
+  if (buffer_.scope == Scope::input) return {buffer_, operand_.depth, first, count};
+  PanelRun staged{buffer_, operand_.depth, 0, count};
   Code& code = lowering_.code;
   const int64_t width = tile_.columns();
   const auto stage_line = [&](Expr slot, const Exprs& k) {
     const Expr group = operand_.groups == 1 ? 0 : (first + slot) / per_group();
     const Expr panel = first + slot - group * per_group();
-    const Expr line = (slot * element_count(operand_.depth) + flatten(k, operand_.depth)) * width;
+    const Expr line = staged.line(slot, k) * width;
     code.branch(operand_.columns % width == 0 ? false : panel >= operand_.columns / width, [&] {
       code.vector_loop("c", width, tile_.lanes, [&](Expr column) { code.store(buffer_[line + column], 0); });
     });
@@ -108,6 +103,7 @@ void Panels::supply(Product& product, Expr first, Expr count, Expr key) const {
       code.loops("k", operand_.depth, [&](const Exprs& k) { stage_line(slot, k); });
     });
   });
+  return staged;
 }
 
 }  // namespace ingot

@@ -36,9 +36,9 @@ class Panels {
 
   [[nodiscard]] Expr per_group() const { return ceil_div(operand_.columns, tile_.columns()); }
 
-  /// Makes `count` panels from `first` ready, and tells `product` of them. `key` is the same for two tasks
+  /// Makes `count` panels from `first` ready. `key` is the same for two tasks
   /// only if they need the same panels.
-  void supply(Product& product, Expr first, Expr count, Expr key) const;
+  [[nodiscard]] PanelRun supply(Expr first, Expr count, Expr key) const;
 
  private:
   Lowering& lowering_;

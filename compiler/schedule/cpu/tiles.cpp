@@ -31,10 +31,7 @@ std::set<int64_t, std::greater<>> tile_heights(const Piece& rows, int64_t most) 
 class TileEmitter {
  public:
   TileEmitter(Code& code, const Product& product)
-      : code_(code),
-        product_(product),
-        tile_(product.tile),
-        panel_size_(element_count(product.depth) * tile_.columns()) {
+      : code_(code), product_(product), tile_(product.tile), right_(product.right) {
     if (product.finish)
       sums_ = code.buffer("sums", DType::float32, tile_.rows * tile_.columns(), Scope::local);
     const Expr rows = product.rows.length();
@@ -47,10 +44,10 @@ class TileEmitter {
   void emit() {
     if (product_.is_row_by_row) {
       code_.loop("tile", tiles_, [&](Expr tile) {
-        code_.loop("panel", product_.panels, [&](Expr panel) { emit_tile(tile, panel); });
+        code_.loop("panel", right_.count, [&](Expr panel) { emit_tile(tile, panel); });
       });
     } else {
-      code_.loop("panel", product_.panels,
+      code_.loop("panel", right_.count,
                  [&](Expr panel) { code_.loop("tile", tiles_, [&](Expr tile) { emit_tile(tile, panel); }); });
     }
   }
@@ -103,7 +100,7 @@ class TileEmitter {
   void emit_depth(const Site& site, const Exprs& sums, const Exprs& k) {
     // Outside any loop, LLVM would hoist a panel's lines out of the loop over tiles, and spill.
     const int64_t longest_unrolled = k.empty() ? steps_per_round : 24;
-    const Shape rest = part_of(product_.depth, k.size());
+    const Shape rest = part_of(right_.depth, k.size());
     if (const auto steps = element_count(rest).as_integer(); steps && *steps <= longest_unrolled) {
       emit_prefetch(site, concatenated(k, Exprs(rest.size(), 0)), *steps);
       for (int64_t step = 0; step < *steps; ++step)
@@ -125,25 +122,24 @@ class TileEmitter {
 
   /// While the tiles work through one panel, they take turns to fetch the next from memory.
   void emit_prefetch(const Site& site, const Exprs& k, int64_t steps) {
-    if (!product_.is_right_cold || product_.is_row_by_row) return;
+    if (!right_.is_cold() || product_.is_row_by_row) return;
     const int64_t tiles = ceil_div(
         std::max<int64_t>(estimate(min(product_.rows.size, product_.rows.total)), 1), int64_t{tile_.rows});
     if (tiles == 1) return;  // it reads memory in one stream, which the core foresees by itself
     const int64_t floats_per_step = ceil_div(tile_.columns(), tiles);
-    const Expr next_panel = (product_.first_panel + site.panel + 1) * panel_size_;
+    const Expr next_panel = right_.line(site.panel + 1, Exprs(k.size(), 0)) * tile_.columns();
     const Expr offset =
-        (site.tile * element_count(product_.depth) + flatten(k, product_.depth)) * floats_per_step;
+        (site.tile * element_count(right_.depth) + flatten(k, right_.depth)) * floats_per_step;
     for (int64_t ahead = 0; ahead < steps * floats_per_step; ahead += floats_per_line) {
-      code_.prefetch(product_.right[next_panel + offset + ahead]);
+      code_.prefetch(right_.buffer[next_panel + offset + ahead]);
     }
   }
 
   void emit_step(const Site& site, const Exprs& sums, const Exprs& k) {
-    const Expr line =
-        (product_.first_panel + site.panel) * panel_size_ + flatten(k, product_.depth) * tile_.columns();
+    const Expr line = right_.line(site.panel, k) * tile_.columns();
     Exprs right;
     for (int vector = 0; vector < tile_.vectors; ++vector) {
-      const Expr element = product_.right[ramp(line + vector * tile_.lanes, 1, tile_.lanes)];
+      const Expr element = right_.buffer[ramp(line + vector * tile_.lanes, 1, tile_.lanes)];
       const bool is_reused = std::ssize(sums) > tile_.vectors;
       right.push_back(is_reused ? code_.let("b", element) : element);
     }
@@ -160,7 +156,7 @@ class TileEmitter {
   Code& code_;
   const Product& product_;
   Tile tile_;
-  Expr panel_size_;
+  const PanelRun& right_;
   Buffer sums_;
   Expr tiles_;
   Expr least_height_;

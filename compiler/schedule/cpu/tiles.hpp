@@ -28,17 +28,28 @@ struct Piece {
   }
 };
 
+/// Consecutive panels of a buffer.
+struct PanelRun {
+  Buffer buffer;
+  Shape depth;
+  Expr first = 0;
+  Expr count = 1;
+
+  /// The offset of line `k` of one of them, in lines.
+  [[nodiscard]] Expr line(Expr panel, const Exprs& k) const {
+    return (first + panel) * element_count(depth) + flatten(k, depth);
+  }
+  /// Weights come from memory; what a thread has staged is in its cache.
+  [[nodiscard]] bool is_cold() const { return buffer.scope == Scope::input; }
+};
+
 struct Product {
   Tile tile;
   Piece rows;  ///< rows are numbered from 0 within it
-  Expr panels;
-  Shape depth;
   bool is_row_by_row = false;
 
   std::function<Expr(Expr row, Expr panel, const Exprs& k)> left;
-  Buffer right;
-  Expr first_panel = 0;  ///< in `right`
-  bool is_right_cold = false;
+  PanelRun right;
 
   /// Either where the first of a row's sums in a panel goes, with the others after it,
   std::function<Expr(Expr row, Expr panel)> destination;

@@ -89,15 +89,14 @@ class Winograd {
       code_.loop("t", grid.rows.length(), [&](Expr tile) { transform_input(tile, corner_of(tile)); });
     });
 
-    Product product{
-        .tile = tile_, .rows = grid.rows, .panels = points, .depth = {channels_}, .is_right_cold = true};
+    Product product{.tile = tile_, .rows = grid.rows, .right = {.depth = {channels_}, .count = points}};
     product.left = [&](Expr tile, Expr point, const Exprs& k) {
       return inputs_[point * input_stride_ + tile * channels_ + k[0]];
     };
     product.destination = [&](Expr tile, Expr point) {
       return products_[point * product_stride_ + tile * width];
     };
-    product.right =
+    product.right.buffer =
         lowering_.packed({fmt::format("winograd {} in panels of {} of {}", size_, width, filters_.key()),
                           panels * points * channels_ * width * size_of(DType::float32),
                           [source = filters_, transform = transform_, width](const ByteSink& sink) {
@@ -105,7 +104,7 @@ class Winograd {
                           }});
     code_.loop("slot", grid.panels.length(), [&](Expr slot) {
       const Expr panel = grid.panels.start() + slot;
-      product.first_panel = panel * points;
+      product.right.first = panel * points;
       emit_product(code_, product);
       code_.loop("t", grid.rows.length(), [&](Expr tile) { transform_output(tile, corner_of(tile), panel); });
     });

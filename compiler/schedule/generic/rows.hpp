@@ -11,7 +11,7 @@ class Rows {
  public:
   /// Where a value that is handed from stage to stage lies, by the point of the domain.
   struct Link {
-    ValueId value = -1;
+    ValueId value = no_value;
     std::function<Expr(const Exprs&)> place;
   };
 
