@@ -61,8 +61,9 @@ ExitCode execute(const CompileCommand& command, const OutputFlags& output) {
   log_step(fmt::format("compiling {} for {} at -O{}", command.model, in_quotes(options.target),
                        options.opt_level));
   const CompileReport report = compile(command.model, prefix, options);
-  for (const auto& [stage, seconds] : report.times)
+  for (const auto& [stage, seconds] : report.times) {
     log_step(fmt::format("{} took {}", stage, time_text(seconds)));
+  }
 
   if (output.json) {
     print_report_as_json(report, stopwatch.seconds());

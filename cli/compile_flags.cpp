@@ -21,8 +21,9 @@ std::map<std::string, Tensor> read_bound_inputs(const std::string& path, const s
     if (!value) continue;
     try {
       const std::optional<DType> dtype = dtype_named(inputs[i].type);
-      if (!dtype)
+      if (!dtype) {
         refuse("its type is {}, and only tensors of numbers or strings can be bound", inputs[i].type);
+      }
       bound.emplace(names[i], convert(*value, *dtype));
     } catch (const Error& error) {
       throw error.within("cannot bind input " + in_quotes(names[i]));

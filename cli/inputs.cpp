@@ -57,8 +57,9 @@ class FreeSizes {
       if (shape[axis] == unknown || shape[axis] == input.shape[axis]) continue;
       if (input.dim_names[axis] == nullptr) refuse_shape("");
       int64_t& size = sizes_[input.dim_names[axis]];
-      if (size != unknown && size != shape[axis])
+      if (size != unknown && size != shape[axis]) {
         refuse_shape(fmt::format(" with {}={}", input.dim_names[axis], size));
+      }
       size = shape[axis];
     }
   }

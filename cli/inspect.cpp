@@ -152,14 +152,16 @@ void list_operators(bool as_json) {
   };
   if (as_json) {
     Json::Fields families;
-    for (const OperatorFamily& family : operator_families())
+    for (const OperatorFamily& family : operator_families()) {
       families.emplace_back(family.title, Json::array(sorted_names(family)));
+    }
     print_json(families);
     return;
   }
   print_line("| Family | Operators |\n|---|---|");
-  for (const OperatorFamily& family : operator_families())
+  for (const OperatorFamily& family : operator_families()) {
     print_line("| {} | {} |", family.title, join(sorted_names(family), ", "));
+  }
 }
 
 }  // namespace

@@ -29,8 +29,9 @@ std::string nodes_text(std::span<const std::string> nodes) {
 
 ProfileReport::ProfileReport(Runner& runner, size_t runs)
     : entries_(entries_of(runner, runs)), roofline_(runner.thread_count(), sum_of(entries_, &Entry::bytes)) {
-  for (const auto field : {&Entry::seconds, &Entry::flops, &Entry::bytes, &Entry::packed_bytes})
+  for (const auto field : {&Entry::seconds, &Entry::flops, &Entry::bytes, &Entry::packed_bytes}) {
     total_.*field = sum_of(entries_, field);
+  }
   for (Entry& entry : entries_) find_floor(entry);
   total_.floor_seconds = sum_of(entries_, &Entry::floor_seconds);
 }

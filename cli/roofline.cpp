@@ -85,8 +85,9 @@ Probe widest_probe() {
 double best_seconds(runtime::ThreadPool& pool, Workload load, int trials) {
   const IngotKernel kernel = [](void* const* buffers, const int64_t*, int64_t first, int64_t end, void*) {
     float result = 0;
-    for (int64_t thread = first; thread < end; ++thread)
+    for (int64_t thread = first; thread < end; ++thread) {
       result += widest_probe().work(*static_cast<const Workload*>(buffers[0]), thread);
+    }
     return static_cast<int32_t>(result < 0);
   };
   const std::array<void*, 1> buffers{&load};

@@ -61,8 +61,9 @@ Json output_json(const NamedTensor& output, int top) {
         is_signed(tensor.dtype()) ? Json(tensor.integer_at(position)) : Json(tensor.real_at(position));
     return Json::object({{"index", position}, {"value", value}});
   };
-  if (top != 0 && tensor.dtype() != DType::string)
+  if (top != 0 && tensor.dtype() != DType::string) {
     fields.emplace_back("top", Json::array(top_positions(tensor, top), element_json));
+  }
   return Json::object(fields);
 }
 

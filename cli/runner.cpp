@@ -89,8 +89,9 @@ std::vector<IngotCallProfile> Runner::profile(size_t runs) {
 
 std::vector<NamedTensor> Runner::outputs() const {
   std::vector<NamedTensor> outputs(output_views_.size());
-  for (size_t i = 0; i < outputs.size(); ++i)
+  for (size_t i = 0; i < outputs.size(); ++i) {
     outputs[i] = {model_.output(i).name, as_tensor(output_views_[i])};
+  }
   return outputs;
 }
 

@@ -43,8 +43,9 @@ std::vector<int64_t> parse_dimensions(std::string_view text) {
 /// A name may hold colons and brackets itself, so it ends only at a colon with a bracket after it.
 size_t end_of_name(std::string_view text) {
   size_t colon = text.find(':');
-  while (colon != npos && !trimmed(text.substr(colon + 1)).starts_with('['))
+  while (colon != npos && !trimmed(text.substr(colon + 1)).starts_with('[')) {
     colon = text.find(':', colon + 1);
+  }
   return colon;
 }
 
@@ -68,8 +69,9 @@ void parse_dim(std::string_view text, ShapeChoices& choices) {
   const std::string name(trimmed(text.substr(0, equals)));
   const std::optional<int64_t> size =
       equals == npos ? std::nullopt : parse_size(trimmed(text.substr(equals + 1)));
-  if (name.empty() || !size)
+  if (name.empty() || !size) {
     throw UsageError("--dim: " + in_quotes(text) + " is not NAME=SIZE", "write it as batch=1");
+  }
   if (choices.dims.emplace(name, *size).first->second != *size) {
     throw UsageError("--dim: " + in_quotes(name) + " is given two sizes");
   }

@@ -59,8 +59,9 @@ Findings verify_pair(const VerifyCommand& command) {
       findings.unchecked.push_back(name);
     }
   }
-  if (!findings.unchecked.empty())
+  if (!findings.unchecked.empty()) {
     log_warning("not checked, for lack of an expected array: " + join(findings.unchecked, ", ", in_quotes));
+  }
   return findings;
 }
 
@@ -69,8 +70,9 @@ Findings verify_pair(const VerifyCommand& command) {
 ExitCode execute(const VerifyCommand& command, const OutputFlags& output) {
   check_tolerance("--rtol", command.rtol);
   check_tolerance("--atol", command.atol);
-  if (command.expected.empty() && names_a_pair(command.runner.pair))
+  if (command.expected.empty() && names_a_pair(command.runner.pair)) {
     throw UsageError("--expected is required to verify a pair", "or pass MODEL.onnx, to hold it against -O0");
+  }
   const auto [verdicts, unchecked, first] =
       command.expected.empty() ? verify_model(command) : verify_pair(command);
 
@@ -84,9 +86,10 @@ ExitCode execute(const VerifyCommand& command, const OutputFlags& output) {
     std::vector<Row> rows(verdicts.size());
     std::ranges::transform(verdicts, rows.begin(), verdict_row);
     print_result(table_text(rows, "lll"));
-    if (first)
+    if (first) {
       print_line("the first tensor that differs is {}: {}", in_quotes(first->name),
                  first->comparison.difference);
+    }
   }
   return all_match ? ExitCode::done : ExitCode::different;
 }

@@ -17,8 +17,9 @@ class TemporaryFolder {
   TemporaryFolder() {
     const char* parent = std::getenv("TMPDIR");
     path_ = fmt::format("{}/ingot-XXXXXX", parent != nullptr && *parent != '\0' ? parent : "/tmp");
-    if (mkdtemp(path_.data()) == nullptr)
+    if (mkdtemp(path_.data()) == nullptr) {
       throw Error(fmt::format("cannot create {}: {}", path_, std::strerror(errno)), "set TMPDIR to a folder");
+    }
   }
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;

@@ -54,8 +54,9 @@ Graph optimized_graph(const std::string& model_path, const CompileOptions& optio
       change(graph);
       verify(graph);
     });
-    if (options.print_ir_after.contains(std::string(name)))
+    if (options.print_ir_after.contains(std::string(name))) {
       options.print_ir(std::string(name), to_text(graph));
+    }
   };
   run("import", [&](Graph& empty) { empty = import_model(model_path, options.import); });
   for (const Pass& pass : graph_passes) {
@@ -71,8 +72,9 @@ Program scheduled(const Graph& graph, const Target& target, const CompileOptions
     stages.run(chaining.name, [&] { chain_stages(graph, fusion); });
   }
   for (const Pass& pass : {fusing, chaining}) {
-    if (options.print_ir_after.contains(std::string(pass.name)))
+    if (options.print_ir_after.contains(std::string(pass.name))) {
       options.print_ir(std::string(pass.name), to_text(graph, fusion));
+    }
   }
   const ScheduleOptions choices{options.opt_level == 0, is_on(templates, options), is_on(winograd, options)};
   return stages.run("schedule", [&] {
@@ -106,8 +108,9 @@ CompileReport compile(const std::string& model_path, const std::string& prefix,
   const Program program = scheduled(graph, target, options, stages);
   dump("loop", [&] { return loop_text(program); });
   for (const Pass& pass : {templates, winograd}) {
-    if (options.print_ir_after.contains(std::string(pass.name)))
+    if (options.print_ir_after.contains(std::string(pass.name))) {
       options.print_ir(std::string(pass.name), loop_text(program));
+    }
   }
   const MemoryPlan memory = stages.run("plan-memory", [&] { return plan_memory(graph, program); });
   const Weights weights(graph, program);

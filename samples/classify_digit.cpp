@@ -36,8 +36,9 @@ void classify(const char* graph_path) {
   const auto probabilities = ingot::tensor_elements<float>(outputs[0]);
   const auto best = std::ranges::max_element(probabilities);
 
-  for (size_t row = 0; row < drawing.size(); row += shape[3])
+  for (size_t row = 0; row < drawing.size(); row += shape[3]) {
     std::cout << drawing.substr(row, shape[3]) << '\n';
+  }
   std::cout << "This is a " << best - probabilities.begin() << ", with probability " << std::fixed
             << std::setprecision(3) << *best << '\n';
 }

@@ -74,8 +74,9 @@ void run(const char* graph_path, const fs::path& folder) {
   }
 
   const std::span<const DLTensor> outputs = context.run(inputs);
-  for (size_t i = 0; i < outputs.size(); ++i)
+  for (size_t i = 0; i < outputs.size(); ++i) {
     write_tensor(folder / ("output_" + std::to_string(i)), outputs[i]);
+  }
 }
 
 }  // namespace

@@ -66,8 +66,9 @@ Comparison compare(const Tensor& actual, const Tensor& expected, Tolerance toler
     return result;
   }
 
-  if (actual.dtype() == DType::string || expected.dtype() == DType::string)
+  if (actual.dtype() == DType::string || expected.dtype() == DType::string) {
     return compare_strings(actual, expected);
+  }
 
   const bool both_integral = !is_float(actual.dtype()) && !is_float(expected.dtype());
   if (!is_float(actual.dtype())) tolerance = {};

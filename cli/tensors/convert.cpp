@@ -28,8 +28,9 @@ bool copy_integer(const Tensor& from, Tensor& to, int64_t position) {
 
 Tensor convert(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;
-  if (tensor.dtype() == DType::string || dtype == DType::string)
+  if (tensor.dtype() == DType::string || dtype == DType::string) {
     refuse("expected type {}, given {}", name_of(dtype), name_of(tensor.dtype()));
+  }
   Tensor result(dtype, tensor.shape());
   if (tensor.dtype() == DType::uint16 && dtype == DType::bfloat16) {
     std::ranges::copy(tensor.bytes(), result.bytes().begin());

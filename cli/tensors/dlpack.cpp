@@ -14,8 +14,9 @@ DType dtype_of(DLDataType type) {
 }
 
 PackedStrings::PackedStrings(const Tensor& tensor) : shape_(tensor.shape()) {
-  for (const std::string& string : tensor.elements<std::string>())
+  for (const std::string& string : tensor.elements<std::string>()) {
     offsets_.push_back(std::ssize(text_.append(string)));
+  }
   strings_ = {offsets_.data(), text_.data()};
 }
 
@@ -31,8 +32,9 @@ Tensor as_tensor(const DLTensor& tensor) {
   const std::span<const int64_t> shape = tensor_shape(tensor);
   if (runtime::is_string(tensor.dtype)) {
     Tensor strings(DType::string, {shape.begin(), shape.end()});
-    for (size_t position = 0; std::string & string : strings.elements<std::string>())
+    for (size_t position = 0; std::string & string : strings.elements<std::string>()) {
       string = tensor_string(tensor, position++);
+    }
     return strings;
   }
   std::byte* data = static_cast<std::byte*>(tensor.data) + tensor.byte_offset;

@@ -79,8 +79,9 @@ void parse_type(std::string_view text, Header& header) {
   }
   if (code.starts_with('U') || code.starts_with('S')) {
     uint32_t length = 0;
-    if (std::from_chars(code.begin() + 1, code.end(), length).ec != std::errc())
+    if (std::from_chars(code.begin() + 1, code.end(), length).ec != std::errc()) {
       refuse("its header has a malformed type");
+    }
     header.dtype = code.starts_with('U') ? DType::uint32 : DType::uint8;
     header.string_length = length;
     return;
@@ -155,11 +156,13 @@ Tensor strings_from(const Tensor& letters, const Header& header) {
 Tensor letters_of(const Tensor& strings) {
   std::vector<std::u32string> texts;
   int64_t length = 1;
-  for (const std::string& string : strings.elements<std::string>())
+  for (const std::string& string : strings.elements<std::string>()) {
     length = std::max(length, std::ssize(texts.emplace_back(to_utf32(string))));
+  }
   Tensor letters(DType::uint32, {strings.size(), length});
-  for (int64_t i = 0; i < strings.size(); ++i)
+  for (int64_t i = 0; i < strings.size(); ++i) {
     std::ranges::copy(texts[i], &letters.elements<char32_t>()[i * length]);
+  }
   return letters;
 }
 

@@ -47,8 +47,9 @@ Tensor read_entry(zip_t* archive, zip_uint64_t index) {
   const Entry entry(zip_fopen_index(archive, index, 0), zip_fclose);
   if (!entry) throw Error(zip_strerror(archive));
   std::string content;
-  if (!read_to_end(entry.get(), zip_fread, content))
+  if (!read_to_end(entry.get(), zip_fread, content)) {
     refuse("it is damaged: {}", zip_file_strerror(entry.get()));
+  }
   return decode_npy(content);
 }
 
@@ -92,8 +93,9 @@ std::string encode_npz(std::span<const NamedTensor> tensors) {
   const Source destination = memory_source({});
   Archive archive = open_archive(destination, ZIP_TRUNCATE);
   std::deque<std::string> entries;
-  for (const auto& [name, tensor] : tensors)
+  for (const auto& [name, tensor] : tensors) {
     add_entry(archive.get(), name, entries.emplace_back(encode_npy(tensor)));
+  }
   if (zip_close(archive.get()) != 0) throw Error(zip_strerror(archive.get()));
   [[maybe_unused]] const zip_t* closed = archive.release();
   entries.clear();

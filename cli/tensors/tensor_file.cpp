@@ -18,8 +18,9 @@ std::vector<NamedTensor> read_tensor_file(const std::string& path) {
     if (content.starts_with(npy_magic)) return {{"", decode_npy(content)}};
     if (content.starts_with(zip_magic)) return decode_npz(content);
     if (content.empty()) refuse("it is empty");
-    if (content.starts_with("version https://git-lfs"))
+    if (content.starts_with("version https://git-lfs")) {
       throw Error("it is a Git LFS pointer", "run `git lfs pull`");
+    }
     throw Error("it is not an .npz or .npy file",
                 "save arrays with np.savez or np.save, or as an ONNX .pb file");
   } catch (const Error& error) {
@@ -51,8 +52,9 @@ void write_tensor_file(const std::string& path, std::span<const NamedTensor> ten
 
 std::vector<std::optional<Tensor>> match_by_name(std::span<const NamedTensor> tensors,
                                                  std::span<const std::string> names, std::string_view role) {
-  if (tensors.size() == 1 && names.size() == 1 && is_unnamed(tensors.front()))
+  if (tensors.size() == 1 && names.size() == 1 && is_unnamed(tensors.front())) {
     return {tensors.front().tensor};
+  }
 
   std::vector<std::optional<Tensor>> matched(names.size());
   for (const NamedTensor& given : tensors) {

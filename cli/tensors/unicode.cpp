@@ -20,8 +20,9 @@ unsigned tail_length(char32_t letter) {
 std::string to_utf8(std::u32string_view text) {
   std::string bytes;
   for (const char32_t letter : text) {
-    if (letter > last_code_point)
+    if (letter > last_code_point) {
       refuse("a string holds {:#x}, which is no character", static_cast<uint32_t>(letter));
+    }
     unsigned tail = tail_length(letter);
     const unsigned marker = tail == 0 ? 0 : 0xff80U >> tail;
     bytes += static_cast<char>(marker | (letter >> (6 * tail)));
@@ -42,8 +43,9 @@ std::u32string to_utf32(std::string_view text) {
       is_valid = is_valid && std::countl_one(byte) == 1;
       letter = (letter << 6U) | (byte & 0x3fU);
     }
-    if (!is_valid || letter > last_code_point || tail_length(letter) != tail)
+    if (!is_valid || letter > last_code_point || tail_length(letter) != tail) {
       refuse("a string is not UTF-8, so a NumPy Unicode array cannot hold it");
+    }
     letters += letter;
     text.remove_prefix(1 + tail);
   }

@@ -28,8 +28,9 @@ class GraphWriter {
     for (const auto& step : program.steps) {
       if (const auto* launch = std::get_if<Launch>(&step)) {
         for (const Touch touch : touches_of(step)) {
-          if (touch.writes && allocated_.insert(touch.value).second)
+          if (touch.writes && allocated_.insert(touch.value).second) {
             allocate(touch.value, graph_[touch.value].type.bytes(), false);
+          }
         }
         add_call(*launch);
       } else {
@@ -93,8 +94,9 @@ class GraphWriter {
     const ValueInfo& info = graph_[value];
     if (info.constant) return buffer_of(as_weights(graph_, value));
     const std::string name = info.name.empty() ? fmt::format("%{}", value) : info.name;
-    if (memory_.blocks.contains(value))
+    if (memory_.blocks.contains(value)) {
       return add_buffer(value, {{"name", name}, {"kind", "dynamic"}, {"block", memory_.blocks.at(value)}});
+    }
     return add_buffer(value, {{"name", name},
                               {"kind", "arena"},
                               {"offset", memory_.offsets.at(value)},

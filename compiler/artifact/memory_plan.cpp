@@ -36,8 +36,9 @@ std::vector<Lifetime> lifetimes_of(const Graph& graph, const Program& program) {
     }
     const auto* step = std::get_if<const Node*>(&program.steps[now]);
     if (step == nullptr) continue;
-    if ((*step)->is<primitive::If, primitive::Loop>())
+    if ((*step)->is<primitive::If, primitive::Loop>()) {
       scopes.push_back({now, (*step)->is<primitive::Loop>()});
+    }
     if ((*step)->is<primitive::End>()) {
       for (const ValueId value : scopes.back().needed_throughout) lifetimes[value].last = now;
       scopes.pop_back();
@@ -54,8 +55,9 @@ class Arena {
     const auto fitting = by_size_.lower_bound({bytes, 0});
     const int64_t offset = fitting == by_size_.end() ? top_ : fitting->second;
     if (fitting == by_size_.end()) {
-      if (__builtin_add_overflow(top_, bytes, &top_))
+      if (__builtin_add_overflow(top_, bytes, &top_)) {
         refuse("the model's tensors overflow any machine's memory");
+      }
       peak_ = std::max(peak_, top_);
     } else if (const int64_t size = remove_gap(offset); size > bytes) {
       add_gap(offset + bytes, size - bytes);

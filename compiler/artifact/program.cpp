@@ -23,8 +23,9 @@ std::vector<Touch> touches_of(const std::variant<Launch, const Node*>& step) {
     auto argument = launch->call.arguments.begin();
     for (const Buffer& buffer : launch->call.kernel.buffers) {
       if (!buffer.is_argument()) continue;
-      if (const auto* value = std::get_if<ValueId>(&*argument++))
+      if (const auto* value = std::get_if<ValueId>(&*argument++)) {
         touches.push_back({*value, buffer.scope == Scope::output});
+      }
     }
   } else {
     for (const ValueId value : std::get<const Node*>(step)->inputs) touches.push_back({value, false});

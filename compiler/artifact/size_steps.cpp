@@ -14,8 +14,9 @@ SizeSteps::SizeSteps(const Graph& graph) : changing_(changing_sizes(graph)) {
 }
 
 bool SizeSteps::follows_from_inputs(Expr formula) {
-  if (const auto known = follows_from_inputs_.find(formula); known != follows_from_inputs_.end())
+  if (const auto known = follows_from_inputs_.find(formula); known != follows_from_inputs_.end()) {
     return known->second;
+  }
   const bool follows = !formula.is(Op::size) && std::ranges::all_of(formula->operands, [&](Expr part) {
     return follows_from_inputs(part);
   });
@@ -57,8 +58,9 @@ void SizeSteps::assign(const primitive::Assign& assignment, Json& steps) {
   // They are all set at once, so a value that is itself one of the sizes is set aside first.
   Json values = operands(assignment.values, steps);
   for (size_t i = 0; i < values.size(); ++i) {
-    if (std::ranges::count(assignment.sizes, assignment.values[i]) > 0)
+    if (std::ranges::count(assignment.sizes, assignment.values[i]) > 0) {
       values[i] = add_step("copy", Json::array({values[i]}), steps);
+    }
   }
   for (size_t i = 0; i < values.size(); ++i) {
     const Expr size = assignment.sizes[i];

@@ -41,13 +41,15 @@ llvm::Constant* Arithmetic::constant(Expr expr) const {
 
 Value* Arithmetic::apply(Expr expr, const std::vector<Value*>& operands) {
   const DType dtype = expr[0].dtype();
-  if (is_comparison(expr->op))
+  if (is_comparison(expr->op)) {
     return builder_.CreateCmp(predicate_of(expr->op, dtype), operands[0], operands[1]);
+  }
   switch (expr->op) {
     case Op::cast: return convert(operands[0], dtype, expr.dtype(), expr->lanes);
     case Op::bitcast:
-      if (dtype == DType::boolean || expr.dtype() == DType::boolean)
+      if (dtype == DType::boolean || expr.dtype() == DType::boolean) {
         return convert(operands[0], dtype, expr.dtype(), expr->lanes);
+      }
       return builder_.CreateBitCast(operands[0], type_of(expr.dtype(), expr->lanes));
     case Op::select: return builder_.CreateSelect(operands[0], operands[1], operands[2]);
     case Op::min:
@@ -79,8 +81,9 @@ Value* Arithmetic::on_integers(Expr expr, const std::vector<Value*>& x) {
   switch (expr->op) {
     case Op::add:
     case Op::mul:
-      for (size_t i = 1; i < x.size(); ++i)
+      for (size_t i = 1; i < x.size(); ++i) {
         result = expr.is(Op::add) ? builder_.CreateAdd(result, x[i]) : builder_.CreateMul(result, x[i]);
+      }
       return result;
     case Op::sub: return builder_.CreateSub(x[0], x[1]);
     case Op::div:
@@ -161,9 +164,10 @@ Value* Arithmetic::convert(Value* value, DType from, DType to, int lanes) {
   llvm::Type* half = type->getWithNewType(builder_.getHalfTy());
   if (from == DType::float16) return builder_.CreateFPExt(builder_.CreateBitCast(value, half), type);
   if (to == DType::float16) return builder_.CreateBitCast(builder_.CreateFPTrunc(value, half), type);
-  if (to == DType::boolean)
+  if (to == DType::boolean) {
     return builder_.CreateCmp(predicate_of(Op::ne, from), value,
                               llvm::Constant::getNullValue(value->getType()));
+  }
   if (!is_float(from)) {
     if (!is_float(to)) return builder_.CreateIntCast(value, type, is_signed(from));
     return is_signed(from) ? builder_.CreateSIToFP(value, type) : builder_.CreateUIToFP(value, type);
@@ -198,8 +202,9 @@ Value* Arithmetic::call_library(Expr expr, const std::vector<Value*>& x) {
 }
 
 Value* Arithmetic::combine_lanes(Op combiner, DType dtype, Value* vector) {
-  if (dtype == DType::boolean)
+  if (dtype == DType::boolean) {
     return combiner == Op::min ? builder_.CreateAndReduce(vector) : builder_.CreateOrReduce(vector);
+  }
   const auto combine = [&](Value* a, Value* b) {
     if (combiner == Op::add) return is_float(dtype) ? builder_.CreateFAdd(a, b) : builder_.CreateAdd(a, b);
     if (combiner == Op::mul) return is_float(dtype) ? builder_.CreateFMul(a, b) : builder_.CreateMul(a, b);
@@ -214,8 +219,9 @@ Value* Arithmetic::combine_lanes(Op combiner, DType dtype, Value* vector) {
     vector = combine(first, builder_.CreateShuffleVector(vector, high));
   }
   Value* total = builder_.CreateExtractElement(vector, uint64_t{0});
-  for (int lane = 1; lane < lanes; ++lane)
+  for (int lane = 1; lane < lanes; ++lane) {
     total = combine(total, builder_.CreateExtractElement(vector, lane));
+  }
   return total;
 }
 

@@ -56,8 +56,9 @@ Value* ExpressionEmitter::emit(Expr expr) {
     case Op::size:
     case Op::counter:
     case Op::variable:
-      if (const auto slot = slots_.find(expr); slot != slots_.end())
+      if (const auto slot = slots_.find(expr); slot != slots_.end()) {
         return builder_.CreateLoad(slot->second->getAllocatedType(), slot->second);
+      }
       if (!bound_.contains(expr)) bug(to_text(expr) + " is used where it has no value");
       return bound_.at(expr);
     case Op::load: {
@@ -118,9 +119,10 @@ Value* ExpressionEmitter::load_contiguous(Expr place, Value* offset, int lanes) 
   llvm::Type* type = memory_type(place.dtype(), lanes);
   Value* from = address(place, offset);
   const Expr mask = place[1];
-  if (mask->lanes > 1)
+  if (mask->lanes > 1) {
     return builder_.CreateMaskedLoad(type, from, alignment_of(place), evaluate(mask),
                                      llvm::Constant::getNullValue(type));
+  }
   // Choosing the address costs less than a branch or a mask would.
   invariant(lanes * size_of(place.dtype()) <= widest_load_bytes, "a vector is too wide");
   if (mask != true) from = builder_.CreateSelect(evaluate(mask), from, zeros());

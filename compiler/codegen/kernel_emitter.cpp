@@ -169,8 +169,9 @@ void emit_kernel(llvm::Module& module, const Kernel& portable, const std::string
   };
   ExpressionEmitter expressions(builder);
   std::vector<Value*> arguments{entry->getArg(2), entry->getArg(3)};
-  for (size_t i = 0; i < kernel.sizes.size(); ++i)
+  for (size_t i = 0; i < kernel.sizes.size(); ++i) {
     expressions.bind(kernel.sizes[i], arguments.emplace_back(entry_of(integer, 1, i)));
+  }
   const Exprs offsets = scratch_offsets(kernel);
   size_t passed = 0;
   for (size_t i = 0; i < kernel.buffers.size(); ++i) {

@@ -20,8 +20,9 @@ class WorkFolder {
   WorkFolder() {
     std::error_code error;
     path_ = std::filesystem::temp_directory_path(error) / "ingot-XXXXXX";
-    if (error || mkdtemp(path_.data()) == nullptr)
+    if (error || mkdtemp(path_.data()) == nullptr) {
       throw Error("cannot make a temporary folder for linking", "set TMPDIR to a folder that can be written");
+    }
   }
   WorkFolder(const WorkFolder&) = delete;
   WorkFolder& operator=(const WorkFolder&) = delete;
@@ -45,8 +46,9 @@ void run_lld(const std::vector<std::string>& arguments) {
   for (const std::string& argument : arguments) argv.push_back(argument.c_str());
   std::string messages;
   llvm::raw_string_ostream stream(messages);
-  if (lld::lldMain(argv, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
+  if (lld::lldMain(argv, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
     refuse("cannot link: {}", messages);
+  }
 }
 
 }  // namespace
@@ -59,8 +61,9 @@ std::string link_library(const std::vector<std::string>& objects, const Target& 
   const std::string output = folder.path_of("model.so");
   std::vector<std::string> arguments{
       "-o", output, "-z", "now", "-z", "noexecstack", "-Bsymbolic", "-T", folder.write("layout.ld", script)};
-  for (size_t i = 0; i < objects.size(); ++i)
+  for (size_t i = 0; i < objects.size(); ++i) {
     arguments.push_back(folder.write(fmt::format("{}.o", i), objects[i]));
+  }
 
   // Empty stand-ins record the dependencies, so the target's own libraries need not be here.
   const std::string nothing = folder.write("empty.o", empty_object(target));

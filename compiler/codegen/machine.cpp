@@ -32,8 +32,9 @@ Request parse_request(const std::string& text) {
   constexpr auto example = R"(for example "llvm", or "llvm -mtriple=aarch64-linux-gnu -mcpu=cortex-a76")";
   std::istringstream words(text);
   std::string word;
-  if (!(words >> word) || word != "llvm")
+  if (!(words >> word) || word != "llvm") {
     throw Error(fmt::format("the target {} is not supported", in_quotes(text)), example);
+  }
   Request request;
   while (words >> word) {
     const size_t equals = word.find('=');
@@ -42,8 +43,9 @@ Request parse_request(const std::string& text) {
                          : key == "-mcpu"  ? &request.cpu
                          : key == "-mattr" ? &request.attributes
                                            : nullptr;
-    if (field == nullptr || equals == std::string::npos)
+    if (field == nullptr || equals == std::string::npos) {
       throw Error(fmt::format("the target option {} is unknown", in_quotes(word)), example);
+    }
     *field = word.substr(equals + 1);
   }
   return request;
@@ -67,16 +69,18 @@ std::vector<std::string> features_of(const Target& target, const std::string& at
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(target.triple, error);
   invariant(backend != nullptr, error);
   const std::unique_ptr<llvm::MCSubtargetInfo> info(backend->createMCSubtargetInfo(target.triple, "", ""));
-  if (!info->isCPUStringValid(target.cpu))
+  if (!info->isCPUStringValid(target.cpu)) {
     refuse("{} is not a known {} CPU", in_quotes(target.cpu), target.arch);
+  }
   info->setDefaultFeatures(target.cpu, target.cpu, "");
 
   const bool is_x86 = target.arch == "x86_64";
   const auto usable = is_x86 ? std::span<const std::string_view>(x86_features) : arm_features;
   if (is_host && is_x86) {  // a virtual machine may hide some of its CPU's features
     const llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
-    for (const std::string_view name : usable)
+    for (const std::string_view name : usable) {
       info->ApplyFeatureFlag((host.lookup(name) ? "+" : "-") + std::string(name));
+    }
   }
   std::istringstream flags(attributes);
   for (std::string flag; std::getline(flags, flag, ',');) {
@@ -119,8 +123,9 @@ Target parse_target(const std::string& text) {
   target.lanes = target.has("avx512f") ? 16 : target.has("avx") ? 8 : 4;
   target.registers = target.has("avx512f") || !is_x86 ? 32 : 16;
   if (target.has("avx512f")) target.l2_bytes = 1 << 20;
-  if (is_host && sysconf(_SC_LEVEL2_CACHE_SIZE) > 0)
+  if (is_host && sysconf(_SC_LEVEL2_CACHE_SIZE) > 0) {
     target.l2_bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20);
+  }
   return target;
 }
 

@@ -45,8 +45,9 @@ class Unit {
     if (options_.optimizes) optimize(module_, *machine_);
     Objects objects;
     if (options_.keeps_llvm_text) llvm::raw_string_ostream(objects.llvm_text) << module_;
-    if (options_.keeps_assembly)
+    if (options_.keeps_assembly) {
       objects.assembly = generate(*llvm::CloneModule(module_), llvm::CodeGenFileType::AssemblyFile);
+    }
     objects.files = {generate(module_, llvm::CodeGenFileType::ObjectFile)};
     return objects;
   }
@@ -112,8 +113,9 @@ Objects compile_objects(const std::vector<Kernel>& kernels, int64_t weight_bytes
   std::vector<Objects> parts(units);
   parallel_for(units, [&](size_t part) {
     Unit unit(target, options);
-    for (size_t i = part; i < kernels.size(); i += units)
+    for (size_t i = part; i < kernels.size(); i += units) {
       emit_kernel(unit.module(), kernels[i], symbol_of(kernels[i]), target);
+    }
     if (part == 0) emit_table(unit.module(), kernels, weight_bytes, target);
     parts[part] = unit.finish();
   });

@@ -115,8 +115,9 @@ Expr check(Expr condition, Expr value, std::string message) {
 }
 
 Expr element(int64_t tensor, DType dtype, Exprs indices) {
-  for (const Expr index : indices)
+  for (const Expr index : indices) {
     invariant(index.dtype() == DType::index, "cast a position to DType::index");
+  }
   return finish({.op = Op::element, .dtype = dtype, .payload = {tensor}, .operands = std::move(indices)});
 }
 

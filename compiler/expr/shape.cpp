@@ -167,8 +167,9 @@ bool is_size_formula(Expr expr) {
   };
   bool is_formula = has_size_type(expr) && (expr->ops & ~allowed) == 0;
   // A choice between constants is the one way in for another type.
-  if (is_formula && expr->contains(Op::select))
+  if (is_formula && expr->contains(Op::select)) {
     for_each(Op::select, expr, [&](Expr choice) { is_formula = is_formula && has_size_type(choice); });
+  }
   return is_formula;
 }
 
@@ -189,9 +190,10 @@ int64_t estimate(Expr size) {
     for (const Expr term : size->operands) result += static_cast<double>(estimate(term));
   } else {
     result = static_cast<double>(std::clamp(typical_size, size->bounds.low, size->bounds.high));
-    if (size.is(Op::div))
+    if (size.is(Op::div)) {
       result = static_cast<double>(estimate(size[0])) /
                static_cast<double>(std::max<int64_t>(estimate(size[1]), 1));
+    }
   }
   constexpr double limit = 0x1p40;
   return static_cast<int64_t>(std::clamp(result, -limit, limit));

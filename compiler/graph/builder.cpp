@@ -45,8 +45,9 @@ void check_limits(const Shape& shape) {
 const TensorType& Value::type() const { return builder_->graph()[id_].type; }
 
 int64_t Value::axis(int64_t axis) const {
-  if (axis < -rank() || axis >= rank())
+  if (axis < -rank() || axis >= rank()) {
     refuse("axis {} is out of range for a tensor of rank {}", axis, rank());
+  }
   return axis < 0 ? axis + rank() : axis;
 }
 
@@ -158,13 +159,15 @@ void Builder::track_elements(const Node& node) {
     const Expr value = instantiate(graph_, node, node.definition, unflatten(position, shape), read);
     if (value->contains(Op::element) || value->contains(Op::check)) continue;
     const auto size = as_size_formula(value);
-    if (size.value_or(value)->depth <= 2 * deepest_size_formula)
+    if (size.value_or(value)->depth <= 2 * deepest_size_formula) {
       elements[position] = size ? cast(dtype, *size) : value;
+    }
   }
   if (std::ranges::all_of(elements, [](Expr value) { return value.defined() && value.is(Op::constant); })) {
     output.constant = Tensor(dtype, *static_sizes(shape));
-    for (int64_t position = 0; position < count; ++position)
+    for (int64_t position = 0; position < count; ++position) {
       write_scalar(*output.constant, position, elements[position]->payload);
+    }
   } else {
     known_.emplace(node.output(), std::move(elements));
   }
@@ -223,8 +226,9 @@ Expr Builder::dimension(Expr size) {
 }
 
 Expr Builder::size_at(Value tensor, int64_t position) {
-  if (is_float(tensor.dtype()))
+  if (is_float(tensor.dtype())) {
     refuse("a {} tensor is given where integers are needed", name_of(tensor.dtype()));
+  }
   require(position < element_count(tensor.shape()), "a tensor has {} elements, which is too few",
           {element_count(tensor.shape())});
   if (const auto known = known_element(tensor.id(), position)) {

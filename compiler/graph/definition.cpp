@@ -78,8 +78,9 @@ Rewriter masking_choices() {
 }
 
 Kernel plain_kernel(const Graph& graph, const Node& node, int lanes) {
-  if (const auto* routine = node.as<primitive::Routine>())
+  if (const auto* routine = node.as<primitive::Routine>()) {
     return routine_kernel(graph, node, *routine->kernel);
+  }
   Code code;
   std::vector<Buffer> inputs;
   for (const ValueId input : node.inputs) {

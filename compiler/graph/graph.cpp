@@ -7,8 +7,9 @@
 namespace ingot {
 
 bool Node::is_view() const {
-  if (!definition.defined() || !definition.is(Op::element) || is<primitive::Copy, primitive::Concat>())
+  if (!definition.defined() || !definition.is(Op::element) || is<primitive::Copy, primitive::Concat>()) {
     return false;
+  }
   return std::ranges::none_of(definition->operands, [](Expr index) { return index->contains(Op::element); });
 }
 

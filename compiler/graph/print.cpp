@@ -15,8 +15,9 @@ std::string reference(ValueId value) { return fmt::format("%{}", value); }
 std::string declaration(const Graph& graph, ValueId id) {
   const ValueInfo& value = graph[id];
   std::string text = fmt::format("%{}: {}[{}]", id, name_of(value.type.dtype), to_text(value.type.shape));
-  if (value.embedding)
+  if (value.embedding) {
     return text + fmt::format(" in %{} at [{}]", value.embedding->whole, to_text(value.embedding->start));
+  }
   return is_row_major(value) ? text : text + " laid out " + list_text(value.layout);
 }
 
@@ -52,22 +53,25 @@ std::string to_text(const Graph& graph) {
   }
   const std::vector<int> uses = count_uses(graph);
   for (ValueId value = 0; value < std::ssize(uses); ++value) {
-    if (uses[value] > 0 && graph[value].constant)
+    if (uses[value] > 0 && graph[value].constant) {
       text += fmt::format("constant {}\n", declaration(graph, value));
+    }
   }
   size_t depth = 0;
   for (const Node& node : graph.nodes) {
     if (node.is<primitive::Else, primitive::End>()) --depth;
     text.append(2 * depth, ' ');
-    if (!node.outputs.empty())
+    if (!node.outputs.empty()) {
       text += join(node.outputs, ", ", [&](ValueId id) { return declaration(graph, id); }) + " = ";
+    }
     text += fmt::format("{}({})", kind_name(node), join(node.inputs, ", ", reference));
     if (const std::string more = details(node); !more.empty()) text += fmt::format(" {{ {} }}", more);
     text += node.origin == 0 ? "\n" : fmt::format("  # {}\n", in_quotes(graph.origins[node.origin]));
     if (node.is<primitive::If, primitive::Else, primitive::Loop>()) ++depth;
   }
-  for (const Port& port : graph.outputs)
+  for (const Port& port : graph.outputs) {
     text += fmt::format("output %{} {}\n", port.value, in_quotes(port.name));
+  }
   return text;
 }
 

@@ -22,8 +22,9 @@ class Verifier {
       for (const ValueId output : node.outputs) define(output, node.is_plan_step());
     }
     invariant(scopes_.empty(), "a branch or loop has no end");
-    for (const Port& output : graph_.outputs)
+    for (const Port& output : graph_.outputs) {
       invariant(is_available(output.value), "an output is never computed");
+    }
   }
 
  private:
@@ -32,8 +33,9 @@ class Verifier {
   }
 
   void expect(bool holds, std::string_view fault) const {
-    if (!holds)
+    if (!holds) {
       bug(fmt::format("the {} from node {} {}", kind_name(*node_), graph_.origins[node_->origin], fault));
+    }
   }
 
   void check_definition(const Node& node) const {

@@ -21,8 +21,9 @@ Exprs scratch_offsets(const Kernel& kernel) {
   bool is_needed = false;
   for (const Buffer& buffer : kernel.buffers) {
     offsets.push_back(buffer.scope == Scope::scratch ? end : 0);
-    if (buffer.scope == Scope::scratch)
+    if (buffer.scope == Scope::scratch) {
       end = end + round_up(buffer.extent * size_of(buffer.dtype), cache_line);
+    }
     is_needed = is_needed || buffer.scope == Scope::scratch || buffer.scope == Scope::header;
   }
   offsets.push_back(is_needed ? end : 0);

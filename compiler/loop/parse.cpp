@@ -105,8 +105,9 @@ class KernelParser {
       return {Stmt::Kind::loop, counter, {}, block(counter)};
     }
     if (tokens_.accept("while")) return {Stmt::Kind::repeat, {}, expression(), block()};
-    if (tokens_.accept("if"))
+    if (tokens_.accept("if")) {
       return {Stmt::Kind::branch, {}, expression(), block(), tokens_.accept("else") ? block() : Block()};
+    }
     if (tokens_.accept("prefetch")) return {Stmt::Kind::prefetch, expression()};
 
     const Expr target = expression();

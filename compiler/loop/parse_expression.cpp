@@ -138,8 +138,9 @@ class ExpressionParser {
     if (tokens_.accept("false")) return false;
     const Token& token = tokens_.peek();
     if (token.is("-") || token.kind == Token::Kind::number) return constant(DType::index);
-    if (token.kind != Token::Kind::word && token.kind != Token::Kind::quoted_name)
+    if (token.kind != Token::Kind::word && token.kind != Token::Kind::quoted_name) {
       token.fail_expecting("an expression");
+    }
     tokens_.take();
     if (tokens_.accept("[")) return load_from(token);
     if (tokens_.accept("(")) {
@@ -173,8 +174,9 @@ class ExpressionParser {
   }
 
   Expr load_from(const Token& buffer) {
-    if (!declared_.buffers.contains(buffer.text))
+    if (!declared_.buffers.contains(buffer.text)) {
       buffer.fail("the buffer " + in_quotes(buffer.text) + " is not declared");
+    }
     const Expr offset = infix(1);
     const Expr mask = tokens_.accept("if") ? infix(1) : true;
     tokens_.expect("]");
@@ -196,8 +198,9 @@ class ExpressionParser {
     tokens_.expect(",");
     const Token& token = tokens_.take();
     const int number = number_in<int>(token.text).value_or(-1);
-    if (number < least || number > most_lanes)
+    if (number < least || number > most_lanes) {
       token.fail_expecting(fmt::format("a number from {} to {}", least, most_lanes));
+    }
     return number;
   }
 
@@ -219,15 +222,17 @@ class ExpressionParser {
     const auto after = [&](std::string_view prefix) {
       return name.starts_with(prefix) ? name.substr(prefix.size()) : std::string_view();
     };
-    if (const auto dtype = element_type_named(name))
+    if (const auto dtype = element_type_named(name)) {
       return is_at_lone_number() ? constant(*dtype) : cast(*dtype, infix(1));
+    }
     if (const auto dtype = element_type_named(after("bitcast_"))) {
       const Expr value = infix(1);
       return built_at(function, [&] { return bitcast(*dtype, value); });
     }
     if (const auto op = op_named(after("lanes_"));
-        op == Op::add || op == Op::mul || op == Op::min || op == Op::max)
+        op == Op::add || op == Op::mul || op == Op::min || op == Op::max) {
       return reduce_lanes(*op, infix(1));
+    }
 
     const Op op = op_named(name).value_or(Op::constant);
     if (op == Op::check) return checked_value(function);
@@ -237,8 +242,9 @@ class ExpressionParser {
       return built_at(function,
                       [&] { return op == Op::ramp ? ramp(x[0], x[1], lanes) : splat(x[0], lanes); });
     }
-    if (!is_arithmetic(op) || op == Op::cast || op == Op::bitcast)
+    if (!is_arithmetic(op) || op == Op::cast || op == Op::bitcast) {
       function.fail(in_quotes(name) + " is not a function of the loop IR");
+    }
     const Exprs x = operands(arity_of(op));
     return built_at(function, [&] { return make(op, x); });
   }

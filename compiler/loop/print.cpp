@@ -11,8 +11,9 @@ std::string heading(const Stmt& stmt) {
   const Expr target = stmt.target;
   switch (stmt.kind) {
     case Stmt::Kind::let:
-      if (target.is(Op::counter))
+      if (target.is(Op::counter)) {
         return fmt::format("let {} in {} = {}", to_text(target), to_text(target[0]), to_text(stmt.value));
+      }
       return fmt::format("let {}: {} = {}", to_text(target), type_text(target.dtype(), target->lanes),
                          to_text(stmt.value));
     case Stmt::Kind::assign:

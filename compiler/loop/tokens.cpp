@@ -111,8 +111,9 @@ void Tokens::expect(std::string_view wanted) {
 }
 
 const Token& Tokens::take_name() {
-  if (peek().kind != Token::Kind::word && peek().kind != Token::Kind::quoted_name)
+  if (peek().kind != Token::Kind::word && peek().kind != Token::Kind::quoted_name) {
     peek().fail_expecting("a name");
+  }
   return take();
 }
 

@@ -31,8 +31,9 @@ class Widener {
 
  private:
   std::optional<Expr> rule(Expr expr, Rewriter& rewrite) {
-    if (const auto found = vector_variables_.find(expr); found != vector_variables_.end())
+    if (const auto found = vector_variables_.find(expr); found != vector_variables_.end()) {
       return found->second;
+    }
     if (expr.dtype() != DType::index || !depends_on(expr, lane_)) return std::nullopt;
     const auto affine = affine_in(expr, lane_);
     if (!affine) return std::nullopt;

@@ -99,10 +99,12 @@ std::optional<Form> common_form(const Form& a, const Form& b) {
   Form form = follows_b ? b : a;
   form.may_be_empty = a.may_be_empty || b.may_be_empty;
   if (a.kind == Kind::none || b.kind == Kind::none) return form;
-  if ((a.kind == Kind::tensor) != (b.kind == Kind::tensor))
+  if ((a.kind == Kind::tensor) != (b.kind == Kind::tensor)) {
     refuse("a tensor and a sequence meet in one value");
-  if (!a.shapes.empty() && !b.shapes.empty() && type_name(a) != type_name(b))
+  }
+  if (!a.shapes.empty() && !b.shapes.empty() && type_name(a) != type_name(b)) {
     refuse("the types {} and {} meet in one value", type_name(a), type_name(b));
+  }
 
   const bool ranks_agree = std::ranges::equal(a.shapes, b.shapes, {}, &Sizes::size, &Sizes::size);
   if (ranks_agree && a.kind != Kind::packed && b.kind != Kind::packed) return form;

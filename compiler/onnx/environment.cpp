@@ -14,8 +14,9 @@ void Environment::define(const std::string& name, Datum datum) {
     std::string& label = datum.parts[0].builder().graph()[datum.parts[0].id()].name;
     if (label.empty()) label = invocation_.prefix + name;
   }
-  if (!data_.emplace(name, std::move(datum)).second)
+  if (!data_.emplace(name, std::move(datum)).second) {
     refuse("the tensor {} is defined twice", in_quotes(name));
+  }
 }
 
 Datum Environment::operator[](const std::string& name) const {
@@ -36,8 +37,9 @@ NodeAttributes Environment::attributes_of(const onnx::NodeProto& node) const {
     }
     const auto given =
         std::ranges::find(invocation_.attributes, attribute.ref_attr_name(), &NodeAttribute::name);
-    if (given != invocation_.attributes.end())
+    if (given != invocation_.attributes.end()) {
       attributes.push_back({attribute.name(), given->proto, given->home});
+    }
   }
   return attributes;
 }

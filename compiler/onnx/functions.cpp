@@ -24,15 +24,17 @@ std::vector<std::string> later_field(const google::protobuf::Message& message, i
   std::vector<std::string> entries;
   if (const auto* field = message.GetDescriptor()->FindFieldByNumber(number)) {
     if (!field->is_repeated()) return {reflection.GetString(message, field)};
-    for (int i = 0; i < reflection.FieldSize(message, field); ++i)
+    for (int i = 0; i < reflection.FieldSize(message, field); ++i) {
       entries.push_back(reflection.GetRepeatedMessage(message, field, i).SerializeAsString());
+    }
     return entries;
   }
   const auto& unknown = reflection.GetUnknownFields(message);
   for (int i = 0; i < unknown.field_count(); ++i) {
     const auto& field = unknown.field(i);
-    if (field.number() == number && field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
+    if (field.number() == number && field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED) {
       entries.emplace_back(field.length_delimited());
+    }
   }
   return entries;
 }
@@ -90,13 +92,15 @@ Functions::Functions(const onnx::ModelProto& model) {
     Function function{&proto, opsets_of(proto.opset_import())};
     function.opsets.insert(model_opsets.begin(), model_opsets.end());
     for (const std::string& bytes : later_field(proto, function_defaults_field)) {
-      if (!function.defaults.emplace_back().ParseFromString(bytes))
+      if (!function.defaults.emplace_back().ParseFromString(bytes)) {
         refuse("an attribute of the function {} is damaged", in_quotes(proto.name()));
+      }
     }
     const std::tuple key(plain_domain(proto.domain()), proto.name(),
                          later_string(proto, function_overload_field));
-    if (!by_domain_name_and_overload_.emplace(key, std::move(function)).second)
+    if (!by_domain_name_and_overload_.emplace(key, std::move(function)).second) {
       refuse("the function {} is defined twice", in_quotes(proto.name()));
+    }
   }
 }
 

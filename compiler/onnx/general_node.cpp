@@ -102,8 +102,9 @@ RoundOf<Datum> GeneralNode::repeat(const LoopLimits& limits, const Data& initial
           loop(graph(), limits, to_values(graph(), initial, forms), on_values, memory.changing);
       memory_ = memory;
       RoundOf<Datum> results{from_values(last.carried, forms)};
-      for (size_t i = 0; i < rows.size(); ++i)
+      for (size_t i = 0; i < rows.size(); ++i) {
         results.scanned.push_back(Datum::of(last.scanned[i], rows[i].holds_strings));
+      }
       return results;
     } catch (const FormsWidened&) {
       memory.changing.clear();  // the values are numbered anew

@@ -27,8 +27,9 @@ class Increment {
 
 void define_outputs(const onnx::NodeProto& node, const Data& outputs, Environment& names) {
   for (size_t position = 0; const std::string& name : node.output()) {
-    if (!name.empty() && position >= outputs.size())
+    if (!name.empty() && position >= outputs.size()) {
       refuse("{} node {} has no output {}", node.op_type(), in_quotes(node_name(node)), position);
+    }
     if (!name.empty()) names.define(name, outputs[position]);
     ++position;
   }
@@ -118,8 +119,9 @@ Data GraphImporter::import_subgraph(const onnx::GraphProto& proto, const Environ
   for (const onnx::ValueInfoProto& input : proto.input()) {
     if (!names.defines(input.name())) inputs.push_back(input.name());
   }
-  if (inputs.size() != arguments.size())
+  if (inputs.size() != arguments.size()) {
     refuse("its subgraph has {} where {} are needed", counted(inputs.size(), "input"), arguments.size());
+  }
   for (size_t i = 0; i < inputs.size(); ++i) names.define(inputs[i], arguments[i]);
   return import_from(body_of(proto), 0, names, sequel);
 }
@@ -172,8 +174,9 @@ Data GraphImporter::import_node(const onnx::NodeProto& proto, const Environment&
 
   Data inputs;
   for (const std::string& name : proto.input()) inputs.push_back(names[name]);
-  if (const Function* function = functions_.called_by(proto))
+  if (const Function* function = functions_.called_by(proto)) {
     return call(*function, inputs, names.attributes_of(proto), sequel);
+  }
   return apply(proto, names, std::move(inputs), sequel);
 } catch (const Error& error) {
   throw error.within(fmt::format("{} node {}", proto.op_type(), in_quotes(node_name(proto))));
@@ -182,16 +185,19 @@ Data GraphImporter::import_node(const onnx::NodeProto& proto, const Environment&
 Data GraphImporter::call(const Function& function, const Data& arguments, NodeAttributes attributes,
                          const Sequel& sequel) {
   const onnx::FunctionProto& proto = *function.proto;
-  if (std::ssize(arguments) > proto.input_size())
+  if (std::ssize(arguments) > proto.input_size()) {
     refuse("it has {}, but its function takes {}", counted(arguments.size(), "input"), proto.input_size());
+  }
   require_known_opset(function.opsets);
   const Nesting nesting(*this, true);
   Invocation invocation{function.opsets, std::move(attributes), graph_.graph().origins.back() + "/"};
   Environment names(invocation);
-  for (const onnx::AttributeProto& fallback : function.defaults)
+  for (const onnx::AttributeProto& fallback : function.defaults) {
     invocation.attributes.push_back({fallback.name(), &fallback, &names});
-  for (size_t position = 0; const std::string& name : proto.input())
+  }
+  for (size_t position = 0; const std::string& name : proto.input()) {
     names.define(name, position < arguments.size() ? arguments[position++] : Datum());
+  }
   return import_from(body_of(proto), 0, names, sequel);
 }
 
@@ -199,8 +205,9 @@ Data GraphImporter::apply(const onnx::NodeProto& proto, const Environment& names
                           const Sequel& sequel) {
   const Opsets& opsets = names.invocation().opsets;
   const auto opset = opsets.find(plain_domain(proto.domain()));
-  if (opset == opsets.end())
+  if (opset == opsets.end()) {
     refuse("the model imports no opset for the domain {}", in_quotes(proto.domain()));
+  }
   const std::string name = operator_name(proto);
   const Operator& entry = *find_operator(name);
   const auto node_with = [&](Values tensors) {
@@ -211,8 +218,9 @@ Data GraphImporter::apply(const onnx::NodeProto& proto, const Environment& names
     return entry.general()(node);
   }
   Values tensors;
-  for (const Datum& input : inputs)
+  for (const Datum& input : inputs) {
     tensors.push_back(input.kind == Datum::Kind::none ? Value() : input.tensor());
+  }
   const std::optional<DType> half = entry.halves() == Halves::widen ? widen_halves(tensors) : std::nullopt;
   OnnxNode node = node_with(std::move(tensors));
   return outputs_of(entry, node, half, gives_strings(name, node, inputs));

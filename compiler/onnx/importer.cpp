@@ -34,8 +34,9 @@ void expose_intermediates(const onnx::GraphProto& proto, const Environment& name
       if (!names.defines(name)) continue;  // it is left out, or lies beyond a fork
       const Datum datum = names[name];
       if (datum.kind == Datum::Kind::tensor && !datum.is_present.defined() &&
-          datum.tensor().constant() == nullptr)
+          datum.tensor().constant() == nullptr) {
         graph.outputs.push_back({name, datum.tensor().id(), datum.holds_strings});
+      }
     }
   }
 }
@@ -51,8 +52,9 @@ void declare_outputs(const onnx::GraphProto& proto, const Data& outputs, Graph& 
       throw Error(fmt::format("output {}: only tensors can be a model's outputs", in_quotes(output.name())),
                   "end a sequence with ConcatFromSequence, and an optional with OptionalGetElement");
     }
-    if (seen.insert(output.name()).second)
+    if (seen.insert(output.name()).second) {
       graph.outputs.push_back({output.name(), datum.tensor().id(), datum.holds_strings});
+    }
   }
 }
 
@@ -75,20 +77,23 @@ Graph import_model(const std::string& path, const ImportOptions& options) {
   const Invocation invocation{opsets};
   Environment names(invocation);
   for (onnx::TensorProto& weight : *proto.mutable_initializer()) {
-    if (!options.bound_inputs.contains(weight.name()))
+    if (!options.bound_inputs.contains(weight.name())) {
       names.define(weight.name(), strings.constant(builder, tensors.take(weight)));
+    }
   }
   for (const onnx::SparseTensorProto& weight : proto.sparse_initializer()) {
-    if (!options.bound_inputs.contains(weight.values().name()))
+    if (!options.bound_inputs.contains(weight.values().name())) {
       names.define(weight.values().name(), strings.constant(builder, tensors.read(weight)));
+    }
   }
   declare_inputs(proto, options, builder, strings, names);
   const Data outputs = GraphImporter(builder, tensors, functions, strings).import_main(proto, names);
   if (options.exposes_intermediates) expose_intermediates(proto, names, graph);
   declare_outputs(proto, outputs, graph);
   if (std::ranges::any_of(graph.inputs, &Port::is_string) ||
-      std::ranges::any_of(graph.outputs, &Port::is_string))
+      std::ranges::any_of(graph.outputs, &Port::is_string)) {
     graph.strings = strings.table();
+  }
   return graph;
 }
 

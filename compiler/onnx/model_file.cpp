@@ -34,8 +34,9 @@ ModelSummary summarize_model(const std::string& path) try {
   const onnx::ModelProto model = load_model(path);
   ModelSummary summary{.producer = model.producer_name(), .operators = operators_in(model)};
   if (!model.producer_version().empty()) summary.producer += " " + model.producer_version();
-  for (const auto& [domain, version] : opsets_of(model.opset_import()))
+  for (const auto& [domain, version] : opsets_of(model.opset_import())) {
     summary.opsets[domain.empty() ? "ai.onnx" : domain] = version;
+  }
 
   std::unordered_set<std::string> weights;
   for (const onnx::TensorProto& weight : model.graph().initializer()) {
@@ -49,8 +50,9 @@ ModelSummary summarize_model(const std::string& path) try {
   for (const onnx::ValueInfoProto& input : model.graph().input()) {
     if (!weights.contains(input.name())) summary.inputs.push_back(port_of(input));
   }
-  for (const onnx::ValueInfoProto& output : model.graph().output())
+  for (const onnx::ValueInfoProto& output : model.graph().output()) {
     summary.outputs.push_back(port_of(output));
+  }
   return summary;
 } catch (const Error& error) {
   throw error.within("cannot read " + path);
@@ -58,8 +60,9 @@ ModelSummary summarize_model(const std::string& path) try {
 
 NamedTensor read_tensor_proto(const std::string& path) {
   onnx::TensorProto proto;
-  if (!proto.ParseFromString(read_file(path)) || !proto.has_data_type())
+  if (!proto.ParseFromString(read_file(path)) || !proto.has_data_type()) {
     refuse("{} is not an ONNX tensor", path);
+  }
   return {proto.name(), TensorReader(path).take(proto)};
 }
 

@@ -126,8 +126,9 @@ void declare_inputs(const onnx::GraphProto& proto, const ImportOptions& options,
       if (!input.type().has_tensor_type()) refuse("only tensors can be a model's inputs");
       const DType dtype = element_type_from_onnx(input.type().tensor_type().elem_type());
       if (const auto bound = options.bound_inputs.find(input.name()); bound != options.bound_inputs.end()) {
-        if (bound->second.dtype() != dtype)
+        if (bound->second.dtype() != dtype) {
           refuse("it is {}, but is bound to {}", name_of(dtype), name_of(bound->second.dtype()));
+        }
         names.define(input.name(), strings.constant(graph, bound->second));
         continue;
       }

@@ -23,8 +23,9 @@ void add_other_uses(const onnx::GraphProto& graph, Names& names) {
   for (const onnx::NodeProto& node : graph.node()) {
     const std::string name = operator_name(node);
     if (name == "DequantizeLinear" || name == "com.microsoft.DequantizeLinear" ||
-        name == "com.microsoft.GatherBlockQuantized")
+        name == "com.microsoft.GatherBlockQuantized") {
       continue;
+    }
     names.insert(node.input().begin(), node.input().end());
     for (const onnx::AttributeProto& attribute : node.attribute()) {
       if (attribute.has_g()) add_other_uses(attribute.g(), names);

@@ -43,8 +43,9 @@ const Tensor& OnnxNode::constant_input(size_t position) const {
 
 Ints OnnxNode::constant_ints(size_t position) const {
   const Tensor& tensor = constant_input(position);
-  if (!is_integer(tensor.dtype()))
+  if (!is_integer(tensor.dtype())) {
     refuse("input {} is {} where integers are needed", position, name_of(tensor.dtype()));
+  }
   Ints values;
   for (int64_t i = 0; i < tensor.size(); ++i) values.push_back(tensor.integer_at(i));
   return values;

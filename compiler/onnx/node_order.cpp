@@ -57,8 +57,9 @@ std::vector<const onnx::NodeProto*> in_dependency_order(
   std::vector<Visit> stack;
   std::vector<const onnx::NodeProto*> order;
   const auto visit = [&](int node) {
-    if (states[node] == State::open)
+    if (states[node] == State::open) {
       refuse("the graph has a cycle through node {}", in_quotes(node_name(nodes[node])));
+    }
     if (states[node] == State::placed) return;
     states[node] = State::open;
     stack.push_back({node, names_used_by(nodes[node])});

@@ -61,8 +61,9 @@ constexpr auto impostors = std::to_array<Impostor>({
     }
   }
   constexpr char ir_version_tag = 0x08;
-  if (head[0] == ir_version_tag)
+  if (head[0] == ir_version_tag) {
     throw Error("the file is a truncated or damaged ONNX model", "download or export it again");
+  }
   refuse("the file is not an ONNX model");
 }
 

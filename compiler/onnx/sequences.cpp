@@ -41,8 +41,9 @@ Shape shape_at(const Datum& packed, Expr position) {
   const Value shapes = shapes_of(packed);
   Shape shape = shape_of(packed.sizes);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == Datum::any_size)
+    if (shape[axis] == Datum::any_size) {
       shape[axis] = measure(shapes.builder(), [&] { return shapes(position, axis); });
+    }
   }
   return shape;
 }
@@ -52,8 +53,9 @@ Expr start_of(const Datum& packed, Expr position) {
   const Value shapes = shapes_of(packed);
   if (position == 0) return 0;
   if (position == shapes.dim(0)) return elements_of(packed).dim(0);
-  if (std::ranges::count(packed.sizes, Datum::any_size) == 0)
+  if (std::ranges::count(packed.sizes, Datum::any_size) == 0) {
     return position * element_count(shape_of(packed.sizes));
+  }
   return measure(shapes.builder(), [&] {
     return sum(position, [&](Expr k) {
       return reduce(Op::mul, {shapes.dim(1)}, [&](const Exprs& axis) { return shapes(k, axis[0]); });
@@ -96,14 +98,16 @@ Value flattened(Value x) { return reshape(x, {element_count(x.shape())}); }
 Datum pack_alike(Value elements, bool holds_strings, Expr count, const Shape& shape, Value lengths = {}) {
   const Value shapes = compute(elements.builder(), {count, shape.size()}, [&](const Exprs& i) {
     Expr size = cast(DType::int64, 0);
-    for (size_t axis = 0; axis < shape.size(); ++axis)
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
       size = select(eq(i[1], axis), shape[axis].defined() ? cast(DType::int64, shape[axis]) : lengths(i[0]),
                     size);
+    }
     return size;
   });
   Datum sequence{Kind::packed, {elements, shapes}, holds_strings};
-  for (const Expr size : shape)
+  for (const Expr size : shape) {
     sequence.sizes.push_back(size.defined() ? size.as_integer().value_or(Datum::any_size) : Datum::any_size);
+  }
   return sequence;
 }
 
@@ -126,8 +130,9 @@ Expr length_of(const Datum& sequence) {
 
 Datum tensor_at(Builder& graph, const Datum& sequence, Expr position) {
   position = checked_position(graph, position, length_of(sequence), length_of(sequence) - 1);
-  if (const auto known = position.as_integer(); known && sequence.kind == Kind::list)
+  if (const auto known = position.as_integer(); known && sequence.kind == Kind::list) {
     return Datum::of(sequence.parts[*known], sequence.holds_strings);
+  }
   const Datum all = packed(sequence);
   const Shape shape = shape_at(all, position);
   return Datum::of(reshape(slice(elements_of(all), 0, start_of(all, position), element_count(shape)), shape),
@@ -149,9 +154,10 @@ Datum inserted(const Datum& sequence, const Datum& tensor, Expr position) {
   }
   const Datum all = packed(sequence);
   const std::optional<Form> both = common_form(form_of(all), form_of(addition));
-  if (!both)
+  if (!both) {
     refuse("a tensor of rank {} joins a sequence of rank {} whose length is not fixed", x.rank(),
            all.sizes.size());
+  }
   const Datum one = packed(addition);
   const Expr start = start_of(all, position);
   return from_values({spliced(elements_of(all), start, start, {elements_of(one)}),

@@ -73,8 +73,9 @@ bool gives_strings(const std::string& name, const OnnxNode& node, const Data& in
   }
   for (size_t position = 0; position < inputs.size(); ++position) {
     const bool takes_strings = name == "Concat" || std::ranges::count(use->inputs, position) > 0;
-    if (node.has_input(position) && inputs[position].holds_strings != takes_strings)
+    if (node.has_input(position) && inputs[position].holds_strings != takes_strings) {
       refuse("input {} {} hold strings", position, takes_strings ? "must also" : "cannot");
+    }
   }
   return use->gives_them;
 }

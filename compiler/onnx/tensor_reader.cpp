@@ -27,8 +27,9 @@ constexpr auto type_names = std::to_array<std::string_view>({
 });
 
 void expect_size(uint64_t given, uint64_t needed, std::string_view unit, std::span<const int64_t> shape) {
-  if (given != needed)
+  if (given != needed) {
     refuse("its shape {} needs {} {}, but it has {}", list_text(shape), needed, unit, given);
+  }
 }
 
 uint64_t byte_count(DType dtype, std::span<const int64_t> shape) {
@@ -119,8 +120,9 @@ Tensor TensorReader::read(const onnx::TensorProto& proto) const try {
   const DType dtype = element_type_from_onnx(proto.data_type());
   std::vector<int64_t> shape(proto.dims().begin(), proto.dims().end());
   if (dtype == DType::string) return strings_of(proto, std::move(shape));
-  if (proto.data_location() == onnx::TensorProto::EXTERNAL)
+  if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
     return read_external(proto, dtype, std::move(shape));
+  }
   if (!proto.has_raw_data()) return from_typed_fields(proto, dtype, std::move(shape));
   expect_size(proto.raw_data().size(), byte_count(dtype, shape), "bytes", shape);
   return copy_of(proto.raw_data().data(), dtype, std::move(shape));
@@ -140,9 +142,10 @@ Tensor TensorReader::read(const onnx::SparseTensorProto& proto) const try {
            list_text(indices.shape()));
   }
   const int64_t width = size_of(dense.dtype());
-  for (int64_t entry = 0; entry < values.size(); ++entry)
+  for (int64_t entry = 0; entry < values.size(); ++entry) {
     std::memcpy(&dense.bytes()[sparse_position(indices, entry, dense) * width],
                 &values.bytes()[entry * width], width);
+  }
   return dense;
 } catch (const Error& error) {
   throw error.within("sparse tensor " + in_quotes(proto.values().name()));
@@ -212,8 +215,9 @@ Tensor TensorReader::read_external(const onnx::TensorProto& proto, DType dtype,
   auto data = map_file(path, offset, length);
   // A process can hold only so many mappings, so small tensors are copied.
   constexpr uint64_t smallest_mapped = 1 << 18;
-  if (length < smallest_mapped || offset % size_of(dtype) != 0)
+  if (length < smallest_mapped || offset % size_of(dtype) != 0) {
     return copy_of(data.get(), dtype, std::move(shape));
+  }
   return {dtype, std::move(shape), std::move(data)};
 }
 

@@ -63,8 +63,9 @@ Exprs broadcast_indices(const Exprs& indices, const Shape& from, const Shape& to
 
 Value broadcast_to(Value x, const Shape& shape) {
   if (x.shape() == shape) return x;
-  if (x.shape().size() > shape.size())
+  if (x.shape().size() > shape.size()) {
     refuse("[{}] does not broadcast to [{}]", to_text(x.shape()), to_text(shape));
+  }
   const Shape tail = part_of(shape, shape.size() - x.shape().size());
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     const Expr size = x.dim(axis);

@@ -48,8 +48,9 @@ void build_at(Builder& graph, size_t position, const std::function<void()>& buil
 void require_alike(const Values& a, const Values& b, std::string_view what) {
   if (a.size() != b.size()) refuse("{} differ in number: {} and {}", what, a.size(), b.size());
   for (size_t i = 0; i < a.size(); ++i) {
-    if (a[i].dtype() != b[i].dtype())
+    if (a[i].dtype() != b[i].dtype()) {
       refuse("{} differ in type: {} and {}", what, name_of(a[i].dtype()), name_of(b[i].dtype()));
+    }
     if (a[i].rank() != b[i].rank()) refuse("{} differ in rank: {} and {}", what, a[i].rank(), b[i].rank());
   }
 }
@@ -73,14 +74,16 @@ class LoopDraft {
     const bool runs_to_limit =
         limits_.starts == true && round.goes_on == true && limits_.most_rounds != largest_size;
     Values stacks;
-    for (const Value row : round.scanned)
+    for (const Value row : round.scanned) {
       stacks.push_back(stack(row, runs_to_limit ? max(limits_.most_rounds, 0) : round_));
+    }
     carry(round);
     graph_.add_step(primitive::End{});
     build_at(graph_, start, [&] {
       entry_.add_to(graph_);
-      for (const Value stack : stacks)
+      for (const Value stack : stacks) {
         graph_.add_step(primitive::Append{0}, {graph_.constant(Tensor(stack.dtype(), {0}))}, {stack});
+      }
     });
     return Round{variables_, stacks};
   }
@@ -114,8 +117,9 @@ class LoopDraft {
   void note_sizes_set_since(size_t start) {
     for (const Node& node : std::span(graph_.graph().nodes).subspan(start)) {
       if (const auto* read = node.as<primitive::ReadSize>()) inner_sizes_.insert(read->size);
-      if (const auto* assign = node.as<primitive::Assign>())
+      if (const auto* assign = node.as<primitive::Assign>()) {
         inner_sizes_.insert(assign->sizes.begin(), assign->sizes.end());
+      }
     }
   }
 
@@ -145,8 +149,9 @@ class LoopDraft {
     for (const Value variable : variables_) variables.insert(variable.id());
     for (size_t i = 0; i < variables_.size(); ++i) {
       const Value next = round.carried[i];
-      if (next.id() != variables_[i].id())
+      if (next.id() != variables_[i].id()) {
         exit_.set(variables_[i], variables.contains(next.id()) ? copy(next) : next);
+      }
     }
     exit_.set(round_, round_ + 1);
     exit_.set(is_running_, select(round.goes_on && round_ + 1 < limits_.most_rounds, 1, 0));

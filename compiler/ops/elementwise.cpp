@@ -23,8 +23,9 @@ Value map(const Values& operands, const std::function<Expr(const Exprs&)>& formu
   }
   const Shape shape = broadcast_shapes(graph, shapes);
   const Expr body = formula(arguments);
-  if (body.is(Op::element) && inputs[body->payload.integer].shape() == shape)
+  if (body.is(Op::element) && inputs[body->payload.integer].shape() == shape) {
     return inputs[body->payload.integer];
+  }
 
   return graph.define(primitive::Map{body}, inputs, shape, [&](const Exprs& i) {
     return replacing(Op::element, [&](Expr argument) {
@@ -46,8 +47,9 @@ Value elementwise(Op op, const std::vector<Operand>& operands) {
   invariant(!tensors.empty(), "one operand must be a tensor");
   const DType dtype = tensors.back().dtype();
   for (size_t i = op == Op::select ? 1 : 0; i < tensors.size(); ++i) {
-    if (tensors[i].dtype() != dtype)
+    if (tensors[i].dtype() != dtype) {
       refuse("the operands' types differ: {} and {}", name_of(tensors[i].dtype()), name_of(dtype));
+    }
   }
 
   return map(tensors, [&](const Exprs& arguments) {
@@ -65,8 +67,9 @@ Value cast(DType dtype, Value x) {
 }
 
 Value where(Value condition, Operand if_true, Operand if_false) {
-  if (condition.dtype() != DType::boolean)
+  if (condition.dtype() != DType::boolean) {
     refuse("a condition must be bool, not {}", name_of(condition.dtype()));
+  }
   invariant(if_true.tensor().defined() || if_false.tensor().defined(),
             "one side must be a tensor, to give the type");
   return elementwise(Op::select, {condition, if_true, if_false});

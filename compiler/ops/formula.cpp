@@ -71,8 +71,9 @@ Exprs sizes_in(Value tensor) {
                 "fix the model's free dimensions with --input-shapes, or that input with --bind");
   }
   Exprs sizes;
-  for (int64_t position = 0; position < *count; ++position)
+  for (int64_t position = 0; position < *count; ++position) {
     sizes.push_back(tensor.builder().size_at(tensor, position));
+  }
   return sizes;
 }
 

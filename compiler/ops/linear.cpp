@@ -9,8 +9,9 @@ namespace ingot {
 namespace {
 
 void require_same_type(Value a, Value b) {
-  if (a.dtype() != b.dtype())
+  if (a.dtype() != b.dtype()) {
     refuse("the operands' types differ: {} and {}", name_of(a.dtype()), name_of(b.dtype()));
+  }
 }
 
 Shape batch_of(Value matrices) { return part_of(matrices.shape(), 0, matrices.rank() - 2); }

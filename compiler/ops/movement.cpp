@@ -109,12 +109,14 @@ Value concat(const Values& parts, int64_t axis) {
   Values filled;
   Exprs starts{0};
   for (const Value part : parts) {
-    if (part.dtype() != first.dtype())
+    if (part.dtype() != first.dtype()) {
       refuse("the parts' types differ: {} and {}", name_of(first.dtype()), name_of(part.dtype()));
+    }
     if (part.rank() != first.rank()) refuse("the parts' ranks differ: {} and {}", first.rank(), part.rank());
     for (int64_t other = 0; other < first.rank(); ++other) {
-      if (other != axis)
+      if (other != axis) {
         shape[other] = first.builder().require_equal(shape[other], part.dim(other), "the parts' sizes");
+      }
     }
     if (part.dim(axis) == 0) continue;
     filled.push_back(part);

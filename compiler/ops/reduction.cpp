@@ -8,8 +8,9 @@
 namespace ingot {
 
 Value reduce(Op combiner, Value x, std::vector<int64_t> axes) {
-  if (!applies_to(combiner, x.dtype()))
+  if (!applies_to(combiner, x.dtype())) {
     refuse("{} does not apply to {}", name_of(combiner), name_of(x.dtype()));
+  }
   axes = distinct_axes(std::move(axes), x.rank());
   std::erase_if(axes, [&](int64_t axis) { return x.dim(axis) == 1; });
   if (axes.empty()) return x;
@@ -36,8 +37,9 @@ Value softmax(Value x, const std::vector<int64_t>& axes) {
 
 std::vector<int64_t> axes_from(Value x, int64_t first) {
   std::vector<int64_t> axes;
-  for (int64_t axis = first == x.rank() ? first : x.axis(first); axis < x.rank(); ++axis)
+  for (int64_t axis = first == x.rank() ? first : x.axis(first); axis < x.rank(); ++axis) {
     axes.push_back(axis);
+  }
   return axes;
 }
 

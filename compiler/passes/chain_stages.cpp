@@ -78,8 +78,9 @@ class Chainer {
     if (std::ranges::count_if(stage.members, is_stored) != 1) return std::nullopt;
     const Member& member = *std::ranges::find_if(stage.members, is_stored);
     const ValueId value = member.node->output();
-    if (member.condition != true || member.node->is<primitive::Reduce>() || graph_[value].embedding)
+    if (member.condition != true || member.node->is<primitive::Reduce>() || graph_[value].embedding) {
       return std::nullopt;
+    }
     return is_at_point({value, member.position}, stage.domain) ? std::optional(value) : std::nullopt;
   }
 
@@ -94,8 +95,9 @@ class Chainer {
     if (!stage(group).root().definition.defined()) return std::nullopt;
     const auto result = only_result(stage(group));
     const auto reader = result ? readers_.find(*result) : readers_.end();
-    if (reader == readers_.end() || reader->second == many || !is_unchained(reader->second))
+    if (reader == readers_.end() || reader->second == many || !is_unchained(reader->second)) {
       return std::nullopt;
+    }
     return stage(reader->second).stretch == stage(group).stretch ? std::optional(reader->second)
                                                                  : std::nullopt;
   }
@@ -123,16 +125,18 @@ class Chainer {
 
   [[nodiscard]] bool is_attention(const Stage& scores, const Stage& rows, const Stage& mix) const {
     if (!scores.root().is<primitive::MatMul>() || !mix.root().is<primitive::MatMul>() ||
-        !is_heavy(mix.root()))
+        !is_heavy(mix.root())) {
       return false;
+    }
     // Constant weights are better streamed past all rows at once than past each block of queries.
     if (has_constant_weights(scores) || has_constant_weights(mix)) return false;
     if (rows.reduced != std::vector{std::ssize(rows.domain) - 1}) return false;
     const ValueId weights = *only_result(rows);
     ValueId operand = mix.root().inputs[0];
     const Shape& mixed = graph_.shape(operand);
-    while (inlined_node(operand) != nullptr && inlined_node(operand)->is<primitive::Reshape>())
+    while (inlined_node(operand) != nullptr && inlined_node(operand)->is<primitive::Reshape>()) {
       operand = inlined_node(operand)->inputs[0];
+    }
 
     const auto as_matrices = [](const Shape& shape) {
       return concatenated({element_count(part_of(shape, 0, shape.size() - 2))},
@@ -149,8 +153,9 @@ class Chainer {
 
   [[nodiscard]] bool is_expanded_depthwise(const Stage& expand, const Stage& filter) const {
     if (!is_pointwise(graph_, expand.root()) || !is_heavy(filter.root()) ||
-        !is_depthwise(graph_, filter.root()))
+        !is_depthwise(graph_, filter.root())) {
       return false;
+    }
     const ValueId expanded = *only_result(expand);
 
     return filter.root().inputs[0] == expanded && graph_.shape(expanded) == expand.domain &&

@@ -54,8 +54,9 @@ Layer scaled(Layer layer, Value factors) {
 void fold_batch_norms(Graph& graph) {
   const std::vector<int> uses = count_uses(graph);
   std::vector<bool> is_fixed(uses.size());  // a constant, or a transpose of one
-  for (size_t value = 0; value < uses.size(); ++value)
+  for (size_t value = 0; value < uses.size(); ++value) {
     is_fixed[value] = graph.values[value].constant.has_value();
+  }
   std::unordered_map<ValueId, Layer> layers;
 
   rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<ValueId> {
@@ -75,8 +76,9 @@ void fold_batch_norms(Graph& graph) {
     if (!match || !layers.contains(match->variable)) return std::nullopt;
     Layer layer = layers.at(match->variable);
     const Value operand(builder, match->constant);
-    if (!varies_only_along(operand.shape(), graph.shape(node.output()).size(), layer.channel_axis(graph)))
+    if (!varies_only_along(operand.shape(), graph.shape(node.output()).size(), layer.channel_axis(graph))) {
       return std::nullopt;
+    }
     if (sum) {
       layer.bias = layer.bias.defined() ? layer.bias + operand : operand;
     } else if (is_moderate(*operand.constant())) {

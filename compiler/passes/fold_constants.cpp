@@ -19,8 +19,9 @@ void fold_constants(Graph& graph) {
       kept.push_back(std::move(node));
       continue;
     }
-    for (size_t i = 0; i < node.outputs.size(); ++i)
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
       graph[node.outputs[i]].constant = std::move((*results)[i]);
+    }
     for (const ValueId input : node.inputs) {
       if (--uses[input] == 0) graph[input].constant.reset();
     }

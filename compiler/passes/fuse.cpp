@@ -57,8 +57,9 @@ std::vector<Demand> demands_on_values(const Graph& graph) {
     now.assignments += node.is<primitive::Assign, primitive::Append>() ? 1 : 0;
     const bool is_timeless =
         node.is_view() && graph[node.inputs[0]].constant && !node.definition->contains(Op::size);
-    for (const ValueId output : node.outputs)
+    for (const ValueId output : node.outputs) {
       computed[output] = is_timeless ? std::nullopt : std::optional(now);
+    }
   }
   // A reader that is a view hands the question on to its own readers.
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
@@ -214,8 +215,9 @@ class Fuser {
   /// What the node reads at a position. For a reduction, that is the position of its input.
   [[nodiscard]] std::vector<Access> accesses(const Node& node, const Exprs& position) const {
     const auto inlined_node = [&](ValueId value) { return values_[value].inlined; };
-    if (!node.is<primitive::Reduce>())
+    if (!node.is<primitive::Reduce>()) {
       return accesses_of(graph_, node, node.definition, position, inlined_node);
+    }
     const Node* operand = inlined_node(node.inputs[0]);
     if (operand == nullptr) return {{node.inputs[0], position}};
     return accesses_of(graph_, *operand, operand->definition, position, inlined_node);
@@ -226,24 +228,27 @@ class Fuser {
     Growing& growing = stages_[spot.stage];
     Stage& stage = growing.stage;
     if (!growing.takes_members || stage.stretch != stretch_ ||
-        growing.nodes + nodes_behind(node) > most_nodes_in_stage)
+        growing.nodes + nodes_behind(node) > most_nodes_in_stage) {
       return false;
+    }
 
     const std::vector<Access> reads = accesses(node, spot.position);
     for (const Access& read : reads) {
       const Spot& source = values_[read.value].spot;
       if (source.stage == spot.stage) {
         // A slice's position is only right under its condition, and is right by construction.
-        if (spot.condition == true && (source.condition != true || source.position != read.indices))
+        if (spot.condition == true && (source.condition != true || source.position != read.indices)) {
           return false;
+        }
       } else if (growing.is_read && source.stage != none && stages_[source.stage].time > growing.time) {
         return false;
       }
     }
     if (const auto* reduce = node.as<primitive::Reduce>()) {
       const auto axes = reduced_axes(stage, spot.position, *reduce);
-      if (!axes || stage.root().definition->contains(Op::reduce) != stage.root().is<primitive::Reduce>())
+      if (!axes || stage.root().definition->contains(Op::reduce) != stage.root().is<primitive::Reduce>()) {
         return false;
+      }
       stage.reduced = *axes;
     }
     if (!growing.is_read) growing.time = ++clock_;

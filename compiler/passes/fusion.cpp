@@ -74,8 +74,9 @@ std::vector<Access> accesses_of(const Graph& graph, const Node& node, Expr expr,
                                 const std::function<const Node*(ValueId)>& inlined_node) {
   std::vector<Access> accesses;
   const Reader read = [&](ValueId value, const Exprs& indices) {
-    if (const Node* producer = inlined_node(value))
+    if (const Node* producer = inlined_node(value)) {
       return instantiate(graph, *producer, producer->definition, indices, read);
+    }
     accesses.push_back({value, indices});
     return element(value, graph[value].type.dtype, indices);
   };

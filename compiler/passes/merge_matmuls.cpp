@@ -43,8 +43,9 @@ std::vector<std::vector<Projection>> find_projections(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     if (node.is_plan_step() && !node.is<primitive::Require>()) ++stretch;
     if (!node.is<primitive::MatMul>() || !graph[node.inputs[1]].constant ||
-        graph.shape(node.inputs[1]).size() != 2)
+        graph.shape(node.inputs[1]).size() != 2) {
       continue;
+    }
     Projection projection{node.output(), node.inputs[1], std::nullopt, node.output()};
     const Node* next = only_user(node.output());
     const auto sum = next != nullptr ? match_with_constant(graph, *next, Op::add) : std::nullopt;
@@ -55,8 +56,9 @@ std::vector<std::vector<Projection>> find_projections(const Graph& graph) {
     }
     // A scale on the queries is cheap to apply wherever they are read.
     if (next != nullptr && is_scaling(*next)) next = only_user(next->output());
-    if (next != nullptr && next->is<primitive::Reshape>())
+    if (next != nullptr && next->is<primitive::Reshape>()) {
       by_input[{stretch, node.inputs[0]}].push_back(projection);
+    }
   }
   std::vector<std::vector<Projection>> sets;
   for (auto& [input, projections] : by_input) {

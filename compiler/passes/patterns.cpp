@@ -13,8 +13,9 @@ std::optional<WithConstant> match_with_constant(const Graph& graph, const Node& 
   WithConstant match{node.inputs[map->formula[0]->payload.integer],
                      node.inputs[map->formula[1]->payload.integer]};
   if (!graph[match.constant].constant) std::swap(match.variable, match.constant);
-  if (!graph[match.constant].constant || graph.shape(match.variable) != graph.shape(node.output()))
+  if (!graph[match.constant].constant || graph.shape(match.variable) != graph.shape(node.output())) {
     return std::nullopt;
+  }
   return match;
 }
 

@@ -31,8 +31,9 @@ std::optional<Expr> with_sizes_summed(Expr sum, Rewriter& rewrite) {
     like->times = std::move(like->times) + Polynomial(std::move(term));
   }
   Expr result = 0;
-  for (const auto& [factors, times] : multiples)
+  for (const auto& [factors, times] : multiples) {
     result = result + rewrite(times.to_expr()) * element_count(rewrite(factors));
+  }
   return result;
 }
 
@@ -76,8 +77,9 @@ Expr flops_of(const Graph& graph, const Node& node) {
 
 Expr Lowering::place(Access access) {
   if (const auto& embedding = graph[access.value].embedding) {
-    for (size_t axis = 0; axis < access.indices.size(); ++axis)
+    for (size_t axis = 0; axis < access.indices.size(); ++axis) {
       access.indices[axis] = access.indices[axis] + embedding->start[axis];
+    }
     access.value = embedding->whole;
   }
   const ValueInfo& value = graph[access.value];

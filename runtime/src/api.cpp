@@ -67,8 +67,9 @@ Options read_options(const Options* given) {
   if (given == nullptr) return options;
   const size_t size = given->struct_size;
   if (size == sizeof(Options)) return *given;
-  if (size < sizeof(size))
+  if (size < sizeof(size)) {
     fail(INGOT_INVALID_ARGUMENT, "set the options' struct_size to the size of the struct");
+  }
   const auto* bytes = reinterpret_cast<const char*>(given);
   const size_t known = std::min(size, sizeof(Options));
   if (std::any_of(bytes + known, bytes + size, [](char byte) { return byte != 0; })) {

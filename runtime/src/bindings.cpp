@@ -29,8 +29,9 @@ Bindings::Bindings(const Plan& plan, Frame& frame) : plan_(plan), frame_(frame),
     }
   }
   for (size_t position = 0; position < owned_.size(); ++position) {
-    for (Storage& storage : owned_[position].storages)
+    for (Storage& storage : owned_[position].storages) {
       storage.shape.resize(plan.outputs[position].shape.size());
+    }
   }
   extents_.reserve(plan.inputs.size() + plan.outputs.size());
 }

@@ -38,11 +38,13 @@ void StringPorts::number(const Port& port, DLTensor& tensor, std::vector<int64_t
   if (offsets == nullptr) refuse("expected the strings' offsets, given a null pointer");
   numbers.resize(memory.size() / sizeof(int64_t));
   for (size_t i = 0; i < numbers.size(); ++i) {
-    if (offsets[i] < 0 || offsets[i] > offsets[i + 1])
+    if (offsets[i] < 0 || offsets[i] > offsets[i + 1]) {
       refuse("expected offsets that rise from 0, given ", offsets[i], " and then ", offsets[i + 1]);
+    }
   }
-  if (text == nullptr && offsets[numbers.size()] != 0)
+  if (text == nullptr && offsets[numbers.size()] != 0) {
     refuse("expected the strings' text, given a null pointer");
+  }
   for (size_t i = 0; i < numbers.size(); ++i) {
     const std::string_view string(text + offsets[i], text + offsets[i + 1]);
     const std::optional<int64_t> known = known_.find(string);
@@ -67,8 +69,9 @@ void StringPorts::claim_outputs(std::span<DLTensor> outputs) const {
 
 std::string_view StringPorts::string_of(int64_t number) const {
   const StringTableView others = others_.view();
-  if (number < 0 || number >= known_.size() + others.size())
+  if (number < 0 || number >= known_.size() + others.size()) {
     fail(INGOT_INTERNAL_ERROR, "no string has the number ", number);
+  }
   return number < known_.size() ? known_[number] : others[number - known_.size()];
 }
 

@@ -21,8 +21,9 @@ namespace ingot {
 inline std::string lines(std::string_view text) {
   const std::string indentation(text.substr(0, text.find_first_not_of("\n ")));
   std::string result(text);
-  for (size_t at = 0; (at = result.find(indentation, at)) != std::string::npos; ++at)
+  for (size_t at = 0; (at = result.find(indentation, at)) != std::string::npos; ++at) {
     result.replace(at, indentation.size(), "\n");
+  }
   return result.substr(1) + "\n";
 }
 

@@ -51,8 +51,9 @@ std::vector<float> sweep() {
                             88.73F,
                             -103.9F,
                             -104.0F};
-  for (uint64_t bits = 0; bits <= UINT32_MAX; bits += 65537)
+  for (uint64_t bits = 0; bits <= UINT32_MAX; bits += 65537) {
     values.push_back(std::bit_cast<float>(static_cast<uint32_t>(bits)));
+  }
   for (int step = -40000; step < 40000; ++step) values.push_back(static_cast<float>(step) / 3989);
   return values;
 }
@@ -181,8 +182,9 @@ TEST_CASE("the expanded 16-bit conversions agree with the compiler's own") {
     const Tensor narrowed = mapped(floats(singles), [&](Expr x) {
       return bitcast(DType::uint16, expanding_half_conversions(true)(cast(half, x)));
     });
-    for (size_t i = 0; i < singles.size(); ++i)
+    for (size_t i = 0; i < singles.size(); ++i) {
       faults += are_same(widen(narrowed.elements<uint16_t>()[i]), widen(narrow(singles[i]))) ? 0 : 1;
+    }
     CHECK(faults == 0);
   }
 }

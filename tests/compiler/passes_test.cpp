@@ -81,8 +81,9 @@ TEST_CASE_FIXTURE(Draft, "merge-common-nodes leaves") {
     output(y - x);
   }
   SUBCASE("fills of different shapes") {
-    for (const Expr size : {n, n * 2})
+    for (const Expr size : {n, n * 2}) {
       output(compute(builder, {size}, [](const Exprs&) { return cast(DType::float32, 1); }));
+    }
   }
   SUBCASE("the same node in both arms of a branch") {
     Branch branch(builder, n > 0);

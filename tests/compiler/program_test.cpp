@@ -143,8 +143,9 @@ TEST_CASE("no value is written over while a later step or round needs it") {
     const Program program = scheduled(graph, seed % 2 == 0 ? fuse(graph) : without_fusion(graph));
     MemoryPlan plan = plan_memory(graph, program);
     REQUIRE(!loses_a_value(graph, program, plan));
-    for (const auto& [value, offset] : plan.offsets)
+    for (const auto& [value, offset] : plan.offsets) {
       REQUIRE(offset + graph[value].type.bytes()->bounds.high <= plan.arena_bytes);
+    }
 
     for (auto& [value, offset] : plan.offsets) offset = 0;
     for (auto& [value, block] : plan.blocks) block = 0;

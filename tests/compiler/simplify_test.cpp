@@ -19,8 +19,9 @@ int64_t evaluate(Expr expr, const Setting& setting) {
   if (expr.is(Op::select)) return operand(operand(0).integer != 0 ? 1 : 2).integer;
   Scalar result = operand(0);
   if (expr.is(Op::bit_not)) return 1 - result.integer;
-  for (size_t i = 1; i < expr->operands.size(); ++i)
+  for (size_t i = 1; i < expr->operands.size(); ++i) {
     result = apply(expr->op, expr[0].dtype(), result, operand(i));
+  }
   return result.integer;
 }
 
@@ -81,8 +82,9 @@ class Fuzzer {
       const std::optional<int64_t> value = sample.values[i];
       if (!value) continue;
       if (evaluate(sample.expr, settings_[i]) != *value) return "the value of " + to_text(sample.expr);
-      if (*value < sample.expr->bounds.low || *value > sample.expr->bounds.high)
+      if (*value < sample.expr->bounds.low || *value > sample.expr->bounds.high) {
         return "the bounds of " + to_text(sample.expr);
+      }
     }
     return "";
   }
@@ -131,8 +133,9 @@ Shape random_shape(Random& random, const Exprs& factors) {
 
 Exprs counters_of(const Shape& shape) {
   Exprs counters;
-  for (const Expr size : shape)
+  for (const Expr size : shape) {
     counters.push_back(size == 1 ? 0 : counter("i" + std::to_string(counters.size()), size));
+  }
   return counters;
 }
 

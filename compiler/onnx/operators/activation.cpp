@@ -81,8 +81,9 @@ Value swish(OnnxNode& node) {
 
 Value gelu(OnnxNode& node) {
   const std::string form = node.attr("approximate", "none");
-  if (form != "none" && form != "tanh")
+  if (form != "none" && form != "tanh") {
     refuse("the approximation {} is neither none nor tanh", in_quotes(form));
+  }
   const Value x = float_input(node, 0);
   return form == "tanh" ? tanh_gelu(x) : exact_gelu(x);
 }

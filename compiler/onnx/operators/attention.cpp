@@ -37,8 +37,9 @@ Value mask_bias(const OnnxNode& node, Value scores) {
   const Value bias = map(node.input(3), [&](Expr entry) {
     return entry.dtype() == DType::boolean ? select(entry, 0, hidden(real)) : cast(real, entry);
   });
-  if (node.opset() < 24 || bias.rank() == 0 || bias.dim(-1) == scores.dim(3))
+  if (node.opset() < 24 || bias.rank() == 0 || bias.dim(-1) == scores.dim(3)) {
     return broadcastable(bias, scores.shape(), "the mask");
+  }
   node.graph().require(bias.dim(-1) <= scores.dim(3), "the mask covers {} keys, but there are {}",
                        {bias.dim(-1), scores.dim(3)});
   Shape shape = bias.shape();

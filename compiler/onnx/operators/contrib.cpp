@@ -76,8 +76,9 @@ Values embed_layer_normalization(OnnxNode& node) {
           ? broadcastable(node.input(8), words.shape(), "position_ids")
           : compute(graph, {words.dim(1)}, [](const Exprs& i) { return cast(DType::int64, i[0]); });
   Value total = rows_at(as_real(node.input(2)), words) + rows_at(node.input(3), positions);
-  if (node.has_input(1))
+  if (node.has_input(1)) {
     total = total + rows_at(node.input(4), require_shape(node.input(1), words.shape(), "segment_ids"));
+  }
   const Value y =
       scale_and_shift(standardize(total, {-1}, node.attr("epsilon", bert_epsilon)).value, node, 5);
 

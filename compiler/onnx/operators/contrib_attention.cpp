@@ -20,8 +20,9 @@ Value padding_in(Value mask, Value scores) {
   const Expr batch = scores.dim(0);
   const Expr keys = scores.dim(3);
   if (mask.rank() == 2) return unsqueeze(broadcastable(mask, {batch, keys}, "the mask") <= 0, {1, 2});
-  if (mask.rank() == 3)
+  if (mask.rank() == 3) {
     return unsqueeze(broadcastable(mask, {batch, scores.dim(2), keys}, "the mask") <= 0, {1});
+  }
   if (mask.rank() != 1) refuse("a mask of rank {} is not supported", mask.rank());
   const Expr has_starts = eq(mask.dim(0), 2 * batch);
   mask.builder().require(eq(mask.dim(0), batch) || has_starts, "the mask has {} entries for a batch of {}",
@@ -41,11 +42,13 @@ Value masked_attention(const OnnxNode& node, const Heads& heads, Expr past_lengt
     const Value is_padding = padding_in(integers(node.input(mask_position), "the mask"), scores);
     scores = scores + map(is_padding, [&](Expr is_hidden) { return select(is_hidden, filter, 0); });
   }
-  if (node.has_input(bias_position))
+  if (node.has_input(bias_position)) {
     scores = scores + broadcastable(node.input(bias_position), scores.shape(), "attention_bias");
-  if (node.flag("unidirectional"))
+  }
+  if (node.flag("unidirectional")) {
     scores = scores + visibility_bias(scores, false,
                                       [&](Expr, Expr query, Expr key) { return key <= past_length + query; });
+  }
   return merge_heads(attend(softmax(scores, {3}), heads.value));
 }
 
@@ -109,8 +112,9 @@ Heads multi_head_inputs(const OnnxNode& node) {
 }
 
 Values multi_head_attention(OnnxNode& node) {
-  if (node.has_input(8) || node.has_input(9))
+  if (node.has_input(8) || node.has_input(9)) {
     refuse("past_sequence_length and cache_indirection are not supported");
+  }
   Heads heads = multi_head_inputs(node);
   Expr past_length = 0;
   if (node.has_input(6) || node.has_input(7)) {

@@ -45,8 +45,9 @@ Value choose(OnnxNode& node) {
 
 Value join_along(OnnxNode& node) {
   Values parts;
-  for (size_t position = 2; node.has_input(position); position += 3)
+  for (size_t position = 2; node.has_input(position); position += 3) {
     parts.push_back(real_input(node, position));
+  }
   return requantized(concat(parts, node.attr<int64_t>("axis")), node, 0);
 }
 
@@ -133,8 +134,9 @@ Value matmul_n_bits(OnnxNode& node) {
   const Value weights = compute(node.graph(), {depth, columns}, [&](const Exprs& i) {
     const Expr block = i[0] / block_size;
     Expr zero = 1 << (bits - 1);
-    if (zeros.defined())
+    if (zeros.defined()) {
       zero = has_packed_zeros ? packed_entry(zeros, {i[1], block}, bits) : zeros(i[1], block);
+    }
     return (cast(scales.dtype(), packed_entry(codes, {i[1], i[0]}, bits)) - cast(scales.dtype(), zero)) *
            scales(i[1], block);
   });

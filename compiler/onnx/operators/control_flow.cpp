@@ -40,8 +40,9 @@ Attempt attempt(const GeneralNode& node, std::string_view branch, Expr condition
 }
 
 Data join(Branch& branch, Builder& graph, const Data& first, const Data& second) {
-  if (first.size() != second.size())
+  if (first.size() != second.size()) {
     refuse("its branches give {} and {} outputs", first.size(), second.size());
+  }
   Forms forms;
   for (size_t i = 0; i < first.size(); ++i) {
     const std::optional<Form> form = common_form(form_of(first[i]), form_of(second[i]));
@@ -55,8 +56,9 @@ Data join(Branch& branch, Builder& graph, const Data& first, const Data& second)
 
 Data if_then_else(GeneralNode& node) {
   const Expr condition = node.decided(truth_of(node, node.datum(0)));
-  if (condition.is(Op::constant))
+  if (condition.is(Op::constant)) {
     return node.import_branch(condition == true ? "then_branch" : "else_branch", true);
+  }
 
   Branch branch(node.graph(), condition);
   const Attempt first = attempt(node, "then_branch", condition);
@@ -78,9 +80,10 @@ Data general_loop(GeneralNode& node) {
   if (has_limit) limits.most_rounds = node.size_in(node.datum(0), "the trip count");
   if (has_condition) limits.starts = truth_of(node, node.datum(1));
   const Data initial = part_of(node.data(), 2);
-  if (node.body_output_count() <= initial.size())
+  if (node.body_output_count() <= initial.size()) {
     refuse("its body has {}, but must give a condition and {}", counted(node.body_output_count(), "output"),
            counted(initial.size(), "carried value"));
+  }
 
   const auto argument = [&](int position, DType dtype, Expr value) {
     return Datum::of(literal(node.graph(), dtype, Shape(node.body_input_rank(position), 1), {value}));
@@ -107,13 +110,15 @@ struct ScanInputs {
   ScanInputs(const GeneralNode& node, size_t first) {
     const Data all = part_of(node.data(), first);
     const auto scanned = node.attr<int64_t>("num_scan_inputs");
-    if (scanned < 1 || scanned > std::ssize(all))
+    if (scanned < 1 || scanned > std::ssize(all)) {
       refuse("it scans {} of {}", scanned, counted(all.size(), "input"));
+    }
     states = part_of(all, 0, all.size() - scanned);
     sequences = part_of(all, states.size());
-    if (node.body_output_count() < states.size())
+    if (node.body_output_count() < states.size()) {
       refuse("its body has {}, but must give {}", counted(node.body_output_count(), "output"),
              counted(states.size(), "state"));
+    }
   }
 
   Data states;
@@ -123,8 +128,9 @@ struct ScanInputs {
 /// The size that all of `data` have on their `axes`.
 Expr shared_size(const Data& data, const Ints& axes, const std::string& what) {
   Expr size = data[0].tensor().dim(axes[0]);
-  for (size_t i = 1; i < data.size(); ++i)
+  for (size_t i = 1; i < data.size(); ++i) {
     size = data[i].tensor().builder().require_equal(size, data[i].tensor().dim(axes[i]), what);
+  }
   return size;
 }
 
@@ -135,9 +141,10 @@ Datum entry_of(const Datum& datum, int64_t axis, Expr position) {
 RoundOf<Datum> run_scan(const GeneralNode& node, const ScanInputs& inputs, Expr length, const Ints& axes,
                         const Ints& directions) {
   return node.repeat({length}, inputs.states, [&](Expr round, Data arguments) -> RoundOf<Datum> {
-    for (size_t i = 0; i < axes.size(); ++i)
+    for (size_t i = 0; i < axes.size(); ++i) {
       arguments.push_back(
           entry_of(inputs.sequences[i], axes[i], directions[i] != 0 ? length - 1 - round : round));
+    }
     const Data outputs = node.import_body(arguments);
     return {part_of(outputs, 0, inputs.states.size()), part_of(outputs, inputs.states.size())};
   });
@@ -166,8 +173,9 @@ Data batched_scan(const GeneralNode& node) {
   const Expr batch = shared_size(all, Ints(all.size(), 0), "the batch sizes");
   const Expr longest = shared_size(batched.sequences, Ints(count, 1), "the lengths of the scanned inputs");
   const Datum lengths = node.datum(0);
-  if (lengths.kind != Datum::Kind::none)
+  if (lengths.kind != Datum::Kind::none) {
     graph.require_equal(lengths.numbers().dim(0), batch, "the batch sizes");
+  }
 
   Data results;
   const Round stacks = loop(graph, {batch}, {}, [&](Expr entry, const Values&) {
@@ -185,8 +193,9 @@ Data batched_scan(const GeneralNode& node) {
     results = concatenated(one.carried, one.scanned);
     return round;
   });
-  for (size_t i = 0; i < results.size(); ++i)
+  for (size_t i = 0; i < results.size(); ++i) {
     results[i] = Datum::of(stacks.scanned[i], results[i].holds_strings);
+  }
   return results;
 }
 

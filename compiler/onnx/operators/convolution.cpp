@@ -44,9 +44,10 @@ Value deformable_convolution(OnnxNode& node) {
     const Expr map = channel / (x.dim(1) / offset_groups) * taps + i[1] % taps;
     const Exprs tap = unflatten(i[1] % taps, kernel);
     Exprs point;
-    for (int64_t axis = 0; axis < rank; ++axis)
+    for (int64_t axis = 0; axis < rank; ++axis) {
       point.push_back(cast(x.dtype(), window[axis].source(i[axis + 2], tap[axis])) +
                       offsets(at(map * rank + axis)));
+    }
     const Expr sample = interpolate(linear_filter(), point, [&](const Exprs& pixel) {
       return element_or_zero(x, concatenated({i[0], channel}, pixel));
     });

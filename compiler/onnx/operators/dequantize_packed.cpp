@@ -155,8 +155,9 @@ Value dequantize_packed(OnnxNode& node) {
   }
   const Ints shape = node.attr<Ints>("shape");
   const int64_t blocks = checked_element_count(shape) / format->elements;
-  if (shape.empty() || shape.back() % format->elements != 0)
+  if (shape.empty() || shape.back() % format->elements != 0) {
     refuse("the shape {} does not end in whole blocks of {}", list_text(shape), format->elements);
+  }
   const Value bytes = require_shape(node.input(0), {blocks * format->bytes}, "the input");
   if (bytes.dtype() != DType::uint8) refuse("the input must be uint8, not {}", name_of(bytes.dtype()));
   const Value decoded = compute(node.graph(), {blocks, format->elements}, [&](const Exprs& i) {

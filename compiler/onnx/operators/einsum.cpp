@@ -61,24 +61,28 @@ Labels labels_of(std::string_view text, int64_t hidden) {
   Labels labels(text);
   const size_t dots = labels.find(ellipsis);
   if (dots != Labels::npos) labels.erase(dots, ellipsis.size());
-  if (!std::ranges::all_of(labels, is_letter))
+  if (!std::ranges::all_of(labels, is_letter)) {
     refuse("the term {} is not letters and one ellipsis at most", in_quotes(text));
-  for (char distance = 1; dots != Labels::npos && distance <= hidden; ++distance)
+  }
+  for (char distance = 1; dots != Labels::npos && distance <= hidden; ++distance) {
     labels.insert(dots, 1, distance);
+  }
   return labels;
 }
 
 std::vector<Term> input_terms(std::string_view text, const Values& operands) {
   const size_t count = std::ranges::count(text, ',') + 1;
-  if (count != operands.size())
+  if (count != operands.size()) {
     refuse("the equation has {} for {}", counted(count, "term"), counted(operands.size(), "input"));
+  }
   std::vector<Term> terms;
   for (const Value x : operands) {
     const std::string_view term = text.substr(0, text.find(','));
     text.remove_prefix(std::min(term.size() + 1, text.size()));
     terms.push_back({x, labels_of(term, x.rank() - std::ranges::count_if(term, is_letter))});
-    if (std::ssize(terms.back().labels) != x.rank())
+    if (std::ssize(terms.back().labels) != x.rank()) {
       refuse("the term {} does not fit rank {}", in_quotes(term), x.rank());
+    }
   }
   return terms;
 }
@@ -158,8 +162,9 @@ Value einsum(std::string_view equation, const Values& operands) {
   }
 
   Term result = diagonal_of(terms[0]);
-  for (size_t i = 1; i < terms.size(); ++i)
+  for (size_t i = 1; i < terms.size(); ++i) {
     result = contracted(result, diagonal_of(terms[i]), output + labels_from(i + 1));
+  }
   return summed_down_to(result, output).arranged(output);
 }
 

@@ -13,16 +13,20 @@ namespace ingot {
 namespace {
 
 Tensor constant_value(const GeneralNode& node) {
-  if (const auto x = node.find_attr<float>("value_float"))
+  if (const auto x = node.find_attr<float>("value_float")) {
     return vector_of<float>(DType::float32, {*x}).reshaped({});
-  if (const auto x = node.find_attr<int64_t>("value_int"))
+  }
+  if (const auto x = node.find_attr<int64_t>("value_int")) {
     return vector_of<int64_t>(DType::int64, {*x}).reshaped({});
+  }
   if (const auto x = node.find_attr<std::vector<float>>("value_floats")) return vector_of(DType::float32, *x);
   if (const auto x = node.find_attr<Ints>("value_ints")) return vector_of(DType::int64, *x);
-  if (const auto x = node.find_attr<std::string>("value_string"))
+  if (const auto x = node.find_attr<std::string>("value_string")) {
     return vector_of<std::string>(DType::string, {*x}).reshaped({});
-  if (const auto x = node.find_attr<std::vector<std::string>>("value_strings"))
+  }
+  if (const auto x = node.find_attr<std::vector<std::string>>("value_strings")) {
     return vector_of(DType::string, *x);
+  }
   return node.any_tensor(node.has_attr("sparse_value") ? "sparse_value" : "value");
 }
 

@@ -30,9 +30,10 @@ Heads heads_of(const OnnxNode& node) {
   const int64_t count = count_attr(node, "num_heads");
   const int64_t shared = count_attr(node, "kv_num_heads");
   const Value x = as_real(node.input(query));
-  if (node.has_input(key))
+  if (node.has_input(key)) {
     return {split_heads(x, count), split_heads(node.input(key), shared),
             split_heads(node.input(value), shared)};
+  }
   const Value packed = split_heads(x, count + 2 * shared);
   return {slice(packed, 1, 0, count), slice(packed, 1, count, shared),
           slice(packed, 1, count + shared, shared)};
@@ -118,13 +119,15 @@ Value with_attention_bias(const OnnxNode& node, Value scores) {
 
 Values group_query_attention(OnnxNode& node) {
   if (node.attr("qk_output", 0) != 0) refuse("qk_output is not supported");
-  if (node.attr("k_quant_type", "NONE") != "NONE" || node.attr("v_quant_type", "NONE") != "NONE")
+  if (node.attr("k_quant_type", "NONE") != "NONE" || node.attr("v_quant_type", "NONE") != "NONE") {
     refuse("a quantized cache is not supported");
+  }
   const Heads heads = heads_of(node);
   const Expr batch = heads.query.dim(0);
   const Expr tokens = heads.query.dim(2);
-  for (const Value x : {heads.key, heads.value})
+  for (const Value x : {heads.key, heads.value}) {
     require_shape(x, {batch, any_size, tokens, any_size}, "the keys and values");
+  }
   const Placement placement = placement_of(node, batch, tokens);
   const Value keys = updated_cache(node, past_key, rotated(node, heads.key, placement), placement);
   const Value values = updated_cache(node, past_value, heads.value, placement);

@@ -27,9 +27,10 @@ Operands operands_of(const OnnxNode& node) {
   const int64_t key_heads = count_attr(node, "kv_num_heads");
   const bool has_own_count = node.attr("v_num_heads", 0) != 0;
   const int64_t heads = has_own_count ? count_attr(node, "v_num_heads") : key_heads;
-  if (query_heads % key_heads != 0 || heads % key_heads != 0 || (has_own_count && query_heads != key_heads))
+  if (query_heads % key_heads != 0 || heads % key_heads != 0 || (has_own_count && query_heads != key_heads)) {
     refuse("{} query heads, {} key heads and {} value heads do not go together", query_heads, key_heads,
            heads);
+  }
 
   Operands x{split_heads(input(0), query_heads)};
   const Expr batch = x.query.dim(0);
@@ -42,12 +43,15 @@ Operands operands_of(const OnnxNode& node) {
                               : broadcast_to(scalar(node.graph(), DType::float32, 0), state);
 
   const auto rule = choice_attr<UpdateRule>(node, "update_rule", {"gated_delta", "gated", "delta", "linear"});
-  if (node.has_input(4) != (rule == UpdateRule::gated_delta || rule == UpdateRule::gated))
+  if (node.has_input(4) != (rule == UpdateRule::gated_delta || rule == UpdateRule::gated)) {
     refuse("decay must be given for the gated rules, and only for those");
-  if (node.has_input(5) != (rule == UpdateRule::gated_delta || rule == UpdateRule::delta))
+  }
+  if (node.has_input(5) != (rule == UpdateRule::gated_delta || rule == UpdateRule::delta)) {
     refuse("beta must be given for the delta rules, and only for those");
-  if (node.has_input(4))
+  }
+  if (node.has_input(4)) {
     x.retention = broadcast_to(exp(split_heads(input(4), heads)), {batch, heads, tokens, width});
+  }
   if (node.has_input(5)) x.rate = split_heads(broadcast_to(input(5), {batch, tokens, heads}), heads);
   return x;
 }
@@ -64,13 +68,15 @@ void advance(Code& code, const Operands& x, const Results& results, const Exprs&
   const auto state = [&](Expr row) { return results[1](sample, head, row, column); };
   const auto key = [&](Expr row) { return x.key(sample, head * x.key.dim(1) / heads, token, row); };
 
-  if (x.retention.defined())
+  if (x.retention.defined()) {
     code.loop("row", width,
               [&](Expr row) { code.store(state(row), state(row) * x.retention(sample, head, token, row)); });
+  }
   Expr change = x.value(position);
-  if (x.rate.defined())
+  if (x.rate.defined()) {
     change = x.rate(sample, head, token, 0) *
              (change - sum(width, [&](Expr row) { return state(row) * key(row); }));
+  }
   change = code.let("change", change);
   code.loop("row", width, [&](Expr row) {
     code.store(state(row), state(row) + key(row) * change);
@@ -95,8 +101,9 @@ Values linear_attention(OnnxNode& node) {
   const Expr tokens = x.query.dim(2);
   std::vector<TensorType> types{{DType::float32, {state[0], max(x.query.dim(1), state[1]), tokens, state[3]}},
                                 {DType::float32, state}};
-  if (node.has_output(2))
+  if (node.has_output(2)) {
     types.push_back({DType::float32, concatenated({state[0], tokens}, part_of(state, 1))});
+  }
 
   Values outputs = routine(node.graph(), types, [&](Code& code, const Results& results) {
     const Exprs head = unflatten(code.tasks(state[0] * state[1]), part_of(state, 0, 2));
@@ -110,8 +117,9 @@ Values linear_attention(OnnxNode& node) {
   });
   const float scale = node.attr("scale", 0.0F);
   outputs[0] = merge_heads(outputs[0] * (scale != 0 ? scale : 1 / sqrt(cast(DType::float64, x.key.dim(3)))));
-  for (size_t i = 0; i < outputs.size(); ++i)
+  for (size_t i = 0; i < outputs.size(); ++i) {
     outputs[i] = cast(node.input(i > 0 && node.has_input(3) ? 3 : 0).dtype(), outputs[i]);
+  }
   return outputs;
 }
 

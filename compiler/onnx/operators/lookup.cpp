@@ -18,12 +18,15 @@ namespace {
 
 /// Whichever of NAME_strings, NAME_int64s, NAME_floats and NAME_tensor the node has.
 Tensor list_attr(const GeneralNode& node, const std::string& name) {
-  if (auto strings = node.find_attr<std::vector<std::string>>(name + "_strings"))
+  if (auto strings = node.find_attr<std::vector<std::string>>(name + "_strings")) {
     return vector_of(DType::string, std::move(*strings));
-  if (auto integers = node.find_attr<Ints>(name + "_int64s"))
+  }
+  if (auto integers = node.find_attr<Ints>(name + "_int64s")) {
     return vector_of(DType::int64, std::move(*integers));
-  if (auto floats = node.find_attr<std::vector<float>>(name + "_floats"))
+  }
+  if (auto floats = node.find_attr<std::vector<float>>(name + "_floats")) {
     return vector_of(DType::float32, std::move(*floats));
+  }
   if (!node.has_attr(name + "_tensor")) refuse("it has no {}", name);
   return node.any_tensor(name + "_tensor");
 }
@@ -66,8 +69,9 @@ Value comparable(Value x) {
 Data look_up(const GeneralNode& node, const Tensor& keys, const Tensor& values) {
   const Value x = node.datum(0).tensor();
   const DType dtype = node.datum(0).holds_strings ? DType::string : x.dtype();
-  if (dtype != keys.dtype())
+  if (dtype != keys.dtype()) {
     refuse("the input is {}, but the keys are {}", name_of(dtype), name_of(keys.dtype()));
+  }
   if (keys.size() != values.size()) refuse("it has {} keys, but {} values", keys.size(), values.size());
   const Value positions = positions_among(comparable(x), comparable(node.strings().numbered(keys)));
 

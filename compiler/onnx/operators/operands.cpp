@@ -57,8 +57,9 @@ Value require_shape(Value x, const Shape& shape, const std::string& what) {
 }
 
 Value broadcastable(Value x, const Shape& shape, std::string_view what) {
-  if (x.rank() > std::ssize(shape))
+  if (x.rank() > std::ssize(shape)) {
     refuse("{} must have rank {} or less, not {}", what, shape.size(), x.rank());
+  }
   for (int64_t axis = -x.rank(); axis < 0; ++axis) {
     const Expr wanted = shape.end()[axis];
     x.builder().require(eq(x.dim(axis), wanted) || eq(x.dim(axis), 1),
@@ -90,8 +91,9 @@ size_t choice_index(const OnnxNode& node, std::string_view name,
   const std::string given = node.attr(name, "");
   if (given.empty()) return 0;
   const auto* found = std::ranges::find(choices, given);
-  if (found == choices.end())
+  if (found == choices.end()) {
     refuse("{} is {}, but must be one of {}", name, in_quotes(given), join(choices, ", "));
+  }
   return found - choices.begin();
 }
 

@@ -32,8 +32,9 @@ Grouping grouping_of(const OnnxNode& node) {
   Exprs place_values;
   int64_t power = 1;
   while (std::ssize(place_values) < grouping.size) {
-    if (power > INT64_MAX / grouping.radix)
+    if (power > INT64_MAX / grouping.radix) {
       refuse("{} codes of radix {} do not fit 63 bits", grouping.size, grouping.radix);
+    }
     place_values.emplace_back(DType::uint64, Scalar{power});
     power *= grouping.radix;
   }
@@ -43,8 +44,9 @@ Grouping grouping_of(const OnnxNode& node) {
 }
 
 int64_t word_bits(DType dtype) {
-  if (dtype != DType::uint8 && dtype != DType::uint32)
+  if (dtype != DType::uint8 && dtype != DType::uint32) {
     refuse("packed words are uint8 or uint32, not {}", name_of(dtype));
+  }
   return 8 * size_of(dtype);
 }
 
@@ -65,8 +67,9 @@ Value recut(Value x, int64_t axis, int64_t from, int64_t to, Expr count) {
     const Expr first = i[axis] * to / from;
     const Expr skipped = cast(DType::uint64, i[axis] * to % from);
     Expr field = padded_entry(x, i, axis, first) >> skipped;
-    for (int64_t k = 1; k * from < to + from - 1; ++k)
+    for (int64_t k = 1; k * from < to + from - 1; ++k) {
       field = field | padded_entry(x, i, axis, first + k) << (k * from - skipped);
+    }
     return field & Expr(DType::uint64, Scalar{INT64_MAX >> (63 - to)});
   });
 }

@@ -40,8 +40,9 @@ Value positions_of_maxima(Value x, Value maxima, const Window& window, bool is_c
     const Expr none = cast(DType::int64, area - 1);
     const Expr first = reduce(Op::min, sizes_of(window), [&](const Exprs& tap) {
       Exprs source = part_of(i, 0, 2);
-      for (size_t axis = 0; axis < window.size(); ++axis)
+      for (size_t axis = 0; axis < window.size(); ++axis) {
         source.push_back(window[axis].source(i[axis + 2], tap[axis]));
+      }
       const Expr is_maximum =
           when(is_within(source, x.shape()), eq(x(source), maxima(i)) || ne(x(source), x(source)), false);
       return select(is_maximum, cast(DType::int64, flatten(part_of(source, 2), image)), none);
@@ -68,8 +69,9 @@ Shape unpooled_shape(const OnnxNode& node) {
   const Ints strides = axis_attr(node, "strides", rank, 1);
   const Ints pads = axis_attr(node, "pads", 2 * rank, 0);
   Shape shape = x.shape();
-  for (size_t axis = 0; axis < rank; ++axis)
+  for (size_t axis = 0; axis < rank; ++axis) {
     shape[axis + 2] = (shape[axis + 2] - 1) * strides[axis] + kernel[axis] - pads[axis] - pads[rank + axis];
+  }
   return shape;
 }
 

@@ -26,8 +26,9 @@ Value parameter_input(const OnnxNode& node, size_t position) {
   const Value x = node.input(0);
   const Value parameter = node.input(position);
   if (node.attr("block_size", 0) == 0 || element_count(parameter.shape()) == 1) {
-    if (parameter.rank() > 1 && element_count(parameter.shape()) != 1)
+    if (parameter.rank() > 1 && element_count(parameter.shape()) != 1) {
       refuse("input {} has rank {}, but there is no block_size", position, parameter.rank());
+    }
     return spread_over(x, parameter, x.rank() == 1 ? 0 : node.attr("axis", 1));
   }
   const int64_t block = count_attr(node, "block_size");
@@ -52,8 +53,9 @@ Value quantize_linear(OnnxNode& node) {
   const DType dtype =
       type_attr(node, "output_dtype", node.has_input(2) ? node.input(2).dtype() : DType::uint8);
   const Value zero_point = node.has_input(2) ? parameter_input(node, 2) : scalar(node.graph(), dtype, 0);
-  if (zero_point.dtype() != dtype)
+  if (zero_point.dtype() != dtype) {
     refuse("output_dtype is {}, but the zero point is {}", name_of(dtype), name_of(zero_point.dtype()));
+  }
   const Value scale = parameter_input(node, 1);
   const DType precision =
       type_attr(node, "precision", is_float(scale.dtype()) ? scale.dtype() : DType::float64);
@@ -63,8 +65,9 @@ Value quantize_linear(OnnxNode& node) {
 
 Value dequantize_linear(OnnxNode& node) {
   Value steps = cast(DType::int32, integers(node.input(0), "the input"));
-  if (node.has_input(2))
+  if (node.has_input(2)) {
     steps = steps - cast(DType::int32, integers(parameter_input(node, 2), "the zero point"));
+  }
   const Value scale = as_real(parameter_input(node, 1));
   return cast(type_attr(node, "output_dtype", node.input(1).dtype()), cast(scale.dtype(), steps) * scale);
 }

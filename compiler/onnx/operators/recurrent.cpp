@@ -102,8 +102,9 @@ struct Cell {
 class Layer {
  public:
   Layer(const OnnxNode& node, Cell cell) : node_(node), graph_(node.graph()), cell_(std::move(cell)) {
-    if (direction_ != "forward" && direction_ != "reverse" && direction_ != "bidirectional")
+    if (direction_ != "forward" && direction_ != "reverse" && direction_ != "bidirectional") {
       refuse("there is no direction {}", in_quotes(direction_));
+    }
     read_activations();
     read_sizes();
   }
@@ -113,8 +114,9 @@ class Layer {
     const Value rows =
         reshape(time_major(node_.input(sequence)), {steps_ * batch_, node_.input(sequence).dim(2)});
     std::vector<Round> passes;
-    for (int64_t direction = 0; direction < directions_; ++direction)
+    for (int64_t direction = 0; direction < directions_; ++direction) {
       passes.push_back(run_pass(rows, direction));
+    }
     const auto side_by_side = [&](int64_t axis, const std::function<Value(const Round&)>& part) {
       Values parts;
       for (const Round& pass : passes) parts.push_back(unsqueeze(part(pass), {axis}));
@@ -126,9 +128,10 @@ class Layer {
       outputs[0] = side_by_side(1, [](const Round& pass) { return pass.scanned[0]; });
       if (is_batch_major_) outputs[0] = transpose(outputs[0], {2, 0, 1, 3});
     }
-    for (size_t state = 0; state < cell_.states; ++state)
+    for (size_t state = 0; state < cell_.states; ++state) {
       outputs.push_back(
           side_by_side(is_batch_major_ ? 1 : 0, [&](const Round& pass) { return pass.carried[state]; }));
+    }
     return outputs;
   }
 
@@ -137,12 +140,14 @@ class Layer {
     const size_t count = directions_ * cell_.default_activations.size();
     auto names = node_.attr<std::vector<std::string>>("activations", {});
     if (names.empty()) {
-      for (size_t i = 0; i < count; ++i)
+      for (size_t i = 0; i < count; ++i) {
         names.push_back(cell_.default_activations[i % cell_.default_activations.size()]);
+      }
     }
     // RNN's default is a list of two, which exporters also write out for one direction.
-    if (names.size() != count && (count != 1 || names.size() != 2))
+    if (names.size() != count && (count != 1 || names.size() != 2)) {
       refuse("it has {} where {} are needed", counted(names.size(), "activation"), count);
+    }
     activations_ = activations_named(names, node_);
   }
 
@@ -168,8 +173,9 @@ class Layer {
 
   [[nodiscard]] Value input_of_shape(size_t position, const Shape& shape) const {
     const Value x = node_.input(position);
-    if (x.shape().size() != shape.size())
+    if (x.shape().size() != shape.size()) {
       refuse("input {} has shape [{}] where [{}] is needed", position, to_text(x.shape()), to_text(shape));
+    }
     for (int64_t axis = 0; axis < x.rank(); ++axis) {
       graph_.require(eq(x.dim(axis), shape[axis]), "input {} has size {} on axis {} where {} is needed",
                      {position, x.dim(axis), axis, shape[axis]});
@@ -185,8 +191,9 @@ class Layer {
 
   [[nodiscard]] Value initial_state(size_t position, int64_t direction) const {
     const Shape shape{batch_, hidden_};
-    if (!node_.has_input(position))
+    if (!node_.has_input(position)) {
       return compute(graph_, shape, [&](const Exprs&) { return cast(node_.input(sequence).dtype(), 0); });
+    }
     if (!is_batch_major_) return parameter(position, direction, shape);
     return reshape(slice(input_of_shape(position, {batch_, directions_, hidden_}), 1, direction, 1), shape);
   }
@@ -211,8 +218,9 @@ class Layer {
                   });
     }
     Values states;
-    for (size_t state = 0; state < cell_.states; ++state)
+    for (size_t state = 0; state < cell_.states; ++state) {
       states.push_back(initial_state(first_state + state, direction));
+    }
     return run_steps(projected, states, cell_.prepare(pass), direction == 1 || direction_ == "reverse");
   }
 
@@ -223,10 +231,12 @@ class Layer {
       Round next{step(slice(projected, 0, time * batch_, batch_), states)};
       // Past its length a sequence keeps its states, and gives zeros.
       const Value is_active = lengths_.defined() ? time < lengths_ : Value();
-      if (node_.has_output(0))
+      if (node_.has_output(0)) {
         next.scanned = {is_active.defined() ? where(is_active, next.carried[0], 0) : next.carried[0]};
-      for (size_t i = 0; is_active.defined() && i < states.size(); ++i)
+      }
+      for (size_t i = 0; is_active.defined() && i < states.size(); ++i) {
         next.carried[i] = where(is_active, next.carried[i], states[i]);
+      }
       return next;
     });
     for (Value& all : results.scanned) {

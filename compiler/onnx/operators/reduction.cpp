@@ -26,8 +26,9 @@ AxisList reduced_axes(const OnnxNode& node) {
 /// The sizes of the reduced axes, and 1 for the others.
 Shape reduced_extents(Value x, const AxisList& axes) {
   Shape extents;
-  for (int64_t axis = 0; axis < x.rank(); ++axis)
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
     extents.push_back(select(axes.contains(axis), x.dim(axis), 1));
+  }
   return extents;
 }
 

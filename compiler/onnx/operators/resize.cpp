@@ -45,8 +45,9 @@ Expr table_entry(const ResizedAxis& axis, Expr index) {
 
 /// Whether the nearest element to output i is simply i / scale, for a whole scale.
 bool only_repeats(const ResizedAxis& axis, Rounding rounding) {
-  if (eq(axis.scale, floor(axis.scale)) != true || axis.to != axis.from * cast(DType::index, axis.scale))
+  if (eq(axis.scale, floor(axis.scale)) != true || axis.to != axis.from * cast(DType::index, axis.scale)) {
     return false;
+  }
   switch (axis.rule) {
     case CoordinateRule::half_pixel:
     case CoordinateRule::half_pixel_symmetric:

@@ -22,8 +22,9 @@ bool is_given(const OnnxNode& node, size_t position) {
 Exprs reals_in(Value tensor, size_t count, DType real, const std::string& what) {
   const Value checked = require_shape(as_real(tensor), {count}, what);
   Exprs reals;
-  for (int64_t i = 0; i < static_cast<int64_t>(count); ++i)
+  for (int64_t i = 0; i < static_cast<int64_t>(count); ++i) {
     reals.push_back(cast(real, tensor.builder().known_element(checked.id(), i).value_or(checked(i))));
+  }
   return reals;
 }
 
@@ -34,8 +35,9 @@ Expr scaled_size(Builder& graph, Expr size, Expr scale) {
   if (scale.is(Op::constant)) {
     const double numerator = scale->payload.real() * denominator;
     if (!(numerator > 0)) refuse("a scale is {}, but must be positive", scale->payload.real());
-    if (numerator == std::floor(numerator) && numerator <= largest_numerator)
+    if (numerator == std::floor(numerator) && numerator <= largest_numerator) {
       return size * static_cast<int64_t>(numerator) / denominator;
+    }
   }
   const Expr product = cast(DType::float32, size) * cast(DType::float32, scale);
   return size_from(graph, check(scale > 0, floor(product), "a scale is not positive"));
@@ -135,8 +137,9 @@ std::vector<ResizedAxis> resized_axes(const OnnxNode& node, DType real) {
     return axis.to == axis.from &&
            (eq(axis.scale, 1) && eq(axis.crop_start, 0) && eq(axis.crop_end, 1)) == true;
   });
-  for (const ResizedAxis& axis : axes)
+  for (const ResizedAxis& axis : axes) {
     node.graph().require(axis.from > 0 || eq(axis.to, 0), "an empty axis cannot be resized to {}", {axis.to});
+  }
   std::ranges::sort(axes, {}, &ResizedAxis::axis);
   return axes;
 }

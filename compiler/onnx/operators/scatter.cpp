@@ -72,8 +72,9 @@ Value tensor_scatter(OnnxNode& node) {
   const int64_t axis = cache.axis(node.attr("axis", -2));
   if (axis == 0) refuse("the axis to write along cannot be the batch");
   const std::string mode = node.attr("mode", "linear");
-  if (mode != "linear" && mode != "circular")
+  if (mode != "linear" && mode != "circular") {
     refuse("the mode {} is neither linear nor circular", in_quotes(mode));
+  }
 
   const Expr capacity = cache.dim(axis);
   const Expr length = update.dim(axis);

@@ -26,8 +26,9 @@ Data sequence_construct(GeneralNode& node) {
   for (const Datum& item : node.data()) {
     sequence.parts.push_back(item.tensor());
     if (item.holds_strings != sequence.holds_strings ||
-        sequence.parts.back().dtype() != sequence.parts[0].dtype())
+        sequence.parts.back().dtype() != sequence.parts[0].dtype()) {
       refuse("the tensors' types differ");
+    }
   }
   return {sequence};
 }
@@ -84,11 +85,13 @@ Data sequence_map(GeneralNode& node) {
   }
   const auto extend = [&](Expr position, Data sequences) -> RoundOf<Datum> {
     Data arguments;
-    for (const Datum& input : inputs)
+    for (const Datum& input : inputs) {
       arguments.push_back(input.is_sequence() ? tensor_at(graph, input, position) : input);
+    }
     const Data outputs = node.import_body(arguments);
-    for (size_t i = 0; i < outputs.size(); ++i)
+    for (size_t i = 0; i < outputs.size(); ++i) {
       sequences[i] = inserted(sequences[i], outputs[i], length_of(sequences[i]));
+    }
     return {sequences};
   };
 

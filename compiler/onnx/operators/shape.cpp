@@ -36,8 +36,9 @@ Value size(OnnxNode& node) {
 
 Exprs factors_of(const Shape& shape) {
   Exprs factors;
-  for (const Expr size : shape)
+  for (const Expr size : shape) {
     factors = concatenated(factors, size.is(Op::mul) ? size->operands : Exprs{size});
+  }
   return factors;
 }
 
@@ -68,16 +69,18 @@ Value reshape_to(OnnxNode& node) {
     // A formula of dimensions is meant literally: its 0 is that of an empty tensor.
     const bool is_dimension = !size.is(Op::constant) && size->bounds.low >= 0;
     if (!is_dimension && !node.flag("allowzero")) {
-      if (axis >= x.rank())
+      if (axis >= x.rank()) {
         node.graph().require(ne(size, 0), "there is no axis {} to copy the size of", {axis});
+      }
       if (axis < x.rank()) size = select(eq(size, 0), x.dim(axis), size);
     }
     shape.push_back(select(given[axis] < 0, 1, max(size, 0)));
   }
   node.graph().require(unknowns <= 1, "the new shape holds -1 more than once");
   const Expr missing = missing_size(x.shape(), shape);
-  for (size_t axis = 0; axis < shape.size(); ++axis)
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
     shape[axis] = select(given[axis] < 0, missing, shape[axis]);
+  }
   return reshape(x, shape);
 }
 
@@ -136,11 +139,13 @@ Value expand(OnnxNode& node) {
 Value tile(OnnxNode& node) {
   const Value x = node.input(0);
   const Exprs repeats = sizes_in(integer_input(node, 1));
-  if (std::ssize(repeats) != x.rank())
+  if (std::ssize(repeats) != x.rank()) {
     refuse("it has {} for rank {}", counted(repeats.size(), "repeat"), x.rank());
+  }
   Shape shape;
-  for (int64_t axis = 0; axis < x.rank(); ++axis)
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
     shape.push_back(x.dim(axis) * node.graph().dimension(repeats[axis]));
+  }
   if (shape == x.shape()) return x;
   return compute(node.graph(), shape, [&](Exprs i) {
     for (int64_t axis = 0; axis < x.rank(); ++axis) i[axis] = i[axis] % x.dim(axis);

@@ -64,9 +64,10 @@ Value dft(OnnxNode& node) {
 
   const bool is_inverse = node.flag("inverse");
   const bool is_onesided = node.flag("onesided");
-  if (is_onesided)
+  if (is_onesided) {
     graph.require_equal(x.dim(-1), is_inverse ? 2 : 1,
                         "the parts of the signal and of a one-sided transform's input");
+  }
   const Expr natural_length = is_inverse && is_onesided ? 2 * (view[1] - 1) : view[1];
   const Expr length =
       node.has_input(1) ? positive_input(node, 1, "dft_length") : graph.dimension(natural_length);
@@ -87,8 +88,9 @@ Value stft(OnnxNode& node) {
                                             : expect_rank(signal_of(node), 3, "the signal");
   const Expr step = positive_input(node, 1, "frame_step");
   Expr length = node.has_input(3) ? positive_input(node, 3, "frame_length") : x.dim(1);
-  if (node.has_input(2))
+  if (node.has_input(2)) {
     length = require_shape(node.input(2), {node.has_input(3) ? length : any_size}, "the window").dim(0);
+  }
   graph.require(length <= x.dim(1), "a frame of {} is longer than the signal of {}", {length, x.dim(1)});
 
   const Shape shape{x.dim(0), (x.dim(1) - length) / step + 1, length, x.dim(2)};

@@ -32,8 +32,9 @@ Exprs split_sizes(const OnnxNode& node, Expr whole) {
     refuse("it has {}, but is to make {}", counted(count, "output"), node.attr("num_outputs", 1));
   }
   if (auto sizes = find_list(node, "split", 1); sizes && !sizes->empty()) {
-    if (std::ssize(*sizes) != count)
+    if (std::ssize(*sizes) != count) {
       refuse("it has {} for {}", counted(sizes->size(), "size"), counted(count, "output"));
+    }
     for (Expr& size : *sizes) size = node.graph().dimension(size);
     return *sizes;
   }

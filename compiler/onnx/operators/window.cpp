@@ -16,8 +16,9 @@ Ints axis_attr(const OnnxNode& node, std::string_view name, size_t count, int64_
   if (values.empty()) values.assign(count, least);
   if (values.size() != count) refuse("{} is {}, but its length must be {}", name, list_text(values), count);
   for (const int64_t value : values) {
-    if (value < least || value > INT32_MAX)
+    if (value < least || value > INT32_MAX) {
       refuse("{} is {}, but each must be from {} to {}", name, list_text(values), least, INT32_MAX);
+    }
   }
   return values;
 }
@@ -64,15 +65,17 @@ Shape kernel_of(const OnnxNode& node, Value weights) {
   Shape kernel = spatial_shape(weights);
   if (node.attr("kernel_shape", Ints{}).empty()) return kernel;
   const Ints stated = axis_attr(node, "kernel_shape", kernel.size(), 1);
-  for (size_t axis = 0; axis < kernel.size(); ++axis)
+  for (size_t axis = 0; axis < kernel.size(); ++axis) {
     kernel[axis] = node.graph().require_equal(kernel[axis], stated[axis], "the weights and kernel_shape");
+  }
   return kernel;
 }
 
 Expr is_within(const Exprs& indices, const Shape& shape) {
   Expr result = true;
-  for (size_t axis = 0; axis < indices.size(); ++axis)
+  for (size_t axis = 0; axis < indices.size(); ++axis) {
     result = result && indices[axis] >= 0 && indices[axis] < shape[axis];
+  }
   return result;
 }
 

@@ -13,8 +13,9 @@ Band::Band(Lowering& lowering, const Node& conv, Window window, Piece rows, Expr
       rows_(rows),
       channels_(channels),
       is_planar_(is_planar) {
-  for (const WindowAxis& axis : window_)
+  for (const WindowAxis& axis : window_) {
     extents_.push_back(covered_by(axis, extents_.empty() ? rows.size : axis.positions));
+  }
   buffer_ = lowering.code.buffer("band", DType::float32, element_count(extents_) * channels, Scope::scratch);
 }
 

@@ -71,8 +71,9 @@ void emit_conv(Lowering& lowering, const Stage& stage) {
     if (band) return band->under(channel, position_of(row), k);
     Exprs indices{grid.matrix, channel};
     const Exprs position = in_output(position_of(row));
-    for (size_t axis = 0; axis < window.size(); ++axis)
+    for (size_t axis = 0; axis < window.size(); ++axis) {
       indices.push_back(window[axis].source(position[axis], k[axis]));
+    }
     return lowering.read({node.inputs[0], indices});
   };
 

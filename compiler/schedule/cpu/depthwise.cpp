@@ -70,8 +70,9 @@ class Depthwise {
   /// As many as keep the band in cache, and leave enough tasks.
   [[nodiscard]] Expr band_rows() const {
     Expr row_bytes = block_.columns() * size_of(DType::float32);
-    for (const WindowAxis& axis : std::span(window_).subspan(1))
+    for (const WindowAxis& axis : std::span(window_).subspan(1)) {
       row_bytes = row_bytes * covered_by(axis, axis.positions);
+    }
     const Expr fitting =
         (lowering_.target.l2_bytes / 4 / max(row_bytes, 1) - window_[0].span()) / window_[0].stride + 1;
     const double cycles =
@@ -106,8 +107,9 @@ class Depthwise {
       Exprs coordinates =
           concatenated({first_row + row / row_pixels}, unflatten(row % row_pixels, part_of(image, 1)));
       const Exprs position = coordinates;
-      for (size_t axis = 0; axis < corner.size(); ++axis)
+      for (size_t axis = 0; axis < corner.size(); ++axis) {
         coordinates[axis] = coordinates[axis] - corner[axis];
+      }
       code_.branch(band.reaches(position), [&] {
         for_each_column(code_, block_, grid.panels.number, channels_, [&](Expr column) {
           const Exprs point =
@@ -125,13 +127,15 @@ class Depthwise {
     const Buffer sums = code_.buffer("sums", DType::float32, run_ * width, Scope::local);
     code_.vector_loop("c", width, block_.lanes, [&](Expr channel) {
       Exprs totals;
-      for (int64_t pixel = 0; pixel < run_; ++pixel)
+      for (int64_t pixel = 0; pixel < run_; ++pixel) {
         totals.push_back(code_.let("sum", cast(DType::float32, 0)));
+      }
       code_.loops("tap", part_of(taps_, 0, taps_.size() - 1), [&](const Exprs& tap) {
         emit_taps(band, channel, concatenated(outer, {run.start()}), tap, totals);
       });
-      for (int64_t pixel = 0; pixel < run_; ++pixel)
+      for (int64_t pixel = 0; pixel < run_; ++pixel) {
         code_.store(sums[pixel * width + channel], totals[pixel]);
+      }
     });
     code_.loop("pixel", run.length(), [&](Expr pixel) {
       Exprs position = concatenated(outer, {run.start() + pixel});
@@ -166,8 +170,9 @@ class Depthwise {
         at.back() = at.back() + uses[0].pixel;
         const Expr input =
             code_.let("x", band.under(channel, at, concatenated(outer_tap, {first_tap + uses[0].tap})));
-        for (const Use use : uses)
+        for (const Use use : uses) {
           code_.assign(totals[use.pixel], fma(input, weights[use.tap], totals[use.pixel]));
+        }
       }
     };
     const int64_t count = taps_.back().as_integer().value_or(INT64_MAX);

@@ -29,8 +29,9 @@ void write_panels(const StridedConstant& source, int64_t width, const ByteSink& 
       const int64_t filled = std::min(width, columns - first);
       if (filled < width) std::ranges::fill(panel, 0.0F);
       for (size_t k = 0; k < lines.size(); ++k) {
-        for (int64_t column = 0; column < filled; ++column)
+        for (int64_t column = 0; column < filled; ++column) {
           panel[k * width + column] = corner[lines[k] + column * stride];
+        }
       }
       sink(std::as_bytes(std::span(panel)));
     }

@@ -32,8 +32,9 @@ class TileEmitter {
  public:
   TileEmitter(Code& code, const Product& product)
       : code_(code), product_(product), tile_(product.tile), right_(product.right) {
-    if (product.finish)
+    if (product.finish) {
       sums_ = code.buffer("sums", DType::float32, tile_.rows * tile_.columns(), Scope::local);
+    }
     const Expr rows = product.rows.length();
     const Expr limit = product.rows.size + 1;
     tiles_ = code.let_index("tiles", ceil_div(rows, tile_.rows), limit);
@@ -83,8 +84,9 @@ class TileEmitter {
 
   void emit_sums(const Site& site, int64_t height) {
     Exprs sums;
-    for (int64_t i = 0; i < height * tile_.vectors; ++i)
+    for (int64_t i = 0; i < height * tile_.vectors; ++i) {
       sums.push_back(code_.let("sum", splat(cast(DType::float32, 0), tile_.lanes)));
+    }
     emit_depth(site, sums, {});
     for (int64_t row = 0; row < height; ++row) {
       const Expr first = product_.finish ? sums_[row * tile_.columns()]
@@ -103,16 +105,18 @@ class TileEmitter {
     const Shape rest = part_of(right_.depth, k.size());
     if (const auto steps = element_count(rest).as_integer(); steps && *steps <= longest_unrolled) {
       emit_prefetch(site, concatenated(k, Exprs(rest.size(), 0)), *steps);
-      for (int64_t step = 0; step < *steps; ++step)
+      for (int64_t step = 0; step < *steps; ++step) {
         emit_step(site, sums, concatenated(k, unflatten(step, rest)));
+      }
     } else if (rest.size() > 1) {
       code_.loop("k", rest[0], [&](Expr index) { emit_depth(site, sums, concatenated(k, {index})); });
     } else {
       const Expr rounds = rest[0] / steps_per_round;
       code_.loop("k", rounds, [&](Expr round) {
         emit_prefetch(site, concatenated(k, {round * steps_per_round}), steps_per_round);
-        for (int64_t step = 0; step < steps_per_round; ++step)
+        for (int64_t step = 0; step < steps_per_round; ++step) {
           emit_step(site, sums, concatenated(k, {round * steps_per_round + step}));
+        }
       });
       code_.loop("k", rest[0] % steps_per_round, [&](Expr step) {
         emit_step(site, sums, concatenated(k, {rounds * steps_per_round + step}));

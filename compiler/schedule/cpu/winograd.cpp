@@ -32,8 +32,9 @@ void write_transformed_filters(const StridedConstant& source, const WinogradTran
     for (int64_t y = 0; y < size; ++y) {
       std::array<double, 3> line{};
       for (int64_t x = 0; x < 3; ++x) {
-        for (int64_t tap = 0; tap < 3; ++tap)
+        for (int64_t tap = 0; tap < 3; ++tap) {
           line[x] += matrix[y][tap] * taps[tap * source.strides[2] + x * source.strides[3]];
+        }
       }
       for (int64_t x = 0; x < size; ++x) {
         out[(y * size + x) * channels * width] =
@@ -134,8 +135,9 @@ class Winograd {
           return element.is(Op::load) ? predicated(element, inside)
                                       : select(inside, predicated(element, inside), 0);
         }));
-        for (int64_t y = 0; y < size_; ++y)
+        for (int64_t y = 0; y < size_; ++y) {
           code_.store(half[(y * size_ + x) * channels_ + channel], values[y]);
+        }
       });
     };
     code_.loop("x", size_, [&](Expr x) {
@@ -147,8 +149,9 @@ class Winograd {
       code_.vector_loop("c", channels_, lanes, [&](Expr channel) {
         const Exprs values = transform_.of_input(
             line_of([&](int64_t x) { return half[(y * size_ + x) * channels_ + channel]; }));
-        for (int64_t x = 0; x < size_; ++x)
+        for (int64_t x = 0; x < size_; ++x) {
           code_.store(inputs_[(y * size_ + x) * input_stride_ + tile * channels_ + channel], values[x]);
+        }
       });
     });
   }

@@ -15,8 +15,9 @@ Expr add_scaled(Expr sum, double factor, Expr term) {
 /// The sum of coefficients[j] * inputs[first + 2 j]. The last coefficient is 1.
 Expr every_other(const std::vector<double>& coefficients, const Exprs& inputs, size_t first) {
   Expr sum = inputs[first + 2 * (coefficients.size() - 1)];
-  for (size_t j = 0; j + 1 < coefficients.size(); ++j)
+  for (size_t j = 0; j + 1 < coefficients.size(); ++j) {
     sum = add_scaled(sum, coefficients[j], inputs[first + 2 * j]);
+  }
   return sum;
 }
 
@@ -31,8 +32,9 @@ std::vector<double> WinogradTransform::vanishing_at_points(size_t skipped) const
   for (size_t i = 0; i < points_.size(); ++i) {
     if (i == skipped) continue;
     coefficients.insert(coefficients.begin(), 0);
-    for (size_t j = 0; j + 1 < coefficients.size(); ++j)
+    for (size_t j = 0; j + 1 < coefficients.size(); ++j) {
       coefficients[j] -= points_[i] * points_[i] * coefficients[j + 1];
+    }
   }
   return coefficients;
 }

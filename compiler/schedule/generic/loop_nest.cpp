@@ -55,8 +55,9 @@ bool reduces_innermost(const Lowering& lowering, const Stage& stage, const Walk&
   const auto innermost = std::find_if(stage.layout.rbegin(), stage.layout.rend(),
                                       [&](int64_t axis) { return stage.domain[axis] != 1; });
   const int64_t half_vector = lowering.target.lanes / 2;
-  if (std::ranges::count(stage.reduced, *innermost) == 0)
+  if (std::ranges::count(stage.reduced, *innermost) == 0) {
     return across.extents().back()->bounds.high < half_vector;
+  }
   return estimate(along.extents().back()) >= half_vector || estimate(across.extents().back()) < half_vector;
 }
 

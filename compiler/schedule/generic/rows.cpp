@@ -18,11 +18,13 @@ Rows::Rows(Lowering& lowering, const Stage& stage, Walk along, int lanes)
   std::unordered_map<ValueId, size_t> step_of;
   std::vector<size_t> sources;
   const std::function<void(ValueId)> find_sources = [&](ValueId value) {
-    if (const auto found = step_of.find(value); found != step_of.end())
+    if (const auto found = step_of.find(value); found != step_of.end()) {
       return sources.push_back(found->second);
+    }
     const Node* producer = lowering.fusion.producers[value];
-    if (!lowering.fusion.is_stored[value] && !is_heavy(*producer))
+    if (!lowering.fusion.is_stored[value] && !is_heavy(*producer)) {
       std::ranges::for_each(producer->inputs, find_sources);
+    }
   };
 
   for (const Member& member : stage.members) {

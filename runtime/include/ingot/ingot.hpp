@@ -77,8 +77,9 @@ std::span<T> tensor_elements(const DLTensor& tensor) {
 
 /// The string at a row-major position of a tensor of strings.
 inline std::string_view tensor_string(const DLTensor& tensor, size_t position) {
-  if (tensor.dtype.code != INGOT_DL_STRING)
+  if (tensor.dtype.code != INGOT_DL_STRING) {
     throw RuntimeError(INGOT_INVALID_ARGUMENT, "the tensor holds no strings");
+  }
   const auto [offsets, text] =
       *reinterpret_cast<const IngotStrings*>(static_cast<std::byte*>(tensor.data) + tensor.byte_offset);
   return {text + offsets[position], text + offsets[position + 1]};
@@ -120,8 +121,9 @@ class Model {
 
  private:
   static const IngotTensorInfo& present(const IngotTensorInfo* info) {
-    if (info == nullptr)
+    if (info == nullptr) {
       throw RuntimeError(INGOT_INVALID_ARGUMENT, "the model has no tensor at that position");
+    }
     return *info;
   }
 

@@ -91,8 +91,9 @@ class StringTable {
   void grow() {
     slots_.assign(2 * slots_.size(), 0);
     const StringTableView table = view();
-    for (uint32_t number = 0; number < table.size(); ++number)
+    for (uint32_t number = 0; number < table.size(); ++number) {
       slots_[table.slot_of(table[number])] = number + 1;
+    }
   }
 
   std::vector<int64_t> offsets_{0};

@@ -60,8 +60,9 @@ void wake_all(std::atomic<Word>& word) {
 int32_t run_tasks(const KernelCall& call, int64_t first, int64_t end, bool is_backwards, void* scratch) {
   if (!is_backwards) return call.kernel(call.buffers, call.sizes, first, end, scratch);
   int32_t status = 0;
-  for (int64_t task = end; task > first; --task)
+  for (int64_t task = end; task > first; --task) {
     status = std::max(status, call.kernel(call.buffers, call.sizes, task - 1, task, scratch));
+  }
   return status;
 }
 
