@@ -115,7 +115,7 @@ CompileReport compile(const std::string& model_path, const std::string& prefix,
   const MemoryPlan memory = stages.run("plan-memory", [&] { return plan_memory(graph, program); });
   const Weights weights(graph, program);
   const ObjectOptions object_options{options.opt_level > 0, options.dump_code.contains("ll"),
-                                     options.dump_code.contains("asm")};
+                                     options.dump_code.contains("asm"), program.is_brief};
   const Objects objects = stages.run(
       "codegen", [&] { return compile_objects(program.kernels, weights.bytes(), target, object_options); });
   dump("ll", [&] { return objects.llvm_text; });

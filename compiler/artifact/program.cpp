@@ -13,6 +13,9 @@ void Program::add(Call call) {
     kernels.back().name = fmt::format("{}_{}", call.kernel.name, entry->second);
     verify(kernels.back());
   }
+  constexpr int64_t most_brief_bytes = 64 << 10;
+  is_brief.resize(kernels.size(), true);
+  if (call.tasks != 1 || call.bytes->bounds.high > most_brief_bytes) is_brief[entry->second] = false;
   call.kernel.body = Block();
   steps.emplace_back(Launch{entry->second, std::move(call)});
 }

@@ -16,6 +16,7 @@ struct Launch {
 
 struct Program {
   std::vector<Kernel> kernels;  ///< each once, under a name of its own
+  std::vector<bool> is_brief;   ///< of each kernel: whether every call of it takes a few microseconds at most
   std::vector<std::variant<Launch, const Node*>> steps;
 
   void add(Call call);

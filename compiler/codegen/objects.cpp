@@ -23,15 +23,16 @@ std::string symbol_of(const Kernel& kernel) { return "ingot_" + kernel.name; }
 /// One module, on its way to being an object file.
 class Unit {
  public:
-  Unit(const Target& target, ObjectOptions options) : options_(options), module_("ingot", context_) {
+  Unit(const Target& target, const ObjectOptions& options, bool optimizes)
+      : options_(options), optimizes_(optimizes), module_("ingot", context_) {
     std::string error;
     std::string features = join(target.features, ",", [](const std::string& name) { return "+" + name; });
     if (target.has("avx512f")) features += ",+evex512";
-    machine_.reset(llvm::TargetRegistry::lookupTarget(target.triple, error)
-                       ->createTargetMachine(
-                           target.triple, target.arch == "x86_64" ? "x86-64" : "generic", features, {},
-                           llvm::Reloc::PIC_, {},
-                           options.optimizes ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None));
+    machine_.reset(
+        llvm::TargetRegistry::lookupTarget(target.triple, error)
+            ->createTargetMachine(target.triple, target.arch == "x86_64" ? "x86-64" : "generic", features, {},
+                                  llvm::Reloc::PIC_, {},
+                                  optimizes ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None));
     module_.setTargetTriple(target.triple);
     module_.setDataLayout(machine_->createDataLayout());
   }
@@ -42,7 +43,7 @@ class Unit {
     std::string problems;
     llvm::raw_string_ostream problem_stream(problems);
     if (llvm::verifyModule(module_, &problem_stream)) bug("the LLVM IR is invalid: " + problems);
-    if (options_.optimizes) optimize(module_, *machine_);
+    if (optimizes_) optimize(module_, *machine_);
     Objects objects;
     if (options_.keeps_llvm_text) llvm::raw_string_ostream(objects.llvm_text) << module_;
     if (options_.keeps_assembly) {
@@ -62,11 +63,37 @@ class Unit {
     return std::string(bytes);
   }
 
-  ObjectOptions options_;
+  const ObjectOptions& options_;
+  bool optimizes_;
   llvm::LLVMContext context_;
   llvm::Module module_;
   std::unique_ptr<llvm::TargetMachine> machine_;
 };
+
+struct Share {
+  bool optimizes = false;
+  std::vector<const Kernel*> kernels;
+};
+
+/// The kernels of each unit. There is always one unit, to hold the table.
+std::vector<Share> share_out(const std::vector<Kernel>& kernels, const ObjectOptions& options) {
+  constexpr size_t most_optimized_brief_kernels = 200;
+  const size_t kernels_per_unit = std::clamp<size_t>(kernels.size() / 32, 2, 64);
+  std::vector<Share> shares;
+  for (const bool optimizes : {true, false}) {
+    size_t brief = 0;
+    for (size_t i = 0; i < kernels.size(); ++i) {
+      const bool is_hurried = options.is_brief[i] && ++brief > most_optimized_brief_kernels;
+      if (optimizes != (options.optimizes && !is_hurried)) continue;
+      if (shares.empty() || shares.back().optimizes != optimizes ||
+          shares.back().kernels.size() == kernels_per_unit)
+        shares.push_back({optimizes});
+      shares.back().kernels.push_back(&kernels[i]);
+    }
+  }
+  if (shares.empty()) shares.emplace_back();
+  return shares;
+}
 
 /// The IngotLibrary of library.h.
 void emit_table(llvm::Module& module, const std::vector<Kernel>& kernels, int64_t weight_bytes,
@@ -106,16 +133,13 @@ void emit_table(llvm::Module& module, const std::vector<Kernel>& kernels, int64_
 }  // namespace
 
 Objects compile_objects(const std::vector<Kernel>& kernels, int64_t weight_bytes, const Target& target,
-                        ObjectOptions options) {
-  constexpr size_t most_units = 32;
-  constexpr size_t fewest_kernels_per_unit = 2;
-  const size_t units = std::clamp<size_t>(kernels.size() / fewest_kernels_per_unit, 1, most_units);
-  std::vector<Objects> parts(units);
-  parallel_for(units, [&](size_t part) {
-    Unit unit(target, options);
-    for (size_t i = part; i < kernels.size(); i += units) {
-      emit_kernel(unit.module(), kernels[i], symbol_of(kernels[i]), target);
-    }
+                        const ObjectOptions& options) {
+  const std::vector<Share> shares = share_out(kernels, options);
+  std::vector<Objects> parts(shares.size());
+  parallel_for(shares.size(), [&](size_t part) {
+    Unit unit(target, options, shares[part].optimizes);
+    for (const Kernel* kernel : shares[part].kernels)
+      emit_kernel(unit.module(), *kernel, symbol_of(*kernel), target);
     if (part == 0) emit_table(unit.module(), kernels, weight_bytes, target);
     parts[part] = unit.finish();
   });
@@ -128,8 +152,6 @@ Objects compile_objects(const std::vector<Kernel>& kernels, int64_t weight_bytes
   return objects;
 }
 
-std::string empty_object(const Target& target) {
-  return Unit(target, {.optimizes = false}).finish().files[0];
-}
+std::string empty_object(const Target& target) { return Unit(target, {}, false).finish().files[0]; }
 
 }  // namespace ingot

@@ -15,6 +15,9 @@ struct ObjectOptions {
   bool optimizes = true;
   bool keeps_llvm_text = false;
   bool keeps_assembly = false;
+  /// Of each kernel. Past the first few hundred, brief ones are compiled for the speed of compiling: a graph
+  /// of thousands of small nodes would take many seconds more to save a few microseconds.
+  std::vector<bool> is_brief;
 };
 
 struct Objects {
@@ -26,7 +29,7 @@ struct Objects {
 /// The kernels, compiled on all cores, and the library table that lists them. The table's graph hash is zero,
 /// and its weights are a placeholder in `weights_section`. The bytes don't depend on the number of cores.
 Objects compile_objects(const std::vector<Kernel>& kernels, int64_t weight_bytes, const Target& target,
-                        ObjectOptions options);
+                        const ObjectOptions& options);
 
 /// An object file with nothing in it.
 std::string empty_object(const Target& target);
