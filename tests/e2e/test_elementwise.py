@@ -1,10 +1,12 @@
 """Element-wise operators. The sizes leave a tail after the last whole vector of any width."""
 
+import math
+
 import numpy as np
 import pytest
 from onnx import TensorProto
 
-from harness import booleans, check, compile_case, graph, integers, normal, op, uniform, weights
+from harness import booleans, check, check_against, compile_case, graph, integers, normal, op, uniform, weights
 
 FEW_ULPS = 1e-6
 SPECIALS = np.resize(np.float32([np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -1.0]), 37)
@@ -53,9 +55,15 @@ def test_small_results_are_as_accurate_as_large_ones(name, function, low, high):
     np.testing.assert_allclose(y, function(x.astype(np.float64)), rtol=FEW_ULPS)
 
 
-@pytest.mark.parametrize("name", ["Erf", "Exp", "Log", "Relu", "Sigmoid", "Sqrt", "Tanh"])
+@pytest.mark.parametrize("name", ["Exp", "Log", "Relu", "Sigmoid", "Sqrt", "Tanh"])
 def test_nan_and_infinity_keep_their_meaning(name):
     check(op(name, SPECIALS), tolerance=FEW_ULPS, bind=True)
+
+
+def test_erf_keeps_nan():
+    # ONNX Runtime gives 1 for it.
+    expected = np.float32([math.erf(x) for x in SPECIALS])
+    check_against([(op("Erf", SPECIALS), expected)], tolerance=FEW_ULPS, bind=True)
 
 
 @pytest.mark.parametrize("name", ["Add", "Sub", "Mul", "Div", "Min", "Max"])

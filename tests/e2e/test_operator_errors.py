@@ -23,7 +23,7 @@ def ints(*numbers):
         (op("Sqrt", integers(7)), "does not apply"),
         (op("Sigmoid", integers(7)), "floats are needed"),
         (op("Gelu", X, approximate="fast"), '"fast"'),
-        (op("Clip", X, normal(2)), "2 elements"),
+        (op("Clip", X, normal(2)), "one element, not 2"),
         (op("Softmax", X, axis=2), "axis 2"),
         (op("ReduceSum", X, [1, -1]), "listed twice"),
         (op("Reshape", X, [-1, -1]), "more than once"),

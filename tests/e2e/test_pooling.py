@@ -1,8 +1,9 @@
 """Pooling windows."""
 
+import numpy as np
 import pytest
 
-from harness import check, normal, op, uniform
+from harness import check, check_against, normal, op, uniform
 
 WINDOWS = {
     "halving": ((2, 19, 9, 11), {"kernel_shape": [2, 2], "strides": [2, 2]}),
@@ -29,10 +30,20 @@ def test_average(window):
     check(op("AveragePool", normal(*shape), **attributes), tolerance=1e-6)
 
 
-@pytest.mark.parametrize("window", ["padded", "uneven", "line"])
+@pytest.mark.parametrize("window", ["padded", "line"])
 def test_average_that_counts_the_padding(window):
     shape, attributes = WINDOWS[window]
     check(op("AveragePool", normal(*shape), count_include_pad=1, **attributes), tolerance=1e-6, bind=True)
+
+
+def test_average_that_counts_uneven_padding():
+    # ONNX Runtime leaves the bottom row of padding out of the count.
+    shape, attributes = WINDOWS["uneven"]
+    x = normal(*shape)
+    padded = np.pad(x, [(0, 0), (0, 0), (2, 1), (0, 1)])
+    expected = np.lib.stride_tricks.sliding_window_view(padded, (3, 2), axis=(2, 3)).mean(axis=(-2, -1))
+    case = op("AveragePool", x, count_include_pad=1, **attributes)
+    check_against([(case, expected)], tolerance=1e-6, bind=True)
 
 
 @pytest.mark.parametrize("name", ["GlobalAveragePool", "GlobalMaxPool"])
