@@ -1,6 +1,7 @@
 // One walk over the nodes. Each joins the stage of one of its inputs if it can, is inlined if that is cheap,
 // and starts a stage otherwise.
 #include <algorithm>
+#include <ranges>
 
 #include "compiler/expr/rewrite.hpp"
 #include "compiler/passes/fusion.hpp"
@@ -62,10 +63,10 @@ std::vector<Demand> demands_on_values(const Graph& graph) {
     }
   }
   // A reader that is a view hands the question on to its own readers.
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (!node->is_view() || demands[node->output()].needs_memory) continue;
-    const Node*& reader = demands[node->inputs[0]].only_reader;
-    if (reader == &*node) reader = demands[node->output()].only_reader;
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    if (!node.is_view() || demands[node.output()].needs_memory) continue;
+    const Node*& reader = demands[node.inputs[0]].only_reader;
+    if (reader == &node) reader = demands[node.output()].only_reader;
   }
   return demands;
 }

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <iterator>
+#include <utility>
 
 #include "compiler/graph/size_variables.hpp"
 #include "compiler/passes/passes.hpp"
@@ -13,12 +15,16 @@ void hoist_size_checks(Graph& graph) {
     return node.outputs.empty() &&
            std::ranges::none_of(assign->sizes, [&](Expr size) { return changing.contains(size); });
   };
-  const auto is_barrier = [&](const Node& node) { return node.is_plan_step() && !only_concerns_sizes(node); };
-  for (auto begin = graph.nodes.begin(); begin != graph.nodes.end();) {
-    const auto end = std::find_if(begin, graph.nodes.end(), is_barrier);
-    std::stable_partition(begin, end, only_concerns_sizes);
-    begin = end == graph.nodes.end() ? end : end + 1;
+  std::vector<Node> kernels;  // since the last step that a check may not pass
+  const auto emit_kernels = [&] {
+    std::ranges::move(kernels, std::back_inserter(graph.nodes));
+    kernels.clear();
+  };
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    if (node.is_plan_step() && !only_concerns_sizes(node)) emit_kernels();
+    (node.is_plan_step() ? graph.nodes : kernels).push_back(std::move(node));
   }
+  emit_kernels();
 }
 
 }  // namespace ingot

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "compiler/passes/passes.hpp"
 
@@ -11,9 +12,9 @@ void remove_dead_nodes(Graph& graph) {
     return node.is_plan_step() ||
            std::ranges::any_of(node.outputs, [&](ValueId value) { return is_live[value]; });
   };
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (!is_needed(*node)) continue;
-    for (const ValueId input : node->inputs) is_live[input] = true;
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    if (!is_needed(node)) continue;
+    for (const ValueId input : node.inputs) is_live[input] = true;
   }
   std::erase_if(graph.nodes, [&](const Node& node) { return !is_needed(node); });
   for (size_t value = 0; value < is_live.size(); ++value) {

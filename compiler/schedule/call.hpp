@@ -32,7 +32,7 @@ struct Call {
   std::vector<std::string> errors;  ///< what each status from 1 on means
   std::vector<std::string> nodes;   ///< of the model
   Expr flops = 0;
-  Expr bytes = 0;  ///< that it must read or write, at most
+  Expr bytes = 0;           ///< that it must read or write, at most
   double needed_share = 1;  ///< of `flops`, by the kernel's algorithm
 };
 

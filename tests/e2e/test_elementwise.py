@@ -6,7 +6,18 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
-from harness import booleans, check, check_against, compile_case, graph, integers, normal, op, uniform, weights
+from harness import (
+    booleans,
+    check,
+    check_against,
+    compile_case,
+    graph,
+    integers,
+    normal,
+    op,
+    uniform,
+    weights,
+)
 
 FEW_ULPS = 1e-6
 SPECIALS = np.resize(np.float32([np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -1.0]), 37)

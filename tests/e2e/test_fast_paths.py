@@ -235,6 +235,27 @@ def test_parts_are_written_straight_into_a_concatenation(free):
     check_path(case.freed(free), ["pointwise", "conv", "pointwise"], plain_outputs(case))
 
 
+@pytest.mark.parametrize("free", [[], [9, 11]])
+def test_padding_costs_no_pass_of_its_own(free):
+    case = graph(
+        "p = Pad(x, pads, fill)  y = MaxPool <kernel_shape = [3, 3], strides = [2, 2]> (p)",
+        x=normal(1, 5, 9, 11),
+        pads=[0, 0, 1, 2, 0, 0, 3, 0],
+        fill=constant(np.float32(0.5)),
+    )
+    check_path(case.freed(free), ["map"], plain_outputs(case))
+
+
+def test_hundreds_of_brief_kernels_are_right_though_compiled_in_haste():
+    layers = 260
+    text = " ".join(f"m{i} = MatMul(x{i}, w)  x{i + 1} = Add(m{i}, c{i})" for i in range(layers))
+    rotation = np.linalg.qr(normal(19, 19))[0].astype(np.float32)
+    shifts = {f"c{i}": constant(np.float32((i + 1) / 1000)) for i in range(layers)}
+    case = graph(text, x0=normal(7, 19), w=constant(rotation), **shifts)
+    check_path(case, ["matmul"] * layers, plain_outputs(case))
+    assert len(json.loads(Path("model.json").read_text())["kernels"]) == layers
+
+
 @pytest.mark.parametrize("side", [3, 16])
 def test_equal_sizes_do_not_confuse_axes(side):
     case = together(

@@ -1,6 +1,9 @@
 #include "runtime/src/cpu/features.hpp"
 
 #if defined(__x86_64__)
+#ifdef __clang__
+#define _Bool bool  // NOLINT: glibc's header uses C's name, which only GCC knows in C++
+#endif
 #include <sys/platform/x86.h>
 #else
 #include <sys/auxv.h>
