@@ -75,6 +75,16 @@ Expr flops_of(const Graph& graph, const Node& node) {
 
 }  // namespace
 
+Expr offset_in(const ValueInfo& value, const Exprs& indices) {
+  return flatten(permuted(indices, value.layout), permuted(value.type.shape, value.layout));
+}
+
+std::optional<int64_t> innermost_axis(const Shape& shape, const std::vector<int64_t>& layout) {
+  const auto found =
+      std::find_if(layout.rbegin(), layout.rend(), [&](int64_t axis) { return shape[axis] != 1; });
+  return found == layout.rend() ? std::nullopt : std::optional(*found);
+}
+
 Expr Lowering::place(Access access) {
   if (const auto& embedding = graph[access.value].embedding) {
     for (size_t axis = 0; axis < access.indices.size(); ++axis) {
@@ -89,8 +99,7 @@ Expr Lowering::place(Access access) {
                                  element_count(value.type.shape), Scope::input);
     arguments_.emplace_back(access.value);
   }
-  return buffer
-      ->second[flatten(permuted(access.indices, value.layout), permuted(value.type.shape, value.layout))];
+  return buffer->second[offset_in(value, access.indices)];
 }
 
 void Lowering::store(const Access& access, Expr element) {
@@ -150,10 +159,6 @@ Access Lowering::behind_views(Access access) const {
         accesses_of(graph, view, view.definition, access.indices, [](ValueId) { return nullptr; }).front();
   }
   return access;
-}
-
-bool Lowering::is_in_memory(ValueId value) const {
-  return fusion.is_stored[behind_views({value, axis_counters(graph.shape(value))}).value];
 }
 
 Call Lowering::call_of(Kernel kernel, const Stage& stage) {

@@ -1,7 +1,5 @@
 // A convolution as a product: its rows are the output's pixels, its columns the filters, and its depth the
 // taps and channels. The left operand is read in place from a band of the input.
-#include <algorithm>
-
 #include "compiler/schedule/cpu/band.hpp"
 #include "compiler/schedule/cpu/panels.hpp"
 #include "compiler/schedule/cpu/task_grid.hpp"
@@ -9,15 +7,6 @@
 #include "compiler/schedule/point.hpp"
 
 namespace ingot {
-namespace {
-
-bool has_channels_innermost(const ValueInfo& value) {
-  const auto innermost = std::find_if(value.layout.rbegin(), value.layout.rend(),
-                                      [&](int64_t axis) { return value.type.shape[axis] != 1; });
-  return innermost == value.layout.rend() || *innermost == 1;
-}
-
-}  // namespace
 
 void emit_conv(Lowering& lowering, const Stage& stage) {
   Code& code = lowering.code;
@@ -63,7 +52,8 @@ void emit_conv(Lowering& lowering, const Stage& stage) {
   }
   std::optional<Band> band;
   if (has_padding || !lowering.fusion.is_stored[node.inputs[0]]) {
-    band.emplace(lowering, node, window, grid.rows, channels * groups, !has_channels_innermost(input));
+    const bool is_planar = innermost_axis(input.type.shape, input.layout).value_or(1) != 1;
+    band.emplace(lowering, node, window, grid.rows, channels * groups, is_planar);
     code.unless_staged(grid.rows_key(), [&] { band->fill(grid.matrix, 0, channels * groups); });
   }
   product.left = [&](Expr row, Expr slot, const Exprs& k) {

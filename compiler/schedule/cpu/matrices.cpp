@@ -47,9 +47,7 @@ bool Matrices::is_left_ready() const {
   const Access access =
       lowering_.behind_views(factor(0, point(counter("matrix", count), counter("row", rows), 0), k));
   if (!lowering_.fusion.is_stored[access.value]) return false;
-  const ValueInfo& source = lowering_.graph[access.value];
-  const auto offset = affine_in(
-      flatten(permuted(access.indices, source.layout), permuted(source.type.shape, source.layout)), k);
+  const auto offset = affine_in(offset_in(lowering_.graph[access.value], access.indices), k);
   return offset && offset->stride == 1;
 }
 

@@ -52,8 +52,7 @@ void parallel_loops(Code& code, const Shape& extents, double cycles_per_visit, i
 
 /// Whether vectors should run along the rows rather than across them.
 bool reduces_innermost(const Lowering& lowering, const Stage& stage, const Walk& along, const Walk& across) {
-  const auto innermost = std::find_if(stage.layout.rbegin(), stage.layout.rend(),
-                                      [&](int64_t axis) { return stage.domain[axis] != 1; });
+  const auto innermost = innermost_axis(stage.domain, stage.layout);
   const int64_t half_vector = lowering.target.lanes / 2;
   if (std::ranges::count(stage.reduced, *innermost) == 0) {
     return across.extents().back()->bounds.high < half_vector;
