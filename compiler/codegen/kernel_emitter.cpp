@@ -60,6 +60,7 @@ class StatementEmitter {
       }
       case Stmt::Kind::store: return expressions_.store(stmt.target, stmt.value);
       case Stmt::Kind::prefetch: return expressions_.prefetch(stmt.target);
+      case Stmt::Kind::barrier: return;
       case Stmt::Kind::loop:
         return emit_loop(stmt.target, builder_.getInt64(0), expressions_.evaluate(stmt.target[0]), stmt.body);
       case Stmt::Kind::repeat: return emit_repeat(stmt);

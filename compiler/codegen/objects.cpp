@@ -119,13 +119,14 @@ void emit_table(llvm::Module& module, const std::vector<Kernel>& kernels, int64_
   llvm::GlobalVariable* weights = global("weights", integer(8, 0));
   weights->setSection(weights_section);
   auto* list_type = llvm::ArrayType::get(llvm::PointerType::get(context, 0), functions.size());
-  llvm::GlobalVariable* table = global(
-      INGOT_LIBRARY_SYMBOL,
-      llvm::ConstantStruct::getAnon(
-          {integer(32, INGOT_LIBRARY_VERSION), integer(32, kernels.size()), integer(64, 0),
-           global("kernels", llvm::ConstantArray::get(list_type, functions)), weights,
-           integer(64, weight_bytes),
-           global("features", llvm::ConstantDataArray::getString(context, join(target.features, ",")))}));
+  llvm::GlobalVariable* table =
+      global(INGOT_LIBRARY_SYMBOL,
+             llvm::ConstantStruct::getAnon(
+                 {integer(32, INGOT_LIBRARY_VERSION), integer(32, kernels.size()), integer(64, 0),
+                  global("kernels", llvm::ConstantArray::get(list_type, functions)), weights,
+                  integer(64, weight_bytes),
+                  global("features", llvm::ConstantDataArray::getString(context, join(target.features, ","))),
+                  llvm::ConstantPointerNull::get(llvm::PointerType::get(context, 0))}));
   table->setConstant(false);  // so that it starts .data, where the writer finds it
   table->setLinkage(llvm::GlobalValue::ExternalLinkage);
 }

@@ -77,6 +77,8 @@ Expr rebuild(Expr like, Exprs operands) {
       return ramp(operands[0], operands[1], like->lanes);
     case Op::splat: return splat(operands[0], like->lanes);
     case Op::reduce_lanes: return reduce_lanes(like->combiner(), operands[0]);
+    case Op::shuffle: return shuffle(operands[0], operands[1]);
+    case Op::mma: return mma(operands[0], operands[1], operands[2], operands[3]);
     default: return finish({like->op, like->dtype, 1, like->payload, like->name, std::move(operands)});
   }
 }
@@ -158,6 +160,25 @@ Expr reduce_lanes(Op combiner, Expr vector) {
                  .dtype = vector.dtype(),
                  .payload = {static_cast<int64_t>(combiner)},
                  .operands = {vector}});
+}
+
+Expr shuffle(Expr value, Expr distance) {
+  invariant(value->lanes == 1 && distance.dtype() == DType::index && distance.is(Op::constant),
+            "a shuffle moves a scalar by a constant distance");
+  return intern({.op = Op::shuffle, .dtype = value.dtype(), .operands = {value, distance}});
+}
+
+Expr mma(Expr upper, Expr lower, Expr right, Expr sums) {
+  const DType dtype = right.dtype();
+  const auto is_fragment = [&](Expr part) {
+    return part.dtype() == dtype && part->lanes * size_of(dtype) == 8;
+  };
+  invariant((dtype == DType::float16 || dtype == DType::float32) &&
+                std::ranges::all_of(Exprs{upper, lower, right}, is_fragment) &&
+                sums.dtype() == DType::float32 && sums->lanes == 4,
+            "mma takes three vectors of 8 bytes of float16 or float32, and four float32 sums");
+  return intern(
+      {.op = Op::mma, .dtype = DType::float32, .lanes = 4, .operands = {upper, lower, right, sums}});
 }
 
 }  // namespace ingot

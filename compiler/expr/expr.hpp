@@ -110,6 +110,12 @@ Expr ramp(Expr base, Expr stride, int lanes);
 Expr splat(Expr value, int lanes);
 Expr reduce_lanes(Op combiner, Expr vector);
 
+Expr shuffle(Expr value, Expr distance);
+/// A warp adds the product of a 16-row and an 8-column matrix to its sums. Thread 4 g + t gives the t-th 8
+/// bytes, of float16 or float32, of rows g (`upper`) and g + 8 (`lower`) and of column g (`right`). Its four
+/// float32 `sums` lie in columns 2 t and 2 t + 1 of those two rows. Float32 operands are rounded to TF32.
+Expr mma(Expr upper, Expr lower, Expr right, Expr sums);
+
 inline Expr operator+(Expr a, Expr b) { return make(Op::add, {a, b}); }
 inline Expr operator-(Expr a, Expr b) { return make(Op::sub, {a, b}); }
 inline Expr operator*(Expr a, Expr b) { return make(Op::mul, {a, b}); }

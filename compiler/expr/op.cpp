@@ -6,16 +6,16 @@ namespace ingot {
 namespace {
 
 constexpr auto names = std::to_array<std::string_view>({
-    "constant",     "size",  "counter", "variable", "add",    "sub",   "mul",        "div",
-    "mod",          "min",   "max",     "neg",      "abs",    "fma",   "eq",         "ne",
-    "lt",           "le",    "and",     "or",       "xor",    "not",   "shift_left", "shift_right",
-    "sqrt",         "floor", "ceil",    "round",    "exp",    "expm1", "log",        "log1p",
-    "erf",          "sin",   "cos",     "tan",      "asin",   "acos",  "atan",       "sinh",
-    "cosh",         "tanh",  "asinh",   "acosh",    "atanh",  "pow",   "cast",       "bitcast",
-    "select",       "when",  "check",   "element",  "reduce", "load",  "ramp",       "splat",
-    "reduce_lanes",
+    "constant",     "size",    "counter", "variable", "add",    "sub",   "mul",        "div",
+    "mod",          "min",     "max",     "neg",      "abs",    "fma",   "eq",         "ne",
+    "lt",           "le",      "and",     "or",       "xor",    "not",   "shift_left", "shift_right",
+    "sqrt",         "floor",   "ceil",    "round",    "exp",    "expm1", "log",        "log1p",
+    "erf",          "sin",     "cos",     "tan",      "asin",   "acos",  "atan",       "sinh",
+    "cosh",         "tanh",    "asinh",   "acosh",    "atanh",  "pow",   "cast",       "bitcast",
+    "select",       "when",    "check",   "element",  "reduce", "load",  "ramp",       "splat",
+    "reduce_lanes", "shuffle", "mma",
 });
-static_assert(names.size() == static_cast<size_t>(Op::reduce_lanes) + 1);
+static_assert(names.size() == static_cast<size_t>(Op::mma) + 1);
 
 }  // namespace
 

@@ -74,6 +74,10 @@ enum class Op : uint8_t {
   ramp,          ///< (base, stride): the vector base, base + stride, ...
   splat,         ///< A vector of one value. Other operations splat scalar operands by themselves.
   reduce_lanes,  ///< The lanes of a vector, combined.
+
+  // All 32 threads of a GPU's warp must reach these together.
+  shuffle,  ///< (value, distance): the value in the thread whose number is this one's xor the distance.
+  mma,      ///< (upper, lower, right, sums): this thread's share of a product on tensor cores. See `mma`.
 };
 
 std::string_view name_of(Op op);

@@ -52,6 +52,8 @@ void Code::store(Expr place, Expr value) {
 
 void Code::prefetch(Expr place) { kernel_.body.push_back({Stmt::Kind::prefetch, place}); }
 
+void Code::barrier() { kernel_.body.push_back({Stmt::Kind::barrier}); }
+
 void Code::require(Expr condition, std::string message) {
   if (condition != true) let("checked", check(condition, true, std::move(message)));
 }
@@ -120,6 +122,12 @@ Expr Code::tasks(Expr count) {
   invariant(!kernel_.task.defined(), "a kernel has one set of tasks");
   kernel_.task = counter("task", count);
   return count == 1 ? 0 : kernel_.task;
+}
+
+Expr Code::threads(int64_t count) {
+  invariant(!kernel_.is_on_gpu(), "a kernel has one set of threads");
+  kernel_.thread = counter("thread", count);
+  return count == 1 ? 0 : kernel_.thread;
 }
 
 void Code::unless_staged(Expr key, const Body& body) {

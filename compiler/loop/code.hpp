@@ -31,6 +31,7 @@ class Code {
   /// `place` is a load, such as `buffer[i]`.
   void store(Expr place, Expr value);
   void prefetch(Expr place);
+  void barrier();
   /// Ends the call with an error unless `condition` holds. The task itself runs on.
   void require(Expr condition, std::string message);
 
@@ -45,6 +46,8 @@ class Code {
 
   /// The counter of the kernel's tasks. Without a call to this, it has one task.
   Expr tasks(Expr count);
+  /// The counter of each task's threads. A call to this makes it a kernel for a GPU.
+  Expr threads(int64_t count);
   /// Runs `body` unless this thread's last pass through here, in the same call, had the same `key` (>= 0).
   void unless_staged(Expr key, const Body& body);
 

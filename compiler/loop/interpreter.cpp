@@ -32,7 +32,8 @@ class Interpreter {
       case Stmt::Kind::let:
       case Stmt::Kind::assign: lanes_[stmt.target].values = evaluate(stmt.value).values; break;
       case Stmt::Kind::store: store(stmt.target, evaluate(stmt.value)); break;
-      case Stmt::Kind::prefetch: break;
+      case Stmt::Kind::prefetch:
+      case Stmt::Kind::barrier: break;
       case Stmt::Kind::loop:
         for (int64_t i = 0, extent = scalar(stmt.target[0]); i < extent; ++i) {
           lanes_[stmt.target].values.assign(1, {i});

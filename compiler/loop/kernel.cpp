@@ -30,6 +30,16 @@ Exprs scratch_offsets(const Kernel& kernel) {
   return offsets;
 }
 
+int64_t shared_bytes(const Kernel& kernel) {
+  constexpr int64_t alignment = 16;
+  int64_t bytes = 0;
+  for (const Buffer& buffer : kernel.buffers) {
+    if (buffer.scope == Scope::shared)
+      bytes += round_up(*buffer.extent.as_integer() * size_of(buffer.dtype), alignment);
+  }
+  return bytes;
+}
+
 Block rewritten(const Block& block, const std::function<Expr(Expr)>& rewrite) {
   Block result;
   for (const Stmt& old : block) {
@@ -75,6 +85,7 @@ std::string identity_key(const Kernel& kernel) {
   }
   for (const Expr size : kernel.sizes) append_key(key, size);
   append_key(key, kernel.task);
+  append_key(key, kernel.thread);
   for_each_statement(kernel.body, [&](const Stmt& stmt) {
     append_key(key, static_cast<uint64_t>(stmt.kind) | stmt.body.size() << 8U | stmt.otherwise.size() << 36U);
     append_key(key, stmt.target);

@@ -18,6 +18,7 @@ struct Stmt {
     assign,    ///< Sets the variable `target` to `value`.
     store,     ///< Writes `value` to where the load `target` reads, under the same mask.
     prefetch,  ///< Hints that the load `target` comes soon. It may be out of bounds.
+    barrier,   ///< Waits for all threads of the task, and for what they have written to shared memory.
     loop,      ///< Runs `body` for each value of the counter `target`.
     repeat,    ///< Runs `body` while `value` holds.
     branch,    ///< Runs `body` if `value` holds, and `otherwise` if not.
@@ -36,6 +37,7 @@ enum class Scope : uint8_t {
   scratch,  ///< The thread's own memory, which lasts from one task of a call to the next.
   header,   ///< The start of the scratch memory, zero when a call begins. A kernel has at most one.
   local,    ///< On the stack or in registers. Its extent is a small constant.
+  shared,   ///< Common to the threads of a task on a GPU. Its extent is a constant.
 };
 
 struct Buffer {
@@ -49,19 +51,24 @@ struct Buffer {
 };
 
 /// A function of buffers and sizes, cut into tasks that may run in any order and on any thread.
-/// No two of its buffers overlap.
+/// No two of its buffers overlap. On a GPU a task is a block of threads, and each of them runs the body.
 struct Kernel {
   std::string name;
   std::vector<Buffer> buffers;  ///< the arguments among them are passed in this order
   Exprs sizes;                  ///< the size variables that it is passed
   Expr task;                    ///< a counter
   Block body;                   ///< what one task does
+  Expr thread;                  ///< on a GPU, a counter with a constant extent
 
   [[nodiscard]] Expr task_count() const { return task[0]; }
+  [[nodiscard]] bool is_on_gpu() const { return thread.defined(); }
+  [[nodiscard]] int64_t thread_count() const { return is_on_gpu() ? thread[0]->payload.integer : 1; }
 };
 
 /// Where each buffer starts in the scratch memory, in bytes, and after those the total.
 Exprs scratch_offsets(const Kernel& kernel);
+/// The shared memory that a task takes.
+int64_t shared_bytes(const Kernel& kernel);
 
 /// `block` with `rewrite` applied to each of its expressions, less the statements that this leaves dead.
 Block rewritten(const Block& block, const std::function<Expr(Expr)>& rewrite);

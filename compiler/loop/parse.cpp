@@ -26,6 +26,7 @@ class KernelParser {
       tokens_.expect("\n");
     }
     kernel.task = range_of(tokens_.take_name());
+    if (tokens_.accept("threads")) kernel.thread = declare(range_of(tokens_.take_name()));
     kernel.body = block(kernel.task);
     for (const std::string_view symbol : {"\n", "}", "\n"}) tokens_.expect(symbol);
     return kernel;
@@ -108,6 +109,7 @@ class KernelParser {
     if (tokens_.accept("if")) {
       return {Stmt::Kind::branch, {}, expression(), block(), tokens_.accept("else") ? block() : Block()};
     }
+    if (tokens_.accept("barrier")) return {Stmt::Kind::barrier};
     if (tokens_.accept("prefetch")) return {Stmt::Kind::prefetch, expression()};
 
     const Expr target = expression();

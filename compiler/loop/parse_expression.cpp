@@ -242,6 +242,11 @@ class ExpressionParser {
       return built_at(function,
                       [&] { return op == Op::ramp ? ramp(x[0], x[1], lanes) : splat(x[0], lanes); });
     }
+    if (op == Op::shuffle || op == Op::mma) {
+      const Exprs x = operands(op == Op::mma ? 4 : 2);
+      return built_at(function,
+                      [&] { return op == Op::mma ? mma(x[0], x[1], x[2], x[3]) : shuffle(x[0], x[1]); });
+    }
     if (!is_arithmetic(op) || op == Op::cast || op == Op::bitcast) {
       function.fail(in_quotes(name) + " is not a function of the loop IR");
     }

@@ -19,6 +19,7 @@ std::string heading(const Stmt& stmt) {
     case Stmt::Kind::assign:
     case Stmt::Kind::store: return fmt::format("{} = {}", to_text(target), to_text(stmt.value));
     case Stmt::Kind::prefetch: return "prefetch " + to_text(target);
+    case Stmt::Kind::barrier: return "barrier";
     case Stmt::Kind::loop: return fmt::format("for {} in {}", to_text(target), to_text(target[0]));
     case Stmt::Kind::repeat: return "while " + to_text(stmt.value);
     case Stmt::Kind::branch: return "if " + to_text(stmt.value);
@@ -51,7 +52,10 @@ std::string to_text(const Kernel& kernel) {
     text += fmt::format("  {} {}: {}[{}]\n", scope_names[static_cast<size_t>(buffer.scope)],
                         name_text(buffer.name), name_of(buffer.dtype), to_text(buffer.extent));
   }
-  text += fmt::format("  parallel {} in {} {{\n", to_text(kernel.task), to_text(kernel.task_count()));
+  text += fmt::format("  parallel {} in {}", to_text(kernel.task), to_text(kernel.task_count()));
+  if (kernel.is_on_gpu())
+    text += fmt::format(" threads {} in {}", to_text(kernel.thread), kernel.thread_count());
+  text += " {\n";
   print_block(kernel.body, "    ", text);
   return text + "  }\n}\n";
 }

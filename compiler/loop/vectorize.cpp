@@ -87,6 +87,7 @@ class Widener {
         return body.has_value();
       }
       case Stmt::Kind::branch: return widen_branch(stmt, value, mask, out);
+      case Stmt::Kind::barrier:
       case Stmt::Kind::repeat: return false;
     }
     return false;

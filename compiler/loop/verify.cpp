@@ -19,7 +19,9 @@ bool operand_types_agree(Expr expr) {
                                [&](Expr operand) { return operand.dtype() == dtype; });
   };
   switch (expr->op) {
-    case Op::cast: return true;
+    case Op::cast:
+    case Op::shuffle:
+    case Op::mma: return true;
     case Op::bitcast: return size_of(expr.dtype()) == size_of(expr[0].dtype());
     case Op::select:
     case Op::check: return expr[0].dtype() == DType::boolean && are_all(1, expr.dtype());
@@ -30,6 +32,7 @@ bool operand_types_agree(Expr expr) {
 
 bool operand_lanes_agree(Expr expr) {
   if (expr.is(Op::reduce_lanes)) return expr->lanes == 1;
+  if (expr.is(Op::mma)) return true;
   const bool takes_scalars = expr.is(Op::ramp) || expr.is(Op::splat);
   return std::ranges::all_of(expr->operands, [&](Expr operand) {
     return operand->lanes == 1 || (!takes_scalars && operand->lanes == expr->lanes);
@@ -46,6 +49,10 @@ class Verifier {
       declare(size);
     }
     for (const Buffer& buffer : kernel_.buffers) check_buffer(buffer);
+    if (kernel_.is_on_gpu()) {
+      expect(kernel_.thread[0].as_integer() > 0, kernel_.thread, "must count a constant number of threads");
+      declare(kernel_.thread);
+    }
     check_statement({Stmt::Kind::loop, kernel_.task, {}, kernel_.body});
   }
 
@@ -63,8 +70,13 @@ class Verifier {
     const Expr whole = buffer[buffer.extent];
     expect(buffers_.emplace(buffer.name, &buffer).second, whole, "is declared twice");
     expect(is_size_formula(buffer.extent), whole, "has an extent that is no formula of sizes");
-    expect(buffer.scope != Scope::local || buffer.extent.is(Op::constant), whole,
-           "is local, so its extent must be a constant");
+    const bool is_small = buffer.scope == Scope::local || buffer.scope == Scope::shared;
+    expect(!is_small || buffer.extent.is(Op::constant), whole,
+           "is local or shared, so its extent must be a constant");
+    if (!buffer.is_argument() && buffer.scope != Scope::local) {
+      expect((buffer.scope == Scope::shared) == kernel_.is_on_gpu(), whole,
+             "is in a scope that the kernel's device lacks");
+    }
     check_expression(buffer.extent);
   }
 
@@ -95,6 +107,7 @@ class Verifier {
         expect(buffers_.at(target->name)->scope != Scope::input, target, "is written, but is an input");
         return check_fit(stmt);
       case Stmt::Kind::prefetch: return check_place(target);
+      case Stmt::Kind::barrier: return;
       case Stmt::Kind::loop:
         expect(target.is(Op::counter) && is_scalar(target[0], DType::index), target, "cannot count a loop");
         check_expression(target[0]);
@@ -126,6 +139,8 @@ class Verifier {
     }
     expect(!expr.is(Op::element) && !expr.is(Op::reduce) && !expr.is(Op::when), expr,
            "belongs in a graph's definitions");
+    expect(kernel_.is_on_gpu() || (!expr.is(Op::shuffle) && !expr.is(Op::mma)), expr,
+           "needs a warp of threads");
     expect(operand_types_agree(expr), expr, "has an operand of the wrong type");
     expect(operand_lanes_agree(expr), expr, "has an operand of the wrong width");
     if (expr.is(Op::load)) {

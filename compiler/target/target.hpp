@@ -3,11 +3,28 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace ingot {
 
+struct Gpu {
+  enum class Api : uint8_t { cuda, opencl };
+  /// Which products may run on tensor cores: none, those of float16 operands, or also the others, as TF32.
+  enum class TensorCores : uint8_t { none, float16, tf32 };
+
+  Api api = Api::cuda;
+  int compute_capability = 0;  ///< for CUDA: 90 for sm_90
+  TensorCores tensor_cores = TensorCores::none;
+  int64_t most_threads = 256;       ///< in a block; a power of two
+  int64_t shared_bytes = 32 << 10;  ///< of a block
+  int64_t processors = 64;          ///< only tunes: about how many blocks it takes to give each one work
+
+  [[nodiscard]] bool has_warps() const { return api == Api::cuda; }
+};
+
+/// A CPU, and perhaps a GPU that it is the host of.
 struct Target {
   std::string triple;
   std::string arch;                   ///< "x86_64" or "aarch64"
@@ -17,6 +34,8 @@ struct Target {
   int lanes = 4;                 ///< float32 values in a vector register
   int registers = 16;            ///< vector registers
   int64_t l2_bytes = 512 << 10;  ///< of one core
+
+  std::optional<Gpu> gpu;
 
   [[nodiscard]] bool has(const std::string& feature) const {
     return std::ranges::count(features, feature) > 0;

@@ -24,15 +24,29 @@ extern "C" {
 typedef int32_t (*IngotKernel)(void* const* buffers, const int64_t* sizes, int64_t first_task,
                                int64_t end_task, void* scratch);
 
+/* A kernel for a GPU is the entry of gpu_code whose name is this prefix and then its own. It is launched in
+ * one dimension, with a block of the call's "threads" for each task. Its parameters are, in order:
+ *
+ *   for each buffer   CUDA: a pointer.  OpenCL: a cl_mem, and a byte offset as a ulong.
+ *   for each size     an int64
+ *   status            a pointer to (or cl_mem of) an int32
+ *   first_status      an int32
+ *
+ * To report the n-th of its call's "errors", it sets *status to first_status + n, unless it is non-zero
+ * already. Each buffer starts at a multiple of INGOT_GPU_ALIGNMENT bytes. */
+#define INGOT_KERNEL_PREFIX "ingot_"
+#define INGOT_GPU_ALIGNMENT 16
+
 /* Later versions only add fields at the end. */
 typedef struct IngotLibrary {
   uint32_t version;
   uint32_t kernel_count;
-  uint64_t graph_hash; /* of the JSON graph that belongs to this library; see graph_hash.hpp */
-  const IngotKernel* kernels;
-  const void* weights; /* read-only and page-aligned */
+  uint64_t graph_hash;        /* of the JSON graph that belongs to this library; see graph_hash.hpp */
+  const IngotKernel* kernels; /* null for each that runs on a GPU */
+  const void* weights;        /* read-only and page-aligned */
   uint64_t weight_bytes;
   const char* cpu_features; /* comma-separated, in LLVM's spelling: "avx2,fma" */
+  const char* gpu_code;     /* PTX or OpenCL C, ending in a zero; null if no kernel runs on a GPU */
 } IngotLibrary;
 
 #ifdef __cplusplus

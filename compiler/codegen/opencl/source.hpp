@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/loop/kernel.hpp"
+
+namespace ingot {
+
+/// One OpenCL C 1.2 program with the kernels that run on a GPU, each with the name and the parameters that
+/// library.h gives it.
+std::string opencl_source(const std::vector<Kernel>& kernels);
+
+}  // namespace ingot
