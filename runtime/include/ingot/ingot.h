@@ -3,6 +3,8 @@
  * Ownership.  A Model or Context belongs to the caller until it is released, in any order: a Context keeps
  *             its Model alive. Tensors stay the caller's and are used in place; no pointer to one is kept
  *             after a call returns. Each function that lends out memory says for how long.
+ * GPUs.       A run on tensors in device memory only enqueues work on a stream. Those tensors, and the
+ *             stream's order, are the caller's to respect until that work is done. See docs/gpu.md.
  * Threading.  A Model is immutable: any number of threads may share it. A Context serves one thread at a
  *             time. To run in parallel, give each thread its own Context.
  * Errors.     No exception or abort crosses this interface. A function that can fail returns a status and
@@ -45,7 +47,8 @@ typedef enum IngotStatus {
   INGOT_UNSUPPORTED_MACHINE = 3, /* compiled for another architecture, CPU or device */
   INGOT_RUN_FAILED = 4,          /* the model rejected its data: an index out of range, say */
   INGOT_OUT_OF_MEMORY = 5,
-  INGOT_INTERNAL_ERROR = 6
+  INGOT_INTERNAL_ERROR = 6,
+  INGOT_DEVICE_ERROR = 7 /* a GPU's driver reported a failure */
 } IngotStatus;
 
 /* The INGOT_ABI_VERSION that the runtime was built with. */
@@ -60,7 +63,11 @@ typedef struct IngotModel IngotModel;
 
 typedef struct IngotModelOptions {
   size_t struct_size; /* sizeof(IngotModelOptions) */
-  DLDevice device;    /* by default, the device that the pair was compiled for */
+  DLDevice device;    /* by default, the first device of the kind that the pair was compiled for */
+  /* A CUcontext or cl_context to work in; a CUcontext must outlive the Model. By default, CUDA takes the
+   * thread's current context, unless `device` names another GPU, or else the device's primary context.
+   * OpenCL makes a context. Given one, it counts device_id among the devices of that context. */
+  void* device_context;
 } IngotModelOptions;
 
 /* An input or output, as the model declares it. It lives as long as the Model. */
@@ -77,6 +84,10 @@ typedef struct IngotTensorInfo {
 INGOT_API IngotStatus ingot_model_load(const char* path, const IngotModelOptions* options,
                                        IngotModel** model);
 INGOT_API void ingot_model_release(IngotModel* model);
+
+/* Where the model runs: kDLCPU, kDLCUDA or kDLOpenCL. The name lives as long as the Model. */
+INGOT_API DLDevice ingot_model_device(const IngotModel* model);
+INGOT_API const char* ingot_model_device_name(const IngotModel* model);
 
 INGOT_API size_t ingot_model_input_count(const IngotModel* model);
 INGOT_API size_t ingot_model_output_count(const IngotModel* model);
@@ -99,7 +110,7 @@ typedef struct IngotContextOptions {
 
 typedef struct IngotRunOptions {
   size_t struct_size; /* sizeof(IngotRunOptions) */
-  void* stream;       /* the device queue to run on; null for a model that runs on the CPU */
+  void* stream;       /* a CUstream or cl_command_queue; null is CUDA's default stream, or a private queue */
   int32_t profile;    /* non-zero adds this run to the Context's profile */
 } IngotRunOptions;
 
@@ -124,6 +135,10 @@ INGOT_API void ingot_context_seed(IngotContext* context, uint64_t seed);
  * An output whose data is null is owned by the Context, which fills in the whole DLTensor. Its data and
  * shape last until the next run, which may still take it as an input, or again as that output.
  *
+ * On a GPU, each tensor may be in host or device memory, and an output that the Context owns is on the GPU
+ * if its `device` says so. A run with a tensor in host memory waits for the device. Any other run may return
+ * before the device has started on it.
+ *
  * A run with shapes that the Context has seen before allocates nothing. */
 INGOT_API IngotStatus ingot_context_run(IngotContext* context, const DLTensor* inputs, size_t input_count,
                                         DLTensor* outputs, size_t output_count,
@@ -134,11 +149,30 @@ INGOT_API IngotStatus ingot_context_run_named(IngotContext* context, const Ingot
                                               size_t input_count, IngotNamedTensor* outputs,
                                               size_t output_count, const IngotRunOptions* options);
 
+/* Waits until the device has finished this Context's runs, and returns the first error that they found and
+ * that no call has returned yet. On the CPU there is nothing to wait for. */
+INGOT_API IngotStatus ingot_context_wait(IngotContext* context);
+
 /* Describes the outputs that inputs of these types and shapes would give; their data is not looked at.
  * Each output gets null data, and a shape that lasts until the next call of this function. The free
  * dimensions of a data-dependent output are -1. */
 INGOT_API IngotStatus ingot_context_infer_shapes(IngotContext* context, const DLTensor* inputs,
                                                  size_t input_count, DLTensor* outputs, size_t output_count);
+
+/* ---- Buffers ---- */
+
+/* Memory on a Model's GPU, for programs that do not call CUDA or OpenCL. It keeps its Model alive. */
+typedef struct IngotBuffer IngotBuffer;
+
+INGOT_API IngotStatus ingot_buffer_create(const IngotModel* model, size_t bytes, IngotBuffer** buffer);
+INGOT_API void ingot_buffer_release(IngotBuffer* buffer);
+
+/* The `data` of a DLTensor on ingot_model_device(): a CUDA pointer or a cl_mem. */
+INGOT_API void* ingot_buffer_data(const IngotBuffer* buffer);
+
+/* Copy to and from the start of the buffer, and return when that is done. They do not wait for any run. */
+INGOT_API IngotStatus ingot_buffer_write(IngotBuffer* buffer, const void* source, size_t bytes);
+INGOT_API IngotStatus ingot_buffer_read(const IngotBuffer* buffer, void* destination, size_t bytes);
 
 /* ---- Profiles ---- */
 

@@ -44,15 +44,18 @@ constexpr DLDataType dl_type_of() {
   return {std::is_signed_v<T> ? kDLInt : kDLUInt, bits, 1};
 }
 
-/// A dense tensor in host memory. It borrows both `data` and `shape`.
-inline DLTensor tensor_view(const void* data, DLDataType dtype, std::span<const int64_t> shape) {
+inline constexpr DLDevice host_device{kDLCPU, 0};
+
+/// A dense tensor. It borrows both `data` and `shape`. On an OpenCL device, `data` is a cl_mem.
+inline DLTensor tensor_view(const void* data, DLDataType dtype, std::span<const int64_t> shape,
+                            DLDevice device = host_device) {
   const auto rank = static_cast<int>(shape.size());
-  return {const_cast<void*>(data), {kDLCPU, 0}, rank, dtype, const_cast<int64_t*>(shape.data()), nullptr, 0};
+  return {const_cast<void*>(data), device, rank, dtype, const_cast<int64_t*>(shape.data()), nullptr, 0};
 }
 
 template <typename T>
-DLTensor tensor_view(const T* data, std::span<const int64_t> shape) {
-  return tensor_view(data, dl_type_of<T>(), shape);
+DLTensor tensor_view(const T* data, std::span<const int64_t> shape, DLDevice device = host_device) {
+  return tensor_view(data, dl_type_of<T>(), shape, device);
 }
 
 inline DLTensor tensor_view(const IngotStrings* strings, std::span<const int64_t> shape) {
@@ -69,6 +72,9 @@ std::span<T> tensor_elements(const DLTensor& tensor) {
   constexpr DLDataType wanted = dl_type_of<T>();
   if (tensor.dtype.code != wanted.code || tensor.dtype.bits != wanted.bits) {
     throw RuntimeError(INGOT_INVALID_ARGUMENT, "the tensor has another element type than the one asked for");
+  }
+  if (tensor.device.device_type == kDLCUDA || tensor.device.device_type == kDLOpenCL) {
+    throw RuntimeError(INGOT_INVALID_ARGUMENT, "the tensor is in device memory");
   }
   size_t count = 1;
   for (const int64_t size : tensor_shape(tensor)) count *= static_cast<size_t>(size);
@@ -88,12 +94,16 @@ inline std::string_view tensor_string(const DLTensor& tensor, size_t position) {
 /// A loaded pair. Immutable, so threads may share it.
 class Model {
  public:
-  explicit Model(const std::string& path, DLDevice device = {}) {
-    const IngotModelOptions options{sizeof(IngotModelOptions), device};
+  /// `device_context` is a CUcontext or a cl_context.
+  explicit Model(const std::string& path, DLDevice device = {}, void* device_context = nullptr) {
+    const IngotModelOptions options{sizeof(IngotModelOptions), device, device_context};
     IngotModel* model = nullptr;
     throw_if_failed(ingot_model_load(path.c_str(), &options, &model));
     handle_.reset(model);
   }
+
+  [[nodiscard]] DLDevice device() const { return ingot_model_device(handle()); }
+  [[nodiscard]] std::string_view device_name() const { return ingot_model_device_name(handle()); }
 
   [[nodiscard]] size_t input_count() const { return ingot_model_input_count(handle()); }
   [[nodiscard]] size_t output_count() const { return ingot_model_output_count(handle()); }
@@ -130,8 +140,30 @@ class Model {
   std::unique_ptr<IngotModel, void (*)(IngotModel*)> handle_{nullptr, ingot_model_release};
 };
 
+/// Memory on a Model's GPU, for programs that do not call CUDA or OpenCL.
+class Buffer {
+ public:
+  Buffer(const Model& model, size_t bytes) {
+    IngotBuffer* buffer = nullptr;
+    throw_if_failed(ingot_buffer_create(model.handle(), bytes, &buffer));
+    handle_.reset(buffer);
+  }
+
+  [[nodiscard]] void* data() const { return ingot_buffer_data(handle_.get()); }
+
+  void write(std::span<const std::byte> source) {
+    throw_if_failed(ingot_buffer_write(handle_.get(), source.data(), source.size()));
+  }
+  void read(std::span<std::byte> destination) const {
+    throw_if_failed(ingot_buffer_read(handle_.get(), destination.data(), destination.size()));
+  }
+
+ private:
+  std::unique_ptr<IngotBuffer, void (*)(IngotBuffer*)> handle_{nullptr, ingot_buffer_release};
+};
+
 struct RunSettings {
-  void* stream = nullptr;
+  void* stream = nullptr;  // a CUstream, a cudaStream_t or a cl_command_queue
   bool profile = false;
 };
 
@@ -153,7 +185,7 @@ class Context {
         ingot_context_run(handle(), inputs.data(), inputs.size(), outputs.data(), outputs.size(), &options));
   }
 
-  /// Runs into outputs that the Context owns until the next run.
+  /// Runs into outputs in host memory that the Context owns until the next run.
   std::span<const DLTensor> run(std::span<const DLTensor> inputs) {
     // The inputs may be the very span that the last run returned.
     staged_inputs_.assign(inputs.begin(), inputs.end());
@@ -170,6 +202,9 @@ class Context {
     throw_if_failed(ingot_context_run_named(handle(), inputs.data(), inputs.size(), outputs.data(),
                                             outputs.size(), &options));
   }
+
+  /// Waits for the device, and throws the first error that it found.
+  void wait() { throw_if_failed(ingot_context_wait(handle())); }
 
   /// The outputs that such inputs would give, with null data. Their shapes last until the next call.
   std::vector<DLTensor> infer_shapes(std::span<const DLTensor> inputs) {
