@@ -11,4 +11,7 @@ namespace ingot {
 /// library.h gives it.
 std::string opencl_source(const std::vector<Kernel>& kernels);
 
+/// Whether the kernel needs a device that has float64.
+bool uses_float64(const Kernel& kernel);
+
 }  // namespace ingot

@@ -1,0 +1,21 @@
+// Each arithmetic operation on single numbers, as OpenCL C that has the meaning that expr/scalar.cpp gives
+// it.
+#pragma once
+
+#include <vector>
+
+#include "compiler/codegen/opencl/syntax.hpp"
+
+namespace ingot::opencl {
+
+/// One lane of `expr`, which is arithmetic, from that lane of its operands.
+/// Intermediate values are written to `listing`.
+Term operation(Listing& listing, Expr expr, std::vector<Term> operands);
+
+/// a + b, a * b, or the lesser or the greater, as `reduce_lanes` needs them.
+Term combination(Listing& listing, Op combiner, const Term& a, const Term& b);
+
+/// The functions that the text of a cast to or from float16 calls.
+extern const std::string_view half_conversion_functions;
+
+}  // namespace ingot::opencl
