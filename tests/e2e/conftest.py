@@ -1,9 +1,18 @@
+import os
+from pathlib import Path
+
 import pytest
 
 pytest.register_assert_rewrite("harness", "node_suite")
 
 from harness import Case, arrays, graph, ingot, normal, weights  # noqa: E402
 from node_suite.report import pytest_addoption, pytest_terminal_summary  # noqa: E402, F401
+
+
+def pytest_configure():
+    """PoCL takes a second to build a program that it has not seen before."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    os.environ.setdefault("POCL_CACHE_DIR", str(cache / "ingot" / "pocl"))
 
 
 def pytest_collectstart():
@@ -20,6 +29,12 @@ def _isolated(tmp_path, monkeypatch):
     """Every test starts in an empty folder, with the same random numbers."""
     monkeypatch.chdir(tmp_path)
     arrays.reseed()
+
+
+@pytest.fixture
+def opencl(monkeypatch):
+    """Every compile that names no target is for OpenCL."""
+    monkeypatch.setenv("INGOT_TARGET", "opencl")
 
 
 @pytest.fixture

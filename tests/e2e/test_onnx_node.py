@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from harness import INGOT, Pair, execute, reference, refused, save_npz
-from harness.tool import HANG_SECONDS
+from harness.tool import HANG_SECONDS, target_flags
 from node_suite.data import NAMES, NodeTest, assert_matches
 from node_suite.exceptions import DISPUTED, NEEDS_BIND, RANDOM, REFUSED, entry_for
 
@@ -22,13 +22,13 @@ def outputs_of(test, bound=()):
         refused(f"compile {test.path} -o model", "--bind")
         save_npz("bound.npz", {name: inputs.pop(name) for name in bound})
         flags = ["--bind", "bound.npz"]
-    execute(INGOT, "compile", test.path, "-o", "model", *flags)
+    execute(INGOT, "compile", test.path, "-o", "model", *flags, *target_flags())
     return Pair("model").run(inputs)
 
 
 def assert_refused(test, message):
     """When compiling, or when running if it depends on an input."""
-    command = [INGOT, "compile", test.path, "-o", "model"]
+    command = [INGOT, "compile", test.path, "-o", "model", *target_flags()]
     process = subprocess.run(command, capture_output=True, text=True, timeout=HANG_SECONDS, check=False)
     if process.returncode == 0:
         save_npz("inputs.npz", test.case().inputs)
@@ -74,14 +74,11 @@ def onnxruntime_passes(test):
 def test_node(name, record_property, pytestconfig):
     test = NodeTest.named(name)
     is_comparable = test.has_plain_types and not entry_for(name, RANDOM | DISPUTED)
-    record_property("is_comparable", is_comparable)
+    result = {"is_comparable": is_comparable, "outcome": "FAIL"}
+    record_property("node_test", result)
     if is_comparable and pytestconfig.getoption("--count-onnxruntime"):
-        record_property("onnxruntime_passes", onnxruntime_passes(test))
-    outcome = "FAIL"
-    try:
-        outcome = judge(name, test)
-    finally:
-        record_property("node_outcome", outcome)
+        result["onnxruntime_passes"] = onnxruntime_passes(test)
+    result["outcome"] = judge(name, test)
 
 
 def test_every_exception_names_a_test():

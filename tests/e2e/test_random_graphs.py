@@ -17,6 +17,15 @@ SEEDS = range(*map(int, os.environ.get("INGOT_SEEDS", "0:40").split(":")))
 TOLERANCE = 1e-4
 
 
+def assert_near(outputs, expected, what=""):
+    assert outputs.keys() == expected.keys()
+    for name, wanted in expected.items():
+        slack = TOLERANCE * max(1, np.sqrt(np.mean(wanted**2)))
+        np.testing.assert_allclose(
+            outputs[name], wanted, TOLERANCE, slack, err_msg=f"{name} {what}", strict=True
+        )
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_graph(seed):
     cases = random_graph(seed).cases()
@@ -24,10 +33,4 @@ def test_random_graph(seed):
     for level in ["O0", "O3"]:
         pair = compile_case(cases[0], f"-{level}", level)
         for case, expected in zip(cases, expectations, strict=True):
-            outputs = pair.run(case.inputs)
-            assert outputs.keys() == expected.keys()
-            for name, wanted in expected.items():
-                slack = TOLERANCE * max(1, np.sqrt(np.mean(wanted**2)))
-                np.testing.assert_allclose(
-                    outputs[name], wanted, TOLERANCE, slack, err_msg=f"{name} at -{level}", strict=True
-                )
+            assert_near(pair.run(case.inputs), expected, f"at -{level}")

@@ -20,7 +20,12 @@ def side_by_side(cases):
     cases = list(cases)
     merged, inputs = onnx.GraphProto(name="test"), {}
     for number, case in enumerate(cases):
-        merged.MergeFrom(compose.add_prefix_graph(case.model.graph, f"{number}."))
+        part = compose.add_prefix_graph(case.model.graph, f"{number}.")
+        for value in [*part.input, *part.output]:
+            for dim in value.type.tensor_type.shape.dim:
+                if dim.dim_param:
+                    dim.dim_param = f"{dim.dim_param}_{number}"
+        merged.MergeFrom(part)
         inputs |= {f"{number}.{name}": array for name, array in case.inputs.items()}
     opsets = {(opset.domain, opset.version) for case in cases for opset in case.model.opset_import}
     imports = [helper.make_opsetid(*opset) for opset in sorted(opsets)]

@@ -1,4 +1,7 @@
-"""Calls the `ingot` binary: build/ingot, or the one that the variable INGOT names."""
+"""Calls the `ingot` binary: build/ingot, or the one that the variable INGOT names.
+
+INGOT_TARGET, such as "opencl", is the target of every compile that names none itself.
+"""
 
 import functools
 import json
@@ -30,9 +33,16 @@ def execute(*command, status=0, **options):
     return process
 
 
+def target_flags():
+    target = os.environ.get("INGOT_TARGET")
+    return ["--target", target] if target else []
+
+
 def ingot(line, *more, status=0):
     """Splits `line` as a shell would; `more` go as they are. A graph that it writes must fit the schema."""
     words = [*shlex.split(line), *map(str, more)]
+    if words[:1] == ["compile"] and not any(word.startswith("--target") for word in words):
+        words += target_flags()
     process = execute(INGOT, *words, status=status)
     if status == 0 and words[0] == "compile" and "-o" in words:
         graph_schema().validate(json.loads(Path(f"{words[words.index('-o') + 1]}.json").read_text()))

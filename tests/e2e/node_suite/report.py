@@ -7,20 +7,22 @@ def pytest_addoption(parser):
     parser.addoption(
         "--count-onnxruntime", action="store_true", help="count ONNX Runtime's node test passes too"
     )
+    parser.addoption(
+        "--all-node-tests", action="store_true", help="run all node tests on OpenCL, not a share"
+    )
 
 
 def pytest_terminal_summary(terminalreporter):
     reports = [*terminalreporter.stats.get("passed", []), *terminalreporter.stats.get("failed", [])]
-    tests = [dict(report.user_properties) for report in reports]
-    tests = [test for test in tests if "node_outcome" in test]
+    tests = [value for report in reports for key, value in report.user_properties if key == "node_test"]
     if not tests:
         return
     terminalreporter.section("ONNX's node tests")
-    for outcome, count in Counter(test["node_outcome"] for test in tests).most_common():
+    for outcome, count in Counter(test["outcome"] for test in tests).most_common():
         terminalreporter.line(f"{count:5}  {outcome}")
 
     counted = [test for test in tests if test["is_comparable"]]
-    ours = Counter(test["node_outcome"] for test in counted)
+    ours = Counter(test["outcome"] for test in counted)
     terminalreporter.line(f"Of {len(counted)} deterministic, undisputed tests on plain tensor types:")
     terminalreporter.line(f"{ours['pass']:5}  pass in Ingot, and {ours['pass with --bind']} more with --bind")
     if terminalreporter.config.getoption("--count-onnxruntime"):
