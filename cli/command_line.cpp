@@ -39,7 +39,7 @@ void add_flags(CLI::App& app, RunnerFlags& runner) {
       ->option_text("MODE");
   add_flags(app, runner.shapes);
   add_count(app, "--threads", runner.threads, 1024,
-            "Threads to use (default: the cores this process may use)");
+            "CPU threads to use (default: the cores this process may use)");
   app.add_option("--device", runner.device,
                  "cpu, cuda[:N] or cl[:N] (default: what the pair was compiled for)")
       ->option_text("DEVICE");
@@ -48,9 +48,10 @@ void add_flags(CLI::App& app, RunnerFlags& runner) {
 
 std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
   return {
-      app.add_option(
-             "--target", flags.target,
-             "\"llvm\" (this CPU, the default), \"llvm -mcpu=CPU\" or \"llvm -mtriple=TRIPLE -mcpu=CPU\"")
+      app.add_option("--target", flags.target,
+                     "\"llvm\" (this CPU, the default), \"llvm [-mtriple=TRIPLE] -mcpu=CPU\",\n"
+                     "\"cuda [-arch=sm_75] [-tensor-cores=none|f16|tf32]\" or\n"
+                     "\"opencl [-max-threads=256] [-max-shared-bytes=32768]\"")
           ->option_text("TARGET"),
       app.add_option("--bind", flags.bind, "Turn the inputs that the file names into constants")
           ->option_text("FILE"),
@@ -72,9 +73,9 @@ void add_flags(CLI::App& app, CompileCommand& command) {
   add_flags(app, command.compile);
   add_flags(app, command.shapes);
   add_repeatable(app, "--dump-code", command.dump_code, "KINDS",
-                 "Also write PREFIX.KIND for any of graph,loop,ll,asm")
+                 "Also write PREFIX.KIND for any of graph,loop,ll,asm,ptx,cl")
       ->delimiter(',')
-      ->check(CLI::IsMember({"graph", "loop", "ll", "asm"}));
+      ->check(CLI::IsMember({"graph", "loop", "ll", "asm", "ptx", "cl"}));
 
   std::vector<std::string> stages = pass_names();
   stages.insert(stages.begin(), "import");
@@ -99,7 +100,7 @@ void add_flags(CLI::App& app, BenchCommand& command) {
   add_flags(app, command.runner);
   add_count(app, "--repeat", command.repeat, 100'000'000, "Calls to time (default: about a second's worth)");
   app.add_flag("--profile", command.profile,
-               "Repeat the calls, and hold each kernel's time against its floor");
+               "Repeat the calls, and give each kernel's time; on the CPU, also its floor");
   app.add_option("--trace", command.trace, "Write the profile as a trace that Perfetto opens")
       ->option_text("FILE");
 }
@@ -114,7 +115,7 @@ void add_flags(CLI::App& app, InspectCommand& command) {
 void add_flags(CLI::App& app, VerifyCommand& command) {
   add_flags(app, command.runner);
   app.get_option("pair")->description(
-      "PREFIX.json, PREFIX.so or PREFIX; or MODEL.onnx, to hold it against -O0");
+      "PREFIX.json, PREFIX.so or PREFIX; or MODEL.onnx, to hold it against -O0 on this CPU");
   CLI::Option* expected = add_repeatable(app, "--expected", command.expected, "FILE",
                                          "A pair's expected outputs: .npz, .npy or ONNX .pb");
   for (CLI::Option* option : add_flags(app, command.compile)) option->excludes(expected);
@@ -157,7 +158,8 @@ ExitCode run_command_line(int argc, const char* const* argv) {
   ExitCode code = ExitCode::done;
   add_subcommand<CompileCommand>(program, code, "compile",
                                  "Compile an ONNX model into PREFIX.so and PREFIX.json",
-                                 "ingot compile resnet18.onnx -o resnet18 --dim batch=1");
+                                 "ingot compile resnet18.onnx -o resnet18 --dim batch=1\n"
+                                 "  ingot compile resnet18.onnx -o resnet18 --target \"cuda -arch=sm_80\"");
   add_subcommand<RunCommand>(program, code, "run", "Run a compiled model once",
                              "ingot run resnet18.json -i image.npy -o logits.npz --print-top 5");
   add_subcommand<BenchCommand>(program, code, "bench", "Time a compiled model",
@@ -167,7 +169,7 @@ ExitCode run_command_line(int argc, const char* const* argv) {
   add_subcommand<VerifyCommand>(program, code, "verify",
                                 "Compare a pair with expected outputs, or an optimised model with -O0",
                                 "ingot verify resnet18.json --inputs in.npz --expected out.npz\n"
-                                "  ingot verify resnet18.onnx --dim batch=1");
+                                "  ingot verify resnet18.onnx --dim batch=1 --target opencl");
   try {
     program.parse(argc, argv);
   } catch (const CLI::Success& request) {

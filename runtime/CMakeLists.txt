@@ -13,6 +13,10 @@ set_target_properties(ingot_runtime_objects PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON)
 
+# These run once, at load, so their size counts for more than their speed.
+set_property(SOURCE src/model.cpp src/plan.cpp src/gpu/gpu_model.cpp src/cuda/device.cpp src/cuda/gpu_context.cpp
+  src/opencl/device.cpp src/opencl/program.cpp APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+
 add_library(ingot_runtime SHARED $<TARGET_OBJECTS:ingot_runtime_objects>)
 add_library(ingot_runtime_static STATIC $<TARGET_OBJECTS:ingot_runtime_objects>)
 foreach(library ingot_runtime ingot_runtime_static)

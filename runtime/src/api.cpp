@@ -10,6 +10,7 @@
 
 #include "runtime/src/context.hpp"
 #include "runtime/src/failure.hpp"
+#include "runtime/src/gpu/buffer.hpp"
 #include "runtime/src/model.hpp"
 
 struct IngotModel {
@@ -18,6 +19,10 @@ struct IngotModel {
 
 struct IngotContext {
   ingot::runtime::Context context;
+};
+
+struct IngotBuffer {
+  ingot::runtime::Buffer buffer;
 };
 
 namespace {
@@ -89,11 +94,20 @@ IngotStatus ingot_model_load(const char* path, const IngotModelOptions* options,
   return guarded([&] {
     *required(model, "model") = nullptr;
     const auto paths = ingot::runtime::pair_paths(required(path, "path"));
-    *model = new IngotModel{std::make_shared<ingot::runtime::Model>(paths, read_options(options).device)};
+    *model = new IngotModel{std::make_shared<ingot::runtime::Model>(paths, read_options(options))};
   });
 }
 
 void ingot_model_release(IngotModel* model) { delete model; }
+
+DLDevice ingot_model_device(const IngotModel* model) {
+  return model == nullptr ? DLDevice{} : model->model->device();
+}
+
+const char* ingot_model_device_name(const IngotModel* model) {
+  if (model == nullptr) return "";
+  return model->model->gpu() == nullptr ? "cpu" : model->model->gpu()->device().name().c_str();
+}
 
 size_t ingot_model_input_count(const IngotModel* model) {
   return model == nullptr ? 0 : model->model->inputs().size();
@@ -162,11 +176,41 @@ IngotStatus ingot_context_run_named(IngotContext* context, const IngotNamedTenso
   });
 }
 
+IngotStatus ingot_context_wait(IngotContext* context) {
+  return guarded([&] { required(context, "context")->context.wait(); });
+}
+
 IngotStatus ingot_context_infer_shapes(IngotContext* context, const DLTensor* inputs, size_t input_count,
                                        DLTensor* outputs, size_t output_count) {
   return guarded([&] {
     auto& self = required(context, "context")->context;
     self.infer_shapes(array(inputs, input_count, "inputs"), array(outputs, output_count, "outputs"));
+  });
+}
+
+IngotStatus ingot_buffer_create(const IngotModel* model, size_t bytes, IngotBuffer** buffer) {
+  return guarded([&] {
+    *required(buffer, "buffer") = nullptr;
+    *buffer = new IngotBuffer{{required(model, "model")->model, bytes}};
+  });
+}
+
+void ingot_buffer_release(IngotBuffer* buffer) { delete buffer; }
+
+void* ingot_buffer_data(const IngotBuffer* buffer) {
+  return buffer == nullptr ? nullptr : buffer->buffer.data();
+}
+
+IngotStatus ingot_buffer_write(IngotBuffer* buffer, const void* source, size_t bytes) {
+  return guarded([&] {
+    required(buffer, "buffer")->buffer.write(array(static_cast<const std::byte*>(source), bytes, "source"));
+  });
+}
+
+IngotStatus ingot_buffer_read(const IngotBuffer* buffer, void* destination, size_t bytes) {
+  return guarded([&] {
+    required(buffer, "buffer")
+        ->buffer.read(array(static_cast<std::byte*>(destination), bytes, "destination"));
   });
 }
 

@@ -7,17 +7,17 @@
 #include "runtime/src/tensor_check.hpp"
 
 namespace ingot::runtime {
-namespace {
-
-const char* role(bool is_output) { return is_output ? "output" : "input"; }
-
-}  // namespace
 
 DLTensor describe(const Port& port, std::vector<int64_t>& shape) {
   return {nullptr, {kDLCPU, 0}, static_cast<int>(shape.size()), port.dtype, shape.data(), nullptr, 0};
 }
 
-Bindings::Bindings(const Plan& plan, Frame& frame) : plan_(plan), frame_(frame), owned_(plan.outputs.size()) {
+Bindings::Bindings(const Plan& plan, Frame& frame, GpuPorts* gpu)
+    : plan_(plan),
+      frame_(frame),
+      gpu_(gpu),
+      owned_(plan.outputs.size()),
+      extents_(plan.inputs.size() + plan.outputs.size()) {
   std::vector<bool> bound(plan.size_names.size());
   for (const Port& input : plan.inputs) {
     std::vector<size_t>& axes = binding_axes_.emplace_back();
@@ -33,7 +33,6 @@ Bindings::Bindings(const Plan& plan, Frame& frame) : plan_(plan), frame_(frame),
       storage.shape.resize(plan.outputs[position].shape.size());
     }
   }
-  extents_.reserve(plan.inputs.size() + plan.outputs.size());
 }
 
 void Bindings::bind_input_sizes(std::span<const DLTensor> inputs, bool& changed) {
@@ -60,12 +59,17 @@ void Bindings::bind_memory(std::span<const DLTensor> inputs, std::span<DLTensor>
     DLTensor& tensor = outputs[position];
     // The caller may hand back what a run gave it. Its memory can move now, so leave no pointer to it.
     for (const Storage& storage : owned.storages) {
-      if (tensor.data == storage.block.data()) tensor.data = nullptr;
+      if (tensor.data == storage.block.data() || tensor.data == storage.gpu_block.address().data())
+        tensor.data = nullptr;
     }
     owned.in_use = tensor.data == nullptr;
-    if (!owned.in_use) bind_tensor(plan_.outputs[position], tensor, true);
+    if (!owned.in_use) {
+      bind_tensor(plan_.outputs[position], tensor, true);
+    } else if (gpu_ != nullptr) {
+      owned.on_gpu = asks_for_gpu(plan_.outputs[position], tensor.device);
+    }
   }
-  refuse_overlaps();
+  extents_.refuse_overlaps();
 
   for (size_t position = 0; position < outputs.size(); ++position) {
     if (!owned_[position].in_use) continue;
@@ -75,46 +79,62 @@ void Bindings::bind_memory(std::span<const DLTensor> inputs, std::span<DLTensor>
 }
 
 void Bindings::bind_tensor(const Port& port, const DLTensor& tensor, bool is_output) {
-  const TensorCheck check(role(is_output), plan_, port, tensor);
+  const TensorCheck check(is_output ? "output" : "input", plan_, port, tensor);
   if (is_output && !port.data_dependent) check.require_shape(frame_.registers);
+  if (gpu_ != nullptr) {
+    bind_for_gpu(port, check, is_output);
+    return;
+  }
   const std::span<std::byte> memory = check.memory();
   if (memory.empty()) {
     frame_.addresses[port.buffer] = &nowhere_;
     return;
   }
   frame_.addresses[port.buffer] = memory.data();
-  const auto first = reinterpret_cast<uintptr_t>(memory.data());
-  extents_.push_back({first, first + memory.size(), &port, is_output});
+  extents_.add({{memory.data(), memory.size()}, &port, is_output});
 }
 
-/// Kernels assume that nothing else points into what they write. Inputs may overlap one another.
-void Bindings::refuse_overlaps() {
-  std::ranges::sort(extents_, {}, &Extent::first);
-  // Comparing with the extent that reaches furthest is enough: it contains every other overlap.
-  const Extent* furthest = nullptr;
-  for (const Extent& extent : extents_) {
-    if (furthest != nullptr && extent.first < furthest->end && (extent.is_output || furthest->is_output)) {
-      const auto [output, other] =
-          extent.is_output ? std::pair(&extent, furthest) : std::pair(furthest, &extent);
-      fail(INGOT_INVALID_ARGUMENT, "output \"", output->port->name, "\" overlaps ", role(other->is_output),
-           " \"", other->port->name, "\"; each output needs memory of its own");
+void Bindings::bind_for_gpu(const Port& port, const TensorCheck& check, bool is_output) {
+  if (is_host_memory(check.tensor().device)) {
+    const std::span<std::byte> memory = check.memory();
+    if (!memory.empty()) {
+      if (gpu_->queue().is_device_memory(memory.data())) {
+        check.refuse("host memory, as its device says", "a pointer to device memory");
+      }
+      extents_.add({{memory.data(), memory.size()}, &port, is_output});
     }
-    if (furthest == nullptr || extent.end > furthest->end) furthest = &extent;
+    gpu_->bind_host(port, memory);
+    return;
   }
+  check.require_gpu(gpu_->device());
+  const size_t bytes = check.byte_count();
+  if (bytes == 0) {
+    gpu_->bind_empty(port);
+    return;
+  }
+  const Location location = gpu_->queue().locate(check, bytes, is_output);
+  extents_.add({{location.in_allocation, bytes}, &port, is_output});
+  gpu_->bind_device(port, location, bytes);
 }
 
-const Bindings::Extent* Bindings::tensor_within(const Block& block) const {
-  const auto first = reinterpret_cast<uintptr_t>(block.data());
-  const auto found = std::ranges::lower_bound(extents_, first, {}, &Extent::first);
-  return found != extents_.end() && found->first < first + block.capacity() ? &*found : nullptr;
+bool Bindings::asks_for_gpu(const Port& port, DLDevice label) const {
+  if (static_cast<int>(label.device_type) == 0 || is_host_memory(label)) return false;
+  if (names_gpu(label, gpu_->device())) return true;
+  fail(INGOT_INVALID_ARGUMENT, "output \"", port.name, "\": expected device cpu or ",
+       device_name(gpu_->device()), ", given ", device_name(label));
+}
+
+MemoryRange Bindings::OwnedOutput::memory() {
+  if (on_gpu) return {storage().gpu_block.address(), storage().gpu_block.capacity()};
+  return {storage().block.data(), storage().block.capacity()};
 }
 
 void Bindings::choose_storage(size_t position) {
   OwnedOutput& owned = owned_[position];
-  if (tensor_within(owned.storage().block) == nullptr) return;
+  if (extents_.find_within(owned.memory()) == nullptr) return;
   owned.current = 1 - owned.current;
-  if (const Extent* stale = tensor_within(owned.storage().block)) {
-    fail(INGOT_INVALID_ARGUMENT, role(stale->is_output), " \"", stale->port->name, "\" points into output \"",
+  if (const Extent* stale = extents_.find_within(owned.memory())) {
+    fail(INGOT_INVALID_ARGUMENT, stale->role(), " \"", stale->port->name, "\" points into output \"",
          plan_.outputs[position].name,
          "\" of an earlier run; the Context keeps that only until the next run");
   }
@@ -131,11 +151,19 @@ size_t Bindings::record_shape(size_t position) {
 void Bindings::allocate_output(size_t position, size_t bytes, bool keep) {
   const Port& port = plan_.outputs[position];
   OwnedOutput& owned = owned_[position];
-  if (owned.in_use) {
-    frame_.addresses[port.buffer] =
-        owned.storage().block.reserve(std::max(bytes, record_shape(position)), keep);
-  } else {
+  if (!owned.in_use) {
     TensorCheck("output", plan_, port, outputs_[position]).require_shape(frame_.registers);
+    return;
+  }
+  Storage& storage = owned.storage();
+  const size_t tensor_bytes = record_shape(position);
+  const size_t room = std::max(bytes, tensor_bytes);
+  if (gpu_ == nullptr) {
+    frame_.addresses[port.buffer] = storage.block.reserve(room, keep);
+  } else if (owned.on_gpu) {
+    frame_.gpu_addresses[port.buffer] = storage.gpu_block.reserve(gpu_->queue(), room, keep);
+  } else {
+    gpu_->bind_host(port, {storage.block.reserve(tensor_bytes), tensor_bytes}, room, keep);
   }
 }
 
@@ -145,6 +173,9 @@ void Bindings::publish_outputs() {
     Storage& storage = owned_[position].storage();
     outputs_[position] = describe(plan_.outputs[position], storage.shape);
     outputs_[position].data = storage.block.data();
+    if (!owned_[position].on_gpu) continue;
+    outputs_[position].data = storage.gpu_block.address().data();
+    outputs_[position].device = gpu_->device();
   }
 }
 

@@ -9,7 +9,9 @@
 #include <vector>
 
 #include "runtime/src/cpu/block.hpp"
+#include "runtime/src/extents.hpp"
 #include "runtime/src/frame.hpp"
+#include "runtime/src/gpu/gpu_ports.hpp"
 #include "runtime/src/plan.hpp"
 
 namespace ingot::runtime {
@@ -17,7 +19,8 @@ namespace ingot::runtime {
 /// A run calls these in the order in which they are declared. There is one tensor for each port.
 class Bindings {
  public:
-  Bindings(const Plan& plan, Frame& frame);
+  /// `gpu` is null for a model that runs on the CPU.
+  Bindings(const Plan& plan, Frame& frame, GpuPorts* gpu);
 
   /// Sets the sizes that the inputs' shapes name. Sets `changed` if it alters one, even when it then fails.
   void bind_input_sizes(std::span<const DLTensor> inputs, bool& changed);
@@ -34,6 +37,7 @@ class Bindings {
  private:
   struct Storage {
     Block block;
+    DeviceBlock gpu_block;
     std::vector<int64_t> shape;
   };
 
@@ -42,30 +46,25 @@ class Bindings {
     std::array<Storage, 2> storages;
     size_t current = 0;
     bool in_use = false;
+    bool on_gpu = false;
 
     Storage& storage() { return storages[current]; }
-  };
-
-  /// The memory of one of the caller's tensors.
-  struct Extent {
-    uintptr_t first;
-    uintptr_t end;
-    const Port* port;
-    bool is_output;
+    MemoryRange memory();
   };
 
   void bind_tensor(const Port& port, const DLTensor& tensor, bool is_output);
-  void refuse_overlaps();
-  [[nodiscard]] const Extent* tensor_within(const Block& block) const;
+  void bind_for_gpu(const Port& port, const TensorCheck& check, bool is_output);
+  [[nodiscard]] bool asks_for_gpu(const Port& port, DLDevice label) const;
   void choose_storage(size_t position);
   size_t record_shape(size_t position);
 
   const Plan& plan_;
   Frame& frame_;
+  GpuPorts* gpu_;
   /// For each input, the axes that are the first use of a named size.
   std::vector<std::vector<size_t>> binding_axes_;
   std::vector<OwnedOutput> owned_;
-  std::vector<Extent> extents_;
+  Extents extents_;
   std::span<DLTensor> outputs_;
   /// Where empty tensors point, so that no buffer is ever null.
   std::max_align_t nowhere_{};

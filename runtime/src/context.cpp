@@ -25,30 +25,74 @@ size_t choose_thread_count(int requested) {
 Context::Context(std::shared_ptr<const Model> model, const IngotContextOptions& options)
     : model_(std::move(model)),
       frame_{model_->plan().initial_registers, std::vector<void*>(model_->plan().buffers.size())},
-      bindings_(model_->plan(), frame_),
+      gpu_(model_->gpu() != nullptr ? std::make_unique<GpuExecutor>(model_->plan(), *model_->gpu(), frame_)
+                                    : nullptr),
+      gpu_ports_(gpu_ ? std::make_unique<GpuPorts>(model_->plan(), *gpu_, frame_) : nullptr),
+      bindings_(model_->plan(), frame_, gpu_ports_.get()),
       strings_(*model_),
       profile_(model_->plan()),
       named_inputs_(model_->inputs().size()),
       named_outputs_(model_->outputs().size()),
       inferred_shapes_(model_->outputs().size()),
-      executor_(*model_, frame_, bindings_, choose_thread_count(options.threads)) {}
+      executor_(*model_, frame_, bindings_, gpu_.get(), choose_thread_count(options.threads)) {}
+
+Context::~Context() {
+  // Work in flight uses the memory that is about to be freed.
+  try {
+    wait();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): nobody is left to tell
+  }
+}
 
 void Context::run(std::span<const DLTensor> inputs, std::span<DLTensor> outputs,
                   const IngotRunOptions& options) {
-  if (options.stream != nullptr) fail(INGOT_INVALID_ARGUMENT, "a model that runs on the CPU takes no stream");
+  if (options.stream != nullptr && !gpu_) {
+    fail(INGOT_INVALID_ARGUMENT, "a model that runs on the CPU takes no stream");
+  }
   resolve_shapes(inputs, outputs.size());
   inputs = strings_.number_inputs(inputs);
   strings_.claim_outputs(outputs);
-  bindings_.bind_memory(inputs, outputs);
-  executor_.run(options.profile != 0 ? &profile_ : nullptr);
+  Profile* profile = options.profile != 0 ? &profile_ : nullptr;
+  if (gpu_) {
+    run_on_gpu(inputs, outputs, options.stream, profile);
+  } else {
+    bindings_.bind_memory(inputs, outputs);
+    executor_.run(profile);
+  }
   bindings_.publish_outputs();
   strings_.spell_outputs(outputs);
 }
 
+void Context::run_on_gpu(std::span<const DLTensor> inputs, std::span<DLTensor> outputs, void* stream,
+                         Profile* profile) {
+  gpu_ports_->begin(stream);
+  bindings_.bind_memory(inputs, outputs);
+  try {
+    gpu_ports_->send_inputs();
+    executor_.run(profile);
+    gpu_ports_->fetch_outputs();
+    if (gpu_ports_->uses_host_memory() || profile != nullptr) {
+      gpu_->wait();
+    } else {
+      gpu_->queue().submit();
+    }
+  } catch (...) {
+    // Leaves no copy in flight, and no error for the next run. One that a kernel found came first, and wins.
+    if (!gpu_->queue().is_recorded()) gpu_->wait();
+    throw;
+  }
+}
+
+void Context::wait() {
+  if (!gpu_) return;
+  gpu_->queue().resume();
+  gpu_->wait();
+}
+
 void Context::run_named(std::span<const IngotNamedTensor> inputs, std::span<IngotNamedTensor> outputs,
                         const IngotRunOptions& options) {
-  named_inputs_.arrange(model_->inputs(), inputs);
-  named_outputs_.arrange(model_->outputs(), outputs);
+  named_inputs_.arrange(model_->inputs(), inputs, model_->device());
+  named_outputs_.arrange(model_->outputs(), outputs, model_->device());
   for (size_t position = 0; position < model_->inputs().size(); ++position) {
     if (named_inputs_.sources[position] == Arrangement::absent) {
       fail(INGOT_INVALID_ARGUMENT, "input \"", model_->inputs().info(position)->name, "\" is missing");
@@ -86,8 +130,9 @@ void Context::resolve_shapes(std::span<const DLTensor> inputs, size_t output_cou
   shapes_are_stale_ = false;
 }
 
-void Context::Arrangement::arrange(const PortTable& ports, std::span<const IngotNamedTensor> named) {
-  std::ranges::fill(tensors, DLTensor{});
+void Context::Arrangement::arrange(const PortTable& ports, std::span<const IngotNamedTensor> named,
+                                   DLDevice device) {
+  std::ranges::fill(tensors, DLTensor{.device = device});
   std::ranges::fill(sources, absent);
   for (size_t source = 0; source < named.size(); ++source) {
     const auto& [name, tensor] = named[source];

@@ -10,6 +10,8 @@
 #include "runtime/src/bindings.hpp"
 #include "runtime/src/executor.hpp"
 #include "runtime/src/frame.hpp"
+#include "runtime/src/gpu/gpu_executor.hpp"
+#include "runtime/src/gpu/gpu_ports.hpp"
 #include "runtime/src/model.hpp"
 #include "runtime/src/profile.hpp"
 #include "runtime/src/string_ports.hpp"
@@ -19,11 +21,15 @@ namespace ingot::runtime {
 class Context {
  public:
   Context(std::shared_ptr<const Model> model, const IngotContextOptions& options);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
 
   void run(std::span<const DLTensor> inputs, std::span<DLTensor> outputs, const IngotRunOptions& options);
   void run_named(std::span<const IngotNamedTensor> inputs, std::span<IngotNamedTensor> outputs,
                  const IngotRunOptions& options);
   void infer_shapes(std::span<const DLTensor> inputs, std::span<DLTensor> outputs);
+  void wait();
 
   void seed(uint64_t seed) { executor_.seed(seed); }
 
@@ -37,16 +43,22 @@ class Context {
     static constexpr size_t absent = SIZE_MAX;
 
     explicit Arrangement(size_t port_count) : tensors(port_count), sources(port_count) {}
-    void arrange(const PortTable& ports, std::span<const IngotNamedTensor> named);
+    /// A tensor that is left out gets `device`, and no data.
+    void arrange(const PortTable& ports, std::span<const IngotNamedTensor> named, DLDevice device);
 
     std::vector<DLTensor> tensors;
     std::vector<size_t> sources;  // where each tensor was in the caller's list
   };
 
   void resolve_shapes(std::span<const DLTensor> inputs, size_t output_count);
+  void run_on_gpu(std::span<const DLTensor> inputs, std::span<DLTensor> outputs, void* stream,
+                  Profile* profile);
 
   std::shared_ptr<const Model> model_;
   Frame frame_;
+  // Both are null for a model that runs on the CPU.
+  std::unique_ptr<GpuExecutor> gpu_;
+  std::unique_ptr<GpuPorts> gpu_ports_;
   Bindings bindings_;
   StringPorts strings_;
   Profile profile_;

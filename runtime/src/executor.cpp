@@ -33,12 +33,14 @@ namespace {
 
 }  // namespace
 
-Executor::Executor(const Model& model, Frame& frame, Bindings& bindings, size_t thread_count)
+Executor::Executor(const Model& model, Frame& frame, Bindings& bindings, GpuExecutor* gpu,
+                   size_t thread_count)
     : pool_(thread_count),
       plan_(model.plan()),
       kernels_(model.library().kernels),
       frame_(frame),
       bindings_(bindings),
+      gpu_(gpu),
       random_keys_(plan_),
       blocks_(plan_.block_count) {
   std::byte* arena = arena_.reserve(plan_.arena_bytes);
@@ -46,6 +48,7 @@ Executor::Executor(const Model& model, Frame& frame, Bindings& bindings, size_t 
   auto* weights = static_cast<std::byte*>(const_cast<void*>(model.library().weights));
   for (size_t index = 0; index < plan_.buffers.size(); ++index) {
     const BufferPlan& buffer = plan_.buffers[index];
+    if (buffer.on_gpu) continue;
     if (buffer.kind == BufferKind::arena) frame.addresses[index] = arena + buffer.place;
     if (buffer.kind == BufferKind::weight) frame.addresses[index] = weights + buffer.place;
   }
@@ -69,13 +72,20 @@ void Executor::execute(const Steps& steps) {
 void Executor::execute(const CallStep& step) {
   const Call& call = plan_.calls[step.call];
   if (value(call.tasks) <= 0) return;
-  if (profile_ == nullptr) {
+  if (profile_ != nullptr) {
+    profile_->record(step.call, time(call), value(call.flops), value(call.bytes));
+  } else if (call.on_gpu) {
+    gpu_->launch(call);
+  } else {
     launch(call);
-    return;
   }
+}
+
+std::chrono::nanoseconds Executor::time(const Call& call) {
+  if (call.on_gpu) return gpu_->time(call);
   const auto start = std::chrono::steady_clock::now();
   launch(call);
-  profile_->record(step.call, std::chrono::steady_clock::now() - start, value(call.flops), value(call.bytes));
+  return std::chrono::steady_clock::now() - start;
 }
 
 void Executor::launch(const Call& call) {
@@ -101,6 +111,10 @@ void Executor::execute(const SizeStep& step) {
 }
 
 void Executor::execute(const ReadStep& step) {
+  if (plan_.buffers[step.buffer].on_gpu) {
+    frame_.registers[step.to] = gpu_->read(step);
+    return;
+  }
   std::memcpy(&frame_.registers[step.to], address(step.buffer) + (step.index * sizeof(int64_t)),
               sizeof(int64_t));
 }
@@ -115,13 +129,19 @@ void Executor::execute(const AllocStep& step) {
   const BufferPlan& buffer = plan_.buffers[step.buffer];
   if (buffer.kind == BufferKind::output) {
     bindings_.allocate_output(buffer.place, byte_count(step.bytes), step.keep);
+  } else if (buffer.on_gpu) {
+    gpu_->allocate(step.buffer, byte_count(step.bytes), step.keep);
   } else {
     frame_.addresses[step.buffer] = blocks_[buffer.place].reserve(byte_count(step.bytes), step.keep);
   }
 }
 
 void Executor::execute(const CopyStep& step) const {
-  if (const size_t bytes = byte_count(step.bytes); bytes != 0) {
+  const size_t bytes = byte_count(step.bytes);
+  if (bytes == 0) return;
+  if (plan_.buffers[step.from].on_gpu || plan_.buffers[step.to].on_gpu) {
+    gpu_->copy(step, bytes, byte_count(step.to_offset));
+  } else {
     std::memmove(address(step.to) + byte_count(step.to_offset), address(step.from), bytes);
   }
 }

@@ -3,6 +3,7 @@
 
 #include <ingot/ingot.h>
 
+#include <chrono>
 #include <span>
 #include <vector>
 
@@ -10,6 +11,7 @@
 #include "runtime/src/cpu/block.hpp"
 #include "runtime/src/cpu/thread_pool.hpp"
 #include "runtime/src/frame.hpp"
+#include "runtime/src/gpu/gpu_executor.hpp"
 #include "runtime/src/model.hpp"
 #include "runtime/src/profile.hpp"
 #include "runtime/src/random_keys.hpp"
@@ -18,8 +20,9 @@ namespace ingot::runtime {
 
 class Executor {
  public:
-  /// Allocates the arena, and gives the frame the addresses that never change.
-  Executor(const Model& model, Frame& frame, Bindings& bindings, size_t thread_count);
+  /// Allocates the arena, and gives the frame the addresses that never change. Steps that involve a GPU
+  /// go to `gpu`, which is null for a model that runs on the CPU.
+  Executor(const Model& model, Frame& frame, Bindings& bindings, GpuExecutor* gpu, size_t thread_count);
 
   [[nodiscard]] size_t thread_count() const { return pool_.thread_count(); }
 
@@ -43,6 +46,7 @@ class Executor {
   void execute(const LoopStep& step);
 
   void launch(const Call& call);
+  std::chrono::nanoseconds time(const Call& call);
 
   [[nodiscard]] int64_t value(Size size) const { return frame_.registers[size]; }
   [[nodiscard]] size_t byte_count(Size size) const;
@@ -55,6 +59,7 @@ class Executor {
   const IngotKernel* kernels_;
   Frame& frame_;
   Bindings& bindings_;
+  GpuExecutor* gpu_;
   Profile* profile_ = nullptr;
   RandomKeys random_keys_;
   Block arena_;

@@ -30,25 +30,32 @@ std::vector<std::string> split_at_commas(std::string_view text) {
   return items;
 }
 
-Plan read_runnable_plan(const std::string& path, DLDevice device) {
+void require_device(const TargetPlan& target, const IngotModelOptions& options, const std::string& path) {
+  const bool follows_artifact = static_cast<int>(options.device.device_type) == 0;
+  if (!follows_artifact && options.device.device_type != target.device_type) {
+    fail(INGOT_UNSUPPORTED_MACHINE, path, " was compiled for ", target.has_gpu() ? target.kind : "the CPU",
+         " and cannot run on ", device_name(options.device), "; compile it with another --target");
+  }
+  if (options.device_context != nullptr && !target.has_gpu()) {
+    fail(INGOT_INVALID_ARGUMENT, "a model that runs on the CPU takes no device_context");
+  }
+}
+
+Plan read_runnable_plan(const std::string& path, const IngotModelOptions& options) {
   Plan plan = read_plan(path);
   if (plan.target.arch != host_arch) {
     fail(INGOT_UNSUPPORTED_MACHINE, path, " was compiled for ", plan.target.arch, ", and this machine is ",
          host_arch, "; compile it here, or with -mtriple=", host_arch, "-linux-gnu in --target");
   }
   require_features(plan.target.features, path);
-  const bool follows_artifact = static_cast<int>(device.device_type) == 0;
-  if (!follows_artifact && device.device_type != kDLCPU) {
-    fail(INGOT_UNSUPPORTED_MACHINE, path, " was compiled for the CPU and cannot run on ",
-         device_name(device));
-  }
+  require_device(plan.target, options, path);
   return plan;
 }
 
 }  // namespace
 
-Model::Model(const PairPaths& paths, DLDevice device)
-    : plan_(read_runnable_plan(paths.graph, device)),
+Model::Model(const PairPaths& paths, const IngotModelOptions& options)
+    : plan_(read_runnable_plan(paths.graph, options)),
       library_(paths.library),
       inputs_(plan_, plan_.inputs, "input"),
       outputs_(plan_, plan_.outputs, "output") {
@@ -60,6 +67,12 @@ Model::Model(const PairPaths& paths, DLDevice device)
         " do not match: they come from different compiles, or the graph was edited; compile the model again");
   }
   if (table.cpu_features != nullptr) require_features(split_at_commas(table.cpu_features), paths.library);
+  if (!plan_.target.has_gpu()) return;
+  try {
+    gpu_.emplace(plan_, table, options);
+  } catch (const Failure& failure) {
+    fail(failure.status(), "cannot load ", paths.graph, " for ", plan_.target.kind, ": ", failure.what());
+  }
 }
 
 }  // namespace ingot::runtime

@@ -1,9 +1,10 @@
 // A loaded pair, known to match and to suit this machine. Immutable.
 #pragma once
 
-#include <vector>
+#include <optional>
 
 #include "runtime/src/file.hpp"
+#include "runtime/src/gpu/gpu_model.hpp"
 #include "runtime/src/plan.hpp"
 #include "runtime/src/port_table.hpp"
 #include "runtime/src/shared_library.hpp"
@@ -12,7 +13,7 @@ namespace ingot::runtime {
 
 class Model {
  public:
-  Model(const PairPaths& paths, DLDevice device);
+  Model(const PairPaths& paths, const IngotModelOptions& options);
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
 
@@ -20,12 +21,16 @@ class Model {
   [[nodiscard]] const IngotLibrary& library() const { return library_.table(); }
   [[nodiscard]] const PortTable& inputs() const { return inputs_; }
   [[nodiscard]] const PortTable& outputs() const { return outputs_; }
+  /// Null for a model that runs on the CPU.
+  [[nodiscard]] const GpuModel* gpu() const { return gpu_ ? &*gpu_ : nullptr; }
+  [[nodiscard]] DLDevice device() const { return gpu_ ? gpu_->device().id() : DLDevice{kDLCPU, 0}; }
 
  private:
   Plan plan_;
   SharedLibrary library_;
   PortTable inputs_;
   PortTable outputs_;
+  std::optional<GpuModel> gpu_;
 };
 
 }  // namespace ingot::runtime

@@ -75,6 +75,7 @@ class PlanReader {
     for (Size size = 0; const std::string& name : plan_.size_names) named_sizes_[name] = size++;
 
     plan_.arena_bytes = count(field(graph, "arena_bytes"));
+    if (graph.contains("gpu_arena_bytes")) plan_.gpu_arena_bytes = count(field(graph, "gpu_arena_bytes"));
     plan_.weight_bytes = count(field(graph, "weight_bytes"));
     plan_.block_count = count(field(graph, "blocks"));
     plan_.buffers = list(graph, "buffers", [&](const Json& buffer) { return read_buffer(buffer); });
@@ -101,30 +102,51 @@ class PlanReader {
     const Json& target = field(graph, "target");
     plan_.target = {text(field(target, "kind")), text(field(target, "triple")), text(field(target, "arch")),
                     text(field(target, "cpu")), list(target, "features", text)};
+    read_gpu(target);
   }
 
-  static void require_cpu(const Json& object) {
+  void read_gpu(const Json& target) {
+    TargetPlan& to = plan_.target;
+    if (to.kind == "cuda") {
+      to.device_type = kDLCUDA;
+      to.compute_capability = field(field(target, "gpu"), "compute_capability").get<int>();
+      to.ptx_version = field(field(target, "gpu"), "ptx_version").get<int>();
+    } else if (to.kind == "opencl") {
+      to.device_type = kDLOpenCL;
+      to.needs_float64 = field(field(target, "gpu"), "needs_float64").get<bool>();
+    } else if (to.kind != "llvm") {
+      refuse("it has the unknown target \"", to.kind, "\"");
+    }
+  }
+
+  [[nodiscard]] bool is_on_gpu(const Json& object) const {
     const std::string& device = text(field(object, "device"));
-    if (device != "cpu") refuse("it uses the device \"", device, "\", and this runtime has only \"cpu\"");
+    if (device != "cpu" && (device != "gpu" || !plan_.target.has_gpu())) {
+      refuse("it uses the device \"", device, "\", which the target \"", plan_.target.kind, "\" lacks");
+    }
+    return device == "gpu";
   }
 
-  static size_t offset_within(size_t limit, const Json& buffer) {
+  static BufferPlan range_within(size_t limit, BufferKind kind, const Json& buffer, bool on_gpu) {
     const size_t offset = count(field(buffer, "offset"));
-    if (offset > limit || count(field(buffer, "bytes")) > limit - offset) {
+    const size_t bytes = count(field(buffer, "bytes"));
+    if (offset > limit || bytes > limit - offset) {
       refuse("the buffer \"", text(field(buffer, "name")), "\" ends outside its ", limit, " bytes of memory");
     }
-    return offset;
+    return {kind, offset, bytes, on_gpu};
   }
 
   [[nodiscard]] BufferPlan read_buffer(const Json& buffer) const {
-    require_cpu(buffer);
+    const bool on_gpu = is_on_gpu(buffer);
+    const size_t arena_bytes = on_gpu ? plan_.gpu_arena_bytes : plan_.arena_bytes;
     const std::string& kind = text(field(buffer, "kind"));
-    if (kind == "input") return {BufferKind::input};
-    if (kind == "output") return {BufferKind::output};
-    if (kind == "weight") return {BufferKind::weight, offset_within(plan_.weight_bytes, buffer)};
-    if (kind == "arena") return {BufferKind::arena, offset_within(plan_.arena_bytes, buffer)};
+    if (kind == "input") return {.kind = BufferKind::input, .on_gpu = on_gpu};
+    if (kind == "output") return {.kind = BufferKind::output, .on_gpu = on_gpu};
+    if (kind == "weight") return range_within(plan_.weight_bytes, BufferKind::weight, buffer, on_gpu);
+    if (kind == "arena") return range_within(arena_bytes, BufferKind::arena, buffer, on_gpu);
     if (kind != "dynamic") refuse("unknown kind of buffer \"", kind, "\"");
-    return {BufferKind::dynamic, index_below(plan_.block_count, field(buffer, "block"), "block")};
+    const size_t block = index_below(plan_.block_count, field(buffer, "block"), "block");
+    return {.kind = BufferKind::dynamic, .place = block, .on_gpu = on_gpu};
   }
 
   /// Buffers that share a block become one, so that all of them follow the block when it moves.
@@ -132,7 +154,9 @@ class PlanReader {
     const BufferIndex index = index_below(plan_.buffers.size(), value, "buffer");
     const BufferPlan& found = plan_.buffers[index];
     if (found.kind != BufferKind::dynamic) return index;
-    return block_buffers_.try_emplace(found.place, index).first->second;
+    const BufferIndex first = block_buffers_.try_emplace(found.place, index).first->second;
+    if (plan_.buffers[first].on_gpu != found.on_gpu) refuse("block ", found.place, " is on two devices");
+    return first;
   }
 
   void read_string_table(const Json& value) {
@@ -170,6 +194,8 @@ class PlanReader {
       if (is_string(*dtype) && !plan_.string_table) refuse("the field \"strings\" is missing");
       const BufferIndex index = buffer(field(port, "buffer"));
       if (plan_.buffers[index].kind != kind) refuse("\"", name, "\" has the wrong kind of buffer");
+      if (plan_.buffers[index].on_gpu != plan_.target.has_gpu())
+        refuse("\"", name, "\" is on the wrong device");
       plan_.buffers[index].place = position++;
       const bool data_dependent = kind == BufferKind::output && field(port, "data_dependent").get<bool>();
       return Port{name, *dtype, sizes(port, "shape"), index, data_dependent};
@@ -203,8 +229,7 @@ class PlanReader {
   }
 
   CallStep read_call(const Json& step) {
-    require_cpu(step);
-    plan_.calls.push_back({
+    Call& call = plan_.calls.emplace_back(Call{
         .kernel = index_below(plan_.kernels.size(), field(step, "kernel"), "kernel"),
         .buffers = list(step, "buffers", [&](const Json& value) { return buffer(value); }),
         .sizes = sizes(step, "sizes"),
@@ -216,7 +241,19 @@ class PlanReader {
         .packed_bytes = step.value("packed_bytes", size_t{0}),
         .nodes = list(step, "nodes", text),
         .errors = list(step, "errors", text),
+        .on_gpu = is_on_gpu(step),
     });
+    for (const BufferIndex index : call.buffers) {
+      if (plan_.buffers[index].on_gpu != call.on_gpu)
+        refuse("buffer ", index, " is not on its call's device");
+    }
+    if (call.on_gpu) {
+      call.threads = count(field(step, "threads"));
+      call.shared_bytes = count(field(step, "shared_bytes"));
+      call.first_status = plan_.gpu_error_count;
+      plan_.gpu_error_count += static_cast<int32_t>(call.errors.size());
+      if (call.threads == 0) refuse("a call has no threads");
+    }
     return {static_cast<uint32_t>(plan_.calls.size() - 1)};
   }
 

@@ -91,14 +91,21 @@ struct Call {
   size_t packed_bytes;
   std::vector<std::string> nodes;
   std::vector<std::string> errors;
+
+  bool on_gpu = false;
+  size_t threads = 0;
+  size_t shared_bytes = 0;
+  int32_t first_status = 0;  // the number of errors that earlier calls on the GPU have
 };
 
 enum class BufferKind : uint8_t { input, output, weight, arena, dynamic };
 
 struct BufferPlan {
   BufferKind kind;
-  /// A byte offset into the weights or the arena, the number of a block, or the position of an output.
+  /// A byte offset into the weights or the arena, the number of a block, or the position of a port.
   size_t place = 0;
+  size_t bytes = 0;  // of a weight, or in the arena
+  bool on_gpu = false;
 };
 
 /// An input or an output.
@@ -116,6 +123,13 @@ struct TargetPlan {
   std::string arch;
   std::string cpu;
   std::vector<std::string> features;
+
+  DLDeviceType device_type = kDLCPU;
+  int compute_capability = 0;
+  int ptx_version = 0;
+  bool needs_float64 = false;
+
+  [[nodiscard]] bool has_gpu() const { return device_type != kDLCPU; }
 };
 
 struct Plan {
@@ -128,9 +142,11 @@ struct Plan {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   size_t arena_bytes = 0;
+  size_t gpu_arena_bytes = 0;
   size_t weight_bytes = 0;
   size_t block_count = 0;
   size_t draw_count = 0;
+  int32_t gpu_error_count = 0;
   std::optional<size_t> string_table;  // a byte offset into the weights
   std::vector<BufferPlan> buffers;
   std::vector<std::string> kernels;

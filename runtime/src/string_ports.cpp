@@ -64,6 +64,7 @@ void StringPorts::claim_outputs(std::span<DLTensor> outputs) const {
            "\": expected null data, since only the Context can hold an output of strings");
     }
     data = nullptr;
+    outputs[position].device = {kDLCPU, 0};
   }
 }
 

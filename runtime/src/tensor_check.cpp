@@ -11,12 +11,6 @@ namespace {
 
 std::string bracketed(const auto& items) { return concat("[", join(items, ", "), "]"); }
 
-/// Memory that a GPU driver has pinned is still the host's.
-bool is_host_memory(DLDevice device) {
-  return device.device_type == kDLCPU || device.device_type == kDLCUDAHost ||
-         device.device_type == kDLROCMHost;
-}
-
 std::vector<int64_t> dense_strides(std::span<const int64_t> shape) {
   std::vector<int64_t> strides(shape.size(), 1);
   for (size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
@@ -32,6 +26,12 @@ std::string device_name(DLDevice device) {
     case kDLOpenCL: return concat("cl:", device.device_id);
     default: return concat("DLPack device type ", static_cast<int>(device.device_type));
   }
+}
+
+bool names_gpu(DLDevice label, DLDevice gpu) {
+  if (gpu.device_type == kDLOpenCL) return label.device_type == kDLOpenCL;
+  return label.device_type == kDLCUDAManaged ||
+         (label.device_type == kDLCUDA && label.device_id == gpu.device_id);
 }
 
 size_t dense_bytes(const char* role, const Port& port, std::span<const int64_t> shape) {
@@ -63,10 +63,8 @@ void TensorCheck::require_shape(std::span<const int64_t> registers) const {
 
 std::span<std::byte> TensorCheck::memory() const {
   if (!is_host_memory(tensor_.device)) refuse("device cpu", device_name(tensor_.device));
-  const size_t bytes = dense_bytes(role_, port_, shape());
+  const size_t bytes = byte_count();
   if (bytes == 0) return {};
-  if (tensor_.data == nullptr) refuse("data", "a null pointer");
-  if (tensor_.strides != nullptr) require_dense();
 
   std::byte* start = static_cast<std::byte*>(tensor_.data) + tensor_.byte_offset;
   const size_t alignment = element_bytes(port_.dtype);
@@ -74,6 +72,19 @@ std::span<std::byte> TensorCheck::memory() const {
     refuse(concat("data aligned to ", alignment, " bytes"), concat("an address ", excess, " past that"));
   }
   return {start, bytes};
+}
+
+size_t TensorCheck::byte_count() const {
+  const size_t bytes = dense_bytes(role_, port_, shape());
+  if (bytes == 0) return 0;
+  if (tensor_.data == nullptr) refuse("data", "a null pointer");
+  if (tensor_.strides != nullptr) require_dense();
+  return bytes;
+}
+
+void TensorCheck::require_gpu(DLDevice gpu) const {
+  if (!names_gpu(tensor_.device, gpu))
+    refuse("device cpu or " + device_name(gpu), device_name(tensor_.device));
 }
 
 void TensorCheck::require_dense() const {

@@ -20,6 +20,12 @@
 #include <type_traits>
 #include <vector>
 
+#ifdef __NVCC__
+// nvcc 13.0 crashes on the destructor call of an unnamed struct, which std::vector<DLTensor> makes.
+template <>
+constexpr void std::destroy_at(DLTensor* /*location*/) {}
+#endif
+
 namespace ingot::inline api_v1 {
 
 class RuntimeError : public std::runtime_error {
