@@ -3,3 +3,18 @@ foreach(sample classify_digit run_raw)
   add_executable(${sample} ${sample}.cpp)
   target_link_libraries(${sample} PRIVATE ingot_runtime)
 endforeach()
+
+# This one has a CUDA kernel of its own, so it needs the toolkit. Ingot does not.
+find_package(CUDAToolkit 12 QUIET)
+if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE)
+  # With PTX for an old GPU and a static CUDA runtime, the program needs only a driver to run.
+  add_custom_command(OUTPUT zero_copy.o
+    COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++20 -arch=compute_75 -ccbin ${CMAKE_CXX_COMPILER} -Xcompiler -fPIE
+      -I ${PROJECT_SOURCE_DIR}/runtime/include -Xcompiler -idirafter,${INGOT_DLPACK_INCLUDE_DIR} -MD -MF zero_copy.d
+      -c ${CMAKE_CURRENT_SOURCE_DIR}/zero_copy.cu -o zero_copy.o
+    DEPENDS zero_copy.cu
+    DEPFILE zero_copy.d)
+  add_executable(zero_copy zero_copy.o)
+  set_target_properties(zero_copy PROPERTIES LINKER_LANGUAGE CXX)
+  target_link_libraries(zero_copy PRIVATE ingot_runtime CUDA::cudart_static)
+endif()
