@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "node_suite")
+pytest.register_assert_rewrite("cuda_rig", "harness", "node_suite")
 
+from cuda_rig.machines import emulated, gpu, hardware, ptxas  # noqa: E402, F401
 from harness import Case, arrays, graph, ingot, normal, weights  # noqa: E402
 from node_suite.report import pytest_addoption, pytest_terminal_summary  # noqa: E402, F401
 
