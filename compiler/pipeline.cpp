@@ -5,6 +5,8 @@
 
 #include "compiler/artifact/library_file.hpp"
 #include "compiler/artifact/pair.hpp"
+#include "compiler/artifact/transfers.hpp"
+#include "compiler/codegen/gpu_code.hpp"
 #include "compiler/codegen/link.hpp"
 #include "compiler/codegen/machine.hpp"
 #include "compiler/codegen/objects.hpp"
@@ -13,6 +15,7 @@
 #include "compiler/loop/print.hpp"
 #include "compiler/onnx/importer.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/schedule/gpu/placement.hpp"
 #include "compiler/schedule/schedule.hpp"
 #include "compiler/stages.hpp"
 #include "compiler/support/text.hpp"
@@ -25,6 +28,7 @@ struct Pass {
   std::string_view name;
   int level = 0;
   void (*run)(Graph&) = nullptr;
+  void (*run_for_gpu)(Graph&, const Gpu&) = nullptr;
 };
 
 constexpr auto graph_passes = std::to_array<Pass>({
@@ -35,6 +39,7 @@ constexpr auto graph_passes = std::to_array<Pass>({
     {"merge-matmuls", 3, merge_matmuls},
     {"", 0, separate_outputs},
     {"choose-layouts", 2, choose_layouts},
+    {"split-reductions", 2, nullptr, split_reductions},
     {"embed-concat-parts", 2, embed_concat_parts},
     {"hoist-size-checks", 1, hoist_size_checks},
 });
@@ -47,7 +52,8 @@ bool is_on(const Pass& pass, const CompileOptions& options) {
   return options.opt_level >= pass.level && !options.disabled_passes.contains(std::string(pass.name));
 }
 
-Graph optimized_graph(const std::string& model_path, const CompileOptions& options, Stages& stages) {
+Graph optimized_graph(const std::string& model_path, const Target& target, const CompileOptions& options,
+                      Stages& stages) {
   Graph graph;
   const auto run = [&](std::string_view name, const auto& change) {
     stages.run(name.empty() ? "prepare" : name, [&] {
@@ -60,7 +66,10 @@ Graph optimized_graph(const std::string& model_path, const CompileOptions& optio
   };
   run("import", [&](Graph& empty) { empty = import_model(model_path, options.import); });
   for (const Pass& pass : graph_passes) {
-    if (is_on(pass, options)) run(pass.name, pass.run);
+    if (!is_on(pass, options)) continue;
+    if (pass.run != nullptr) run(pass.name, pass.run);
+    if (pass.run_for_gpu != nullptr && target.gpu)
+      run(pass.name, [&](Graph& old) { pass.run_for_gpu(old, *target.gpu); });
   }
   return graph;
 }
@@ -69,7 +78,10 @@ Program scheduled(const Graph& graph, const Target& target, const CompileOptions
   Fusion fusion =
       stages.run(fusing.name, [&] { return is_on(fusing, options) ? fuse(graph) : without_fusion(graph); });
   if (is_on(fusing, options) && is_on(templates, options) && is_on(chaining, options)) {
-    stages.run(chaining.name, [&] { chain_stages(graph, fusion); });
+    const auto has_template = [&](const Group& chain) {
+      return !target.gpu || gpu::takes_chain(graph, fusion, chain, target);
+    };
+    stages.run(chaining.name, [&] { chain_stages(graph, fusion, has_template); });
   }
   for (const Pass& pass : {fusing, chaining}) {
     if (options.print_ir_after.contains(std::string(pass.name))) {
@@ -103,9 +115,10 @@ CompileReport compile(const std::string& model_path, const std::string& prefix,
   };
 
   const Target target = parse_target(options.target);
-  const Graph graph = optimized_graph(model_path, options, stages);
+  Graph graph = optimized_graph(model_path, target, options, stages);
   dump("graph", [&] { return to_text(graph); });
-  const Program program = scheduled(graph, target, options, stages);
+  Program program = scheduled(graph, target, options, stages);
+  if (target.gpu) stages.run("plan-transfers", [&] { plan_transfers(graph, program); });
   dump("loop", [&] { return loop_text(program); });
   for (const Pass& pass : {templates, winograd}) {
     if (options.print_ir_after.contains(std::string(pass.name))) {
@@ -116,9 +129,17 @@ CompileReport compile(const std::string& model_path, const std::string& prefix,
   const Weights weights(graph, program);
   const ObjectOptions object_options{options.opt_level > 0, options.dump_code.contains("ll"),
                                      options.dump_code.contains("asm"), program.is_brief};
-  const Objects objects = stages.run(
-      "codegen", [&] { return compile_objects(program.kernels, weights.bytes(), target, object_options); });
-  dump("ll", [&] { return objects.llvm_text; });
+  const GpuCode gpu_code = target.gpu ? stages.run("gpu-codegen",
+                                                   [&] {
+                                                     return compile_gpu_code(program.kernels, *target.gpu,
+                                                                             object_options.keeps_llvm_text);
+                                                   })
+                                      : GpuCode();
+  dump(gpu_code.language, [&] { return gpu_code.text; });
+  const Objects objects = stages.run("codegen", [&] {
+    return compile_objects(program.kernels, weights.bytes(), gpu_code.text, target, object_options);
+  });
+  dump("ll", [&] { return gpu_code.llvm_text.empty() ? objects.llvm_text : gpu_code.llvm_text; });
   dump("asm", [&] { return objects.assembly; });
   const std::string code = stages.run(
       "link", [&] { return link_library(objects.files, target, weights_alignment(weights.bytes())); });
@@ -127,7 +148,7 @@ CompileReport compile(const std::string& model_path, const std::string& prefix,
   report.kernels = program.kernels.size();
   report.kernel_calls = std::ranges::count_if(
       program.steps, [](const auto& step) { return std::holds_alternative<Launch>(step); });
-  report.arena_bytes = memory.arena_bytes;
+  report.arena_bytes = memory.arena_bytes + memory.gpu_arena_bytes;
   report.weight_bytes = weights.bytes();
   return report;
 } catch (const Error& error) {

@@ -1,8 +1,10 @@
 #include "compiler/artifact/graph_json.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "compiler/artifact/size_steps.hpp"
+#include "compiler/artifact/target_json.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -11,12 +13,14 @@ namespace {
 
 constexpr int format_version = 1;
 
+const char* device_name(bool is_gpu) { return is_gpu ? "gpu" : "cpu"; }
+
 class GraphWriter {
  public:
-  GraphWriter(const Graph& graph, const MemoryPlan& memory, const Weights& weights)
-      : graph_(graph), memory_(memory), weights_(weights), sizes_(graph) {}
+  GraphWriter(const Graph& graph, const Program& program, const MemoryPlan& memory, const Weights& weights)
+      : graph_(graph), program_(program), memory_(memory), weights_(weights), sizes_(graph) {}
 
-  Json write(const Program& program) {
+  Json write() {
     Json json{{"inputs", Json::array()}, {"outputs", Json::array()}, {"kernels", Json::array()}};
     for (const Port& port : graph_.inputs) add_buffer(port.value, {{"name", port.name}, {"kind", "input"}});
     for (const Port& port : graph_.outputs) {
@@ -25,17 +29,20 @@ class GraphWriter {
     }
     for (const Port& port : graph_.inputs) json["inputs"].push_back(port_json(port, shape_of(port.value)));
 
-    for (const auto& step : program.steps) {
-      if (const auto* launch = std::get_if<Launch>(&step)) {
-        for (const Touch touch : touches_of(step)) {
-          if (touch.writes && allocated_.insert(touch.value).second) {
-            allocate(touch.value, graph_[touch.value].type.bytes(), false);
-          }
+    for (const Step& step : program_.steps) {
+      if (const auto* node = std::get_if<const Node*>(&step)) {
+        std::visit([&](const auto& kind) { add_step(kind, **node); }, (*node)->primitive);
+        continue;
+      }
+      for (const Touch touch : touches_of(step)) {
+        if (touch.writes && allocated_.insert(touch.value).second) {
+          allocate(touch.value, graph_[touch.value].type.bytes(), false);
         }
-        add_call(*launch);
+      }
+      if (const auto* transfer = std::get_if<Transfer>(&step)) {
+        add_copy(transfer->from, transfer->to, 0);
       } else {
-        const Node& node = *std::get<const Node*>(step);
-        std::visit([&](const auto& kind) { add_step(kind, node); }, node.primitive);
+        add_call(std::get<Launch>(step));
       }
     }
 
@@ -45,8 +52,8 @@ class GraphWriter {
       json["outputs"].push_back(port_json(port, outputs_.at(port.value)));
       json["outputs"].back()["data_dependent"] = is_data_dependent(port.value);
     }
-    for (const Kernel& kernel : program.kernels) json["kernels"].push_back(kernel.name);
-    if (graph_.strings) json["strings"] = buffer_of(string_table_of(graph_));
+    for (const Kernel& kernel : program_.kernels) json["kernels"].push_back(kernel.name);
+    if (graph_.strings) json["strings"] = buffer_of(string_table_of(graph_), false);
     json["sizes"] = sizes_.names();
     json["buffers"] = std::move(buffers_);
     json["shapes"] = std::move(sizes_.shape_steps());
@@ -71,17 +78,17 @@ class GraphWriter {
   }
 
   size_t add_buffer(ValueId value, Json buffer) {
-    buffer["device"] = "cpu";
+    buffer["device"] = device_name(program_.is_on_gpu(value));
     value_buffers_[value] = buffers_.size();
     buffers_.push_back(std::move(buffer));
     return buffers_.size() - 1;
   }
 
-  size_t buffer_of(const PackedWeights& packed) {
-    const auto [entry, is_new] = weight_buffers_.try_emplace(packed.key, buffers_.size());
+  size_t buffer_of(const PackedWeights& packed, bool is_on_gpu) {
+    const auto [entry, is_new] = weight_buffers_.try_emplace({packed.key, is_on_gpu}, buffers_.size());
     if (is_new) {
       buffers_.push_back({{"name", packed.key},
-                          {"device", "cpu"},
+                          {"device", device_name(is_on_gpu)},
                           {"kind", "weight"},
                           {"offset", weights_.offset_of(packed.key)},
                           {"bytes", packed.bytes}});
@@ -89,10 +96,13 @@ class GraphWriter {
     return entry->second;
   }
 
-  size_t buffer_of(ValueId value) {
+  size_t buffer_of(ValueId value) { return buffer_of(value, program_.has_gpu); }
+
+  /// A constant has a buffer on each device that reads it.
+  size_t buffer_of(ValueId value, bool is_read_on_gpu) {
     if (const auto found = value_buffers_.find(value); found != value_buffers_.end()) return found->second;
     const ValueInfo& info = graph_[value];
-    if (info.constant) return buffer_of(as_weights(graph_, value));
+    if (info.constant) return buffer_of(as_weights(graph_, value), is_read_on_gpu);
     const std::string name = info.name.empty() ? fmt::format("%{}", value) : info.name;
     if (memory_.blocks.contains(value)) {
       return add_buffer(value, {{"name", name}, {"kind", "dynamic"}, {"block", memory_.blocks.at(value)}});
@@ -116,15 +126,17 @@ class GraphWriter {
 
   void add_call(const Launch& launch) {
     const Call& call = launch.call;
+    const bool is_on_gpu = call.kernel.is_on_gpu();
     Json buffers = Json::array();
     int64_t packed_bytes = 0;
     for (const Argument& argument : call.arguments) {
-      buffers.push_back(std::visit([&](const auto& source) { return buffer_of(source); }, argument));
+      buffers.push_back(
+          std::visit([&](const auto& source) { return buffer_of(source, is_on_gpu); }, argument));
       if (const auto* packed = std::get_if<PackedWeights>(&argument)) packed_bytes += packed->bytes;
     }
     Json step{{"op", "call"},
               {"kernel", launch.kernel},
-              {"device", "cpu"},
+              {"device", device_name(is_on_gpu)},
               {"buffers", std::move(buffers)},
               {"sizes", sizes_.operands(call.sizes, steps_)},
               {"tasks", size(call.tasks)},
@@ -135,6 +147,8 @@ class GraphWriter {
               {"needed_share", call.needed_share},
               {"packed_bytes", packed_bytes},
               {"errors", call.errors}};
+    if (is_on_gpu)
+      step.update({{"threads", call.kernel.thread_count()}, {"shared_bytes", shared_bytes(call.kernel)}});
     steps_.push_back(std::move(step));
   }
 
@@ -233,6 +247,7 @@ class GraphWriter {
   };
 
   const Graph& graph_;
+  const Program& program_;
   const MemoryPlan& memory_;
   const Weights& weights_;
   SizeSteps sizes_;
@@ -240,7 +255,7 @@ class GraphWriter {
   std::vector<OpenStep> open_;
   Json buffers_ = Json::array();
   std::unordered_map<ValueId, size_t> value_buffers_;
-  std::unordered_map<std::string, size_t> weight_buffers_;
+  std::map<std::pair<std::string, bool>, size_t> weight_buffers_;
   std::unordered_set<ValueId> allocated_;
   std::unordered_map<ValueId, Json> outputs_;  ///< their shapes, from when they are allocated
 };
@@ -249,16 +264,13 @@ class GraphWriter {
 
 Json graph_json(const Graph& graph, const Program& program, const MemoryPlan& memory, const Weights& weights,
                 const Target& target) {
-  Json json = GraphWriter(graph, memory, weights).write(program);
+  Json json = GraphWriter(graph, program, memory, weights).write();
   json["format"] = "ingot-graph";
   json["version"] = format_version;
   json["producer"] = "ingot " INGOT_VERSION;
-  json["target"] = {{"kind", "llvm"},
-                    {"triple", target.triple},
-                    {"arch", target.arch},
-                    {"cpu", target.cpu},
-                    {"features", target.features}};
+  json["target"] = target_json(target, program);
   json["arena_bytes"] = memory.arena_bytes;
+  if (target.gpu) json["gpu_arena_bytes"] = memory.gpu_arena_bytes;
   json["blocks"] = memory.block_count;
   json["weight_bytes"] = weights.bytes();
   return json;

@@ -120,10 +120,15 @@ MemoryPlan plan_memory(const Graph& graph, const Program& program) {
     return bytes;
   };
   MemoryPlan plan;
-  Arena arena;
-  std::vector<int64_t> free_blocks;
+  struct Memory {
+    Arena arena;
+    std::vector<int64_t> free_blocks;
+  };
+  Memory host;
+  Memory gpu;
   for (size_t now = 0; now < program.steps.size(); ++now) {
     for (const ValueId value : born[now]) {
+      auto& [arena, free_blocks] = program.is_on_gpu(value) ? gpu : host;
       if (const auto bytes = fixed_bytes(value)) {
         plan.offsets[value] = arena.take(*bytes);
         continue;
@@ -133,6 +138,7 @@ MemoryPlan plan_memory(const Graph& graph, const Program& program) {
       free_blocks.pop_back();
     }
     for (const ValueId value : dead[now]) {
+      auto& [arena, free_blocks] = program.is_on_gpu(value) ? gpu : host;
       if (const auto bytes = fixed_bytes(value)) {
         arena.give_back(plan.offsets[value], *bytes);
       } else {
@@ -140,7 +146,8 @@ MemoryPlan plan_memory(const Graph& graph, const Program& program) {
       }
     }
   }
-  plan.arena_bytes = arena.peak();
+  plan.arena_bytes = host.arena.peak();
+  plan.gpu_arena_bytes = gpu.arena.peak();
   return plan;
 }
 

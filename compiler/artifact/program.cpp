@@ -20,7 +20,7 @@ void Program::add(Call call) {
   steps.emplace_back(Launch{entry->second, std::move(call)});
 }
 
-std::vector<Touch> touches_of(const std::variant<Launch, const Node*>& step) {
+std::vector<Touch> touches_of(const Step& step) {
   std::vector<Touch> touches;
   if (const auto* launch = std::get_if<Launch>(&step)) {
     auto argument = launch->call.arguments.begin();
@@ -30,6 +30,8 @@ std::vector<Touch> touches_of(const std::variant<Launch, const Node*>& step) {
         touches.push_back({*value, buffer.scope == Scope::output});
       }
     }
+  } else if (const auto* transfer = std::get_if<Transfer>(&step)) {
+    touches = {{transfer->from, false}, {transfer->to, true}};
   } else {
     for (const ValueId value : std::get<const Node*>(step)->inputs) touches.push_back({value, false});
     for (const ValueId value : std::get<const Node*>(step)->outputs) touches.push_back({value, true});

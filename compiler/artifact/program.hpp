@@ -2,6 +2,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 #include <variant>
 #include <vector>
 
@@ -14,12 +15,23 @@ struct Launch {
   Call call;  ///< of its kernel, only the buffers are left
 };
 
+/// A copy of a whole value between the GPU and its host.
+struct Transfer {
+  ValueId from = 0;
+  ValueId to = 0;
+};
+
+using Step = std::variant<Launch, Transfer, const Node*>;
+
 struct Program {
   std::vector<Kernel> kernels;  ///< each once, under a name of its own
   std::vector<bool> is_brief;   ///< of each kernel: whether every call of it takes a few microseconds at most
-  std::vector<std::variant<Launch, const Node*>> steps;
+  std::vector<Step> steps;
+  bool has_gpu = false;
+  std::unordered_set<ValueId> host_values;  ///< with a GPU, the values that are not in its memory
 
   void add(Call call);
+  [[nodiscard]] bool is_on_gpu(ValueId value) const { return has_gpu && !host_values.contains(value); }
 
  private:
   std::unordered_map<std::string, size_t> kernel_numbers_;
@@ -30,6 +42,6 @@ struct Touch {
   ValueId value = 0;
   bool writes = false;
 };
-std::vector<Touch> touches_of(const std::variant<Launch, const Node*>& step);
+std::vector<Touch> touches_of(const Step& step);
 
 }  // namespace ingot

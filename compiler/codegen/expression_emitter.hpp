@@ -1,4 +1,4 @@
-// Expressions as LLVM instructions.
+// Expressions as LLVM instructions. How memory is reached is left to a subclass for each kind of machine.
 #pragma once
 
 #include <string>
@@ -12,6 +12,9 @@ class ExpressionEmitter {
  public:
   /// Starts at the entry of a function.
   explicit ExpressionEmitter(llvm::IRBuilder<>& builder);
+  ExpressionEmitter(const ExpressionEmitter&) = delete;
+  ExpressionEmitter& operator=(const ExpressionEmitter&) = delete;
+  virtual ~ExpressionEmitter() = default;
 
   void bind_buffer(const std::string& name, llvm::Value* address) { buffers_[name] = address; }
   /// A size or counter, which never changes.
@@ -24,7 +27,7 @@ class ExpressionEmitter {
   void begin_statement() { evaluated_.clear(); }
   llvm::Value* evaluate(Expr expr);
   void store(Expr place, Expr value);
-  void prefetch(Expr place);
+
   /// 0, or the status of a check that has failed.
   llvm::Value* status() { return builder_.CreateLoad(builder_.getInt32Ty(), status_); }
 
@@ -34,16 +37,18 @@ class ExpressionEmitter {
 
   [[nodiscard]] llvm::Type* memory_type(DType dtype, int lanes) const;
 
- private:
-  llvm::Value* emit(Expr expr);
+ protected:
+  virtual llvm::Value* compute(Expr expr);
+  /// These two take and give values of `memory_type`.
+  virtual llvm::Value* load(Expr place) = 0;
+  virtual void write(Expr place, llvm::Value* data, int lanes) = 0;
+
   llvm::Value* evaluate(Expr expr, int lanes);
-  llvm::Value* compare_with_ramp(Expr expr);
   llvm::Value* address(Expr place, llvm::Value* offset);
-  llvm::Value* load(Expr place);
-  llvm::Value* load_contiguous(Expr place, llvm::Value* offset, int lanes);
-  llvm::Value* zeros();
 
   llvm::IRBuilder<>& builder_;
+
+ private:
   Arithmetic arithmetic_;
   llvm::AllocaInst* status_;
   std::unordered_map<std::string, llvm::Value*> buffers_;

@@ -12,6 +12,7 @@
 
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
+#include "compiler/target/request.hpp"
 
 namespace ingot {
 namespace {
@@ -21,35 +22,6 @@ constexpr auto x86_features =
     std::to_array<std::string_view>({"sse3", "ssse3", "sse4.1", "sse4.2", "popcnt", "avx", "avx2", "fma",
                                      "f16c", "bmi", "bmi2", "avx512f", "avx512vl", "avx512bw", "avx512dq"});
 constexpr auto arm_features = std::to_array<std::string_view>({"neon"});
-
-struct Request {
-  std::string triple;
-  std::string cpu;
-  std::string attributes;
-};
-
-Request parse_request(const std::string& text) {
-  constexpr auto example = R"(for example "llvm", or "llvm -mtriple=aarch64-linux-gnu -mcpu=cortex-a76")";
-  std::istringstream words(text);
-  std::string word;
-  if (!(words >> word) || word != "llvm") {
-    throw Error(fmt::format("the target {} is not supported", in_quotes(text)), example);
-  }
-  Request request;
-  while (words >> word) {
-    const size_t equals = word.find('=');
-    const std::string key = word.substr(0, equals);
-    std::string* field = key == "-mtriple" ? &request.triple
-                         : key == "-mcpu"  ? &request.cpu
-                         : key == "-mattr" ? &request.attributes
-                                           : nullptr;
-    if (field == nullptr || equals == std::string::npos) {
-      throw Error(fmt::format("the target option {} is unknown", in_quotes(word)), example);
-    }
-    *field = word.substr(equals + 1);
-  }
-  return request;
-}
 
 void initialize_llvm() {
   LLVMInitializeX86TargetInfo();
@@ -62,6 +34,10 @@ void initialize_llvm() {
   LLVMInitializeAArch64TargetMC();
   LLVMInitializeAArch64AsmPrinter();
   LLVMInitializeAArch64AsmParser();
+  LLVMInitializeNVPTXTargetInfo();
+  LLVMInitializeNVPTXTarget();
+  LLVMInitializeNVPTXTargetMC();
+  LLVMInitializeNVPTXAsmPrinter();
 }
 
 std::vector<std::string> features_of(const Target& target, const std::string& attributes, bool is_host) {
@@ -103,7 +79,7 @@ std::vector<std::string> features_of(const Target& target, const std::string& at
 }  // namespace
 
 Target parse_target(const std::string& text) {
-  const Request request = parse_request(text);
+  const TargetRequest request = parse_target_request(text);
   initialize_llvm();
   const llvm::Triple host(llvm::sys::getProcessTriple());
   const llvm::Triple triple(request.triple.empty() ? host.str() : llvm::Triple::normalize(request.triple));
@@ -112,11 +88,13 @@ Target parse_target(const std::string& text) {
     throw Error(fmt::format("the triple {} is not supported", in_quotes(request.triple)),
                 "use x86_64-linux-gnu or aarch64-linux-gnu");
   }
-  const bool is_host = triple.getArch() == host.getArch() &&
-                       (request.cpu == "native" || (request.cpu.empty() && request.triple.empty()));
+  const bool is_host =
+      triple.getArch() == host.getArch() &&
+      (request.cpu == "native" || (request.cpu.empty() && request.triple.empty() && !request.gpu));
 
   Target target{.arch = is_x86 ? "x86_64" : "aarch64",
-                .cpu = is_host ? llvm::sys::getHostCPUName().str() : request.cpu};
+                .cpu = is_host ? llvm::sys::getHostCPUName().str() : request.cpu,
+                .gpu = request.gpu};
   target.triple = target.arch + "-unknown-linux-gnu";
   if (target.cpu.empty()) target.cpu = is_x86 ? "x86-64" : "generic";
   target.features = features_of(target, request.attributes, is_host);

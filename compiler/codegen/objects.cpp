@@ -2,15 +2,13 @@
 
 #include <ingot/library.h>
 #include <llvm/IR/Constants.h>
-#include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
-#include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
-#include "compiler/codegen/kernel_emitter.hpp"
-#include "compiler/codegen/optimize.hpp"
+#include "compiler/codegen/cpu/kernel_emitter.hpp"
+#include "compiler/codegen/llvm_passes.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/parallel.hpp"
 #include "compiler/support/text.hpp"
@@ -18,7 +16,7 @@
 namespace ingot {
 namespace {
 
-std::string symbol_of(const Kernel& kernel) { return "ingot_" + kernel.name; }
+std::string symbol_of(const Kernel& kernel) { return INGOT_KERNEL_PREFIX + kernel.name; }
 
 /// One module, on its way to being an object file.
 class Unit {
@@ -40,29 +38,19 @@ class Unit {
   llvm::Module& module() { return module_; }
 
   Objects finish() {
-    std::string problems;
-    llvm::raw_string_ostream problem_stream(problems);
-    if (llvm::verifyModule(module_, &problem_stream)) bug("the LLVM IR is invalid: " + problems);
+    verify_module(module_);
     if (optimizes_) optimize(module_, *machine_);
     Objects objects;
     if (options_.keeps_llvm_text) llvm::raw_string_ostream(objects.llvm_text) << module_;
     if (options_.keeps_assembly) {
-      objects.assembly = generate(*llvm::CloneModule(module_), llvm::CodeGenFileType::AssemblyFile);
+      objects.assembly =
+          machine_code(*llvm::CloneModule(module_), *machine_, llvm::CodeGenFileType::AssemblyFile);
     }
-    objects.files = {generate(module_, llvm::CodeGenFileType::ObjectFile)};
+    objects.files = {machine_code(module_, *machine_, llvm::CodeGenFileType::ObjectFile)};
     return objects;
   }
 
  private:
-  std::string generate(llvm::Module& module, llvm::CodeGenFileType type) {
-    llvm::SmallString<0> bytes;
-    llvm::raw_svector_ostream stream(bytes);
-    llvm::legacy::PassManager passes;
-    invariant(!machine_->addPassesToEmitFile(passes, stream, nullptr, type), "the target cannot write files");
-    passes.run(module);
-    return std::string(bytes);
-  }
-
   const ObjectOptions& options_;
   bool optimizes_;
   llvm::LLVMContext context_;
@@ -83,6 +71,7 @@ std::vector<Share> share_out(const std::vector<Kernel>& kernels, const ObjectOpt
   for (const bool optimizes : {true, false}) {
     size_t brief = 0;
     for (size_t i = 0; i < kernels.size(); ++i) {
+      if (kernels[i].is_on_gpu()) continue;
       const bool is_hurried = options.is_brief[i] && ++brief > most_optimized_brief_kernels;
       if (optimizes != (options.optimizes && !is_hurried)) continue;
       if (shares.empty() || shares.back().optimizes != optimizes ||
@@ -97,7 +86,7 @@ std::vector<Share> share_out(const std::vector<Kernel>& kernels, const ObjectOpt
 
 /// The IngotLibrary of library.h.
 void emit_table(llvm::Module& module, const std::vector<Kernel>& kernels, int64_t weight_bytes,
-                const Target& target) {
+                const std::string& gpu_code, const Target& target) {
   llvm::LLVMContext& context = module.getContext();
   const auto integer = [&](unsigned bits, uint64_t value) {
     return llvm::ConstantInt::get(context, llvm::APInt(bits, value));
@@ -109,8 +98,16 @@ void emit_table(llvm::Module& module, const std::vector<Kernel>& kernels, int64_
     variable->setLinkage(llvm::GlobalValue::PrivateLinkage);
     return variable;
   };
+  const auto text = [&](const char* name, const std::string& content) {
+    return global(name, llvm::ConstantDataArray::getString(context, content));
+  };
+  llvm::Constant* null = llvm::ConstantPointerNull::get(llvm::PointerType::get(context, 0));
   std::vector<llvm::Constant*> functions;
   for (const Kernel& kernel : kernels) {
+    if (kernel.is_on_gpu()) {
+      functions.push_back(null);
+      continue;
+    }
     auto* function = llvm::cast<llvm::Function>(
         module.getOrInsertFunction(symbol_of(kernel), llvm::Type::getInt32Ty(context)).getCallee());
     function->setVisibility(llvm::GlobalValue::HiddenVisibility);
@@ -118,30 +115,29 @@ void emit_table(llvm::Module& module, const std::vector<Kernel>& kernels, int64_
   }
   llvm::GlobalVariable* weights = global("weights", integer(8, 0));
   weights->setSection(weights_section);
-  auto* list_type = llvm::ArrayType::get(llvm::PointerType::get(context, 0), functions.size());
+  auto* list_type = llvm::ArrayType::get(null->getType(), functions.size());
   llvm::GlobalVariable* table =
       global(INGOT_LIBRARY_SYMBOL,
              llvm::ConstantStruct::getAnon(
                  {integer(32, INGOT_LIBRARY_VERSION), integer(32, kernels.size()), integer(64, 0),
                   global("kernels", llvm::ConstantArray::get(list_type, functions)), weights,
-                  integer(64, weight_bytes),
-                  global("features", llvm::ConstantDataArray::getString(context, join(target.features, ","))),
-                  llvm::ConstantPointerNull::get(llvm::PointerType::get(context, 0))}));
+                  integer(64, weight_bytes), text("features", join(target.features, ",")),
+                  gpu_code.empty() ? null : text("gpu_code", gpu_code)}));
   table->setConstant(false);  // so that it starts .data, where the writer finds it
   table->setLinkage(llvm::GlobalValue::ExternalLinkage);
 }
 
 }  // namespace
 
-Objects compile_objects(const std::vector<Kernel>& kernels, int64_t weight_bytes, const Target& target,
-                        const ObjectOptions& options) {
+Objects compile_objects(const std::vector<Kernel>& kernels, int64_t weight_bytes, const std::string& gpu_code,
+                        const Target& target, const ObjectOptions& options) {
   const std::vector<Share> shares = share_out(kernels, options);
   std::vector<Objects> parts(shares.size());
   parallel_for(shares.size(), [&](size_t part) {
     Unit unit(target, options, shares[part].optimizes);
     for (const Kernel* kernel : shares[part].kernels)
       emit_kernel(unit.module(), *kernel, symbol_of(*kernel), target);
-    if (part == 0) emit_table(unit.module(), kernels, weight_bytes, target);
+    if (part == 0) emit_table(unit.module(), kernels, weight_bytes, gpu_code, target);
     parts[part] = unit.finish();
   });
   Objects objects;

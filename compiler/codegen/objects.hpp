@@ -26,10 +26,10 @@ struct Objects {
   std::string assembly;
 };
 
-/// The kernels, compiled on all cores, and the library table that lists them. The table's graph hash is zero,
+/// The CPU's kernels, compiled on all cores, and the library's table. The table's graph hash is zero,
 /// and its weights are a placeholder in `weights_section`. The bytes don't depend on the number of cores.
-Objects compile_objects(const std::vector<Kernel>& kernels, int64_t weight_bytes, const Target& target,
-                        const ObjectOptions& options);
+Objects compile_objects(const std::vector<Kernel>& kernels, int64_t weight_bytes, const std::string& gpu_code,
+                        const Target& target, const ObjectOptions& options);
 
 /// An object file with nothing in it.
 std::string empty_object(const Target& target);

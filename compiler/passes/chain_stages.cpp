@@ -10,8 +10,8 @@ constexpr size_t many = SIZE_MAX;
 
 class Chainer {
  public:
-  Chainer(const Graph& graph, Fusion& fusion)
-      : graph_(graph), fusion_(fusion), is_member_(graph.values.size()) {
+  Chainer(const Graph& graph, Fusion& fusion, const std::function<bool(const Group&)>& has_template)
+      : graph_(graph), fusion_(fusion), has_template_(has_template), is_member_(graph.values.size()) {
     for (const Group& group : fusion.groups) {
       for (const Member& member : group.stages[0].members) {
         for (const ValueId output : member.node->outputs) is_member_[output] = true;
@@ -134,8 +134,8 @@ class Chainer {
     const ValueId weights = *only_result(rows);
     ValueId operand = mix.root().inputs[0];
     const Shape& mixed = graph_.shape(operand);
-    while (inlined_node(operand) != nullptr && inlined_node(operand)->is<primitive::Reshape>()) {
-      operand = inlined_node(operand)->inputs[0];
+    for (const Node* step = nullptr; (step = inlined_node(operand)) != nullptr; operand = step->inputs[0]) {
+      if (!step->is<primitive::Reshape>() && !is_widening(graph_, *step)) return false;
     }
 
     const auto as_matrices = [](const Shape& shape) {
@@ -143,9 +143,9 @@ class Chainer {
                           part_of(shape, shape.size() - 2));
     };
     const Shape matrices = as_matrices(scores.domain);
-    const bool is_float32 = graph_[*only_result(scores)].type.dtype == DType::float32;
-    return is_float32 && operand == weights && count_reads(mix, weights) == 1 &&
-           as_matrices(mixed) == matrices &&
+    const DType handed = graph_[*only_result(scores)].type.dtype;
+    return (handed == DType::float32 || is_half(handed)) && operand == weights &&
+           count_reads(mix, weights) == 1 && as_matrices(mixed) == matrices &&
            part_of(as_matrices(mix.domain), 0, 2) == part_of(matrices, 0, 2) &&
            rows.domain.back() == matrices.back() && element_count(rows.domain) == element_count(matrices) &&
            reads_only_at_point(rows, *only_result(scores));
@@ -166,24 +166,26 @@ class Chainer {
   void join(Group::Kind kind, const std::vector<size_t>& groups) {
     Group chain{kind};
     for (const size_t group : groups) {
-      if (group != groups.back()) {
-        chain.handed_on.push_back(*only_result(stage(group)));
-        fusion_.is_stored[chain.handed_on.back()] = false;
-      }
-      chain.stages.push_back(std::move(fusion_.groups[group].stages[0]));
-      fusion_.groups[group].stages.clear();
+      if (group != groups.back()) chain.handed_on.push_back(*only_result(stage(group)));
+      chain.stages.push_back(stage(group));
     }
+    if (has_template_ && !has_template_(chain)) return;
+    for (const ValueId value : chain.handed_on) fusion_.is_stored[value] = false;
+    for (const size_t group : groups) fusion_.groups[group].stages.clear();
     fusion_.groups[groups.back()] = std::move(chain);
   }
 
   const Graph& graph_;
   Fusion& fusion_;
+  const std::function<bool(const Group&)>& has_template_;
   std::vector<bool> is_member_;
   std::unordered_map<ValueId, size_t> readers_;  ///< the one other group that reads a value, or `many`
 };
 
 }  // namespace
 
-void chain_stages(const Graph& graph, Fusion& fusion) { Chainer(graph, fusion).run(); }
+void chain_stages(const Graph& graph, Fusion& fusion, const std::function<bool(const Group&)>& has_template) {
+  Chainer(graph, fusion, has_template).run();
+}
 
 }  // namespace ingot

@@ -21,6 +21,13 @@ bool is_padding(const Node& node) {
          definition[1].is(Op::element) && definition[2].is(Op::constant);
 }
 
+/// Whether each element is made of several of one input, so that the result is the cheaper one to read.
+bool shrinks_input(const Node& node) {
+  size_t reads = 0;
+  for_each(Op::element, node.definition, [&](Expr) { ++reads; });
+  return reads > node.inputs.size();
+}
+
 /// How a value's readers constrain it.
 struct Demand {
   bool needs_memory = false;
@@ -64,7 +71,7 @@ std::vector<Demand> demands_on_values(const Graph& graph) {
   }
   // A reader that is a view hands the question on to its own readers.
   for (const Node& node : std::views::reverse(graph.nodes)) {
-    if (!node.is_view() || demands[node.output()].needs_memory) continue;
+    if (!(node.is_view() || is_widening(graph, node)) || demands[node.output()].needs_memory) continue;
     const Node*& reader = demands[node.inputs[0]].only_reader;
     if (reader == &node) reader = demands[node.output()].only_reader;
   }
@@ -118,7 +125,8 @@ class Fuser {
   void place(const Node& node) {
     if (!node.definition.defined() || is_assembled_in_place(graph_, node)) return start_opaque_stage(node);
     const bool is_free = !demands_[node.output()].needs_memory;
-    if ((node.is_view() || is_padding(node)) && is_free && nodes_behind(node) <= 2 * most_inlined_nodes) {
+    const bool is_left_to_readers = node.is_view() || is_padding(node) || is_widening(graph_, node);
+    if (is_left_to_readers && is_free && nodes_behind(node) <= 2 * most_inlined_nodes) {
       values_[node.output()].spot = spot_of_view(node);
       return make_inlined(node);
     }
@@ -137,6 +145,7 @@ class Fuser {
 
   [[nodiscard]] int64_t operations_behind(const Node& node) const {
     int64_t operations = operation_count(node.definition);
+    if (shrinks_input(node)) operations += most_operations_in_operand;
     for (const ValueId input : node.inputs) operations += values_[input].inlined_operations;
     return operations;
   }
@@ -158,7 +167,7 @@ class Fuser {
   [[nodiscard]] Spot spot_of_view(const Node& node) const {
     Spot spot = values_[node.inputs[0]].spot;
     const Shape& shape = graph_.shape(node.output());
-    if (spot.stage == none) return spot;
+    if (spot.stage == none || is_widening(graph_, node)) return spot;
     if (node.is<primitive::Reshape>()) {
       spot.position = reshaped_indices(spot.position, graph_.shape(node.inputs[0]), shape);
     } else if (const auto* transpose = node.as<primitive::Transpose>()) {

@@ -46,6 +46,19 @@ std::string to_text(const Graph& graph, const Fusion& fusion) {
   return text;
 }
 
+std::optional<int64_t> innermost_axis(const Shape& shape, const std::vector<int64_t>& layout) {
+  const auto found =
+      std::find_if(layout.rbegin(), layout.rend(), [&](int64_t axis) { return shape[axis] != 1; });
+  return found == layout.rend() ? std::nullopt : std::optional(*found);
+}
+
+bool is_widening(const Graph& graph, const Node& node) {
+  const Expr definition = node.definition;
+  return node.is<primitive::Map>() && definition.is(Op::cast) && definition.dtype() == DType::float32 &&
+         definition[0].is(Op::element) && is_half(definition[0].dtype()) &&
+         graph.shape(node.inputs[0]) == graph.shape(node.output());
+}
+
 bool is_heavy(const Node& node) {
   return node.is<primitive::MatMul, primitive::Conv>() && node.definition.is(Op::reduce) &&
          node.definition.dtype() == DType::float32;

@@ -62,10 +62,19 @@ Fusion without_fusion(const Graph& graph);
 Fusion fuse(const Graph& graph);
 
 /// Joins the stages that a template can run tile by tile, so that what passes between them is never stored.
-void chain_stages(const Graph& graph, Fusion& fusion);
+/// `has_template` may turn a chain down.
+void chain_stages(const Graph& graph, Fusion& fusion,
+                  const std::function<bool(const Group&)>& has_template = {});
 
 /// A paragraph for each group, with a line for each member.
 std::string to_text(const Graph& graph, const Fusion& fusion);
+
+/// The axis along which neighbours in memory lie, unless all have size 1.
+std::optional<int64_t> innermost_axis(const Shape& shape, const std::vector<int64_t>& layout);
+
+/// Whether the node only turns 16-bit floats into float32. Its readers do that themselves, and so read half
+/// the bytes.
+bool is_widening(const Graph& graph, const Node& node);
 
 /// Whether the node is a float32 matrix product or convolution, which only a stage's root may be.
 bool is_heavy(const Node& node);

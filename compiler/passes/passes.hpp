@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/graph/graph.hpp"
+#include "compiler/target/target.hpp"
 
 namespace ingot {
 
@@ -28,6 +29,10 @@ void separate_outputs(Graph& graph);
 /// them, so that transposes and reshapes move nothing. What the caller, a routine or the plan reads stays
 /// row-major.
 void choose_layouts(Graph& graph);
+
+/// Cuts long sums with few results into parts that run side by side, and a second sum over the parts. It
+/// needs the layouts, and chooses them anew.
+void split_reductions(Graph& graph, const Gpu& gpu);
 
 /// Has the parts of a large concatenation written straight into it.
 void embed_concat_parts(Graph& graph);

@@ -79,12 +79,6 @@ Expr offset_in(const ValueInfo& value, const Exprs& indices) {
   return flatten(permuted(indices, value.layout), permuted(value.type.shape, value.layout));
 }
 
-std::optional<int64_t> innermost_axis(const Shape& shape, const std::vector<int64_t>& layout) {
-  const auto found =
-      std::find_if(layout.rbegin(), layout.rend(), [&](int64_t axis) { return shape[axis] != 1; });
-  return found == layout.rend() ? std::nullopt : std::optional(*found);
-}
-
 Expr Lowering::place(Access access) {
   if (const auto& embedding = graph[access.value].embedding) {
     for (size_t axis = 0; axis < access.indices.size(); ++axis) {
@@ -108,10 +102,10 @@ void Lowering::store(const Access& access, Expr element) {
   code.store(destination, element);
 }
 
-Buffer Lowering::packed(PackedWeights weights) {
-  const int64_t elements = weights.bytes / size_of(DType::float32);
+Buffer Lowering::packed(PackedWeights weights, DType dtype) {
+  const int64_t elements = weights.bytes / size_of(dtype);
   arguments_.emplace_back(std::move(weights));
-  return code.buffer("packed", DType::float32, elements, Scope::input);
+  return code.buffer("packed", dtype, elements, Scope::input);
 }
 
 Rewriter Lowering::numbering_checks(const Node& node) {

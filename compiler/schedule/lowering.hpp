@@ -14,9 +14,6 @@ namespace ingot {
 /// Where an element lies in a value's memory, given its layout.
 Expr offset_in(const ValueInfo& value, const Exprs& indices);
 
-/// The axis along which neighbours in memory lie, unless all have size 1.
-std::optional<int64_t> innermost_axis(const Shape& shape, const std::vector<int64_t>& layout);
-
 class Lowering {
  public:
   /// Elements that are at hand, so that reading them takes neither memory nor their indices.
@@ -33,7 +30,7 @@ class Lowering {
 
   /// Follows `access` through the views that are inlined.
   [[nodiscard]] Access behind_views(Access access) const;
-  Buffer packed(PackedWeights weights);
+  Buffer packed(PackedWeights weights, DType dtype = DType::float32);
 
   Call finish(const std::string& name, const Group& group);
   Call plain_call(const Stage& stage);

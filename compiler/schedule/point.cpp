@@ -19,13 +19,13 @@ void Point::provide(const Member& member, Expr element) {
   if (!element.is(Op::variable) && !element.is(Op::constant)) element = lowering_.code.let("v", element);
   if (member.condition == true) known_[value] = element;
   if (value == handover_.value) {
-    lowering_.code.store(handover_.place, element);
+    lowering_.code.store(handover_.place, cast(handover_.place.dtype(), element));
   } else if (lowering_.fusion.is_stored[value]) {
     Exprs indices = position(member);
     if (const auto* reduce = member.node->as<primitive::Reduce>()) {
       for (const int64_t axis : reduce->axes) indices[axis] = 0;
     }
-    lowering_.store({value, indices}, element);
+    lowering_.code.branch(stores_, [&] { lowering_.store({value, indices}, element); });
   }
 }
 

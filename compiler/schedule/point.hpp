@@ -21,6 +21,9 @@ class Point {
   [[nodiscard]] Exprs position(const Member& member) { return at_point_(member.position); }
   [[nodiscard]] const Lowering::Known& known() const { return known_; }
 
+  /// For a point that several threads compute.
+  void store_only_if(Expr condition) { stores_ = condition; }
+
   /// Computes the member's element, and stores it if it is wanted in memory. Later members find it at hand.
   void compute(const Member& member);
   /// The same for an element that a template or a reduction has computed.
@@ -31,6 +34,7 @@ class Point {
   Rewriter at_point_;
   Lowering::Known known_;
   Handover handover_;
+  Expr stores_ = true;
 };
 
 /// All that follows the root of a stage, given the root's element.

@@ -2,6 +2,7 @@
 
 #include "compiler/schedule/cpu/templates.hpp"
 #include "compiler/schedule/generic/generic.hpp"
+#include "compiler/schedule/gpu/placement.hpp"
 
 namespace ingot {
 namespace {
@@ -44,6 +45,9 @@ std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Gro
                              const Target& target, ScheduleOptions options) {
   const Node& root = group.stages.front().root();
   if (root.is_plan_step() || is_assembled_in_place(graph, root)) return std::nullopt;
+  if (target.gpu) {
+    if (auto call = gpu::schedule(graph, fusion, group, target, options)) return call;
+  }
   Lowering lowering(graph, fusion, target);
   if (options.is_plain || root.is<primitive::Routine>()) return lowering.plain_call(group.stages.front());
   const std::string name = emit(lowering, group, options);

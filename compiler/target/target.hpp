@@ -16,11 +16,13 @@ struct Gpu {
 
   Api api = Api::cuda;
   int compute_capability = 0;  ///< for CUDA: 90 for sm_90
+  int ptx_version = 0;         ///< the oldest that knows that architecture: 78 for 7.8
   TensorCores tensor_cores = TensorCores::none;
   int64_t most_threads = 256;       ///< in a block; a power of two
   int64_t shared_bytes = 32 << 10;  ///< of a block
   int64_t processors = 64;          ///< only tunes: about how many blocks it takes to give each one work
 
+  static constexpr int warp = 32;
   [[nodiscard]] bool has_warps() const { return api == Api::cuda; }
 };
 

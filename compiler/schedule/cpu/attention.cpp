@@ -3,7 +3,7 @@
 // So the score matrix never exists whole. A thread packs a head's keys and values once.
 #include <algorithm>
 
-#include "compiler/schedule/cpu/matrices.hpp"
+#include "compiler/schedule/cpu/operands.hpp"
 #include "compiler/schedule/cpu/task_grid.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 #include "compiler/schedule/generic/rows.hpp"
@@ -14,8 +14,8 @@ void emit_attention(Lowering& lowering, const Group& group) {
   Code& code = lowering.code;
   const Target& target = lowering.target;
   const Stage& row_stage = group.stages[1];
-  const Matrices scores(lowering, group.stages[0], false);
-  const Matrices mix(lowering, group.stages[2], false);
+  const Matrices scores(lowering.graph, group.stages[0], false);
+  const Matrices mix(lowering.graph, group.stages[2], false);
   const Expr keys = scores.columns;
   const Tile score_tile = choose_tile(target, estimate(scores.rows), estimate(keys));
   const Tile mix_tile = choose_tile(target, estimate(mix.rows), estimate(mix.columns));
@@ -34,7 +34,8 @@ void emit_attention(Lowering& lowering, const Group& group) {
   const auto multiply = [&](const Stage& stage, const Matrices& matrices, Product product,
                             ValueId handed_on) {
     const Expr panels = ceil_div(matrices.columns, product.tile.columns());
-    product.right = Panels(lowering, matrices.right(head), product.tile, panels).supply(0, panels, head);
+    product.right =
+        Panels(lowering, right_operand(matrices, head), product.tile, panels).supply(0, panels, head);
     product.finish = [&](Expr row, Expr panel, const auto& sum) {
       for_each_column(code, product.tile, panel, matrices.columns, [&](Expr offset) {
         const Expr column = panel * product.tile.columns() + offset;
@@ -46,10 +47,12 @@ void emit_attention(Lowering& lowering, const Group& group) {
   };
 
   Product queries_by_keys{.tile = score_tile, .rows = grid.rows};
-  scores.supply_left(queries_by_keys, head, first, grid.rows_key());
+  supply_left(lowering, scores, queries_by_keys, head, first, grid.rows_key());
   multiply(group.stages[0], scores, queries_by_keys, group.handed_on[0]);
 
-  const Rows rows(lowering, row_stage, Walk(lowering, row_stage, true), lanes_along(target, keys));
+  const Walk along(lowering, row_stage, true);
+  const Rows rows(lowering, row_stage, along,
+                  one_thread_loop(code, along.extents(), lanes_along(target, keys)));
   const Shape all_rows = part_of(row_stage.domain, 0, row_stage.domain.size() - 1);
   code.loop("row", grid.rows.length(), [&](Expr row) {
     const auto place = [&](const Exprs& point) { return block[row * stride + point.back()]; };

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "compiler/schedule/cpu/band.hpp"
-#include "compiler/schedule/cpu/matrices.hpp"
+#include "compiler/schedule/cpu/operands.hpp"
 #include "compiler/schedule/cpu/task_grid.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 #include "compiler/schedule/point.hpp"
@@ -89,7 +89,7 @@ class Depthwise {
 
   void expand_into(const Band& band, const TaskGrid& grid) {
     const Stage& expansion = group_.stages.front();
-    const Matrices matrices(lowering_, expansion, true);
+    const Matrices matrices(lowering_.graph, expansion, true);
     const Shape image = part_of(expansion.domain, 2);
     const Expr row_pixels = element_count(part_of(image, 1));
     const Exprs corner = band.corner();
@@ -100,9 +100,9 @@ class Depthwise {
     band.clear_padding();
 
     Product product{.tile = block_, .rows = {rows * row_pixels, band.most_height() * row_pixels}};
-    matrices.supply_left(product, 0, first_pixel, grid.rows_key());
-    product.right =
-        Panels(lowering_, matrices.right(0), block_, 1).supply(grid.panels.number, 1, grid.panels.number);
+    supply_left(lowering_, matrices, product, 0, first_pixel, grid.rows_key());
+    product.right = Panels(lowering_, right_operand(matrices, 0), block_, 1)
+                        .supply(grid.panels.number, 1, grid.panels.number);
     product.finish = [&](Expr row, Expr, const auto& sum) {
       Exprs coordinates =
           concatenated({first_row + row / row_pixels}, unflatten(row % row_pixels, part_of(image, 1)));

@@ -2,23 +2,13 @@
 
 #include <algorithm>
 
-#include "compiler/expr/polynomial.hpp"
 #include "compiler/support/error.hpp"
-#include "compiler/support/text.hpp"
-
 namespace ingot {
 namespace {
 
 /// `source` is [groups, depth..., columns].
 void write_panels(const StridedConstant& source, int64_t width, const ByteSink& sink) {
-  std::vector<int64_t> lines{0};  // where each k starts
-  for (size_t axis = 1; axis + 1 < source.sizes.size(); ++axis) {
-    std::vector<int64_t> finer;
-    for (const int64_t line : lines) {
-      for (int64_t i = 0; i < source.sizes[axis]; ++i) finer.push_back(line + i * source.strides[axis]);
-    }
-    lines = std::move(finer);
-  }
+  const std::vector<int64_t> lines = source.offsets(1, source.sizes.size() - 1);  // where each k starts
   const int64_t columns = source.sizes.back();
   const int64_t stride = source.strides.back();
   std::vector<float> panel(lines.size() * width);
@@ -39,31 +29,6 @@ void write_panels(const StridedConstant& source, int64_t width, const ByteSink& 
 }
 
 }  // namespace
-
-std::string StridedConstant::key() const {
-  return fmt::format("%{} from {} {} by {}", value, start, list_text(sizes), list_text(strides));
-}
-
-std::optional<StridedConstant> as_strided_constant(const Lowering& lowering, const Shape& shape,
-                                                   const std::function<Access(const Exprs&)>& element) {
-  const Exprs counters = axis_counters(shape);
-  const Access access = lowering.behind_views(element(counters));
-  const ValueInfo& source = lowering.graph[access.value];
-  const auto sizes = static_sizes(shape);
-  if (!source.constant || !sizes) return std::nullopt;
-
-  StridedConstant view{access.value, *source.constant, 0, *sizes};
-  Expr offset = flatten(access.indices, source.type.shape);
-  for (const Expr counter : counters) {
-    const auto affine = counter == 0 ? Affine{offset, 0} : affine_in(offset, counter);
-    if (!affine || !affine->stride.as_integer()) return std::nullopt;
-    view.strides.push_back(*affine->stride.as_integer());
-    offset = affine->base;
-  }
-  if (!offset.as_integer()) return std::nullopt;
-  view.start = *offset.as_integer();
-  return view;
-}
 
 Panels::Panels(Lowering& lowering, RightOperand operand, Tile tile, Expr most_panels)
     : lowering_(lowering), operand_(std::move(operand)), tile_(tile) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "compiler/schedule/cpu/tiles.hpp"
-#include "compiler/schedule/lowering.hpp"
+#include "compiler/schedule/strided_constant.hpp"
 
 namespace ingot {
 
@@ -14,20 +14,6 @@ struct RightOperand {
   Expr columns;
   std::function<Access(Expr group, const Exprs& k, Expr column)> element;
 };
-
-/// A float32 constant, seen through strides.
-struct StridedConstant {
-  ValueId value = 0;
-  Tensor tensor;
-  int64_t start = 0;
-  std::vector<int64_t> sizes;
-  std::vector<int64_t> strides;
-
-  [[nodiscard]] std::string key() const;
-};
-/// The tensor of shape `shape` whose elements are `element`, if that is such a view.
-std::optional<StridedConstant> as_strided_constant(const Lowering& lowering, const Shape& shape,
-                                                   const std::function<Access(const Exprs&)>& element);
 
 class Panels {
  public:

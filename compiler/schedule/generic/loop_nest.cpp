@@ -79,7 +79,8 @@ void emit_loop_nest(Lowering& lowering, const Stage& stage) {
 
   const Walk along(lowering, stage, true);
   const bool is_along = reduces_innermost(lowering, stage, along, across);
-  const Rows rows(lowering, stage, along, is_along ? lanes_along(target, along.extents().back()) : 1);
+  const int lanes = is_along ? lanes_along(target, along.extents().back()) : 1;
+  const Rows rows(lowering, stage, along, one_thread_loop(lowering.code, along.extents(), lanes));
   const double row_cycles = 20 + cycles * static_cast<double>(estimate(element_count(along.extents())));
   parallel_loops(lowering.code, across.extents(), row_cycles, is_along ? 1 : 2 * target.lanes,
                  [&](const Exprs& indices) { rows.emit(across.locate(indices, origin), {}, {}); });

@@ -9,8 +9,26 @@ int lanes_along(const Target& target, Expr length) {
   return estimate(length) >= int64_t{8} * target.lanes ? 2 * target.lanes : target.lanes;
 }
 
-Rows::Rows(Lowering& lowering, const Stage& stage, Walk along, int lanes)
-    : lowering_(lowering), stage_(stage), along_(std::move(along)), lanes_(lanes) {
+RowLoop one_thread_loop(Code& code, const Shape& extents, int lanes) {
+  RowLoop loop{.lanes = lanes, .combine = reduce_lanes};
+  if (lanes > 1) {
+    loop.keep = [&code, extents](DType dtype) {
+      return code.buffer("row", dtype, element_count(extents), Scope::scratch);
+    };
+  }
+  loop.for_each = [&code, extents, lanes](const RowLoop::Visit& visit) {
+    code.loops("r", part_of(extents, 0, extents.size() - 1), [&](const Exprs& outer) {
+      code.vector_loop("r", extents.back(), lanes, [&](Expr inner) {
+        const Exprs indices = concatenated(outer, {inner});
+        visit(indices, flatten(indices, extents));
+      });
+    });
+  };
+  return loop;
+}
+
+Rows::Rows(Lowering& lowering, const Stage& stage, Walk along, RowLoop loop)
+    : lowering_(lowering), stage_(stage), along_(std::move(along)), loop_(std::move(loop)) {
   const Exprs reduced = permuted(axis_counters(stage.domain), stage.reduced);
   const auto varies = [&](Expr expr) {
     return std::ranges::any_of(reduced, [&](Expr counter) { return depends_on(expr, counter); });
@@ -42,10 +60,9 @@ Rows::Rows(Lowering& lowering, const Stage& stage, Walk along, int lanes)
       const ValueId value = earlier.member->node->output();
       // Without a copy, a later pass loads the value if it is stored and computes it again if not.
       const bool is_worth_keeping =
-          lanes > 1 && !lowering.fusion.is_stored[value] && !earlier.member->node->is<primitive::Reduce>();
+          loop_.keep && !lowering.fusion.is_stored[value] && !earlier.member->node->is<primitive::Reduce>();
       if (earlier.is_along_row && earlier.pass < step.pass && is_worth_keeping && !earlier.kept) {
-        earlier.kept = lowering.code.buffer("row", lowering.graph[value].type.dtype,
-                                            element_count(along_.extents()), Scope::scratch);
+        earlier.kept = loop_.keep(lowering.graph[value].type.dtype);
       }
     }
     step_of.emplace(member.node->output(), steps_.size());
@@ -56,6 +73,7 @@ Rows::Rows(Lowering& lowering, const Stage& stage, Walk along, int lanes)
 
 void Rows::emit(const Exprs& point, const Link& source, const Link& destination) const {
   Point per_row(lowering_, stage_, point);
+  per_row.store_only_if(loop_.stores_results);
   for (int pass = 0; pass < passes_; ++pass) {
     for (const Step& step : steps_) {
       if (step.pass == pass && !step.is_along_row) per_row.compute(*step.member);
@@ -73,16 +91,17 @@ void Rows::emit_pass(int pass, const Exprs& row, Point& per_row, const Link& sou
     const auto* reduce = step.member->node->as<primitive::Reduce>();
     if (step.pass != pass || reduce == nullptr) continue;
     totals[step.member] = code.let(
-        "total", splat(identity_of(reduce->combiner, step.member->node->definition.dtype()), lanes_));
+        "total", splat(identity_of(reduce->combiner, step.member->node->definition.dtype()), loop_.lanes));
   }
 
-  const auto visit = [&](const Exprs& loop_indices) {
+  loop_.for_each([&](const Exprs& loop_indices, Expr slot) {
     const Exprs indices = along_.locate(loop_indices, row);
-    const Expr offset = flatten(loop_indices, along_.extents());
+
     Lowering::Known known = per_row.known();
-    if (source.place) known[source.value] = source.place(indices);
+    if (source.place)
+      known[source.value] = cast(lowering_.graph[source.value].type.dtype, source.place(indices));
     for (const Step& step : steps_) {
-      if (step.kept && step.pass < pass) known[step.member->node->output()] = (*step.kept)[offset];
+      if (step.kept && step.pass < pass) known[step.member->node->output()] = (*step.kept)[slot];
     }
     Point point(lowering_, stage_, indices, std::move(known),
                 destination.place ? Handover{destination.value, destination.place(indices)} : Handover{});
@@ -95,19 +114,15 @@ void Rows::emit_pass(int pass, const Exprs& row, Point& per_row, const Link& sou
         code.assign(total, make(reduce->combiner, {total, term}));
       } else {
         point.compute(*step.member);
-        if (step.kept) code.store((*step.kept)[offset], point.known().at(node.output()));
+        if (step.kept) code.store((*step.kept)[slot], point.known().at(node.output()));
       }
     }
-  };
-  const Shape& extents = along_.extents();
-  code.loops("r", part_of(extents, 0, extents.size() - 1), [&](const Exprs& outer) {
-    code.vector_loop("r", extents.back(), lanes_, [&](Expr inner) { visit(concatenated(outer, {inner})); });
   });
 
   for (const Step& step : steps_) {
     if (!totals.contains(step.member)) continue;
     const Op combiner = step.member->node->as<primitive::Reduce>()->combiner;
-    per_row.provide(*step.member, reduce_lanes(combiner, totals.at(step.member)));
+    per_row.provide(*step.member, loop_.combine(combiner, totals.at(step.member)));
   }
 }
 

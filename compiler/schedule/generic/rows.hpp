@@ -7,6 +7,24 @@
 
 namespace ingot {
 
+/// How lanes and threads share out the elements of a row.
+struct RowLoop {
+  /// Gets the indices of the walk along the row, and where the element lies in a buffer from `keep`.
+  using Visit = std::function<void(const Exprs& indices, Expr slot)>;
+
+  int lanes = 1;
+  std::function<void(const Visit&)> for_each;
+  /// The row's total, from what this thread's lanes have gathered.
+  std::function<Expr(Op combiner, Expr partial)> combine;
+  /// Room for this thread's elements from one pass to the next. Empty if they are to be computed again.
+  std::function<Buffer(DType)> keep;
+  Expr stores_results =
+      true;  ///< whether this thread is the one that stores what there is one of for each row
+};
+
+/// With one lane the row's code is scalar, and the caller may vectorize across rows.
+RowLoop one_thread_loop(Code& code, const Shape& extents, int lanes);
+
 class Rows {
  public:
   /// Where a value that is handed from stage to stage lies, by the point of the domain.
@@ -15,8 +33,7 @@ class Rows {
     std::function<Expr(const Exprs&)> place;
   };
 
-  /// With one lane the row's code is scalar, and the caller may vectorize across rows.
-  Rows(Lowering& lowering, const Stage& stage, Walk along, int lanes);
+  Rows(Lowering& lowering, const Stage& stage, Walk along, RowLoop loop);
 
   /// The code for the row through `point`.
   void emit(const Exprs& point, const Link& source, const Link& destination) const;
@@ -35,7 +52,7 @@ class Rows {
   Lowering& lowering_;
   const Stage& stage_;
   Walk along_;
-  int lanes_;
+  RowLoop loop_;
   std::vector<Step> steps_;
   int passes_ = 0;
 };

@@ -1,9 +1,13 @@
-#include "compiler/codegen/optimize.hpp"
+#include "compiler/codegen/llvm_passes.hpp"
 
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/ADT/SmallString.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
+#include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/Target/TargetMachine.h>
 
 #include "compiler/support/error.hpp"
 
@@ -22,6 +26,12 @@ void hide_divisions(llvm::Function& function) {
 
 }  // namespace
 
+void verify_module(const llvm::Module& module) {
+  std::string problems;
+  llvm::raw_string_ostream stream(problems);
+  if (llvm::verifyModule(module, &stream)) bug("the LLVM IR is invalid: " + problems);
+}
+
 // The C interface does the same as PassBuilder, and compiles in a tenth of the time.
 void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   constexpr auto passes =
@@ -33,6 +43,15 @@ void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   LLVMDisposePassBuilderOptions(options);
   if (error != nullptr) bug(LLVMGetErrorMessage(error));
   for (llvm::Function& function : module) hide_divisions(function);
+}
+
+std::string machine_code(llvm::Module& module, llvm::TargetMachine& machine, llvm::CodeGenFileType type) {
+  llvm::SmallString<0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
+  llvm::legacy::PassManager passes;
+  invariant(!machine.addPassesToEmitFile(passes, stream, nullptr, type), "the target cannot write files");
+  passes.run(module);
+  return std::string(bytes);
 }
 
 }  // namespace ingot

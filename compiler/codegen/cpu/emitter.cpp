@@ -1,0 +1,144 @@
+#include "compiler/codegen/cpu/emitter.hpp"
+
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/MDBuilder.h>
+#include <llvm/IR/Module.h>
+
+#include <algorithm>
+
+#include "compiler/support/error.hpp"
+
+namespace ingot {
+namespace {
+
+using llvm::Value;
+
+constexpr int64_t widest_load_bytes = 1024;
+
+llvm::Align alignment_of(Expr place) { return llvm::Align(size_of(place.dtype())); }
+
+bool is_contiguous(Expr offset) { return offset.is(Op::ramp) && offset[1] == 1; }
+
+}  // namespace
+
+void CpuEmitter::emit(const Stmt& stmt) {
+  if (stmt.kind == Stmt::Kind::prefetch) return prefetch(stmt.target);
+  if (is_tile_step(stmt)) return assign(stmt.target, pinned(evaluate(stmt.value)));
+  StatementEmitter::emit(stmt);
+}
+
+Value* CpuEmitter::compute(Expr expr) {
+  Value* mask = compare_with_ramp(expr);
+  return mask != nullptr ? mask : ExpressionEmitter::compute(expr);
+}
+
+/// LLVM guesses how hot a loop is from its depth, and would spill a tile to keep an epilogue's constants.
+llvm::MDNode* CpuEmitter::loop_weights(const Block& body) {
+  const bool is_tile = std::ranges::any_of(body, [&](const Stmt& stmt) { return is_tile_step(stmt); });
+  return llvm::MDBuilder(builder_.getContext()).createBranchWeights(is_tile ? 1 << 16 : 8, 1);
+}
+
+bool CpuEmitter::is_tile_step(const Stmt& stmt) const {
+  return stmt.kind == Stmt::Kind::assign && stmt.value.is(Op::fma) && stmt.value[2] == stmt.target &&
+         stmt.target.dtype() == DType::float32 && stmt.target->lanes == target_.lanes;
+}
+
+/// A tile fills the registers exactly, in the order in which it is written. LLVM would start loads early
+/// and spill, to hide latencies that the core hides by itself. An empty instruction that it may not move
+/// stops that.
+Value* CpuEmitter::pinned(Value* sum) {
+  auto* type = llvm::FunctionType::get(sum->getType(), {sum->getType()}, false);
+  llvm::CallInst* call = builder_.CreateCall(
+      llvm::InlineAsm::get(type, "", target_.arch == "x86_64" ? "=v,0" : "=w,0", true), {sum});
+  call->setOnlyAccessesInaccessibleMemory();
+  call->setDoesNotThrow();
+  call->addFnAttr(llvm::Attribute::WillReturn);
+  return call;
+}
+
+/// Lane numbers are small, so a mask for the edge of a loop needs no vectors of 64-bit indices.
+Value* CpuEmitter::compare_with_ramp(Expr expr) {
+  if (!is_comparison(expr->op)) return nullptr;
+  const size_t side = is_contiguous(expr[0]) ? 0 : 1;
+  const Expr limit = expr[1 - side];
+  if (!is_contiguous(expr[side]) || limit->lanes != 1 || limit->bounds.low < -largest_size) return nullptr;
+  const int lanes = expr->lanes;
+  Exprs narrow(2, cast(DType::int32, clamp(limit - expr[side][0], -1, lanes)));
+  narrow[side] = cast(DType::int32, ramp(0, 1, lanes));
+  return evaluate(make(expr->op, narrow));
+}
+
+Value* CpuEmitter::zeros() {
+  auto* type = llvm::ArrayType::get(builder_.getInt8Ty(), widest_load_bytes);
+  auto* global = llvm::cast<llvm::GlobalVariable>(
+      builder_.GetInsertBlock()->getModule()->getOrInsertGlobal("zeros", type));
+  global->setInitializer(llvm::Constant::getNullValue(type));
+  global->setConstant(true);
+  global->setLinkage(llvm::GlobalValue::PrivateLinkage);
+  global->setAlignment(llvm::Align(64));
+  return global;
+}
+
+Value* CpuEmitter::load_contiguous(Expr place, Value* offset, int lanes) {
+  llvm::Type* type = memory_type(place.dtype(), lanes);
+  Value* from = address(place, offset);
+  const Expr mask = place[1];
+  if (mask->lanes > 1) {
+    return builder_.CreateMaskedLoad(type, from, alignment_of(place), evaluate(mask),
+                                     llvm::Constant::getNullValue(type));
+  }
+  // Choosing the address costs less than a branch or a mask would.
+  invariant(lanes * size_of(place.dtype()) <= widest_load_bytes, "a vector is too wide");
+  if (mask != true) from = builder_.CreateSelect(evaluate(mask), from, zeros());
+  return builder_.CreateAlignedLoad(type, from, alignment_of(place));
+}
+
+Value* CpuEmitter::load(Expr place) {
+  const Expr offset = place[0];
+  const int lanes = place->lanes;
+  if (lanes == 1) return load_contiguous(place, evaluate(offset), 1);
+  if (is_contiguous(offset)) return load_contiguous(place, evaluate(offset[0]), lanes);
+
+  llvm::Type* type = memory_type(place.dtype(), lanes);
+  Value* offsets = evaluate(offset, lanes);
+  Value* mask = evaluate(place[1], lanes);
+  const auto gather = [&] {
+    return builder_.CreateMaskedGather(type, address(place, offsets), alignment_of(place), mask,
+                                       llvm::Constant::getNullValue(type));
+  };
+  if (!offset.is(Op::ramp) || offset[1].is(Op::constant)) return gather();
+  // A stride that is only known at run time is usually 1: it comes from a broadcast that may not happen.
+  Value* base = evaluate(offset[0]);
+  return branch(evaluate(eq(offset[1], 1)), [&] { return load_contiguous(place, base, lanes); }, gather);
+}
+
+void CpuEmitter::write(Expr place, Value* data, int lanes) {
+  const Expr offset = place[0];
+  const Expr mask = place[1];
+  if (lanes > 1 && !is_contiguous(offset)) {
+    Value* addresses = address(place, evaluate(offset, lanes));
+    builder_.CreateMaskedScatter(data, addresses, alignment_of(place), evaluate(mask, lanes));
+    return;
+  }
+  Value* to = address(place, evaluate(lanes > 1 ? offset[0] : offset));
+  if (mask == true) {
+    builder_.CreateAlignedStore(data, to, alignment_of(place));
+  } else if (lanes > 1) {
+    builder_.CreateMaskedStore(data, to, alignment_of(place), evaluate(mask, lanes));
+  } else {
+    Value* elsewhere = allocate(data->getType(), 1);
+    builder_.CreateAlignedStore(data, builder_.CreateSelect(evaluate(mask), to, elsewhere),
+                                alignment_of(place));
+  }
+}
+
+void CpuEmitter::prefetch(Expr place) {
+  constexpr int for_reading = 0;
+  constexpr int into_second_level = 2;
+  constexpr int as_data = 1;
+  builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder_.getPtrTy()},
+                           {address(place, evaluate(place[0])), builder_.getInt32(for_reading),
+                            builder_.getInt32(into_second_level), builder_.getInt32(as_data)});
+}
+
+}  // namespace ingot

@@ -1,0 +1,30 @@
+// What is special to a CPU: masked and gathered vectors, prefetches, and tiles that fill the registers.
+#pragma once
+
+#include "compiler/codegen/statement_emitter.hpp"
+#include "compiler/target/target.hpp"
+
+namespace ingot {
+
+class CpuEmitter final : public StatementEmitter {
+ public:
+  CpuEmitter(llvm::IRBuilder<>& builder, const Target& target) : StatementEmitter(builder), target_(target) {}
+
+ private:
+  void emit(const Stmt& stmt) override;
+  llvm::MDNode* loop_weights(const Block& body) override;
+  llvm::Value* compute(Expr expr) override;
+  llvm::Value* load(Expr place) override;
+  void write(Expr place, llvm::Value* data, int lanes) override;
+
+  [[nodiscard]] bool is_tile_step(const Stmt& stmt) const;
+  llvm::Value* pinned(llvm::Value* sum);
+  llvm::Value* compare_with_ramp(Expr expr);
+  llvm::Value* load_contiguous(Expr place, llvm::Value* offset, int lanes);
+  llvm::Value* zeros();
+  void prefetch(Expr place);
+
+  const Target& target_;
+};
+
+}  // namespace ingot

@@ -1,0 +1,143 @@
+#include "compiler/codegen/cuda/emitter.hpp"
+
+#include <llvm/IR/IntrinsicsNVPTX.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "compiler/codegen/gpu_rules.hpp"
+#include "compiler/support/error.hpp"
+
+namespace ingot {
+namespace {
+
+using llvm::Value;
+namespace intrinsic = llvm::Intrinsic;
+
+/// The same operation on 32 bits, if it is one on indices that all fit.
+std::optional<Expr> narrowed(Expr expr) {
+  const bool is_division = expr.is(Op::div) || expr.is(Op::mod);
+  const bool is_eligible =
+      is_comparison(expr->op) || (expr->op >= Op::add && expr->op <= Op::max && fits_32_bits(expr));
+  if (!is_eligible || !std::ranges::all_of(expr->operands, fits_32_bits)) return std::nullopt;
+  if (is_division && (expr[0]->bounds.low < 0 || expr[1]->bounds.low < 0)) return std::nullopt;
+  const DType dtype = is_division ? DType::uint32 : DType::int32;
+  Expr result = cast(dtype, expr[0]);
+  for (const Expr operand : std::span(expr->operands).subspan(1))
+    result = make(expr->op, {result, cast(dtype, operand)});
+  return cast(expr.dtype(), result);
+}
+
+}  // namespace
+
+void CudaEmitter::emit(const Stmt& stmt) {
+  if (stmt.kind == Stmt::Kind::barrier) builder_.CreateIntrinsic(intrinsic::nvvm_barrier0, {}, {});
+  StatementEmitter::emit(stmt);
+}
+
+Value* CudaEmitter::compute(Expr expr) {
+  if (expr.is(Op::shuffle)) return shuffled(expr);
+  if (expr.is(Op::mma)) return tensor_core_product(expr);
+  if (const auto narrow = narrowed(expr)) return evaluate(*narrow, expr->lanes);
+  return ExpressionEmitter::compute(expr);
+}
+
+Value* CudaEmitter::shuffled(Expr expr) {
+  invariant(size_of(expr.dtype()) == 4, "a shuffle moves 32 bits");
+  Value* value = evaluate(expr[0]);
+  Value* all_threads = builder_.getInt32(UINT32_MAX);
+  Value* last_lane = builder_.getInt32(31);
+  Value* moved = builder_.CreateIntrinsic(intrinsic::nvvm_shfl_sync_bfly_i32, {},
+                                          {all_threads, builder_.CreateBitCast(value, builder_.getInt32Ty()),
+                                           builder_.getInt32(*expr[1].as_integer()), last_lane});
+  return builder_.CreateBitCast(moved, value->getType());
+}
+
+// The instruction wants a thread's two registers from different halves of the depth. A sum may take its terms
+// in any order, so two neighbours in memory serve as well, as long as both operands agree.
+Value* CudaEmitter::tensor_core_product(Expr expr) {
+  const bool is_float16 = expr[0].dtype() == DType::float16;
+  const auto registers = [&](Expr fragment) {
+    Value* words =
+        builder_.CreateBitCast(evaluate(fragment), llvm::FixedVectorType::get(builder_.getFloatTy(), 2));
+    std::array<Value*, 2> result{};
+    for (size_t i = 0; i < result.size(); ++i) {
+      Value* word = builder_.CreateExtractElement(words, i);
+      result[i] = is_float16
+                      ? builder_.CreateBitCast(word, llvm::FixedVectorType::get(builder_.getHalfTy(), 2))
+                      : builder_.CreateIntrinsic(intrinsic::nvvm_f2tf32_rna, {}, {word});
+    }
+    return result;
+  };
+  const auto upper = registers(expr[0]);
+  const auto lower = registers(expr[1]);
+  const auto right = registers(expr[2]);
+  std::vector<Value*> arguments{upper[0], lower[0], upper[1], lower[1], right[0], right[1]};
+  for (int lane = 0; lane < expr->lanes; ++lane) arguments.push_back(lane_of(expr[3], lane));
+  Value* results = builder_.CreateIntrinsic(
+      is_float16 ? intrinsic::nvvm_mma_m16n8k16_row_col_f32_f32 : intrinsic::nvvm_mma_m16n8k8_row_col_tf32,
+      {}, arguments);
+  Value* sums = evaluate(expr[3]);
+  for (int lane = 0; lane < expr->lanes; ++lane) {
+    sums = builder_.CreateInsertElement(sums, builder_.CreateExtractValue(results, lane), lane);
+  }
+  return sums;
+}
+
+Value* CudaEmitter::lane_of(Expr vector, int lane) {
+  return vector->lanes == 1 ? evaluate(vector) : builder_.CreateExtractElement(evaluate(vector), lane);
+}
+
+/// The constant term goes into the instruction, so that the accesses of a tile share one register.
+Value* CudaEmitter::address_at(Expr place, Expr offset) {
+  const Expr last = offset.is(Op::add) ? offset->operands.back() : offset;
+  const int64_t constant = last.as_integer().value_or(0);
+  return builder_.CreateConstGEP1_64(memory_type(place.dtype(), 1),
+                                     address(place, evaluate(offset - constant)), constant);
+}
+
+std::vector<CudaEmitter::Access> CudaEmitter::accesses_of(Expr place, int lanes) {
+  const Expr offset = place[0];
+  const int64_t bytes = size_of(place.dtype());
+  if (is_aligned_vector(place))
+    return {{address_at(place, offset[0]), llvm::Align(lanes * bytes), evaluate(place[1])}};
+  std::vector<Access> accesses;
+  for (int lane = 0; lane < lanes; ++lane) {
+    Value* at = offset->lanes == 1    ? address_at(place, offset)
+                : offset.is(Op::ramp) ? address_at(place, offset[0] + offset[1] * lane)
+                                      : address(place, lane_of(offset, lane));
+    accesses.push_back({at, llvm::Align(bytes), lane_of(place[1], lane)});
+  }
+  return accesses;
+}
+
+Value* CudaEmitter::load(Expr place) {
+  const std::vector<Access> accesses = accesses_of(place, place->lanes);
+  llvm::Type* whole = memory_type(place.dtype(), place->lanes);
+  llvm::Type* part = accesses.size() == 1 ? whole : whole->getScalarType();
+  Value* result = llvm::PoisonValue::get(whole);
+  for (size_t lane = 0; lane < accesses.size(); ++lane) {
+    const Access& access = accesses[lane];
+    const auto read = [&] { return builder_.CreateAlignedLoad(part, access.address, access.alignment); };
+    Value* value = place[1] == true
+                       ? read()
+                       : branch(access.mask, read, [&] { return llvm::Constant::getNullValue(part); });
+    result = part == whole ? value : builder_.CreateInsertElement(result, value, lane);
+  }
+  return result;
+}
+
+void CudaEmitter::write(Expr place, Value* data, int lanes) {
+  const std::vector<Access> accesses = accesses_of(place, lanes);
+  for (size_t lane = 0; lane < accesses.size(); ++lane) {
+    const auto put = [&]() -> Value* {
+      builder_.CreateAlignedStore(accesses.size() == 1 ? data : builder_.CreateExtractElement(data, lane),
+                                  accesses[lane].address, accesses[lane].alignment);
+      return nullptr;
+    };
+    place[1] == true ? put() : branch(accesses[lane].mask, put, [] { return nullptr; });
+  }
+}
+
+}  // namespace ingot

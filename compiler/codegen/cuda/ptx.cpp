@@ -1,0 +1,128 @@
+#include "compiler/codegen/cuda/ptx.hpp"
+
+#include <ingot/library.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/Module.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include "compiler/codegen/cuda/emitter.hpp"
+#include "compiler/codegen/llvm_passes.hpp"
+#include "compiler/expr/half_conversions.hpp"
+#include "compiler/expr/library_functions.hpp"
+#include "compiler/support/error.hpp"
+
+namespace ingot {
+namespace {
+
+constexpr auto triple = "nvptx64-nvidia-cuda";
+constexpr unsigned global_space = 1;
+constexpr unsigned shared_space = 3;
+
+void annotate(llvm::Function& function, const char* key, int64_t value) {
+  llvm::LLVMContext& context = function.getContext();
+  llvm::Constant* number = llvm::ConstantInt::get(llvm::Type::getInt32Ty(context), value);
+  function.getParent()
+      ->getOrInsertNamedMetadata("nvvm.annotations")
+      ->addOperand(llvm::MDNode::get(
+          context, {llvm::ValueAsMetadata::get(&function), llvm::MDString::get(context, key),
+                    llvm::ConstantAsMetadata::get(number)}));
+}
+
+llvm::Function* declare_entry(llvm::Module& module, const Kernel& kernel) {
+  llvm::IRBuilder<> types(module.getContext());
+  std::vector<llvm::Type*> parameters;
+  for (const Buffer& buffer : kernel.buffers) {
+    if (buffer.is_argument()) parameters.push_back(types.getPtrTy(global_space));
+  }
+  parameters.insert(parameters.end(), kernel.sizes.size(), types.getInt64Ty());
+  parameters.insert(parameters.end(), {types.getPtrTy(global_space), types.getInt32Ty()});
+  llvm::Function* function =
+      llvm::Function::Create(llvm::FunctionType::get(types.getVoidTy(), parameters, false),
+                             llvm::GlobalValue::ExternalLinkage, INGOT_KERNEL_PREFIX + kernel.name, module);
+  function->setCallingConv(llvm::CallingConv::PTX_Kernel);
+  function->setDoesNotThrow();
+  function->setConvergent();
+  annotate(*function, "kernel", 1);
+  annotate(*function, "maxntidx", kernel.thread_count());
+  return function;
+}
+
+llvm::Value* own_memory(llvm::Function& function, CudaEmitter& emitter, const Buffer& buffer) {
+  const llvm::Align alignment(INGOT_GPU_ALIGNMENT);
+  llvm::Type* type = llvm::ArrayType::get(emitter.memory_type(buffer.dtype, 1), *buffer.extent.as_integer());
+  if (buffer.scope == Scope::local) {
+    llvm::AllocaInst* memory = emitter.allocate(type, 1);
+    memory->setAlignment(alignment);
+    return memory;
+  }
+  auto* memory = new llvm::GlobalVariable(
+      *function.getParent(), type, false, llvm::GlobalValue::InternalLinkage, llvm::UndefValue::get(type),
+      function.getName() + "_" + buffer.name, nullptr, llvm::GlobalValue::NotThreadLocal, shared_space);
+  memory->setAlignment(alignment);
+  return memory;
+}
+
+void emit_entry(llvm::Module& module, const Kernel& kernel) {
+  llvm::Function* function = declare_entry(module, kernel);
+  llvm::IRBuilder<> builder(llvm::BasicBlock::Create(module.getContext(), "", function));
+  CudaEmitter emitter(builder);
+  llvm::Argument* argument = function->arg_begin();
+  for (const Buffer& buffer : kernel.buffers) {
+    if (!buffer.is_argument()) {
+      emitter.bind_buffer(buffer.name, own_memory(*function, emitter, buffer));
+      continue;
+    }
+    argument->addAttr(llvm::Attribute::NoAlias);
+    if (buffer.scope == Scope::input)
+      argument->addAttr(llvm::Attribute::ReadOnly);  // so it is read through the cache
+    argument->setName(buffer.name);
+    emitter.bind_buffer(buffer.name, argument++);
+  }
+  for (const Expr size : kernel.sizes) emitter.bind(size, argument++);
+  const auto special_register = [&](llvm::Intrinsic::ID which) {
+    return builder.CreateZExt(builder.CreateIntrinsic(which, {}, {}), builder.getInt64Ty());
+  };
+  emitter.bind(kernel.task, special_register(llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x));
+  emitter.bind(kernel.thread, special_register(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x));
+  emitter.emit_block(kernel.body);
+
+  llvm::Value* status = emitter.status();
+  const auto report = [&]() -> llvm::Value* {
+    constexpr auto order = llvm::AtomicOrdering::Monotonic;
+    builder.CreateAtomicCmpXchg(argument, builder.getInt32(0), builder.CreateAdd(argument + 1, status), {},
+                                order, order);
+    return nullptr;
+  };
+  emitter.branch(builder.CreateIsNotNull(status), report, [] { return nullptr; });
+  builder.CreateRetVoid();
+}
+
+}  // namespace
+
+std::string ptx_module(const std::vector<Kernel>& kernels, const Gpu& gpu, std::string* llvm_text) {
+  std::string error;
+  const std::unique_ptr<llvm::TargetMachine> machine(
+      llvm::TargetRegistry::lookupTarget(triple, error)
+          ->createTargetMachine(triple, fmt::format("sm_{}", gpu.compute_capability),
+                                fmt::format("+ptx{}", gpu.ptx_version), {}, {}));
+  llvm::LLVMContext context;
+  llvm::Module module("ingot", context);
+  module.setTargetTriple(triple);
+  module.setDataLayout(machine->createDataLayout());
+
+  Rewriter expand_functions = expanding_library_functions();
+  Rewriter expand_conversions = expanding_half_conversions(false);
+  for (const Kernel& kernel : kernels) {
+    if (kernel.is_on_gpu()) {
+      emit_entry(module,
+                 rewritten(kernel, [&](Expr expr) { return expand_conversions(expand_functions(expr)); }));
+    }
+  }
+  verify_module(module);
+  optimize(module, *machine);
+  if (llvm_text != nullptr) llvm::raw_string_ostream(*llvm_text) << module;
+  return machine_code(module, *machine, llvm::CodeGenFileType::AssemblyFile);
+}
+
+}  // namespace ingot

@@ -1,0 +1,30 @@
+// An operand of a product. The left and the right one look alike here: lines, each as long as the depth.
+#pragma once
+
+#include "compiler/schedule/lowering.hpp"
+#include "compiler/schedule/matrices.hpp"
+
+namespace ingot::gpu {
+
+struct Factor {
+  Shape lines;  ///< the rows of the left operand, or the columns of the right
+  Shape depth;
+  std::function<Expr(Expr matrix, const Exprs& line, const Exprs& k)> element;
+
+  /// Whether each element is exactly a float16.
+  [[nodiscard]] bool is_float16() const;
+  /// Whether neighbours in memory lie along the depth, rather than in neighbouring lines.
+  [[nodiscard]] bool runs_along_depth() const;
+};
+
+using FactorAccess = std::function<Access(Expr matrix, const Exprs& line, const Exprs& k)>;
+
+/// `count` matrices of a value's elements. A constant is packed when compiling: along the depth, and as
+/// float16 if that loses nothing.
+Factor factor_of(Lowering& lowering, Expr count, const Shape& lines, const Shape& depth,
+                 const FactorAccess& access);
+
+Factor left_factor(Lowering& lowering, const Matrices& matrices);
+Factor right_factor(Lowering& lowering, const Matrices& matrices);
+
+}  // namespace ingot::gpu

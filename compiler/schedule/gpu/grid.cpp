@@ -1,0 +1,41 @@
+#include "compiler/schedule/gpu/grid.hpp"
+
+#include "compiler/target/gpu_cost_model.hpp"
+
+namespace ingot::gpu {
+
+int lanes_dividing(Expr length, int most) {
+  int lanes = most;
+  while (length % lanes != 0) lanes /= 2;
+  return lanes;
+}
+
+Exprs vector_start(Code& code, Expr number, Shape shape, int lanes) {
+  shape.back() = shape.back() / lanes;
+  Exprs indices = unflatten(code.let_index("at", number, element_count(shape)), shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    indices[axis] = code.let_index("i", indices[axis], shape[axis]);
+  indices.back() = indices.back() * lanes;
+  return indices;
+}
+
+Exprs moved_on(Exprs indices, Expr lane) {
+  indices.back() = indices.back() + lane;
+  return indices;
+}
+
+void for_each_lane(Code& code, const Exprs& start, int lanes,
+                   const std::function<void(const Exprs&)>& visit) {
+  code.vector_loop("lane", lanes, lanes, [&](Expr lane) { visit(moved_on(start, lane)); });
+}
+
+void with_thread_for_each(Code& code, const Gpu& gpu, const Shape& shape, int lanes,
+                          const std::function<void(const Exprs&)>& visit) {
+  const Expr count = element_count(shape) / lanes;
+  const int64_t threads = choose_block_size(gpu, estimate(count));
+  const Expr block = code.tasks(ceil_div(count, threads));
+  const Expr number = block * threads + code.threads(threads);
+  code.branch(number < count, [&] { visit(vector_start(code, number, shape, lanes)); });
+}
+
+}  // namespace ingot::gpu

@@ -1,0 +1,24 @@
+// From the numbers of blocks and threads to positions in a tensor.
+#pragma once
+
+#include "compiler/loop/code.hpp"
+#include "compiler/target/target.hpp"
+
+namespace ingot::gpu {
+
+/// The widest vector, of `most` lanes at most, that is known to divide `length`.
+int lanes_dividing(Expr length, int most = 4);
+
+/// Evaluates where the `number`-th vector of `lanes` neighbours along the last axis starts. It must lie in
+/// `shape`.
+Exprs vector_start(Code& code, Expr number, Shape shape, int lanes = 1);
+/// `indices`, `lane` steps further along the last axis.
+Exprs moved_on(Exprs indices, Expr lane);
+/// Visits the `lanes` positions from `start` on, as one vector.
+void for_each_lane(Code& code, const Exprs& start, int lanes, const std::function<void(const Exprs&)>& visit);
+
+/// Makes the kernel's grid, with a thread for each vector of `shape`, and visits where that starts.
+void with_thread_for_each(Code& code, const Gpu& gpu, const Shape& shape, int lanes,
+                          const std::function<void(const Exprs&)>& visit);
+
+}  // namespace ingot::gpu

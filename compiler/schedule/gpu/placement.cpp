@@ -1,0 +1,95 @@
+#include "compiler/schedule/gpu/placement.hpp"
+
+#include <algorithm>
+
+#include "compiler/loop/bind_tasks.hpp"
+#include "compiler/schedule/gpu/templates.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/target/gpu_cost_model.hpp"
+
+namespace ingot::gpu {
+namespace {
+
+/// Emits the group's code, and gives the name of the schedule that it took.
+std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options) {
+  const Graph& graph = lowering.graph;
+  const Stage& stage = group.stages.front();
+  const Node& root = stage.root();
+  if (group.kind == Group::Kind::attention) {
+    emit_attention(lowering, group);
+    return "attention";
+  }
+  if (options.uses_templates && is_heavy(root)) {
+    if (root.is<primitive::MatMul>() || is_pointwise(graph, root)) {
+      emit_matmul(lowering, stage);
+      return root.is<primitive::MatMul>() ? "matmul" : "pointwise";
+    }
+    const Shape& weights = graph.shape(root.inputs[1]);
+    constexpr int64_t most_unrolled_taps = 32;
+    if (is_depthwise(graph, root) && weights.back().as_integer().value_or(INT64_MAX) <= most_unrolled_taps) {
+      emit_depthwise(lowering, stage);
+      return "depthwise";
+    }
+    constexpr int64_t fewest_filters = 4;  // in a group, to be worth a tile
+    if (estimate(weights[0]) / root.as<primitive::Conv>()->groups >= fewest_filters) {
+      emit_conv(lowering, stage);
+      return "conv";
+    }
+  }
+  stage.reduced.empty() ? emit_map(lowering, stage) : emit_rows(lowering, stage);
+  return stage.reduced.empty() ? "map" : "reduce";
+}
+
+/// A routine's task is one thread's work, and a GPU's threads are slow. So it must be short, and need no
+/// scratch memory.
+std::optional<Call> on_threads(Call call, const Gpu& gpu) {
+  constexpr int64_t most_bytes = 32 << 10;
+  const int64_t tasks = std::max<int64_t>(estimate(call.tasks), 1);
+  const bool may_be_long = call.tasks == 1 && !call.bytes.is(Op::constant);
+  if (call.scratch_bytes != 0 || may_be_long || estimate(call.bytes) / tasks > most_bytes)
+    return std::nullopt;
+  const int64_t threads = choose_block_size(gpu, tasks);
+  call.kernel = with_tasks_as_threads(std::move(call.kernel), threads);
+  call.tasks = ceil_div(call.tasks, threads);
+  return call;
+}
+
+/// What every driver of each kind allows.
+bool has_room_for_arguments(const Call& call, const Gpu& gpu) {
+  const bool is_cuda = gpu.api == Gpu::Api::cuda;
+  const size_t words = call.arguments.size() * (is_cuda ? 1 : 2) + call.sizes.size() + 2;
+  return words * sizeof(int64_t) <= (is_cuda ? 4096U : 1024U);
+}
+
+/// PTX has no exact remainder of floats.
+bool has_all_operations(const Kernel& kernel, const Gpu& gpu) {
+  bool has_remainder = false;
+  rewritten(kernel, [&](Expr expr) {
+    for_each(Op::mod, expr,
+             [&](Expr remainder) { has_remainder = has_remainder || is_float(remainder.dtype()); });
+    return expr;
+  });
+  return !has_remainder || gpu.api != Gpu::Api::cuda;
+}
+
+}  // namespace
+
+std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Group& group,
+                             const Target& target, ScheduleOptions options) {
+  const Gpu& gpu = *target.gpu;
+  Lowering lowering(graph, fusion, target);
+  std::optional<Call> call = group.stages.front().root().is<primitive::Routine>()
+                                 ? on_threads(lowering.plain_call(group.stages.front()), gpu)
+                                 : lowering.finish(emit(lowering, group, options), group);
+  if (!call || !has_room_for_arguments(*call, gpu) || !has_all_operations(call->kernel, gpu))
+    return std::nullopt;
+  // Only a stage of very many reductions comes to this: the templates choose their tiles to fit.
+  return shared_bytes(call->kernel) <= gpu.shared_bytes ? std::move(call) : std::nullopt;
+}
+
+bool takes_chain(const Graph& graph, const Fusion& fusion, const Group& chain, const Target& target) {
+  Lowering trial(graph, fusion, target);
+  return chain.kind == Group::Kind::attention && can_emit_attention(trial, chain);
+}
+
+}  // namespace ingot::gpu

@@ -1,0 +1,124 @@
+// A block walks along the depth. While it multiplies the operands that are in shared memory, the next ones
+// are on their way to its registers. At the end the sums pass through shared memory, which adds up the slices
+// and lets neighbouring threads take neighbouring results, however they lay in the registers.
+#include "compiler/schedule/gpu/product.hpp"
+
+#include "compiler/schedule/gpu/grid.hpp"
+#include "compiler/schedule/gpu/tile_sums.hpp"
+#include "compiler/schedule/point.hpp"
+
+namespace ingot::gpu {
+namespace {
+
+class ProductBlock {
+ public:
+  ProductBlock(Lowering& lowering, const Stage& stage, const Product& product)
+      : lowering_(lowering), code_(lowering.code), stage_(stage), product_(product) {
+    const Gpu& gpu = *lowering.target.gpu;
+    tile_ =
+        choose_block_tile(gpu, choose_unit(gpu, product.left.is_float16() && product.right.is_float16()),
+                          {estimate(product.count), estimate(rows_), estimate(columns_), estimate(depth_)});
+    // Neighbouring blocks share the larger operand, so that it comes from memory once.
+    const bool shares_rows = estimate(rows_) >= estimate(columns_);
+    Shape grid{product.count, ceil_div(rows_, tile_.rows()), ceil_div(columns_, tile_.columns())};
+    if (!shares_rows) std::swap(grid[1], grid[2]);
+    const Exprs block = vector_start(code_, code_.tasks(element_count(grid)), grid);
+    thread_ = code_.threads(tile_.threads());
+    matrix_ = block[0];
+    first_row_ = block[shares_rows ? 1 : 2] * tile_.rows();
+    first_column_ = block[shares_rows ? 2 : 1] * tile_.columns();
+  }
+
+  void emit() {
+    const TileSums sums(code_, tile_, thread_);
+    multiply(sums);
+    const Buffer band = code_.buffer("band", DType::float32, tile_.band_elements(), Scope::shared);
+    code_.loop("band", tile_.bands, [&](Expr number) {
+      put_down(sums, band, number);
+      code_.barrier();
+      finish(band, first_row_ + number * band_rows());
+      if (tile_.bands > 1) code_.barrier();
+    });
+  }
+
+ private:
+  void multiply(const TileSums& sums) {
+    const SharedTile left = SharedTile(tile_.unit, tile_.rows(), tile_.depth).allocated(code_, "left");
+    const SharedTile right = SharedTile(tile_.unit, tile_.columns(), tile_.depth).allocated(code_, "right");
+    const TileLoader left_loader(code_, thread_, product_.left, left, matrix_, first_row_);
+    const TileLoader right_loader(code_, thread_, product_.right, right, matrix_, first_column_);
+    code_.loop("step", ceil_div(depth_, tile_.depth) + 1, [&](Expr step) {
+      const Code::Body store_left = left_loader.fetch(step * tile_.depth);
+      const Code::Body store_right = right_loader.fetch(step * tile_.depth);
+      code_.branch(step > 0, [&] { sums.add_product(left, right); });
+      code_.barrier();
+      store_left();
+      store_right();
+      code_.barrier();
+    });
+  }
+
+  [[nodiscard]] int64_t band_rows() const { return tile_.rows() / tile_.bands; }
+  [[nodiscard]] Expr band_offset(Expr slice, Expr row, Expr column) const {
+    return (slice * band_rows() + row) * tile_.band_stride() + column;
+  }
+
+  /// Registers have no addresses, so each band has stores of its own.
+  void put_down(const TileSums& sums, const Buffer& band, Expr number) {
+    for (int64_t wanted = 0; wanted < tile_.bands; ++wanted) {
+      code_.branch(eq(number, wanted), [&] {
+        for (const TileSums::Sum& sum : sums.sums()) {
+          if (sum.band == wanted)
+            code_.store(band[band_offset(sums.slice(), sum.row - wanted * band_rows(), sum.column)],
+                        sum.place);
+        }
+      });
+    }
+  }
+
+  void finish(const Buffer& band, Expr first_row) {
+    const int64_t results = band_rows() * tile_.columns();
+    const int lanes = lanes_dividing(columns_, results >= 4 * tile_.threads() ? 4 : 1);
+    code_.loop("round", ceil_div(Expr(results / lanes), tile_.threads()), [&](Expr round) {
+      const Expr number = round * tile_.threads() + thread_;
+      const Expr row = number / (tile_.columns() / lanes);
+      const Expr column = number % (tile_.columns() / lanes) * lanes;
+      code_.branch(number < results / lanes && first_row + row < rows_ && first_column_ + column < columns_,
+                   [&] {
+                     const Expr result_row = code_.let_index("row", first_row + row, rows_);
+                     const Expr result_column =
+                         vector_start(code_, (first_column_ + column) / lanes, {columns_}, lanes)[0];
+                     code_.vector_loop("lane", lanes, lanes, [&](Expr lane) {
+                       const Expr sum = code_.let("sum", band[band_offset(0, row, column + lane)]);
+                       code_.loop("slice", tile_.slices - 1, [&](Expr slice) {
+                         code_.assign(sum, sum + band[band_offset(slice + 1, row, column + lane)]);
+                       });
+                       emit_epilogue(lowering_, stage_,
+                                     product_.point(matrix_, result_row, result_column + lane), sum);
+                     });
+                   });
+    });
+  }
+
+  Lowering& lowering_;
+  Code& code_;
+  const Stage& stage_;
+  const Product& product_;
+  Expr rows_ = element_count(product_.left.lines);
+  Expr columns_ = element_count(product_.right.lines);
+  Expr depth_ =
+      min(element_count(product_.left.depth), element_count(product_.right.depth));  // one may be padded
+  BlockTile tile_;
+  Expr thread_;
+  Expr matrix_;
+  Expr first_row_;
+  Expr first_column_;
+};
+
+}  // namespace
+
+void emit_product(Lowering& lowering, const Stage& stage, const Product& product) {
+  ProductBlock(lowering, stage, product).emit();
+}
+
+}  // namespace ingot::gpu

@@ -1,0 +1,72 @@
+#include "compiler/schedule/gpu/tile_sums.hpp"
+
+namespace ingot::gpu {
+
+TileSums::TileSums(Code& code, const BlockTile& tile, Expr thread) : code_(code), tile_(tile) {
+  const Expr worker = thread / tile.unit.threads;
+  lane_ = thread % tile.unit.threads;
+  worker_column_ = code.let_index("across", worker % tile.across, tile.across);
+  worker_row_ = code.let_index("down", worker / tile.across % tile.down, tile.down);
+  slice_ = code.let_index("slice", worker / (tile.across * tile.down), tile.slices);
+
+  const int64_t per_unit = tile.unit.rows * tile.unit.columns / tile.unit.threads;
+  registers_ = code.buffer("sums", DType::float32, tile.tall * tile.wide * per_unit, Scope::local);
+  for (int64_t i = 0; i < tile.tall; ++i) {
+    for (int64_t j = 0; j < tile.wide; ++j) {
+      for (int64_t part = 0; part < per_unit; ++part) {  // as `mma` lays them out
+        sums_.push_back({registers_[sums_.size()], row_of(i) + lane_ / 4 + part / 2 * 8,
+                         column_of(j) + lane_ % 4 * 2 + part % 2, i * tile.bands / tile.tall});
+        code.store(sums_.back().place, 0);
+      }
+    }
+  }
+}
+
+Expr TileSums::row_of(int64_t unit) const { return (unit * tile_.down + worker_row_) * tile_.unit.rows; }
+
+Expr TileSums::column_of(int64_t unit) const {
+  return (unit * tile_.across + worker_column_) * tile_.unit.columns;
+}
+
+void TileSums::add_product(const SharedTile& left, const SharedTile& right) const {
+  code_.loop("k", tile_.depth / (tile_.unit.depth * tile_.slices), [&](Expr round) {
+    const Expr k = (round * tile_.slices + slice_) * tile_.unit.depth;
+    tile_.unit.is_on_tensor_cores() ? add_by_warp(left, right, k) : add_by_thread(left, right, k);
+  });
+}
+
+void TileSums::add_by_thread(const SharedTile& left, const SharedTile& right, Expr k) const {
+  const auto lanes = static_cast<int>(tile_.unit.depth);
+  const Buffer row = code_.buffer("a", DType::float32, lanes, Scope::local);
+  const Buffer columns = code_.buffer("b", DType::float32, tile_.wide * lanes, Scope::local);
+  for (int64_t j = 0; j < tile_.wide; ++j)
+    code_.store(columns[ramp(j * lanes, 1, lanes)], right(column_of(j), k, lanes));
+  for (int64_t i = 0; i < tile_.tall; ++i) {
+    code_.store(row[ramp(0, 1, lanes)], left(row_of(i), k, lanes));
+    for (int lane = 0; lane < lanes; ++lane) {
+      for (int64_t j = 0; j < tile_.wide; ++j) {
+        const Expr sum = registers_[i * tile_.wide + j];
+        code_.store(sum, fma(row[lane], columns[j * lanes + lane], sum));
+      }
+    }
+  }
+}
+
+void TileSums::add_by_warp(const SharedTile& left, const SharedTile& right, Expr k) const {
+  const auto lanes = static_cast<int>(tile_.unit.depth / 4);
+  const auto fragment = [&](const SharedTile& operand, Expr first_line) {
+    return code_.let("fragment", operand(first_line + lane_ / 4, k + lane_ % 4 * lanes, lanes));
+  };
+  Exprs columns;
+  for (int64_t j = 0; j < tile_.wide; ++j) columns.push_back(fragment(right, column_of(j)));
+  for (int64_t i = 0; i < tile_.tall; ++i) {
+    const Expr upper = fragment(left, row_of(i));
+    const Expr lower = fragment(left, row_of(i) + 8);
+    for (int64_t j = 0; j < tile_.wide; ++j) {
+      const Expr sums = registers_[ramp((i * tile_.wide + j) * 4, 1, 4)];
+      code_.store(sums, mma(upper, lower, columns[j], sums));
+    }
+  }
+}
+
+}  // namespace ingot::gpu

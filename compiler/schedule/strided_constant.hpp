@@ -1,0 +1,23 @@
+#pragma once
+
+#include "compiler/schedule/lowering.hpp"
+
+namespace ingot {
+
+/// A float32 constant, seen through strides.
+struct StridedConstant {
+  ValueId value = 0;
+  Tensor tensor;
+  int64_t start = 0;
+  std::vector<int64_t> sizes;
+  std::vector<int64_t> strides;
+
+  [[nodiscard]] std::string key() const;
+  /// How far from the first each element along axes `begin` to `end` lies, in row-major order.
+  [[nodiscard]] std::vector<int64_t> offsets(size_t begin, size_t end) const;
+};
+/// The tensor of shape `shape` whose elements are `element`, if that is such a view.
+std::optional<StridedConstant> as_strided_constant(const Lowering& lowering, const Shape& shape,
+                                                   const std::function<Access(const Exprs&)>& element);
+
+}  // namespace ingot

@@ -1,0 +1,81 @@
+// The analytic model that picks the parameters of the templates for GPUs.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "compiler/support/dtype.hpp"
+#include "compiler/target/target.hpp"
+
+namespace ingot {
+
+/// The smallest step of a product, and who takes it: a thread on its own, or a warp on tensor cores.
+struct Unit {
+  DType dtype = DType::float32;  ///< of the operands, in shared memory
+  int64_t threads = 1;
+  int64_t rows = 1;
+  int64_t columns = 1;
+  int64_t depth = 4;
+
+  [[nodiscard]] bool is_on_tensor_cores() const { return threads > 1; }
+  /// The distance between an operand's lines in shared memory at which neighbours meet in no bank.
+  [[nodiscard]] int64_t stride(int64_t length) const;
+};
+Unit choose_unit(const Gpu& gpu, bool has_float16_operands);
+
+/// The part of a product that a block sums in its registers. Its workers, threads or warps, form a grid of
+/// `down` by `across`, and each holds `tall` by `wide` units. With several `slices`, as many such grids share
+/// out the depth.
+struct BlockTile {
+  Unit unit;
+  int64_t down = 1;
+  int64_t across = 1;
+  int64_t tall = 1;
+  int64_t wide = 1;
+  int64_t slices = 1;
+  int64_t depth = 1;  ///< that is in shared memory at a time
+  int64_t bands = 1;  ///< of rows, in which the sums pass through shared memory to the epilogue
+
+  [[nodiscard]] int64_t rows() const { return down * tall * unit.rows; }
+  [[nodiscard]] int64_t columns() const { return across * wide * unit.columns; }
+  [[nodiscard]] int64_t threads() const { return down * across * slices * unit.threads; }
+  [[nodiscard]] int64_t band_stride() const { return columns() + (unit.is_on_tensor_cores() ? 8 : 4); }
+  [[nodiscard]] int64_t band_elements() const { return slices * rows() / bands * band_stride(); }
+};
+
+struct ProductSize {
+  int64_t count = 1;
+  int64_t rows = 1;
+  int64_t columns = 1;
+  int64_t depth = 1;
+};
+BlockTile choose_block_tile(const Gpu& gpu, Unit unit, ProductSize size);
+
+/// Into how many parts to cut the depth of a product, each for blocks of its own, so that a small output
+/// keeps the whole GPU busy. A second kernel must then add the parts. The answer divides `divisible`.
+int64_t choose_depth_parts(const Gpu& gpu, ProductSize size, int64_t divisible);
+
+/// A block multiplies some queries by a run of keys, and the weights that come of that by their values.
+struct AttentionTiles {
+  BlockTile scores;
+  BlockTile mix;
+};
+/// Nothing if the heads are too wide for shared memory.
+std::optional<AttentionTiles> choose_attention_tiles(const Gpu& gpu, Unit unit, ProductSize scores,
+                                                     int64_t value_width);
+
+/// How a block shares out rows that are to be reduced.
+struct RowTeams {
+  int64_t rows = 1;   ///< of a block
+  int64_t width = 1;  ///< threads for each
+};
+/// `length` counts loads. `is_contiguous` says that a row's elements, rather than the rows, are neighbours in
+/// memory.
+RowTeams choose_row_teams(const Gpu& gpu, int64_t rows, int64_t length, bool is_contiguous);
+/// Like `choose_depth_parts`, for rows of `length` elements.
+int64_t choose_row_parts(const Gpu& gpu, int64_t rows, int64_t length, bool is_contiguous);
+
+/// The size of a block whose threads work each on its own.
+int64_t choose_block_size(const Gpu& gpu, int64_t threads_in_all);
+
+}  // namespace ingot
