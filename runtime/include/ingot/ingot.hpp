@@ -147,9 +147,9 @@ class Model {
 };
 
 /// Memory on a Model's GPU, for programs that do not call CUDA or OpenCL.
-class Buffer {
+class DeviceBuffer {
  public:
-  Buffer(const Model& model, size_t bytes) {
+  DeviceBuffer(const Model& model, size_t bytes) {
     IngotBuffer* buffer = nullptr;
     throw_if_failed(ingot_buffer_create(model.handle(), bytes, &buffer));
     handle_.reset(buffer);
