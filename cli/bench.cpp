@@ -36,6 +36,7 @@ double quantile(const std::vector<double>& sorted, double fraction) {
 
 ExitCode execute(const BenchCommand& command, const OutputFlags& output) {
   Runner runner(command.runner);
+  runner.keep_tensors_on_device();
   const size_t warm_up_runs = time_runs(runner, 3, 0.2).size();
   log_step("warmed up with " + counted(warm_up_runs, "call"));
   const std::vector<double> times =
@@ -60,12 +61,13 @@ ExitCode execute(const BenchCommand& command, const OutputFlags& output) {
     Json::Fields report;
     for (const auto& [name, seconds] : figures) report.emplace_back(name + "_ms", seconds * 1e3);
     report.emplace_back("repeat", times.size());
+    report.emplace_back("device", runner.device_name());
     report.emplace_back("threads", runner.thread_count());
     if (profile) profile->add_to(report);
     print_json(report);
     return ExitCode::done;
   }
-  print_line("{} on {}", counted(times.size(), "call"), counted(runner.thread_count(), "thread"));
+  print_line("{} on {}", counted(times.size(), "call"), runner.processor_text());
   std::vector<Row> rows;
   rows.reserve(figures.size());
   for (const auto& [name, seconds] : figures) rows.push_back({name, time_text(seconds)});

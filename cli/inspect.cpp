@@ -5,6 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/json.hpp"
+#include "cli/placement_report.hpp"
 #include "cli/table.hpp"
 #include "compiler/onnx/model_file.hpp"
 #include "compiler/onnx/operator.hpp"
@@ -109,39 +110,64 @@ runtime::Plan read_graph(const std::string& path) {
   }
 }
 
+Json target_json(const runtime::TargetPlan& target) {
+  Json::Fields fields{{"kind", target.kind},
+                      {"triple", target.triple},
+                      {"arch", target.arch},
+                      {"cpu", target.cpu},
+                      {"features", Json::array(target.features)}};
+  if (target.device_type == kDLCUDA) {
+    fields.emplace_back("gpu", Json::object({{"compute_capability", target.compute_capability},
+                                             {"ptx_version", target.ptx_version},
+                                             {"tensor_cores", target.tensor_cores}}));
+  } else if (target.device_type == kDLOpenCL) {
+    fields.emplace_back("gpu", Json::object({{"needs_float64", target.needs_float64}}));
+  }
+  return Json::object(fields);
+}
+
+void print_target(const runtime::TargetPlan& target) {
+  const std::string gpu_options =
+      target.device_type == kDLCUDA
+          ? fmt::format(" -arch=sm_{} -tensor-cores={}", target.compute_capability, target.tensor_cores)
+          : "";
+  print_line("target: {}{} -mtriple={} -mcpu={}", target.kind, gpu_options, target.triple, target.cpu);
+  print_line("features: {}", target.features.empty() ? "none" : join(target.features, " "));
+  if (target.needs_float64) print_line("needs: float64 on the GPU");
+}
+
 void inspect_pair(const std::string& path, bool as_json) {
   const runtime::Plan plan = read_graph(path);
   const runtime::TargetPlan& target = plan.target;
   const std::vector<Port> inputs = describe_ports(plan, plan.inputs);
   const std::vector<Port> outputs = describe_ports(plan, plan.outputs);
   if (as_json) {
-    print_json({
+    Json::Fields report{
         {"inputs", Json::array(inputs, port_json)},
         {"outputs", Json::array(outputs, port_json)},
         {"kernels", plan.kernels.size()},
         {"kernel_calls", plan.calls.size()},
         {"arena_bytes", plan.arena_bytes},
         {"weight_bytes", plan.weight_bytes},
-        {"target", Json::object({{"kind", target.kind},
-                                 {"triple", target.triple},
-                                 {"arch", target.arch},
-                                 {"cpu", target.cpu},
-                                 {"features", Json::array(target.features)}})},
+        {"target", target_json(target)},
         {"producer", plan.producer},
         {"version", plan.version},
-    });
+    };
+    if (target.has_gpu()) PlacementReport(plan).add_to(report);
+    print_json(report);
     return;
   }
   print_line("producer: {} (graph version {})", plan.producer, plan.version);
-  print_line("target: {} -mtriple={} -mcpu={}", target.kind, target.triple, target.cpu);
-  print_line("features: {}", target.features.empty() ? "none" : join(target.features, " "));
+  print_target(target);
   print_line("kernel calls: {}, of {}", plan.calls.size(), counted(plan.kernels.size(), "kernel"));
   print_line("weights: {}", bytes_text(plan.weight_bytes));
   print_line(
-      "arena: {}{}", bytes_text(plan.arena_bytes),
+      "arena: {}{}{}", bytes_text(plan.arena_bytes),
+      target.has_gpu() ? " on the CPU, " + bytes_text(plan.gpu_arena_bytes) + " on the GPU" : "",
       plan.block_count == 0 ? "" : ", and " + counted(plan.block_count, "block") + " sized at run time");
   print_ports("inputs", inputs);
   print_ports("outputs", outputs);
+  if (target.has_gpu()) print_result(PlacementReport(plan).text());
 }
 
 void list_operators(bool as_json) {

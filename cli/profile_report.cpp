@@ -27,12 +27,13 @@ std::string nodes_text(std::span<const std::string> nodes) {
 
 }  // namespace
 
-ProfileReport::ProfileReport(Runner& runner, size_t runs)
-    : entries_(entries_of(runner, runs)), roofline_(runner.thread_count(), sum_of(entries_, &Entry::bytes)) {
+ProfileReport::ProfileReport(Runner& runner, size_t runs) : entries_(entries_of(runner, runs)) {
   for (const auto field : {&Entry::seconds, &Entry::flops, &Entry::bytes, &Entry::packed_bytes}) {
     total_.*field = sum_of(entries_, field);
   }
-  for (Entry& entry : entries_) find_floor(entry);
+  if (runner.is_on_gpu()) return;
+  const Roofline& roofline = roofline_.emplace(runner.thread_count(), total_.bytes);
+  for (Entry& entry : entries_) find_floor(entry, roofline);
   total_.floor_seconds = sum_of(entries_, &Entry::floor_seconds);
 }
 
@@ -65,12 +66,12 @@ double ProfileReport::sum_of(const std::vector<Entry>& entries, double Entry::* 
   return sum;
 }
 
-void ProfileReport::find_floor(Entry& entry) const {
-  const double arithmetic = entry.needed_flops / roofline_.flops_a_second();
+void ProfileReport::find_floor(Entry& entry, const Roofline& roofline) const {
+  const double arithmetic = entry.needed_flops / roofline.flops_a_second();
   // Its operands may be fresh in a cache. Its weights, when it first needs them, lie behind all the others.
   const double memory = std::max(
-      entry.bytes / roofline_.bytes_a_second(entry.bytes / entry.invocations),
-      entry.packed_bytes * std::min(entry.invocations, 1.0) / roofline_.bytes_a_second(total_.packed_bytes));
+      entry.bytes / roofline.bytes_a_second(entry.bytes / entry.invocations),
+      entry.packed_bytes * std::min(entry.invocations, 1.0) / roofline.bytes_a_second(total_.packed_bytes));
   entry.floor_seconds = std::max(arithmetic, memory);
   entry.bound = arithmetic > memory ? "arithmetic" : "memory";
 }
@@ -97,17 +98,21 @@ std::string ProfileReport::text() const {
       {"call", "kernel", "time", "share", "GFLOP/s", "GB/s", "floor", "bound", "ONNX nodes"}};
   for (const Entry& entry : slowest_first()) rows.push_back(row(std::to_string(entry.call), entry));
   rows.push_back(row("", total_));
+  if (!roofline_) {
+    for (Row& cells : rows) cells.erase(cells.end() - 3, cells.end() - 1);  // the floor and the bound
+    return table_text(rows, "rlrrrrl");
+  }
   const auto bandwidth_text = [](const auto& measured) {
     return fmt::format("{:.0f} GB/s over {}", measured.second / 1e9,
                        bytes_text(static_cast<uint64_t>(measured.first)));
   };
   return fmt::format("{}measured: {:.0f} GFLOP/s; {}, and {}\n", table_text(rows, "rlrrrrrll"),
-                     roofline_.flops_a_second() / 1e9, bandwidth_text(*roofline_.bandwidths().begin()),
-                     bandwidth_text(*roofline_.bandwidths().rbegin()));
+                     roofline_->flops_a_second() / 1e9, bandwidth_text(*roofline_->bandwidths().begin()),
+                     bandwidth_text(*roofline_->bandwidths().rbegin()));
 }
 
 Json ProfileReport::json_of(const Entry& entry) const {
-  return Json::object({
+  Json::Fields fields{
       {"call", entry.call},
       {"kernel", entry.kernel},
       {"nodes", Json::array(entry.nodes)},
@@ -116,9 +121,12 @@ Json ProfileReport::json_of(const Entry& entry) const {
       {"share", ratio(entry.seconds, total_.seconds)},
       {"gflops", billions_a_second(entry.flops, entry.seconds)},
       {"gb_per_s", billions_a_second(entry.bytes, entry.seconds)},
-      {"floor_ms", entry.floor_seconds * 1e3},
-      {"bound", entry.bound},
-  });
+  };
+  if (roofline_) {
+    fields.emplace_back("floor_ms", entry.floor_seconds * 1e3);
+    fields.emplace_back("bound", entry.bound);
+  }
+  return Json::object(fields);
 }
 
 void ProfileReport::add_to(Json::Fields& report) const {
@@ -128,8 +136,9 @@ void ProfileReport::add_to(Json::Fields& report) const {
   };
   report.emplace_back("profile",
                       Json::array(slowest_first(), [&](const Entry& entry) { return json_of(entry); }));
-  report.emplace_back("peak_gflops", roofline_.flops_a_second() / 1e9);
-  report.emplace_back("bandwidths", Json::array(roofline_.bandwidths(), bandwidth_json));
+  if (!roofline_) return;
+  report.emplace_back("peak_gflops", roofline_->flops_a_second() / 1e9);
+  report.emplace_back("bandwidths", Json::array(roofline_->bandwidths(), bandwidth_json));
 }
 
 Json ProfileReport::trace() const {

@@ -1,6 +1,7 @@
 // What --profile prints, and what --trace writes.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,7 +11,8 @@
 
 namespace ingot::cli {
 
-/// The kernel calls that ran, as means for one run, each held against the least time that it could take.
+/// The kernel calls that ran, as means for one run, and on the CPU each held against the least time
+/// that it could take.
 class ProfileReport {
  public:
   /// Makes `runs` more runs, and measures the machine.
@@ -41,12 +43,12 @@ class ProfileReport {
   static std::vector<Entry> entries_of(Runner& runner, size_t runs);
   static double sum_of(const std::vector<Entry>& entries, double Entry::* field);
 
-  void find_floor(Entry& entry) const;
+  void find_floor(Entry& entry, const Roofline& roofline) const;
   [[nodiscard]] std::vector<Entry> slowest_first() const;
   [[nodiscard]] Json json_of(const Entry& entry) const;
 
   std::vector<Entry> entries_;
-  Roofline roofline_;
+  std::optional<Roofline> roofline_;
   Entry total_{.kernel = "total"};
 };
 

@@ -83,6 +83,7 @@ ExitCode execute(const RunCommand& command, const OutputFlags& output) {
     const auto to_json = [&](const NamedTensor& result) { return output_json(result, command.print_top); };
     Json::Fields report{
         {"outputs", Json::array(results, to_json)},
+        {"device", runner.device_name()},
         {"threads", runner.thread_count()},
         {"load_ms", runner.load_seconds() * 1e3},
         {"run_ms", run_seconds * 1e3},
@@ -96,7 +97,7 @@ ExitCode execute(const RunCommand& command, const OutputFlags& output) {
   }
   if (command.print_time) {
     print_line("loaded in {}; the first run took {} on {}", time_text(runner.load_seconds()),
-               time_text(run_seconds), counted(runner.thread_count(), "thread"));
+               time_text(run_seconds), runner.processor_text());
   }
   if (command.profile) print_result(ProfileReport(runner, 1).text());
   return ExitCode::done;

@@ -57,11 +57,11 @@ Runner::Runner(const RunnerFlags& flags) : Runner(flags, parse_shape_flags(flags
 Runner::Runner(const RunnerFlags& flags, const ShapeChoices& shapes, Stopwatch loading)
     : pair_(flags.pair),
       model_(load_model(flags)),
+      is_on_gpu_(model_.device().device_type != kDLCPU),
       context_(model_, flags.threads),
       load_seconds_(loading.seconds()),
       output_views_(model_.output_count()) {
-  log_step(fmt::format("loaded {} in {}; using {}", flags.pair, time_text(load_seconds_),
-                       counted(thread_count(), "thread")));
+  log_step(fmt::format("loaded {} in {}; using {}", flags.pair, time_text(load_seconds_), processor_text()));
   if (flags.seed) context_.seed(*flags.seed);
   std::vector<IngotTensorInfo> declared(model_.input_count());
   for (size_t i = 0; i < declared.size(); ++i) declared[i] = model_.input(i);
@@ -75,9 +75,26 @@ Runner::Runner(const RunnerFlags& flags, const ShapeChoices& shapes, Stopwatch l
   }
 }
 
+void Runner::keep_tensors_on_device() {
+  if (!is_on_gpu_) return;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i].dtype() == DType::string) continue;
+    Buffer& buffer = device_inputs_.emplace_back(model_, inputs_[i].bytes().size());
+    buffer.write(inputs_[i].bytes());
+    input_views_[i].data = buffer.data();
+    input_views_[i].device = model_.device();
+  }
+  for (DLTensor& output : output_views_) output = {.device = model_.device()};
+}
+
+std::string Runner::processor_text() const {
+  return is_on_gpu_ ? std::string(device_name()) : counted(thread_count(), "thread");
+}
+
 double Runner::run() {
   const Stopwatch stopwatch;
   context_.run(input_views_, output_views_);
+  if (is_on_gpu_) context_.wait();
   return stopwatch.seconds();
 }
 

@@ -31,7 +31,11 @@ class Runner {
  public:
   explicit Runner(const RunnerFlags& flags);
 
-  /// One call of the public API. Returns the seconds that it took.
+  /// On a GPU, later runs take their inputs from its memory and leave their outputs there, strings apart.
+  /// Then outputs() is of no use.
+  void keep_tensors_on_device();
+
+  /// One call of the public API, and the wait for a GPU. Returns the seconds that it took.
   double run();
 
   /// Each kernel call of the graph, summed over `runs` more runs.
@@ -45,12 +49,18 @@ class Runner {
   /// From the path to a Context that is ready to run.
   [[nodiscard]] double load_seconds() const { return load_seconds_; }
   [[nodiscard]] int thread_count() const { return context_.thread_count(); }
+  [[nodiscard]] bool is_on_gpu() const { return is_on_gpu_; }
+  [[nodiscard]] std::string_view device_name() const { return model_.device_name(); }
+  /// "2 threads", or the name of the GPU.
+  [[nodiscard]] std::string processor_text() const;
 
  private:
   Runner(const RunnerFlags& flags, const ShapeChoices& shapes, Stopwatch loading);
 
   std::string pair_;
   Model model_;
+  bool is_on_gpu_;
+  std::vector<Buffer> device_inputs_;
   Context context_;
   double load_seconds_;
   std::vector<Tensor> inputs_;

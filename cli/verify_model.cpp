@@ -54,7 +54,10 @@ std::vector<Verdict> against_reference(const VerifyCommand& command, CompileOpti
   options.opt_level = 0;
   options.disabled_passes.clear();
   const TemporaryFolder reference_folder;
-  Runner reference(build(command, options, reference_folder));
+  if (optimised.is_on_gpu()) options.target = "llvm";
+  RunnerFlags on_cpu = build(command, options, reference_folder);
+  on_cpu.device.clear();
+  Runner reference(on_cpu);
   reference.run();
 
   const std::vector<NamedTensor> expected = reference.outputs();

@@ -1,4 +1,4 @@
-// Holds an optimised build of a model against its -O0 build.
+// Holds an optimised build of a model against its -O0 build for the CPU.
 #pragma once
 
 #include <optional>

@@ -109,8 +109,10 @@ class PlanReader {
     TargetPlan& to = plan_.target;
     if (to.kind == "cuda") {
       to.device_type = kDLCUDA;
-      to.compute_capability = field(field(target, "gpu"), "compute_capability").get<int>();
-      to.ptx_version = field(field(target, "gpu"), "ptx_version").get<int>();
+      const Json& gpu = field(target, "gpu");
+      to.compute_capability = field(gpu, "compute_capability").get<int>();
+      to.ptx_version = field(gpu, "ptx_version").get<int>();
+      to.tensor_cores = text(field(gpu, "tensor_cores"));
     } else if (to.kind == "opencl") {
       to.device_type = kDLOpenCL;
       to.needs_float64 = field(field(target, "gpu"), "needs_float64").get<bool>();

@@ -127,6 +127,7 @@ struct TargetPlan {
   DLDeviceType device_type = kDLCPU;
   int compute_capability = 0;
   int ptx_version = 0;
+  std::string tensor_cores;
   bool needs_float64 = false;
 
   [[nodiscard]] bool has_gpu() const { return device_type != kDLCPU; }

@@ -80,6 +80,9 @@ Location CudaQueue::locate(const TensorCheck& tensor, size_t bytes, bool /*is_wr
       tensor.refuse("memory of " + device_name(device_.id()),
                     concat("a pointer to cuda:", allocation.ordinal));
     }
+    if (allocation.context != nullptr && allocation.context != device_.context()) {
+      tensor.refuse("memory of the model's CUDA context", "a pointer from another context");
+    }
   }
   // Pooled and mapped memory has no context, and a tensor in it may span several ranges.
   const size_t room = allocation.start + allocation.bytes - pointer;
