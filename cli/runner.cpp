@@ -79,7 +79,7 @@ void Runner::keep_tensors_on_device() {
   if (!is_on_gpu_) return;
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (inputs_[i].dtype() == DType::string) continue;
-    Buffer& buffer = device_inputs_.emplace_back(model_, inputs_[i].bytes().size());
+    DeviceBuffer& buffer = device_inputs_.emplace_back(model_, inputs_[i].bytes().size());
     buffer.write(inputs_[i].bytes());
     input_views_[i].data = buffer.data();
     input_views_[i].device = model_.device();

@@ -60,7 +60,7 @@ class Runner {
   std::string pair_;
   Model model_;
   bool is_on_gpu_;
-  std::vector<Buffer> device_inputs_;
+  std::vector<DeviceBuffer> device_inputs_;
   Context context_;
   double load_seconds_;
   std::vector<Tensor> inputs_;
