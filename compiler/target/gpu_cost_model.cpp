@@ -27,8 +27,9 @@ int64_t operand_bytes(Unit unit, int64_t lines, int64_t depth) {
 }
 
 int64_t shared_bytes(const BlockTile& tile) {
-  return operand_bytes(tile.unit, tile.rows() + tile.columns(), tile.depth) +
-         tile.band_elements() * size_of(DType::float32);
+  const int64_t operands = operand_bytes(tile.unit, tile.rows() + tile.columns(), tile.depth);
+  const int64_t band = tile.band_elements() * size_of(DType::float32);
+  return tile.unit.dtype == DType::float32 ? std::max(operands, band) : operands + band;
 }
 
 int64_t sums_per_thread(const BlockTile& tile) {
@@ -61,7 +62,7 @@ double product_cycles(const Gpu& gpu, const BlockTile& tile, ProductSize size) {
   const int64_t registers = sums_per_thread(tile) + fetched_words(tile) + 4 * tile.wide + 32;
   const double resident = real(std::clamp<int64_t>(65536 / (registers * tile.threads()), 1, 4));
   const double epilogue =
-      real(tile.rows() * tile.columns() * (tile.slices + 4)) / 32 + real(tile.bands) * 100;
+      real(tile.rows() * tile.columns() * (tile.slices + 4)) / 32 + real(tile.bands) * 300;
   const double busy = steps * step_cycles(tile) + epilogue;
   const double alone = steps * std::max(step_cycles(tile), memory_latency) + epilogue + memory_latency;
   // Blocks that are resident together hide each other's waits, though never quite.

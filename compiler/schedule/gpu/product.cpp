@@ -3,6 +3,8 @@
 // and lets neighbouring threads take neighbouring results, however they lay in the registers.
 #include "compiler/schedule/gpu/product.hpp"
 
+#include <algorithm>
+
 #include "compiler/schedule/gpu/grid.hpp"
 #include "compiler/schedule/gpu/tile_sums.hpp"
 #include "compiler/schedule/point.hpp"
@@ -31,8 +33,17 @@ class ProductBlock {
 
   void emit() {
     const TileSums sums(code_, tile_, thread_);
-    multiply(sums);
-    const Buffer band = code_.buffer("band", DType::float32, tile_.band_elements(), Scope::shared);
+    SharedTile left(tile_.unit, tile_.rows(), tile_.depth);
+    SharedTile right(tile_.unit, tile_.columns(), tile_.depth);
+    right.start = left.elements();
+    // The sums take the operands' place, if they are of one type.
+    const bool is_reused = left.dtype == DType::float32;
+    const int64_t elements =
+        std::max(left.elements() + right.elements(), is_reused ? tile_.band_elements() : 0);
+    left.buffer = right.buffer = code_.buffer("tiles", left.dtype, elements, Scope::shared);
+    const Buffer band =
+        is_reused ? left.buffer : code_.buffer("band", DType::float32, tile_.band_elements(), Scope::shared);
+    multiply(sums, left, right);
     code_.loop("band", tile_.bands, [&](Expr number) {
       put_down(sums, band, number);
       code_.barrier();
@@ -42,9 +53,7 @@ class ProductBlock {
   }
 
  private:
-  void multiply(const TileSums& sums) {
-    const SharedTile left = SharedTile(tile_.unit, tile_.rows(), tile_.depth).allocated(code_, "left");
-    const SharedTile right = SharedTile(tile_.unit, tile_.columns(), tile_.depth).allocated(code_, "right");
+  void multiply(const TileSums& sums, const SharedTile& left, const SharedTile& right) {
     const TileLoader left_loader(code_, thread_, product_.left, left, matrix_, first_row_);
     const TileLoader right_loader(code_, thread_, product_.right, right, matrix_, first_column_);
     code_.loop("step", ceil_div(depth_, tile_.depth) + 1, [&](Expr step) {

@@ -14,7 +14,7 @@ struct SharedTile {
   /// This tile, in memory of its own.
   [[nodiscard]] SharedTile allocated(Code& code, std::string_view hint) const;
   Expr operator()(Expr line, Expr k, int lanes = 1) const {
-    return buffer[ramp(line * stride + k, 1, lanes)];
+    return buffer[ramp(start + line * stride + k, 1, lanes)];
   }
 
   DType dtype;
@@ -22,6 +22,7 @@ struct SharedTile {
   int64_t depth;
   int64_t stride;
   Buffer buffer;
+  int64_t start = 0;
 };
 
 /// Copies in two steps, so that the block can compute while its loads are under way. What lies past the
