@@ -1,7 +1,6 @@
 """The benchmark's networks in PyTorch, each with a random input."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 
@@ -11,50 +10,7 @@ import torchvision
 import transformers
 from torch import Tensor, nn
 
-
-@dataclass(frozen=True)
-class Network:
-    module: nn.Module  # returns one tensor
-    inputs: dict[str, Tensor]
-
-
-def randomised(module: nn.Module, inputs: dict[str, Tensor]) -> Network:
-    """Makes a freshly initialised module behave as a trained one does."""
-    with torch.no_grad():
-        # Exporters drop or merge parameters that are all zero or all one, which trained ones never are.
-        for parameter in module.parameters():
-            if parameter.min() == parameter.max():
-                parameter += 0.05 * torch.randn_like(parameter)
-
-        # Activations vanish unless the batch norms' statistics describe them.
-        norms = [layer for layer in module.modules() if isinstance(layer, nn.BatchNorm2d)]
-        if norms:
-            module.eval()
-            for norm in norms:
-                norm.momentum = 1.0
-                norm.train()
-            module(torch.randn(4, *inputs["image"].shape[1:]))
-    return Network(module.eval(), inputs)
-
-
-def tokens(batch: int, length: int, vocabulary: int) -> dict[str, Tensor]:
-    """Random tokens. The last eighth of the first row is masked, and more of each later row."""
-    lengths = torch.linspace(length * 7 // 8, length // 2, batch)
-    return {
-        "input_ids": torch.randint(vocabulary, (batch, length)),
-        "attention_mask": (torch.arange(length) < lengths[:, None]).long(),
-    }
-
-
-class FirstOutput(nn.Module):
-    """Keeps the first of a module's results."""
-
-    def __init__(self, inner: nn.Module) -> None:
-        super().__init__()
-        self.inner = inner
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.inner(x)[0]
+from .networks import FirstOutput, Network, lstm, mlp, randomised, tokens
 
 
 class MaskedText(nn.Module):
@@ -125,15 +81,6 @@ def whisper_tiny(batch: int) -> Network:
     )
     encoder = transformers.WhisperModel(config).encoder
     return randomised(FirstOutput(encoder), {"features": torch.randn(batch, 80, 3000)})
-
-
-def lstm(batch: int) -> Network:
-    return randomised(FirstOutput(nn.LSTM(128, 256, num_layers=2)), {"steps": torch.randn(64, batch, 128)})
-
-
-def mlp(batch: int) -> Network:
-    module = nn.Sequential(nn.Linear(64, 128), nn.ReLU(), nn.Linear(128, 64), nn.ReLU(), nn.Linear(64, 10))
-    return randomised(module, {"features": torch.randn(batch, 64)})
 
 
 def unet(batch: int) -> Network:

@@ -10,7 +10,7 @@ import huggingface_hub
 import onnxruntime
 import torch
 
-from . import architectures, tensors
+from . import architectures, networks, tensors
 from .catalog import Model, Source, select, staged
 from .tensors import Tensors
 
@@ -43,7 +43,7 @@ def from_pytorch(model: Model, destination: Path) -> Tensors:
 def from_hub(model: Model, destination: Path) -> Tensors:
     """Downloads a BERT-style model and returns inputs for it."""
     shutil.copyfile(huggingface_hub.hf_hub_download(model.origin, "onnx/model.onnx"), destination)
-    inputs = architectures.tokens(model.batch, length=128, vocabulary=30522)
+    inputs = networks.tokens(model.batch, length=128, vocabulary=30522)
     inputs["token_type_ids"] = torch.zeros_like(inputs["input_ids"])
     return {name: value.numpy() for name, value in inputs.items()}
 

@@ -18,7 +18,7 @@ import transformers
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
-from .. import architectures, catalog, tensors
+from .. import architectures, catalog, networks, tensors
 from ..catalog import Source
 from ..tensors import Tensors
 from .models import FREE_SUITE, folder_of
@@ -64,7 +64,7 @@ def with_free_shapes(model: catalog.Model, path: Path) -> Sequence[Tensors]:
         name, example = next(iter(network.inputs.items()))
         shape = [axes[name][i][1][trial] if i in axes[name] else size for i, size in enumerate(example.shape)]
         if name == "input_ids":
-            return arrays(architectures.tokens(shape[0], shape[1], vocabulary=30000))
+            return arrays(networks.tokens(shape[0], shape[1], vocabulary=30000))
         return arrays({name: torch.randn(shape)})
 
     return [inputs(trial) for trial in range(3)]
@@ -72,7 +72,7 @@ def with_free_shapes(model: catalog.Model, path: Path) -> Sequence[Tensors]:
 
 def published_minilm(path: Path) -> Sequence[Tensors]:
     shutil.copyfile(huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
-    texts = [architectures.tokens(batch, length, 30522) for batch, length in [(1, 128), (5, 9), (2, 301)]]
+    texts = [networks.tokens(batch, length, 30522) for batch, length in [(1, 128), (5, 9), (2, 301)]]
     return [arrays(text | {"token_type_ids": torch.zeros_like(text["input_ids"])}) for text in texts]
 
 
