@@ -1,0 +1,31 @@
+"""`python -m bench.gpu.export MODEL BATCH FOLDER` writes network.pt, and float32.onnx with a free batch."""
+
+import sys
+import warnings
+from pathlib import Path
+
+import torch
+
+from . import suite
+
+
+def export(model: str, largest_batch: int, folder: Path) -> None:
+    torch.manual_seed(0)
+    network = suite.BUILDERS[model](largest_batch)
+    torch.save(network, folder / "network.pt")
+    with torch.no_grad():
+        torch.onnx.export(
+            network.module,
+            tuple(suite.first_samples(network, model, 1)),
+            str(folder / "float32.onnx"),
+            input_names=list(network.inputs),
+            output_names=["output"],
+            dynamic_axes={name: {suite.batch_axis(model): "batch"} for name in network.inputs},
+            opset_version=20,
+            dynamo=False,  # the newer exporter needs onnxscript, and takes several times as long
+        )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    export(sys.argv[1], int(sys.argv[2]), Path(sys.argv[3]))
