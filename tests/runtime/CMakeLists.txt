@@ -16,9 +16,18 @@ target_link_libraries(fixture_pair PUBLIC doctest::doctest ingot_runtime_static 
 add_dependencies(fixture_pair fixture_library)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(runtime_tests ${sources} c_client.c)
+add_executable(runtime_tests ${sources} c_client.c fixture/heap.cpp)
 target_link_libraries(runtime_tests PRIVATE fixture_pair Threads::Threads)
 add_test(NAME runtime COMMAND runtime_tests)
+
+find_package(OpenCL)
+if(OpenCL_FOUND)
+  file(GLOB sources CONFIGURE_DEPENDS opencl/*.cpp)
+  add_executable(opencl_runtime_tests ${sources} fixture/heap.cpp)
+  target_compile_definitions(opencl_runtime_tests PRIVATE CL_TARGET_OPENCL_VERSION=120)
+  target_link_libraries(opencl_runtime_tests PRIVATE fixture_pair OpenCL::OpenCL Threads::Threads ${CMAKE_DL_LIBS})
+  add_test(NAME opencl_runtime COMMAND opencl_runtime_tests)
+endif()
 
 add_test(NAME runtime_footprint COMMAND ${CMAKE_COMMAND}
   -DLIBRARY=$<TARGET_FILE:ingot_runtime> -DCONFIG=$<CONFIG> -DNM=${CMAKE_NM} -DSTRIP=${CMAKE_STRIP}
