@@ -12,7 +12,7 @@ def layers(rows=3):
 def lookup():
     """A kernel that checks its data: an index may be out of range."""
     return graph(
-        "[lookup] g = Gather(table, i)  y = MatMul(g, w)",
+        "[lookup] g = Gather(table, i)  s = Softmax<axis = 0>(g)  y = MatMul(s, w)",
         i=integers(4, low=0, high=6),
         table=weights(6, 8),
         w=weights(8, 5),
