@@ -1,6 +1,7 @@
 #include "runtime/src/extents.hpp"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "runtime/src/failure.hpp"
@@ -15,10 +16,11 @@ constexpr auto starts_before = [](const MemoryRange& a, const MemoryRange& b) {
 }  // namespace
 
 void Extents::refuse_overlaps() {
-  std::ranges::sort(extents_, starts_before, &Extent::memory);
+  const std::span extents(slots_.data(), count_);
+  std::ranges::sort(extents, starts_before, &Extent::memory);
   // Comparing with the extent that reaches furthest is enough: it contains every other overlap.
   const Extent* furthest = nullptr;
-  for (const Extent& extent : extents_) {
+  for (const Extent& extent : extents) {
     if (furthest == nullptr || furthest->memory.space != extent.memory.space) {
       furthest = &extent;
       continue;
@@ -34,8 +36,9 @@ void Extents::refuse_overlaps() {
 }
 
 const Extent* Extents::find_within(const MemoryRange& range) const {
-  const auto found = std::ranges::lower_bound(extents_, range, starts_before, &Extent::memory);
-  if (found == extents_.end()) return nullptr;
+  const std::span extents(slots_.data(), count_);
+  const auto found = std::ranges::lower_bound(extents, range, starts_before, &Extent::memory);
+  if (found == extents.end()) return nullptr;
   return found->memory.space == range.space && found->memory.first < range.end ? &*found : nullptr;
 }
 

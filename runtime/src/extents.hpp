@@ -11,30 +11,31 @@ namespace ingot::runtime {
 
 /// Bytes of a cl_mem, or, where `space` is 0, of the address space that the host shares with CUDA.
 struct MemoryRange {
+  MemoryRange() = default;
   MemoryRange(const void* start, size_t bytes)
-      : space(0), first(reinterpret_cast<uintptr_t>(start)), end(first + bytes) {}
+      : first(reinterpret_cast<uintptr_t>(start)), end(first + bytes) {}
   MemoryRange(DeviceAddress start, size_t bytes)
       : space(reinterpret_cast<uintptr_t>(start.handle)), first(start.offset), end(first + bytes) {}
 
-  uintptr_t space;
-  uintptr_t first;
-  uintptr_t end;
+  uintptr_t space = 0;
+  uintptr_t first = 0;
+  uintptr_t end = 0;
 };
 
 struct Extent {
   MemoryRange memory;
-  const Port* port;
-  bool is_output;
+  const Port* port = nullptr;
+  bool is_output = false;
 
   [[nodiscard]] const char* role() const { return is_output ? "output" : "input"; }
 };
 
 class Extents {
  public:
-  explicit Extents(size_t most) { extents_.reserve(most); }
+  explicit Extents(size_t most) : slots_(most) {}
 
-  void clear() { extents_.clear(); }
-  void add(const Extent& extent) { extents_.push_back(extent); }
+  void clear() { count_ = 0; }
+  void add(const Extent& extent) { slots_[count_++] = extent; }
 
   /// Kernels assume that nothing else points into what they write. Inputs may overlap one another.
   void refuse_overlaps();
@@ -43,7 +44,8 @@ class Extents {
   [[nodiscard]] const Extent* find_within(const MemoryRange& range) const;
 
  private:
-  std::vector<Extent> extents_;
+  std::vector<Extent> slots_;
+  size_t count_ = 0;
 };
 
 }  // namespace ingot::runtime
