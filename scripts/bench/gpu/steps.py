@@ -26,7 +26,7 @@ def blamed_on(result: Result, step: str) -> Iterator[None]:
     except OutOfTimeError:
         result.status, result.message = "skipped", f"no time was left to {step} it"
     except StepError as error:
-        result.status, result.message = "failed", f"cannot {step} it: {error}"
+        result.status, result.message = "failed", f"cannot {step} it:\n{error}"
 
 
 @dataclasses.dataclass

@@ -93,7 +93,7 @@ def median_ms(call: Call, place: Host) -> float:
     """The time from a call until its result is ready."""
     times: list[float] = []
     end = time.perf_counter() + TURN_S
-    while len(times) < 3 or time.perf_counter() < end:
+    while not times or time.perf_counter() < end:
         start = time.perf_counter()
         call()
         place.synchronize()
