@@ -44,11 +44,16 @@ void write_lines(const StridedConstant& source, size_t first_depth_axis, int64_t
                  const ByteSink& sink) {
   const float* elements = source.tensor.elements<float>().data() + source.start;
   const std::vector<int64_t> along = source.offsets(first_depth_axis, source.sizes.size());
-  std::vector<Element> line(length);
-  for (const int64_t start : source.offsets(0, first_depth_axis)) {
-    std::ranges::transform(along, line.begin(),
-                           [&](int64_t offset) { return convert(elements[start + offset]); });
-    sink(std::as_bytes(std::span(line)));
+  const std::vector<int64_t> starts = source.offsets(0, first_depth_axis);
+  // Several lines at a time, since it may be the lines that are neighbours in the source.
+  constexpr size_t most_lines = 32;
+  std::vector<Element> lines(most_lines * length);
+  for (size_t first = 0; first < starts.size(); first += most_lines) {
+    const size_t count = std::min(most_lines, starts.size() - first);
+    for (size_t k = 0; k < along.size(); ++k) {
+      for (size_t line = 0; line < count; ++line) lines[line * length + k] = convert(elements[starts[first + line] + along[k]]);
+    }
+    sink(std::as_bytes(std::span(lines).first(count * length)));
   }
 }
 
