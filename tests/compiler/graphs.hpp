@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "compiler/artifact/program.hpp"
 #include "compiler/graph/print.hpp"
 #include "compiler/graph/verify.hpp"
 #include "compiler/ops/control_flow.hpp"
@@ -12,6 +13,7 @@
 #include "compiler/ops/movement.hpp"
 #include "compiler/ops/reduction.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/schedule/schedule.hpp"
 #include "tests/compiler/helpers.hpp"
 
 namespace ingot {
@@ -64,5 +66,15 @@ struct Draft {
     return after(pass) == before;
   }
 };
+
+inline Program scheduled(const Graph& graph, const Fusion& fusion, const Target& target = {.lanes = 8}) {
+  Program program;
+  for (const Group& group : fusion.groups) {
+    const Node& root = group.stages.front().root();
+    if (root.is_plan_step()) program.steps.emplace_back(&root);
+    if (auto call = schedule(graph, fusion, group, target, {})) program.add(std::move(*call));
+  }
+  return program;
+}
 
 }  // namespace ingot

@@ -4,21 +4,10 @@
 #include "compiler/artifact/memory_plan.hpp"
 #include "compiler/loop/parse.hpp"
 #include "compiler/loop/print.hpp"
-#include "compiler/schedule/schedule.hpp"
 #include "tests/compiler/graphs.hpp"
 
 namespace ingot {
 namespace {
-
-Program scheduled(const Graph& graph, const Fusion& fusion) {
-  Program program;
-  for (const Group& group : fusion.groups) {
-    const Node& root = group.stages.front().root();
-    if (root.is_plan_step()) program.steps.emplace_back(&root);
-    if (auto call = schedule(graph, fusion, group, Target{.lanes = 8}, {})) program.add(std::move(*call));
-  }
-  return program;
-}
 
 /// The positions of the steps in an order in which they may run: both arms of a branch, and two rounds of a
 /// loop.

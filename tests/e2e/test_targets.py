@@ -72,6 +72,13 @@ def test_another_architecture_is_refused_at_load_but_can_be_inspected(small):
         ("llvm -mcpu=z80", "z80"),
         ("llvm -mtriple=vax-dec-vms", "vax"),
         ("llvm -fast", "-fast"),
+        ("llvm -arch=sm_80", "-arch"),
+        ("cuda -arch=sm_13", "sm_13"),
+        ("cuda -arch=sm_80 -tensor-cores=int4", "int4"),
+        ("cuda -arch=sm_75 -tensor-cores=f16", "sm_80"),
+        ("opencl -tensor-cores=f16", "(?s)-tensor-cores.*-max-threads"),
+        ("opencl -max-threads=many", "many"),
+        ("opencl -max-shared-bytes=100", "8192"),
     ],
 )
 def test_unknown_targets(small, target, cause):

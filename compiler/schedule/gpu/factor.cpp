@@ -51,7 +51,8 @@ void write_lines(const StridedConstant& source, size_t first_depth_axis, int64_t
   for (size_t first = 0; first < starts.size(); first += most_lines) {
     const size_t count = std::min(most_lines, starts.size() - first);
     for (size_t k = 0; k < along.size(); ++k) {
-      for (size_t line = 0; line < count; ++line) lines[line * length + k] = convert(elements[starts[first + line] + along[k]]);
+      for (size_t line = 0; line < count; ++line)
+        lines[line * length + k] = convert(elements[starts[first + line] + along[k]]);
     }
     sink(std::as_bytes(std::span(lines).first(count * length)));
   }

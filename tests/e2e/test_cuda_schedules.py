@@ -1,0 +1,71 @@
+"""The corners of the GPU's schedules, which CUDA and OpenCL share."""
+
+import numpy as np
+import pytest
+
+from harness import assert_close, graph, normal, op, reference, uniform, weights
+from harness.sweeps import side_by_side
+
+
+def answers(gpu, case, target="cuda", tolerance=2e-5):
+    pair = gpu.compile(case, target)
+    assert_close(pair.run(case.inputs), reference(case), tolerance)
+    return pair
+
+
+@pytest.mark.parametrize(("cores", "tolerance"), [("none", 2e-5), ("tf32", 4e-3)])
+@pytest.mark.parametrize("processors", [1, 1000], ids=["large-tiles", "small-tiles-and-splits"])
+def test_tiles_of_each_size(gpu, processors, cores, tolerance):
+    cases = [
+        graph("p = MatMul(x, w)  y = Add(p, r)", x=normal(131, 50), w=weights(50, 252), r=normal(131, 252)),
+        op("Gemm", normal(1024, 5), normal(1024, 9), transA=1),
+        op("Conv", normal(1, 256, 3, 2), weights(12, 256, 3, 3), weights(12), pads=[1, 1, 1, 1]),
+        op("Conv", normal(1, 24, 19, 21), weights(24, 1, 3, 3), group=24, pads=[1, 1, 1, 1]),
+        op("Softmax", normal(70, 260)),
+        op("Tanh", normal(33, 36)),
+    ]
+    target = f"cuda -arch=sm_80 -processors={processors} -tensor-cores={cores}"
+    answers(gpu, side_by_side(cases), target, tolerance)
+
+
+def masked_attention(mask, cleans):
+    cleaning = "bad = IsNaN(p)  w = Where(bad, zero, p)" if cleans else "w = Identity(p)"
+    text = f"s = MatMul(q, k)  m = Add(s, mask)  p = Softmax(m)  {cleaning}  y = MatMul(w, v)"
+    queries, keys = mask.shape
+    zero = {"zero": 0.0} if cleans else {}
+    return graph(text, q=normal(2, queries, 8), k=normal(2, 8, keys), v=normal(2, keys, 6), mask=mask, **zero)
+
+
+@pytest.mark.parametrize("cleans", [False, True], ids=["keeps-nan", "zeroes-nan"])
+def test_an_online_softmax_meets_infinities(gpu, cleans):
+    mask = np.zeros((5, 150), np.float32)
+    mask[0, :140] = -np.inf  # whole tiles are hidden before the first key that counts
+    mask[1] = -np.inf
+    mask[2, 149] = 1000  # the highest logit comes last
+    mask[3, 70] = np.nan
+    case = masked_attention(mask, cleans)
+    pair = gpu.compile(case)
+    assert pair.inspect()["kernel_calls"] == 1
+
+    scores = case.inputs["q"] @ case.inputs["k"] + mask
+    with np.errstate(invalid="ignore"):
+        powers = np.exp(scores - scores.max(2, keepdims=True))
+    shares = powers / powers.sum(2, keepdims=True)
+    expected = (np.nan_to_num(shares) if cleans else shares) @ case.inputs["v"]
+    assert_close(pair.run(case.inputs), {"y": expected})
+
+
+def test_sums_of_nothing_are_zero(gpu):
+    attention = gpu.compile(masked_attention(normal(5, 7), cleans=False).freed([7]), prefix="attention")
+    outputs = attention.run(masked_attention(normal(5, 0), cleans=False).inputs)
+    assert_close(outputs, {"y": np.zeros((2, 5, 6), np.float32)})
+
+    product = gpu.compile(op("MatMul", normal(3, 7), normal(7, 4)).freed([7]), prefix="product")
+    assert_close(product.run({"x0": normal(3, 0), "x1": normal(0, 4)}), {"y0": np.zeros((3, 4), np.float32)})
+
+
+@pytest.mark.parametrize("free", [[], [2100]], ids=["fixed", "free"])
+def test_both_devices_write_parts_of_one_concatenation(gpu, free):
+    text = "a = Exp(x)  b = Mod<fmod = 1>(u, v)  c = Neg(b)  d = Tanh(z)  y = Concat<axis = 0>(a, c, d)"
+    case = graph(text, x=normal(20, 2100), u=normal(2, 2100), v=uniform(2, 2100), z=normal(1, 2100))
+    assert answers(gpu, case.freed(free)).inspect()["cpu_calls"] == 1
