@@ -39,6 +39,12 @@ def opencl(monkeypatch):
 
 
 @pytest.fixture
+def hurried_pocl(monkeypatch):
+    """For many kernels on little data, where most of the time would go to PoCL's optimiser."""
+    monkeypatch.setenv("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable")
+
+
+@pytest.fixture
 def small():
     """A small case for tests about the tools, saved as model.onnx and inputs.npz."""
     case = graph(

@@ -6,7 +6,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import INGOT, Case, check, compile_case, execute, graph, ingot, ingot_json, normal, refused, weights
+from harness import (
+    INGOT,
+    Case,
+    check,
+    compile_case,
+    execute,
+    graph,
+    ingot,
+    ingot_json,
+    normal,
+    refused,
+    weights,
+)
 
 pytestmark = pytest.mark.usefixtures("opencl")
 
