@@ -191,12 +191,12 @@ def test_one_pair_takes_any_image(gpu):
         assert_close(pair.run(resized.inputs), reference(resized), Trial.tolerance, f"for {shape}")
 
 
-def test_one_pair_takes_any_text(gpu):
-    case = bert().freed()
-    pair = gpu.compile(case)
-    for shape in [(1, 1), (2, 67)]:
+@pytest.mark.parametrize(("cores", "tolerance"), [(None, Trial.tolerance), ("tf32", HALF_TOLERANCE)])
+def test_one_pair_takes_any_text(gpu, cores, tolerance):
+    case, pair = Trial(lambda: bert(heads=2, head_width=16).freed(), cores).compile(gpu)
+    for shape in [(1, 1), (2, 35)]:
         resized = case.fed(**tokens(*shape))
-        assert_close(pair.run(resized.inputs), reference(resized), Trial.tolerance, f"for {shape}")
+        assert_close(pair.run(resized.inputs), reference(resized), tolerance, f"for {shape}")
 
 
 def test_calls_on_the_cpu_take_turns_with_the_gpu(gpu):

@@ -88,7 +88,7 @@ void misuse(const std::string& what) {
 
 void note(const std::string& counter) {
   Counter& found = counters[counter];
-  if (++found.count == found.failing_at) throw Result{found.failure};
+  if (++found.count == found.failing_at) refuse(found.failure);
 }
 
 const Machine& machine() {

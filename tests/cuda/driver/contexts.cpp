@@ -10,7 +10,7 @@ thread_local std::vector<Context*> stack;
 std::map<int, Context*> primary_contexts;
 
 int capability_of(int device) {
-  if (static_cast<size_t>(device) >= machine().capabilities.size()) throw Result::invalid_device;
+  if (static_cast<size_t>(device) >= machine().capabilities.size()) refuse(Result::invalid_device);
   return machine().capabilities[device];
 }
 

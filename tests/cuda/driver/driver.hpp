@@ -35,15 +35,16 @@ enum class Result : int {
 
 // ---- Calls ----
 
-// Runs the body of an entry point, alone and after cuInit. The body fails by throwing a Result.
+// Runs the body of an entry point, alone and after cuInit. It fails by calling `refuse`.
 Result serve(const char* function, const std::function<void()>& body);
 
+[[noreturn]] inline void refuse(Result failure) { throw Result{failure}; }
 [[noreturn]] void misuse(const std::string& what);
 inline void require(bool condition, const char* otherwise) {
   if (!condition) misuse(otherwise);
 }
 
-// Counts an occurrence for the tests, and throws if one of them has asked for it to fail.
+// Counts an occurrence for the tests, and refuses if one of them has asked for it to fail.
 void note(const std::string& counter);
 
 struct Machine {

@@ -7,7 +7,7 @@
 
 namespace driver {
 
-enum class CaptureMode : int { global, thread_local_, relaxed };
+enum class CaptureMode : int { global, this_thread, relaxed };
 
 struct Capture {
   CaptureMode mode;
@@ -57,7 +57,7 @@ ENTRY Result cuStreamIsCapturing(Stream* handle, int* status) {
     const auto holds_legacy = [](const Stream* other) { return other->is_blocking && other->capture; };
     if (&stream == &stream.context->legacy_stream &&
         std::ranges::any_of(stream.context->streams, holds_legacy)) {
-      throw Result::stream_capture_implicit;
+      refuse(Result::stream_capture_implicit);
     }
     *status = stream.capture ? 1 : 0;
   });

@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <cstring>
 
 namespace driver {
 namespace {
@@ -33,7 +32,7 @@ Address allocate(size_t bytes, bool is_host) {
   forbid_during_capture();
   require(bytes != 0, "zero bytes");
   if (!is_host && bytes > machine().memory_bytes - bytes_in_use(current_context().device))
-    throw Result::out_of_memory;
+    refuse(Result::out_of_memory);
 
   auto& allocation = create<Allocation>();
   allocation.is_host = is_host;
@@ -71,7 +70,7 @@ void check_order(Allocation& allocation, emulation::Access access) {
 
 template <typename T>
 void put(void* destination, T value) {
-  std::memcpy(destination, &value, sizeof value);
+  *static_cast<T*>(destination) = value;
 }
 
 // A pointer that CUDA does not know has all zeros.

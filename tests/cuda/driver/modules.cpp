@@ -78,9 +78,9 @@ void* open_emulation(const std::string& text) {
 
 Module* load(const char* image) {
   Ptx ptx = parse(image);
-  if (ptx.version > newest_ptx_version()) throw Result::unsupported_ptx_version;
+  if (ptx.version > newest_ptx_version()) refuse(Result::unsupported_ptx_version);
   if (ptx.target == 0 || ptx.target > machine().capabilities[current_context().device])
-    throw Result::invalid_ptx;
+    refuse(Result::invalid_ptx);
   auto& module = create<Module>();
   module.emulation = open_emulation(image);
   module.functions = std::move(ptx.functions);
@@ -124,7 +124,7 @@ ENTRY Result cuModuleUnload(Module* module) {
 
 ENTRY Result cuModuleGetFunction(Function** function, Module* module, const char* name) {
   return serve(__func__, [&] {
-    if (!live(module).functions.contains(name)) throw Result::not_found;
+    if (!live(module).functions.contains(name)) refuse(Result::not_found);
     *function = &module->functions.at(name);
   });
 }
@@ -143,7 +143,7 @@ ENTRY Result cuLaunchKernel(const Function* function, unsigned blocks, unsigned 
     Stream& stream = stream_of(handle);
     require(function != nullptr && is_live(function->module), "a null or unloaded function");
     require(function->module->context == &current_context(), "the function is of another context");
-    if (stream.context != &current_context()) throw Result::invalid_handle;
+    if (stream.context != &current_context()) refuse(Result::invalid_handle);
     require(blocks_y == 1 && blocks_z == 1 && threads_y == 1 && threads_z == 1 && shared_bytes == 0 && !extra,
             "only plain launches in one dimension are emulated");
     require(1 <= blocks && blocks <= INT32_MAX, "an empty or oversized grid");

@@ -145,7 +145,7 @@ ENTRY Result cuEventDestroy_v2(Event* event) {
 ENTRY Result cuEventRecord(Event* event, Stream* handle) {
   return serve(__func__, [&] {
     Stream& stream = stream_of(handle);
-    if (live(event).context != stream.context) throw Result::invalid_handle;
+    if (live(event).context != stream.context) refuse(Result::invalid_handle);
     mark(stream);
     event->work = stream.last;
     event->is_captured = stream.capture != nullptr;
