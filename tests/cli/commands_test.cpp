@@ -74,7 +74,8 @@ TEST_CASE_FIXTURE(Shell, "run prints the largest elements and writes the outputs
 TEST_CASE_FIXTURE(Shell, "bench times the calls that it is asked for") {
   const doctest::String report =
       ingot({"bench", pair.graph(), "--dim", "n=2", "--repeat", "7", "--threads", "1", "--json"});
-  for (const char* part : {"median_ms", "min_ms", "p99_ms", "load_ms", R"("repeat": 7, "threads": 1)"}) {
+  for (const char* part :
+       {"median_ms", "min_ms", "p99_ms", "load_ms", R"("repeat": 7, "device": "cpu", "threads": 1)"}) {
     CHECK(report == Contains(part));
   }
 }
