@@ -51,7 +51,7 @@ std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
       app.add_option("--target", flags.target,
                      "\"llvm\" (this CPU, the default), \"llvm [-mtriple=TRIPLE] -mcpu=CPU\",\n"
                      "\"cuda [-arch=sm_75] [-tensor-cores=none|f16|tf32]\" or\n"
-                     "\"opencl [-max-threads=256] [-max-shared-bytes=32768]\"")
+                     "\"opencl [-max-threads=256] [-max-shared-bytes=32768]\"; both take -processors=N")
           ->option_text("TARGET"),
       app.add_option("--bind", flags.bind, "Turn the inputs that the file names into constants")
           ->option_text("FILE"),
