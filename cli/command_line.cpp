@@ -55,6 +55,7 @@ std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
           ->option_text("TARGET"),
       app.add_option("--bind", flags.bind, "Turn the inputs that the file names into constants")
           ->option_text("FILE"),
+      add_repeatable(app, "--kernels", flags.kernels, "FILE", "Read custom operators from a kernel file"),
       app.add_option("-O,--opt-level", flags.opt_level, "0 is plain unfused loops; the default is 3")
           ->check(CLI::Range(0, 3))
           ->option_text("0..3"),
@@ -110,6 +111,8 @@ void add_flags(CLI::App& app, InspectCommand& command) {
       app.add_option("file", command.path, "MODEL.onnx, or PREFIX.json, PREFIX.so or PREFIX")->type_name("");
   app.add_flag("--operators", command.operators, "List the operators that Ingot supports, as Markdown")
       ->excludes(file);
+  add_repeatable(app, "--kernels", command.kernels, "FILE",
+                 "Count the custom operators of a kernel file as supported");
 }
 
 void add_flags(CLI::App& app, VerifyCommand& command) {

@@ -46,6 +46,7 @@ struct BenchCommand {
 struct InspectCommand {
   std::string path;
   bool operators = false;
+  std::vector<std::string> kernels;
 };
 
 struct VerifyCommand {

@@ -49,8 +49,8 @@ Json operator_json(const Operator& op) {
       {{"name", op.name}, {"count", op.count}, {"first_node", op.first_node}, {"supported", op.supported}});
 }
 
-void inspect_model(const std::string& path, bool as_json) {
-  const ModelSummary model = summarize_model(path);
+void inspect_model(const InspectCommand& command, bool as_json) {
+  const ModelSummary model = summarize_model(command.path, command.kernels);
   std::vector<std::string> unsupported;
   std::vector<Row> operator_rows;
   for (const Operator& op : model.operators) {
@@ -198,7 +198,11 @@ ExitCode execute(const InspectCommand& command, const OutputFlags& output) {
     return ExitCode::done;
   }
   if (command.path.empty()) throw UsageError("a file is required", "see `ingot inspect --help`");
-  (names_a_pair(command.path) ? inspect_pair : inspect_model)(command.path, output.json);
+  if (names_a_pair(command.path)) {
+    inspect_pair(command.path, output.json);
+  } else {
+    inspect_model(command, output.json);
+  }
   return ExitCode::done;
 }
 

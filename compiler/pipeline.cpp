@@ -64,7 +64,10 @@ Graph optimized_graph(const std::string& model_path, const Target& target, const
       options.print_ir(std::string(name), to_text(graph));
     }
   };
-  run("import", [&](Graph& empty) { empty = import_model(model_path, options.import); });
+  run("import", [&](Graph& empty) {
+    empty = import_model(model_path, options.import,
+                         read_kernel_files(options.kernel_files, {target, options.opt_level > 0}));
+  });
   for (const Pass& pass : graph_passes) {
     if (!is_on(pass, options)) continue;
     if (pass.run != nullptr) run(pass.name, pass.run);

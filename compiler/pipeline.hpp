@@ -16,6 +16,7 @@ struct CompileOptions {
   std::string target = "llvm";
   int opt_level = 3;
   ImportOptions import;
+  std::vector<std::string> kernel_files;
   std::set<std::string> dump_code;        ///< any of "graph", "loop", "ll" and "asm"
   std::set<std::string> disabled_passes;  ///< from pass_names()
   std::set<std::string> print_ir_after;   ///< from pass_names(), or "import"

@@ -103,8 +103,8 @@ Value Builder::define(Primitive primitive, const Values& operands, const Shape& 
   return add_node(std::move(node), {{body.dtype(), dimensions}})[0];
 }
 
-Values Builder::add_routine(Kernel kernel, const std::vector<TensorType>& results) {
-  Node node;
+Values Builder::add_routine(Kernel kernel, const std::vector<TensorType>& results, const Values& operands) {
+  Node node{.inputs = ids_of(operands)};
   Rewriter number = numbering_inputs(node.inputs);
   node.primitive =
       primitive::Routine{std::make_shared<Kernel>(rewritten(std::move(kernel), std::ref(number)))};

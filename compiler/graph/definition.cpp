@@ -44,6 +44,7 @@ bool is_worth_folding(const Graph& graph, const Node& node) {
   };
   const int64_t read = total(node.inputs);
   const int64_t written = total(node.outputs);
+  if (node.is_custom_kernel()) return false;  // there is no telling how long it runs
   if (node.is<primitive::Routine>()) return read + written <= routine_elements;
   // A broadcast is cheaper to compute where it is used than to store and load.
   return written <= std::max(free_elements, 2 * read) &&
@@ -79,7 +80,7 @@ Rewriter masking_choices() {
 
 Kernel plain_kernel(const Graph& graph, const Node& node, int lanes) {
   if (const auto* routine = node.as<primitive::Routine>()) {
-    return routine_kernel(graph, node, *routine->kernel);
+    return node.is_custom_kernel() ? *routine->kernel : routine_kernel(graph, node, *routine->kernel);
   }
   Code code;
   std::vector<Buffer> inputs;

@@ -56,6 +56,10 @@ struct Node {
   [[nodiscard]] bool is_plan_step() const { return !definition.defined() && !is<primitive::Routine>(); }
   /// Whether it only rearranges the elements of one input, in a way that does not depend on data.
   [[nodiscard]] bool is_view() const;
+  /// Whether it is a routine that a user wrote or scheduled.
+  [[nodiscard]] bool is_custom_kernel() const {
+    return is<primitive::Routine>() && as<primitive::Routine>()->kernel->source;
+  }
   [[nodiscard]] ValueId output() const { return outputs[0]; }
 };
 

@@ -16,6 +16,8 @@
 
 namespace ingot {
 
+struct ExternalFunction;
+
 /// How a window slides along one spatial axis.
 struct WindowAxis {
   Expr size = 1;
@@ -67,7 +69,7 @@ struct Conv {
   int64_t groups = 1;
 };
 /// Explicit loops, for what no formula describes. The kernel's outputs are the node's, and it reads elements
-/// of the node's inputs.
+/// of the node's inputs. A user's kernel has a buffer for each input instead.
 struct Routine {
   std::shared_ptr<const Kernel> kernel;
 };
@@ -88,6 +90,10 @@ struct ReadSize {
 struct Draw {
   Expr size;
   std::optional<int64_t> seed;
+};
+/// Calls a C function from outside, which may have effects.
+struct External {
+  std::shared_ptr<const ExternalFunction> function;
 };
 /// Sets each of `sizes` to its value and copies each input to its output, all at once. This is how values
 /// leave a branch or go round a loop: the outputs are variables, which several nodes may assign. An input may
@@ -112,10 +118,11 @@ struct End {};
 
 }  // namespace primitive
 
-using Primitive = std::variant<primitive::Formula, primitive::Map, primitive::Copy, primitive::Reshape,
-                               primitive::Transpose, primitive::Slice, primitive::Concat, primitive::Reduce,
-                               primitive::MatMul, primitive::Conv, primitive::Routine, primitive::Require,
-                               primitive::ReadSize, primitive::Draw, primitive::Assign, primitive::Append,
-                               primitive::If, primitive::Else, primitive::Loop, primitive::End>;
+using Primitive =
+    std::variant<primitive::Formula, primitive::Map, primitive::Copy, primitive::Reshape,
+                 primitive::Transpose, primitive::Slice, primitive::Concat, primitive::Reduce,
+                 primitive::MatMul, primitive::Conv, primitive::Routine, primitive::Require,
+                 primitive::ReadSize, primitive::Draw, primitive::External, primitive::Assign,
+                 primitive::Append, primitive::If, primitive::Else, primitive::Loop, primitive::End>;
 
 }  // namespace ingot

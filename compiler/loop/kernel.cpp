@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "compiler/support/error.hpp"
+
 namespace ingot {
 namespace {
 
@@ -14,6 +16,11 @@ void append_key(std::string& key, uint64_t word) {
 void append_key(std::string& key, Expr expr) { append_key(key, std::bit_cast<uintptr_t>(expr)); }
 
 }  // namespace
+
+void Kernel::reject(Position where, std::string_view fault) const {
+  if (source) source->fail(where.line == 0 ? position : where, fault);
+  bug(fmt::format("in the kernel {}, {}", name, fault));
+}
 
 Exprs scratch_offsets(const Kernel& kernel) {
   Exprs offsets;
@@ -43,7 +50,7 @@ int64_t shared_bytes(const Kernel& kernel) {
 Block rewritten(const Block& block, const std::function<Expr(Expr)>& rewrite) {
   Block result;
   for (const Stmt& old : block) {
-    Stmt stmt{old.kind};
+    Stmt stmt{.kind = old.kind, .position = old.position};
     if (old.target.defined()) stmt.target = rewrite(old.target);
     if (old.value.defined()) stmt.value = rewrite(old.value);
     if (stmt.kind == Stmt::Kind::branch && stmt.value.is(Op::constant)) {

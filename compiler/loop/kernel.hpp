@@ -2,10 +2,12 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "compiler/expr/expr.hpp"
+#include "compiler/support/source.hpp"
 
 namespace ingot {
 
@@ -29,6 +31,7 @@ struct Stmt {
   Expr value;
   Block body;
   Block otherwise;
+  Position position;  ///< in the kernel's source, if it has one
 };
 
 enum class Scope : uint8_t {
@@ -45,6 +48,7 @@ struct Buffer {
   DType dtype = DType::float32;
   Expr extent;  ///< in elements
   Scope scope = Scope::local;
+  Position position;
 
   Expr operator[](Expr offset) const { return load(name, dtype, offset); }
   [[nodiscard]] bool is_argument() const { return scope == Scope::input || scope == Scope::output; }
@@ -59,6 +63,13 @@ struct Kernel {
   Expr task;                    ///< a counter
   Block body;                   ///< what one task does
   Expr thread;                  ///< on a GPU, a counter with a constant extent
+
+  std::shared_ptr<const Source> source;  ///< if a user wrote it
+  Position position;                     ///< of its parallel loop
+
+  /// Reports a fault of the kernel's: as an Error that points into its source, or as a Bug if it is the
+  /// compiler's own.
+  [[noreturn]] void reject(Position where, std::string_view fault) const;
 
   [[nodiscard]] Expr task_count() const { return task[0]; }
   [[nodiscard]] bool is_on_gpu() const { return thread.defined(); }

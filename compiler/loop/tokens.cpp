@@ -57,7 +57,8 @@ size_t read_token(std::string_view rest, Token& token) {
     while (length < rest.size() && (continues_word(rest[length]) || signs_exponent(length))) ++length;
   } else {
     token.kind = Token::Kind::symbol;
-    if (rest.starts_with("==") || rest.starts_with("!=") || rest.starts_with("<=")) length = 2;
+    if (rest.size() > 1 && rest[1] == '=' && std::string_view("=!<>").find(rest[0]) != std::string_view::npos)
+      length = 2;
   }
   token.text = rest.substr(0, length);
   return length;
@@ -69,29 +70,48 @@ std::string described(std::string_view text) {
 
 }  // namespace
 
-void Token::fail(std::string_view message) const { refuse("{}:{}: {}", line, column, message); }
+std::string Token::list_entry(size_t number) const {
+  return fmt::format("{}{}", text.substr(0, text.size() - 2), number);
+}
+
+void Token::fail(std::string_view message) const { source->fail(position, message); }
 
 void Token::fail_expecting(std::string_view what) const {
   fail(fmt::format("expected {}, not {}", what, kind == Kind::end ? "the end of the text" : described(text)));
 }
 
-Tokens::Tokens(std::string_view text) {
-  size_t number = 1;
+Tokens::Nesting::Nesting(Tokens& tokens) : depth_(tokens.depth_) {
+  constexpr int deepest = 200;
+  if (depth_ == deepest) tokens.peek().fail("the text is nested too deeply");
+  ++depth_;
+}
+
+Tokens::Tokens(std::shared_ptr<const Source> source) : source_(std::move(source)) {
+  std::vector<Token> tokens;
+  std::string_view text = source_->text;
+  int number = 1;
+  int open_brackets = 0;
   for (; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
-    const size_t before = tokens_.size();
-    size_t at = 0;
-    while ((at = line.find_first_not_of(" \t\r", at)) != std::string_view::npos && line[at] != '#') {
-      at += read_token(line.substr(at), tokens_.emplace_back(Token{.line = number, .column = at + 1}));
+    const auto position_of = [&](size_t at) { return Position{number, static_cast<int>(at + 1)}; };
+    size_t end = 0;
+    for (size_t at = 0;
+         (at = line.find_first_not_of(" \t\r", end)) != std::string_view::npos && line[at] != '#';) {
+      Token& token = tokens.emplace_back(Token{.position = position_of(at), .source = source_.get()});
+      end = at + read_token(line.substr(at), token);
+      if (token.is("(") || token.is("[")) ++open_brackets;
+      if (token.is(")") || token.is("]")) open_brackets = std::max(open_brackets - 1, 0);
     }
-    if (tokens_.size() > before) tokens_.push_back({Token::Kind::symbol, "\n", number, line.size() + 1});
+    if (end > 0 && open_brackets == 0)
+      tokens.push_back({Token::Kind::symbol, "\n", position_of(end), source_.get()});
   }
-  tokens_.push_back({.line = number});
+  tokens.push_back({.position = {number, 1}, .source = source_.get()});
+  tokens_ = std::make_shared<const std::vector<Token>>(std::move(tokens));
 }
 
 const Token& Tokens::peek(size_t ahead) const {
-  return tokens_[std::min(position_ + ahead, tokens_.size() - 1)];
+  return (*tokens_)[std::min(position_ + ahead, tokens_->size() - 1)];
 }
 
 const Token& Tokens::take() {
@@ -111,9 +131,7 @@ void Tokens::expect(std::string_view wanted) {
 }
 
 const Token& Tokens::take_name() {
-  if (peek().kind != Token::Kind::word && peek().kind != Token::Kind::quoted_name) {
-    peek().fail_expecting("a name");
-  }
+  if (!peek().is_name()) peek().fail_expecting("a name");
   return take();
 }
 

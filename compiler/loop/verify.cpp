@@ -49,16 +49,18 @@ class Verifier {
       declare(size);
     }
     for (const Buffer& buffer : kernel_.buffers) check_buffer(buffer);
+    position_ = kernel_.position;
+    expect(is_size_formula(kernel_.task_count()), kernel_.task, "must count a formula of sizes");
     if (kernel_.is_on_gpu()) {
       expect(kernel_.thread[0].as_integer() > 0, kernel_.thread, "must count a constant number of threads");
       declare(kernel_.thread);
     }
-    check_statement({Stmt::Kind::loop, kernel_.task, {}, kernel_.body});
+    check_statement({Stmt::Kind::loop, kernel_.task, {}, kernel_.body, {}, kernel_.position});
   }
 
  private:
   void expect(bool holds, Expr culprit, std::string_view fault) const {
-    if (!holds) bug(fmt::format("in the kernel {}, {} {}", kernel_.name, to_text(culprit), fault));
+    if (!holds) kernel_.reject(position_, fmt::format("{} {}", to_text(culprit), fault));
   }
 
   void declare(Expr name) {
@@ -67,6 +69,7 @@ class Verifier {
   }
 
   void check_buffer(const Buffer& buffer) {
+    position_ = buffer.position;
     const Expr whole = buffer[buffer.extent];
     expect(buffers_.emplace(buffer.name, &buffer).second, whole, "is declared twice");
     expect(is_size_formula(buffer.extent), whole, "has an extent that is no formula of sizes");
@@ -90,6 +93,7 @@ class Verifier {
 
   void check_statement(const Stmt& stmt) {
     ++statement_;
+    position_ = stmt.position;
     const Expr target = stmt.target;
     if (stmt.value.defined()) check_expression(stmt.value);
     switch (stmt.kind) {
@@ -156,6 +160,7 @@ class Verifier {
   Exprs declared_;
   std::unordered_map<Expr, size_t> checked_in_;  ///< the last statement in which it was
   size_t statement_ = 1;
+  Position position_;
 };
 
 }  // namespace

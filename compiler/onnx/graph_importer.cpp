@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/onnx/custom_node.hpp"
 #include "compiler/onnx/limits.hpp"
 #include "compiler/onnx/node_order.hpp"
 #include "compiler/ops/elementwise.hpp"
@@ -174,6 +175,8 @@ Data GraphImporter::import_node(const onnx::NodeProto& proto, const Environment&
 
   Data inputs;
   for (const std::string& name : proto.input()) inputs.push_back(names[name]);
+  if (kernels_.defines(operator_name(proto)))
+    return apply_custom(kernels_, operator_name(proto), inputs, names.attributes_of(proto), graph_);
   if (const Function* function = functions_.called_by(proto)) {
     return call(*function, inputs, names.attributes_of(proto), sequel);
   }

@@ -19,10 +19,13 @@
 
 namespace ingot {
 
+class KernelFiles;
+
 class GraphImporter {
  public:
-  GraphImporter(Builder& graph, const TensorReader& tensors, const Functions& functions, Strings& strings)
-      : graph_(graph), tensors_(tensors), functions_(functions), strings_(strings) {}
+  GraphImporter(Builder& graph, const TensorReader& tensors, const Functions& functions, Strings& strings,
+                const KernelFiles& kernels)
+      : graph_(graph), tensors_(tensors), functions_(functions), strings_(strings), kernels_(kernels) {}
 
   /// Gives the outputs of a graph whose inputs and weights are in `names`.
   Data import_main(const onnx::GraphProto& proto, Environment& names);
@@ -60,6 +63,7 @@ class GraphImporter {
   const TensorReader& tensors_;
   const Functions& functions_;
   Strings& strings_;
+  const KernelFiles& kernels_;
 
   // By the addresses of their messages. A node may be imported many times.
   std::unordered_map<const void*, Body> bodies_;

@@ -13,8 +13,8 @@
 namespace ingot {
 namespace {
 
-void refuse_unsupported_operators(const onnx::ModelProto& model) {
-  std::vector<ModelSummary::Operator> missing = operators_in(model);
+void refuse_unsupported_operators(const onnx::ModelProto& model, const KernelFiles& kernels) {
+  std::vector<ModelSummary::Operator> missing = operators_in(model, kernels);
   std::erase_if(missing, [](const auto& entry) { return entry.supported; });
   if (missing.empty()) return;
   size_t width = 0;
@@ -25,7 +25,9 @@ void refuse_unsupported_operators(const onnx::ModelProto& model) {
     message += fmt::format("\n  {:{}}  {}, {}{}", entry.name, width, counted(entry.count, "node"),
                            entry.count == 1 ? "" : "first ", in_quotes(entry.first_node));
   }
-  throw Error(message, "docs/operators.md lists those that are");
+  throw Error(message,
+              fmt::format("define {} in a kernel file and pass --kernels FILE (docs/custom-operators.md)",
+                          missing.size() == 1 ? "it" : "them"));
 }
 
 void expose_intermediates(const onnx::GraphProto& proto, const Environment& names, Graph& graph) {
@@ -60,14 +62,14 @@ void declare_outputs(const onnx::GraphProto& proto, const Data& outputs, Graph& 
 
 }  // namespace
 
-Graph import_model(const std::string& path, const ImportOptions& options) {
+Graph import_model(const std::string& path, const ImportOptions& options, const KernelFiles& kernels) {
   onnx::ModelProto model = load_model(path);
   onnx::GraphProto& proto = *model.mutable_graph();
   const Opsets opsets = opsets_of(model.opset_import());
   const Functions functions(model);
   require_known_opset(opsets);
   check_expansion(proto, functions);
-  refuse_unsupported_operators(model);
+  refuse_unsupported_operators(model, kernels);
 
   Graph graph;
   Builder builder(graph);
@@ -87,7 +89,7 @@ Graph import_model(const std::string& path, const ImportOptions& options) {
     }
   }
   declare_inputs(proto, options, builder, strings, names);
-  const Data outputs = GraphImporter(builder, tensors, functions, strings).import_main(proto, names);
+  const Data outputs = GraphImporter(builder, tensors, functions, strings, kernels).import_main(proto, names);
   if (options.exposes_intermediates) expose_intermediates(proto, names, graph);
   declare_outputs(proto, outputs, graph);
   if (std::ranges::any_of(graph.inputs, &Port::is_string) ||

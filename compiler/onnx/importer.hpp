@@ -2,12 +2,12 @@
 
 #include <string>
 
-#include "compiler/graph/graph.hpp"
+#include "compiler/custom/kernel_files.hpp"
 #include "compiler/onnx/import_options.hpp"
 
 namespace ingot {
 
 /// The model in `path` as a graph of primitives, with every value's type inferred.
-Graph import_model(const std::string& path, const ImportOptions& options);
+Graph import_model(const std::string& path, const ImportOptions& options, const KernelFiles& kernels);
 
 }  // namespace ingot

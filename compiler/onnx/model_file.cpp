@@ -30,9 +30,10 @@ ModelSummary::Port port_of(const onnx::ValueInfoProto& info) {
 
 }  // namespace
 
-ModelSummary summarize_model(const std::string& path) try {
+ModelSummary summarize_model(const std::string& path, const std::vector<std::string>& kernel_files) try {
   const onnx::ModelProto model = load_model(path);
-  ModelSummary summary{.producer = model.producer_name(), .operators = operators_in(model)};
+  ModelSummary summary{.producer = model.producer_name(),
+                       .operators = operators_in(model, read_kernel_files(kernel_files))};
   if (!model.producer_version().empty()) summary.producer += " " + model.producer_version();
   for (const auto& [domain, version] : opsets_of(model.opset_import())) {
     summary.opsets[domain.empty() ? "ai.onnx" : domain] = version;

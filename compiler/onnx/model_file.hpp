@@ -37,7 +37,7 @@ struct ModelSummary {
   uint64_t weight_bytes = 0;
 };
 
-ModelSummary summarize_model(const std::string& path);
+ModelSummary summarize_model(const std::string& path, const std::vector<std::string>& kernel_files = {});
 
 struct NamedTensor {
   std::string name;  ///< may be empty

@@ -116,7 +116,7 @@ std::string node_name(const onnx::NodeProto& node) {
   return node.output().empty() ? node.op_type() : fmt::format("{}:{}", node.op_type(), node.output(0));
 }
 
-std::vector<ModelSummary::Operator> operators_in(const onnx::ModelProto& model) {
+std::vector<ModelSummary::Operator> operators_in(const onnx::ModelProto& model, const KernelFiles& kernels) {
   std::vector<ModelSummary::Operator> operators;
   std::map<std::string, size_t> positions;
   const Functions functions(model);
@@ -128,15 +128,18 @@ std::vector<ModelSummary::Operator> operators_in(const onnx::ModelProto& model) 
   for (size_t next = 0; next < bodies.size(); ++next) {
     for (const onnx::NodeProto& node : *bodies[next]) {
       std::ranges::for_each(node.attribute(), include_graph);
-      if (const Function* function = functions.called_by(node)) {
+      const std::string name = operator_name(node);
+      if (const Function* function = functions.called_by(node);
+          function != nullptr && !kernels.defines(name)) {
         if (!called.insert(function).second) continue;
         bodies.push_back(&function->proto->node());
         std::ranges::for_each(function->defaults, include_graph);
         continue;
       }
-      const std::string name = operator_name(node);
       const auto [position, is_new] = positions.try_emplace(name, operators.size());
-      if (is_new) operators.push_back({name, 0, node_name(node), find_operator(name) != nullptr});
+      if (is_new)
+        operators.push_back(
+            {name, 0, node_name(node), kernels.defines(name) || find_operator(name) != nullptr});
       ++operators[position->second].count;
     }
   }

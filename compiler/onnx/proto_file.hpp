@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 
+#include "compiler/custom/kernel_files.hpp"
 #include "compiler/onnx/model_file.hpp"
 
 namespace ingot {
@@ -29,6 +30,6 @@ std::string operator_name(const onnx::NodeProto& node);
 std::string node_name(const onnx::NodeProto& node);
 
 /// The operators of the graph and of the subgraphs and functions that it uses, most used first.
-std::vector<ModelSummary::Operator> operators_in(const onnx::ModelProto& model);
+std::vector<ModelSummary::Operator> operators_in(const onnx::ModelProto& model, const KernelFiles& kernels);
 
 }  // namespace ingot

@@ -189,7 +189,8 @@ class Fuser {
   [[nodiscard]] std::vector<Spot> candidate_spots(const Node& node) const {
     if (node.is_view()) return {spot_of_view(node)};
     std::vector<Spot> spots;
-    if (!node.is<primitive::Map, primitive::Copy, primitive::Reduce>()) return spots;
+    const bool is_plain_formula = node.is<primitive::Formula>() && !node.definition->contains(Op::reduce);
+    if (!is_plain_formula && !node.is<primitive::Map, primitive::Copy, primitive::Reduce>()) return spots;
     const Shape& shape = graph_.shape(node.is<primitive::Reduce>() ? node.inputs[0] : node.output());
     for (const ValueId input : node.inputs) {
       const Spot& spot = values_[input].spot;

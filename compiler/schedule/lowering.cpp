@@ -191,7 +191,7 @@ Call Lowering::plain_call(const Stage& stage) {
   arguments_.insert(arguments_.end(), node.outputs.begin(), node.outputs.end());
   Rewriter number = numbering_checks(node);
   Kernel kernel = rewritten(plain_kernel(graph, node), std::ref(number));
-  kernel.name = kind_name(node);
+  if (!node.is_custom_kernel()) kernel.name = kind_name(node);
   Call call = call_of(std::move(kernel), stage);
   call.flops = flops_of(graph, node);
   return call;

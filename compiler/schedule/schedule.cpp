@@ -1,6 +1,7 @@
 #include "compiler/schedule/schedule.hpp"
 
 #include "compiler/schedule/cpu/templates.hpp"
+#include "compiler/schedule/custom.hpp"
 #include "compiler/schedule/generic/generic.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
 
@@ -45,6 +46,8 @@ std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Gro
                              const Target& target, ScheduleOptions options) {
   const Node& root = group.stages.front().root();
   if (root.is_plan_step() || is_assembled_in_place(graph, root)) return std::nullopt;
+  if (root.is_custom_kernel())
+    return fitted_to_target(Lowering(graph, fusion, target).plain_call(group.stages.front()), target);
   if (target.gpu) {
     if (auto call = gpu::schedule(graph, fusion, group, target, options)) return call;
   }

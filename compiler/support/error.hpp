@@ -30,7 +30,21 @@ class Error : public std::runtime_error {
 /// A broken invariant: never the user's fault.
 class Bug : public std::logic_error {
  public:
-  using std::logic_error::logic_error;
+  explicit Bug(const std::string& fault, std::string_view where = {})
+      : std::logic_error(where.empty() ? fault : fmt::format("{} ({})", fault, where)),
+        length_(fault.size()) {}
+
+  /// The message without the place in Ingot's source.
+  [[nodiscard]] std::string_view fault() const { return {what(), length_}; }
+
+ private:
+  size_t length_;
+};
+
+/// An Error that already points into a user's text.
+class SourceError : public Error {
+ public:
+  using Error::Error;
 };
 
 template <class... Args>

@@ -129,12 +129,12 @@ TEST_CASE("a fault in the text is given with its line and column") {
   check_refused("y[0] = w[0]", R"(6:8: the buffer "w" is not declared)");
   check_refused("y[0 = 1", R"(6:5: expected "]", not "=")");
   check_refused("y[0] = x[0] +", "6:14: expected an expression, not the end of the line");
-  check_refused("y[0] = x[0] + n", "6:13: n is index where float32 is needed");
+  check_refused("y[0] = x[0] + int8(n)", "6:13: int8 is given where float32 is needed");
   check_refused("y[0] = max(x[0])", R"~(6:16: expected ",", not ")")~");
   check_refused("y[0] = frob(x[0])", R"(6:8: "frob" is not a function of the loop IR)");
   check_refused("let v: float33 = 1", R"(6:8: expected a type, not "float33")");
   check_refused("y[0] = splat(x[0], 0)", "6:20: expected a number from 1 to");
-  check_refused("y[1.5] = x[0]", "6:3: expected a number of type index");
+  check_refused("y[1.5] = x[0]", "6:3: a position or size must be an index");
   check_refused("y[0] = check(true, x[0], 1, \"oh)", "6:29: a string has no end");
   check_refused("for i in x[0] {\n}", "6:10: an extent must be an index");
   check_refused("for i in 2 {\n}\ny[i] = x[0]", R"(8:3: "i" is not declared)");
@@ -146,12 +146,9 @@ TEST_CASE("the verifier names what is wrong") {
     CHECK_THROWS_WITH_AS(verify(kernel), doctest::Contains(message), Bug);
   };
   check_refused(kernel_of("x[0] = y[0]"), "x[0] is written, but is an input");
-  check_refused(kernel_of("y[0] = n"), "y[0] is given a value of another type");
   check_refused(kernel_of("let v: float32x4 = x[ramp(0, 1, 8)]"), "v is given a vector of another width");
   check_refused(kernel_of("task = 0"), "task is assigned, but is no variable");
   check_refused(kernel_of("if ramp(0, 1, 4) < n {\n}"), "is not one boolean");
-  check_refused(kernel_of("y[0] = x[0 if n]"), "has an operand of the wrong type");
-
   // The parser gives none of these.
   const auto storing = [](Expr value) {
     Kernel kernel = kernel_of("for i in 2 {\n}\ny[0] = x[0]");
@@ -160,6 +157,8 @@ TEST_CASE("the verifier names what is wrong") {
   };
   check_refused(storing(load("x", DType::float32, counter("i", 2))), "i is used where it is not declared");
   check_refused(storing(load("x", DType::float32, size_named("n"))), "n is used where it is not declared");
+  check_refused(storing(int64_t{1}), "y[0] is given a value of another type");
+  check_refused(storing(load("x", DType::float32, 0, 1)), "has an operand of the wrong type");
   check_refused(storing(load("w", DType::float32, 0)), "is in a buffer that is not declared");
   check_refused(storing(cast(DType::float32, load("x", DType::int32, 0))), "another type than its buffer");
   check_refused(storing(element(0, DType::float32, {})), "belongs in a graph's definitions");

@@ -8,7 +8,7 @@ namespace ingot {
 namespace {
 
 /// Adds an index for an axis of `size`. A negative one counts from the end.
-void append(Position& position, Expr element, Expr size) {
+void append(CheckedPosition& position, Expr element, Expr size) {
   const Expr given = cast(DType::index, element);
   position.is_valid = position.is_valid && -size <= given && given < size;
   position.indices.push_back(select(given < 0, given + size, given));
@@ -26,7 +26,7 @@ Positions element_positions(Value data, Value indices, int64_t axis) {
                            {other, indices.dim(other), data.dim(other)});
   }
   return {indices.shape(), [=](const Exprs& i) {
-            Position position{part_of(i, 0, axis)};
+            CheckedPosition position{part_of(i, 0, axis)};
             append(position, indices(i), data.dim(axis));
             position.indices = concatenated(position.indices, part_of(i, axis + 1));
             return position;
@@ -50,7 +50,7 @@ Positions slice_positions(Value data, Value indices, int64_t batch_axes) {
   const int64_t row_axes = indices.rank() - 1;
   return {concatenated(part_of(indices.shape(), 0, row_axes), part_of(data.shape(), batch_axes + depth)),
           [=](const Exprs& i) {
-            Position position{part_of(i, 0, batch_axes)};
+            CheckedPosition position{part_of(i, 0, batch_axes)};
             for (int64_t k = 0; k < depth; ++k) {
               append(position, indices(concatenated(part_of(i, 0, row_axes), {k})), data.dim(batch_axes + k));
             }

@@ -8,7 +8,7 @@
 namespace ingot {
 
 /// Indices that come from data. They may be used only if `is_valid`.
-struct Position {
+struct CheckedPosition {
   Exprs indices;
   Expr is_valid = true;
 };
@@ -16,7 +16,7 @@ struct Position {
 /// A position in the data for each element of `shape`.
 struct Positions {
   Shape shape;
-  std::function<Position(const Exprs&)> at;
+  std::function<CheckedPosition(const Exprs&)> at;
 };
 
 /// Each element of `indices` replaces its own index along `axis`.

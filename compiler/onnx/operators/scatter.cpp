@@ -24,7 +24,7 @@ Value scattered(Value data, const Positions& positions, Value updates, const std
   return routine(data.builder(), {data.type()}, [&](Code& code, const Results& out) {
     code.loops("i", data.shape(), [&](const Exprs& i) { code.store(out[0](i), data(i)); });
     code.loops("update", positions.shape, [&](const Exprs& i) {
-      const Position position = positions.at(i);
+      const CheckedPosition position = positions.at(i);
       const Expr place = out[0](position.indices);
       code.require(position.is_valid, "an index is out of range");
       code.branch(position.is_valid, [&] { code.store(place, updated(reduction, place, updates(i))); });

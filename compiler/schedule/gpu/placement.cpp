@@ -48,10 +48,7 @@ std::optional<Call> on_threads(Call call, const Gpu& gpu) {
   const bool may_be_long = call.tasks == 1 && !call.bytes.is(Op::constant);
   if (call.scratch_bytes != 0 || may_be_long || estimate(call.bytes) / tasks > most_bytes)
     return std::nullopt;
-  const int64_t threads = choose_block_size(gpu, tasks);
-  call.kernel = with_tasks_as_threads(std::move(call.kernel), threads);
-  call.tasks = ceil_div(call.tasks, threads);
-  return call;
+  return with_tasks_as_threads(std::move(call), gpu);
 }
 
 /// What every driver of each kind allows.
@@ -74,6 +71,17 @@ bool has_all_operations(const Kernel& kernel, const Gpu& gpu) {
 
 }  // namespace
 
+bool can_run(const Call& call, const Gpu& gpu) {
+  return has_room_for_arguments(call, gpu) && has_all_operations(call.kernel, gpu);
+}
+
+Call with_tasks_as_threads(Call call, const Gpu& gpu) {
+  const int64_t threads = choose_block_size(gpu, estimate(call.tasks));
+  call.kernel = with_tasks_as_threads(std::move(call.kernel), threads);
+  call.tasks = ceil_div(call.tasks, threads);
+  return call;
+}
+
 std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Group& group,
                              const Target& target, ScheduleOptions options) {
   const Gpu& gpu = *target.gpu;
@@ -81,8 +89,7 @@ std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Gro
   std::optional<Call> call = group.stages.front().root().is<primitive::Routine>()
                                  ? on_threads(lowering.plain_call(group.stages.front()), gpu)
                                  : lowering.finish(emit(lowering, group, options), group);
-  if (!call || !has_room_for_arguments(*call, gpu) || !has_all_operations(call->kernel, gpu))
-    return std::nullopt;
+  if (!call || !can_run(*call, gpu)) return std::nullopt;
   // Only a stage of very many reductions comes to this: the templates choose their tiles to fit.
   return shared_bytes(call->kernel) <= gpu.shared_bytes ? std::move(call) : std::nullopt;
 }

@@ -9,6 +9,12 @@ namespace ingot::gpu {
 std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Group& group,
                              const Target& target, ScheduleOptions options);
 
+/// Whether the GPU has all the operations of the call's kernel, and room for its arguments.
+bool can_run(const Call& call, const Gpu& gpu);
+
+/// A call that needs no scratch memory, with a thread for each of its tasks.
+Call with_tasks_as_threads(Call call, const Gpu& gpu);
+
 /// Whether a template for the GPU takes these stages as one kernel.
 bool takes_chain(const Graph& graph, const Fusion& fusion, const Group& chain, const Target& target);
 

@@ -1,0 +1,33 @@
+#include "compiler/support/source.hpp"
+
+#include <algorithm>
+
+#include "compiler/support/error.hpp"
+
+namespace ingot {
+
+std::string Source::place(Position position) const {
+  return fmt::format("{}{}{}:{}", path, path.empty() ? "" : ":", position.line, position.column);
+}
+
+std::string_view Source::line(int number) const {
+  std::string_view rest = text;
+  for (; number > 1; --number) rest.remove_prefix(std::min(rest.find('\n'), rest.size() - 1) + 1);
+  return number == 1 ? rest.substr(0, rest.find_first_of("\r\n")) : std::string_view();
+}
+
+void Source::fail(Position position, std::string_view message) const {
+  constexpr size_t most_context = 100;  // to either side
+  std::string shown(line(position.line));
+  const size_t column = std::min<size_t>(std::max(position.column, 1) - 1, shown.size());
+  const size_t start = column - std::min(column, most_context);
+  shown = shown.substr(start, 2 * most_context);
+  std::ranges::replace(shown, '\t', ' ');
+  const auto starts_character = [](char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) != 0x80; };
+  const auto indent =
+      std::ranges::count_if(std::string_view(shown).substr(0, column - start), starts_character);
+  throw SourceError(
+      fmt::format("{}: {}\n  {}\n  {}^", place(position), message, shown, std::string(indent, ' ')));
+}
+
+}  // namespace ingot
