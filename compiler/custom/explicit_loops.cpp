@@ -67,10 +67,10 @@ Values define_by_loops(Tokens& tokens, const Signature& signature, const Target&
 
   const bool has_shared = std::ranges::count(kernel.buffers, Scope::shared, &Buffer::scope) > 0;
   if (has_shared && !kernel.is_on_gpu()) kernel.thread = counter("the only thread", 1);
-  return add_custom_kernel(std::move(kernel), signature);
+  return add_custom_kernel(std::move(kernel), signature, target);
 }
 
-Values add_custom_kernel(Kernel kernel, const Signature& signature) {
+Values add_custom_kernel(Kernel kernel, const Signature& signature, const Target& /*target*/) {
   kernel.name = kernel_name(signature.name.text);
   kernel.sizes = sizes_in(kernel);
   verify(kernel);

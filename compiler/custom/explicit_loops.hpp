@@ -13,6 +13,6 @@ Values define_by_loops(Tokens& tokens, const Signature& signature, const Target&
 
 /// Verifies a user's kernel and adds it to the graph. Its arguments are the signature's inputs, its outputs,
 /// and then any buffers of global memory that last for the call. Its sizes are the graph's own.
-Values add_custom_kernel(Kernel kernel, const Signature& signature);
+Values add_custom_kernel(Kernel kernel, const Signature& signature, const Target& target);
 
 }  // namespace ingot
