@@ -88,7 +88,9 @@ def test_windows_conditions_and_reductions_of_every_kind():
         gaps.min(1).max(),
         np.arange(12, 0, -1, dtype=np.int32),
     ]
-    check_custom(body, [x], *answers, attributes={"taps": [1.0, -2.0, 0.5], "stride": 2}, bind=True, free=[12])
+    check_custom(
+        body, [x], *answers, attributes={"taps": [1.0, -2.0, 0.5], "stride": 2}, bind=True, free=[12]
+    )
 
 
 def test_literals_keep_the_precision_of_what_they_meet():

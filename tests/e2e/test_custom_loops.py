@@ -23,7 +23,9 @@ def samples_and_answers():
 @pytest.mark.parametrize("is_free", [False, True], ids=["fixed", "free"])
 def test_the_samples(target, is_free):
     case, expected = samples_and_answers()
-    pair = compile_case(case.freed() if is_free else case, f"--kernels {SAMPLES / 'loops.ingot'} --target {target}")
+    pair = compile_case(
+        case.freed() if is_free else case, f"--kernels {SAMPLES / 'loops.ingot'} --target {target}"
+    )
     assert_close(pair.run(case.inputs), expected)
     assert pair.inspect().get("cpu_calls", 0) == 0
 
@@ -56,7 +58,9 @@ def staging(width):
 def test_filling_one_local_buffer_leaves_another_alone(target, rounds):
     x = normal(128, 128, dtype=np.float16)
     pair = compile_case(custom(x, outputs=2, rounds=rounds), f"{kernel_file(staging(8))} --target {target}")
-    assert_close(pair.run({"x0": x}), {"y0": x, "y1": np.full(8, (rounds - 1) % 1000, np.float16)}, tolerance=0)
+    assert_close(
+        pair.run({"x0": x}), {"y0": x, "y1": np.full(8, (rounds - 1) % 1000, np.float16)}, tolerance=0
+    )
 
 
 @on_both
