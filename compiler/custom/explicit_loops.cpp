@@ -66,7 +66,7 @@ Values define_by_loops(Tokens& tokens, const Signature& signature, const Target&
   if (signature.is_trial()) return {};  // what must be a constant may be one only for a real node
 
   const bool has_shared = std::ranges::count(kernel.buffers, Scope::shared, &Buffer::scope) > 0;
-  if (has_shared && !kernel.is_on_gpu()) kernel.thread = counter("the only thread", 1);
+  if (has_shared && !kernel.is_on_gpu()) kernel.thread = counter("only.thread", 1);
   return add_custom_kernel(std::move(kernel), signature, target);
 }
 

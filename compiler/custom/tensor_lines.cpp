@@ -17,7 +17,8 @@ std::optional<Expr> value_out_of_range(Expr index, Expr size, int budget = 6) {
   if ((index < 0 || index >= size) == true) return index;
   Expr first;
   for_each(Op::counter, index, [&](Expr candidate) { first = first.defined() ? first : candidate; });
-  if (!first.defined() || budget == 0 || !is_size_formula(first[0]) || first[0]->bounds.high <= 0)
+  if (!first.defined() || budget == 0 || index->contains(Op::reduce) || !is_size_formula(first[0]) ||
+      first[0]->bounds.high <= 0)
     return std::nullopt;
   const auto at_start = value_out_of_range(substitute(index, first, 0), size, budget - 1);
   return at_start ? at_start : value_out_of_range(substitute(index, first, first[0] - 1), size, budget - 1);

@@ -11,6 +11,11 @@ std::optional<DType> Declarations::type_named(std::string_view name) const {
 }
 
 void Declarations::require_new(const Token& name) const {
+  const std::string_view stem =
+      std::string_view(name.text).substr(0, name.text.size() - (name.is_list_name() ? 3 : 0));
+  if (name.kind != Token::Kind::word || stem.empty() || stem.find_first_of(".$") != std::string_view::npos) {
+    name.fail("a name must be made of letters, digits and underscores");
+  }
   if (names.contains(name.text) || lists.contains(name.text) || arrays.contains(name.text)) {
     name.fail(in_quotes(name.text) + " is already declared");
   }

@@ -33,7 +33,7 @@ struct Declarations {
 
   /// One of `types`, or a dtype by its own name.
   [[nodiscard]] std::optional<DType> type_named(std::string_view name) const;
-  /// Refuses a name that is taken.
+  /// Refuses a name that is taken, or that holds a dot, as those do that the compiler makes up.
   void require_new(const Token& name) const;
   /// An array that gives loads. It takes an index for each axis of `shape`, or one offset.
   void add_buffer(const std::string& name, DType dtype, const Shape& shape);

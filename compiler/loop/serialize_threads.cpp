@@ -65,13 +65,15 @@ class Serializer {
   /// An index that can as well be worked out wherever it is used.
   bool is_formula(const Stmt& let) {
     const Expr value = for_this_thread(let.value);
+    constexpr int most_parts = 8;  // or a chain of them could be multiplied out without end
+    if (value->depth > most_parts || std::ssize(value->operands) > most_parts) return false;
     return value.dtype() == DType::index && value->lanes == let.target->lanes &&
            !assigned_.contains(let.target) && !value->contains(Op::load) && !value->contains(Op::check);
   }
 
   void keep_for_each_thread(Expr name) {
     const Buffer& kept =
-        kernel_.buffers.emplace_back(Buffer{fmt::format("{} {}", name->name, kernel_.buffers.size()),
+        kernel_.buffers.emplace_back(Buffer{fmt::format("{}.{}", name->name, kernel_.buffers.size()),
                                             name.dtype(), thread_[0] * name->lanes, Scope::scratch});
     meanings_[name] = kept[ramp(thread_ * name->lanes, 1, name->lanes)];
   }
@@ -105,7 +107,7 @@ class Serializer {
     if (stmt.kind == Stmt::Kind::loop) {
       Expr extent = for_first_thread(old_counter[0]);
       if (extent->contains(Op::load)) {
-        out.push_back({Stmt::Kind::let, variable(old_counter->name + " extent", DType::index), extent});
+        out.push_back({Stmt::Kind::let, variable(old_counter->name + ".extent", DType::index), extent});
         extent = out.back().target;
       }
       stmt.target = meanings_[old_counter] = counter(old_counter->name, extent);

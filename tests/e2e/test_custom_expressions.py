@@ -78,7 +78,7 @@ def test_windows_conditions_and_reductions_of_every_kind():
         before[i] = sum(k in i: x[k]) + product(k in 2: 1.5)
         gaps[i in n, j in n] = abs(x[i] - x[j])
         spread[] = max(i in n: min(j in n: select(i == j, inf, gaps[i, j])))
-        positions[i] = n - i"""
+        positions[i] = n - i + int64(x[sum(k in 2: k)] * 0)"""
     x = normal(12)
     gaps = np.abs(x[:, None] - x) + np.diag(np.full(12, np.inf, np.float32))
     answers = [
@@ -138,6 +138,7 @@ PLAIN = "input x: float32[n]\noutput y: float32[n]\n"
         (PLAIN + "y[i] = y[i]", '"y" is not declared', "y[i]"),
         (PLAIN + "t[i] = x[i]", "need extents", "i] = x[i]"),
         (PLAIN + "t[i in n] = x[i]", "no line computes", "y: float32[n]"),
+        (PLAIN + "y[r.1.0] = 1", "letters, digits and underscores", "r.1.0"),
         (PLAIN + "y[n] = 1", "already declared", "n] = 1"),
         (PLAIN + "y[i] = " + "(" * 500 + "1", "nested too deeply", "((("),
         (PLAIN + "attribute a: float\ny[i] = a", "lacks this attribute", "a: float"),
