@@ -6,7 +6,7 @@ find_path(INGOT_ZIP_INCLUDE_DIR zip.h REQUIRED)
 find_library(INGOT_ZIP_LIBRARY zip REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp ${CMAKE_CURRENT_SOURCE_DIR}/glibc_compat.cpp)
 add_library(ingot_cli STATIC ${sources})
 target_include_directories(ingot_cli SYSTEM PRIVATE ${INGOT_ZIP_INCLUDE_DIR})
 target_link_libraries(ingot_cli
@@ -19,5 +19,5 @@ set_property(SOURCE command_line.cpp APPEND PROPERTY COMPILE_DEFINITIONS INGOT_V
 # It measures the machine, whatever the build type.
 set_property(SOURCE roofline.cpp APPEND PROPERTY COMPILE_OPTIONS -O2 -ffp-contract=fast)
 
-add_executable(ingot main.cpp)
+add_executable(ingot main.cpp glibc_compat.cpp)
 target_link_libraries(ingot PRIVATE ingot_cli)

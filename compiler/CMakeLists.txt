@@ -1,5 +1,4 @@
-find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19/lib/cmake/llvm)
-find_package(LLD REQUIRED CONFIG HINTS ${LLVM_DIR}/../lld)
+include(codegen/llvm.cmake)
 find_package(Protobuf REQUIRED)
 find_package(ONNX REQUIRED CONFIG)
 find_package(fmt REQUIRED)
@@ -12,7 +11,7 @@ target_include_directories(ingot_compiler PUBLIC ${PROJECT_SOURCE_DIR} PRIVATE $
 target_include_directories(ingot_compiler SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
 target_link_libraries(ingot_compiler
   PUBLIC fmt::fmt
-  PRIVATE onnx_proto protobuf::libprotobuf nlohmann_json::nlohmann_json lldELF lldCommon LLVM Threads::Threads)
+  PRIVATE onnx_proto protobuf::libprotobuf nlohmann_json::nlohmann_json ingot_llvm Threads::Threads)
 
 # Folding must round as the generated code does, one operation at a time.
 target_compile_options(ingot_compiler PRIVATE -ffp-contract=off)

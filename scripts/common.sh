@@ -6,11 +6,11 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/ingot
 
 build_packages=(
   g++ cmake ninja-build ccache pkg-config
-  llvm-19-dev liblld-19-dev lld-19 libzstd-dev zlib1g-dev
+  llvm-19-dev liblld-19-dev lld-19 libpolly-19-dev libzstd-dev zlib1g-dev
   libonnx-dev libprotobuf-dev libdlpack-dev libzip-dev
   libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev doctest-dev
 )
-test_packages=(pocl-opencl-icd ocl-icd-opencl-dev oclgrind libpolly-19-dev patchelf)
+test_packages=(pocl-opencl-icd ocl-icd-opencl-dev oclgrind patchelf)
 
 say() { echo "==> $*" >&2; }
 

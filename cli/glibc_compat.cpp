@@ -1,5 +1,5 @@
-// Linked into the tarball's `ingot`. LLVM names temporary files with arc4random, which would otherwise be
-// the one reason to need glibc 2.36.
+// LLVM names temporary files with arc4random, which would otherwise be the one reason for `ingot` to need
+// glibc 2.36.
 #include <unistd.h>
 
 #include <cstdint>
