@@ -89,11 +89,15 @@ Tokens::Nesting::Nesting(Tokens& tokens) : depth_(tokens.depth_) {
 Tokens::Tokens(std::shared_ptr<const Source> source) : source_(std::move(source)) {
   std::vector<Token> tokens;
   std::string_view text = source_->text;
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);  // a byte order mark
   int number = 1;
   int open_brackets = 0;
   for (; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
+    if (const size_t stray = line.find('\r'); line.find_first_not_of('\r', stray) != std::string_view::npos) {
+      source_->fail({number, static_cast<int>(stray + 1)}, "a line must end in LF or CRLF, not in CR alone");
+    }
     const auto position_of = [&](size_t at) { return Position{number, static_cast<int>(at + 1)}; };
     size_t end = 0;
     for (size_t at = 0;

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import check, compile_case, graph, ingot_json, integers, normal, refused, weights
+from harness import assert_close, check, compile_case, graph, ingot_json, integers, normal, refused, weights
 from harness.custom import SAMPLES, check_custom, custom, kernel_file, refuse_custom
 
 SAMPLE = f"--kernels {SAMPLES / 'expressions.ingot'}"
@@ -151,6 +151,16 @@ PLAIN = "input x: float32[n]\noutput y: float32[n]\n"
 )
 def test_a_mistake_is_shown_with_a_caret(body, message, culprit):
     assert refuse_custom(body, [normal(5)], message).startswith(culprit)
+
+
+def test_a_file_as_windows_saves_it():
+    text = (SAMPLES / "expressions.ingot").read_bytes()
+    x = normal(5)
+    Path("windows.ingot").write_bytes(b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"))
+    pair = compile_case(custom(x, name="Gelu"), "--kernels windows.ingot")
+    assert_close(pair.run({"x0": x}), {"y0": gelu(x)})
+    Path("old.ingot").write_bytes(text.replace(b"\n", b"\r"))
+    refused("compile model.onnx -o model --kernels old.ingot", "not in CR alone")
 
 
 def test_attributes_are_never_ignored_or_misread():
