@@ -78,7 +78,7 @@ def test_windows_conditions_and_reductions_of_every_kind():
         before[i] = sum(k in i: x[k]) + product(k in 2: 1.5)
         gaps[i in n, j in n] = abs(x[i] - x[j])
         spread[] = max(i in n: min(j in n: select(i == j, inf, gaps[i, j])))
-        positions[i] = n - i + int64(x[sum(k in 2: k)] * 0)"""
+        positions[i] = n - i + int32(x[sum(k in 2: k)] * 0)"""
     x = normal(12)
     gaps = np.abs(x[:, None] - x) + np.diag(np.full(12, np.inf, np.float32))
     answers = [
