@@ -44,6 +44,7 @@ void add_flags(CLI::App& app, RunnerFlags& runner) {
                  "cpu, cuda[:N] or cl[:N] (default: what the pair was compiled for)")
       ->option_text("DEVICE");
   app.add_option("--seed", runner.seed, "Make the model's random operators repeatable")->option_text("N");
+  add_repeatable(app, "--library", runner.libraries, "FILE", "Take external functions from a shared library");
 }
 
 std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
@@ -56,6 +57,8 @@ std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
       app.add_option("--bind", flags.bind, "Turn the inputs that the file names into constants")
           ->option_text("FILE"),
       add_repeatable(app, "--kernels", flags.kernels, "FILE", "Read custom operators from a kernel file"),
+      add_repeatable(app, "--link", flags.link, "FILE",
+                     "Link external functions in, from an object file or archive"),
       app.add_option("-O,--opt-level", flags.opt_level, "0 is plain unfused loops; the default is 3")
           ->check(CLI::Range(0, 3))
           ->option_text("0..3"),

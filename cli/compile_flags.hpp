@@ -14,6 +14,7 @@ struct CompileFlags {
   int opt_level = 3;
   std::string bind;
   std::vector<std::string> kernels;
+  std::vector<std::string> link;
   std::vector<std::string> disabled_passes;
 };
 

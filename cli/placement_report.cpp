@@ -43,6 +43,8 @@ std::string PlacementReport::cause_of(const Wait& wait) const {
 
 std::string PlacementReport::obstacle_to_graph() const {
   if (!waits_.empty()) return "the plan waits";
+  if (!std::ranges::all_of(plan_.externals, &runtime::External::runs_once))
+    return "it calls external functions";
   return plan_.draw_count != 0 ? "each run draws new random numbers" : "";
 }
 

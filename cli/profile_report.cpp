@@ -45,6 +45,7 @@ std::vector<ProfileReport::Entry> ProfileReport::entries_of(Runner& runner, size
   for (size_t index = 0; index < calls.size(); ++index) {
     const IngotCallProfile& call = calls[index];
     if (call.invocations == 0) continue;
+    const runtime::Call* of_kernel = index < plan.calls.size() ? &plan.calls[index] : nullptr;
     entries.push_back({
         .call = index,
         .kernel = call.kernel,
@@ -52,9 +53,9 @@ std::vector<ProfileReport::Entry> ProfileReport::entries_of(Runner& runner, size
         .invocations = mean(call.invocations),
         .seconds = mean(call.nanoseconds) / 1e9,
         .flops = mean(call.flops),
-        .needed_flops = mean(call.flops) * plan.calls.at(index).needed_share,
+        .needed_flops = of_kernel != nullptr ? mean(call.flops) * of_kernel->needed_share : 0,
         .bytes = mean(call.bytes),
-        .packed_bytes = static_cast<double>(plan.calls.at(index).packed_bytes),
+        .packed_bytes = of_kernel != nullptr ? static_cast<double>(of_kernel->packed_bytes) : 0,
     });
   }
   return entries;

@@ -5,6 +5,7 @@
 
 #include "cli/console.hpp"
 #include "cli/exit_code.hpp"
+#include "cli/function_libraries.hpp"
 #include "cli/inputs.hpp"
 #include "cli/tensors/tensor_file.hpp"
 #include "compiler/support/text.hpp"
@@ -36,7 +37,7 @@ std::optional<FillMode> choose_fill(const RunnerFlags& flags) {
 Model load_model(const RunnerFlags& flags) {
   const DLDevice device = parse_device(flags.device);
   try {
-    return Model(flags.pair, device);
+    return Model(flags.pair, device, nullptr, FunctionLibraries(flags.libraries, flags.pair).functions());
   } catch (const RuntimeError&) {
     if (!flags.pair.ends_with(".onnx")) throw;
     throw Error(flags.pair + " is not a compiled model",

@@ -22,6 +22,7 @@ struct RunnerFlags {
   int threads = 0;
   std::string device;
   std::optional<uint64_t> seed;
+  std::vector<std::string> libraries;
 };
 
 /// As opposed to an ONNX file.

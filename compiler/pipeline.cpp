@@ -10,6 +10,8 @@
 #include "compiler/codegen/link.hpp"
 #include "compiler/codegen/machine.hpp"
 #include "compiler/codegen/objects.hpp"
+#include "compiler/custom/external_rules.hpp"
+#include "compiler/graph/external_function.hpp"
 #include "compiler/graph/print.hpp"
 #include "compiler/graph/verify.hpp"
 #include "compiler/loop/print.hpp"
@@ -34,6 +36,7 @@ struct Pass {
 constexpr auto graph_passes = std::to_array<Pass>({
     {"remove-dead-nodes", 0, remove_dead_nodes},
     {"fold-constants", 1, fold_constants},
+    {"", 0, fold_set_up_inputs},
     {"merge-common-nodes", 1, merge_common_nodes},
     {"fold-batch-norms", 2, fold_batch_norms},
     {"merge-matmuls", 3, merge_matmuls},
@@ -67,6 +70,7 @@ Graph optimized_graph(const std::string& model_path, const Target& target, const
   run("import", [&](Graph& empty) {
     empty = import_model(model_path, options.import,
                          read_kernel_files(options.kernel_files, {target, options.opt_level > 0}));
+    check_handles(empty);
   });
   for (const Pass& pass : graph_passes) {
     if (!is_on(pass, options)) continue;
@@ -131,7 +135,8 @@ CompileReport compile(const std::string& model_path, const std::string& prefix,
   const MemoryPlan memory = stages.run("plan-memory", [&] { return plan_memory(graph, program); });
   const Weights weights(graph, program);
   const ObjectOptions object_options{options.opt_level > 0, options.dump_code.contains("ll"),
-                                     options.dump_code.contains("asm"), program.is_brief};
+                                     options.dump_code.contains("asm"), program.is_brief,
+                                     external_function_names(graph)};
   const GpuCode gpu_code = target.gpu ? stages.run("gpu-codegen",
                                                    [&] {
                                                      return compile_gpu_code(program.kernels, *target.gpu,
@@ -144,8 +149,10 @@ CompileReport compile(const std::string& model_path, const std::string& prefix,
   });
   dump("ll", [&] { return gpu_code.llvm_text.empty() ? objects.llvm_text : gpu_code.llvm_text; });
   dump("asm", [&] { return objects.assembly; });
-  const std::string code = stages.run(
-      "link", [&] { return link_library(objects.files, target, weights_alignment(weights.bytes())); });
+  const std::string code = stages.run("link", [&] {
+    return link_library(objects.files, target, weights_alignment(weights.bytes()),
+                        {options.link_files, object_options.functions});
+  });
   stages.run("write", [&] { write_pair(prefix, {graph, program, memory, weights, target, code}); });
 
   report.kernels = program.kernels.size();

@@ -17,6 +17,7 @@ struct CompileOptions {
   int opt_level = 3;
   ImportOptions import;
   std::vector<std::string> kernel_files;
+  std::vector<std::string> link_files;    ///< object files and archives with external functions
   std::set<std::string> dump_code;        ///< any of "graph", "loop", "ll" and "asm"
   std::set<std::string> disabled_passes;  ///< from pass_names()
   std::set<std::string> print_ir_after;   ///< from pass_names(), or "import"

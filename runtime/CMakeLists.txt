@@ -15,7 +15,8 @@ set_target_properties(ingot_runtime_objects PROPERTIES
 
 # These run once, at load, so their size counts for more than their speed.
 set_property(SOURCE src/model.cpp src/plan.cpp src/gpu/gpu_model.cpp src/cuda/device.cpp src/cuda/gpu_context.cpp
-  src/opencl/device.cpp src/opencl/program.cpp APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+  src/opencl/device.cpp src/opencl/program.cpp src/external/externals.cpp src/external/functions.cpp
+  APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 add_library(ingot_runtime SHARED $<TARGET_OBJECTS:ingot_runtime_objects>)
 add_library(ingot_runtime_static STATIC $<TARGET_OBJECTS:ingot_runtime_objects>)

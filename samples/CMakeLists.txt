@@ -4,6 +4,15 @@ foreach(sample classify_digit run_raw)
   target_link_libraries(${sample} PRIVATE ingot_runtime)
 endforeach()
 
+# External functions need a header, but no library: an archive for --link, and a shared library for --library.
+add_library(hash_table STATIC custom/hash_table.c)
+add_library(hash_table_shared MODULE custom/hash_table.c)
+foreach(library hash_table hash_table_shared)
+  target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
+  target_include_directories(${library} SYSTEM PRIVATE ${INGOT_DLPACK_INCLUDE_DIR})
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME hash_table POSITION_INDEPENDENT_CODE ON)
+endforeach()
+
 # This one has a CUDA kernel of its own, so it needs the toolkit. Ingot does not.
 find_package(CUDAToolkit 12 QUIET)
 if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE)

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/artifact/external_json.hpp"
 #include "compiler/artifact/size_steps.hpp"
 #include "compiler/artifact/target_json.hpp"
+#include "compiler/graph/external_function.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -54,6 +56,7 @@ class GraphWriter {
     }
     for (const Kernel& kernel : program_.kernels) json["kernels"].push_back(kernel.name);
     if (graph_.strings) json["strings"] = buffer_of(string_table_of(graph_), false);
+    if (!externals_.empty()) json.update({{"functions", functions_}, {"externals", std::move(externals_)}});
     json["sizes"] = sizes_.names();
     json["buffers"] = std::move(buffers_);
     json["shapes"] = std::move(sizes_.shape_steps());
@@ -75,6 +78,10 @@ class GraphWriter {
             {"dtype", name_of(port.is_string ? DType::string : graph_[port.value].type.dtype)},
             {"shape", std::move(shape)},
             {"buffer", buffer_of(port.value)}};
+  }
+
+  [[nodiscard]] std::string buffer_name(ValueId value) const {
+    return graph_[value].name.empty() ? fmt::format("%{}", value) : graph_[value].name;
   }
 
   size_t add_buffer(ValueId value, Json buffer) {
@@ -103,7 +110,7 @@ class GraphWriter {
     if (const auto found = value_buffers_.find(value); found != value_buffers_.end()) return found->second;
     const ValueInfo& info = graph_[value];
     if (info.constant) return buffer_of(as_weights(graph_, value), is_read_on_gpu);
-    const std::string name = info.name.empty() ? fmt::format("%{}", value) : info.name;
+    const std::string name = buffer_name(value);
     if (memory_.blocks.contains(value)) {
       return add_buffer(value, {{"name", name}, {"kind", "dynamic"}, {"block", memory_.blocks.at(value)}});
     }
@@ -193,6 +200,26 @@ class GraphWriter {
     sizes_.forget_run_time_values();
   }
 
+  void add_step(const primitive::External& external, const Node& node) {
+    const ExternalFunction& function = *external.function;
+    for (const ValueId output : node.outputs) {
+      const Expr bytes = graph_[output].type.bytes();
+      allocated_.insert(output);
+      if (function.runs_once) {
+        add_buffer(output, {{"name", buffer_name(output)}, {"kind", "kept"}, {"bytes", *bytes.as_integer()}});
+      } else {
+        allocate(output, bytes, false);
+      }
+    }
+    Json tensors = Json::array();
+    for (const ValueId value : external_tensors(node)) {
+      tensors.push_back(
+          {{"buffer", buffer_of(value, function.takes_gpu_tensors)}, {"shape", shape_of(value)}});
+    }
+    if (!function.runs_once) steps_.push_back({{"op", "external"}, {"external", externals_.size()}});
+    externals_.push_back(external_json(graph_, node, std::move(tensors), functions_));
+  }
+
   void add_step(const primitive::Assign& assign, const Node& node) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       allocate(node.outputs[i], graph_[node.inputs[i]].type.bytes(), false);
@@ -254,6 +281,8 @@ class GraphWriter {
   Json steps_ = Json::array();
   std::vector<OpenStep> open_;
   Json buffers_ = Json::array();
+  std::vector<std::string> functions_ = external_function_names(graph_);
+  Json externals_ = Json::array();
   std::unordered_map<ValueId, size_t> value_buffers_;
   std::map<std::pair<std::string, bool>, size_t> weight_buffers_;
   std::unordered_set<ValueId> allocated_;

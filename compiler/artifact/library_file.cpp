@@ -119,7 +119,7 @@ uint64_t write_library(PendingFile& file, std::string linked, const Weights& wei
 
 void set_graph_hash(PendingFile& file, const std::string& linked, uint64_t hash) {
   const auto data = header_at<Elf64_Shdr>(linked, find_section(linked, ".data"));
-  invariant(data.sh_size == sizeof(IngotLibrary), "the table is not all of the library's data");
+  invariant(data.sh_size >= sizeof(IngotLibrary), "the table does not start the library's data");
   file.write_at(data.sh_offset + offsetof(IngotLibrary, graph_hash), std::as_bytes(std::span(&hash, 1)));
 }
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "compiler/graph/external_function.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {
@@ -106,6 +107,7 @@ MemoryPlan plan_memory(const Graph& graph, const Program& program) {
   std::vector<Lifetime> lifetimes = lifetimes_of(graph, program);
   for (const Port& port : graph.inputs) lifetimes[port.value] = {};
   for (const Port& port : graph.outputs) lifetimes[port.value] = {};
+  for (const ValueId value : kept_values(graph)) lifetimes[value] = {};
   std::vector<std::vector<ValueId>> born(program.steps.size());
   std::vector<std::vector<ValueId>> dead(program.steps.size());
   for (ValueId value = 0; value < std::ssize(lifetimes); ++value) {

@@ -1,10 +1,12 @@
 #include "compiler/codegen/link.hpp"
 
+#include <ingot/library.h>
 #include <lld/Common/Driver.h>
 
 #include <cstdlib>
 #include <filesystem>
 
+#include "compiler/codegen/linked_files.hpp"
 #include "compiler/codegen/objects.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
@@ -43,6 +45,9 @@ class WorkFolder {
 
 void run_lld(const std::vector<std::string>& arguments) {
   std::vector<const char*> argv{"ld.lld", "-shared", "--threads=1", "--no-mmap-output-file"};
+  // LLD 19 keeps its pointer to this symbol from one link to the next, and writes through it, unless each
+  // link defines it anew. The objects of a C compiler may refer to it.
+  argv.push_back("--undefined=_GLOBAL_OFFSET_TABLE_");
   for (const std::string& argument : arguments) argv.push_back(argument.c_str());
   std::string messages;
   llvm::raw_string_ostream stream(messages);
@@ -54,16 +59,25 @@ void run_lld(const std::vector<std::string>& arguments) {
 }  // namespace
 
 std::string link_library(const std::vector<std::string>& objects, const Target& target,
-                         int64_t weights_alignment) {
+                         int64_t weights_alignment, const LinkedFiles& linked) {
   const WorkFolder folder;
-  const std::string script = fmt::format("SECTIONS {{ {1} : ALIGN({0}) {{ *({1}) }} }} INSERT AFTER .data;",
-                                         weights_alignment, weights_section);
+  const std::string script = fmt::format(
+      "SECTIONS {{ .bss : {{ *(.bss .bss.* COMMON) }} {1} : ALIGN({0}) {{ *({1}) }} }} INSERT AFTER .data;",
+      weights_alignment, weights_section);
   const std::string output = folder.path_of("model.so");
   std::vector<std::string> arguments{
       "-o", output, "-z", "now", "-z", "noexecstack", "-Bsymbolic", "-T", folder.write("layout.ld", script)};
   for (size_t i = 0; i < objects.size(); ++i) {
     arguments.push_back(folder.write(fmt::format("{}.o", i), objects[i]));
   }
+  for (const std::string& path : linked.paths) {
+    require_object_or_archive(path);
+    arguments.push_back(std::filesystem::absolute(path));
+  }
+  // The weak references of the table take nothing from an archive, and --undefined would make them strong.
+  for (const std::string& function : linked.functions) arguments.push_back("--undefined-glob=" + function);
+  arguments.push_back("--version-script=" +
+                      folder.write("exports.map", "{ global: " INGOT_LIBRARY_SYMBOL "; local: *; };"));
 
   // Empty stand-ins record the dependencies, so the target's own libraries need not be here.
   const std::string nothing = folder.write("empty.o", empty_object(target));
@@ -72,7 +86,9 @@ std::string link_library(const std::vector<std::string>& objects, const Target& 
     arguments.push_back(folder.path_of(name));
   }
   run_lld(arguments);
-  return read_file(output);
+  std::string library = read_file(output);
+  if (!linked.paths.empty()) require_self_contained(library);
+  return library;
 }
 
 }  // namespace ingot

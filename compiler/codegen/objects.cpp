@@ -86,13 +86,14 @@ std::vector<Share> share_out(const std::vector<Kernel>& kernels, const ObjectOpt
 
 /// The IngotLibrary of library.h.
 void emit_table(llvm::Module& module, const std::vector<Kernel>& kernels, int64_t weight_bytes,
-                const std::string& gpu_code, const Target& target) {
+                const std::string& gpu_code, const Target& target, const ObjectOptions& options) {
   llvm::LLVMContext& context = module.getContext();
   const auto integer = [&](unsigned bits, uint64_t value) {
     return llvm::ConstantInt::get(context, llvm::APInt(bits, value));
   };
   const auto global = [&](const char* name, llvm::Constant* content) {
-    auto* variable = llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal(name, content->getType()));
+    auto* variable = llvm::cast<llvm::GlobalVariable>(
+        module.getOrInsertGlobal(fmt::format("ingot.{}", name), content->getType()));
     variable->setInitializer(content);
     variable->setConstant(true);
     variable->setLinkage(llvm::GlobalValue::PrivateLinkage);
@@ -115,14 +116,24 @@ void emit_table(llvm::Module& module, const std::vector<Kernel>& kernels, int64_
   }
   llvm::GlobalVariable* weights = global("weights", integer(8, 0));
   weights->setSection(weights_section);
-  auto* list_type = llvm::ArrayType::get(null->getType(), functions.size());
-  llvm::GlobalVariable* table =
-      global(INGOT_LIBRARY_SYMBOL,
-             llvm::ConstantStruct::getAnon(
-                 {integer(32, INGOT_LIBRARY_VERSION), integer(32, kernels.size()), integer(64, 0),
-                  global("kernels", llvm::ConstantArray::get(list_type, functions)), weights,
-                  integer(64, weight_bytes), text("features", join(target.features, ",")),
-                  gpu_code.empty() ? null : text("gpu_code", gpu_code)}));
+  std::vector<llvm::Constant*> externals;
+  for (const std::string& name : options.functions) {
+    auto* function = llvm::Function::Create(llvm::FunctionType::get(llvm::Type::getInt32Ty(context), false),
+                                            llvm::GlobalValue::ExternalWeakLinkage, name, module);
+    function->setVisibility(llvm::GlobalValue::HiddenVisibility);
+    externals.push_back(function);
+  }
+  const auto list = [&](const char* name, const std::vector<llvm::Constant*>& entries) {
+    return global(name,
+                  llvm::ConstantArray::get(llvm::ArrayType::get(null->getType(), entries.size()), entries));
+  };
+  llvm::GlobalVariable* table = global(
+      "table", llvm::ConstantStruct::getAnon(
+                   {integer(32, INGOT_LIBRARY_VERSION), integer(32, kernels.size()), integer(64, 0),
+                    list("kernels", functions), weights, integer(64, weight_bytes),
+                    text("features", join(target.features, ",")),
+                    gpu_code.empty() ? null : text("gpu_code", gpu_code), list("functions", externals)}));
+  table->setName(INGOT_LIBRARY_SYMBOL);
   table->setConstant(false);  // so that it starts .data, where the writer finds it
   table->setLinkage(llvm::GlobalValue::ExternalLinkage);
 }
@@ -137,7 +148,7 @@ Objects compile_objects(const std::vector<Kernel>& kernels, int64_t weight_bytes
     Unit unit(target, options, shares[part].optimizes);
     for (const Kernel* kernel : shares[part].kernels)
       emit_kernel(unit.module(), *kernel, symbol_of(*kernel), target);
-    if (part == 0) emit_table(unit.module(), kernels, weight_bytes, gpu_code, target);
+    if (part == 0) emit_table(unit.module(), kernels, weight_bytes, gpu_code, target, options);
     parts[part] = unit.finish();
   });
   Objects objects;

@@ -18,6 +18,8 @@ struct ObjectOptions {
   /// Of each kernel. Past the first few hundred, brief ones are compiled for the speed of compiling: a graph
   /// of thousands of small nodes would take many seconds more to save a few microseconds.
   std::vector<bool> is_brief;
+  std::vector<std::string>
+      functions;  ///< external ones, for the table; each is null unless it gets linked in
 };
 
 struct Objects {

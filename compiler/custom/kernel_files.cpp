@@ -1,6 +1,7 @@
 #include "compiler/custom/kernel_files.hpp"
 
 #include "compiler/custom/explicit_loops.hpp"
+#include "compiler/custom/external.hpp"
 #include "compiler/custom/tensor_graph.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/text.hpp"
@@ -13,7 +14,9 @@ Values read_operator(Tokens& tokens, Builder& graph, const CustomNode* node, con
   const Signature signature = parse_signature(tokens, graph, node);
   const Token& start = tokens.peek();
   Values outputs;
-  if (starts_explicit_loops(tokens)) {
+  if (starts_external(tokens)) {
+    outputs = define_as_external(tokens, signature, options.target);
+  } else if (starts_explicit_loops(tokens)) {
     outputs = define_by_loops(tokens, signature, options.target);
   } else {
     const TensorLines lines = parse_tensor_lines(tokens, signature);

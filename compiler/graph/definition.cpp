@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/graph/evaluate.hpp"
 #include "compiler/loop/interpreter.hpp"
 #include "compiler/support/error.hpp"
 
@@ -33,6 +34,14 @@ bool mentions_sizes(const Kernel& kernel) {
   return found;
 }
 
+/// A user's kernel is left out, since there is no telling how long it runs.
+bool has_known_result(const Graph& graph, const Node& node) {
+  const auto is_constant = [&](ValueId value) { return graph[value].constant.has_value(); };
+  const auto is_static = [&](ValueId value) { return static_sizes(graph.shape(value)).has_value(); };
+  return !node.is_plan_step() && !node.is_custom_kernel() && std::ranges::all_of(node.inputs, is_constant) &&
+         std::ranges::all_of(node.outputs, is_static);
+}
+
 bool is_worth_folding(const Graph& graph, const Node& node) {
   constexpr int64_t free_elements = 1 << 16;
   constexpr int64_t routine_elements = 1 << 12;  // routines are interpreted one scalar at a time
@@ -44,7 +53,6 @@ bool is_worth_folding(const Graph& graph, const Node& node) {
   };
   const int64_t read = total(node.inputs);
   const int64_t written = total(node.outputs);
-  if (node.is_custom_kernel()) return false;  // there is no telling how long it runs
   if (node.is<primitive::Routine>()) return read + written <= routine_elements;
   // A broadcast is cheaper to compute where it is used than to store and load.
   return written <= std::max(free_elements, 2 * read) &&
@@ -131,16 +139,16 @@ Expr work_of(const Graph& graph, const Node& node) {
 }
 
 std::optional<std::vector<Tensor>> fold(const Graph& graph, const Node& node) {
-  const auto is_constant = [&](ValueId value) { return graph[value].constant.has_value(); };
-  const auto is_static = [&](ValueId value) { return static_sizes(graph.shape(value)).has_value(); };
-  if (node.is_plan_step() || node.is<primitive::Copy>() || !std::ranges::all_of(node.inputs, is_constant) ||
-      !std::ranges::all_of(node.outputs, is_static)) {
-    return std::nullopt;
-  }
+  const bool is_free = node.is<primitive::Reshape>();
+  if (!has_known_result(graph, node) || node.is<primitive::Copy>()) return std::nullopt;
+  return is_free || is_worth_folding(graph, node) ? evaluate(graph, node) : std::nullopt;
+}
+
+std::optional<std::vector<Tensor>> evaluate(const Graph& graph, const Node& node) {
+  if (!has_known_result(graph, node)) return std::nullopt;
   if (node.is<primitive::Reshape>()) {
     return std::vector{graph[node.inputs[0]].constant->reshaped(*static_sizes(graph.shape(node.output())))};
   }
-  if (!is_worth_folding(graph, node)) return std::nullopt;
   constexpr int interpreter_lanes = 1024;
   const Kernel kernel = plain_kernel(graph, node, interpreter_lanes);
   if (mentions_sizes(kernel)) return std::nullopt;

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "compiler/expr/print.hpp"
+#include "compiler/graph/external_function.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
@@ -23,6 +24,7 @@ std::string declaration(const Graph& graph, ValueId id) {
 
 std::string details(const Node& node) {
   if (node.definition.defined()) return to_text(node.definition);
+  if (const ExternalFunction* function = external_function(node)) return function->name;
   if (const auto* step = node.as<primitive::Require>()) return to_text(step->condition);
   if (const auto* step = node.as<primitive::If>()) return to_text(step->condition);
   if (const auto* step = node.as<primitive::Loop>()) return to_text(step->condition);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "compiler/graph/external_function.hpp"
 #include "compiler/onnx/graph_importer.hpp"
 #include "compiler/onnx/model_inputs.hpp"
 #include "compiler/onnx/narrow_weights.hpp"
@@ -31,12 +32,13 @@ void refuse_unsupported_operators(const onnx::ModelProto& model, const KernelFil
 }
 
 void expose_intermediates(const onnx::GraphProto& proto, const Environment& names, Graph& graph) {
+  const auto handles = handles_of(graph);
   for (const onnx::NodeProto* node : in_dependency_order(proto.node())) {
     for (const std::string& name : node->output()) {
       if (!names.defines(name)) continue;  // it is left out, or lies beyond a fork
       const Datum datum = names[name];
       if (datum.kind == Datum::Kind::tensor && !datum.is_present.defined() &&
-          datum.tensor().constant() == nullptr) {
+          datum.tensor().constant() == nullptr && !handles.contains(datum.tensor().id())) {
         graph.outputs.push_back({name, datum.tensor().id(), datum.holds_strings});
       }
     }

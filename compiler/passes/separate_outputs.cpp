@@ -1,3 +1,4 @@
+#include "compiler/graph/external_function.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/patterns.hpp"
 
@@ -6,7 +7,8 @@ namespace ingot {
 void separate_outputs(Graph& graph) {
   std::vector<bool> is_free(graph.values.size());
   for (const Node& node : graph.nodes) {
-    for (const ValueId output : node.outputs) is_free[output] = !node.is_plan_step();
+    const bool writes_anew = !node.is_plan_step() || (node.is<primitive::External>() && !runs_once(node));
+    for (const ValueId output : node.outputs) is_free[output] = writes_anew;
   }
   for (Port& output : graph.outputs) {
     if (is_free[output.value]) {

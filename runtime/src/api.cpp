@@ -118,7 +118,7 @@ size_t ingot_model_output_count(const IngotModel* model) {
 }
 
 size_t ingot_model_call_count(const IngotModel* model) {
-  return model == nullptr ? 0 : model->model->plan().calls.size();
+  return model == nullptr ? 0 : model->model->plan().calls.size() + model->model->plan().externals.size();
 }
 
 const IngotTensorInfo* ingot_model_input(const IngotModel* model, size_t position) {

@@ -56,6 +56,7 @@ Executor::Executor(const Model& model, Frame& frame, Bindings& bindings, GpuExec
     buffer_arguments_.resize(std::max(buffer_arguments_.size(), call.buffers.size()));
     size_arguments_.resize(std::max(size_arguments_.size(), call.sizes.size()));
   }
+  if (model.externals() != nullptr) externals_ = std::make_unique<Externals>(*model.externals(), frame);
 }
 
 void Executor::run(Profile* profile) {
@@ -99,6 +100,21 @@ void Executor::launch(const Call& call) {
       .scratch_bytes = byte_count(call.scratch_bytes),
   });
   if (status != 0) fail_call(plan_, call, status);
+}
+
+void Executor::execute(const ExternalStep& step) {
+  const bool on_gpu = plan_.externals[step.external].on_gpu;
+  void* stream = on_gpu ? gpu_->queue().lend_stream() : nullptr;
+  if (profile_ == nullptr) {
+    externals_->call(step, frame_, stream);
+    return;
+  }
+  if (on_gpu) gpu_->wait();
+  const auto start = std::chrono::steady_clock::now();
+  const CallSite& site = externals_->call(step, frame_, stream);
+  if (on_gpu) gpu_->wait();
+  profile_->record(plan_.calls.size() + step.external, std::chrono::steady_clock::now() - start, 0,
+                   site.tensor_bytes());
 }
 
 void Executor::execute(const SizeStep& step) {

@@ -4,6 +4,7 @@
 #include <ingot/ingot.h>
 
 #include <chrono>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -36,6 +37,7 @@ class Executor {
  private:
   void execute(const Steps& steps);
   void execute(const CallStep& step);
+  void execute(const ExternalStep& step);
   void execute(const SizeStep& step);
   void execute(const ReadStep& step);
   void execute(const DrawStep& step);
@@ -66,6 +68,7 @@ class Executor {
   std::vector<Block> blocks_;
   std::vector<void*> buffer_arguments_;
   std::vector<int64_t> size_arguments_;
+  std::unique_ptr<Externals> externals_;  // null if the plan has none
 };
 
 }  // namespace ingot::runtime

@@ -67,11 +67,15 @@ Model::Model(const PairPaths& paths, const IngotModelOptions& options)
         " do not match: they come from different compiles, or the graph was edited; compile the model again");
   }
   if (table.cpu_features != nullptr) require_features(split_at_commas(table.cpu_features), paths.library);
-  if (!plan_.target.has_gpu()) return;
   try {
-    gpu_.emplace(plan_, table, options);
+    if (plan_.target.has_gpu()) gpu_.emplace(plan_, table, options);
   } catch (const Failure& failure) {
     fail(failure.status(), "cannot load ", paths.graph, " for ", plan_.target.kind, ": ", failure.what());
+  }
+  try {
+    if (!plan_.externals.empty()) externals_.emplace(plan_, table, options, gpu_ ? &gpu_->device() : nullptr);
+  } catch (const Failure& failure) {
+    fail(failure.status(), "cannot load ", paths.graph, ": ", failure.what());
   }
 }
 

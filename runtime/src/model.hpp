@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "runtime/src/external/externals.hpp"
 #include "runtime/src/file.hpp"
 #include "runtime/src/gpu/gpu_model.hpp"
 #include "runtime/src/plan.hpp"
@@ -23,6 +24,8 @@ class Model {
   [[nodiscard]] const PortTable& outputs() const { return outputs_; }
   /// Null for a model that runs on the CPU.
   [[nodiscard]] const GpuModel* gpu() const { return gpu_ ? &*gpu_ : nullptr; }
+  /// Null for a model that calls no external function.
+  [[nodiscard]] const Externals* externals() const { return externals_ ? &*externals_ : nullptr; }
   [[nodiscard]] DLDevice device() const { return gpu_ ? gpu_->device().id() : DLDevice{kDLCPU, 0}; }
 
  private:
@@ -31,6 +34,7 @@ class Model {
   PortTable inputs_;
   PortTable outputs_;
   std::optional<GpuModel> gpu_;
+  std::optional<Externals> externals_;  // last, since its destroy hooks use the library and the GPU
 };
 
 }  // namespace ingot::runtime

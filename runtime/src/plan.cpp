@@ -1,5 +1,8 @@
 #include "runtime/src/plan.hpp"
 
+#include <algorithm>
+#include <array>
+#include <cstdlib>
 #include <ingot/graph_hash.hpp>
 #include <nlohmann/json.hpp>
 #include <unordered_map>
@@ -66,6 +69,25 @@ auto list(const Json& object, const char* key, Read read) {
   return items;
 }
 
+/// JSON has no infinity or NaN, so those are spelled as strings.
+float real(const Json& value) {
+  return value.is_string() ? std::strtof(text(value).c_str(), nullptr) : value.get<float>();
+}
+
+External::Attribute read_attribute(const Json& json) {
+  constexpr std::array<std::string_view, 5> kinds{"int", "float", "string", "ints", "floats"};
+  const auto* kind = std::ranges::find(kinds, text(field(json, "type")));
+  if (kind == kinds.end()) refuse("an attribute has an unknown type");
+  External::Attribute attribute{text(field(json, "name")),
+                                static_cast<IngotAttributeKind>(kind - kinds.begin())};
+  for (const Json& value : field(json, "values")) {
+    if (kind->starts_with("int")) attribute.ints.push_back(value.get<int64_t>());
+    if (kind->starts_with("float")) attribute.floats.push_back(real(value));
+    if (*kind == "string") attribute.text += static_cast<char>(count(value));
+  }
+  return attribute;
+}
+
 class PlanReader {
  public:
   Plan read(const Json& graph) && {
@@ -84,6 +106,10 @@ class PlanReader {
     plan_.outputs = read_ports(graph, "outputs", BufferKind::output);
 
     plan_.kernels = list(graph, "kernels", text);
+    if (graph.contains("externals")) {
+      plan_.functions = list(graph, "functions", text);
+      plan_.externals = list(graph, "externals", [&](const Json& node) { return read_external(node); });
+    }
     plan_.shape_steps = read_steps(graph, "shapes");
     plan_.steps = read_steps(graph, "steps");
     plan_.hash = graph_hash(graph);
@@ -146,6 +172,7 @@ class PlanReader {
     if (kind == "output") return {.kind = BufferKind::output, .on_gpu = on_gpu};
     if (kind == "weight") return range_within(plan_.weight_bytes, BufferKind::weight, buffer, on_gpu);
     if (kind == "arena") return range_within(arena_bytes, BufferKind::arena, buffer, on_gpu);
+    if (kind == "kept" && !on_gpu) return {.kind = BufferKind::kept, .bytes = count(field(buffer, "bytes"))};
     if (kind != "dynamic") refuse("unknown kind of buffer \"", kind, "\"");
     const size_t block = index_below(plan_.block_count, field(buffer, "block"), "block");
     return {.kind = BufferKind::dynamic, .place = block, .on_gpu = on_gpu};
@@ -216,6 +243,9 @@ class PlanReader {
     if (op == "size") return {read_size_step(step)};
     if (op == "alloc") return {read_alloc(step)};
     if (op == "draw") return {read_draw(step)};
+    if (op == "external") {
+      return {ExternalStep{index_below(plan_.externals.size(), field(step, "external"), "external node")}};
+    }
     if (op == "read") {
       return {ReadStep{named_size(field(step, "to")), buffer_at("buffer"), count(field(step, "index"))}};
     }
@@ -257,6 +287,38 @@ class PlanReader {
       if (call.threads == 0) refuse("a call has no threads");
     }
     return {static_cast<uint32_t>(plan_.calls.size() - 1)};
+  }
+
+  External read_external(const Json& node) {
+    const auto function = [&](const char* key) {
+      return index_below(plan_.functions.size(), field(node, key), "function");
+    };
+    const auto hook = [&](const char* key) {
+      return node.contains(key) ? std::optional(function(key)) : std::nullopt;
+    };
+    const bool on_gpu = is_on_gpu(node);
+    const auto read_tensor = [&](const Json& tensor) {
+      const std::string& type = text(field(tensor, "dtype"));
+      const auto dtype = type == "handle" ? DLDataType{INGOT_DL_HANDLE, 64, 1} : parse_element_type(type);
+      if (!dtype) refuse("an external node has the unknown type \"", type, "\"");
+      const BufferIndex index = buffer(field(tensor, "buffer"));
+      if (plan_.buffers[index].on_gpu != (on_gpu && type != "handle"))
+        refuse("buffer ", index, " is not on its call's device");
+      return External::Tensor{index, *dtype, sizes(tensor, "shape")};
+    };
+    std::vector<External::Tensor> tensors = list(node, "tensors", read_tensor);
+    return {
+        .node = text(field(node, "node")),
+        .function = function("function"),
+        .create = hook("create"),
+        .destroy = hook("destroy"),
+        .owner = text(field(node, "owner")) == "model" ? External::Owner::model : External::Owner::context,
+        .runs_once = field(node, "once").get<bool>(),
+        .on_gpu = on_gpu,
+        .input_count = index_below(tensors.size(), field(node, "input_count"), "tensor"),
+        .tensors = std::move(tensors),
+        .attributes = list(node, "attributes", read_attribute),
+    };
   }
 
   SizeStep read_size_step(const Json& step) {

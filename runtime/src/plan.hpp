@@ -26,6 +26,10 @@ struct CallStep {
   uint32_t call;  // into Plan::calls
 };
 
+struct ExternalStep {
+  uint32_t external;  // into Plan::externals
+};
+
 struct SizeStep {
   Size to;
   SizeFunction function;
@@ -75,7 +79,8 @@ struct LoopStep {
 };
 
 struct Step {
-  std::variant<CallStep, SizeStep, ReadStep, DrawStep, CheckStep, AllocStep, CopyStep, IfStep, LoopStep>
+  std::variant<CallStep, SizeStep, ReadStep, DrawStep, CheckStep, AllocStep, CopyStep, IfStep, LoopStep,
+               ExternalStep>
       action;
 };
 
@@ -98,13 +103,41 @@ struct Call {
   int32_t first_status = 0;  // the number of errors that earlier calls on the GPU have
 };
 
-enum class BufferKind : uint8_t { input, output, weight, arena, dynamic };
+/// A node that calls an external function.
+struct External {
+  enum class Owner : uint8_t { model, context };
+  struct Tensor {
+    BufferIndex buffer;
+    DLDataType dtype;
+    std::vector<Size> shape;
+  };
+  struct Attribute {
+    std::string name;
+    IngotAttributeKind kind;
+    std::vector<int64_t> ints;
+    std::vector<float> floats;
+    std::string text;
+  };
+
+  std::string node;
+  uint32_t function;  // into Plan::functions, as the hooks are
+  std::optional<uint32_t> create;
+  std::optional<uint32_t> destroy;
+  Owner owner;
+  bool runs_once;
+  bool on_gpu;
+  size_t input_count;
+  std::vector<Tensor> tensors;  // the inputs, then the outputs
+  std::vector<Attribute> attributes;
+};
+
+enum class BufferKind : uint8_t { input, output, weight, arena, dynamic, kept };
 
 struct BufferPlan {
   BufferKind kind;
   /// A byte offset into the weights or the arena, the number of a block, or the position of a port.
   size_t place = 0;
-  size_t bytes = 0;  // of a weight, or in the arena
+  size_t bytes = 0;  // of a weight, a kept buffer, or one in the arena
   bool on_gpu = false;
 };
 
@@ -152,6 +185,8 @@ struct Plan {
   std::vector<BufferPlan> buffers;
   std::vector<std::string> kernels;
   std::vector<Call> calls;
+  std::vector<std::string> functions;
+  std::vector<External> externals;
   Steps shape_steps;
   Steps steps;
 

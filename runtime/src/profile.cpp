@@ -6,11 +6,15 @@ Profile::Profile(const Plan& plan) {
   for (const Call& call : plan.calls) {
     for (const std::string& node : call.nodes) node_names_.push_back(node.c_str());
   }
+  for (const External& external : plan.externals) node_names_.push_back(external.node.c_str());
   const char* const* nodes = node_names_.data();
-  calls_.reserve(plan.calls.size());
+  calls_.reserve(plan.calls.size() + plan.externals.size());
   for (const Call& call : plan.calls) {
     calls_.push_back({plan.kernels[call.kernel].c_str(), nodes, call.nodes.size()});
     nodes += call.nodes.size();
+  }
+  for (const External& external : plan.externals) {
+    calls_.push_back({plan.functions[external.function].c_str(), nodes++, 1});
   }
 }
 

@@ -19,6 +19,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "external.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -45,7 +47,7 @@ typedef enum IngotStatus {
   INGOT_INVALID_ARGUMENT = 1,    /* a wrong tensor, name or option */
   INGOT_INVALID_ARTIFACT = 2,    /* a missing, damaged or mismatched file */
   INGOT_UNSUPPORTED_MACHINE = 3, /* compiled for another architecture, CPU or device */
-  INGOT_RUN_FAILED = 4,          /* the model rejected its data: an index out of range, say */
+  INGOT_RUN_FAILED = 4,          /* the model rejected its data, or an external function failed */
   INGOT_OUT_OF_MEMORY = 5,
   INGOT_INTERNAL_ERROR = 6,
   INGOT_DEVICE_ERROR = 7 /* a GPU's driver reported a failure */
@@ -68,6 +70,10 @@ typedef struct IngotModelOptions {
    * thread's current context, unless `device` names another GPU, or else the device's primary context.
    * OpenCL makes a context. Given one, it counts device_id among the devices of that context. */
   void* device_context;
+  /* External functions that the model may call, in place of any that were linked in. The list is read during
+   * the load; the functions and their user_data must outlive the Model and its Contexts. */
+  const IngotNamedFunction* functions;
+  size_t function_count;
 } IngotModelOptions;
 
 /* An input or output, as the model declares it. It lives as long as the Model. */
@@ -189,7 +195,8 @@ typedef struct IngotCallProfile {
 
 INGOT_API size_t ingot_model_call_count(const IngotModel* model);
 
-/* Calls are numbered in the graph's order. Null when there is no such call. */
+/* Calls are numbered in the graph's order: first those of kernels, then those of external functions.
+ * Null when there is no such call. */
 INGOT_API const IngotCallProfile* ingot_context_profile(const IngotContext* context, size_t call);
 INGOT_API void ingot_context_reset_profile(IngotContext* context);
 

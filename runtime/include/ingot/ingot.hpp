@@ -100,9 +100,11 @@ inline std::string_view tensor_string(const DLTensor& tensor, size_t position) {
 /// A loaded pair. Immutable, so threads may share it.
 class Model {
  public:
-  /// `device_context` is a CUcontext or a cl_context.
-  explicit Model(const std::string& path, DLDevice device = {}, void* device_context = nullptr) {
-    const IngotModelOptions options{sizeof(IngotModelOptions), device, device_context};
+  /// `device_context` is a CUcontext or a cl_context. `functions` are the external ones to register.
+  explicit Model(const std::string& path, DLDevice device = {}, void* device_context = nullptr,
+                 std::span<const IngotNamedFunction> functions = {}) {
+    const IngotModelOptions options{sizeof(IngotModelOptions), device, device_context, functions.data(),
+                                    functions.size()};
     IngotModel* model = nullptr;
     throw_if_failed(ingot_model_load(path.c_str(), &options, &model));
     handle_.reset(model);

@@ -37,6 +37,8 @@ typedef int32_t (*IngotKernel)(void* const* buffers, const int64_t* sizes, int64
 #define INGOT_KERNEL_PREFIX "ingot_"
 #define INGOT_GPU_ALIGNMENT 16
 
+struct IngotCall; /* see external.h */
+
 /* Later versions only add fields at the end. */
 typedef struct IngotLibrary {
   uint32_t version;
@@ -47,6 +49,8 @@ typedef struct IngotLibrary {
   uint64_t weight_bytes;
   const char* cpu_features; /* comma-separated, in LLVM's spelling: "avx2,fma" */
   const char* gpu_code;     /* PTX or OpenCL C, ending in a zero; null if no kernel runs on a GPU */
+  /* For each of the graph's "functions": null, unless it was linked in. */
+  int32_t (*const* functions)(struct IngotCall* call);
 } IngotLibrary;
 
 #ifdef __cplusplus

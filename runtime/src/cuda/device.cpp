@@ -115,6 +115,12 @@ void CudaDevice::read(std::span<std::byte> to, DeviceAddress from) const {
   cu_.synchronize(transfers_.get());
 }
 
+int32_t CudaDevice::call(IngotFunction& function, IngotCall& arguments) const {
+  const ContextScope scope(context());
+  arguments.device_context = context();
+  return function(&arguments);
+}
+
 std::unique_ptr<Queue> CudaDevice::make_queue() const { return std::make_unique<CudaQueue>(*this); }
 
 Owned CudaDevice::create_stream() const {

@@ -152,6 +152,12 @@ void CudaQueue::download(std::span<std::byte> to, DeviceAddress from) {
   cu_.download(to.data(), from.offset, to.size(), stream_);
 }
 
+void* CudaQueue::lend_stream() {
+  const ContextScope scope(device_.context());
+  send_batch();
+  return stream_;
+}
+
 void CudaQueue::submit() {
   const ContextScope scope(device_.context());
   send_batch();

@@ -29,6 +29,7 @@ class CudaQueue final : public Queue {
   void upload(DeviceAddress to, std::span<const std::byte> from) override;
   void download(std::span<std::byte> to, DeviceAddress from) override;
 
+  void* lend_stream() override;
   void submit() override;
   void finish() override;
   [[nodiscard]] bool is_recorded() const override { return is_captured_; }

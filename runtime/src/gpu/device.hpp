@@ -39,6 +39,9 @@ class Device {
   virtual void read(std::span<std::byte> to, DeviceAddress from) const = 0;
 
   [[nodiscard]] virtual std::unique_ptr<Queue> make_queue() const = 0;
+
+  /// Calls an external function in this device's context, which it adds to the arguments.
+  virtual int32_t call(IngotFunction& function, IngotCall& arguments) const = 0;
 };
 
 /// One allocation, or none.
@@ -106,6 +109,8 @@ class Queue {
   virtual void upload(DeviceAddress to, std::span<const std::byte> from) = 0;
   virtual void download(std::span<std::byte> to, DeviceAddress from) = 0;
 
+  /// The run's stream, with all work so far on it, for an external function to add its own.
+  virtual void* lend_stream() = 0;
   /// Sends the work on its way.
   virtual void submit() = 0;
   /// Also waits for it.

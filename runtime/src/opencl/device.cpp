@@ -104,6 +104,11 @@ void OpenClDevice::read(std::span<std::byte> to, DeviceAddress from) const {
   cl_.read(transfers_.get(), from.handle, 1, from.offset, to.size(), to.data(), 0, nullptr, nullptr);
 }
 
+int32_t OpenClDevice::call(IngotFunction& function, IngotCall& arguments) const {
+  arguments.device_context = context();
+  return function(&arguments);
+}
+
 std::unique_ptr<Queue> OpenClDevice::make_queue() const { return std::make_unique<OpenClQueue>(*this); }
 
 Owned OpenClDevice::create_queue(Bits properties) const {

@@ -23,6 +23,7 @@ class OpenClDevice final : public Device {
   void write(DeviceAddress to, std::span<const std::byte> from) const override;
   void read(std::span<std::byte> to, DeviceAddress from) const override;
   [[nodiscard]] std::unique_ptr<Queue> make_queue() const override;
+  int32_t call(IngotFunction& function, IngotCall& arguments) const override;
 
   [[nodiscard]] Handle handle() const { return device_; }
   [[nodiscard]] Handle context() const { return context_.get(); }

@@ -28,6 +28,7 @@ class OpenClQueue final : public Queue {
   void upload(DeviceAddress to, std::span<const std::byte> from) override;
   void download(std::span<std::byte> to, DeviceAddress from) override;
 
+  void* lend_stream() override { return current(); }
   void submit() override { cl_.flush(current()); }
   void finish() override { cl_.finish(current()); }
   [[nodiscard]] bool is_recorded() const override { return false; }

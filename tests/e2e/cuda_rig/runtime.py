@@ -92,14 +92,16 @@ class RunOptions(Structure):
 
 
 class Model:
-    """A Model and one Context, which a `with` statement releases."""
+    """A Model and its Contexts, which a `with` statement releases. Runs take `context`, at first the first."""
 
-    def __init__(self, pair, device=(0, 0), device_context=None):
-        model, self.context = c_void_p(), c_void_p()
+    def __init__(self, pair, device=(0, 0), device_context=None, contexts=1):
+        model, self.contexts = c_void_p(), [c_void_p() for _ in range(contexts)]
+        self.context = self.contexts[0]
         options = ModelOptions(sizeof(ModelOptions), device, device_context)
         call("ingot_model_load", pair.prefix.encode(), byref(options), byref(model))
         try:
-            call("ingot_context_create", model, None, byref(self.context))
+            for context in self.contexts:
+                call("ingot_context_create", model, None, byref(context))
         finally:
             library().ingot_model_release(model)
 
@@ -110,7 +112,8 @@ class Model:
         self.release()
 
     def release(self):
-        library().ingot_context_release(self.context)
+        for context in self.contexts:
+            library().ingot_context_release(context)
 
     def run(self, inputs, outputs, stream=None, profile=False):
         """Returns the outputs as the runtime left them."""
