@@ -4,6 +4,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/external_report.hpp"
 #include "cli/json.hpp"
 #include "cli/placement_report.hpp"
 #include "cli/table.hpp"
@@ -153,6 +154,7 @@ void inspect_pair(const std::string& path, bool as_json) {
         {"producer", plan.producer},
         {"version", plan.version},
     };
+    if (!plan.externals.empty()) report.emplace_back("external_calls", external_calls_json(plan));
     if (target.has_gpu()) PlacementReport(plan).add_to(report);
     print_json(report);
     return;
@@ -167,6 +169,7 @@ void inspect_pair(const std::string& path, bool as_json) {
       plan.block_count == 0 ? "" : ", and " + counted(plan.block_count, "block") + " sized at run time");
   print_ports("inputs", inputs);
   print_ports("outputs", outputs);
+  print_result(external_calls_text(plan));
   if (target.has_gpu()) print_result(PlacementReport(plan).text());
 }
 
