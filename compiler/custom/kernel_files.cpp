@@ -2,7 +2,7 @@
 
 #include "compiler/custom/explicit_loops.hpp"
 #include "compiler/custom/external.hpp"
-#include "compiler/custom/tensor_graph.hpp"
+#include "compiler/custom/schedule/scheduled_lines.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/text.hpp"
 
@@ -20,7 +20,7 @@ Values read_operator(Tokens& tokens, Builder& graph, const CustomNode* node, con
     outputs = define_by_loops(tokens, signature, options.target);
   } else {
     const TensorLines lines = parse_tensor_lines(tokens, signature);
-    outputs = start.blamed([&] { return define_by_lines(lines, signature); });
+    outputs = start.blamed([&] { return define_by_schedule(tokens, lines, signature, options); });
   }
   tokens.expect("}");
   tokens.expect("\n");
