@@ -62,7 +62,7 @@ class LineParser {
     for (size_t axis = 0; axis < type.shape.size(); ++axis) {
       const Expr index = at.indices[axis];
       const auto overrun =
-          at.is_conditional || is_empty_ ? std::nullopt : value_out_of_range(index, type.shape[axis]);
+          at.is_conditional || is_empty_ == true ? std::nullopt : value_out_of_range(index, type.shape[axis]);
       if (overrun)
         at.name.fail(fmt::format("the index of {} on axis {} reaches {}, but its size is {}",
                                  in_quotes(at.name.text), axis, to_text(*overrun),
@@ -70,7 +70,8 @@ class LineParser {
       is_valid = is_valid && index >= 0 && index < type.shape[axis];
     }
     const Expr value = cast(working_type(type.dtype), element(tensor, type.dtype, at.indices));
-    return check(is_valid, when(is_valid, value, 0),
+    // A sum may become a node of its own, which runs even if the line has no elements.
+    return check(is_valid || is_empty_, when(is_valid, value, 0),
                  fmt::format("{}: an index of {} is out of range", at.name.place(), in_quotes(at.name.text)));
   }
 
@@ -89,7 +90,8 @@ class LineParser {
     read_counters(line, inner);
     tokens_.expect("]");
     tokens_.expect("=");
-    is_empty_ = element_count(line.type.shape) == 0;
+    is_empty_ = false;
+    for (const Expr size : line.type.shape) is_empty_ = is_empty_ || eq(size, 0);
     line.element = parse_expression(
         tokens_, inner, line.output ? std::optional(working_type(line.type.dtype)) : std::nullopt);
     if (!line.output)
@@ -143,7 +145,7 @@ class LineParser {
   const Signature& signature_;
   Declarations declared_;
   int64_t tensors_ = 0;
-  bool is_empty_ = false;  ///< the line that is being read has no elements
+  Expr is_empty_;  ///< whether the line that is being read has no elements
 };
 
 }  // namespace

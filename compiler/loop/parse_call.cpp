@@ -93,8 +93,8 @@ Expr ExpressionParser::reduction(const Token& function, Op combiner) {
   const auto outer = std::tuple(own_names_, own_lists_, open_conditions_);
   Exprs counters;
   const auto add_counter = [&](const std::string& name, Expr extent) {
-    if (!is_size_formula(extent))
-      ++open_conditions_;  // it may be empty for some values of the other counters
+    if (!is_size_formula(extent) || extent->bounds.high <= 0)
+      ++open_conditions_;  // the term may not be needed
     return counters.emplace_back(counter(name, extent));
   };
   do {

@@ -93,6 +93,21 @@ def test_windows_conditions_and_reductions_of_every_kind():
     )
 
 
+def test_what_is_empty_reads_nothing():
+    body = """
+        input x: float32[m, n]
+        output highest: float32[n]
+        output products: float32[m, m]
+        output offset: float32[m]
+        highest[j] = max(i in m: x[i, j])
+        products[i, j] = sum(k in n: x[i, k] * x[j, k]) + 2
+        offset[i] = x[i, 0] + sum(k in 3: x[k, 1])"""
+    answers = np.full(7, -np.inf, np.float32), normal(0, 0), normal(0)
+    check_custom(body, [normal(0, 7)], *answers)
+    free = compile_case(custom(normal(3, 7), outputs=3).freed(), kernel_file(body))
+    assert_close(free.run({"x0": normal(0, 7)}), dict(zip(["y0", "y1", "y2"], answers, strict=True)))
+
+
 def test_literals_keep_the_precision_of_what_they_meet():
     body = "input x: float64[n]\noutput y: float64[n]\ny[i] = x[i] * (0.1 / 3) + select(i < 2, float64(0.1), 0.7)"
     x = normal(5, dtype=np.float64)
