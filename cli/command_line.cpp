@@ -59,6 +59,8 @@ std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
       add_repeatable(app, "--kernels", flags.kernels, "FILE", "Read custom operators from a kernel file"),
       add_repeatable(app, "--link", flags.link, "FILE",
                      "Link external functions in, from an object file or archive"),
+      app.add_flag("--checked", flags.checked,
+                   "Test unproved accesses, poison buffers and guard their edges"),
       app.add_option("-O,--opt-level", flags.opt_level, "0 is plain unfused loops; the default is 3")
           ->check(CLI::Range(0, 3))
           ->option_text("0..3"),

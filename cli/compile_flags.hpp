@@ -15,6 +15,7 @@ struct CompileFlags {
   std::string bind;
   std::vector<std::string> kernels;
   std::vector<std::string> link;
+  bool checked = false;
   std::vector<std::string> disabled_passes;
 };
 

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "compiler/artifact/fault_records.hpp"
+#include "compiler/artifact/guard_zones.hpp"
 #include "compiler/artifact/library_file.hpp"
+#include "compiler/artifact/memory_check.hpp"
 #include "compiler/artifact/pair.hpp"
 #include "compiler/artifact/transfers.hpp"
 #include "compiler/codegen/gpu_code.hpp"
@@ -95,7 +98,8 @@ Program scheduled(const Graph& graph, const Target& target, const CompileOptions
       options.print_ir(std::string(pass.name), to_text(graph, fusion));
     }
   }
-  const ScheduleOptions choices{options.opt_level == 0, is_on(templates, options), is_on(winograd, options)};
+  const ScheduleOptions choices{options.opt_level == 0, is_on(templates, options), is_on(winograd, options),
+                                options.is_checked};
   return stages.run("schedule", [&] {
     Program program;
     for (const Group& group : fusion.groups) {
@@ -125,7 +129,9 @@ CompileReport compile(const std::string& model_path, const std::string& prefix,
   Graph graph = optimized_graph(model_path, target, options, stages);
   dump("graph", [&] { return to_text(graph); });
   Program program = scheduled(graph, target, options, stages);
+  add_fault_records(graph, program);
   if (target.gpu) stages.run("plan-transfers", [&] { plan_transfers(graph, program); });
+  if (options.is_checked) stages.run("guard-zones", [&] { add_poison_and_guard_zones(graph, program); });
   dump("loop", [&] { return loop_text(program); });
   for (const Pass& pass : {templates, winograd}) {
     if (options.print_ir_after.contains(std::string(pass.name))) {
@@ -133,6 +139,7 @@ CompileReport compile(const std::string& model_path, const std::string& prefix,
     }
   }
   const MemoryPlan memory = stages.run("plan-memory", [&] { return plan_memory(graph, program); });
+  stages.run("check-memory", [&] { check_memory(graph, program, memory); });
   const Weights weights(graph, program);
   const ObjectOptions object_options{options.opt_level > 0, options.dump_code.contains("ll"),
                                      options.dump_code.contains("asm"), program.is_brief,

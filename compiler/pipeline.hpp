@@ -15,6 +15,7 @@ namespace ingot {
 struct CompileOptions {
   std::string target = "llvm";
   int opt_level = 3;
+  bool is_checked = false;  ///< see docs/checked.md
   ImportOptions import;
   std::vector<std::string> kernel_files;
   std::vector<std::string> link_files;    ///< object files and archives with external functions

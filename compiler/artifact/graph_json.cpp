@@ -7,6 +7,7 @@
 #include "compiler/artifact/size_steps.hpp"
 #include "compiler/artifact/target_json.hpp"
 #include "compiler/graph/external_function.hpp"
+#include "compiler/safety/guard.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -154,6 +155,7 @@ class GraphWriter {
               {"needed_share", call.needed_share},
               {"packed_bytes", packed_bytes},
               {"errors", call.errors}};
+    if (const int64_t guards = guard_count(call.kernel); guards > 0) step["guards"] = guards;
     if (is_on_gpu)
       step.update({{"threads", call.kernel.thread_count()}, {"shared_bytes", shared_bytes(call.kernel)}});
     steps_.push_back(std::move(step));
@@ -301,6 +303,7 @@ Json graph_json(const Graph& graph, const Program& program, const MemoryPlan& me
   json["arena_bytes"] = memory.arena_bytes;
   if (target.gpu) json["gpu_arena_bytes"] = memory.gpu_arena_bytes;
   json["blocks"] = memory.block_count;
+  if (program.guard_bytes > 0) json["guard_bytes"] = program.guard_bytes;
   json["weight_bytes"] = weights.bytes();
   return json;
 }

@@ -108,6 +108,7 @@ MemoryPlan plan_memory(const Graph& graph, const Program& program) {
   for (const Port& port : graph.inputs) lifetimes[port.value] = {};
   for (const Port& port : graph.outputs) lifetimes[port.value] = {};
   for (const ValueId value : kept_values(graph)) lifetimes[value] = {};
+  for (const ValueId record : program.fault_records) lifetimes[record] = {0, program.steps.size() - 1};
   std::vector<std::vector<ValueId>> born(program.steps.size());
   std::vector<std::vector<ValueId>> dead(program.steps.size());
   for (ValueId value = 0; value < std::ssize(lifetimes); ++value) {
@@ -116,9 +117,10 @@ MemoryPlan plan_memory(const Graph& graph, const Program& program) {
     dead[lifetimes[value].last].push_back(value);
   }
 
+  const int64_t guard = program.guard_bytes;
   const auto fixed_bytes = [&](ValueId value) {
     std::optional<int64_t> bytes = graph[value].type.bytes().as_integer();
-    if (bytes) bytes = round_up(std::max<int64_t>(*bytes, 1), int64_t{INGOT_BUFFER_ALIGNMENT});
+    if (bytes) bytes = round_up(std::max<int64_t>(*bytes, 1), int64_t{INGOT_BUFFER_ALIGNMENT}) + 2 * guard;
     return bytes;
   };
   MemoryPlan plan;
@@ -132,7 +134,7 @@ MemoryPlan plan_memory(const Graph& graph, const Program& program) {
     for (const ValueId value : born[now]) {
       auto& [arena, free_blocks] = program.is_on_gpu(value) ? gpu : host;
       if (const auto bytes = fixed_bytes(value)) {
-        plan.offsets[value] = arena.take(*bytes);
+        plan.offsets[value] = arena.take(*bytes) + guard;
         continue;
       }
       if (free_blocks.empty()) free_blocks.push_back(plan.block_count++);
@@ -142,7 +144,7 @@ MemoryPlan plan_memory(const Graph& graph, const Program& program) {
     for (const ValueId value : dead[now]) {
       auto& [arena, free_blocks] = program.is_on_gpu(value) ? gpu : host;
       if (const auto bytes = fixed_bytes(value)) {
-        arena.give_back(plan.offsets[value], *bytes);
+        arena.give_back(plan.offsets[value] - guard, *bytes);
       } else {
         free_blocks.push_back(plan.blocks[value]);
       }

@@ -29,6 +29,8 @@ struct Program {
   std::vector<Step> steps;
   bool has_gpu = false;
   std::unordered_set<ValueId> host_values;  ///< with a GPU, the values that are not in its memory
+  std::vector<ValueId> fault_records;       ///< never overwritten: a GPU's errors surface much later
+  int64_t guard_bytes = 0;                  ///< kept free before and after each value that is not a port
 
   void add(Call call);
   [[nodiscard]] bool is_on_gpu(ValueId value) const { return has_gpu && !host_values.contains(value); }

@@ -3,55 +3,13 @@
 #include <algorithm>
 
 #include "compiler/expr/approximations.hpp"
-#include "compiler/expr/polynomial.hpp"
 #include "compiler/graph/print.hpp"
+#include "compiler/schedule/size_parameters.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
 namespace {
-
-/// Rewrites (a + b + c) i as one formula of sizes times i, although it is stored as a i + b i + c i. Where a
-/// part of a concatenation starts is such a sum, with a term for each part before it.
-std::optional<Expr> with_sizes_summed(Expr sum, Rewriter& rewrite) {
-  constexpr size_t most_plain_terms = 8;
-  if (!sum.is(Op::add) || sum->lanes > 1 || sum->operands.size() <= most_plain_terms) return std::nullopt;
-  struct Multiple {
-    Exprs factors;
-    Polynomial times;
-  };
-  std::vector<Multiple> multiples;
-  const Polynomial polynomial(sum);
-  for (Term term : polynomial.terms()) {
-    Exprs factors = term.factors;
-    std::erase_if(factors, is_size_formula);
-    std::erase_if(term.factors, std::not_fn(is_size_formula));
-    auto like = std::ranges::find(multiples, factors, &Multiple::factors);
-    if (like == multiples.end()) like = multiples.insert(like, {factors});
-    like->times = std::move(like->times) + Polynomial(std::move(term));
-  }
-  Expr result = 0;
-  for (const auto& [factors, times] : multiples) {
-    result = result + rewrite(times.to_expr()) * element_count(rewrite(factors));
-  }
-  return result;
-}
-
-/// Replaces the formulas of sizes in a kernel by variables for the plan to pass in, and adds them to
-/// `values`. Kernels that differ only in where their sizes come from are then the same.
-Kernel with_size_parameters(Kernel kernel, Exprs& values) {
-  Exprs parameters;
-  Rewriter rewrite([&](Expr expr, Rewriter& self) -> std::optional<Expr> {
-    if (!expr->contains(Op::size)) return expr;
-    if (expr.dtype() != DType::index) return std::nullopt;
-    if (!is_size_formula(expr)) return with_sizes_summed(expr, self);
-    values.push_back(expr);
-    return parameters.emplace_back(size_named(fmt::format("n.{}", parameters.size()), expr->bounds.low < 0));
-  });
-  kernel = rewritten(std::move(kernel), std::ref(rewrite));
-  kernel.sizes = std::move(parameters);
-  return kernel;
-}
 
 /// A stage without sums reads at most one element of a buffer at each point, however large the buffer is.
 Expr bytes_moved(const Kernel& kernel, const Stage& stage) {

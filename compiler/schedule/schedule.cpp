@@ -4,6 +4,7 @@
 #include "compiler/schedule/custom.hpp"
 #include "compiler/schedule/generic/generic.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
+#include "compiler/schedule/guards.hpp"
 
 namespace ingot {
 namespace {
@@ -46,15 +47,22 @@ std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Gro
                              const Target& target, ScheduleOptions options) {
   const Node& root = group.stages.front().root();
   if (root.is_plan_step() || is_assembled_in_place(graph, root)) return std::nullopt;
-  if (root.is_custom_kernel())
-    return fitted_to_target(Lowering(graph, fusion, target).plain_call(group.stages.front()), target);
-  if (target.gpu) {
-    if (auto call = gpu::schedule(graph, fusion, group, target, options)) return call;
-  }
   Lowering lowering(graph, fusion, target);
-  if (options.is_plain || root.is<primitive::Routine>()) return lowering.plain_call(group.stages.front());
+  if (root.is_custom_kernel()) {
+    Call call = with_guards(lowering.plain_call(group.stages.front()), graph, options.is_checked);
+    return fitted_to_target(std::move(call), target, options.is_plain);
+  }
+  const auto finished = [&](Call call) {
+    return options.is_checked ? with_guards(std::move(call), graph, true) : std::move(call);
+  };
+  if (auto call = target.gpu ? gpu::schedule(graph, fusion, group, target, options) : std::nullopt) {
+    call = finished(std::move(*call));
+    if (!options.is_checked || gpu::can_run(*call, *target.gpu)) return call;  // guards take an argument
+  }
+  if (options.is_plain || root.is<primitive::Routine>())
+    return finished(lowering.plain_call(group.stages.front()));
   const std::string name = emit(lowering, group, options);
-  return lowering.finish(name, group);
+  return finished(lowering.finish(name, group));
 }
 
 }  // namespace ingot

@@ -13,6 +13,7 @@ struct ScheduleOptions {
   bool is_plain = false;       ///< the reference: scalar loops on one thread, with the C library's functions
   bool uses_templates = true;  ///< for matrix products and convolutions
   bool uses_winograd = true;
+  bool is_checked = false;  ///< guards every kernel, not only the users', and poisons its buffers
 };
 
 /// Gives nothing for a group that needs no kernel.

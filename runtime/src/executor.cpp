@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstring>
 
+#include "runtime/src/call_error.hpp"
 #include "runtime/src/cpu/float_mode.hpp"
 #include "runtime/src/failure.hpp"
 #include "runtime/src/scope_exit.hpp"
@@ -11,9 +12,11 @@
 namespace ingot::runtime {
 namespace {
 
-[[noreturn]] void fail_call(const Plan& plan, const Call& call, int32_t status) {
+[[noreturn]] void fail_call(const Plan& plan, const Frame& frame, const Call& call, int32_t status) {
   if (status > 0 && static_cast<size_t>(status) <= call.errors.size()) {
-    fail(INGOT_RUN_FAILED, call.errors[status - 1]);
+    fail_with_error(call, status - 1, [&](std::span<std::byte> to, BufferIndex buffer, size_t offset) {
+      std::memcpy(to.data(), static_cast<const std::byte*>(frame.addresses[buffer]) + offset, to.size());
+    });
   }
   fail(INGOT_INTERNAL_ERROR, "kernel ", plan.kernels[call.kernel], " returned the unknown status ", status);
 }
@@ -99,7 +102,7 @@ void Executor::launch(const Call& call) {
       .tasks = value(call.tasks),
       .scratch_bytes = byte_count(call.scratch_bytes),
   });
-  if (status != 0) fail_call(plan_, call, status);
+  if (status != 0) fail_call(plan_, frame_, call, status);
 }
 
 void Executor::execute(const ExternalStep& step) {
@@ -148,7 +151,9 @@ void Executor::execute(const AllocStep& step) {
   } else if (buffer.on_gpu) {
     gpu_->allocate(step.buffer, byte_count(step.bytes), step.keep);
   } else {
-    frame_.addresses[step.buffer] = blocks_[buffer.place].reserve(byte_count(step.bytes), step.keep);
+    const size_t guard = plan_.guard_bytes;
+    frame_.addresses[step.buffer] =
+        blocks_[buffer.place].reserve(byte_count(step.bytes) + (2 * guard), step.keep) + guard;
   }
 }
 

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "runtime/src/call_error.hpp"
 #include "runtime/src/element_type.hpp"
 #include "runtime/src/failure.hpp"
 #include "runtime/src/file.hpp"
@@ -100,6 +101,7 @@ class PlanReader {
     if (graph.contains("gpu_arena_bytes")) plan_.gpu_arena_bytes = count(field(graph, "gpu_arena_bytes"));
     plan_.weight_bytes = count(field(graph, "weight_bytes"));
     plan_.block_count = count(field(graph, "blocks"));
+    if (graph.contains("guard_bytes")) plan_.guard_bytes = count(field(graph, "guard_bytes"));
     plan_.buffers = list(graph, "buffers", [&](const Json& buffer) { return read_buffer(buffer); });
     if (graph.contains("strings")) read_string_table(field(graph, "strings"));
     plan_.inputs = read_ports(graph, "inputs", BufferKind::input);
@@ -279,6 +281,10 @@ class PlanReader {
       if (plan_.buffers[index].on_gpu != call.on_gpu)
         refuse("buffer ", index, " is not on its call's device");
     }
+    if (step.contains("guards"))
+      call.guards = index_below(call.errors.size() + 1, field(step, "guards"), "error");
+    const size_t record_bytes = call.buffers.empty() ? 0 : plan_.buffers[call.buffers.back()].bytes;
+    if (call.guards * sizeof(GuardFault) > record_bytes) refuse("a call has no room for its guards' faults");
     if (call.on_gpu) {
       call.threads = count(field(step, "threads"));
       call.shared_bytes = count(field(step, "shared_bytes"));

@@ -96,6 +96,7 @@ struct Call {
   size_t packed_bytes;
   std::vector<std::string> nodes;
   std::vector<std::string> errors;
+  size_t guards = 0;  // how many of the last errors come with a GuardFault
 
   bool on_gpu = false;
   size_t threads = 0;
@@ -179,6 +180,7 @@ struct Plan {
   size_t gpu_arena_bytes = 0;
   size_t weight_bytes = 0;
   size_t block_count = 0;
+  size_t guard_bytes = 0;  // before and after a dynamic buffer
   size_t draw_count = 0;
   int32_t gpu_error_count = 0;
   std::optional<size_t> string_table;  // a byte offset into the weights

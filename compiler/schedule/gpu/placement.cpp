@@ -54,7 +54,8 @@ std::optional<Call> on_threads(Call call, const Gpu& gpu) {
 /// What every driver of each kind allows.
 bool has_room_for_arguments(const Call& call, const Gpu& gpu) {
   const bool is_cuda = gpu.api == Gpu::Api::cuda;
-  const size_t words = call.arguments.size() * (is_cuda ? 1 : 2) + call.sizes.size() + 2;
+  const size_t buffers = std::ranges::count_if(call.kernel.buffers, &Buffer::is_argument);
+  const size_t words = buffers * (is_cuda ? 1 : 2) + call.sizes.size() + 2;
   return words * sizeof(int64_t) <= (is_cuda ? 4096U : 1024U);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/src/call_error.hpp"
 #include "runtime/src/failure.hpp"
 
 namespace ingot::runtime {
@@ -50,7 +51,9 @@ Launch GpuExecutor::prepare(const Call& call) {
 }
 
 void GpuExecutor::allocate(BufferIndex buffer, size_t bytes, bool keep) {
-  frame_.gpu_addresses[buffer] = blocks_[plan_.buffers[buffer].place].reserve(*queue_, bytes, keep);
+  const size_t guard = plan_.guard_bytes;
+  frame_.gpu_addresses[buffer] =
+      blocks_[plan_.buffers[buffer].place].reserve(*queue_, bytes + (2 * guard), keep) + guard;
 }
 
 void GpuExecutor::copy(const CopyStep& step, size_t bytes, size_t to_offset) {
@@ -86,7 +89,10 @@ void GpuExecutor::report(int32_t status) {
   queue_->finish();
   for (const Call& call : plan_.calls) {
     if (call.on_gpu && status > call.first_status && status - call.first_status <= std::ssize(call.errors)) {
-      fail(INGOT_RUN_FAILED, call.errors[status - call.first_status - 1]);
+      fail_with_error(call, status - call.first_status - 1,
+                      [&](std::span<std::byte> to, BufferIndex buffer, size_t offset) {
+                        device_.read(to, frame_.gpu_addresses[buffer] + offset);
+                      });
     }
   }
   fail(INGOT_INTERNAL_ERROR, "a kernel reported the unknown status ", status);
