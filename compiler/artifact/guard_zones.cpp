@@ -7,6 +7,7 @@
 
 #include "compiler/artifact/fault_records.hpp"
 #include "compiler/expr/rewrite.hpp"
+#include "compiler/graph/external_function.hpp"
 #include "compiler/loop/bind_tasks.hpp"
 #include "compiler/loop/code.hpp"
 #include "compiler/safety/guard.hpp"
@@ -84,6 +85,7 @@ class ZoneKeeper {
     std::vector<bool> is_fresh(graph_.values.size(), true);
     std::vector<bool> has_zones(graph_.values.size());
     for (const ValueId record : program_.fault_records) is_fresh[record] = false;
+    for (const ValueId value : kept_values(graph_)) is_fresh[value] = false;  // written before any run
     for (Step& step : std::exchange(program_.steps, {})) {
       const std::vector<Touch> touches = touches_of(step);
       const std::optional<std::string> writer = writer_of(step);

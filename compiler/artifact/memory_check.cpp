@@ -7,6 +7,7 @@
 
 #include "compiler/expr/bounds.hpp"
 #include "compiler/expr/rewrite.hpp"
+#include "compiler/graph/external_function.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -30,12 +31,13 @@ class Rehearsal {
       : graph_(graph),
         program_(program),
         plan_(plan),
-        is_port_(graph.values.size()),
+        is_elsewhere_(graph.values.size()),
         first_step_(graph.values.size(), never),
         evicted_by_(graph.values.size(), nobody),
         block_tenants_(plan.block_count, nobody) {
-    for (const Port& port : graph.inputs) is_port_[port.value] = true;
-    for (const Port& port : graph.outputs) is_port_[port.value] = true;
+    for (const Port& port : graph.inputs) is_elsewhere_[port.value] = true;
+    for (const Port& port : graph.outputs) is_elsewhere_[port.value] = true;
+    for (const ValueId value : kept_values(graph)) is_elsewhere_[value] = true;
   }
 
   void run() {
@@ -68,7 +70,7 @@ class Rehearsal {
     const auto* node = std::get_if<const Node*>(&program_.steps[step]);
     const bool keeps_content = node != nullptr && (*node)->is<primitive::Append>();
     for (const auto [value, writes] : touches) {
-      if (graph_[value].constant || is_port_[value]) continue;
+      if (graph_[value].constant || is_elsewhere_[value]) continue;
       const bool is_new = first_step_[value] == never;
       if (is_new) first_step_[value] = step;
       if (is_new || (first_step_[value] == step && !keeps_content)) move_in(value);
@@ -126,7 +128,7 @@ class Rehearsal {
   const Graph& graph_;
   const Program& program_;
   const MemoryPlan& plan_;
-  std::vector<bool> is_port_;
+  std::vector<bool> is_elsewhere_;  ///< in memory that the planner does not hand out
   std::vector<size_t> first_step_;
   std::vector<ValueId> evicted_by_;
   std::vector<ValueId> block_tenants_;
@@ -153,7 +155,8 @@ void check_parts(const Graph& graph, const Node& concat) {
     for (size_t i = 0; i < slot.size(); ++i) expect(!provably_le(slot[i] + 1, graph.shape(part)[i]), part);
     start[axis] = start[axis] + slot[axis];
   }
-  expect(start[axis] == whole[axis], concat.inputs.back());
+  expect(!provably_le(whole[axis] + 1, start[axis]) && !provably_le(start[axis] + 1, whole[axis]),
+         concat.inputs.back());
 }
 
 /// Gives each free size a small value of its own.
@@ -164,7 +167,8 @@ Rewriter sampling(int64_t least) {
 }
 
 void check_scratch_at(const Call& call, const Exprs& offsets, Rewriter& sample) {
-  Rewriter pass_sizes = substituting(call.kernel.sizes, sample(call.sizes));
+  Rewriter pass_sizes = substituting(call.kernel.sizes, call.sizes);
+  const auto value_of = [&](Expr formula) { return sample(formula).as_integer().value(); };
   struct Range {
     int64_t begin;
     int64_t end;
@@ -174,12 +178,12 @@ void check_scratch_at(const Call& call, const Exprs& offsets, Rewriter& sample) 
   for (size_t i = 0; i < call.kernel.buffers.size(); ++i) {
     const Buffer& buffer = call.kernel.buffers[i];
     if (buffer.scope != Scope::scratch && buffer.scope != Scope::header) continue;
-    const int64_t begin = pass_sizes(offsets[i]).as_integer().value();
-    const int64_t bytes = pass_sizes(buffer.extent).as_integer().value() * size_of(buffer.dtype);
+    const int64_t begin = value_of(pass_sizes(offsets[i]));
+    const int64_t bytes = value_of(pass_sizes(buffer.extent)) * size_of(buffer.dtype);
     if (bytes < 0) return;  // no run has these sizes
     if (bytes > 0) ranges.push_back({begin, begin + bytes, buffer.name});
   }
-  ranges.push_back({sample(call.scratch_bytes).as_integer().value(), INT64_MAX, "the memory after it"});
+  ranges.push_back({value_of(call.scratch_bytes), INT64_MAX, "the memory after it"});
   std::ranges::sort(ranges, {}, &Range::begin);
   Range before{INT64_MIN, 0, "the memory before it"};
   for (const Range& range : ranges) {

@@ -71,6 +71,7 @@ void plan_transfers(Graph& graph, Program& program) {
           is_needed_on_gpu[value] ? graph.add_value(graph[value].type) : value;
       program.host_values.insert(on_host);
       if (on_host == value) continue;
+      graph[on_host].name = graph[value].name;
       if (!writes || is_written[value]) program.steps.emplace_back(Transfer{value, on_host});
       if (writes) uploads.emplace_back(Transfer{on_host, value});
     }

@@ -29,7 +29,8 @@ struct Planted {
     return value;
   }
   void step(Primitive kind, std::vector<ValueId> reads = {}, std::vector<ValueId> writes = {}) {
-    program.steps.emplace_back(&nodes.emplace_back(Node{std::move(kind), std::move(reads), std::move(writes)}));
+    program.steps.emplace_back(
+        &nodes.emplace_back(Node{std::move(kind), std::move(reads), std::move(writes)}));
   }
   void write(ValueId value) { step(primitive::Assign{}, {}, {value}); }
   void read(ValueId value) { step(primitive::Assign{}, {value}); }
@@ -163,7 +164,8 @@ TEST_CASE("a guard keeps a write from memory, and records its index") {
         y[5] = float32(1)
         y[ramp(at[0], 1, 2)] = float32(2)
       }
-    })"))[0], 1);
+    })"))[0],
+                                        1);
   verify(kernel);
   REQUIRE(guards.size() == 1);
   for (const auto& [at, culprit] : {std::pair(3, 0), std::pair(5, 6), std::pair(-1, -1), std::pair(9, 9)}) {
