@@ -68,7 +68,8 @@ class Rehearsal {
   void follow(size_t step) {
     const std::vector<Touch> touches = touches_of(program_.steps[step]);
     const auto* node = std::get_if<const Node*>(&program_.steps[step]);
-    const bool keeps_content = node != nullptr && (*node)->is<primitive::Append>();
+    const auto* append = node != nullptr ? (*node)->as<primitive::Append>() : nullptr;
+    const bool keeps_content = append != nullptr && append->offset != 0;
     for (const auto [value, writes] : touches) {
       if (graph_[value].constant || is_elsewhere_[value]) continue;
       const bool is_new = first_step_[value] == never;
