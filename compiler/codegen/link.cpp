@@ -61,9 +61,10 @@ void run_lld(const std::vector<std::string>& arguments) {
 std::string link_library(const std::vector<std::string>& objects, const Target& target,
                          int64_t weights_alignment, const LinkedFiles& linked) {
   const WorkFolder folder;
-  const std::string script = fmt::format(
-      "SECTIONS {{ .bss : {{ *(.bss .bss.* COMMON) }} {1} : ALIGN({0}) {{ *({1}) }} }} INSERT AFTER .data;",
-      weights_alignment, weights_section);
+  // LLD always writes a .comment, and puts it after all that is loaded.
+  const std::string script =
+      fmt::format("SECTIONS {{ {1} : ALIGN({0}) {{ *({1}) }} }} INSERT BEFORE .comment;", weights_alignment,
+                  weights_section);
   const std::string output = folder.path_of("model.so");
   std::vector<std::string> arguments{
       "-o", output, "-z", "now", "-z", "noexecstack", "-Bsymbolic", "-T", folder.write("layout.ld", script)};

@@ -14,6 +14,11 @@ bool runs_once(const Node& node) {
   return function != nullptr && function->runs_once;
 }
 
+bool has_state(const Node& node) {
+  const ExternalFunction* function = external_function(node);
+  return function != nullptr && (function->runs_once || !function->create.empty());
+}
+
 std::vector<ValueId> external_tensors(const Node& node) {
   std::vector<ValueId> values = node.inputs;
   values.insert(values.end(), node.outputs.begin(), node.outputs.end());

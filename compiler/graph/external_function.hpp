@@ -27,6 +27,8 @@ struct ExternalFunction {
 /// Null unless the node is an External.
 const ExternalFunction* external_function(const Node& node);
 bool runs_once(const Node& node);
+/// Whether it runs once, or has a create hook.
+bool has_state(const Node& node);
 /// The node's inputs, and then its outputs.
 std::vector<ValueId> external_tensors(const Node& node);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/graph/external_function.hpp"
 #include "compiler/onnx/custom_node.hpp"
 #include "compiler/onnx/limits.hpp"
 #include "compiler/onnx/node_order.hpp"
@@ -175,8 +176,15 @@ Data GraphImporter::import_node(const onnx::NodeProto& proto, const Environment&
 
   Data inputs;
   for (const std::string& name : proto.input()) inputs.push_back(names[name]);
-  if (kernels_.defines(operator_name(proto)))
-    return apply_custom(kernels_, operator_name(proto), inputs, names.attributes_of(proto), graph_);
+  if (kernels_.defines(operator_name(proto))) {
+    const size_t first = graph_.graph().nodes.size();
+    Data outputs = apply_custom(kernels_, operator_name(proto), inputs, names.attributes_of(proto), graph_);
+    if (open_forks_ > 0 && std::ranges::any_of(std::span(graph_.graph().nodes).subspan(first), has_state)) {
+      throw Error("it has state, but follows branches of different ranks, and so would exist once for each",
+                  std::string(settle_conditions));
+    }
+    return outputs;
+  }
   if (const Function* function = functions_.called_by(proto)) {
     return call(*function, inputs, names.attributes_of(proto), sequel);
   }

@@ -202,6 +202,17 @@ def test_device_tensors_keep_their_place_among_cuda_graphs(probes, emulated):
             "y = com.acme.Lookup(t, q)  e = com.acme.TwiceForEach(values)  [all] z = com.acme.TwiceOnce(e)",
             '"all" runs once per model, but its input 0 comes from .* once per context',
         ),
+        (
+            """c = Cast<to = 9>(n)  y = If(c) <then_branch = t () => (a) { a = Identity(t) },
+                                               else_branch = e () => (b) { b = Identity(n) }>""",
+            'uses the handle from node "table"',
+        ),
+        (
+            """c = Cast<to = 9>(n)  f = If(c) <then_branch = t () => (a) { a = Flatten(values) },
+                                               else_branch = e () => (b) { b = Neg(values) }>
+               [count] g = com.acme.Count(f)  y = Size(g)""",
+            '"count": it has state, but follows branches of different ranks',
+        ),
         ("y = com.acme.Swap(t, values)", "takes tensors on cuda or opencl, but the target's are on cpu"),
     ],
 )
