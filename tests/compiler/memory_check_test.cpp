@@ -172,8 +172,8 @@ TEST_CASE("a guard keeps a write from memory, and records its index") {
     std::vector<Tensor> arguments{{DType::index, {1}}, {DType::float32, {6}}, {DType::index, {2}}};
     arguments[0].set_integer(0, at);
     CHECK(interpret(kernel, arguments) == (culprit == 0));
-    CHECK(arguments[1].real(5) == 1);
-    CHECK(arguments[2].integer(0) == culprit);
+    CHECK(arguments[1].real_at(5) == 1);
+    CHECK(arguments[2].integer_at(0) == culprit);
   }
 }
 
