@@ -90,6 +90,8 @@ void add_flags(CLI::App& app, CompileCommand& command) {
       ->delimiter(',')
       ->check(CLI::IsMember(stages));
   app.add_flag("--print-pass-times", command.print_pass_times, "Print how long each stage took");
+  add_repeatable(app, "--explain", command.explain, "NODE",
+                 "Say what became of an ONNX node, and why its kernel is not fused further");
 }
 
 void add_flags(CLI::App& app, RunCommand& command) {
@@ -116,6 +118,13 @@ void add_flags(CLI::App& app, InspectCommand& command) {
       app.add_option("file", command.path, "MODEL.onnx, or PREFIX.json, PREFIX.so or PREFIX")->type_name("");
   app.add_flag("--operators", command.operators, "List the operators that Ingot supports, as Markdown")
       ->excludes(file);
+  CLI::Option* dot =
+      app.add_flag("--dot", command.dot, "Draw a compiled model's kernels in Graphviz's language")
+          ->needs(file);
+  app.add_flag("--svg", command.svg, "Draw them as SVG, with Graphviz's dot")->needs(file)->excludes(dot);
+  app.add_option("-o,--output", command.drawing, "Write the drawing to a file")
+      ->needs(file)
+      ->option_text("FILE");
   add_repeatable(app, "--kernels", command.kernels, "FILE",
                  "Count the custom operators of a kernel file as supported");
 }
@@ -173,7 +182,8 @@ ExitCode run_command_line(int argc, const char* const* argv) {
   add_subcommand<BenchCommand>(program, code, "bench", "Time a compiled model",
                                "ingot bench resnet18.json --threads 2 --repeat 100 --profile");
   add_subcommand<InspectCommand>(program, code, "inspect", "Describe an ONNX model or a compiled one",
-                                 "ingot inspect resnet18.onnx");
+                                 "ingot inspect resnet18.onnx\n"
+                                 "  ingot inspect resnet18.json --svg -o resnet18.svg");
   add_subcommand<VerifyCommand>(program, code, "verify",
                                 "Compare a pair with expected outputs, or an optimised model with -O0",
                                 "ingot verify resnet18.json --inputs in.npz --expected out.npz\n"

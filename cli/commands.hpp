@@ -26,6 +26,7 @@ struct CompileCommand {
   std::vector<std::string> dump_code;
   std::vector<std::string> print_ir_after;
   bool print_pass_times = false;
+  std::vector<std::string> explain;
 };
 
 struct RunCommand {
@@ -46,6 +47,9 @@ struct BenchCommand {
 struct InspectCommand {
   std::string path;
   bool operators = false;
+  bool dot = false;
+  bool svg = false;
+  std::string drawing;  ///< the file for either
   std::vector<std::string> kernels;
 };
 

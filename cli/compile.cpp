@@ -1,6 +1,7 @@
 // ingot compile
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/explain_report.hpp"
 #include "cli/json.hpp"
 #include "cli/stopwatch.hpp"
 #include "cli/table.hpp"
@@ -24,6 +25,7 @@ CompileOptions options_of(const CompileCommand& command, const OutputFlags& outp
   CompileOptions options = compile_options(command.model, command.compile, command.shapes);
   options.dump_code = {command.dump_code.begin(), command.dump_code.end()};
   options.print_ir_after = {command.print_ir_after.begin(), command.print_ir_after.end()};
+  options.explained_nodes = command.explain;
   options.print_ir = [print = output.json ? print_aside : print_result](const std::string& pass,
                                                                         const std::string& ir) {
     print(printable(fmt::format("// after {}\n{}\n", pass, ir)));
@@ -49,6 +51,7 @@ void print_report_as_json(const CompileReport& report, double seconds) {
       {"weight_bytes", report.weight_bytes},
       {"compile_ms", seconds * 1e3},
       {"stages", Json::array(report.times, stage_json)},
+      {"explanations", Json::array(report.explanations, explanation_json)},
   });
 }
 
@@ -69,6 +72,7 @@ ExitCode execute(const CompileCommand& command, const OutputFlags& output) {
     print_report_as_json(report, stopwatch.seconds());
     return ExitCode::done;
   }
+  for (const Explanation& explanation : report.explanations) print_explanation(explanation);
   if (command.print_pass_times) print_stage_times(report);
   if (!output.quiet) {
     print_line("wrote {} in {}: {}, {} of weights, {} of arena", join(report.files, ", "),

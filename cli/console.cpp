@@ -8,6 +8,7 @@
 #include <memory>
 #include <system_error>
 
+#include "cli/tensors/unicode.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot::cli {
@@ -26,6 +27,12 @@ spdlog::logger& logger() {
 void log(spdlog::level::level_enum level, std::string_view message) {
   const std::string text = printable(message);
   logger().log(level, spdlog::string_view_t(text));
+}
+
+/// XML allows neither surrogates nor the last two codes of the first plane.
+bool is_printable(char32_t code) {
+  const bool is_control = (code < 0x20 && code != '\n') || (code >= 0x7f && code < 0xa0);
+  return !is_control && (code < 0xd800 || code > 0xdfff) && code != 0xfffe && code != 0xffff;
 }
 
 }  // namespace
@@ -48,13 +55,15 @@ void log_error(std::string_view message, std::string_view hint) {
 
 std::string printable(std::string_view text) {
   std::string result;
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    if ((byte < 0x20 && letter != '\n') || byte == 0x7f) {
-      result += fmt::format("\\x{:02x}", byte);
+  while (!text.empty()) {
+    const auto letter = first_letter(text);
+    const std::string_view bytes = text.substr(0, letter ? letter->bytes : 1);
+    if (letter && is_printable(letter->code)) {
+      result += bytes;
     } else {
-      result += letter;
+      for (const unsigned char byte : bytes) result += fmt::format("\\x{:02x}", byte);
     }
+    text.remove_prefix(bytes.size());
   }
   return result;
 }

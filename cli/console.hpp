@@ -20,7 +20,8 @@ void log_step(std::string_view message);
 void log_warning(std::string_view message);
 void log_error(std::string_view message, std::string_view hint = {});
 
-/// Escapes control characters, line breaks apart, so that a name in a model cannot drive the terminal.
+/// Escapes control characters, line breaks apart, and what is not UTF-8, so that a name in a model cannot
+/// drive the terminal.
 std::string printable(std::string_view text);
 
 void print_result(std::string_view text);

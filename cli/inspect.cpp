@@ -4,12 +4,14 @@
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/drawing/diagram.hpp"
 #include "cli/external_report.hpp"
 #include "cli/json.hpp"
 #include "cli/placement_report.hpp"
 #include "cli/table.hpp"
 #include "compiler/onnx/model_file.hpp"
 #include "compiler/onnx/operator.hpp"
+#include "compiler/support/files.hpp"
 #include "runtime/src/element_type.hpp"
 #include "runtime/src/failure.hpp"
 #include "runtime/src/file.hpp"
@@ -173,6 +175,24 @@ void inspect_pair(const std::string& path, bool as_json) {
   if (target.has_gpu()) print_result(PlacementReport(plan).text());
 }
 
+void draw_pair(const InspectCommand& command, bool as_json) {
+  if (!names_a_pair(command.path)) {
+    throw UsageError("--dot and --svg draw a compiled model",
+                     "run `ingot compile` first, and give PREFIX.json");
+  }
+  read_graph(command.path);  // refuses a damaged one
+  const std::string dot = to_dot(diagram_of_plan(runtime::pair_paths(command.path).graph));
+  const std::string drawing = command.svg ? svg_of(dot) : dot;
+  if (!command.drawing.empty()) {
+    write_file(command.drawing, drawing);
+    if (as_json) print_json({{"files", Json::array(std::vector{command.drawing})}});
+  } else if (as_json) {
+    print_json({{command.svg ? "svg" : "dot", drawing}});
+  } else {
+    print_result(drawing);
+  }
+}
+
 void list_operators(bool as_json) {
   const auto sorted_names = [](const OperatorFamily& family) {
     std::set<std::string_view> names;
@@ -201,7 +221,11 @@ ExitCode execute(const InspectCommand& command, const OutputFlags& output) {
     return ExitCode::done;
   }
   if (command.path.empty()) throw UsageError("a file is required", "see `ingot inspect --help`");
-  if (names_a_pair(command.path)) {
+  if (command.dot || command.svg) {
+    draw_pair(command, output.json);
+  } else if (!command.drawing.empty()) {
+    throw UsageError("--output needs --dot or --svg", "see `ingot inspect --help`");
+  } else if (names_a_pair(command.path)) {
     inspect_pair(command.path, output.json);
   } else {
     inspect_model(command, output.json);

@@ -14,6 +14,7 @@
 #include "compiler/codegen/machine.hpp"
 #include "compiler/codegen/objects.hpp"
 #include "compiler/custom/external_rules.hpp"
+#include "compiler/explain/explain.hpp"
 #include "compiler/graph/external_function.hpp"
 #include "compiler/graph/print.hpp"
 #include "compiler/graph/verify.hpp"
@@ -32,9 +33,16 @@ namespace {
 struct Pass {
   std::string_view name;
   int level = 0;
-  void (*run)(Graph&) = nullptr;
-  void (*run_for_gpu)(Graph&, const Gpu&) = nullptr;
+  Changes (*run)(Graph&) = nullptr;
+  Changes (*run_for_gpu)(Graph&, const Gpu&) = nullptr;
 };
+
+/// For a pass that leaves each of the model's nodes its work.
+template <void (*Run)(Graph&)>
+Changes untold(Graph& graph) {
+  Run(graph);
+  return {};
+}
 
 constexpr auto graph_passes = std::to_array<Pass>({
     {"remove-dead-nodes", 0, remove_dead_nodes},
@@ -43,11 +51,11 @@ constexpr auto graph_passes = std::to_array<Pass>({
     {"merge-common-nodes", 1, merge_common_nodes},
     {"fold-batch-norms", 2, fold_batch_norms},
     {"merge-matmuls", 3, merge_matmuls},
-    {"", 0, separate_outputs},
-    {"choose-layouts", 2, choose_layouts},
+    {"", 0, untold<separate_outputs>},
+    {"choose-layouts", 2, untold<choose_layouts>},
     {"split-reductions", 2, nullptr, split_reductions},
-    {"embed-concat-parts", 2, embed_concat_parts},
-    {"hoist-size-checks", 1, hoist_size_checks},
+    {"embed-concat-parts", 2, untold<embed_concat_parts>},
+    {"hoist-size-checks", 1, untold<hoist_size_checks>},
 });
 constexpr Pass fusing{"fuse", 1};
 constexpr Pass templates{"templates", 2};
@@ -58,8 +66,17 @@ bool is_on(const Pass& pass, const CompileOptions& options) {
   return options.opt_level >= pass.level && !options.disabled_passes.contains(std::string(pass.name));
 }
 
+/// Empty if they are all on.
+std::string why_off(std::initializer_list<Pass> passes, const CompileOptions& options) {
+  for (const Pass& pass : passes) {
+    if (options.opt_level < pass.level) return fmt::format("{} runs only from -O{}", pass.name, pass.level);
+    if (!is_on(pass, options)) return fmt::format("{} is turned off by --disabled-pass", pass.name);
+  }
+  return {};
+}
+
 Graph optimized_graph(const std::string& model_path, const Target& target, const CompileOptions& options,
-                      Stages& stages) {
+                      Stages& stages, Decisions& decisions) {
   Graph graph;
   const auto run = [&](std::string_view name, const auto& change) {
     stages.run(name.empty() ? "prepare" : name, [&] {
@@ -72,32 +89,44 @@ Graph optimized_graph(const std::string& model_path, const Target& target, const
   };
   run("import", [&](Graph& empty) {
     empty = import_model(model_path, options.import,
-                         read_kernel_files(options.kernel_files, {target, options.opt_level > 0}));
+                         read_kernel_files(options.kernel_files, {target, options.opt_level > 0}),
+                         options.explained_nodes.empty() ? nullptr : &decisions.import);
     check_handles(empty);
   });
   for (const Pass& pass : graph_passes) {
     if (!is_on(pass, options)) continue;
-    if (pass.run != nullptr) run(pass.name, pass.run);
-    if (pass.run_for_gpu != nullptr && target.gpu)
-      run(pass.name, [&](Graph& old) { pass.run_for_gpu(old, *target.gpu); });
+    if (pass.run == nullptr && !target.gpu) continue;
+    run(pass.name, [&](Graph& old) {
+      decisions.passes.push_back(
+          {std::string(pass.name), pass.run != nullptr ? pass.run(old) : pass.run_for_gpu(old, *target.gpu)});
+    });
   }
   return graph;
 }
 
-Program scheduled(const Graph& graph, const Target& target, const CompileOptions& options, Stages& stages) {
-  Fusion fusion =
-      stages.run(fusing.name, [&] { return is_on(fusing, options) ? fuse(graph) : without_fusion(graph); });
-  if (is_on(fusing, options) && is_on(templates, options) && is_on(chaining, options)) {
+Fusion fused(const Graph& graph, const Target& target, const CompileOptions& options, Stages& stages,
+             Decisions& decisions) {
+  decisions.without_fusing = why_off({fusing}, options);
+  decisions.without_chaining = why_off({chaining, fusing, templates}, options);
+  Fusion fusion = stages.run(fusing.name, [&] {
+    return is_on(fusing, options) ? fuse(graph, decisions.obstacles) : without_fusion(graph);
+  });
+  if (decisions.without_chaining.empty()) {
     const auto has_template = [&](const Group& chain) {
       return !target.gpu || gpu::takes_chain(graph, fusion, chain, target);
     };
-    stages.run(chaining.name, [&] { chain_stages(graph, fusion, has_template); });
+    stages.run(chaining.name, [&] { chain_stages(graph, fusion, has_template, decisions.obstacles); });
   }
   for (const Pass& pass : {fusing, chaining}) {
     if (options.print_ir_after.contains(std::string(pass.name))) {
       options.print_ir(std::string(pass.name), to_text(graph, fusion));
     }
   }
+  return fusion;
+}
+
+Program scheduled(const Graph& graph, const Fusion& fusion, const Target& target,
+                  const CompileOptions& options, Stages& stages) {
   const ScheduleOptions choices{options.opt_level == 0, is_on(templates, options), is_on(winograd, options),
                                 options.is_checked};
   return stages.run("schedule", [&] {
@@ -126,12 +155,21 @@ CompileReport compile(const std::string& model_path, const std::string& prefix,
   };
 
   const Target target = parse_target(options.target);
-  Graph graph = optimized_graph(model_path, target, options, stages);
+  Decisions decisions;
+  Graph graph = optimized_graph(model_path, target, options, stages, decisions);
+  check_names(options.explained_nodes, graph, decisions);
   dump("graph", [&] { return to_text(graph); });
-  Program program = scheduled(graph, target, options, stages);
+  const Fusion fusion = fused(graph, target, options, stages, decisions);
+  Program program = scheduled(graph, fusion, target, options, stages);
+  decisions.scheduled_kernels = program.kernels.size();
   add_fault_records(graph, program);
   if (target.gpu) stages.run("plan-transfers", [&] { plan_transfers(graph, program); });
   if (options.is_checked) stages.run("guard-zones", [&] { add_poison_and_guard_zones(graph, program); });
+  if (!options.explained_nodes.empty()) {
+    stages.run("explain", [&] {
+      report.explanations = explain(options.explained_nodes, graph, fusion, program, decisions);
+    });
+  }
   dump("loop", [&] { return loop_text(program); });
   for (const Pass& pass : {templates, winograd}) {
     if (options.print_ir_after.contains(std::string(pass.name))) {

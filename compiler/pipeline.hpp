@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/explain/explanation.hpp"
 #include "compiler/onnx/import_options.hpp"
 #include "compiler/onnx/model_file.hpp"
 
@@ -23,6 +24,7 @@ struct CompileOptions {
   std::set<std::string> disabled_passes;  ///< from pass_names()
   std::set<std::string> print_ir_after;   ///< from pass_names(), or "import"
   std::function<void(const std::string& pass, const std::string& ir)> print_ir;
+  std::vector<std::string> explained_nodes;
 };
 
 struct CompileReport {
@@ -37,6 +39,7 @@ struct CompileReport {
   size_t kernel_calls = 0;
   int64_t arena_bytes = 0;
   int64_t weight_bytes = 0;
+  std::vector<Explanation> explanations;
 };
 
 /// Writes `prefix`.so and `prefix`.json. A failure leaves an earlier pair as it was.

@@ -31,23 +31,27 @@ std::string to_utf8(std::u32string_view text) {
   return bytes;
 }
 
+std::optional<Letter> first_letter(std::string_view text) {
+  const auto first = static_cast<unsigned char>(text[0]);
+  const unsigned ones = std::countl_one(first);
+  const unsigned tail = ones == 0 ? 0 : ones - 1;
+  bool is_valid = ones != 1 && tail < text.size();
+  char32_t code = first & (0x7fU >> ones);
+  for (const unsigned char byte : text.substr(1, tail)) {
+    is_valid = is_valid && std::countl_one(byte) == 1;
+    code = (code << 6U) | (byte & 0x3fU);
+  }
+  if (!is_valid || code > last_code_point || tail_length(code) != tail) return std::nullopt;
+  return Letter{code, 1 + tail};
+}
+
 std::u32string to_utf32(std::string_view text) {
   std::u32string letters;
   while (!text.empty()) {
-    const auto first = static_cast<unsigned char>(text[0]);
-    const unsigned ones = std::countl_one(first);
-    const unsigned tail = ones == 0 ? 0 : ones - 1;
-    bool is_valid = ones != 1 && tail < text.size();
-    char32_t letter = first & (0x7fU >> ones);
-    for (const unsigned char byte : text.substr(1, tail)) {
-      is_valid = is_valid && std::countl_one(byte) == 1;
-      letter = (letter << 6U) | (byte & 0x3fU);
-    }
-    if (!is_valid || letter > last_code_point || tail_length(letter) != tail) {
-      refuse("a string is not UTF-8, so a NumPy Unicode array cannot hold it");
-    }
-    letters += letter;
-    text.remove_prefix(1 + tail);
+    const auto letter = first_letter(text);
+    if (!letter) refuse("a string is not UTF-8, so a NumPy Unicode array cannot hold it");
+    letters += letter->code;
+    text.remove_prefix(letter->bytes);
   }
   return letters;
 }

@@ -142,10 +142,15 @@ class GraphWriter {
           std::visit([&](const auto& source) { return buffer_of(source, is_on_gpu); }, argument));
       if (const auto* packed = std::get_if<PackedWeights>(&argument)) packed_bytes += packed->bytes;
     }
+    Json writes = Json::array();
+    for (const auto [value, is_written] : touches_of(launch)) {
+      if (is_written) writes.push_back(buffer_of(value, is_on_gpu));
+    }
     Json step{{"op", "call"},
               {"kernel", launch.kernel},
               {"device", device_name(is_on_gpu)},
               {"buffers", std::move(buffers)},
+              {"writes", std::move(writes)},
               {"sizes", sizes_.operands(call.sizes, steps_)},
               {"tasks", size(call.tasks)},
               {"scratch_bytes", size(call.scratch_bytes)},

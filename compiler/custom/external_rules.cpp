@@ -63,8 +63,8 @@ void check_handles(const Graph& graph) {
   }
 }
 
-void fold_set_up_inputs(Graph& graph) {
-  if (std::ranges::none_of(graph.nodes, runs_once)) return;
+Changes fold_set_up_inputs(Graph& graph) {
+  if (std::ranges::none_of(graph.nodes, runs_once)) return {};
   std::vector<bool> is_needed(graph.values.size());
   const auto feeds_set_up = [&](const Node& node) {
     return !node.is_plan_step() &&
@@ -74,12 +74,14 @@ void fold_set_up_inputs(Graph& graph) {
     if (!runs_once(node) && !feeds_set_up(node)) continue;
     for (const ValueId input : node.inputs) is_needed[input] = true;
   }
+  Changes changes;
   for (Node& node : std::exchange(graph.nodes, {})) {
     auto results = feeds_set_up(node) ? evaluate(graph, node) : std::nullopt;
     if (!results) {
       graph.nodes.push_back(std::move(node));
       continue;
     }
+    changes.push_back({Change::Kind::folded, node.origin});
     for (size_t i = 0; i < results->size(); ++i) graph[node.outputs[i]].constant = std::move((*results)[i]);
   }
 
@@ -89,6 +91,7 @@ void fold_set_up_inputs(Graph& graph) {
     require_known_at_set_up(graph, node, given_once);
     for (const ValueId output : node.outputs) given_once[output] = &node;
   }
+  return changes;
 }
 
 }  // namespace ingot

@@ -1,6 +1,7 @@
 // What a whole graph owes to its external functions.
 #pragma once
 
+#include "compiler/graph/change.hpp"
 #include "compiler/graph/graph.hpp"
 
 namespace ingot {
@@ -11,6 +12,6 @@ void check_handles(const Graph& graph);
 
 /// Computes the inputs of the functions that run once, whatever the optimisation level. Refuses one that is
 /// not known at set-up.
-void fold_set_up_inputs(Graph& graph);
+Changes fold_set_up_inputs(Graph& graph);
 
 }  // namespace ingot

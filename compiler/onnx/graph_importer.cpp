@@ -4,6 +4,7 @@
 
 #include "compiler/graph/external_function.hpp"
 #include "compiler/onnx/custom_node.hpp"
+#include "compiler/onnx/import_log.hpp"
 #include "compiler/onnx/limits.hpp"
 #include "compiler/onnx/node_order.hpp"
 #include "compiler/ops/elementwise.hpp"
@@ -114,6 +115,7 @@ Data GraphImporter::import_main(const onnx::GraphProto& proto, Environment& name
 Data GraphImporter::import_subgraph(const onnx::GraphProto& proto, const Environment& outer,
                                     const Data& arguments, Expr condition, const Sequel& sequel) {
   const Nesting nesting(*this, condition);
+  if (log_ != nullptr) log_->enter(proto, graph_);
   Environment names(&outer);
   for (const auto& dense : proto.initializer()) names.define(dense.name(), weight(dense));
   for (const auto& sparse : proto.sparse_initializer()) names.define(sparse.values().name(), weight(sparse));
@@ -125,6 +127,7 @@ Data GraphImporter::import_subgraph(const onnx::GraphProto& proto, const Environ
     refuse("its subgraph has {} where {} are needed", counted(inputs.size(), "input"), arguments.size());
   }
   for (size_t i = 0; i < inputs.size(); ++i) names.define(inputs[i], arguments[i]);
+  const ImportLog::Attempt attempt(log_, graph_.graph());
   return import_from(body_of(proto), 0, names, sequel);
 }
 
@@ -168,7 +171,16 @@ Data GraphImporter::fork_at(const Body& body, size_t position, const Environment
 }
 
 Data GraphImporter::import_node(const onnx::NodeProto& proto, const Environment& names,
-                                const Sequel& sequel) try {
+                                const Sequel& sequel) {
+  const ImportLog::Attempt attempt(log_, graph_.graph());
+  Data outputs = outputs_of_node(proto, names, sequel);
+  // What comes back from a sequel is the outputs of the graph, not of the node.
+  if (log_ != nullptr) log_->add(attempt, proto, names.invocation().prefix, sequel ? Data() : outputs);
+  return outputs;
+}
+
+Data GraphImporter::outputs_of_node(const onnx::NodeProto& proto, const Environment& names,
+                                    const Sequel& sequel) try {
   // The file's own count was checked before. This one includes what loops and forks import again.
   if (++imported_nodes_ > 4 * most_nodes) refuse_node_count();
   graph_.set_origin(graph_.graph().origins.size());

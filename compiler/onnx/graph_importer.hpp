@@ -19,13 +19,19 @@
 
 namespace ingot {
 
+class ImportLog;
 class KernelFiles;
 
 class GraphImporter {
  public:
   GraphImporter(Builder& graph, const TensorReader& tensors, const Functions& functions, Strings& strings,
-                const KernelFiles& kernels)
-      : graph_(graph), tensors_(tensors), functions_(functions), strings_(strings), kernels_(kernels) {}
+                const KernelFiles& kernels, ImportLog* log)
+      : graph_(graph),
+        tensors_(tensors),
+        functions_(functions),
+        strings_(strings),
+        kernels_(kernels),
+        log_(log) {}
 
   /// Gives the outputs of a graph whose inputs and weights are in `names`.
   Data import_main(const onnx::GraphProto& proto, Environment& names);
@@ -56,6 +62,7 @@ class GraphImporter {
   Data import_from(const Body& body, size_t first, Environment& names, const Sequel& sequel);
   Data fork_at(const Body& body, size_t position, const Environment& names, const Sequel& sequel);
   Data import_node(const onnx::NodeProto& proto, const Environment& names, const Sequel& sequel);
+  Data outputs_of_node(const onnx::NodeProto& proto, const Environment& names, const Sequel& sequel);
   Data call(const Function& function, const Data& arguments, NodeAttributes attributes, const Sequel& sequel);
   Data apply(const onnx::NodeProto& proto, const Environment& names, Data inputs, const Sequel& sequel);
 
@@ -64,6 +71,7 @@ class GraphImporter {
   const Functions& functions_;
   Strings& strings_;
   const KernelFiles& kernels_;
+  ImportLog* log_;  ///< may be null
 
   // By the addresses of their messages. A node may be imported many times.
   std::unordered_map<const void*, Body> bodies_;

@@ -64,7 +64,8 @@ void declare_outputs(const onnx::GraphProto& proto, const Data& outputs, Graph& 
 
 }  // namespace
 
-Graph import_model(const std::string& path, const ImportOptions& options, const KernelFiles& kernels) {
+Graph import_model(const std::string& path, const ImportOptions& options, const KernelFiles& kernels,
+                   ImportLog* log) {
   onnx::ModelProto model = load_model(path);
   onnx::GraphProto& proto = *model.mutable_graph();
   const Opsets opsets = opsets_of(model.opset_import());
@@ -91,7 +92,8 @@ Graph import_model(const std::string& path, const ImportOptions& options, const 
     }
   }
   declare_inputs(proto, options, builder, strings, names);
-  const Data outputs = GraphImporter(builder, tensors, functions, strings, kernels).import_main(proto, names);
+  const Data outputs =
+      GraphImporter(builder, tensors, functions, strings, kernels, log).import_main(proto, names);
   if (options.exposes_intermediates) expose_intermediates(proto, names, graph);
   declare_outputs(proto, outputs, graph);
   if (std::ranges::any_of(graph.inputs, &Port::is_string) ||

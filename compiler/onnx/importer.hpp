@@ -7,7 +7,10 @@
 
 namespace ingot {
 
+class ImportLog;
+
 /// The model in `path` as a graph of primitives, with every value's type inferred.
-Graph import_model(const std::string& path, const ImportOptions& options, const KernelFiles& kernels);
+Graph import_model(const std::string& path, const ImportOptions& options, const KernelFiles& kernels,
+                   ImportLog* log = nullptr);
 
 }  // namespace ingot

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "compiler/passes/fusion.hpp"
+#include "compiler/passes/obstacles.hpp"
 
 namespace ingot {
 namespace {
@@ -21,16 +21,15 @@ class Chainer {
     for (const Port& output : graph.outputs) readers_[output.value] = many;
   }
 
-  void run() {
+  void run(Obstacles& obstacles) {
     for (size_t first = 0; first < fusion_.groups.size(); ++first) {
       if (!is_unchained(first) || !is_heavy(stage(first).root())) continue;
-      const auto second = successor(first);
-      if (!second) continue;
-      if (is_expanded_depthwise(stage(first), stage(*second))) {
-        join(Group::Kind::expanded_depthwise, {first, *second});
-      } else if (const auto third = successor(*second);
-                 third && is_attention(stage(first), stage(*second), stage(*third))) {
-        join(Group::Kind::attention, {first, *second, *third});
+      std::vector<size_t> groups{first};
+      const auto obstacle = try_to_chain(groups);
+      if (!obstacle) continue;
+      for (const size_t group : groups) {
+        if (group == first || !stage(group).reduced.empty())
+          obstacles.to_chaining.push_back({&stage(group).root(), *obstacle});
       }
     }
     std::erase_if(fusion_.groups, [](const Group& group) { return group.stages.empty(); });
@@ -90,16 +89,38 @@ class Chainer {
            flatten(access.indices, shape) == flatten(axis_counters(domain), domain);
   }
 
-  /// The one group that reads what `group` stores, with no plan step between them.
-  [[nodiscard]] std::optional<size_t> successor(size_t group) const {
-    if (!stage(group).root().definition.defined()) return std::nullopt;
-    const auto result = only_result(stage(group));
-    const auto reader = result ? readers_.find(*result) : readers_.end();
-    if (reader == readers_.end() || reader->second == many || !is_unchained(reader->second)) {
-      return std::nullopt;
+  /// Adds the one group that reads what the last of `groups` stores, with no plan step between them.
+  [[nodiscard]] std::optional<ChainObstacle> try_to_extend(std::vector<size_t>& groups) const {
+    const Stage& last = stage(groups.back());
+    if (!last.root().definition.defined()) return ChainObstacle::no_pattern;
+    const auto result = only_result(last);
+    if (!result) return ChainObstacle::stores_more;
+    const auto reader = readers_.find(*result);
+    if (reader == readers_.end() || reader->second == many) return ChainObstacle::other_readers;
+    if (!is_unchained(reader->second)) return ChainObstacle::no_pattern;
+    if (stage(reader->second).stretch != last.stretch) return ChainObstacle::step_between;
+    groups.push_back(reader->second);
+    return std::nullopt;
+  }
+
+  /// `groups` starts with a heavy one, and gains those that were looked at. Gives nothing if they were
+  /// joined.
+  std::optional<ChainObstacle> try_to_chain(std::vector<size_t>& groups) {
+    const Stage& first = stage(groups[0]);
+    const bool is_product = first.root().is<primitive::MatMul>();
+    if (!is_product && !is_pointwise(graph_, first.root())) return ChainObstacle::no_pattern;
+    // Constant weights are better streamed past all rows at once than past each block of queries.
+    if (is_product && has_constant_weights(first)) return ChainObstacle::constant_weights;
+    if (const auto obstacle = try_to_extend(groups)) return obstacle;
+    const Stage& second = stage(groups[1]);
+    if (!is_product) {
+      const auto obstacle = obstacle_to_expanded_depthwise(first, second);
+      return obstacle ? obstacle : try_to_join(Group::Kind::expanded_depthwise, groups);
     }
-    return stage(reader->second).stretch == stage(group).stretch ? std::optional(reader->second)
-                                                                 : std::nullopt;
+    if (second.reduced != std::vector{std::ssize(second.domain) - 1}) return ChainObstacle::no_pattern;
+    if (const auto obstacle = try_to_extend(groups)) return obstacle;
+    const auto obstacle = obstacle_to_attention(first, second, stage(groups[2]));
+    return obstacle ? obstacle : try_to_join(Group::Kind::attention, groups);
   }
 
   [[nodiscard]] bool reads_only_at_point(const Stage& reader, ValueId value) const {
@@ -123,19 +144,15 @@ class Chainer {
     return sources.size() == 1 && graph_[sources[0]].constant;
   }
 
-  [[nodiscard]] bool is_attention(const Stage& scores, const Stage& rows, const Stage& mix) const {
-    if (!scores.root().is<primitive::MatMul>() || !mix.root().is<primitive::MatMul>() ||
-        !is_heavy(mix.root())) {
-      return false;
-    }
-    // Constant weights are better streamed past all rows at once than past each block of queries.
-    if (has_constant_weights(scores) || has_constant_weights(mix)) return false;
-    if (rows.reduced != std::vector{std::ssize(rows.domain) - 1}) return false;
+  [[nodiscard]] std::optional<ChainObstacle> obstacle_to_attention(const Stage& scores, const Stage& rows,
+                                                                   const Stage& mix) const {
+    if (!mix.root().is<primitive::MatMul>() || !is_heavy(mix.root())) return ChainObstacle::no_pattern;
+    if (has_constant_weights(mix)) return ChainObstacle::constant_weights;
     const ValueId weights = *only_result(rows);
     ValueId operand = mix.root().inputs[0];
     const Shape& mixed = graph_.shape(operand);
     for (const Node* step = nullptr; (step = inlined_node(operand)) != nullptr; operand = step->inputs[0]) {
-      if (!step->is<primitive::Reshape>() && !is_widening(graph_, *step)) return false;
+      if (!step->is<primitive::Reshape>() && !is_widening(graph_, *step)) return ChainObstacle::other_layout;
     }
 
     const auto as_matrices = [](const Shape& shape) {
@@ -144,35 +161,38 @@ class Chainer {
     };
     const Shape matrices = as_matrices(scores.domain);
     const DType handed = graph_[*only_result(scores)].type.dtype;
-    return (handed == DType::float32 || is_half(handed)) && operand == weights &&
-           count_reads(mix, weights) == 1 && as_matrices(mixed) == matrices &&
-           part_of(as_matrices(mix.domain), 0, 2) == part_of(matrices, 0, 2) &&
-           rows.domain.back() == matrices.back() && element_count(rows.domain) == element_count(matrices) &&
-           reads_only_at_point(rows, *only_result(scores));
+    const bool fits = (handed == DType::float32 || is_half(handed)) && operand == weights &&
+                      count_reads(mix, weights) == 1 && as_matrices(mixed) == matrices &&
+                      part_of(as_matrices(mix.domain), 0, 2) == part_of(matrices, 0, 2) &&
+                      rows.domain.back() == matrices.back() &&
+                      element_count(rows.domain) == element_count(matrices) &&
+                      reads_only_at_point(rows, *only_result(scores));
+    return fits ? std::nullopt : std::optional(ChainObstacle::other_layout);
   }
 
-  [[nodiscard]] bool is_expanded_depthwise(const Stage& expand, const Stage& filter) const {
-    if (!is_pointwise(graph_, expand.root()) || !is_heavy(filter.root()) ||
-        !is_depthwise(graph_, filter.root())) {
-      return false;
-    }
+  [[nodiscard]] std::optional<ChainObstacle> obstacle_to_expanded_depthwise(const Stage& expand,
+                                                                            const Stage& filter) const {
+    if (!is_heavy(filter.root()) || !is_depthwise(graph_, filter.root())) return ChainObstacle::no_pattern;
+    if (!has_constant_weights(expand) || !has_constant_weights(filter))
+      return ChainObstacle::variable_weights;
     const ValueId expanded = *only_result(expand);
-
-    return filter.root().inputs[0] == expanded && graph_.shape(expanded) == expand.domain &&
-           count_reads(filter, expanded) == 1 && has_constant_weights(expand) && has_constant_weights(filter);
+    const bool fits = filter.root().inputs[0] == expanded && graph_.shape(expanded) == expand.domain &&
+                      count_reads(filter, expanded) == 1;
+    return fits ? std::nullopt : std::optional(ChainObstacle::other_layout);
   }
 
   /// The last of the groups takes in the others, since only by then are all of their inputs ready.
-  void join(Group::Kind kind, const std::vector<size_t>& groups) {
+  std::optional<ChainObstacle> try_to_join(Group::Kind kind, const std::vector<size_t>& groups) {
     Group chain{kind};
     for (const size_t group : groups) {
       if (group != groups.back()) chain.handed_on.push_back(*only_result(stage(group)));
       chain.stages.push_back(stage(group));
     }
-    if (has_template_ && !has_template_(chain)) return;
+    if (has_template_ && !has_template_(chain)) return ChainObstacle::no_template;
     for (const ValueId value : chain.handed_on) fusion_.is_stored[value] = false;
     for (const size_t group : groups) fusion_.groups[group].stages.clear();
     fusion_.groups[groups.back()] = std::move(chain);
+    return std::nullopt;
   }
 
   const Graph& graph_;
@@ -184,8 +204,14 @@ class Chainer {
 
 }  // namespace
 
+void chain_stages(const Graph& graph, Fusion& fusion, const std::function<bool(const Group&)>& has_template,
+                  Obstacles& obstacles) {
+  Chainer(graph, fusion, has_template).run(obstacles);
+}
+
 void chain_stages(const Graph& graph, Fusion& fusion, const std::function<bool(const Group&)>& has_template) {
-  Chainer(graph, fusion, has_template).run();
+  Obstacles unread;
+  chain_stages(graph, fusion, has_template, unread);
 }
 
 }  // namespace ingot

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <unordered_map>
+#include <utility>
 
 #include "compiler/ops/elementwise.hpp"
 #include "compiler/ops/movement.hpp"
@@ -17,6 +18,7 @@ struct Layer {
   Value weights;
   Value bias;  ///< may be undefined
   bool is_scaled = false;
+  std::vector<size_t> absorbed;  ///< the origins of the steps since it was last emitted
 
   [[nodiscard]] size_t channel_axis(const Graph& graph) const {
     return product.is<primitive::Conv>() ? 1 : graph.shape(product.output()).size() - 1;
@@ -51,13 +53,14 @@ Layer scaled(Layer layer, Value factors) {
 
 }  // namespace
 
-void fold_batch_norms(Graph& graph) {
+Changes fold_batch_norms(Graph& graph) {
   const std::vector<int> uses = count_uses(graph);
   std::vector<bool> is_fixed(uses.size());  // a constant, or a transpose of one
   for (size_t value = 0; value < uses.size(); ++value) {
     is_fixed[value] = graph.values[value].constant.has_value();
   }
   std::unordered_map<ValueId, Layer> layers;
+  Changes changes;
 
   rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<ValueId> {
     if (node.is_plan_step())
@@ -74,7 +77,7 @@ void fold_batch_norms(Graph& graph) {
     const auto sum = match_with_constant(graph, node, Op::add);
     const auto match = sum ? sum : match_with_constant(graph, node, Op::mul);
     if (!match || !layers.contains(match->variable)) return std::nullopt;
-    Layer layer = layers.at(match->variable);
+    Layer layer = std::move(layers.at(match->variable));
     const Value operand(builder, match->constant);
     if (!varies_only_along(operand.shape(), graph.shape(node.output()).size(), layer.channel_axis(graph))) {
       return std::nullopt;
@@ -82,17 +85,22 @@ void fold_batch_norms(Graph& graph) {
     if (sum) {
       layer.bias = layer.bias.defined() ? layer.bias + operand : operand;
     } else if (is_moderate(*operand.constant())) {
-      layer = scaled(layer, operand);
+      layer = scaled(std::move(layer), operand);
     } else {
       return std::nullopt;
     }
+    layer.absorbed.push_back(node.origin);
+    if (layer.is_scaled) {
+      for (const size_t origin : std::exchange(layer.absorbed, {})) {
+        changes.push_back({Change::Kind::in_weights, origin, layer.product.origin});
+      }
+    }
     // What this makes of the earlier steps is dead, and goes with the next clean-up.
-    const ValueId result = layer.is_scaled ? emit(builder, layer).id() : node.output();
-    if (is_private) layers.emplace(result, layer);
-    return layer.is_scaled ? std::optional(result) : std::nullopt;
+    const auto result = layer.is_scaled ? std::optional(emit(builder, layer).id()) : std::nullopt;
+    if (is_private) layers.emplace(result.value_or(node.output()), std::move(layer));
+    return result;
   });
-  remove_dead_nodes(graph);
-  fold_constants(graph);
+  return clean_up(graph, std::move(changes));
 }
 
 }  // namespace ingot

@@ -3,13 +3,14 @@
 
 namespace ingot {
 
-void fold_constants(Graph& graph) {
+Changes fold_constants(Graph& graph) {
   std::vector<int> uses = count_uses(graph);
   std::vector<int> uses_as_weights(uses.size());
   for (const Node& node : graph.nodes) {
     if (node.is<primitive::MatMul>()) ++uses_as_weights[node.inputs[1]];
   }
   std::vector<Node> kept;
+  Changes changes;
   for (Node& node : graph.nodes) {
     // Packing reads weights through a transpose, so folding it would only cost time and memory.
     const bool is_left_to_packing =
@@ -19,6 +20,7 @@ void fold_constants(Graph& graph) {
       kept.push_back(std::move(node));
       continue;
     }
+    changes.push_back({Change::Kind::folded, node.origin});
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       graph[node.outputs[i]].constant = std::move((*results)[i]);
     }
@@ -27,6 +29,7 @@ void fold_constants(Graph& graph) {
     }
   }
   graph.nodes = std::move(kept);
+  return changes;
 }
 
 }  // namespace ingot

@@ -15,6 +15,11 @@ struct Key {
   friend bool operator==(const Key&, const Key&) = default;
 };
 
+struct Computed {
+  ValueId value = 0;
+  size_t origin = 0;
+};
+
 struct Hash {
   size_t operator()(const Key& key) const {
     size_t hash = key.definition->hash;
@@ -26,16 +31,20 @@ struct Hash {
 
 }  // namespace
 
-void merge_common_nodes(Graph& graph) {
-  std::unordered_map<Key, ValueId, Hash> computed;
+Changes merge_common_nodes(Graph& graph) {
+  std::unordered_map<Key, Computed, Hash> computed;
+  Changes changes;
   rewrite_nodes(graph, [&](Builder&, const Node& node) -> std::optional<ValueId> {
     // Past these, an earlier value may be out of scope, or made from a variable that has changed since.
     if (node.is_plan_step() && !node.is<primitive::Require, primitive::ReadSize>()) computed = {};
     if (!node.definition.defined() || node.is<primitive::Copy>()) return std::nullopt;
-    const auto [entry, is_new] =
-        computed.try_emplace({node.definition, graph.shape(node.output()), node.inputs}, node.output());
-    return is_new ? std::nullopt : std::optional(entry->second);
+    const auto [entry, is_new] = computed.try_emplace(
+        {node.definition, graph.shape(node.output()), node.inputs}, Computed{node.output(), node.origin});
+    if (is_new) return std::nullopt;
+    changes.push_back({Change::Kind::merged, node.origin, entry->second.origin});
+    return entry->second.value;
   });
+  return changes;
 }
 
 }  // namespace ingot

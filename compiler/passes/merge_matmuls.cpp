@@ -84,9 +84,9 @@ Value merged(Value x, const std::vector<Projection>& projections) {
 
 }  // namespace
 
-void merge_matmuls(Graph& graph) {
+Changes merge_matmuls(Graph& graph) {
   const auto sets = find_projections(graph);
-  if (sets.empty()) return;
+  if (sets.empty()) return {};
   std::unordered_map<ValueId, const std::vector<Projection>*> set_starting_at;
   for (const auto& set : sets) set_starting_at[set.front().product] = &set;
 
@@ -95,21 +95,27 @@ void merge_matmuls(Graph& graph) {
     Expr start;
   };
   std::unordered_map<ValueId, Part> parts;
+  std::unordered_map<ValueId, size_t> heirs;
+  Changes changes;
   rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<ValueId> {
     if (!node.definition.defined()) return std::nullopt;
     if (const auto set = set_starting_at.find(node.output()); set != set_starting_at.end()) {
       Part part{merged({builder, node.inputs[0]}, *set->second), 0};
       for (const Projection& projection : *set->second) {
         parts.emplace(projection.result, part);
+        heirs.emplace(projection.product, node.origin);
+        heirs.emplace(projection.result, node.origin);
         part.start = part.start + graph.shape(projection.result).back();
       }
+    }
+    if (const auto heir = heirs.find(node.output()); heir != heirs.end()) {
+      changes.push_back({Change::Kind::in_wider_product, node.origin, heir->second});
     }
     const auto part = parts.find(node.output());
     if (part == parts.end()) return std::nullopt;
     return slice(part->second.whole, -1, part->second.start, graph.shape(node.output()).back()).id();
   });
-  remove_dead_nodes(graph);
-  fold_constants(graph);
+  return clean_up(graph, std::move(changes));
 }
 
 }  // namespace ingot

@@ -1,26 +1,31 @@
-// Graph-to-graph passes. Each is one loop over the nodes, in a file of its own.
+// Graph-to-graph passes. Each is one loop over the nodes, in a file of its own. Those that remove or replace
+// nodes say which.
 #pragma once
 
+#include "compiler/graph/change.hpp"
 #include "compiler/graph/graph.hpp"
 #include "compiler/target/target.hpp"
 
 namespace ingot {
 
 /// Drops the nodes that no output or plan step needs, and frees the constants that nothing reads.
-void remove_dead_nodes(Graph& graph);
+Changes remove_dead_nodes(Graph& graph);
 
 /// Replaces nodes whose inputs are all constants by their results.
-void fold_constants(Graph& graph);
+Changes fold_constants(Graph& graph);
+
+/// Both of these, after a pass that has made `changes`. Gives those and its own.
+Changes clean_up(Graph& graph, Changes changes);
 
 /// Moves a constant factor for each channel, such as a batch norm leaves, into the weights of the convolution
 /// or matrix product before it.
-void fold_batch_norms(Graph& graph);
+Changes fold_batch_norms(Graph& graph);
 
 /// Computes equal nodes once.
-void merge_common_nodes(Graph& graph);
+Changes merge_common_nodes(Graph& graph);
 
 /// Turns products of one input by several constant matrices, such as Q, K and V, into one and slices of it.
-void merge_matmuls(Graph& graph);
+Changes merge_matmuls(Graph& graph);
 
 /// Gives each graph output a value of its own that a kernel writes. The plan depends on this.
 void separate_outputs(Graph& graph);
@@ -32,7 +37,7 @@ void choose_layouts(Graph& graph);
 
 /// Cuts long sums with few results into parts that run side by side, and a second sum over the parts. It
 /// needs the layouts, and chooses them anew.
-void split_reductions(Graph& graph, const Gpu& gpu);
+Changes split_reductions(Graph& graph, const Gpu& gpu);
 
 /// Has the parts of a large concatenation written straight into it.
 void embed_concat_parts(Graph& graph);

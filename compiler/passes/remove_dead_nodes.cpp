@@ -1,11 +1,12 @@
 #include <algorithm>
+#include <iterator>
 #include <ranges>
 
 #include "compiler/passes/passes.hpp"
 
 namespace ingot {
 
-void remove_dead_nodes(Graph& graph) {
+Changes remove_dead_nodes(Graph& graph) {
   std::vector<bool> is_live(graph.values.size());
   for (const Port& output : graph.outputs) is_live[output.value] = true;
   const auto is_needed = [&](const Node& node) {
@@ -16,10 +17,21 @@ void remove_dead_nodes(Graph& graph) {
     if (!is_needed(node)) continue;
     for (const ValueId input : node.inputs) is_live[input] = true;
   }
+  Changes changes;
+  for (const Node& node : graph.nodes) {
+    if (!is_needed(node)) changes.push_back({Change::Kind::dead, node.origin});
+  }
   std::erase_if(graph.nodes, [&](const Node& node) { return !is_needed(node); });
   for (size_t value = 0; value < is_live.size(); ++value) {
     if (!is_live[value]) graph.values[value].constant.reset();
   }
+  return changes;
+}
+
+Changes clean_up(Graph& graph, Changes changes) {
+  for (const auto pass : {remove_dead_nodes, fold_constants})
+    std::ranges::copy(pass(graph), std::back_inserter(changes));
+  return changes;
 }
 
 }  // namespace ingot

@@ -111,7 +111,8 @@ std::optional<Value> split_reduce(Value x, const primitive::Reduce& kind, const 
 
 }  // namespace
 
-void split_reductions(Graph& graph, const Gpu& gpu) {
+Changes split_reductions(Graph& graph, const Gpu& gpu) {
+  Changes changes;
   rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<ValueId> {
     const auto* reduce = node.as<primitive::Reduce>();
     if (reduce == nullptr && !is_heavy(node)) return std::nullopt;
@@ -122,9 +123,12 @@ void split_reductions(Graph& graph, const Gpu& gpu) {
     const std::optional<Value> split = reduce != nullptr ? split_reduce(first, *reduce, result, gpu)
                                        : conv != nullptr ? split_conv(first, last, *conv, result, gpu)
                                                          : split_matmul(first, last, result, gpu);
-    return split ? std::optional(split->id()) : std::nullopt;
+    if (!split) return std::nullopt;
+    changes.push_back({Change::Kind::split, node.origin});
+    return split->id();
   });
   choose_layouts(graph);
+  return changes;
 }
 
 }  // namespace ingot

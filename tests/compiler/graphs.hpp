@@ -55,13 +55,13 @@ struct Draft {
         .carried[0];
   }
 
-  std::string after(void (*pass)(Graph&)) {
+  std::string after(const std::function<void(Graph&)>& pass) {
     pass(graph);
     verify(graph);
     return to_text(graph);
   }
 
-  bool is_left_alone_by(void (*pass)(Graph&)) {
+  bool is_left_alone_by(const std::function<void(Graph&)>& pass) {
     const std::string before = to_text(graph);
     return after(pass) == before;
   }

@@ -1,0 +1,27 @@
+// What a pass did to the model's nodes, for --explain.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace ingot {
+
+/// It concerns one node of the graph, which may be only a part of the model's node.
+struct Change {
+  enum class Kind : uint8_t {
+    dead,
+    folded,
+    merged,      ///< with an equal node
+    in_weights,  ///< of a product, or in the bias after it
+    in_wider_product,
+    split,
+  };
+  Kind kind = Kind::dead;
+  size_t origin = 0;
+  size_t heir = 0;  ///< the origin of the node that now does its work, if there is one
+};
+
+using Changes = std::vector<Change>;
+
+}  // namespace ingot
