@@ -134,7 +134,7 @@ Program scheduled(const Graph& graph, const Fusion& fusion, const Target& target
     for (const Group& group : fusion.groups) {
       const Node& root = group.stages.front().root();
       if (root.is_plan_step()) program.steps.emplace_back(&root);
-      if (auto call = schedule(graph, fusion, group, target, choices)) program.add(std::move(*call));
+      if (auto call = schedule(graph, fusion, group, target, choices)) program.add(std::move(*call), target);
     }
     return program;
   });

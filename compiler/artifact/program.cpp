@@ -3,15 +3,20 @@
 #include <fmt/core.h>
 
 #include "compiler/loop/verify.hpp"
+#include "compiler/safety/capacity.hpp"
+#include "compiler/safety/faults.hpp"
 
 namespace ingot {
 
-void Program::add(Call call) {
+void Program::add(Call call, const Target& target) {
   const auto [entry, is_new] = kernel_numbers_.try_emplace(identity_key(call.kernel), kernels.size());
   if (is_new) {
     kernels.push_back(call.kernel);
     kernels.back().name = fmt::format("{}_{}", call.kernel.name, entry->second);
     verify(kernels.back());
+    refuse_over_capacity(kernels.back(), target);
+    // A user's kernel has been tried thoroughly, as it was written.
+    if (!call.kernel.source) refuse_faults(kernels.back(), Effort::quick);
   }
   constexpr int64_t most_brief_bytes = 64 << 10;
   is_brief.resize(kernels.size(), true);

@@ -6,6 +6,8 @@
 #include "compiler/expr/rewrite.hpp"
 #include "compiler/loop/parse_statements.hpp"
 #include "compiler/loop/verify.hpp"
+#include "compiler/safety/capacity.hpp"
+#include "compiler/safety/faults.hpp"
 
 namespace ingot {
 namespace {
@@ -32,6 +34,14 @@ Exprs sizes_in(const Kernel& kernel) {
     return expr;
   });
   return sizes;
+}
+
+Exprs requirements_in(const Graph& graph) {
+  Exprs conditions;
+  for (const Node& node : graph.nodes) {
+    if (const auto* require = node.as<primitive::Require>()) conditions.push_back(require->condition);
+  }
+  return conditions;
 }
 
 }  // namespace
@@ -70,10 +80,12 @@ Values define_by_loops(Tokens& tokens, const Signature& signature, const Target&
   return add_custom_kernel(std::move(kernel), signature, target);
 }
 
-Values add_custom_kernel(Kernel kernel, const Signature& signature, const Target& /*target*/) {
+Values add_custom_kernel(Kernel kernel, const Signature& signature, const Target& target) {
   kernel.name = kernel_name(signature.name.text);
   kernel.sizes = sizes_in(kernel);
   verify(kernel);
+  refuse_over_capacity(kernel, target);
+  refuse_faults_at_any_size(kernel, requirements_in(signature.graph.graph()));
   Values inputs;
   for (const Signature::Tensor& input : signature.inputs) inputs.push_back(input.value);
   std::vector<TensorType> results;

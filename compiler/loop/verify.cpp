@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "compiler/expr/print.hpp"
@@ -46,7 +47,7 @@ class Verifier {
   void run() {
     for (const Expr size : kernel_.sizes) {
       expect(size.is(Op::size), size, "is passed as a size");
-      declare(size);
+      sizes_.insert(size);
     }
     for (const Buffer& buffer : kernel_.buffers) check_buffer(buffer);
     position_ = kernel_.position;
@@ -105,23 +106,49 @@ class Verifier {
       case Stmt::Kind::assign:
         expect(target.is(Op::variable), target, "is assigned, but is no variable");
         check_expression(target);
+        check_extents_stay(target);
         return check_fit(stmt);
       case Stmt::Kind::store:
         check_place(target);
         expect(buffers_.at(target->name)->scope != Scope::input, target, "is written, but is an input");
+        check_extents_stay(target);
         return check_fit(stmt);
-      case Stmt::Kind::prefetch: return check_place(target);
+      case Stmt::Kind::prefetch:
+        expect(target->lanes == 1, target, "is a vector, which cannot be prefetched");
+        return check_place(target);
       case Stmt::Kind::barrier: return;
       case Stmt::Kind::loop:
         expect(target.is(Op::counter) && is_scalar(target[0], DType::index), target, "cannot count a loop");
         check_expression(target[0]);
-        return check_block(stmt.body, target);
+        return check_loop(stmt);
       case Stmt::Kind::repeat:
       case Stmt::Kind::branch:
         expect(is_scalar(stmt.value, DType::boolean), stmt.value, "is a condition, but is not one boolean");
         check_block(stmt.body);
         return check_block(stmt.otherwise);
     }
+  }
+
+  void check_loop(const Stmt& loop) {
+    const size_t outer = extent_parts_.size();
+    std::unordered_set<Expr> seen;
+    add_extent_parts(loop.target[0], seen);
+    check_block(loop.body, loop.target);
+    extent_parts_.resize(outer);
+  }
+
+  void add_extent_parts(Expr expr, std::unordered_set<Expr>& seen) {
+    const bool can_change = expr->contains(Op::variable) || expr->contains(Op::load);
+    if (!can_change || expr.is(Op::counter) || !seen.insert(expr).second) return;
+    if (expr.is(Op::variable) || expr.is(Op::load)) extent_parts_.push_back(expr);
+    for (const Expr operand : expr->operands) add_extent_parts(operand, seen);
+  }
+
+  /// The simplifier takes a counter to be below its extent throughout the loop.
+  void check_extents_stay(Expr written) const {
+    const auto is_hit = [&](Expr part) { return part->op == written->op && part->name == written->name; };
+    expect(std::ranges::none_of(extent_parts_, is_hit), written,
+           "may change the extent of a loop around it; copy the extent with a let first");
   }
 
   void check_place(Expr place) {
@@ -137,6 +164,7 @@ class Verifier {
 
   void check_expression(Expr expr) {
     if (expr.is(Op::constant) || std::exchange(checked_in_[expr], statement_) == statement_) return;
+    if (expr.is(Op::size)) return expect(sizes_.contains(expr), expr, "is used where it is not declared");
     if (is_named(expr->op)) {
       const Exprs& meanings = visible_[expr->name];
       return expect(!meanings.empty() && meanings.back() == expr, expr, "is used where it is not declared");
@@ -158,6 +186,8 @@ class Verifier {
   std::unordered_map<std::string_view, const Buffer*> buffers_;
   std::unordered_map<std::string_view, Exprs> visible_;  ///< each name's declarations, the innermost last
   Exprs declared_;
+  std::unordered_set<Expr> sizes_;  ///< apart from the other names, since a model chooses these
+  Exprs extent_parts_;              ///< the variables and loads in the extents of the loops around
   std::unordered_map<Expr, size_t> checked_in_;  ///< the last statement in which it was
   size_t statement_ = 1;
   Position position_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/loop/bind_tasks.hpp"
+#include "compiler/safety/capacity.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/target/gpu_cost_model.hpp"
@@ -77,7 +78,8 @@ bool can_run(const Call& call, const Gpu& gpu) {
 }
 
 Call with_tasks_as_threads(Call call, const Gpu& gpu) {
-  const int64_t threads = choose_block_size(gpu, estimate(call.tasks));
+  int64_t threads = choose_block_size(gpu, estimate(call.tasks));
+  while (threads > 1 && threads * local_bytes(call.kernel) > most_local_bytes_in_block) threads /= 2;
   call.kernel = with_tasks_as_threads(std::move(call.kernel), threads);
   call.tasks = ceil_div(call.tasks, threads);
   return call;

@@ -1,0 +1,109 @@
+#include "compiler/safety/faults.hpp"
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "compiler/expr/print.hpp"
+#include "compiler/safety/access_position.hpp"
+#include "compiler/safety/witnesses.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot {
+namespace {
+
+constexpr std::array quick_coverage{Coverage{.steps = 2'000}};
+constexpr std::array thorough_coverage{
+    Coverage{.tasks = 2, .threads = 2, .rounds = 1, .steps = 20'000},
+    Coverage{.tasks = 1, .threads = 1, .rounds = 256, .steps = 50'000},
+    Coverage{.tasks = 1, .threads = 128, .rounds = 2, .steps = 2'000},
+    Coverage{.tasks = 128, .threads = 1, .rounds = 1, .steps = 1'000},
+};
+
+std::vector<Fault> faults_at(const Kernel& kernel, const Sizes& sizes, std::span<const Coverage> coverages) {
+  std::vector<Fault> faults;
+  for (const Coverage coverage : coverages) find_faults(kernel, sizes, coverage, faults);
+  return faults;
+}
+
+[[noreturn]] void reject(const Kernel& kernel, const Fault& fault, const Sizes& sizes) {
+  const auto setting = [&](Expr size) { return fmt::format("{} = {}", to_text(size), sizes.at(size)); };
+  const std::string when = sizes.empty() ? "" : fmt::format(" (when {})", join(kernel.sizes, ", ", setting));
+  const bool has_text = kernel.source && fault.access.defined();
+  kernel.reject(has_text ? position_of(fault.access, *fault.stmt, *kernel.source) : fault.stmt->position,
+                fault.message + when);
+}
+
+struct Sample {
+  Sizes sizes;
+  int64_t tasks = 0;
+  bool is_roomy = true;  ///< enough for two tasks or threads to have work
+
+  [[nodiscard]] bool can_show(const Fault& fault) const {
+    if (fault.kind == Fault::Kind::overrun || fault.kind == Fault::Kind::broken_promise) return true;
+    return is_roomy && (fault.kind != Fault::Kind::task_race || tasks > 1);
+  }
+};
+
+/// A kernel may be meant for sizes that are small, large, round, equal or ordered, and not say so. There is
+/// a sample for each, so that it is not refused.
+std::vector<Sample> samples_for(const Kernel& kernel, const Exprs& requirements) {
+  std::vector<Sample> samples;
+  const auto add = [&](auto size_at, bool is_roomy = true) {
+    Sizes sizes;
+    for (size_t i = 0; i < kernel.sizes.size(); ++i) sizes[kernel.sizes[i]] = size_at(i);
+    const int64_t tasks = value_at(sizes, kernel.task_count()).value_or(0);
+    const auto is_broken = [&](Expr requirement) { return value_at(sizes, requirement) == 0; };
+    const auto overflows = [&](const Buffer& buffer) { return !value_at(sizes, buffer.extent); };
+    if (tasks <= 0 || std::ranges::any_of(requirements, is_broken) ||
+        std::ranges::any_of(kernel.buffers, overflows))
+      return false;
+    samples.push_back({std::move(sizes), tasks, is_roomy});
+    return true;
+  };
+  const auto all = [](int64_t size) { return [size](size_t) { return size; }; };
+  add([](size_t i) { return static_cast<int64_t>(37 + 4 * i); });
+  add([&](size_t i) { return static_cast<int64_t>(97 + 4 * (kernel.sizes.size() - i)); });
+  constexpr int64_t small = 64;
+  for (int64_t size = small; size > 0 && !add(all(size));) --size;
+  for (int64_t size = 1; size <= small && !add(all(size), false);) ++size;
+  for (const int64_t round : {1024, 5040}) add(all(round));
+  return samples;
+}
+
+}  // namespace
+
+void refuse_faults(const Kernel& kernel, Effort effort) {
+  const auto coverages =
+      effort == Effort::quick ? std::span<const Coverage>(quick_coverage) : thorough_coverage;
+  const std::vector<Fault> faults = faults_at(kernel, {}, coverages);
+  if (!faults.empty()) reject(kernel, faults.front(), {});
+}
+
+void refuse_faults_at_any_size(const Kernel& kernel, const Exprs& requirements) {
+  const std::vector<Sample> samples =
+      kernel.sizes.empty() ? std::vector<Sample>() : samples_for(kernel, requirements);
+  if (samples.empty()) return refuse_faults(kernel, Effort::thorough);
+
+  std::vector<std::optional<std::vector<Fault>>> found(samples.size());
+  const auto faults_in = [&](size_t i) -> const std::vector<Fault>& {
+    return found[i] ? *found[i] : found[i].emplace(faults_at(kernel, samples[i].sizes, thorough_coverage));
+  };
+  const auto is_in_all = [&](const Fault& fault) {
+    for (size_t i = 0; i < samples.size(); ++i) {
+      const auto is_same = [&](const Fault& other) { return other.is_like(fault); };
+      if (samples[i].can_show(fault) && std::ranges::none_of(faults_in(i), is_same)) return false;
+    }
+    return true;
+  };
+  // What shows in all shows in any one that has room for every kind of fault.
+  const auto ample =
+      std::ranges::find_if(samples, [](const Sample& sample) { return sample.is_roomy && sample.tasks > 1; });
+  const size_t first = ample == samples.end() ? 0 : ample - samples.begin();
+  for (const Fault& fault : faults_in(first)) {
+    if (is_in_all(fault)) reject(kernel, fault, samples[first].sizes);
+  }
+}
+
+}  // namespace ingot
