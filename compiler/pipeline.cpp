@@ -21,6 +21,7 @@
 #include "compiler/loop/print.hpp"
 #include "compiler/onnx/importer.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/safety/capacity.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
 #include "compiler/schedule/schedule.hpp"
 #include "compiler/stages.hpp"
@@ -134,8 +135,9 @@ Program scheduled(const Graph& graph, const Fusion& fusion, const Target& target
     for (const Group& group : fusion.groups) {
       const Node& root = group.stages.front().root();
       if (root.is_plan_step()) program.steps.emplace_back(&root);
-      if (auto call = schedule(graph, fusion, group, target, choices)) program.add(std::move(*call), target);
+      if (auto call = schedule(graph, fusion, group, target, choices)) program.add(std::move(*call));
     }
+    for (const Kernel& kernel : program.kernels) refuse_over_capacity(kernel, target);
     return program;
   });
 }

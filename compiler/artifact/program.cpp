@@ -3,20 +3,19 @@
 #include <fmt/core.h>
 
 #include "compiler/loop/verify.hpp"
-#include "compiler/safety/capacity.hpp"
 #include "compiler/safety/faults.hpp"
+#include "compiler/safety/guard.hpp"
 
 namespace ingot {
 
-void Program::add(Call call, const Target& target) {
+void Program::add(Call call) {
   const auto [entry, is_new] = kernel_numbers_.try_emplace(identity_key(call.kernel), kernels.size());
   if (is_new) {
     kernels.push_back(call.kernel);
     kernels.back().name = fmt::format("{}_{}", call.kernel.name, entry->second);
     verify(kernels.back());
-    refuse_over_capacity(kernels.back(), target);
-    // A user's kernel has been tried thoroughly, as it was written.
-    if (!call.kernel.source) refuse_faults(kernels.back(), Effort::quick);
+    // A user's kernel and a guarded one have been tried thoroughly, as they were before.
+    if (!call.kernel.source && guard_count(call.kernel) == 0) refuse_faults(kernels.back(), Effort::quick);
   }
   constexpr int64_t most_brief_bytes = 64 << 10;
   is_brief.resize(kernels.size(), true);

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "compiler/schedule/call.hpp"
-#include "compiler/target/target.hpp"
 
 namespace ingot {
 
@@ -33,8 +32,7 @@ struct Program {
   std::vector<ValueId> fault_records;       ///< never overwritten: a GPU's errors surface much later
   int64_t guard_bytes = 0;                  ///< kept free before and after each value that is not a port
 
-  /// Verifies the call's kernel, if it is new.
-  void add(Call call, const Target& target);
+  void add(Call call);
   [[nodiscard]] bool is_on_gpu(ValueId value) const { return has_gpu && !host_values.contains(value); }
 
  private:

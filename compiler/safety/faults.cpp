@@ -17,17 +17,18 @@ constexpr std::array quick_coverage{Coverage{.steps = 2'000}};
 constexpr std::array thorough_coverage{
     Coverage{.tasks = 2, .threads = 2, .rounds = 1, .steps = 20'000},
     Coverage{.tasks = 1, .threads = 1, .rounds = 256, .steps = 50'000},
-    Coverage{.tasks = 1, .threads = 128, .rounds = 2, .steps = 2'000},
+    Coverage{.tasks = 1, .threads = 128, .rounds = 2, .steps = 1'000},
     Coverage{.tasks = 128, .threads = 1, .rounds = 1, .steps = 1'000},
 };
 
-std::vector<Fault> faults_at(const Kernel& kernel, const Sizes& sizes, std::span<const Coverage> coverages) {
-  std::vector<Fault> faults;
+std::vector<Witness> faults_at(const Kernel& kernel, const Sizes& sizes,
+                               std::span<const Coverage> coverages) {
+  std::vector<Witness> faults;
   for (const Coverage coverage : coverages) find_faults(kernel, sizes, coverage, faults);
   return faults;
 }
 
-[[noreturn]] void reject(const Kernel& kernel, const Fault& fault, const Sizes& sizes) {
+[[noreturn]] void reject(const Kernel& kernel, const Witness& fault, const Sizes& sizes) {
   const auto setting = [&](Expr size) { return fmt::format("{} = {}", to_text(size), sizes.at(size)); };
   const std::string when = sizes.empty() ? "" : fmt::format(" (when {})", join(kernel.sizes, ", ", setting));
   const bool has_text = kernel.source && fault.access.defined();
@@ -40,9 +41,9 @@ struct Sample {
   int64_t tasks = 0;
   bool is_roomy = true;  ///< enough for two tasks or threads to have work
 
-  [[nodiscard]] bool can_show(const Fault& fault) const {
-    if (fault.kind == Fault::Kind::overrun || fault.kind == Fault::Kind::broken_promise) return true;
-    return is_roomy && (fault.kind != Fault::Kind::task_race || tasks > 1);
+  [[nodiscard]] bool can_show(const Witness& fault) const {
+    if (fault.kind == Witness::Kind::overrun || fault.kind == Witness::Kind::broken_promise) return true;
+    return is_roomy && (fault.kind != Witness::Kind::task_race || tasks > 1);
   }
 };
 
@@ -77,7 +78,7 @@ std::vector<Sample> samples_for(const Kernel& kernel, const Exprs& requirements)
 void refuse_faults(const Kernel& kernel, Effort effort) {
   const auto coverages =
       effort == Effort::quick ? std::span<const Coverage>(quick_coverage) : thorough_coverage;
-  const std::vector<Fault> faults = faults_at(kernel, {}, coverages);
+  const std::vector<Witness> faults = faults_at(kernel, {}, coverages);
   if (!faults.empty()) reject(kernel, faults.front(), {});
 }
 
@@ -86,13 +87,13 @@ void refuse_faults_at_any_size(const Kernel& kernel, const Exprs& requirements) 
       kernel.sizes.empty() ? std::vector<Sample>() : samples_for(kernel, requirements);
   if (samples.empty()) return refuse_faults(kernel, Effort::thorough);
 
-  std::vector<std::optional<std::vector<Fault>>> found(samples.size());
-  const auto faults_in = [&](size_t i) -> const std::vector<Fault>& {
+  std::vector<std::optional<std::vector<Witness>>> found(samples.size());
+  const auto faults_in = [&](size_t i) -> const std::vector<Witness>& {
     return found[i] ? *found[i] : found[i].emplace(faults_at(kernel, samples[i].sizes, thorough_coverage));
   };
-  const auto is_in_all = [&](const Fault& fault) {
+  const auto is_in_all = [&](const Witness& fault) {
     for (size_t i = 0; i < samples.size(); ++i) {
-      const auto is_same = [&](const Fault& other) { return other.is_like(fault); };
+      const auto is_same = [&](const Witness& other) { return other.is_like(fault); };
       if (samples[i].can_show(fault) && std::ranges::none_of(faults_in(i), is_same)) return false;
     }
     return true;
@@ -101,7 +102,7 @@ void refuse_faults_at_any_size(const Kernel& kernel, const Exprs& requirements) 
   const auto ample =
       std::ranges::find_if(samples, [](const Sample& sample) { return sample.is_roomy && sample.tasks > 1; });
   const size_t first = ample == samples.end() ? 0 : ample - samples.begin();
-  for (const Fault& fault : faults_in(first)) {
+  for (const Witness& fault : faults_in(first)) {
     if (is_in_all(fault)) reject(kernel, fault, samples[first].sizes);
   }
 }

@@ -51,7 +51,7 @@ class Users {
 
 class Search {
  public:
-  Search(const Kernel& kernel, const Sizes& sizes, Coverage coverage, std::vector<Fault>& faults)
+  Search(const Kernel& kernel, const Sizes& sizes, Coverage coverage, std::vector<Witness>& faults)
       : kernel_(kernel), coverage_(coverage), dry_run_(kernel, sizes), faults_(faults) {
     for (const Buffer& buffer : kernel.buffers)
       memory_[buffer.name] = {&buffer, value_at(sizes, buffer.extent)};
@@ -71,7 +71,7 @@ class Search {
       // The compiler's own kernels make promises that hold only where their value is used.
       if (!kernel_.source) continue;
       for (const Visit& promise : trace.broken_promises) {
-        report({Fault::Kind::broken_promise, promise.stmt}, [&] {
+        report({Witness::Kind::broken_promise, promise.stmt}, [&] {
           return fmt::format("{} gives {} the value {}, which is not in {}", who(),
                              in_quotes(promise.place->name), promise.offset, to_text(promise.place[0]));
         });
@@ -86,8 +86,8 @@ class Search {
   };
 
   template <class Describe>
-  void report(Fault fault, Describe describe) {
-    if (std::ranges::any_of(faults_, [&](const Fault& known) { return known.is_like(fault); })) return;
+  void report(Witness fault, Describe describe) {
+    if (std::ranges::any_of(faults_, [&](const Witness& known) { return known.is_like(fault); })) return;
     fault.message = describe();
     faults_.push_back(std::move(fault));
   }
@@ -102,7 +102,7 @@ class Search {
     const auto [theirs, mine] = std::ranges::mismatch(first, own);
     if (theirs != first.end() && mine != own.end() && theirs->is_certain && mine->is_certain) {
       const bool is_mine = theirs->stmt == nullptr;
-      report({Fault::Kind::lone_barrier, is_mine ? mine->stmt : theirs->stmt}, [&, is_mine] {
+      report({Witness::Kind::lone_barrier, is_mine ? mine->stmt : theirs->stmt}, [&, is_mine] {
         return fmt::format("thread {} of task {} waits at this barrier, but thread {} does not come to it",
                            is_mine ? thread_ : 0, task_, is_mine ? 0 : thread_);
       });
@@ -117,7 +117,7 @@ class Search {
       return fmt::format("element {} of {}", visit.offset, in_quotes(buffer.name));
     };
     if (visit.offset < 0 || (memory.extent && visit.offset >= *memory.extent)) {
-      return report({Fault::Kind::overrun, visit.stmt, visit.place}, [&] {
+      return report({Witness::Kind::overrun, visit.stmt, visit.place}, [&] {
         return fmt::format(
             "{} {} {}, which has {}", who(), verb_of(visit), element(),
             memory.extent ? counted(*memory.extent, "element") : to_text(buffer.extent) + " elements");
@@ -130,7 +130,7 @@ class Search {
     };
     if (buffer.scope == Scope::output) {
       if (const Users::Use* other = tasks_.clash(task_, visit, buffer, 0)) {
-        report({Fault::Kind::task_race, visit.stmt, visit.place}, [&] {
+        report({Witness::Kind::task_race, visit.stmt, visit.place}, [&] {
           return fmt::format("tasks race: task {} {} {}, which task {}", task_, verb_of(visit), element(),
                              earlier(*other));
         });
@@ -139,7 +139,7 @@ class Search {
     const bool is_common = buffer.scope == Scope::output || buffer.scope == Scope::shared;
     if (!is_common || threads == nullptr || kernel_.thread_count() == 1) return;
     if (const Users::Use* other = threads->clash(thread_, visit, buffer, visit.phase)) {
-      report({Fault::Kind::thread_race, visit.stmt, visit.place}, [&] {
+      report({Witness::Kind::thread_race, visit.stmt, visit.place}, [&] {
         return fmt::format("threads race: {} {} {}, which thread {}, with no barrier between", who(),
                            verb_of(visit), element(), earlier(*other));
       });
@@ -149,7 +149,7 @@ class Search {
   const Kernel& kernel_;
   Coverage coverage_;
   DryRun dry_run_;
-  std::vector<Fault>& faults_;
+  std::vector<Witness>& faults_;
   std::unordered_map<std::string_view, Memory> memory_;
   Users tasks_;
   int64_t task_ = 0;
@@ -169,15 +169,15 @@ std::optional<int64_t> value_at(const Sizes& sizes, Expr formula) try {
   return std::nullopt;
 }
 
-bool Fault::is_like(const Fault& other) const {
-  const auto place = [](const Fault& fault) {
+bool Witness::is_like(const Witness& other) const {
+  const auto place = [](const Witness& fault) {
     return std::tuple(fault.kind, fault.stmt->position.line, fault.stmt->position.column,
                       fault.access.defined() ? std::string_view(fault.access->name) : "");
   };
   return place(*this) == place(other);
 }
 
-void find_faults(const Kernel& kernel, const Sizes& sizes, Coverage coverage, std::vector<Fault>& faults) {
+void find_faults(const Kernel& kernel, const Sizes& sizes, Coverage coverage, std::vector<Witness>& faults) {
   Search search(kernel, sizes, coverage, faults);
   for (const int64_t task : both_ends(value_at(sizes, kernel.task_count()).value_or(1), coverage.tasks))
     search.run_task(task);

@@ -14,7 +14,7 @@ using Sizes = std::unordered_map<Expr, int64_t>;
 /// The value of a formula of sizes, if those are all given and it does not overflow.
 std::optional<int64_t> value_at(const Sizes& sizes, Expr formula);
 
-struct Fault {
+struct Witness {
   enum class Kind : uint8_t { overrun, broken_promise, task_race, thread_race, lone_barrier };
 
   Kind kind = Kind::overrun;
@@ -23,7 +23,7 @@ struct Fault {
   std::string message;
 
   /// Whether both blame the same words of the source, which may have become several statements.
-  [[nodiscard]] bool is_like(const Fault& other) const;
+  [[nodiscard]] bool is_like(const Witness& other) const;
 };
 
 /// How many of the first, and as many of the last, to run.
@@ -35,6 +35,6 @@ struct Coverage {
 };
 
 /// Adds to `faults` those that are not like one of them. With an unknown number of tasks, runs the first.
-void find_faults(const Kernel& kernel, const Sizes& sizes, Coverage coverage, std::vector<Fault>& faults);
+void find_faults(const Kernel& kernel, const Sizes& sizes, Coverage coverage, std::vector<Witness>& faults);
 
 }  // namespace ingot

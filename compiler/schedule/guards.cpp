@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "compiler/safety/faults.hpp"
 #include "compiler/safety/guard.hpp"
 #include "compiler/safety/poison.hpp"
 #include "compiler/schedule/size_parameters.hpp"
@@ -39,6 +40,7 @@ std::string message_of(const Guard& guard, const Call& call, const Graph& graph)
 }  // namespace
 
 Call with_guards(Call call, const Graph& graph, bool poisons_buffers) {
+  if (!call.kernel.source) refuse_faults(call.kernel, Effort::thorough);
   auto [kernel, guards] = guarded(with_size_formulas(call.kernel, call.sizes), std::ssize(call.errors) + 1);
   for (const Guard& guard : guards) call.errors.push_back(message_of(guard, call, graph));
   if (!guards.empty()) {

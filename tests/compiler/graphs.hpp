@@ -72,7 +72,7 @@ inline Program scheduled(const Graph& graph, const Fusion& fusion, const Target&
   for (const Group& group : fusion.groups) {
     const Node& root = group.stages.front().root();
     if (root.is_plan_step()) program.steps.emplace_back(&root);
-    if (auto call = schedule(graph, fusion, group, target, {})) program.add(std::move(*call), target);
+    if (auto call = schedule(graph, fusion, group, target, {})) program.add(std::move(*call));
   }
   return program;
 }

@@ -42,7 +42,7 @@ void schedule_operator(const KernelFiles& files, const Tokens& tokens, const Tar
   const Fusion fusion = fuse(graph);
   Program program;
   for (const Group& group : fusion.groups) {
-    if (auto call = schedule(graph, fusion, group, target, {})) program.add(std::move(*call), target);
+    if (auto call = schedule(graph, fusion, group, target, {})) program.add(std::move(*call));
   }
 } catch (const Error&) {
   return;
