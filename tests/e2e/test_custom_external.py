@@ -115,9 +115,7 @@ def everything():
         at = NonZero(x)  places = com.acme.Lookup(t, at)
         described = com.acme.Describe<i = -5, s = "é", is = [1, 2, 3], fs = [1.0]>()"""
     x, base = normal(3, 4), normal(4)
-    case = with_table(
-        text, x=x, base=constant(base), one=[1.0], many=[1 << 17], rounds=np.int64(4), yes=True
-    )
+    case = with_table(text, x=x, base=constant(base), one=[1.0], many=[1 << 17], rounds=np.int64(4), yes=True)
     (floats,) = (entry for entry in case.model.graph.node[-1].attribute if entry.name == "fs")
     floats.floats[:] = [np.nan, -np.inf, 1e-40, 3]
     a = base * (1 << 18)
@@ -129,13 +127,14 @@ def everything():
         "last": x + 6,
         "found": looked_up(np.arange(4), 0),
         "places": looked_up(np.array(x.nonzero()), 0),
-        "described": np.float32([0, -5, 1, 0.1, 2, 195, 169, 3, 1, 2, 3, 4, *floats.floats]).astype(np.float64),
+        "described": np.array([0, -5, 1, np.float32(0.1), 2, *"é".encode(), 3, 1, 2, 3, 4, *floats.floats]),
     }
 
 
 def test_everything_on_the_cpu(probes):
     case, expected = everything()
     check(case, flags=probes, expected=expected, free=[3])
+    assert_close(compile_case(case, f"{probes} --checked").run(case.inputs), expected)
 
 
 def test_everything_takes_host_tensors_on_a_gpu(probes, gpu):

@@ -92,7 +92,7 @@ class RunOptions(Structure):
 
 
 class Model:
-    """A Model and its Contexts, which a `with` statement releases. Runs take `context`, at first the first."""
+    """A Model and its Contexts, which a `with` statement releases. Runs take `context`."""
 
     def __init__(self, pair, device=(0, 0), device_context=None, contexts=1):
         model, self.contexts = c_void_p(), [c_void_p() for _ in range(contexts)]
