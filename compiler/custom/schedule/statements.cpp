@@ -15,14 +15,23 @@ Block in_round(const Block& body, Expr counter, int64_t round) {
   return rewritten(body, std::ref(replace));
 }
 
-Block unrolled(const Loop& loop, const Block& body) {
-  constexpr int64_t most_operations = 1 << 13;
-  int64_t operations = 1;
-  for_each_statement(body, [&](const Stmt& stmt) {
-    operations += 1 + (stmt.value.defined() ? operation_count(stmt.value) : 0);
+/// Index arithmetic counts too: each copy of it has to be simplified.
+int64_t operations_in(const Block& block) {
+  int64_t count = 1;
+  rewritten(block, [&](Expr expr) {
+    count += operation_count(expr);
+    return Rewriter([&](Expr part, Rewriter&) {
+      count += part.dtype() == DType::index ? 1 : 0;
+      return part.is(Op::counter) ? std::optional(part) : std::nullopt;
+    })(expr);
   });
+  return count;
+}
+
+Block unrolled(const Loop& loop, const Block& body) {
+  constexpr int64_t most_operations = 1 << 14;
   const int64_t extent = constant_extent(loop);
-  if (extent > most_operations / operations)
+  if (extent > most_operations / operations_in(body))
     loop.name.fail(fmt::format("unrolling this loop gives more than {} operations", most_operations));
   Block result;
   for (int64_t round = 0; round < extent; ++round) append(result, in_round(body, loop.counter, round));
