@@ -63,9 +63,9 @@ class Boarding {
                    stage.placement->depth, placed_.at(id)};
     }
     if (stage.placement || stage.is_root()) return std::nullopt;
-    Rider rider{id, line.element, 0, Follows(line.counters.size())};
+    Rider rider{id, stage.element, 0, Follows(line.counters.size())};
     bool reads_placed = false;
-    for (const TensorId source : tensors_in({line.element})) {
+    for (const TensorId source : tensors_in({stage.element})) {
       if (source < root_ && stages_.root_of(source) != root_)
         continue;  // it is ready before the kernel starts
       if (!placed_.contains(source) || !follow_read(rider, source)) return std::nullopt;

@@ -20,8 +20,8 @@ bool is_cheap(Expr element) {
 }
 
 /// Gives loops to the reduction, if there is just one that is always evaluated.
-void take_apart(Stage& stage) {
-  stage.finish = stage.line.element;
+void set_element(Stage& stage, Expr element) {
+  stage.element = stage.finish = element;
   Exprs outermost;
   Rewriter([&](Expr part, Rewriter&) -> std::optional<Expr> {
     if (part.is(Op::reduce)) outermost.push_back(part);
@@ -82,17 +82,15 @@ class Placer {
   void inline_all_but(const std::set<TensorId>& named) {
     std::set<TensorId> inlined;
     Rewriter expand = replacing(Op::element, [&](Expr read) {
-      const TensorLine& line = all_[read->payload.integer].line;
-      return inlined.contains(read->payload.integer)
-                 ? substituting(line.counters, read->operands)(line.element)
-                 : read;
+      if (!inlined.contains(read->payload.integer)) return read;
+      const Stage& source = all_[read->payload.integer];
+      return substituting(source.line.counters, read->operands)(source.element);
     });
     for (TensorId id = 0; id < all_.size(); ++id) {
-      TensorLine& line = all_[id].line;
-      if (!line.element.defined()) continue;
-      line.element = expand(line.element);
-      if (!line.output && !named.contains(id) && is_cheap(line.element)) inlined.insert(id);
-      take_apart(all_[id]);
+      Stage& stage = all_[id];
+      if (!stage.line.element.defined()) continue;
+      set_element(stage, expand(stage.line.element));
+      if (!stage.line.output && !named.contains(id) && is_cheap(stage.element)) inlined.insert(id);
     }
   }
 
@@ -145,7 +143,7 @@ class Placer {
     for (const Expr size : line.type.shape)
       line.counters.push_back(counter(std::to_string(line.counters.size()), size));
     line.element = element(static_cast<int64_t>(source), line.type.dtype, line.counters);
-    take_apart(all_.emplace_back(Stage{line}));
+    set_element(all_.emplace_back(Stage{line}), line.element);
     place(copy, directive);
 
     const Placement& loop = *all_[copy].placement;

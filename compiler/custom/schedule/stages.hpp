@@ -29,6 +29,7 @@ struct Stage {
   Schedule directives;  ///< that name its loops
   std::optional<Placement> placement;
   std::vector<Rider> riders;
+  Expr element;  ///< the line's, with small lines inlined
 
   // The reduction that has loops, if there is one. The element is `finish`, with `total` standing for it.
   Exprs reduced;
