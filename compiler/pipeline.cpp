@@ -102,6 +102,7 @@ Graph optimized_graph(const std::string& model_path, const Target& target, const
           {std::string(pass.name), pass.run != nullptr ? pass.run(old) : pass.run_for_gpu(old, *target.gpu)});
     });
   }
+  if (options.is_checked) run("", copy_external_outputs);
   return graph;
 }
 

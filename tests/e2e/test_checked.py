@@ -1,6 +1,10 @@
-"""Guards in users' kernels, and --checked (docs/checked.md)."""
+"""Guards in users' kernels, and --checked (docs/checked.md).
+
+For a long run: INGOT_SEEDS=0:100 pytest tests/e2e/test_checked.py -k "random and llvm"
+"""
 
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +14,10 @@ from harness import assert_close, compile_case, graph, ingot, normal, reference,
 from harness.arrays import save_npz
 from harness.custom import check_custom, custom, kernel_file
 from random_graphs import random_graph
+from test_custom_external import compile_c
 from test_random_graphs import assert_near
+
+SEEDS = range(*map(int, os.environ.get("INGOT_SEEDS", "100:102").split(":")))
 
 
 @pytest.fixture(params=["llvm", "cuda", "opencl"])
@@ -100,6 +107,28 @@ def test_what_was_never_written_is_nan(build):
     assert_close(outputs, {"y0": np.full((5, 4), np.nan, np.float32), "y1": np.full(300, np.nan, np.float16)})
 
 
+STRAY = """
+#include <ingot/external.h>
+int32_t stray(IngotCall* call) {
+  ((float*)call->outputs[0].data)[*(const int64_t*)call->inputs[1].data] = 1;
+  return 0;
+}"""
+
+
+@pytest.mark.parametrize("free", [[], [5]], ids=["arena", "block"])
+def test_an_external_function_that_strays_is_caught(free):
+    Path("stray.c").write_text(STRAY)
+    compile_c("stray.c", "-c")
+    kernels = kernel_file("input x: float32[n]\ninput at: int64[1]\noutput y: float32[n]\nextern stray")
+    x = normal(5)
+    pair = compile_case(custom(x, np.int64([0])).freed(free), f"{kernels} --link stray.o --checked")
+    assert_close(pair.run({"x0": x, "x1": np.int64([4])}), {"y0": np.float32([np.nan] * 4 + [1])})
+    for index in [5, -1, 68, -64]:
+        save_npz("bad.npz", {"x0": x, "x1": np.int64([index])})
+        message = f'node "op", its external function: a write to "y0" .* guard zone: index {index}, extent 5'
+        refused("run model.json -i bad.npz", message)
+
+
 def test_the_widest_vectors_are_guarded_too():
     body = """
         input x: float64[n]
@@ -129,17 +158,9 @@ def test_verify_takes_the_flag(small):
     ingot("verify model.onnx --checked")
 
 
-def check_random_graph(build, seed):
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_graph(build, seed):
     cases = random_graph(seed).cases()
     pair = build(cases[0], "--checked")
     for case in cases:
         assert_near(pair.run(case.inputs), reference(case))
-
-
-@pytest.mark.parametrize("seed", range(100, 104))
-def test_a_random_graph(seed):
-    check_random_graph(compile_case, seed)
-
-
-def test_a_random_graph_on_each_device(build):
-    check_random_graph(build, 104)
