@@ -13,7 +13,8 @@ fixed_and_free = pytest.mark.parametrize("is_free", [False, True], ids=["fixed",
 def samples():
     """No split divides any of the sizes."""
     return graph(
-        "product = com.acme.TiledMatMul(a, b)  blurred = com.acme.Blur(image)  y, scale = com.acme.ScaledRows(x)",
+        "product = com.acme.TiledMatMul(a, b)  blurred = com.acme.Blur(image)"
+        "  y, scale = com.acme.ScaledRows(x)",
         a=normal(19, 37),
         b=normal(37, 21),
         image=normal(13, 35),
