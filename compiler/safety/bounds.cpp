@@ -29,8 +29,6 @@ using Guesses = std::set<std::pair<const Stmt*, Guess>>;  ///< by the variable's
 class Prover {
  public:
   Prover(const Kernel& kernel, Guesses& refuted) : refuted_(refuted) {
-    for (const Expr size : kernel.sizes)
-      meanings_.declare(size, {facts_.unknown({size->bounds.low, size->bounds.high})});
     for (const Buffer& buffer : kernel.buffers) {
       constexpr int64_t most_elements = int64_t{1} << 48U;  // that any memory holds
       extents_[buffer.name] = meanings_.of(buffer.extent).value;

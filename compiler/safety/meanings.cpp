@@ -87,7 +87,7 @@ Meaning Meanings::of(Expr expr) {
   if (const auto found = cache_.find(expr); found != cache_.end()) return found->second;
   Meaning meaning;
   try {
-    if (is_named(expr->op)) {
+    if (expr.is(Op::counter) || expr.is(Op::variable)) {
       meaning = names_.at(expr).back();
     } else {
       meaning = dtype == DType::boolean ? of_boolean(expr) : Meaning{of_integer(expr)};
@@ -161,6 +161,7 @@ Polynomial Meanings::of_integer(Expr expr) {
   const DType dtype = expr.dtype();
   switch (expr->op) {
     case Op::constant: return number(expr->payload.integer);
+    case Op::size: return size(expr);
     case Op::splat: return of(expr[0]).value;
     case Op::check: return of(expr[1]).value;
     case Op::select: return choice(of(expr[0]), exact(expr[1]), exact(expr[2]));
@@ -213,6 +214,13 @@ Polynomial Meanings::of_index(Expr expr) {
     case Op::bit_xor: return bitwise(expr->op, exact(expr[0]), exact(expr[1]));
     default: return anything(DType::index);
   }
+}
+
+/// A size is as old as a constant, whenever it is first met.
+Polynomial Meanings::size(Expr name) {
+  if (!sizes_.contains(name))
+    sizes_[name] = facts_.unknown({name->bounds.low, name->bounds.high}, {number(0)});
+  return sizes_[name];
 }
 
 Polynomial Meanings::lane(int lanes) {

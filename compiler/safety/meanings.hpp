@@ -67,6 +67,7 @@ class Meanings {
   Meaning of_comparison(Expr expr);
   Polynomial of_integer(Expr expr);
   Polynomial of_index(Expr expr);
+  Polynomial size(Expr name);
   Polynomial lane(int lanes);
   Polynomial extreme(Op op, const Polynomial& a, const Polynomial& b);
   Polynomial loaded(Expr load);
@@ -87,6 +88,7 @@ class Meanings {
   std::unordered_map<Expr, Polynomial> made_;  ///< by `once`
   Exprs keys_;
   std::unordered_map<Expr, Flag> flags_;  ///< by their unknowns
+  std::unordered_map<Expr, Polynomial> sizes_;
   std::unordered_map<int, Polynomial> lanes_;
   std::unordered_map<Expr, Meaning> cache_;
 };
