@@ -79,7 +79,13 @@ def test_a_users_kernel_is_always_guarded(build):
 
 
 def test_the_first_of_two_calls_to_fail_keeps_its_index(build):
-    body = "input x: float32[n]\ninput at: int64[1]\noutput y: float32[1]\nparallel i in 1 {\ny[0] = x[at[0]]\n}"
+    body = """
+        input x: float32[n]
+        input at: int64[1]
+        output y: float32[1]
+        parallel i in 1 {
+          y[0] = x[at[0]]
+        }"""
     text = "[first] a = com.acme.Op(x, i)  [second] y = com.acme.Op(a, j)"
     case = graph(text, x=normal(1), i=np.int64([5]), j=np.int64([7]))
     build(case, kernel_file(body))
