@@ -160,9 +160,11 @@ bool try_random_schedule(uint64_t seed) {
   } catch (const SourceError& error) {
     const std::string message = error.what();
     const auto gives = [&](const char* reason) { return message.find(reason) != std::string::npos; };
-    CHECK_MESSAGE(
-        std::ranges::any_of(std::array{"inside", "constant", "reduction", "vectorized", "extent"}, gives),
-        message);
+    // The verifier's refusals are not among these: they would be faults in the kernel that was written.
+    const std::array reasons{"side this loop",   "inside another",   "must stay inside", "reorder them",
+                             "constant",         "reduction's loop", "vectorized",       "lane to lane",
+                             "thread to thread", "extent varies"};
+    CHECK_MESSAGE(std::ranges::any_of(reasons, gives), message);
   } catch (const Bug& bug) {
     FAIL_CHECK(std::string(bug.what()));
   }

@@ -70,8 +70,8 @@ class Arranger {
 
   Nest finish() {
     // Running a loop's rounds at once is the same as running them innermost.
-    std::ranges::stable_partition(nest_.loops,
-                                  [](const Loop& loop) { return loop.kind != Loop::Kind::vector; });
+    const auto vector = std::ranges::find(nest_.loops, Loop::Kind::vector, &Loop::kind);
+    if (vector != nest_.loops.end()) std::rotate(vector, vector + 1, nest_.loops.end());
     for (size_t outer = 0; outer < nest_.loops.size(); ++outer) {
       for (size_t inner = outer + 1; inner < nest_.loops.size(); ++inner)
         check_order(nest_.loops[outer], nest_.loops[inner]);
