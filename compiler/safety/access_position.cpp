@@ -40,7 +40,7 @@ Position position_of(Expr access, const Stmt& stmt, const Source& source) {
 
   Exprs accesses = accesses_of(stmt);
   std::erase_if(accesses, [&](Expr other) { return other->name != access->name; });
-  std::ranges::stable_partition(accesses, [&](Expr other) { return other == stmt.target; });
+  if (std::erase(accesses, stmt.target) > 0) accesses.insert(accesses.begin(), stmt.target);
   const size_t place = std::ranges::find(accesses, access) - accesses.begin();
   return {stmt.position.line, static_cast<int>(spellings[std::min(place, spellings.size() - 1)].start) + 1};
 }
