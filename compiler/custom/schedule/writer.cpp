@@ -64,7 +64,8 @@ class Writer {
     kernel.body = layout_.bindings;
     append(kernel.body, computed(root_));
     kernel.task = layout_.task;
-    if (layout_.of_threads.size() > 1 || has_barrier(kernel.body)) kernel.thread = layout_.thread;
+    const bool has_shared = std::ranges::count(kernel.buffers, Scope::shared, &Buffer::scope) > 0;
+    if (layout_.of_threads.size() > 1 || has_shared) kernel.thread = layout_.thread;
     kernel.position = stages_[root_].directives.front().word.position;
     return std::move(result_);
   }
@@ -228,7 +229,8 @@ class Writer {
       const auto is_unsettled = [&](TensorId source) { return unsettled.contains(source); };
       if (!stage.directives.empty() || std::ranges::any_of(tensors_in(stage.parts()), is_unsettled)) settle();
       append(block, computed(id));
-      if (stage.placement->scope == Scope::shared) unsettled.insert(id);
+      // A lone thread has no other to wait for.
+      if (stage.placement->scope == Scope::shared && layout_.thread[0] != 1) unsettled.insert(id);
     }
     settle();
     const bool shares = has_barrier(block);
