@@ -1,7 +1,6 @@
 #include "compiler/pipeline.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "compiler/artifact/fault_records.hpp"
 #include "compiler/artifact/guard_zones.hpp"
@@ -20,7 +19,7 @@
 #include "compiler/graph/verify.hpp"
 #include "compiler/loop/print.hpp"
 #include "compiler/onnx/importer.hpp"
-#include "compiler/passes/passes.hpp"
+#include "compiler/pass_list.hpp"
 #include "compiler/safety/capacity.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
 #include "compiler/schedule/schedule.hpp"
@@ -30,196 +29,165 @@
 namespace ingot {
 namespace {
 
-/// An optimisation, and the lowest -O level at which it runs.
-struct Pass {
-  std::string_view name;
-  int level = 0;
-  Changes (*run)(Graph&) = nullptr;
-  Changes (*run_for_gpu)(Graph&, const Gpu&) = nullptr;
-};
+class Compilation {
+ public:
+  Compilation(std::string prefix, const CompileOptions& options)
+      : prefix_(std::move(prefix)), options_(options) {}
 
-/// For a pass that leaves each of the model's nodes its work.
-template <void (*Run)(Graph&)>
-Changes untold(Graph& graph) {
-  Run(graph);
-  return {};
-}
+  CompileReport run(const std::string& model_path) {
+    import_graph(model_path);
+    optimize_graph();
+    const Fusion fusion = fused();
+    const Program program = scheduled(fusion);
+    explain_nodes(fusion, program);
+    const MemoryPlan memory = planned_memory(program);
+    const Weights weights(graph_, program);
+    const std::string code = linked_code(program, weights.bytes());
+    stages_.run("write", [&] { write_pair(prefix_, {graph_, program, memory, weights, target_, code}); });
 
-constexpr auto graph_passes = std::to_array<Pass>({
-    {"remove-dead-nodes", 0, remove_dead_nodes},
-    {"fold-constants", 1, fold_constants},
-    {"", 0, fold_set_up_inputs},
-    {"merge-common-nodes", 1, merge_common_nodes},
-    {"fold-batch-norms", 2, fold_batch_norms},
-    {"merge-matmuls", 3, merge_matmuls},
-    {"", 0, untold<separate_outputs>},
-    {"choose-layouts", 2, untold<choose_layouts>},
-    {"split-reductions", 2, nullptr, split_reductions},
-    {"embed-concat-parts", 2, untold<embed_concat_parts>},
-    {"hoist-size-checks", 1, untold<hoist_size_checks>},
-});
-constexpr Pass fusing{"fuse", 1};
-constexpr Pass templates{"templates", 2};
-constexpr Pass chaining{"chain-stages", 3};
-constexpr Pass winograd{"winograd", 3};
-
-bool is_on(const Pass& pass, const CompileOptions& options) {
-  return options.opt_level >= pass.level && !options.disabled_passes.contains(std::string(pass.name));
-}
-
-/// Empty if they are all on.
-std::string why_off(std::initializer_list<Pass> passes, const CompileOptions& options) {
-  for (const Pass& pass : passes) {
-    if (options.opt_level < pass.level) return fmt::format("{} runs only from -O{}", pass.name, pass.level);
-    if (!is_on(pass, options)) return fmt::format("{} is turned off by --disabled-pass", pass.name);
+    report_.kernels = program.kernels.size();
+    report_.kernel_calls = std::ranges::count_if(
+        program.steps, [](const Step& step) { return std::holds_alternative<Launch>(step); });
+    report_.arena_bytes = memory.arena_bytes + memory.gpu_arena_bytes;
+    report_.weight_bytes = weights.bytes();
+    return std::move(report_);
   }
-  return {};
-}
 
-Graph optimized_graph(const std::string& model_path, const Target& target, const CompileOptions& options,
-                      Stages& stages, Decisions& decisions) {
-  Graph graph;
-  const auto run = [&](std::string_view name, const auto& change) {
-    stages.run(name.empty() ? "prepare" : name, [&] {
-      change(graph);
-      verify(graph);
-    });
-    if (options.print_ir_after.contains(std::string(name))) {
-      options.print_ir(std::string(name), to_text(graph));
-    }
-  };
-  run("import", [&](Graph& empty) {
-    empty = import_model(model_path, options.import,
-                         read_kernel_files(options.kernel_files, {target, options.opt_level > 0}),
-                         options.explained_nodes.empty() ? nullptr : &decisions.import);
-    check_handles(empty);
-  });
-  for (const Pass& pass : graph_passes) {
-    if (!is_on(pass, options)) continue;
-    if (pass.run == nullptr && !target.gpu) continue;
-    run(pass.name, [&](Graph& old) {
-      decisions.passes.push_back(
-          {std::string(pass.name), pass.run != nullptr ? pass.run(old) : pass.run_for_gpu(old, *target.gpu)});
+ private:
+  using Text = std::function<std::string()>;
+
+  void import_graph(const std::string& model_path) {
+    change_graph("import", [&] {
+      const KernelFiles kernels = read_kernel_files(options_.kernel_files, {target_, options_.opt_level > 0});
+      graph_ = import_model(model_path, options_.import, kernels,
+                            options_.explained_nodes.empty() ? nullptr : &decisions_.import);
+      check_handles(graph_);
     });
   }
-  if (options.is_checked) run("", copy_external_outputs);
-  return graph;
-}
 
-Fusion fused(const Graph& graph, const Target& target, const CompileOptions& options, Stages& stages,
-             Decisions& decisions) {
-  decisions.without_fusing = why_off({fusing}, options);
-  decisions.without_chaining = why_off({chaining, fusing, templates}, options);
-  Fusion fusion = stages.run(fusing.name, [&] {
-    return is_on(fusing, options) ? fuse(graph, decisions.obstacles) : without_fusion(graph);
-  });
-  if (decisions.without_chaining.empty()) {
-    const auto has_template = [&](const Group& chain) {
-      return !target.gpu || gpu::takes_chain(graph, fusion, chain, target);
-    };
-    stages.run(chaining.name, [&] { chain_stages(graph, fusion, has_template, decisions.obstacles); });
-  }
-  for (const Pass& pass : {fusing, chaining}) {
-    if (options.print_ir_after.contains(std::string(pass.name))) {
-      options.print_ir(std::string(pass.name), to_text(graph, fusion));
+  void optimize_graph() {
+    for (const Pass& pass : graph_passes()) {
+      if (!pass.is_on(options_) || (pass.run == nullptr && !target_.gpu)) continue;
+      change_graph(pass.name, [&] {
+        Changes changes = pass.run != nullptr ? pass.run(graph_) : pass.run_for_gpu(graph_, *target_.gpu);
+        decisions_.passes.push_back({std::string(pass.name), std::move(changes)});
+      });
     }
+    if (options_.is_checked) change_graph("", [&] { copy_external_outputs(graph_); });
+    check_names(options_.explained_nodes, graph_, decisions_);
+    dump("graph", [&] { return to_text(graph_); });
   }
-  return fusion;
-}
 
-Program scheduled(const Graph& graph, const Fusion& fusion, const Target& target,
-                  const CompileOptions& options, Stages& stages) {
-  const ScheduleOptions choices{options.opt_level == 0, is_on(templates, options), is_on(winograd, options),
-                                options.is_checked};
-  return stages.run("schedule", [&] {
+  Fusion fused() {
+    decisions_.without_fusing = why_off({fusing}, options_);
+    decisions_.without_chaining = why_off({chaining, fusing, templates}, options_);
+    Fusion fusion = stages_.run(fusing.name, [&] {
+      return fusing.is_on(options_) ? fuse(graph_, decisions_.obstacles) : without_fusion(graph_);
+    });
+    const Text text = [&] { return to_text(graph_, fusion); };
+    show_after(fusing.name, text);
+    if (decisions_.without_chaining.empty()) {
+      const auto has_template = [&](const Group& chain) {
+        return !target_.gpu || gpu::takes_chain(graph_, fusion, chain, target_);
+      };
+      stages_.run(chaining.name, [&] { chain_stages(graph_, fusion, has_template, decisions_.obstacles); });
+    }
+    show_after(chaining.name, text);
+    return fusion;
+  }
+
+  Program scheduled(const Fusion& fusion) {
+    const ScheduleOptions choices{options_.opt_level == 0, templates.is_on(options_),
+                                  winograd.is_on(options_), options_.is_checked};
     Program program;
-    for (const Group& group : fusion.groups) {
-      const Node& root = group.stages.front().root();
-      if (root.is_plan_step()) program.steps.emplace_back(&root);
-      if (auto call = schedule(graph, fusion, group, target, choices)) program.add(std::move(*call));
-    }
-    for (const Kernel& kernel : program.kernels) refuse_over_capacity(kernel, target);
-    return program;
-  });
-}
+    stages_.run("schedule", [&] {
+      for (const Group& group : fusion.groups) {
+        const Node& root = group.stages.front().root();
+        if (root.is_plan_step()) program.steps.emplace_back(&root);
+        if (auto call = schedule(graph_, fusion, group, target_, choices)) program.add(std::move(*call));
+      }
+      for (const Kernel& kernel : program.kernels) refuse_over_capacity(kernel, target_);
+      decisions_.scheduled_kernels = program.kernels.size();
+      add_fault_records(graph_, program);
+    });
+    if (target_.gpu) stages_.run("plan-transfers", [&] { plan_transfers(graph_, program); });
+    if (options_.is_checked) stages_.run("guard-zones", [&] { add_poison_and_guard_zones(graph_, program); });
 
-std::string loop_text(const Program& program) {
-  return join(program.kernels, "\n", [](const Kernel& kernel) { return to_text(kernel); });
-}
+    const Text text = [&] {
+      return join(program.kernels, "\n", [](const Kernel& kernel) { return to_text(kernel); });
+    };
+    dump("loop", text);
+    for (const Pass& pass : {templates, winograd}) show_after(pass.name, text);
+    return program;
+  }
+
+  void explain_nodes(const Fusion& fusion, const Program& program) {
+    if (options_.explained_nodes.empty()) return;
+    report_.explanations = stages_.run(
+        "explain", [&] { return explain(options_.explained_nodes, graph_, fusion, program, decisions_); });
+  }
+
+  MemoryPlan planned_memory(const Program& program) {
+    MemoryPlan memory = stages_.run("plan-memory", [&] { return plan_memory(graph_, program); });
+    stages_.run("check-memory", [&] { check_memory(graph_, program, memory); });
+    return memory;
+  }
+
+  std::string linked_code(const Program& program, int64_t weight_bytes) {
+    const ObjectOptions wishes{options_.opt_level > 0, options_.dump_code.contains("ll"),
+                               options_.dump_code.contains("asm"), program.is_brief,
+                               external_function_names(graph_)};
+    GpuCode gpu_code;
+    if (target_.gpu) {
+      stages_.run("gpu-codegen", [&] {
+        gpu_code = compile_gpu_code(program.kernels, *target_.gpu, wishes.keeps_llvm_text);
+      });
+      dump(gpu_code.language, [&] { return gpu_code.text; });
+    }
+    const Objects objects = stages_.run("codegen", [&] {
+      return compile_objects(program.kernels, weight_bytes, gpu_code.text, target_, wishes);
+    });
+    dump("ll", [&] { return gpu_code.llvm_text.empty() ? objects.llvm_text : gpu_code.llvm_text; });
+    dump("asm", [&] { return objects.assembly; });
+    return stages_.run("link", [&] {
+      return link_library(objects.files, target_, weights_alignment(weight_bytes),
+                          {options_.link_files, wishes.functions});
+    });
+  }
+
+  void change_graph(std::string_view name, const std::function<void()>& change) {
+    stages_.run(name.empty() ? "prepare" : name, [&] {
+      change();
+      verify(graph_);
+    });
+    show_after(name, [&] { return to_text(graph_); });
+  }
+
+  void show_after(std::string_view pass, const Text& text) const {
+    if (options_.print_ir_after.contains(std::string(pass))) options_.print_ir(std::string(pass), text());
+  }
+
+  void dump(const std::string& kind, const Text& text) {
+    if (options_.dump_code.contains(kind))
+      write_file(report_.files.emplace_back(prefix_ + "." + kind), text());
+  }
+
+  std::string prefix_;
+  const CompileOptions& options_;
+  Target target_ = parse_target(options_.target);
+  CompileReport report_{.files = {prefix_ + ".so", prefix_ + ".json"}};
+  Stages stages_{report_.times};
+  Graph graph_;
+  Decisions decisions_;
+};
 
 }  // namespace
 
 CompileReport compile(const std::string& model_path, const std::string& prefix,
                       const CompileOptions& options) try {
-  CompileReport report{.files = {prefix + ".so", prefix + ".json"}};
-  Stages stages(report.times);
-  const auto dump = [&](const std::string& kind, const auto& text) {
-    if (options.dump_code.contains(kind)) write_file(report.files.emplace_back(prefix + "." + kind), text());
-  };
-
-  const Target target = parse_target(options.target);
-  Decisions decisions;
-  Graph graph = optimized_graph(model_path, target, options, stages, decisions);
-  check_names(options.explained_nodes, graph, decisions);
-  dump("graph", [&] { return to_text(graph); });
-  const Fusion fusion = fused(graph, target, options, stages, decisions);
-  Program program = scheduled(graph, fusion, target, options, stages);
-  decisions.scheduled_kernels = program.kernels.size();
-  add_fault_records(graph, program);
-  if (target.gpu) stages.run("plan-transfers", [&] { plan_transfers(graph, program); });
-  if (options.is_checked) stages.run("guard-zones", [&] { add_poison_and_guard_zones(graph, program); });
-  if (!options.explained_nodes.empty()) {
-    stages.run("explain", [&] {
-      report.explanations = explain(options.explained_nodes, graph, fusion, program, decisions);
-    });
-  }
-  dump("loop", [&] { return loop_text(program); });
-  for (const Pass& pass : {templates, winograd}) {
-    if (options.print_ir_after.contains(std::string(pass.name))) {
-      options.print_ir(std::string(pass.name), loop_text(program));
-    }
-  }
-  const MemoryPlan memory = stages.run("plan-memory", [&] { return plan_memory(graph, program); });
-  stages.run("check-memory", [&] { check_memory(graph, program, memory); });
-  const Weights weights(graph, program);
-  const ObjectOptions object_options{options.opt_level > 0, options.dump_code.contains("ll"),
-                                     options.dump_code.contains("asm"), program.is_brief,
-                                     external_function_names(graph)};
-  const GpuCode gpu_code = target.gpu ? stages.run("gpu-codegen",
-                                                   [&] {
-                                                     return compile_gpu_code(program.kernels, *target.gpu,
-                                                                             object_options.keeps_llvm_text);
-                                                   })
-                                      : GpuCode();
-  dump(gpu_code.language, [&] { return gpu_code.text; });
-  const Objects objects = stages.run("codegen", [&] {
-    return compile_objects(program.kernels, weights.bytes(), gpu_code.text, target, object_options);
-  });
-  dump("ll", [&] { return gpu_code.llvm_text.empty() ? objects.llvm_text : gpu_code.llvm_text; });
-  dump("asm", [&] { return objects.assembly; });
-  const std::string code = stages.run("link", [&] {
-    return link_library(objects.files, target, weights_alignment(weights.bytes()),
-                        {options.link_files, object_options.functions});
-  });
-  stages.run("write", [&] { write_pair(prefix, {graph, program, memory, weights, target, code}); });
-
-  report.kernels = program.kernels.size();
-  report.kernel_calls = std::ranges::count_if(
-      program.steps, [](const auto& step) { return std::holds_alternative<Launch>(step); });
-  report.arena_bytes = memory.arena_bytes + memory.gpu_arena_bytes;
-  report.weight_bytes = weights.bytes();
-  return report;
+  return Compilation(prefix, options).run(model_path);
 } catch (const Error& error) {
   throw error.within("cannot compile " + model_path);
-}
-
-std::vector<std::string> pass_names() {
-  std::vector<std::string> names;
-  for (const Pass& pass : graph_passes) {
-    if (!pass.name.empty()) names.emplace_back(pass.name);
-  }
-  for (const Pass& pass : {fusing, chaining, templates, winograd}) names.emplace_back(pass.name);
-  return names;
 }
 
 }  // namespace ingot

@@ -1,0 +1,54 @@
+#include "compiler/pass_list.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "compiler/custom/external_rules.hpp"
+
+namespace ingot {
+namespace {
+
+/// For a pass that leaves each of the model's nodes its work.
+template <void (*Run)(Graph&)>
+Changes untold(Graph& graph) {
+  Run(graph);
+  return {};
+}
+
+constexpr auto in_order = std::to_array<Pass>({
+    {"remove-dead-nodes", 0, remove_dead_nodes},
+    {"fold-constants", 1, fold_constants},
+    {"", 0, fold_set_up_inputs},
+    {"merge-common-nodes", 1, merge_common_nodes},
+    {"fold-batch-norms", 2, fold_batch_norms},
+    {"merge-matmuls", 3, merge_matmuls},
+    {"", 0, untold<separate_outputs>},
+    {"choose-layouts", 2, untold<choose_layouts>},
+    {"split-reductions", 2, nullptr, split_reductions},
+    {"embed-concat-parts", 2, untold<embed_concat_parts>},
+    {"hoist-size-checks", 1, untold<hoist_size_checks>},
+});
+
+}  // namespace
+
+std::span<const Pass> graph_passes() { return in_order; }
+
+std::string why_off(std::initializer_list<Pass> passes, const CompileOptions& options) {
+  for (const Pass& pass : passes) {
+    if (options.opt_level < pass.level) return fmt::format("{} runs only from -O{}", pass.name, pass.level);
+    if (!pass.is_on(options)) return fmt::format("{} is turned off by --disabled-pass", pass.name);
+  }
+  return {};
+}
+
+std::vector<std::string> pass_names() {
+  std::vector<std::string> names;
+  for (const Pass& pass : in_order) {
+    if (!pass.name.empty()) names.emplace_back(pass.name);
+  }
+  for (const Pass& pass : {fusing, chaining, templates, winograd}) names.emplace_back(pass.name);
+  return names;
+}
+
+}  // namespace ingot
