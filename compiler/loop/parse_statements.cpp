@@ -127,6 +127,8 @@ class StatementParser {
     const Stmt stmt{target.is(Op::load) ? Stmt::Kind::store : Stmt::Kind::assign, target,
                     expression(target.dtype())};
     declared_.slice = {};
+    if (target.is(Op::constant) && declared_.arrays.contains(start.text))
+      return {};  // its mask is always false
     if (counters.empty() && !is_spread) return {stmt};
 
     if (!target.is(Op::load) || counters.empty()) start.fail("expected a slice of a buffer");

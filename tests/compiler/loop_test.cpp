@@ -119,6 +119,7 @@ TEST_CASE("every kind of statement and expression reads back as it was written")
 
 TEST_CASE("comments and blank lines are skipped, and expressions are simplified as they are read") {
   CHECK(body_text(kernel_of("# a comment\n\ny[(n * 8 + 3) / 8] = x[0]  # another")) == "y[n] = x[0]\n");
+  CHECK(body_text(kernel_of("y[0 if 3 < 2] = 1\ny[1] = x[0]")) == "y[1] = x[0]\n");
 }
 
 TEST_CASE("a fault in the text is given with its line and column") {

@@ -114,12 +114,12 @@ def pass_names():
 def test_any_pass_can_be_disabled_or_watched(small):
     for name in pass_names():
         assert_close(compile_case(small, f"--disabled-pass {name}").run(small.inputs), reference(small))
-        process = ingot(f"compile model.onnx -o model --print-ir-after {name}")
+        process = ingot(f"compile model.onnx -o model --print-ir-after {name} --target cuda")
         assert name in process.stdout + process.stderr
 
 
 def test_print_pass_times(small):
-    process = ingot("compile model.onnx -o model --print-pass-times")
+    process = ingot("compile model.onnx -o model --print-pass-times --target cuda")
     choices_of_the_schedule = {"templates", "winograd"}
     stages = {*pass_names(), "import", "schedule", "codegen"} - choices_of_the_schedule
     assert [name for name in stages if name not in process.stdout + process.stderr] == []

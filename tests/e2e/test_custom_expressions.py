@@ -109,7 +109,10 @@ def test_what_is_empty_reads_nothing():
 
 
 def test_literals_keep_the_precision_of_what_they_meet():
-    body = "input x: float64[n]\noutput y: float64[n]\ny[i] = x[i] * (0.1 / 3) + select(i < 2, float64(0.1), 0.7)"
+    body = """
+        input x: float64[n]
+        output y: float64[n]
+        y[i] = x[i] * (0.1 / 3) + select(i < 2, float64(0.1), 0.7)"""
     x = normal(5, dtype=np.float64)
     check_custom(body, [x], x * (0.1 / 3) + [0.1, 0.1, 0.7, 0.7, 0.7], tolerance=1e-15)
 
