@@ -6,7 +6,21 @@
 
 namespace ingot {
 
+namespace {
+
+void drop_barriers(Block& block) {
+  std::erase_if(block, [](const Stmt& stmt) { return stmt.kind == Stmt::Kind::barrier; });
+  for (Stmt& stmt : block) {
+    drop_barriers(stmt.body);
+    drop_barriers(stmt.otherwise);
+  }
+}
+
+}  // namespace
+
 Call fitted_to_target(Call call, const Target& target, bool is_plain) {
+  // A lone thread has nobody to wait for, and PoCL can abort on its barriers.
+  if (call.kernel.thread_count() == 1) drop_barriers(call.kernel.body);
   const bool is_for_gpu = target.gpu && gpu::can_run(call, *target.gpu);
   if (is_for_gpu || !is_plain) {
     Rewriter approximate = approximating_functions();
