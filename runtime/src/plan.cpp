@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <ingot/graph_hash.hpp>
-#include <nlohmann/json.hpp>
 #include <unordered_map>
 #include <utility>
 
@@ -12,76 +10,22 @@
 #include "runtime/src/element_type.hpp"
 #include "runtime/src/failure.hpp"
 #include "runtime/src/file.hpp"
+#include "runtime/src/json_fields.hpp"
 
 namespace ingot::runtime {
 namespace {
 
-using Json = nlohmann::json;
+using namespace json;
 
 constexpr uint32_t graph_version = 1;
-/// Hashing, reading and running all recurse along the nesting. An If or Loop takes two levels.
-constexpr int max_json_depth = 512;
 
-[[noreturn]] void refuse(const auto&... reason) { fail(INGOT_INVALID_ARTIFACT, reason...); }
-
-void check_depth(std::string_view text) {
-  int64_t depth = 0;
-  bool in_string = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char letter = text[i];
-    if (letter == '"') {
-      in_string = !in_string;
-    } else if (in_string) {
-      if (letter == '\\') ++i;
-    } else if (letter == '[' || letter == '{') {
-      if (++depth > max_json_depth) refuse("it nests deeper than ", max_json_depth, " levels");
-    } else if (letter == ']' || letter == '}') {
-      --depth;
-    }
-  }
-}
-
-const Json& field(const Json& object, const char* key) {
-  const auto found = object.find(key);
-  if (found == object.end()) refuse("the field \"", key, "\" is missing");
-  return *found;
-}
-
-const std::string& text(const Json& value) { return value.get_ref<const std::string&>(); }
-
-size_t count(const Json& value) {
-  if (!value.is_number_unsigned()) refuse("expected a count, found ", value.type_name());
-  return value.get<size_t>();
-}
-
-uint32_t index_below(size_t limit, const Json& value, const char* what) {
-  const size_t index = count(value);
-  if (index >= limit) refuse("there is no ", what, " ", index);
-  return static_cast<uint32_t>(index);
-}
-
-template <typename Read>
-auto list(const Json& object, const char* key, Read read) {
-  const Json& array = field(object, key);
-  if (!array.is_array()) refuse("the field \"", key, "\" is not a list");
-  std::vector<std::decay_t<decltype(read(array))>> items;
-  items.reserve(array.size());
-  for (const Json& item : array) items.push_back(read(item));
-  return items;
-}
-
-/// JSON has no infinity or NaN, so those are spelled as strings.
-float real(const Json& value) {
-  return value.is_string() ? std::strtof(text(value).c_str(), nullptr) : value.get<float>();
-}
-
-External::Attribute read_attribute(const Json& json) {
+External::Attribute read_attribute(const Json& entry) {
   constexpr std::array<std::string_view, 5> kinds{"int", "float", "string", "ints", "floats"};
-  const auto* kind = std::ranges::find(kinds, text(field(json, "type")));
+  const auto* kind = std::ranges::find(kinds, text(field(entry, "type")));
   if (kind == kinds.end()) refuse("an attribute has an unknown type");
-  External::Attribute attribute{text(field(json, "name")),
+  External::Attribute attribute{text(field(entry, "name")),
                                 static_cast<IngotAttributeKind>(kind - kinds.begin())};
-  for (const Json& value : field(json, "values")) {
+  for (const Json& value : field(entry, "values")) {
     if (kind->starts_with("int")) attribute.ints.push_back(value.get<int64_t>());
     if (kind->starts_with("float")) attribute.floats.push_back(real(value));
     if (*kind == "string") attribute.text += static_cast<char>(count(value));
