@@ -24,6 +24,19 @@ std::optional<Expr> value_out_of_range(Expr index, Expr size, int budget = 6) {
   return at_start ? at_start : value_out_of_range(substitute(index, first, first[0] - 1), size, budget - 1);
 }
 
+/// The simplifier takes it that indices never overflow. Where a user's might, the test is one that it leaves
+/// alone.
+Expr is_in_range(Expr index, Expr size) {
+  bool may_overflow = false;
+  for (const Op op : {Op::add, Op::mul}) {
+    for_each(op, index, [&](Expr part) {
+      const bool is_unbounded = part->bounds.low == INT64_MIN || part->bounds.high == INT64_MAX;
+      may_overflow = may_overflow || (part.dtype() == DType::index && is_unbounded && !is_size_formula(part));
+    });
+  }
+  return may_overflow ? cast(DType::uint64, index) < cast(DType::uint64, size) : index >= 0 && index < size;
+}
+
 class LineParser {
  public:
   LineParser(Tokens& tokens, const Signature& signature)
@@ -67,7 +80,7 @@ class LineParser {
         at.name.fail(fmt::format("the index of {} on axis {} reaches {}, but its size is {}",
                                  in_quotes(at.name.text), axis, to_text(*overrun),
                                  to_text(type.shape[axis])));
-      is_valid = is_valid && index >= 0 && index < type.shape[axis];
+      is_valid = is_valid && is_in_range(index, type.shape[axis]);
     }
     const Expr value = cast(working_type(type.dtype), element(tensor, type.dtype, at.indices));
     // A sum may become a node of its own, which runs even if the line has no elements.

@@ -126,6 +126,14 @@ def test_an_index_from_data_is_checked_on_each_run():
         refused("run optimised.json -i inputs.npz", r'ops.ingot:5:8: an index of "x" is out of range')
 
 
+def test_an_index_that_overflows_is_caught():
+    body = "input x: float32[n]\noutput y: float32[n]\ny[i] = x[min(i * n * n * n * n * n * n, n - 1)]"
+    case = custom(normal(1000))
+    case.save()
+    compile_case(case.freed(), kernel_file(body))
+    refused("run model.json -i inputs.npz", "out of range")
+
+
 def test_sizes_that_must_agree_are_checked_on_each_run():
     body = """
         input a: float32[n]
