@@ -28,7 +28,7 @@ ValueId new_fault_record(Graph& graph, Program& program, int64_t guards) {
 std::string subject_of(const Launch& launch, const Program& program) {
   constexpr size_t most_named = 3;
   const std::span nodes(launch.call.nodes);
-  const std::string kernel = "kernel " + program.kernels[launch.kernel].name;
+  std::string kernel = "kernel " + program.kernels[launch.kernel].name;
   if (nodes.empty()) return kernel;
   return fmt::format("{} {}{}, {}", nodes.size() == 1 ? "node" : "nodes",
                      join(nodes.first(std::min(nodes.size(), most_named)), ", ", in_quotes),

@@ -46,7 +46,7 @@ def test_nodes(names, record_property):
     tests = [NodeTest.named(name) for name in names]
     results = [{"is_comparable": True, "outcome": "FAIL"} for _ in tests]
     for result in results:
-        record_property("node_test", result)
+        record_property("opencl_node_test", result)
 
     whole = side_by_side(test.case() for test in tests)
     outputs = compile_case(whole).run(whole.inputs)

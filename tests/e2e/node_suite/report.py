@@ -14,10 +14,13 @@ def pytest_addoption(parser):
 
 def pytest_terminal_summary(terminalreporter):
     reports = [*terminalreporter.stats.get("passed", []), *terminalreporter.stats.get("failed", [])]
-    tests = [value for report in reports for key, value in report.user_properties if key == "node_test"]
-    if not tests:
-        return
-    terminalreporter.section("ONNX's node tests")
+    for kind, where in [("node_test", ""), ("opencl_node_test", " on OpenCL")]:
+        if tests := [value for report in reports for key, value in report.user_properties if key == kind]:
+            terminalreporter.section(f"ONNX's node tests{where}")
+            summarize(terminalreporter, tests)
+
+
+def summarize(terminalreporter, tests):
     for outcome, count in Counter(test["outcome"] for test in tests).most_common():
         terminalreporter.line(f"{count:5}  {outcome}")
 
@@ -25,7 +28,7 @@ def pytest_terminal_summary(terminalreporter):
     ours = Counter(test["outcome"] for test in counted)
     terminalreporter.line(f"Of {len(counted)} deterministic, undisputed tests on plain tensor types:")
     terminalreporter.line(f"{ours['pass']:5}  pass in Ingot, and {ours['pass with --bind']} more with --bind")
-    if terminalreporter.config.getoption("--count-onnxruntime"):
+    if any("onnxruntime_passes" in test for test in counted):
         terminalreporter.line(
             f"{sum(test['onnxruntime_passes'] for test in counted):5}  pass in ONNX Runtime"
         )
