@@ -2,21 +2,13 @@
 // parse_call.cpp.
 #pragma once
 
-#include <charconv>
-
 #include "compiler/loop/declarations.hpp"
 #include "compiler/loop/operands.hpp"
+#include "compiler/support/number_text.hpp"
 
 namespace ingot {
 
 inline constexpr int most_lanes = 128;
-
-template <class Number>
-std::optional<Number> number_in(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
 
 class ExpressionParser {
  public:

@@ -8,15 +8,10 @@
 #include <utility>
 
 #include "compiler/expr/rewrite.hpp"
+#include "compiler/loop/barriers.hpp"
 
 namespace ingot {
 namespace {
-
-bool has_barrier(const Block& block) {
-  return std::ranges::any_of(block, [](const Stmt& stmt) {
-    return stmt.kind == Stmt::Kind::barrier || has_barrier(stmt.body) || has_barrier(stmt.otherwise);
-  });
-}
 
 class Serializer {
  public:

@@ -17,6 +17,7 @@
 #include <utility>
 
 #include "compiler/expr/rewrite.hpp"
+#include "compiler/loop/barriers.hpp"
 #include "compiler/safety/bounds.hpp"
 
 namespace ingot {
@@ -24,12 +25,6 @@ namespace {
 
 constexpr const char* record_name = "guard.faults";
 constexpr int64_t words_per_guard = 2;
-
-bool has_barrier(const Block& block) {
-  return std::ranges::any_of(block, [](const Stmt& stmt) {
-    return stmt.kind == Stmt::Kind::barrier || has_barrier(stmt.body) || has_barrier(stmt.otherwise);
-  });
-}
 
 class Guarder {
  public:

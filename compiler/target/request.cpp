@@ -2,11 +2,11 @@
 
 #include <array>
 #include <bit>
-#include <charconv>
 #include <map>
 #include <sstream>
 
 #include "compiler/support/error.hpp"
+#include "compiler/support/number_text.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
@@ -34,12 +34,6 @@ constexpr auto architectures = std::to_array<Architecture>({{50, 60, 16},
                                                             {89, 78, 76},
                                                             {90, 78, 132}});
 
-std::optional<int64_t> number_in(std::string_view text) {
-  int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
-
 /// The words of the form -key=value. Each is taken out as it is understood.
 class Options {
  public:
@@ -56,7 +50,7 @@ class Options {
   int64_t take_number(const std::string& key, int64_t otherwise, int64_t least) {
     constexpr int64_t most = 1 << 30;
     const std::string text = take(key, std::to_string(otherwise));
-    const int64_t number = number_in(text).value_or(0);
+    const int64_t number = number_in<int64_t>(text).value_or(0);
     if (number < least || number > most)
       refuse("{} is {}, but must be a number from {} to {}", key, in_quotes(text), least, most);
     return number;
@@ -75,7 +69,7 @@ class Options {
 };
 
 Architecture architecture_named(const std::string& name) {
-  const int64_t number = name.starts_with("sm_") ? number_in(name.substr(3)).value_or(0) : 0;
+  const int64_t number = name.starts_with("sm_") ? number_in<int64_t>(name.substr(3)).value_or(0) : 0;
   constexpr int64_t first_unknown_generation = 100;
   if (number >= first_unknown_generation)
     return architectures.back();  // a driver compiles older PTX for a newer GPU

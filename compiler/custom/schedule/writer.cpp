@@ -6,6 +6,7 @@
 #include "compiler/custom/schedule/statements.hpp"
 #include "compiler/expr/print.hpp"
 #include "compiler/expr/rewrite.hpp"
+#include "compiler/loop/barriers.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot::directives {
@@ -38,12 +39,6 @@ Exprs take_decided(Guards& guards, Loops inner) {
     return !waits;
   });
   return decided;
-}
-
-bool has_barrier(const Block& block) {
-  bool found = false;
-  for_each_statement(block, [&](const Stmt& stmt) { found = found || stmt.kind == Stmt::Kind::barrier; });
-  return found;
 }
 
 class Writer {
