@@ -14,7 +14,9 @@ foreach(library hash_table hash_table_shared)
 endforeach()
 
 # This one has a CUDA kernel of its own, so it needs the toolkit. Ingot does not.
-find_package(CUDAToolkit 12 QUIET)
+if(NOT CMAKE_CROSSCOMPILING)
+  find_package(CUDAToolkit 12 QUIET)
+endif()
 if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE)
   # With PTX for an old GPU and a static CUDA runtime, the program needs only a driver to run.
   add_custom_command(OUTPUT zero_copy.o

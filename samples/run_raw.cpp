@@ -1,6 +1,6 @@
 // Runs any pair on numeric tensors, through the runtime alone.
 //
-//   run_raw PREFIX.json FOLDER
+//   run_raw PREFIX.json FOLDER [THREADS]
 //
 // It reads FOLDER/input_0, input_1, ... and writes FOLDER/output_0, ... in the model's order. Each file is
 // one line of text with the shape, such as "1 3 224 224", and then the elements as they lie in memory.
@@ -61,9 +61,9 @@ void write_tensor(const fs::path& path, const DLTensor& tensor) {
   if (!file.flush()) throw std::runtime_error("cannot write " + path.string());
 }
 
-void run(const char* graph_path, const fs::path& folder) {
+void run(const char* graph_path, const fs::path& folder, int threads) {
   const ingot::Model model(graph_path);
-  ingot::Context context(model);
+  ingot::Context context(model, threads);
 
   std::vector<RawTensor> storage(model.input_count());
   std::vector<DLTensor> inputs(model.input_count());
@@ -82,12 +82,12 @@ void run(const char* graph_path, const fs::path& folder) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 3) {
-    std::cerr << "usage: run_raw PREFIX.json FOLDER\n";
+  if (argc != 3 && argc != 4) {
+    std::cerr << "usage: run_raw PREFIX.json FOLDER [THREADS]\n";
     return 2;
   }
   try {
-    run(argv[1], argv[2]);
+    run(argv[1], argv[2], argc == 4 ? std::stoi(argv[3]) : 0);
   } catch (const std::exception& error) {
     std::cerr << "error: " << error.what() << '\n';
     return 1;

@@ -11,7 +11,6 @@ build_packages=(
   libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev doctest-dev
 )
 test_packages=(pocl-opencl-icd ocl-icd-opencl-dev oclgrind patchelf graphviz zsh fish make)
-[[ $(uname -m) != x86_64 ]] || test_packages+=(qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
 
 say() { echo "==> $*" >&2; }
 
@@ -59,4 +58,14 @@ build() {
   configure
   say "Building in $root/build"
   cmake --build "$root/build" --parallel "$(nproc)" --target "${@:-all}" >&2
+}
+
+# Builds the runtime and run_raw in build/aarch64, for QEMU to run.
+build_for_aarch64() {
+  local folder=$root/build/aarch64
+  need_packages qemu-user g++-aarch64-linux-gnu
+  say "Building in $folder"
+  [[ -f $folder/build.ninja ]] || cmake -S "$root" -B "$folder" -G Ninja -DINGOT_BUILD_COMPILER=OFF \
+    --toolchain "$root/cmake/aarch64-linux-gnu.cmake" >&2
+  cmake --build "$folder" --parallel "$(nproc)" --target run_raw >&2
 }

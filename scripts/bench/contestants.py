@@ -8,9 +8,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from . import tensors
+from . import run_raw, tensors
 from .catalog import Model
 from .tensors import Tensors
 
@@ -48,21 +46,14 @@ class Ingot:
         execute(INGOT, "run", self.graph, "-i", self.model.inputs, "-o", outputs, "--threads", threads)
         return tensors.load(outputs)
 
-    def run_api(self, like: Tensors) -> tuple[Tensors, float]:
+    def run_api(self) -> tuple[Tensors, float]:
         """The outputs and the peak MiB of a program that links the runtime alone."""
-        for index, array in enumerate(tensors.load(self.model.inputs).values()):
-            shape = " ".join(map(str, array.shape))
-            (self.folder / f"input_{index}").write_bytes(f"{shape}\n".encode() + array.tobytes())
+        run_raw.write_inputs(self.graph, self.folder, tensors.load(self.model.inputs))
 
         # A child of this process would start with our peak as its own; a child of `time` does not.
         peak_kib = self.folder / "peak_kib"
         execute("time", "--format=%M", f"--output={peak_kib}", RUN_RAW, self.graph, self.folder)
-
-        outputs = {}
-        for index, (name, array) in enumerate(like.items()):
-            header, _, data = (self.folder / f"output_{index}").read_bytes().partition(b"\n")
-            outputs[name] = np.frombuffer(data, array.dtype).reshape([int(size) for size in header.split()])
-        return outputs, int(peak_kib.read_text()) / 1024
+        return run_raw.read_outputs(self.graph, self.folder), int(peak_kib.read_text()) / 1024
 
     def median_ms(self, threads: int, repeat: int) -> float:
         flags = ["--inputs", self.model.inputs, "--threads", threads, "--repeat", repeat, "--json"]

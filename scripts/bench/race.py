@@ -22,7 +22,7 @@ def check(ingot: Ingot, peers: Sequence[Peer], threads: int) -> Result:
     """Holds every contestant against the first peer. A wrong answer from Ingot is never timed."""
     expected = peers[0].outputs
     cli_error = relative_error(ingot.run_cli(threads), expected)
-    api_outputs, peak_mib = ingot.run_api(like=expected)
+    api_outputs, peak_mib = ingot.run_api()
     api_error = relative_error(api_outputs, expected)
     if max(cli_error, api_error) >= TOLERANCE:
         raise ContestantError(f"wrong answer: error {cli_error:.1e} by CLI, {api_error:.1e} by C++ API")

@@ -9,6 +9,7 @@ import pytest
 
 from harness import assert_close, compile_case, constant, graph, normal, op, together, uniform, weights
 from harness.assembly import VECTOR_ON_STACK, innermost_loops
+from harness.emulated import needs_emulator, run_emulated
 
 HOST = ""
 FOUR_LANES = "--target 'llvm -mcpu=x86-64-v2'"
@@ -196,6 +197,16 @@ def test_template(family):
     expected = plain_outputs(whole)
     for case, flags in [(whole, HOST), (whole.freed(free), HOST), (whole, FOUR_LANES)]:
         check_path(case, [template] * len(cases), expected, flags)
+
+
+@needs_emulator
+@pytest.mark.parametrize("family", FAMILIES)
+def test_template_with_neon(family):
+    template, cases, _ = FAMILIES[family]
+    whole = together(*cases)
+    pair = compile_case(whole, NEON)
+    assert templates_called(pair) == [template] * len(cases)
+    assert_close(run_emulated(pair, whole.inputs, "cortex-a76"), plain_outputs(whole), TOLERANCE)
 
 
 def test_the_winograd_cases_take_both_tile_sides():

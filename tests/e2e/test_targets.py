@@ -1,4 +1,4 @@
-"""Code for other processors: run where this machine can, and otherwise read and refused at load."""
+"""Code for other processors: run by this machine or by QEMU, and otherwise read and refused at load."""
 
 import platform
 import re
@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import assert_close, compile_case, graph, normal, reference, refused, weights
+from harness import INGOT, Pair, assert_close, compile_case, execute, graph, normal, reference, refused, weights
+from harness.emulated import emulate, run_emulated
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the host must be x86-64")
 
@@ -55,6 +56,23 @@ def test_each_level_of_x86(case, cpu, feature):
 def test_kernels_use_the_whole_vector(case, target, multiply_add):
     compile_case(case, f"{target} --dump-code asm")
     assert re.search(multiply_add, Path("model.asm").read_text())
+
+
+@pytest.mark.parametrize("cpu", ["cortex-a53", "cortex-a76"])
+def test_aarch64_needs_no_other_program_and_runs_under_emulation(case, cpu):
+    case.save()
+    target = f"llvm -mtriple=aarch64-linux-gnu -mcpu={cpu}"
+    execute(INGOT, "compile", "model.onnx", "-o", "model", "--target", target, env={"PATH": ""})
+    assert_close(run_emulated(Pair("model"), case.inputs, cpu), reference(case), tolerance=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("target", "cpu", "feature"),
+    [(NEON, "cortex-a53", "dotprod"), ("--target 'llvm -mcpu=x86-64-v3'", "Nehalem", "avx2")],
+)
+def test_an_older_cpu_refuses_the_pair(small, target, cpu, feature):
+    message = emulate(compile_case(small, target), small.inputs, cpu, status=1).stderr
+    assert re.search(f"lacks: [^(]*{feature}", message)
 
 
 def test_another_architecture_is_refused_at_load_but_can_be_inspected(small):
