@@ -6,7 +6,18 @@ from pathlib import Path
 
 import pytest
 
-from harness import INGOT, Pair, assert_close, compile_case, execute, graph, normal, reference, refused, weights
+from harness import (
+    INGOT,
+    Pair,
+    assert_close,
+    compile_case,
+    execute,
+    graph,
+    normal,
+    reference,
+    refused,
+    weights,
+)
 from harness.emulated import emulate, run_emulated
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the host must be x86-64")
