@@ -8,8 +8,8 @@
 #include <memory>
 #include <system_error>
 
-#include "cli/tensors/unicode.hpp"
 #include "compiler/support/error.hpp"
+#include "compiler/support/unicode.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -34,15 +34,6 @@ void log(spdlog::level::level_enum level, std::string_view message, std::string_
   logger().log(level, spdlog::string_view_t(text));
 }
 
-/// XML allows neither surrogates nor the last two codes of the first plane.
-bool is_printable(char32_t code) {
-  const bool is_control = code < 0x20 || (code >= 0x7f && code < 0xa0);
-  const bool breaks_or_reorders_lines =
-      (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  return !is_control && !breaks_or_reorders_lines && (code < 0xd800 || code > 0xdfff) && code != 0xfffe &&
-         code != 0xffff;
-}
-
 }  // namespace
 
 void set_verbosity(Verbosity verbosity) {
@@ -59,20 +50,7 @@ void log_warning(std::string_view message) { log(spdlog::level::warn, message); 
 
 void log_error(std::string_view message, std::string_view hint) { log(spdlog::level::err, message, hint); }
 
-std::string printable(std::string_view text) {
-  std::string result;
-  while (!text.empty()) {
-    const auto letter = first_letter(text);
-    const std::string_view bytes = text.substr(0, letter ? letter->bytes : 1);
-    if (letter && is_printable(letter->code)) {
-      result += bytes;
-    } else {
-      for (const unsigned char byte : bytes) result += fmt::format("\\x{:02x}", byte);
-    }
-    text.remove_prefix(bytes.size());
-  }
-  return result;
-}
+std::string printable(std::string_view text) { return with_unprintable_escaped(text); }
 
 std::string printable_lines(std::string_view text) {
   std::string result;

@@ -8,9 +8,9 @@
 #include <optional>
 
 #include "cli/tensors/convert.hpp"
-#include "cli/tensors/unicode.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
+#include "compiler/support/unicode.hpp"
 
 namespace ingot::cli {
 namespace {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "compiler/support/unicode.hpp"
+
 namespace ingot {
 
 std::string list_text(std::span<const int64_t> numbers) {
@@ -11,15 +13,10 @@ std::string list_text(std::span<const int64_t> numbers) {
 std::string in_quotes(std::string_view text) {
   std::string result = "\"";
   for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    if (byte < 0x20 || byte == 0x7f) {
-      result += fmt::format("\\x{:02x}", byte);
-    } else {
-      if (letter == '"' || letter == '\\') result += '\\';
-      result += letter;
-    }
+    if (letter == '"' || letter == '\\') result += '\\';
+    result += letter;
   }
-  return result + '"';
+  return with_unprintable_escaped(result) + '"';
 }
 
 std::string counted(size_t count, std::string_view noun) {
