@@ -1,4 +1,6 @@
 // ingot compile
+#include <optional>
+
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/depfile.hpp"
@@ -65,10 +67,14 @@ ExitCode execute(const CompileCommand& command, const OutputFlags& output) {
   const CompileOptions options = options_of(command, output);
   log_step(fmt::format("compiling {} for {} at -O{}", command.model, in_quotes(options.target),
                        options.opt_level));
-  // Made first, so that a path which it refuses leaves an earlier pair as it was.
-  const std::string rule = command.depfile.empty() ? "" : depfile_text(command, prefix);
+  // Written first, so that a failure here leaves an earlier pair as it was.
+  std::optional<PendingFile> depfile;
+  if (!command.depfile.empty()) depfile.emplace(command.depfile).append(depfile_text(command, prefix));
   CompileReport report = compile(command.model, prefix, options);
-  if (!rule.empty()) write_file(report.files.emplace_back(command.depfile), rule);
+  if (depfile) {
+    depfile->commit();
+    report.files.push_back(command.depfile);
+  }
   for (const auto& [stage, seconds] : report.times) {
     log_step(fmt::format("{} took {}", stage, time_text(seconds)));
   }

@@ -1,4 +1,5 @@
 // Turns every way of failing into a message and an exit code.
+#include <csignal>
 #include <ingot/ingot.hpp>
 #include <new>
 
@@ -38,4 +39,7 @@ ExitCode run_and_report(int argc, char** argv) {
 }  // namespace
 }  // namespace ingot::cli
 
-int main(int argc, char** argv) { return static_cast<int>(ingot::cli::run_and_report(argc, argv)); }
+int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // a limit on the size of files is then reported, as a full disk is
+  return static_cast<int>(ingot::cli::run_and_report(argc, argv));
+}

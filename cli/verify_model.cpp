@@ -2,39 +2,14 @@
 #include "cli/verify_model.hpp"
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdlib>
-#include <cstring>
-#include <filesystem>
 
 #include "cli/console.hpp"
 #include "compiler/pass_list.hpp"
+#include "compiler/support/temporary.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot::cli {
 namespace {
-
-class TemporaryFolder {
- public:
-  TemporaryFolder() {
-    const char* parent = std::getenv("TMPDIR");
-    path_ = fmt::format("{}/ingot-XXXXXX", parent != nullptr && *parent != '\0' ? parent : "/tmp");
-    if (mkdtemp(path_.data()) == nullptr) {
-      throw Error(fmt::format("cannot create {}: {}", path_, std::strerror(errno)), "set TMPDIR to a folder");
-    }
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 /// A build of the model that has run once.
 struct Trial {
@@ -48,7 +23,7 @@ struct Trial {
   Runner runner;
 
  private:
-  [[nodiscard]] std::string prefix() const { return folder.path() + "/model"; }
+  [[nodiscard]] std::string prefix() const { return folder.path_of("model"); }
 
   [[nodiscard]] CompileReport build(const VerifyCommand& command, const CompileOptions& options) const {
     log_step(fmt::format("compiling {} at -O{}", command.runner.pair, options.opt_level));

@@ -4,6 +4,7 @@
 
 #include <ingot/graph_hash.hpp>
 
+#include "compiler/artifact/commit.hpp"
 #include "compiler/artifact/graph_json.hpp"
 #include "compiler/artifact/library_file.hpp"
 
@@ -45,8 +46,7 @@ void write_pair(const std::string& prefix, const PairContent& content) {
   graph = nullptr;
   set_graph_hash(library, content.linked_code, graph_hash(Json::parse(text)));
   plan.append(text + "\n");
-  library.commit();
-  plan.commit();
+  commit_pair(prefix + ".so", library, plan);
 }
 
 }  // namespace ingot

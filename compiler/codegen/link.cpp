@@ -2,6 +2,9 @@
 
 #include <ingot/library.h>
 #include <lld/Common/Driver.h>
+#include <llvm/Support/CrashRecoveryContext.h>
+#include <llvm/Support/ErrorHandling.h>
+#include <llvm/Support/Process.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -10,38 +13,12 @@
 #include "compiler/codegen/objects.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
+#include "compiler/support/temporary.hpp"
 
 LLD_HAS_DRIVER(elf)
 
 namespace ingot {
 namespace {
-
-/// LLD reads and writes only files.
-class WorkFolder {
- public:
-  WorkFolder() {
-    std::error_code error;
-    path_ = std::filesystem::temp_directory_path(error) / "ingot-XXXXXX";
-    if (error || mkdtemp(path_.data()) == nullptr) {
-      throw Error("cannot make a temporary folder for linking", "set TMPDIR to a folder that can be written");
-    }
-  }
-  WorkFolder(const WorkFolder&) = delete;
-  WorkFolder& operator=(const WorkFolder&) = delete;
-  ~WorkFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] std::string path_of(std::string_view name) const { return fmt::format("{}/{}", path_, name); }
-  [[nodiscard]] std::string write(std::string_view name, std::string_view content) const {
-    write_file(path_of(name), content);
-    return path_of(name);
-  }
-
- private:
-  std::string path_;
-};
 
 void run_lld(const std::vector<std::string>& arguments) {
   std::vector<const char*> argv{"ld.lld", "-shared", "--threads=1", "--no-mmap-output-file"};
@@ -51,16 +28,25 @@ void run_lld(const std::vector<std::string>& arguments) {
   for (const std::string& argument : arguments) argv.push_back(argument.c_str());
   std::string messages;
   llvm::raw_string_ostream stream(messages);
-  if (lld::lldMain(argv, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
-    refuse("cannot link: {}", messages);
-  }
+
+  // LLD would end the process on a fatal error, and LLVM on a failed write.
+  const auto leave = [](void* messages, const char* reason, bool) {
+    static_cast<std::string*>(messages)->append(reason).append(" (the linker works in TMPDIR)");
+    llvm::sys::Process::Exit(EXIT_FAILURE);
+  };
+  const llvm::ScopedFatalErrorHandler handler(leave, &messages);
+  llvm::CrashRecoveryContext::Enable();  // an exit then returns from lldMain
+  const int status = lld::lldMain(argv, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode;
+  llvm::CrashRecoveryContext::Disable();
+  if (status == EXIT_FAILURE) refuse("cannot link: {}", messages);
+  invariant(status == EXIT_SUCCESS, "the linker crashed");
 }
 
 }  // namespace
 
 std::string link_library(const std::vector<std::string>& objects, const Target& target,
                          int64_t weights_alignment, const LinkedFiles& linked) {
-  const WorkFolder folder;
+  const TemporaryFolder folder;  // LLD reads and writes only files
   // LLD always writes a .comment, and puts it after all that is loaded.
   const std::string script =
       fmt::format("SECTIONS {{ {1} : ALIGN({0}) {{ *({1}) }} }} INSERT BEFORE .comment;", weights_alignment,

@@ -12,6 +12,7 @@
 #include <system_error>
 
 #include "compiler/support/error.hpp"
+#include "compiler/support/temporary.hpp"
 
 namespace ingot {
 namespace {
@@ -49,19 +50,18 @@ std::shared_ptr<std::byte> map_file(const std::string& path, uint64_t offset, ui
   return {static_cast<std::byte*>(base) + lead, [base, span](std::byte*) { munmap(base, span); }};
 }
 
-PendingFile::PendingFile(std::string path)
-    : path_(std::move(path)), temporary_path_(fmt::format("{}.{}.tmp", path_, getpid())) {
+PendingFile::PendingFile(std::string path) : path_(std::move(path)) {
   struct stat status{};
   if (stat(path_.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
     refuse("cannot write {}: it exists and is not a regular file", path_);
   }
-  descriptor_ = open(temporary_path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666);
+  descriptor_ = open_temporary_beside(path_, temporary_path_);
   if (descriptor_ < 0) fail();
 }
 
 PendingFile::~PendingFile() {
-  if (descriptor_ >= 0) close(descriptor_);
   unlink(temporary_path_.c_str());
+  close(descriptor_);
 }
 
 void PendingFile::write_at(uint64_t offset, std::span<const std::byte> bytes) {
@@ -76,7 +76,13 @@ void PendingFile::write_at(uint64_t offset, std::span<const std::byte> bytes) {
 }
 
 void PendingFile::commit() {
-  if (close(std::exchange(descriptor_, -1)) != 0) fail();
+  // A power cut must not leave a file with some pages blank. One that is all blank is refused by every
+  // reader.
+  constexpr uint64_t page = 4096;
+  if (size_ > page && fdatasync(descriptor_) != 0) fail();
+  // Some file systems report errors only on a close, but the lock must last until the rename.
+  const int copy = fcntl(descriptor_, F_DUPFD_CLOEXEC, 0);
+  if (copy < 0 || close(copy) != 0) fail();
   if (std::rename(temporary_path_.c_str(), path_.c_str()) != 0) fail();
 }
 

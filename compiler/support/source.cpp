@@ -5,9 +5,17 @@
 #include "compiler/support/error.hpp"
 
 namespace ingot {
+namespace {
 
+std::string place_in(std::string_view file, Position position) {
+  return fmt::format("{}{}{}:{}", file, file.empty() ? "" : ":", position.line, position.column);
+}
+
+}  // namespace
+
+// It goes into a pair's messages, which must not depend on the folder that was compiled in.
 std::string Source::place(Position position) const {
-  return fmt::format("{}{}{}:{}", path, path.empty() ? "" : ":", position.line, position.column);
+  return place_in(std::string_view(path).substr(path.rfind('/') + 1), position);
 }
 
 std::string_view Source::line(int number) const {
@@ -27,7 +35,7 @@ void Source::fail(Position position, std::string_view message) const {
   const auto indent =
       std::ranges::count_if(std::string_view(shown).substr(0, column - start), starts_character);
   throw SourceError(
-      fmt::format("{}: {}\n  {}\n  {}^", place(position), message, shown, std::string(indent, ' ')));
+      fmt::format("{}: {}\n  {}\n  {}^", place_in(path, position), message, shown, std::string(indent, ' ')));
 }
 
 }  // namespace ingot

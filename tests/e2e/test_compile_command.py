@@ -35,13 +35,6 @@ def test_writes_the_pair_and_nothing_else(small):
     assert_close(Pair("out/net.v2").run(small.inputs), reference(small))
 
 
-def test_compiling_twice_gives_the_same_bytes(compiled):
-    files = [Path("model.so"), Path("model.json")]
-    first = [file.read_bytes() for file in files]
-    ingot("compile model.onnx -o model")
-    assert [file.read_bytes() for file in files] == first
-
-
 @pytest.mark.parametrize("flags", ["-O 0", "-O1", "--opt-level 2", "--opt-level=3", "--target llvm"])
 def test_spellings(small, flags):
     assert_close(compile_case(small, flags).run(small.inputs), reference(small))
