@@ -1,0 +1,1 @@
+"""Artifacts that earlier compilers wrote. See README.md."""
