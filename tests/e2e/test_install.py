@@ -58,6 +58,13 @@ def test_the_runtime_is_one_file():
     assert files == ["libingot_runtime.so.1"]
 
 
+def test_the_compiler_comes_with_its_completions():
+    share = install("compiler") / "share"
+    for shell, name in {"bash": "ingot", "zsh": "_ingot", "fish": "ingot.fish"}.items():
+        [script] = share.glob(f"{shell}*/*/{name}")
+        assert script.read_text() == ingot(f"completion {shell}").stdout
+
+
 def test_the_sample_project_follows_its_model_and_flags():
     prefix = install("compiler", "runtime", "development")
     model, data = Path("my net/model.onnx").resolve(), Path("my net/the weights")
