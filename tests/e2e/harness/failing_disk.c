@@ -1,6 +1,6 @@
 /* For LD_PRELOAD. Of the calls that change files, number FAIL_AT fails for lack of space, or raises the
  * signal FAIL_SIGNAL if that is set. It names the call on standard error. */
-#define _GNU_SOURCE  // NOLINT: for RTLD_NEXT
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
@@ -25,11 +25,9 @@ static int fails(const char* call) {
     return fails(#call) ? -1 : ((result(*) parameters)dlsym(RTLD_NEXT, #call))(__VA_ARGS__); \
   }
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 FAILING(ssize_t, write, (int file, const void* bytes, size_t count), file, bytes, count)
 FAILING(ssize_t, writev, (int file, const struct iovec* pieces, int count), file, pieces, count)
 FAILING(ssize_t, pwrite, (int file, const void* bytes, size_t count, off_t at), file, bytes, count, at)
 FAILING(int, fdatasync, (int file), file)
 FAILING(int, mkdir, (const char* path, mode_t mode), path, mode)
 FAILING(int, rename, (const char* from, const char* to), from, to)
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
