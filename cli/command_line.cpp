@@ -55,7 +55,7 @@ std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
       app.add_option("--config", flags.config, "Take the flags that are not given here from a JSON file")
           ->option_text("FILE"),
       app.add_option("--target", flags.target,
-                     "\"llvm\" (this CPU, the default), \"llvm [-mtriple=TRIPLE] -mcpu=CPU\",\n"
+                     "\"llvm\" (this CPU, the default), \"llvm [-mtriple=TRIPLE] -mcpu=CPU[,CPU...]\",\n"
                      "\"cuda [-arch=sm_75] [-tensor-cores=none|f16|tf32]\" or\n"
                      "\"opencl [-max-threads=256] [-max-shared-bytes=32768]\"; both take -processors=N")
           ->option_text("TARGET"),

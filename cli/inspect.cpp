@@ -156,12 +156,14 @@ void inspect_pair(const std::string& path, bool as_json) {
         {"producer", plan.producer},
         {"version", plan.version},
     };
+    if (!plan.fleet.empty()) report.emplace_back("fleet", Json::array(plan.fleet));
     if (!plan.externals.empty()) report.emplace_back("external_calls", external_calls_json(plan));
     if (target.has_gpu()) PlacementReport(plan).add_to(report);
     print_json(report);
     return;
   }
   print_line("producer: {} (graph version {})", plan.producer, plan.version);
+  if (!plan.fleet.empty()) print_line("fleet: {}", join(plan.fleet, ", "));
   print_target(target);
   print_line("kernel calls: {}, of {}", plan.calls.size(), counted(plan.kernels.size(), "kernel"));
   print_line("weights: {}", bytes_text(plan.weight_bytes));

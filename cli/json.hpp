@@ -12,7 +12,7 @@
 
 namespace ingot::cli {
 
-/// Goes up when a field of a report is removed or changes its meaning, and not when one is added.
+/// Fields are only ever added to reports, and that does not raise it.
 inline constexpr int reports_version = 1;
 
 class Json {

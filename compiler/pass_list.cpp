@@ -29,12 +29,12 @@ constexpr auto in_order = std::to_array<Pass>({
     {"equate-sizes", 1, untold<equate_sizes>},
     {"merge-common-nodes", 1, merge_common_nodes},
     {"fold-batch-norms", 2, fold_batch_norms},
-    {"merge-matmuls", 3, merge_matmuls},
+    {.name = "merge-matmuls", .level = 3, .run = merge_matmuls, .is_tunable = true},
     {.name = "share-tables", .level = 2, .run_as_asked = share_tables},
     {"", 0, untold<separate_outputs>},
-    {"choose-layouts", 2, untold<choose_layouts>},
-    {"split-reductions", 2, nullptr, split_reductions},
-    {"embed-concat-parts", 2, untold<embed_concat_parts>},
+    {.name = "choose-layouts", .level = 2, .run = untold<choose_layouts>, .is_tunable = true},
+    {.name = "split-reductions", .level = 2, .run_for_gpu = split_reductions, .is_tunable = true},
+    {.name = "embed-concat-parts", .level = 2, .run = untold<embed_concat_parts>, .is_tunable = true},
     {"hoist-size-checks", 1, untold<hoist_size_checks>},
 });
 

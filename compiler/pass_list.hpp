@@ -17,6 +17,7 @@ struct Pass {
   Changes (*run_for_gpu)(Graph&, const Gpu&) = nullptr;
   bool is_for_cpu_only = false;
   Changes (*run_as_asked)(Graph&, const CompileOptions&, const Target&) = nullptr;
+  bool is_tunable = false;  ///< whether a model may be faster without it
 
   [[nodiscard]] bool is_on(const CompileOptions& options) const {
     return options.opt_level >= level && !options.disabled_passes.contains(std::string(name));

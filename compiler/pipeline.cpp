@@ -24,9 +24,10 @@
 #include "compiler/safety/capacity.hpp"
 #include "compiler/schedule/gpu/copy_kernel.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
-#include "compiler/schedule/schedule.hpp"
+#include "compiler/schedule/scheduler.hpp"
 #include "compiler/stages.hpp"
 #include "compiler/support/text.hpp"
+#include "compiler/target/fleet.hpp"
 
 namespace ingot {
 namespace {
@@ -40,20 +41,14 @@ class Compilation {
     import_graph(model_path);
     optimize_graph();
     const Fusion fusion = fused();
-    const Program program = scheduled(fusion);
-    explain_nodes(fusion, program);
-    const MemoryPlan memory = planned_memory(program);
-    const Weights weights(graph_, program);
-    const std::string code = linked_code(program, weights.bytes());
-    stages_.run("write", [&] { write_pair(prefix_, {graph_, program, memory, weights, target_, code}); });
-
-    report_.kernels = program.kernels.size();
-    report_.kernel_calls = std::ranges::count_if(
-        program.steps, [](const Step& step) { return std::holds_alternative<Launch>(step); });
-    report_.arena_bytes = memory.arena_bytes + memory.gpu_arena_bytes;
-    report_.rounds_activations = std::ranges::any_of(
-        program.kernels, [](const Kernel& kernel) { return kernel.name.starts_with(rounding_kernel_name); });
-    report_.weight_bytes = weights.bytes();
+    schedule_groups(fusion);
+    complete_programs();
+    explain_nodes(fusion);
+    plan_memories();
+    const Weights weights(graph_, variants_);
+    const std::string code = linked_code(weights.bytes());
+    stages_.run("write", [&] { write_pair(prefix_, {graph_, variants_, weights, code}); });
+    sum_up(weights);
     return std::move(report_);
   }
 
@@ -66,6 +61,7 @@ class Compilation {
       graph_ = import_model(model_path, options_.import, kernels,
                             options_.explained_nodes.empty() ? nullptr : &decisions_.import);
       check_handles(graph_);
+      scheduler_.note_import();
     });
   }
 
@@ -79,6 +75,7 @@ class Compilation {
     for (const Pass& pass : graph_passes()) {
       if (!pass.is_on(options_) || (target_.gpu ? pass.is_for_cpu_only : pass.run_for_gpu != nullptr))
         continue;
+      if (pass.is_tunable && !scheduler_.runs_pass(std::string(pass.name))) continue;
       change_graph(pass.name, [&] {
         Changes changes = pass.run != nullptr           ? pass.run(graph_)
                           : pass.run_for_gpu != nullptr ? pass.run_for_gpu(graph_, *target_.gpu)
@@ -101,7 +98,8 @@ class Compilation {
     show_after(fusing.name, text);
     if (decisions_.without_chaining.empty()) {
       const auto has_template = [&](const Group& chain) {
-        return !target_.gpu || gpu::takes_chain(graph_, fusion, chain, target_);
+        return (!target_.gpu || gpu::takes_chain(graph_, fusion, chain, target_)) &&
+               scheduler_.keeps_chain(fusion, chain);
       };
       stages_.run(chaining.name, [&] { chain_stages(graph_, fusion, has_template, decisions_.obstacles); });
     }
@@ -109,65 +107,96 @@ class Compilation {
     return fusion;
   }
 
-  Program scheduled(const Fusion& fusion) {
+  void schedule_groups(const Fusion& fusion) {
     const ScheduleOptions choices{options_.opt_level == 0, templates.is_on(options_),
                                   winograd.is_on(options_), options_.is_checked,
                                   int8_activations.is_on(options_)};
-    Program program;
     stages_.run("schedule", [&] {
       for (const Group& group : fusion.groups) {
         const Node& root = group.stages.front().root();
-        if (root.is_plan_step()) program.steps.emplace_back(&root);
-        if (auto call = schedule(graph_, fusion, group, target_, choices)) program.add(std::move(*call));
+        std::vector<Call> calls = scheduler_.calls_of(fusion, group, choices);
+        for (size_t i = 0; i < variants_.size(); ++i) {
+          if (root.is_plan_step()) variants_[i].program.steps.emplace_back(&root);
+          if (!calls.empty()) variants_[i].program.add(std::move(calls[i]));
+        }
       }
-      for (const Kernel& kernel : program.kernels) refuse_over_capacity(kernel, target_);
-      decisions_.scheduled_kernels = program.kernels.size();
-      add_fault_records(graph_, program);
+      decisions_.scheduled_kernels = leader_.program.kernels.size();
+      for (Variant& variant : variants_) {
+        for (const Kernel& kernel : variant.program.kernels) refuse_over_capacity(kernel, variant.target);
+        add_fault_records(graph_, variant.program);
+      }
     });
-    if (target_.gpu) stages_.run("plan-transfers", [&] { plan_transfers(graph_, program); });
-    if (options_.is_checked) stages_.run("guard-zones", [&] { add_poison_and_guard_zones(graph_, program); });
+  }
 
+  void complete_programs() {
+    if (target_.gpu) stages_.run("plan-transfers", [&] { plan_transfers(graph_, leader_.program); });
+    if (options_.is_checked) {
+      stages_.run("guard-zones", [&] {
+        for (Variant& variant : variants_) add_poison_and_guard_zones(graph_, variant.program);
+      });
+    }
     const Text text = [&] {
-      return join(program.kernels, "\n", [](const Kernel& kernel) { return to_text(kernel); });
+      return join(variants_, "\n", [](const Variant& variant) {
+        return join(variant.program.kernels, "\n", [](const Kernel& kernel) { return to_text(kernel); });
+      });
     };
     dump("loop", text);
     for (const Pass& pass : {templates, winograd, int8_activations}) show_after(pass.name, text);
-    return program;
   }
 
-  void explain_nodes(const Fusion& fusion, const Program& program) {
+  void explain_nodes(const Fusion& fusion) {
     if (options_.explained_nodes.empty()) return;
-    report_.explanations = stages_.run(
-        "explain", [&] { return explain(options_.explained_nodes, graph_, fusion, program, decisions_); });
+    report_.explanations = stages_.run("explain", [&] {
+      return explain(options_.explained_nodes, graph_, fusion, leader_.program, decisions_);
+    });
   }
 
-  MemoryPlan planned_memory(const Program& program) {
-    MemoryPlan memory = stages_.run("plan-memory", [&] { return plan_memory(graph_, program); });
-    stages_.run("check-memory", [&] { check_memory(graph_, program, memory); });
-    return memory;
+  void plan_memories() {
+    stages_.run("plan-memory", [&] {
+      for (Variant& variant : variants_) variant.memory = plan_memory(graph_, variant.program);
+    });
+    stages_.run("check-memory", [&] {
+      for (const Variant& variant : variants_) check_memory(graph_, variant.program, variant.memory);
+    });
   }
 
-  std::string linked_code(const Program& program, int64_t weight_bytes) {
+  std::string linked_code(int64_t weight_bytes) {
     const ObjectOptions wishes{options_.opt_level > 0, options_.dump_code.contains("ll"),
-                               options_.dump_code.contains("asm"), program.is_brief,
-                               external_function_names(graph_)};
+                               options_.dump_code.contains("asm")};
     GpuCode gpu_code;
     if (target_.gpu) {
       stages_.run("gpu-codegen", [&] {
-        gpu_code = compile_gpu_code(gpu::with_copy_kernel(program.kernels, graph_, *target_.gpu),
+        gpu_code = compile_gpu_code(gpu::with_copy_kernel(leader_.program.kernels, graph_, *target_.gpu),
                                     *target_.gpu, wishes.keeps_llvm_text);
       });
       dump(gpu_code.language, [&] { return gpu_code.text; });
     }
-    const Objects objects = stages_.run("codegen", [&] {
-      return compile_objects(program.kernels, weight_bytes, gpu_code.text, target_, wishes);
-    });
+    std::vector<KernelSet> kernels;
+    kernels.reserve(variants_.size());
+    for (const auto& [target, program, memory] : variants_)
+      kernels.push_back({target, program.kernels, program.is_brief});
+    const TableContent table{weight_bytes, common_features(targets_), gpu_code.text,
+                             external_function_names(graph_)};
+    const Objects objects = stages_.run("codegen", [&] { return compile_objects(kernels, table, wishes); });
     dump("ll", [&] { return gpu_code.llvm_text.empty() ? objects.llvm_text : gpu_code.llvm_text; });
     dump("asm", [&] { return objects.assembly; });
     return stages_.run("link", [&] {
       return link_library(objects.files, target_, weights_alignment(weight_bytes),
-                          {options_.link_files, wishes.functions});
+                          {options_.link_files, table.functions});
     });
+  }
+
+  void sum_up(const Weights& weights) {
+    const auto is_launch = [](const Step& step) { return std::holds_alternative<Launch>(step); };
+    const auto rounds = [](const Kernel& kernel) { return kernel.name.starts_with(rounding_kernel_name); };
+    for (const auto& [target, program, memory] : variants_) {
+      report_.kernels += program.kernels.size();
+      report_.rounds_activations = report_.rounds_activations || std::ranges::any_of(program.kernels, rounds);
+    }
+    report_.kernel_calls = std::ranges::count_if(leader_.program.steps, is_launch);
+    report_.arena_bytes = leader_.memory.arena_bytes + leader_.memory.gpu_arena_bytes;
+    report_.weight_bytes = weights.bytes();
+    report_.tuning = scheduler_.report();
   }
 
   void change_graph(std::string_view name, const std::function<void()>& change) {
@@ -189,11 +218,15 @@ class Compilation {
 
   std::string prefix_;
   const CompileOptions& options_;
-  Target target_ = parse_target(options_.target);
+  const std::vector<Target> targets_ = parse_targets(options_.target);
+  std::vector<Variant> variants_ = empty_variants(targets_);
+  Variant& leader_ = variants_[leader_of(targets_)];
+  const Target& target_ = leader_.target;  ///< that the graph is optimised for
   CompileReport report_{.files = {prefix_ + ".so", prefix_ + ".json"}};
   Stages stages_{report_.times};
   Graph graph_;
   Decisions decisions_;
+  Scheduler scheduler_{graph_, targets_, options_.tuning};
 };
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "compiler/explain/explanation.hpp"
 #include "compiler/onnx/import_options.hpp"
 #include "compiler/onnx/model_file.hpp"
+#include "compiler/schedule/tuning.hpp"
 
 namespace ingot {
 
@@ -30,6 +31,7 @@ struct CompileOptions {
   std::set<std::string> print_ir_after;   ///< from pass_names(), or "import"
   std::function<void(const std::string& pass, const std::string& ir)> print_ir;
   std::vector<std::string> explained_nodes;
+  Tuning tuning;
 };
 
 struct CompileReport {
@@ -46,6 +48,7 @@ struct CompileReport {
   int64_t weight_bytes = 0;
   bool rounds_activations = false;  ///< to int8, where the model allows that
   std::vector<Explanation> explanations;
+  TuningReport tuning;
 };
 
 /// Writes `prefix`.so and `prefix`.json. A failure leaves an earlier pair as it was.

@@ -14,7 +14,7 @@ set_target_properties(ingot_runtime_objects PROPERTIES
   VISIBILITY_INLINES_HIDDEN ON)
 
 # These run once, at load, so their size counts for more than their speed.
-set_property(SOURCE src/model.cpp src/plan.cpp src/port_table.cpp src/gpu/gpu_model.cpp src/cuda/device.cpp src/cuda/gpu_context.cpp
+set_property(SOURCE src/model.cpp src/plan.cpp src/variants.cpp src/port_table.cpp src/gpu/gpu_model.cpp src/cuda/device.cpp src/cuda/gpu_context.cpp
   src/opencl/device.cpp src/opencl/program.cpp src/external/externals.cpp src/external/functions.cpp
   APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 

@@ -19,7 +19,8 @@ std::string compact(const Json& value) { return value.dump(-1, ' ', false, Json:
 /// Each buffer and step on a line of its own.
 void print(const Json& value, const std::string& indent, bool breaks_fields, std::string& text) {
   const bool is_list = value.is_array() && !value.empty() && value[0].is_object();
-  if (!is_list && !breaks_fields && !value.contains("body") && !value.contains("then")) {
+  if (!is_list && !breaks_fields && !value.contains("body") && !value.contains("then") &&
+      !value.contains("target")) {
     text += compact(value);
     return;
   }
@@ -36,7 +37,7 @@ void print(const Json& value, const std::string& indent, bool breaks_fields, std
 }  // namespace
 
 void write_pair(const std::string& prefix, const PairContent& content) {
-  Json graph = graph_json(content.graph, content.program, content.memory, content.weights, content.target);
+  Json graph = graph_json(content.graph, content.variants, content.weights);
   PendingFile library(prefix + ".so");
   PendingFile plan(prefix + ".json");
   graph["library_digest"] =

@@ -2,18 +2,14 @@
 
 #include <string>
 
-#include "compiler/artifact/memory_plan.hpp"
 #include "compiler/artifact/weights.hpp"
-#include "compiler/target/target.hpp"
 
 namespace ingot {
 
 struct PairContent {
   const Graph& graph;
-  const Program& program;
-  const MemoryPlan& memory;
+  const std::vector<Variant>& variants;
   const Weights& weights;
-  const Target& target;
   const std::string& linked_code;
 };
 

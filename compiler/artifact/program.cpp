@@ -12,7 +12,7 @@ void Program::add(Call call) {
   const auto [entry, is_new] = kernel_numbers_.try_emplace(identity_key(call.kernel), kernels.size());
   if (is_new) {
     kernels.push_back(call.kernel);
-    kernels.back().name = fmt::format("{}_{}", call.kernel.name, entry->second);
+    kernels.back().name = fmt::format("{}_{}{}", call.kernel.name, entry->second, name_suffix);
     verify(kernels.back());
     // A user's kernel and a guarded one have been tried thoroughly, as they were before.
     if (!call.kernel.source && guard_count(call.kernel) == 0) refuse_faults(kernels.back(), Effort::quick);

@@ -24,6 +24,7 @@ struct Transfer {
 using Step = std::variant<Launch, Transfer, const Node*>;
 
 struct Program {
+  std::string name_suffix;      ///< tells its kernels from those for other CPUs
   std::vector<Kernel> kernels;  ///< each once, under a name of its own
   std::vector<bool> is_brief;   ///< of each kernel: whether every call of it takes a few microseconds at most
   std::vector<Step> steps;

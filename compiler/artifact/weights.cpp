@@ -24,21 +24,23 @@ PackedWeights as_weights(const Graph& graph, ValueId constant) {
 
 PackedWeights string_table_of(const Graph& graph) { return as_weights("strings", *graph.strings); }
 
-Weights::Weights(const Graph& graph, const Program& program) {
+Weights::Weights(const Graph& graph, const std::vector<Variant>& variants) {
   if (graph.strings) add(string_table_of(graph));
-  for (const auto& step : program.steps) {
-    for (const Touch touch : touches_of(step)) {
-      if (graph[touch.value].constant) add(as_weights(graph, touch.value));
+  std::vector<const PackedWeights*> packings;
+  for (const Variant& variant : variants) {
+    for (const Step& step : variant.program.steps) {
+      for (const Touch touch : touches_of(step)) {
+        if (graph[touch.value].constant) add(as_weights(graph, touch.value));
+      }
+      const auto* launch = std::get_if<Launch>(&step);
+      if (launch == nullptr) continue;
+      for (const Argument& argument : launch->call.arguments) {
+        if (const auto* packed = std::get_if<PackedWeights>(&argument)) packings.push_back(packed);
+      }
     }
   }
   unpacked_bytes_ = bytes_;
-  for (const auto& step : program.steps) {
-    const auto* launch = std::get_if<Launch>(&step);
-    if (launch == nullptr) continue;
-    for (const Argument& argument : launch->call.arguments) {
-      if (const auto* packed = std::get_if<PackedWeights>(&argument)) add(*packed);
-    }
-  }
+  for (const PackedWeights* packed : packings) add(*packed);
 }
 
 void Weights::add(const PackedWeights& entry) {

@@ -3,13 +3,13 @@
 
 #include <unordered_map>
 
-#include "compiler/artifact/program.hpp"
+#include "compiler/artifact/variant.hpp"
 
 namespace ingot {
 
 class Weights {
  public:
-  Weights(const Graph& graph, const Program& program);
+  Weights(const Graph& graph, const std::vector<Variant>& variants);
 
   [[nodiscard]] int64_t bytes() const { return bytes_; }
   /// The constants that keep their order come first. A run may read only a few rows of those.

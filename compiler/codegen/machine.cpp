@@ -12,6 +12,7 @@
 
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
+#include "compiler/target/fleet.hpp"
 #include "compiler/target/request.hpp"
 
 namespace ingot {
@@ -76,11 +77,7 @@ std::vector<std::string> features_of(const Target& target, const std::string& at
   return features;
 }
 
-}  // namespace
-
-Target parse_target(const std::string& text) {
-  const TargetRequest request = parse_target_request(text);
-  initialize_llvm();
+Target target_for(const TargetRequest& request) {
   const llvm::Triple host(llvm::sys::getProcessTriple());
   const llvm::Triple triple(request.triple.empty() ? host.str() : llvm::Triple::normalize(request.triple));
   const bool is_x86 = triple.getArch() == llvm::Triple::x86_64;
@@ -105,6 +102,23 @@ Target parse_target(const std::string& text) {
     target.l2_bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20);
   }
   return target;
+}
+
+}  // namespace
+
+std::vector<Target> parse_targets(const std::string& text) {
+  TargetRequest request = parse_target_request(text);
+  initialize_llvm();
+  if (request.cpu.find(',') == std::string::npos) return {target_for(request)};
+  if (request.gpu) refuse("-mcpu can list several CPUs only for the target llvm");
+  std::vector<Target> cpus;
+  std::istringstream names(request.cpu + ",");
+  while (std::getline(names, request.cpu, ',')) {
+    if (request.cpu.empty())
+      throw Error("-mcpu lists a CPU without a name", "write it as in -mcpu=x86-64-v2,x86-64-v3");
+    cpus.push_back(target_for(request));
+  }
+  return as_fleet(std::move(cpus));
 }
 
 }  // namespace ingot

@@ -59,34 +59,42 @@ class Unit {
 };
 
 struct Share {
+  const Target* target = nullptr;
   bool optimizes = false;
   std::vector<const Kernel*> kernels;
 };
 
-/// The kernels of each unit. There is always one unit, to hold the table.
-std::vector<Share> share_out(const std::vector<Kernel>& kernels, const ObjectOptions& options) {
+/// The kernels of each unit.
+std::vector<Share> share_out(const KernelSet& set, const ObjectOptions& options) {
   constexpr size_t most_optimized_brief_kernels = 200;
-  const size_t kernels_per_unit = std::clamp<size_t>(kernels.size() / 32, 2, 64);
+  const size_t kernels_per_unit = std::clamp<size_t>(set.kernels.size() / 32, 2, 64);
   std::vector<Share> shares;
   for (const bool optimizes : {true, false}) {
     size_t brief = 0;
-    for (size_t i = 0; i < kernels.size(); ++i) {
-      if (kernels[i].is_on_gpu()) continue;
-      const bool is_hurried = options.is_brief[i] && ++brief > most_optimized_brief_kernels;
+    for (size_t i = 0; i < set.kernels.size(); ++i) {
+      if (set.kernels[i].is_on_gpu()) continue;
+      const bool is_hurried = set.is_brief[i] && ++brief > most_optimized_brief_kernels;
       if (optimizes != (options.optimizes && !is_hurried)) continue;
       if (shares.empty() || shares.back().optimizes != optimizes ||
           shares.back().kernels.size() == kernels_per_unit)
-        shares.push_back({optimizes});
-      shares.back().kernels.push_back(&kernels[i]);
+        shares.push_back({&set.target, optimizes});
+      shares.back().kernels.push_back(&set.kernels[i]);
     }
   }
-  if (shares.empty()) shares.emplace_back();
   return shares;
 }
 
+llvm::Constant* kernel_pointer(llvm::Module& module, const Kernel& kernel) {
+  llvm::LLVMContext& context = module.getContext();
+  if (kernel.is_on_gpu()) return llvm::ConstantPointerNull::get(llvm::PointerType::get(context, 0));
+  auto* function = llvm::cast<llvm::Function>(
+      module.getOrInsertFunction(symbol_of(kernel), llvm::Type::getInt32Ty(context)).getCallee());
+  function->setVisibility(llvm::GlobalValue::HiddenVisibility);
+  return function;
+}
+
 /// The IngotLibrary of library.h.
-void emit_table(llvm::Module& module, const std::vector<Kernel>& kernels, int64_t weight_bytes,
-                const std::string& gpu_code, const Target& target, const ObjectOptions& options) {
+void emit_table(llvm::Module& module, const std::vector<KernelSet>& sets, const TableContent& held) {
   llvm::LLVMContext& context = module.getContext();
   const auto integer = [&](unsigned bits, uint64_t value) {
     return llvm::ConstantInt::get(context, llvm::APInt(bits, value));
@@ -104,20 +112,13 @@ void emit_table(llvm::Module& module, const std::vector<Kernel>& kernels, int64_
   };
   llvm::Constant* null = llvm::ConstantPointerNull::get(llvm::PointerType::get(context, 0));
   std::vector<llvm::Constant*> functions;
-  for (const Kernel& kernel : kernels) {
-    if (kernel.is_on_gpu()) {
-      functions.push_back(null);
-      continue;
-    }
-    auto* function = llvm::cast<llvm::Function>(
-        module.getOrInsertFunction(symbol_of(kernel), llvm::Type::getInt32Ty(context)).getCallee());
-    function->setVisibility(llvm::GlobalValue::HiddenVisibility);
-    functions.push_back(function);
+  for (const KernelSet& set : sets) {
+    for (const Kernel& kernel : set.kernels) functions.push_back(kernel_pointer(module, kernel));
   }
   llvm::GlobalVariable* weights = global("weights", integer(8, 0));
   weights->setSection(weights_section);
   std::vector<llvm::Constant*> externals;
-  for (const std::string& name : options.functions) {
+  for (const std::string& name : held.functions) {
     auto* function = llvm::Function::Create(llvm::FunctionType::get(llvm::Type::getInt32Ty(context), false),
                                             llvm::GlobalValue::ExternalWeakLinkage, name, module);
     function->setVisibility(llvm::GlobalValue::HiddenVisibility);
@@ -128,11 +129,12 @@ void emit_table(llvm::Module& module, const std::vector<Kernel>& kernels, int64_
                   llvm::ConstantArray::get(llvm::ArrayType::get(null->getType(), entries.size()), entries));
   };
   llvm::GlobalVariable* table = global(
-      "table", llvm::ConstantStruct::getAnon(
-                   {integer(32, INGOT_LIBRARY_VERSION), integer(32, kernels.size()), integer(64, 0),
-                    list("kernels", functions), weights, integer(64, weight_bytes),
-                    text("features", join(target.features, ",")),
-                    gpu_code.empty() ? null : text("gpu_code", gpu_code), list("functions", externals)}));
+      "table",
+      llvm::ConstantStruct::getAnon(
+          {integer(32, INGOT_LIBRARY_VERSION), integer(32, functions.size()), integer(64, 0),
+           list("kernels", functions), weights, integer(64, held.weight_bytes),
+           text("features", join(held.features, ",")),
+           held.gpu_code.empty() ? null : text("gpu_code", held.gpu_code), list("functions", externals)}));
   table->setName(INGOT_LIBRARY_SYMBOL);
   table->setConstant(false);  // so that it starts .data, where the writer finds it
   table->setLinkage(llvm::GlobalValue::ExternalLinkage);
@@ -140,15 +142,18 @@ void emit_table(llvm::Module& module, const std::vector<Kernel>& kernels, int64_
 
 }  // namespace
 
-Objects compile_objects(const std::vector<Kernel>& kernels, int64_t weight_bytes, const std::string& gpu_code,
-                        const Target& target, const ObjectOptions& options) {
-  const std::vector<Share> shares = share_out(kernels, options);
+Objects compile_objects(const std::vector<KernelSet>& sets, const TableContent& table,
+                        const ObjectOptions& options) {
+  std::vector<Share> shares;
+  for (const KernelSet& set : sets) std::ranges::move(share_out(set, options), std::back_inserter(shares));
+  if (shares.empty()) shares.push_back({&sets.front().target});  // to hold the table
   std::vector<Objects> parts(shares.size());
   parallel_for(shares.size(), [&](size_t part) {
-    Unit unit(target, options, shares[part].optimizes);
-    for (const Kernel* kernel : shares[part].kernels)
-      emit_kernel(unit.module(), *kernel, symbol_of(*kernel), target);
-    if (part == 0) emit_table(unit.module(), kernels, weight_bytes, gpu_code, target, options);
+    const Share& share = shares[part];
+    Unit unit(*share.target, options, share.optimizes);
+    for (const Kernel* kernel : share.kernels)
+      emit_kernel(unit.module(), *kernel, symbol_of(*kernel), *share.target);
+    if (part == 0) emit_table(unit.module(), sets, table);
     parts[part] = unit.finish();
   });
   Objects objects;

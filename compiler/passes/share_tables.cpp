@@ -97,7 +97,7 @@ Changes share_tables(Graph& graph, const CompileOptions&, const Target& target) 
   share_quantized_tables(graph);
   if (target.gpu) return remove_dead_nodes(graph);
   tie_tables(graph);
-  const int64_t width = stream_tile(target).columns();
+  const int64_t width = float_stream_tile(target).columns();
   replace_weights(graph, [&](Builder& builder, Value table, const WeightUse& use) -> std::optional<Value> {
     const auto axis = use.column_axis();
     if (!use.by_lookup || !use.by_product || use.by_left || !axis || !is_large_matrix(graph[table.id()])) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compiler/graph/graph.hpp"
+#include "compiler/schedule/choices.hpp"
 
 namespace ingot {
 
@@ -34,6 +35,7 @@ struct Call {
   Expr flops = 0;
   Expr bytes = 0;           ///< that it must read or write, at most
   double needed_share = 1;  ///< of `flops`, by the kernel's algorithm
+  std::vector<Knob> knobs;
 };
 
 }  // namespace ingot

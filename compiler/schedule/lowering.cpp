@@ -140,6 +140,7 @@ Call Lowering::finish(const std::string& name, const Group& group) {
   Call call = call_of(rewritten(code.finish(name), std::ref(approximate)), group.stages.front());
   call.flops = flops;
   call.needed_share = needed_share;
+  call.knobs = choices.knobs();
   return call;
 }
 

@@ -19,8 +19,8 @@ class Lowering {
   /// Elements that are at hand, so that reading them takes neither memory nor their indices.
   using Known = std::unordered_map<ValueId, Expr>;
 
-  Lowering(const Graph& graph, const Fusion& fusion, const Target& target)
-      : graph(graph), fusion(fusion), target(target) {}
+  Lowering(const Graph& graph, const Fusion& fusion, const Target& target, Settings settings = {})
+      : graph(graph), fusion(fusion), target(target), choices(std::move(settings)) {}
 
   /// An element of a value: loaded if it is stored, and computed on the spot if not.
   Expr read(const Access& access, const Known& known = {});
@@ -38,6 +38,7 @@ class Lowering {
   const Graph& graph;
   const Fusion& fusion;
   const Target& target;
+  Choices choices;
   Code code{false};
   double needed_share = 1;  ///< see Call
 

@@ -46,10 +46,10 @@ std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options
 }  // namespace
 
 std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Group& group,
-                             const Target& target, ScheduleOptions options) {
+                             const Target& target, ScheduleOptions options, const Settings& settings) {
   const Node& root = group.stages.front().root();
   if (root.is_plan_step() || is_assembled_in_place(graph, root)) return std::nullopt;
-  Lowering lowering(graph, fusion, target);
+  Lowering lowering(graph, fusion, target, settings);
   if (root.is_custom_kernel()) {
     Call call = with_guards(lowering.plain_call(group.stages.front()), graph, options.is_checked);
     return fitted_to_target(std::move(call), target, options.is_plain);
@@ -57,7 +57,8 @@ std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Gro
   const auto finished = [&](Call call) {
     return options.is_checked ? with_guards(std::move(call), graph, true) : std::move(call);
   };
-  if (auto call = target.gpu ? gpu::schedule(graph, fusion, group, target, options) : std::nullopt) {
+  if (auto call =
+          target.gpu ? gpu::schedule(graph, fusion, group, target, options, settings) : std::nullopt) {
     call = finished(std::move(*call));
     if (!options.is_checked || gpu::can_run(*call, *target.gpu)) return call;  // guards take an argument
   }

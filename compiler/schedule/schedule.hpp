@@ -22,6 +22,6 @@ inline constexpr std::string_view rounding_kernel_name = "packed_int8_matmul";
 
 /// Gives nothing for a group that needs no kernel.
 std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Group& group,
-                             const Target& target, ScheduleOptions options);
+                             const Target& target, ScheduleOptions options, const Settings& settings = {});
 
 }  // namespace ingot

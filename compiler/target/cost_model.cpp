@@ -14,6 +14,13 @@ constexpr double fma_latency = 4;
 constexpr double shortest_task_cycles = 4000;
 constexpr int64_t float_bytes = 4;
 
+/// Only the last strip is padded, so a tile of several must not run over the end.
+bool fits_strips(const Target& target, int64_t width, int64_t columns) {
+  const int64_t strip = target.strip_columns;
+  if (strip == 0 || width == strip) return true;
+  return target.joins_strips && width % strip == 0 && piece_count(columns, strip) * strip % width == 0;
+}
+
 }  // namespace
 
 double with_cold_weights(double arithmetic, int64_t weight_bytes) {
@@ -36,14 +43,30 @@ double product_cycles(Tile tile, int64_t rows, int64_t columns, int64_t depth) {
          static_cast<double>(depth);
 }
 
+std::vector<Tile> possible_tiles(const Target& target, int64_t rows, int64_t columns) {
+  std::vector<Tile> tiles;
+  for (int vectors = 1; vectors <= 8; ++vectors) {
+    // Beside the sums, a step holds one row of the panel and one broadcast value; one row needs no panel.
+    const int fitting = (target.registers - vectors - 1) / vectors;
+    // A strip may be one vector, whose sums need more rows to keep the multipliers busy.
+    const int height =
+        std::min(fitting, target.strip_columns == target.lanes && vectors == 1 ? 12 : most_tile_rows);
+    const Tile tile{static_cast<int>(std::clamp<int64_t>(rows, 1, std::max(height, 1))), vectors,
+                    target.lanes};
+    if (fits_strips(target, tile.columns(), columns)) tiles.push_back(tile);
+  }
+  return tiles;
+}
+
+int64_t strip_width(const Target& target, Tile tile, int64_t columns) {
+  return target.strip_columns != 0 && fits_strips(target, tile.columns(), columns) ? target.strip_columns
+                                                                                   : tile.columns();
+}
+
 Tile choose_tile(const Target& target, int64_t rows, int64_t columns) {
   Tile best;
   double fewest_cycles = INFINITY;
-  for (int vectors = 1; vectors <= 8; ++vectors) {
-    // Beside the sums, a step holds one row of the panel and one broadcast value; one row needs no panel.
-    const int height = std::min((target.registers - vectors - 1) / vectors, most_tile_rows);
-    const Tile tile{static_cast<int>(std::clamp<int64_t>(rows, 1, std::max(height, 1))), vectors,
-                    target.lanes};
+  for (const Tile tile : possible_tiles(target, rows, columns)) {
     const double cycles = product_cycles(tile, rows, columns, 1);
     if (cycles < 0.98 * fewest_cycles) {  // a tie goes to the taller tile, which reads the panels less often
       fewest_cycles = cycles;

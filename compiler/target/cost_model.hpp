@@ -33,7 +33,12 @@ struct Blocking {
   bool is_row_by_row = false;
 };
 
+/// For each width that a tile can have, the tallest.
+std::vector<Tile> possible_tiles(const Target& target, int64_t rows, int64_t columns);
 Tile choose_tile(const Target& target, int64_t rows, int64_t columns);
+
+/// How many of a constant's `columns` are packed together, for this tile to read them.
+int64_t strip_width(const Target& target, Tile tile, int64_t columns);
 
 /// Cycles that one core takes for a product whose operands are in its caches.
 double product_cycles(Tile tile, int64_t rows, int64_t columns, int64_t depth);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/target/fleet.hpp"
 #include "compiler/target/integer_products.hpp"
 
 namespace ingot {
@@ -22,8 +23,11 @@ double cycles_per_step(const Target& target, DotForm form) {
 /// A step holds two lines of the panel, two broadcast words, two partial sums and a vector of ones.
 Tile octet_tile(const Target& target, ProductSize size) {
   const int lanes = integer_register_bytes(target) / 4;
-  const int vectors = piece_count(size.columns, lanes) % 2 == 0 || size.columns > 16 * lanes ? 2 : 1;
-  const int height = std::min((target.registers - 2 * vectors - 5) / vectors, 8);
+  const bool takes_two = piece_count(size.columns, lanes) % 2 == 0 || size.columns > 16 * lanes;
+  const int vectors = target.strip_columns != 0 ? static_cast<int>(target.strip_columns / lanes)
+                      : takes_two               ? 2
+                                                : 1;
+  const int height = std::clamp((target.registers - 2 * vectors - 5) / vectors, 1, 8);
   return {static_cast<int>(std::clamp<int64_t>(size.rows, 1, height)), vectors, lanes};
 }
 
@@ -34,7 +38,7 @@ DotForm general_form(const Target& target) {
 }
 
 Target seen_by_tiles(const Target& target, DotForm form) {
-  Target seen = target;
+  Target seen = with_one_strip(target);
   seen.lanes = integer_register_bytes(target) / 4;
   // Without one instruction for a whole step, its parts need registers.
   if (!has_own_vnni(target) && !target.has("dotprod")) seen.registers -= form == DotForm::pairs ? 1 : 10;
@@ -91,7 +95,7 @@ double correction_cycles(const Target& target, ProductSize size, int64_t batches
 int choose_integer_winograd_side(const Target& target, int64_t images, int64_t height, int64_t width,
                                  int64_t channels, int64_t filters, int largest_side) {
   const int lanes = integer_register_bytes(target) / 4;
-  if (target.arch != "x86_64" || std::min(channels, filters) < 2 * lanes) return 0;
+  if (std::min(channels, filters) < 2 * lanes) return 0;
   const auto cycles_of = [&](DotForm form, int64_t products, int64_t rows, int64_t weight_bytes) {
     const ProductSize size{rows, filters, products * piece_count(channels, products_per_step(form))};
     return with_cold_weights(integer_product_cycles(target, form, size),

@@ -40,6 +40,11 @@ struct Target {
   int registers = 16;            ///< vector registers
   int64_t l2_bytes = 512 << 10;  ///< of one core
 
+  /// If not 0, weights are packed in strips of this many columns, whatever the tile, since other CPUs read
+  /// them too. A tile is then one strip wide, or several.
+  int64_t strip_columns = 0;
+  bool joins_strips = true;
+
   std::optional<Gpu> gpu;
 
   [[nodiscard]] bool has(const std::string& feature) const {

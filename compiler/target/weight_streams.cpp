@@ -17,4 +17,9 @@ Tile stream_tile(const Target& target, int spare) {
   return {std::min((target.registers - spare) / 2, most_tile_rows), 2, target.lanes};
 }
 
+Tile float_stream_tile(const Target& target) {
+  return target.strip_columns == 0 ? stream_tile(target)
+                                   : choose_tile(target, most_rows_per_task, target.strip_columns);
+}
+
 }  // namespace ingot

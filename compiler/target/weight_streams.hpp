@@ -17,5 +17,7 @@ Streams choose_streams(int64_t panels, int64_t panel_bytes);
 
 /// The tallest tile of two vectors that leaves `spare` registers beside its sums.
 Tile stream_tile(const Target& target, int spare = 3);
+/// For weights that are packed as floats, in panels.
+Tile float_stream_tile(const Target& target);
 
 }  // namespace ingot

@@ -11,6 +11,7 @@
 #include "runtime/src/failure.hpp"
 #include "runtime/src/file.hpp"
 #include "runtime/src/json_fields.hpp"
+#include "runtime/src/variants.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -35,8 +36,11 @@ External::Attribute read_attribute(const Json& entry) {
 
 class PlanReader {
  public:
-  Plan read(const Json& graph) && {
+  Plan read(Json graph) && {
     read_header(graph);
+    plan_.hash = graph_hash(graph);
+    plan_.fleet = take_best_variant(graph);
+    read_target(field(graph, "target"));
     plan_.size_names = list(graph, "sizes", text);
     plan_.initial_registers.resize(plan_.size_names.size());
     for (Size size = 0; const std::string& name : plan_.size_names) named_sizes_[name] = size++;
@@ -61,7 +65,6 @@ class PlanReader {
     }
     plan_.shape_steps = read_steps(graph, "shapes");
     plan_.steps = read_steps(graph, "steps");
-    plan_.hash = graph_hash(graph);
     return std::move(plan_);
   }
 
@@ -74,14 +77,12 @@ class PlanReader {
     }
     plan_.version = graph_version;
     plan_.producer = text(field(graph, "producer"));
-    const Json& target = field(graph, "target");
-    plan_.target = {text(field(target, "kind")), text(field(target, "triple")), text(field(target, "arch")),
-                    text(field(target, "cpu")), list(target, "features", text)};
-    read_gpu(target);
   }
 
-  void read_gpu(const Json& target) {
+  void read_target(const Json& target) {
     TargetPlan& to = plan_.target;
+    to = {text(field(target, "kind")), text(field(target, "triple")), text(field(target, "arch")),
+          text(field(target, "cpu")), list(target, "features", text)};
     if (to.kind == "cuda") {
       to.device_type = kDLCUDA;
       const Json& gpu = field(target, "gpu");

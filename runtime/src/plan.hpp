@@ -186,6 +186,7 @@ struct Plan {
   uint32_t version = 0;
   std::string producer;
   TargetPlan target;
+  std::vector<std::string> fleet;  // if it is for several CPUs: their names; `target` is one of them
   std::vector<std::string> size_names;
   std::vector<int64_t> initial_registers;
   std::vector<Port> inputs;

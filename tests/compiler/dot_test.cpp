@@ -124,6 +124,11 @@ struct IntegerDraft : Draft {
          .features = {"ssse3", "avx2", "avx512bw", "avx512vnni"},
          .lanes = 16,
          .registers = 32},
+        {.arch = "x86_64",
+         .features = {"ssse3", "avx512bw"},
+         .lanes = 16,
+         .registers = 32,
+         .strip_columns = 16},
         {.arch = "aarch64", .features = {"dotprod"}, .registers = 32}};
     std::string keys;
     const std::vector<int64_t> expected = result(product, {.lanes = 64}, false, keys);

@@ -10,6 +10,7 @@
 #include "compiler/schedule/cpu/task_grid.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 #include "compiler/schedule/generic/rows.hpp"
+#include "compiler/target/fleet.hpp"
 
 namespace ingot {
 namespace {
@@ -83,7 +84,7 @@ class Attention {
   Lowering& lowering_;
   const Group& group_;
   Code& code_ = lowering_.code;
-  const Target& target_ = lowering_.target;
+  const Target target_ = without_strips(lowering_.target);
   const Matrices scores_{lowering_.graph, group_.stages[0], false};
   const Matrices mix_{lowering_.graph, group_.stages[2], false};
   const Expr keys_ = scores_.columns;

@@ -14,6 +14,7 @@
 #include "compiler/schedule/cpu/task_grid.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 #include "compiler/schedule/point.hpp"
+#include "compiler/target/fleet.hpp"
 
 namespace ingot {
 namespace {
@@ -43,7 +44,9 @@ class Depthwise {
                                  estimate(matrices_->rows));
       }
       block_ = integer_product_ ? integer_product_->blocking().tile
-                                : choose_tile(target, most_rows_per_task, channels_);
+                                : choose_tile(with_one_strip(target), most_rows_per_task, channels_);
+    } else if (target.strip_columns != 0) {
+      block_.vectors = static_cast<int>(target.strip_columns / target.lanes);
     } else {
       block_.vectors =
           static_cast<int>(even_piece(ceil_div(channels_, int64_t{target.lanes}), 128 / target.lanes / 2));

@@ -31,7 +31,7 @@ void emit_tiles(Lowering& lowering, const Stage& stage, const Matrices& matrices
 /// For one matrix of constant weights, which few rows stream and more rows take in tiles.
 void emit_tiles_or_streams(Lowering& lowering, const Stage& stage, const Matrices& matrices) {
   Code& code = lowering.code;
-  const Tile tile = stream_tile(lowering.target);
+  const Tile tile = float_stream_tile(lowering.target);
   const Blocking blocking = choose_blocking(lowering.target, tile, estimate(matrices.rows),
                                             estimate(matrices.columns), estimate(matrices.depth));
   const Panels panels(lowering, right_operand(matrices, 0), tile, blocking.panels);
@@ -62,7 +62,7 @@ void emit_matmul(Lowering& lowering, const Stage& stage) {
     const auto dtype = constant_type(lowering, right);
     const bool may_stream = dtype && are_few(matrices.rows, most_streamed_rows(*dtype)) != false &&
                             estimate(matrices.depth * matrices.columns) >= fewest_streamed_weights;
-    if (may_stream || lies_in_panels(lowering, right, stream_tile(lowering.target))) {
+    if (may_stream || lies_in_panels(lowering, right, float_stream_tile(lowering.target))) {
       return emit_tiles_or_streams(lowering, stage, matrices);
     }
   }

@@ -90,16 +90,21 @@ Panels::Panels(Lowering& lowering, RightOperand operand, Tile tile, Expr most_pa
   }
   const DType dtype = is_half(constant->tensor.dtype()) ? constant->tensor.dtype() : DType::float32;
   const auto write = is_half(dtype) ? write_panels<uint16_t> : write_panels<float>;
-  buffer_ = lowering.packed({fmt::format("panels of {} of {}", width, constant->key()),
+  const int64_t strip = strip_width(lowering.target, tile, estimate(operand_.columns));
+  strips_ = width / strip;
+  buffer_ = lowering.packed({fmt::format("panels of {} of {}", strip, constant->key()),
                              *(operand_.groups * per_group() * panel_size * size_of(dtype)).as_integer(),
-                             [source = *constant, width, write](const ByteSink& sink) {
-                               write(without_integers(source), width, sink);
+                             [source = *constant, strip, write](const ByteSink& sink) {
+                               write(without_integers(source), strip, sink);
                              }},
                             dtype);
 }
 
 PanelRun Panels::supply(Expr first, Expr count, Expr key) const {
-  if (buffer_.scope == Scope::input) return {buffer_, operand_.depth, first, count};
+  if (buffer_.scope == Scope::input) {
+    const int64_t lines = estimate(element_count(operand_.depth));
+    return {buffer_, operand_.depth, first, count, 1, (strips_ - 1) * lines, strips_, lines};
+  }
   PanelRun staged{buffer_, operand_.depth, 0, count};
   Code& code = lowering_.code;
   const int64_t width = tile_.columns();

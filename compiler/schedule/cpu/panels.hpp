@@ -36,6 +36,7 @@ class Panels {
   RightOperand operand_;
   Tile tile_;
   Buffer buffer_;
+  int64_t strips_ = 1;
 };
 
 }  // namespace ingot

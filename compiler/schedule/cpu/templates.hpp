@@ -27,7 +27,7 @@ void emit_integer_conv(Lowering& lowering, const Stage& stage);
 void emit_depthwise(Lowering& lowering, const Group& group);
 
 /// The tile side for `emit_winograd`, or 0 if the method does not apply or would be slower.
-int winograd_side(const Lowering& lowering, const Stage& stage);
+int winograd_side(Lowering& lowering, const Stage& stage);
 void emit_winograd(Lowering& lowering, const Stage& stage, int side);
 
 void emit_attention(Lowering& lowering, const Group& group);

@@ -34,7 +34,7 @@ class TileEmitter {
         tile_(product.tile),
         right_(product.right),
         dtype_(product.integer_step ? DType::int32 : DType::float32),
-        line_size_(tile_.columns() * right_.per_column) {
+        line_size_(tile_.columns() / right_.strips * right_.per_column) {
     if (product.finish) {
       sums_ = code.buffer("sums", dtype_, tile_.rows * tile_.columns(), Scope::local);
     }
@@ -133,7 +133,7 @@ class TileEmitter {
     const int64_t tiles = ceil_div(
         std::max<int64_t>(estimate(min(product_.rows.size, product_.rows.total)), 1), int64_t{tile_.rows});
     if (tiles == 1) return;  // it reads memory in one stream, which the core foresees by itself
-    const int64_t elements_per_step = ceil_div(line_size_, tiles);
+    const int64_t elements_per_step = ceil_div(line_size_ * right_.strips, tiles);
     const Expr next_panel = right_.line(site.panel + 1, Exprs(k.size(), 0)) * line_size_;
     const Expr offset =
         (site.tile * element_count(right_.depth) + flatten(k, right_.depth)) * elements_per_step;
@@ -149,8 +149,9 @@ class TileEmitter {
       return product_.integer_step({sums, site.first_row, site.panel, k, right_.buffer[line]});
     Exprs right;
     for (int vector = 0; vector < tile_.vectors; ++vector) {
-      const Expr element =
-          cast(DType::float32, right_.buffer[ramp(line + vector * tile_.lanes, 1, tile_.lanes)]);
+      const int64_t column = int64_t{vector} * tile_.lanes;
+      const Expr start = line + column / line_size_ * line_size_ * right_.strip_lines + column % line_size_;
+      const Expr element = cast(DType::float32, right_.buffer[ramp(start, 1, tile_.lanes)]);
       const bool is_reused = std::ssize(sums) > tile_.vectors;
       right.push_back(is_reused ? code_.let("b", element) : element);
     }

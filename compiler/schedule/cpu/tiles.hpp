@@ -2,9 +2,8 @@
 //
 //                      panel 0   panel 1
 //     left operand   +---------+---------+     A panel is [depth][tile columns], contiguous. Each step of a
-//     tile [row][k]       |  tile   |         |     loads one line of it, and broadcasts one element of each
-//     row, so
-//                    +---------+---------+     the left operand can lie anywhere.
+//       [row][k]     |  tile   |         |     loads one line of it, and broadcasts one element of each
+//                    +---------+---------+     row, so the left operand can lie anywhere.
 #pragma once
 
 #include <functional>
@@ -36,6 +35,9 @@ struct PanelRun {
   Expr count = 1;
   int64_t per_column = 1;  ///< how many of the buffer's elements a line has for each column
   int64_t gap = 0;         ///< lines between one panel and the next
+  /// A panel may be several strips, side by side. A line is then as wide as one of them.
+  int64_t strips = 1;
+  int64_t strip_lines = 0;  ///< from one strip of a panel to the next
 
   /// The offset of line `k` of one of them, in lines.
   [[nodiscard]] Expr line(Expr panel, const Exprs& k) const {

@@ -11,6 +11,7 @@
 #include "compiler/schedule/cpu/templates.hpp"
 #include "compiler/schedule/cpu/winograd_filters.hpp"
 #include "compiler/schedule/point.hpp"
+#include "compiler/target/fleet.hpp"
 
 namespace ingot {
 namespace {
@@ -53,9 +54,10 @@ class Winograd {
     const int64_t points = size_ * size_;
     const int64_t filters = estimate(stage_.domain[1]);
     const int64_t steps = tile_stride_ / per_word_;
-    const Blocking blocking = choose_winograd_blocking(
-        transform_.is_exact() ? seen_by_tiles(lowering_.target, DotForm::pairs) : lowering_.target,
-        estimate(tiles), filters, steps, points);
+    const Target target = transform_.is_exact() ? seen_by_tiles(lowering_.target, DotForm::pairs)
+                          : filters_            ? lowering_.target
+                                                : with_one_strip(lowering_.target);
+    const Blocking blocking = choose_winograd_blocking(target, estimate(tiles), filters, steps, points);
     tile_ = blocking.tile;
     const int64_t width = tile_.columns();
     const int64_t panels = ceil_div(filters, width);
@@ -72,13 +74,17 @@ class Winograd {
       code_.loop("t", grid.rows.length(), [&](Expr tile) { transform_input(tile, corner_of(tile)); });
     });
 
-    Product product{.tile = tile_, .rows = grid.rows, .right = {.depth = {steps}, .count = points}};
+    const int64_t strip = strip_width(target, tile_, filters);
+    Product product{
+        .tile = tile_,
+        .rows = grid.rows,
+        .right = {.depth = {steps}, .count = points, .strips = width / strip, .strip_lines = points * steps}};
     product.destination = [&](Expr tile, Expr point) {
       return products_[point * product_stride_ + tile * width];
     };
     if (!filters_) product.right.gap = 1;  // or all points would share cache sets
     product.right.buffer =
-        filters_ ? lowering_.packed(transformed_filters(*filters_, transform_, width), factor_type_)
+        filters_ ? lowering_.packed(transformed_filters(*filters_, transform_, strip), factor_type_)
                  : code_.buffer("filters", DType::float32, points * (channels_ + product.right.gap) * width,
                                 Scope::scratch);
     const auto input_at = [&](Expr tile, Expr point, Expr channel) {
@@ -93,7 +99,7 @@ class Winograd {
     code_.loop("slot", grid.panels.length(), [&](Expr slot) {
       const Expr panel = grid.panels.start() + slot;
       if (filters_) {
-        product.right.first = panel * points;
+        product.right.first = panel * product.right.strips * points;
       } else {
         transform_filters(panel, product.right);
       }
@@ -230,7 +236,7 @@ class Winograd {
 
 }  // namespace
 
-int winograd_side(const Lowering& lowering, const Stage& stage) {
+int winograd_side(Lowering& lowering, const Stage& stage) {
   const primitive::Conv& conv = *stage.root().as<primitive::Conv>();
   const auto is_plain = [](const WindowAxis& axis) {
     return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
@@ -242,17 +248,22 @@ int winograd_side(const Lowering& lowering, const Stage& stage) {
   const int64_t images = output[0].as_integer().value_or(1);
   const int64_t height = estimate(output[2]);
   const int64_t width = estimate(output[3]);
+  const auto side_up_to = [&](int largest, int usual) {
+    std::vector<int64_t> sides;
+    for (int side = 0; side <= largest; side += 2) sides.push_back(side);
+    return static_cast<int>(lowering.choices.number("winograd_side", usual, sides, Shapes::weights));
+  };
   if (!is_integer_product(stage.root())) {
     const Expr channels = lowering.graph.shape(stage.root().inputs[1])[1];
-    return choose_winograd_side(lowering.target, images, height, width, estimate(channels),
-                                estimate(output[1]), filters.has_value());
+    return side_up_to(4, choose_winograd_side(lowering.target, images, height, width, estimate(channels),
+                                              estimate(output[1]), filters.has_value()));
   }
-  if (!filters || !is_signed(filters->tensor.dtype())) return 0;
+  if (!filters || !is_signed(filters->tensor.dtype()) || lowering.target.arch != "x86_64") return 0;
   const int64_t largest = largest_sum(*filters);
   int side = 4;
   while (side > 0 && largest >= WinogradTransform(side, true).sum_limit()) side -= 2;
-  return choose_integer_winograd_side(lowering.target, images, height, width, filters->sizes[1],
-                                      filters->sizes[0], side);
+  return side_up_to(side, choose_integer_winograd_side(lowering.target, images, height, width,
+                                                       filters->sizes[1], filters->sizes[0], side));
 }
 
 void emit_winograd(Lowering& lowering, const Stage& stage, int side) {

@@ -87,9 +87,9 @@ Call with_tasks_as_threads(Call call, const Gpu& gpu) {
 }
 
 std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Group& group,
-                             const Target& target, ScheduleOptions options) {
+                             const Target& target, ScheduleOptions options, const Settings& settings) {
   const Gpu& gpu = *target.gpu;
-  Lowering lowering(graph, fusion, target);
+  Lowering lowering(graph, fusion, target, settings);
   std::optional<Call> call = group.stages.front().root().is<primitive::Routine>()
                                  ? on_threads(lowering.plain_call(group.stages.front()), gpu)
                                  : lowering.finish(emit(lowering, group, options), group);

@@ -7,7 +7,7 @@ namespace ingot::gpu {
 
 /// Gives nothing for a group that is better left to the CPU, or that only the CPU can run.
 std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Group& group,
-                             const Target& target, ScheduleOptions options);
+                             const Target& target, ScheduleOptions options, const Settings& settings);
 
 /// Whether the GPU has all the operations of the call's kernel, and room for its arguments.
 bool can_run(const Call& call, const Gpu& gpu);

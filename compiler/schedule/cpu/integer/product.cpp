@@ -39,6 +39,11 @@ IntegerProduct::IntegerProduct(Lowering& lowering, const Node& root, RightOperan
   take_form(has_partner || target.arch != "x86_64" ? general_form(target) : DotForm::pairs, constant);
   if (constant && prefers_short_sums(target) && is_signed(right_type_) && right_.groups == 1)
     take_octets_if_faster(*constant);
+  // Weights that come from memory stay bytes there. Those that stay in cache are widened beforehand.
+  const bool is_widened =
+      form_ == DotForm::pairs &&
+      (!constant || lowering.choices.flag("widened", blocking_.is_row_by_row, Shapes::weights));
+  stored_type_ = is_widened ? DType::int16 : right_type_;
 }
 
 ProductSize IntegerProduct::size_in(DotForm form) const {
@@ -65,7 +70,8 @@ void IntegerProduct::take_octets_if_faster(const StridedConstant& constant) {
   if (matrix_->depth() <= most_trimmed_depth) {
     excess_ = std::make_shared<const ExcessBatches>(*matrix_);
     const double corrections = correction_cycles(target, size, excess_->count(), excess_->size);
-    if (integer_product_cycles(target, form_, size) + corrections < to_beat) return;
+    const bool is_faster = integer_product_cycles(target, form_, size) + corrections < to_beat;
+    if (lowering_.choices.flag("octets", is_faster, Shapes::weights)) return;
   }
   excess_.reset();
   take_form(general, constant);
@@ -90,17 +96,12 @@ LeftOperand IntegerProduct::staged(Piece rows, Expr key,
   return {rows, key, [buffer, stride](Expr row, Expr, const Exprs&) { return buffer[row * stride]; }};
 }
 
-/// Weights that come from memory stay bytes there. Those that stay in cache are widened beforehand.
-DType IntegerProduct::stored_type() const {
-  return form_ == DotForm::pairs && (!matrix_ || blocking_.is_row_by_row) ? DType::int16 : right_type_;
-}
-
 Shape IntegerProduct::steps() const {
   return concatenated(lines_, {ceil_div(run_, products_per_step(form_))});
 }
 
 PanelRun IntegerProduct::packed_panels(Piece panels) const {
-  const DType dtype = stored_type();
+  const DType dtype = stored_type_;
   const auto write = [matrix = *matrix_, form = form_, dtype](const ByteSink& sink) {
     for (int64_t number = 0; number < matrix.panel_count(); ++number) {
       std::vector<int16_t> panel = matrix.panel(number);
@@ -135,8 +136,8 @@ PanelRun IntegerProduct::staged_panels(Piece panels, Expr key) const {
         const Exprs k = concatenated(part_of(step, 0, lines_.size()),
                                      unflatten(min(along, run_ - 1), part_of(right_.depth, lines_.size())));
         const Expr factor =
-            cast(stored_type(), lowering_.read(right_.element(group, k, panel * width + column)));
-        const Expr bits = cast(DType::uint32, bitcast(unsigned_like(stored_type()), factor));
+            cast(stored_type_, lowering_.read(right_.element(group, k, panel * width + column)));
+        const Expr bits = cast(DType::uint32, bitcast(unsigned_like(stored_type_), factor));
         word = word | select(along < run_, bits << i * 32 / per_step, 0);
       }
       code.store(buffer[staged.line(slot, step) * width + column], word);
@@ -157,7 +158,7 @@ void IntegerProduct::emit(const LeftOperand& left, Piece panels, Expr panels_key
                   .rows = left.rows,
                   .is_row_by_row = blocking_.is_row_by_row,
                   .right = matrix_ ? packed_panels(panels) : staged_panels(panels, panels_key)};
-  take_integer_steps(code, product, form_, stored_type(), left.start);
+  take_integer_steps(code, product, form_, stored_type_, left.start);
   lowering_.needed_share = share_of_multiplications(lowering_.target, form_);
 
   // A byte that has changed its sign is 128 more or less than it was.

@@ -34,7 +34,6 @@ class IntegerProduct {
   [[nodiscard]] ProductSize size_in(DotForm form) const;
   void take_form(DotForm form, const std::optional<StridedConstant>& constant);
   void take_octets_if_faster(const StridedConstant& constant);
-  [[nodiscard]] DType stored_type() const;
   [[nodiscard]] Shape steps() const;
   [[nodiscard]] PanelRun packed_panels(Piece panels) const;
   [[nodiscard]] PanelRun staged_panels(Piece panels, Expr key) const;
@@ -50,6 +49,7 @@ class IntegerProduct {
   DotForm form_ = DotForm::pairs;
   Blocking blocking_;
   DType left_type_ = DType::int16;
+  DType stored_type_ = DType::int16;  ///< of the right operand
   std::optional<ByteMatrix> matrix_;  ///< if the right operand is constant
   std::shared_ptr<const ExcessBatches> excess_;
 };
