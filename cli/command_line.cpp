@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <climits>
+#include <cmath>
 #include <memory>
 
 #include "cli/commands.hpp"
@@ -33,6 +34,15 @@ void add_flags(CLI::App& app, ShapeFlags& shapes) {
   add_repeatable(app, "--dim", shapes.dims, "NAME=SIZE", "Fix a named dimension everywhere")->delimiter(',');
 }
 
+void add_machine_flags(CLI::App& app, RunnerFlags& runner) {
+  add_count(app, "--threads", runner.threads, 1024,
+            "CPU threads to use (default: the cores this process may use)");
+  app.add_option("--device", runner.device,
+                 "cpu, cuda[:N] or cl[:N] (default: what the pair was compiled for)")
+      ->option_text("DEVICE");
+  add_repeatable(app, "--library", runner.libraries, "FILE", "Take external functions from a shared library");
+}
+
 void add_flags(CLI::App& app, RunnerFlags& runner) {
   app.add_option("pair", runner.pair, "PREFIX.json, PREFIX.so or PREFIX")->required()->type_name("");
   add_repeatable(app, "-i,--inputs", runner.inputs, "FILE", "Input tensors: .npz, .npy or ONNX .pb");
@@ -41,13 +51,8 @@ void add_flags(CLI::App& app, RunnerFlags& runner) {
       ->check(CLI::IsMember({"zeros", "ones", "random"}))
       ->option_text("MODE");
   add_flags(app, runner.shapes);
-  add_count(app, "--threads", runner.threads, 1024,
-            "CPU threads to use (default: the cores this process may use)");
-  app.add_option("--device", runner.device,
-                 "cpu, cuda[:N] or cl[:N] (default: what the pair was compiled for)")
-      ->option_text("DEVICE");
+  add_machine_flags(app, runner);
   app.add_option("--seed", runner.seed, "Make the model's random operators repeatable")->option_text("N");
-  add_repeatable(app, "--library", runner.libraries, "FILE", "Take external functions from a shared library");
 }
 
 std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
@@ -69,6 +74,7 @@ std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
       add_repeatable(app, "--kernels", flags.kernels, "FILE", "Read custom operators from a kernel file"),
       add_repeatable(app, "--link", flags.link, "FILE",
                      "Link external functions in, from an object file or archive"),
+      add_repeatable(app, "--tuning-records", flags.tuning_records, "FILE", "Take the settings that `ingot tune` found"),
       app.add_flag("--checked", flags.checked,
                    "Test unproved accesses, poison buffers and guard their edges"),
       app.add_option("-O,--opt-level", flags.opt_level, "0 is plain unfused loops; the default is 3")
@@ -164,6 +170,17 @@ void add_flags(CLI::App& app, VerifyCommand& command) {
       ->option_text("A");
 }
 
+void add_flags(CLI::App& app, TuneCommand& command) {
+  app.add_option("model", command.model, "The ONNX file")->required()->type_name("");
+  app.add_option("-o,--output", command.records, "Add the records to this file, and resume from those in it")->required()->option_text("FILE");
+  app.add_option("--budget", command.budget, "How long to search (default: 300)")->check(CLI::Range(0.001, 1e7))->option_text("SECONDS");
+  add_flags(app, command.compile);
+  add_flags(app, command.shapes);
+  add_repeatable(app, "-i,--inputs", command.inputs, "FILE", "The inputs of one typical call (default: random ones)");
+  add_repeatable(app, "--typical-shapes", command.typical_shapes, "SHAPES", "The shapes of one typical call, for dimensions that stay free: \"ids:[1,128]\"");
+  add_machine_flags(app, command.runner);
+}
+
 void add_flags(CLI::App& app, CompletionCommand& command) {
   app.add_option("shell", command.shell, "The shell to write it for")
       ->required()
@@ -219,6 +236,10 @@ void finish(CLI::App& app, CompileCommand& command) {
 void finish(CLI::App& app, VerifyCommand& command) {
   apply_config(app, command.compile.config, command.runner.shapes);
 }
+void finish(CLI::App& app, TuneCommand& command) {
+  if (std::isnan(command.budget)) throw UsageError("--budget must be a number of seconds");
+  apply_config(app, command.compile.config, command.shapes);
+}
 void finish(CLI::App& app, CompletionCommand& command) { command.program = syntax_of(*app.get_parent()); }
 
 /// Parsing a command line that names this subcommand runs it, and sets `exit_code`.
@@ -269,6 +290,9 @@ ExitCode run_command_line(int argc, const char* const* argv) {
                                 "Compare a pair with expected outputs, or an optimised model with -O0",
                                 "ingot verify resnet18.json --inputs in.npz --expected out.npz\n"
                                 "  ingot verify resnet18.onnx --dim batch=1 --target opencl");
+  add_subcommand<TuneCommand>(program, code, "tune", "Search for the settings with which a model runs fastest here",
+ "ingot tune resnet18.onnx --budget 300 -o resnet18.jsonl\n"
+ "  ingot compile resnet18.onnx -o resnet18 --tuning-records resnet18.jsonl");
   add_subcommand<CompletionCommand>(program, code, "completion",
                                     "Print a script that completes ingot's command lines",
                                     "source <(ingot completion bash)");

@@ -66,6 +66,17 @@ struct VerifyCommand {
   std::optional<double> atol;
 };
 
+struct TuneCommand {
+  std::string model;
+  std::string records;
+  double budget = 300;  ///< seconds
+  CompileFlags compile;
+  ShapeFlags shapes;
+  std::vector<std::string> inputs;
+  std::vector<std::string> typical_shapes;
+  RunnerFlags runner;  ///< what to run on
+};
+
 struct CompletionCommand {
   std::string shell;
   CommandSyntax program;
@@ -76,6 +87,7 @@ ExitCode execute(const RunCommand& command, const OutputFlags& output);
 ExitCode execute(const BenchCommand& command, const OutputFlags& output);
 ExitCode execute(const InspectCommand& command, const OutputFlags& output);
 ExitCode execute(const VerifyCommand& command, const OutputFlags& output);
+ExitCode execute(const TuneCommand& command, const OutputFlags& output);
 ExitCode execute(const CompletionCommand& command, const OutputFlags& output);
 
 }  // namespace ingot::cli

@@ -6,8 +6,9 @@
 #include "cli/depfile.hpp"
 #include "cli/explain_report.hpp"
 #include "cli/json.hpp"
-#include "cli/stopwatch.hpp"
+#include "compiler/support/stopwatch.hpp"
 #include "cli/table.hpp"
+#include "cli/tuning_records.hpp"
 #include "compiler/pipeline.hpp"
 #include "compiler/support/files.hpp"
 
@@ -29,6 +30,7 @@ CompileOptions options_of(const CompileCommand& command, const OutputFlags& outp
   CompileOptions options = compile_options(command.model, command.compile, command.shapes);
   options.dump_code = {command.dump_code.begin(), command.dump_code.end()};
   options.print_ir_after = {command.print_ir_after.begin(), command.print_ir_after.end()};
+  options.tuning = read_tuning(command.compile.tuning_records);
   options.explained_nodes = command.explain;
   options.print_ir = [print = output.json ? print_aside : print_result](const std::string& pass,
                                                                         const std::string& ir) {
@@ -53,6 +55,7 @@ void print_report_as_json(const CompileReport& report, double seconds) {
       {"kernel_calls", report.kernel_calls},
       {"arena_bytes", report.arena_bytes},
       {"weight_bytes", report.weight_bytes},
+      {"tuning_records", report.tuning.tuned_keys.size()},
       {"compile_ms", seconds * 1e3},
       {"stages", Json::array(report.times, stage_json)},
       {"explanations", Json::array(report.explanations, explanation_json)},
@@ -71,6 +74,7 @@ ExitCode execute(const CompileCommand& command, const OutputFlags& output) {
   std::optional<PendingFile> depfile;
   if (!command.depfile.empty()) depfile.emplace(command.depfile).append(depfile_text(command, prefix));
   CompileReport report = compile(command.model, prefix, options);
+  warn_of_unused(options.tuning, report.tuning);
   if (depfile) {
     depfile->commit();
     report.files.push_back(command.depfile);
@@ -86,9 +90,11 @@ ExitCode execute(const CompileCommand& command, const OutputFlags& output) {
   for (const Explanation& explanation : report.explanations) print_explanation(explanation);
   if (command.print_pass_times) print_stage_times(report);
   if (!output.quiet) {
-    print_line("wrote {} in {}: {}, {} of weights, {} of arena", join(report.files, ", "),
+ const size_t tuned = report.tuning.tuned_keys.size();
+    print_line("wrote {} in {}: {}, {} of weights, {} of arena{}", join(report.files, ", "),
                time_text(stopwatch.seconds()), counted(report.kernel_calls, "kernel call"),
-               bytes_text(report.weight_bytes), bytes_text(report.arena_bytes));
+               bytes_text(report.weight_bytes), bytes_text(report.arena_bytes),
+ tuned == 0 ? "" : ", " + counted(tuned, "tuning record"));
   }
   return ExitCode::done;
 }

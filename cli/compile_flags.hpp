@@ -1,4 +1,4 @@
-// What compile and verify share: the flags that decide what is compiled.
+// What compile, verify and tune share: the flags that decide what is compiled.
 #pragma once
 
 #include <map>
@@ -19,6 +19,7 @@ struct CompileFlags {
   std::vector<std::string> caches;
   std::vector<std::string> kernels;
   std::vector<std::string> link;
+  std::vector<std::string> tuning_records;
   bool checked = false;
   std::vector<std::string> disabled_passes;
 };

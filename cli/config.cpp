@@ -34,6 +34,7 @@ constexpr auto keys = std::to_array<Key>({
     {"link", Kind::paths},
     {"opt-level", Kind::integer},
     {"target", Kind::text},
+    {"tuning-records", Kind::paths},
     {"weights", Kind::text},
 });
 

@@ -56,6 +56,7 @@ std::vector<std::string> files_read(const CompileCommand& command) {
   if (!flags.config.empty()) add({flags.config});
   add(flags.kernels);
   add(flags.link);
+  add(flags.tuning_records);
   if (!flags.bind.empty()) add({flags.bind});
   if (flags.bind.ends_with(".pb")) add(external_files_of_tensor(flags.bind));
   return files;

@@ -64,6 +64,14 @@ class FreeSizes {
     }
   }
 
+  void guess_the_rest(const IngotTensorInfo& input) {
+    constexpr int64_t typical_length = 128;
+    for (int axis = 0; axis < input.ndim; ++axis) {
+      const char* name = input.dim_names[axis];
+      if (name != nullptr && sizes_[name] == unknown) sizes_[name] = axis == 0 ? 1 : typical_length;
+    }
+  }
+
   [[nodiscard]] std::vector<int64_t> shape_of(const IngotTensorInfo& input) const {
     std::vector<int64_t> shape(input.shape, input.shape + input.ndim);
     for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -113,6 +121,10 @@ std::vector<Tensor> gather_inputs(std::span<const IngotTensorInfo> inputs, std::
   FreeSizes sizes(inputs, shapes);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (const std::optional<Tensor>& tensor = matched[i]) sizes.learn(inputs[i], tensor->shape());
+  }
+
+  if (shapes.guesses_the_rest) {
+    for (const IngotTensorInfo& input : inputs) sizes.guess_the_rest(input);
   }
 
   std::mt19937 random;  // the default seed: the same inputs every time

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <limits>
 
-#include "cli/stopwatch.hpp"
+#include "compiler/support/stopwatch.hpp"
 #include "runtime/src/cpu/thread_pool.hpp"
 
 namespace ingot::cli {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cli/shape_flags.hpp"
-#include "cli/stopwatch.hpp"
+#include "compiler/support/stopwatch.hpp"
 #include "cli/tensors/dlpack.hpp"
 #include "compiler/onnx/model_file.hpp"
 

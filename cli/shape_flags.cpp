@@ -80,7 +80,7 @@ void parse_dim(std::string_view text, ShapeChoices& choices) {
 }  // namespace
 
 ShapeChoices parse_shape_flags(const ShapeFlags& flags) {
-  ShapeChoices choices;
+  ShapeChoices choices{.guesses_the_rest = flags.guesses_the_rest};
   for (const std::string& text : flags.input_shapes) parse_input_shapes(text, choices);
   for (const std::string& text : flags.dims) parse_dim(text, choices);
   ShapeChoices defaults = flags.defaults;

@@ -11,6 +11,7 @@ namespace ingot::cli {
 struct ShapeChoices {
   std::map<std::string, std::vector<int64_t>> input_shapes;  ///< -1 leaves a dimension free
   std::map<std::string, int64_t> dims;
+  bool guesses_the_rest = false;  ///< a dimension that is still free is 1 if it comes first, and else 128
 };
 
 /// As typed.
@@ -18,6 +19,7 @@ struct ShapeFlags {
   std::vector<std::string> input_shapes;
   std::vector<std::string> dims;
   ShapeChoices defaults;  ///< from --config, for the names that were not typed
+  bool guesses_the_rest = false;
 };
 
 /// Throws UsageError.

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "cli/console.hpp"
-#include "cli/stopwatch.hpp"
+#include "compiler/support/stopwatch.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot::cli {

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "cli/console.hpp"
+#include "cli/tuning_records.hpp"
 #include "compiler/pass_list.hpp"
 #include "compiler/support/temporary.hpp"
 #include "compiler/support/text.hpp"
@@ -44,6 +45,7 @@ std::vector<Verdict> against_reference(const VerifyCommand& command, CompileOpti
                                        const Trial& optimised) {
   options.opt_level = 0;
   options.disabled_passes.clear();
+  options.tuning.clear();
   if (optimised.runner.is_on_gpu()) options.target = "llvm";
   const Trial reference(command, options, "");
   const std::vector<NamedTensor> expected = reference.runner.outputs();
@@ -81,10 +83,12 @@ RoundingCost cost_of(const Trial& rounded, const Trial& exact, const std::string
 
 Findings verify_model(const VerifyCommand& command) {
   CompileOptions options = compile_options(command.runner.pair, command.compile, command.runner.shapes);
+  options.tuning = read_tuning(command.compile.tuning_records);
   const auto trial = [&](const CompileOptions& choices) {
     return Trial(command, choices, command.runner.device);
   };
   const Trial as_asked = trial(options);
+  warn_of_unused(options.tuning, as_asked.report.tuning);
   // -O0 rounds the weights alike, but never the activations.
   options.disabled_passes.emplace(int8_activations.name);
   std::optional<Trial> unrounded;

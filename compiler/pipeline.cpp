@@ -24,6 +24,7 @@
 #include "compiler/safety/capacity.hpp"
 #include "compiler/schedule/gpu/copy_kernel.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
+#include "compiler/schedule/keys.hpp"
 #include "compiler/schedule/scheduler.hpp"
 #include "compiler/stages.hpp"
 #include "compiler/support/text.hpp"
@@ -47,7 +48,7 @@ class Compilation {
     plan_memories();
     const Weights weights(graph_, variants_);
     const std::string code = linked_code(weights.bytes());
-    stages_.run("write", [&] { write_pair(prefix_, {graph_, variants_, weights, code}); });
+    stages_.run("write", [&] { write_pair(prefix_, {graph_, variants_, weights, code, options_.is_transient}); });
     sum_up(weights);
     return std::move(report_);
   }
@@ -236,6 +237,10 @@ CompileReport compile(const std::string& model_path, const std::string& prefix,
   return Compilation(prefix, options).run(model_path);
 } catch (const Error& error) {
   throw error.within("cannot compile " + model_path);
+}
+
+std::vector<std::string> target_keys(const CompileOptions& options) {
+  return keys_of(parse_targets(options.target));
 }
 
 }  // namespace ingot

@@ -32,6 +32,7 @@ struct CompileOptions {
   std::function<void(const std::string& pass, const std::string& ir)> print_ir;
   std::vector<std::string> explained_nodes;
   Tuning tuning;
+  bool is_transient = false;  ///< the pair is about to be thrown away, and need not reach the disk
 };
 
 struct CompileReport {
@@ -54,6 +55,9 @@ struct CompileReport {
 /// Writes `prefix`.so and `prefix`.json. A failure leaves an earlier pair as it was.
 CompileReport compile(const std::string& model_path, const std::string& prefix,
                       const CompileOptions& options);
+
+/// What tuning records call the target, or each CPU of a fleet.
+std::vector<std::string> target_keys(const CompileOptions& options);
 
 /// The optimisation passes, in the order in which they first run.
 std::vector<std::string> pass_names();

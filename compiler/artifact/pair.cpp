@@ -38,8 +38,8 @@ void print(const Json& value, const std::string& indent, bool breaks_fields, std
 
 void write_pair(const std::string& prefix, const PairContent& content) {
   Json graph = graph_json(content.graph, content.variants, content.weights);
-  PendingFile library(prefix + ".so");
-  PendingFile plan(prefix + ".json");
+  PendingFile library(prefix + ".so", !content.is_transient);
+  PendingFile plan(prefix + ".json", !content.is_transient);
   graph["library_digest"] =
       fmt::format("{:016x}", write_library(library, content.linked_code, content.weights));
   std::string text;

@@ -11,6 +11,7 @@ struct PairContent {
   const std::vector<Variant>& variants;
   const Weights& weights;
   const std::string& linked_code;
+  bool is_transient = false;
 };
 
 /// Writes `prefix`.so and `prefix`.json beside any earlier pair, and renames them only when both are whole.

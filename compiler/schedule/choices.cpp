@@ -22,10 +22,10 @@ size_t Choices::take(const std::string& name, const std::vector<std::string>& op
 
 int64_t Choices::number(const std::string& name, int64_t usual, const std::vector<int64_t>& options,
                         Shapes shapes) {
-  std::vector<Option<int64_t>> named;
-  named.reserve(options.size());
-  for (const int64_t option : options) named.push_back({std::to_string(option), option});
-  return choose(name, {std::to_string(usual), usual}, named, shapes);
+  std::vector<std::string> names{std::to_string(usual)};
+  for (const int64_t option : options) names.push_back(std::to_string(option));
+  const size_t taken = take(name, names, shapes);
+  return taken == 0 ? usual : options[taken - 1];
 }
 
 bool Choices::flag(const std::string& name, bool usual, Shapes shapes) {

@@ -21,28 +21,22 @@ struct Knob {
   bool operator==(const Knob&) const = default;
 };
 
-template <class Value>
-struct Option {
-  std::string name;
-  Value value;
-};
-
 enum class Shapes : uint8_t { code, weights };
 
 class Choices {
  public:
   explicit Choices(Settings settings = {}) : settings_(std::move(settings)) {}
 
-  /// `usual` need not be among the `options`.
-  template <class Value>
-  Value choose(const std::string& name, const Option<Value>& usual, const std::vector<Option<Value>>& options,
-               Shapes shapes = Shapes::code) {
-    std::vector<std::string> names{usual.name};
-    for (const Option<Value>& option : options) names.push_back(option.name);
-    const size_t taken = take(name, names, shapes);
-    return taken == 0 ? usual.value : options[taken - 1].value;
+  /// `values` must not be empty, and starts with the usual one.
+  template <class Value, class ToName>
+  Value one_of(const std::string& name, const std::vector<Value>& values, ToName to_name) {
+    std::vector<std::string> names;
+    names.reserve(values.size());
+    for (const Value& value : values) names.push_back(to_name(value));
+    return values[take(name, names, Shapes::code)];
   }
 
+  /// `usual` need not be among the `options`.
   int64_t number(const std::string& name, int64_t usual, const std::vector<int64_t>& options,
                  Shapes shapes = Shapes::code);
   bool flag(const std::string& name, bool usual, Shapes shapes = Shapes::code);

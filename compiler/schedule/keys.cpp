@@ -11,7 +11,7 @@ namespace {
 
 std::string size_text(Expr size) { return size.as_integer() ? std::to_string(*size.as_integer()) : "?"; }
 
-std::string shape_text(const Shape& shape) { return "[" + join(shape, ",", size_text) + "]"; }
+std::string shape_text(const Shape& shape) { return fmt::format("[{}]", join(shape, ",", size_text)); }
 
 std::string numbers_text(const std::vector<int64_t>& numbers) {
   return join(numbers, ",", [](int64_t number) { return std::to_string(number); });
@@ -68,16 +68,26 @@ std::string key_of(const Target& target) {
                      gpu.shared_bytes, gpu.processors);
 }
 
+std::vector<std::string> keys_of(const std::vector<Target>& targets) {
+  std::vector<std::string> keys;
+  keys.reserve(targets.size());
+  for (const Target& target : targets) keys.push_back(key_of(target));
+  return keys;
+}
+
 std::string key_of(const Graph& graph, const Fusion& fusion, const Group& group) {
   return join(group.stages, "; ", [&](const Stage& stage) { return stage_text(graph, fusion, stage); });
 }
 
 std::string key_of(const Graph& graph) {
   const auto port_text = [&](const Port& port) { return port.name + shape_text(graph.shape(port.value)); };
+  return "graph " + digest_text(join(graph.inputs, " ", port_text) + join(graph.origins, " "));
+}
+
+std::string digest_text(std::string_view text) {
   uint64_t digest = 0xcbf29ce484222325;  // FNV-1a
-  for (const char byte : join(graph.inputs, " ", port_text) + join(graph.origins, " "))
-    digest = (digest ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-  return fmt::format("graph {:016x}", digest);
+  for (const char byte : text) digest = (digest ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  return fmt::format("{:016x}", digest);
 }
 
 }  // namespace ingot

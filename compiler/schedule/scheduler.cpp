@@ -20,9 +20,7 @@ void add_new_knobs(Site& site, const std::vector<Knob>& knobs, const std::string
 }  // namespace
 
 Scheduler::Scheduler(const Graph& graph, const std::vector<Target>& targets, const Tuning& tuning)
-    : graph_(graph), targets_(targets), leader_(targets[leader_of(targets)]), tuning_(tuning) {
-  for (const Target& target : targets) report_.target_keys.push_back(key_of(target));
-}
+    : graph_(graph), targets_(targets), leader_(targets[leader_of(targets)]), tuning_(tuning), report_{keys_of(targets)} {}
 
 Site& Scheduler::site_of(const std::string& key) {
   const auto [number, is_new] = site_numbers_.try_emplace(key, report_.sites.size());
@@ -47,7 +45,7 @@ bool Scheduler::runs_pass(const std::string& name) {
   Choices choices(settings_at({graph_key_}, leader_));
   const bool runs = choices.flag(name, true);
   Site& site = site_of(graph_key_);
-  site.schedule = "graph";
+  site.schedule = graph_schedule;
   add_new_knobs(site, choices.knobs());
   return runs;
 }

@@ -12,6 +12,9 @@ using TunedKernels = std::map<std::string, Settings>;
 /// By the key of the target.
 using Tuning = std::map<std::string, TunedKernels>;
 
+/// The schedule of the site that stands for the whole graph. Its knobs are passes.
+inline constexpr std::string_view graph_schedule = "graph";
+
 /// All of a model's work that has one key, and so one set of settings.
 struct Site {
   std::string key;

@@ -50,7 +50,7 @@ std::shared_ptr<std::byte> map_file(const std::string& path, uint64_t offset, ui
   return {static_cast<std::byte*>(base) + lead, [base, span](std::byte*) { munmap(base, span); }};
 }
 
-PendingFile::PendingFile(std::string path) : path_(std::move(path)) {
+PendingFile::PendingFile(std::string path, bool is_flushed) : path_(std::move(path)), is_flushed_(is_flushed) {
   struct stat status{};
   if (stat(path_.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
     refuse("cannot write {}: it exists and is not a regular file", path_);
@@ -79,7 +79,7 @@ void PendingFile::commit() {
   // A power cut must not leave a file with some pages blank. One that is all blank is refused by every
   // reader.
   constexpr uint64_t page = 4096;
-  if (size_ > page && fdatasync(descriptor_) != 0) fail();
+  if (is_flushed_ && size_ > page && fdatasync(descriptor_) != 0) fail();
   // Some file systems report errors only on a close, but the lock must last until the rename.
   const int copy = fcntl(descriptor_, F_DUPFD_CLOEXEC, 0);
   if (copy < 0 || close(copy) != 0) fail();

@@ -18,7 +18,7 @@ std::shared_ptr<std::byte> map_file(const std::string& path, uint64_t offset, ui
 /// A file written beside `path` that takes its place only on `commit`, and is removed otherwise.
 class PendingFile {
  public:
-  explicit PendingFile(std::string path);
+  explicit PendingFile(std::string path, bool is_flushed = true);
   PendingFile(const PendingFile&) = delete;
   PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();
@@ -36,6 +36,7 @@ class PendingFile {
 
   std::string path_;
   std::string temporary_path_;
+  bool is_flushed_;
   int descriptor_ = -1;
   uint64_t size_ = 0;
 };

@@ -128,7 +128,7 @@ int choose_winograd_side(const Target& target, int64_t images, int64_t height, i
                                        static_cast<double>(piece_count(channels + filters, target.lanes));
     if (!are_filters_ready) {
       const int64_t blocks =
-          piece_count(tiles, choose_winograd_blocking(target, tiles, filters, channels, points).most_rows);
+          piece_count(tiles, choose_winograd_blocking(target, choose_tile(target, tiles, filters), tiles, channels, points).most_rows);
       cycles += cycles_per_transformed_vector *
                 static_cast<double>(blocks * points * channels * piece_count(filters, target.lanes));
     }
@@ -140,9 +140,9 @@ int choose_winograd_side(const Target& target, int64_t images, int64_t height, i
   return best;
 }
 
-Blocking choose_winograd_blocking(const Target& target, int64_t tiles, int64_t filters, int64_t channels,
+Blocking choose_winograd_blocking(const Target& target, Tile tile, int64_t tiles, int64_t channels,
                                   int64_t points) {
-  Blocking blocking{choose_tile(target, tiles, filters)};
+  Blocking blocking{tile};
   // The transformed inputs should stay in cache, but each block of tiles reads all of the filters again.
   const int64_t fitting = target.l2_bytes / 2 / (points * channels * float_bytes);
   blocking.most_rows = even_piece(

@@ -59,7 +59,7 @@ int choose_winograd_side(const Target& target, int64_t images, int64_t height, i
                          int64_t channels, int64_t filters, bool are_filters_ready);
 
 /// Its rows are Winograd's tiles, each with `points` products.
-Blocking choose_winograd_blocking(const Target& target, int64_t tiles, int64_t filters, int64_t channels,
+Blocking choose_winograd_blocking(const Target& target, Tile tile, int64_t tiles, int64_t channels,
                                   int64_t points);
 
 constexpr int64_t piece_count(int64_t total, int64_t piece) { return (total + piece - 1) / piece; }

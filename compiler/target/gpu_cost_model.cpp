@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-
 #include <limits>
+#include <map>
 
 namespace ingot {
 namespace {
@@ -57,7 +57,7 @@ double step_cycles(const BlockTile& tile) {
          barrier_cycles;
 }
 
-/// `is_copied` is as for `choose_block_tile`.
+/// `is_copied` is as for `best_block_tiles`.
 double product_cycles(const Gpu& gpu, const BlockTile& tile, ProductSize size, bool is_copied) {
   // A copy in the background takes no register but for its address.
   const int64_t loading_registers = fetched_words(tile) / (is_copied ? 2 : 1);
@@ -143,21 +143,28 @@ Unit choose_unit(const Gpu& gpu, bool has_float16_operands) {
   return gpu.tensor_cores == Gpu::TensorCores::tf32 ? Unit{DType::float32, Gpu::warp, 16, 8, 8} : Unit{};
 }
 
-BlockTile choose_block_tile(const Gpu& gpu, Unit unit, ProductSize size, bool is_copied) {
-  BlockTile best;
-  double fewest_cycles = unusable;
+std::vector<BlockTile> best_block_tiles(const Gpu& gpu, Unit unit, ProductSize size, bool is_copied) {
+  std::vector<std::pair<double, BlockTile>> rated;
   for (BlockTile tile : arrangements(gpu, unit)) {
     for (tile.depth = std::max<int64_t>(unit.depth * tile.slices, 8); tile.depth <= 256; tile.depth *= 2) {
       for (tile.stages = 2; tile.stages <= (is_copied ? 4 : 2); ++tile.stages) {
         const BlockTile banded = in_bands(gpu, tile);
-        if (const double cycles = product_cycles(gpu, banded, size, is_copied); cycles < fewest_cycles) {
-          fewest_cycles = cycles;
-          best = banded;
-        }
+        if (const double cycles = product_cycles(gpu, banded, size, is_copied); cycles < unusable)
+          rated.emplace_back(cycles, banded);
       }
     }
   }
-  return best;
+  std::ranges::stable_sort(rated, {}, [](const auto& entry) { return entry.first; });
+
+  // The model's favourites are much alike, so each shape of block has only a few places.
+  constexpr size_t most_tiles = 96;
+  constexpr int most_of_a_shape = 4;
+  std::map<std::pair<int64_t, int64_t>, int> counts;
+  std::vector<BlockTile> tiles;
+  for (const auto& [cycles, tile] : rated) {
+    if (tiles.size() < most_tiles && ++counts[{tile.rows(), tile.columns()}] <= most_of_a_shape) tiles.push_back(tile);
+  }
+  return tiles;
 }
 
 bool gains_from_early_start(const Gpu& gpu, int64_t flops, int64_t bytes) {
@@ -172,7 +179,7 @@ int64_t choose_depth_parts(const Gpu& gpu, ProductSize size, int64_t divisible) 
     const double sums =
         real(part.count) * real(size.rows) * real(size.columns) * real(size_of(DType::float32));
     const double adding = launch_cycles + 2 * sums / cached_bytes_per_cycle / real(gpu.processors);
-    return product_cycles(gpu, choose_block_tile(gpu, choose_unit(gpu, false), part, gpu.has_async_copies()),
+    return product_cycles(gpu, best_block_tiles(gpu, choose_unit(gpu, false), part, gpu.has_async_copies()).front(),
                           part, gpu.has_async_copies()) +
            (parts > 1 ? adding : 0);
   };
@@ -186,14 +193,15 @@ int64_t choose_depth_parts(const Gpu& gpu, ProductSize size, int64_t divisible) 
   return best;
 }
 
-std::optional<AttentionTiles> choose_attention_tiles(const Gpu& gpu, Unit unit, ProductSize scores,
-                                                     int64_t value_width) {
+std::vector<AttentionTiles> best_attention_tiles(const Gpu& gpu, Unit unit, ProductSize scores, int64_t value_width) {
   const int64_t threads = std::min<int64_t>(128, gpu.most_threads);
   const int64_t fewest_queries = std::max<int64_t>(unit.rows, 8);
+  std::vector<AttentionTiles> fitting;
+  std::vector<AttentionTiles> too_large;
   for (int64_t queries = std::min<int64_t>(64, threads); queries >= fewest_queries; queries /= 2) {
     const bool keeps_gpu_busy =
         real(scores.count) * real(pieces(scores.rows, queries)) >= real(gpu.processors);
-    if (queries / 2 >= scores.rows ? queries > fewest_queries : queries > 16 && !keeps_gpu_busy) continue;
+    const bool is_too_tall = queries / 2 >= scores.rows ? queries > fewest_queries : queries > 16 && !keeps_gpu_busy;
     for (const int64_t keys : {64, 32, 16}) {
       const BlockTile first = covering_tile(unit, threads, queries, keys, scores.depth);
       const AttentionTiles tiles{first, covering_tile(unit, threads, queries, value_width, first.columns())};
@@ -201,10 +209,11 @@ std::optional<AttentionTiles> choose_attention_tiles(const Gpu& gpu, Unit unit, 
           sums_per_thread(first) <= 16 && sums_per_thread(tiles.mix) <= 32 &&
           first.columns() * std::max(first.depth, tiles.mix.columns()) <= 32 * threads;
       const bool is_too_long = keys > 16 && keys / 2 >= scores.columns;
-      if (fits_registers && !is_too_long && shared_bytes(tiles) <= gpu.shared_bytes) return tiles;
+      if (fits_registers && shared_bytes(tiles) <= gpu.shared_bytes) (is_too_tall || is_too_long ? too_large : fitting).push_back(tiles);
     }
   }
-  return std::nullopt;
+  if (!fitting.empty()) fitting.insert(fitting.end(), too_large.begin(), too_large.end());
+  return fitting;
 }
 
 RowTeams choose_row_teams(const Gpu& gpu, int64_t rows, int64_t length, bool is_contiguous) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <vector>
 
 #include "compiler/support/dtype.hpp"
 #include "compiler/target/target.hpp"
@@ -50,8 +50,8 @@ struct ProductSize {
   int64_t columns = 1;
   int64_t depth = 1;
 };
-/// `is_copied` says that both operands reach shared memory in the background.
-BlockTile choose_block_tile(const Gpu& gpu, Unit unit, ProductSize size, bool is_copied);
+/// The best first. `is_copied` says that both operands reach shared memory in the background.
+std::vector<BlockTile> best_block_tiles(const Gpu& gpu, Unit unit, ProductSize size, bool is_copied);
 
 /// Into how many parts to cut the depth of a product, each for blocks of its own, so that a small output
 /// keeps the whole GPU busy. A second kernel must then add the parts. The answer divides `divisible`.
@@ -62,8 +62,8 @@ struct AttentionTiles {
   BlockTile scores;
   BlockTile mix;
 };
-/// Nothing if the heads are too wide for shared memory.
-std::optional<AttentionTiles> choose_attention_tiles(const Gpu& gpu, Unit unit, ProductSize scores,
+/// The best first. There are none if the heads are too wide for shared memory.
+std::vector<AttentionTiles> best_attention_tiles(const Gpu& gpu, Unit unit, ProductSize scores,
                                                      int64_t value_width);
 
 /// How a block shares out rows that are to be reduced.

@@ -85,8 +85,10 @@ TEST_CASE("a product of any size finds a tile that takes the whole block") {
     Random random(3);
     const auto size = [&] { return random.pick(std::vector<int64_t>{0, 1, 7, 64, 1000, int64_t{1} << 40}); };
     for (int trial = 0; trial < 40; ++trial) {
-      const BlockTile tile = choose_block_tile(gpu, choose_unit(gpu, trial % 2 == 0),
-                                               {size(), size(), size(), size()}, trial % 3 == 0);
+      const auto tiles = best_block_tiles(gpu, choose_unit(gpu, trial % 2 == 0),
+                                          {size(), size(), size(), size()}, trial % 3 == 0);
+      REQUIRE(!tiles.empty());
+      const BlockTile tile = trial % 4 == 0 ? random.pick(tiles) : tiles.front();
       CHECK(tile.threads() == gpu.most_threads);
       CHECK(tile.tall % tile.bands == 0);
       CHECK(tile.stages >= 2);

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "compiler/schedule/cpu/attention_rows.hpp"
+#include "compiler/schedule/cpu/knobs.hpp"
 #include "compiler/schedule/cpu/operands.hpp"
 #include "compiler/schedule/cpu/task_grid.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
@@ -23,7 +24,11 @@ class Attention {
     const AttentionRows few(lowering_, group_, scores_, mix_, sharing_);
     const Expr has_few = few.applies() && scores_.rows <= AttentionRows::most_queries;
     const Expr fitting = target_.l2_bytes / 4 / (max(keys_, 1) * size_of(DType::float32));
-    const Expr most_queries = clamp(fitting, 4 * score_tile_.rows, 8 * score_tile_.rows);
+    Expr most_queries = clamp(fitting, 4 * score_tile_.rows, 8 * score_tile_.rows);
+    std::vector<int64_t> blocks;
+    for (const int64_t tiles : {1, 2, 3, 4, 6, 8, 12, 16, 24}) blocks.push_back(tiles * score_tile_.rows);
+    const int64_t most = std::min(round_up(estimate(scores_.rows), int64_t{score_tile_.rows}), most_rows_per_task);
+    if (const int64_t tuned = lowering_.choices.count("task_rows", estimate(most_queries), most, blocks); tuned != estimate(most_queries)) most_queries = tuned;
     const Piece queries{scores_.rows, even_piece(scores_.rows, most_queries)};
 
     block_ = code_.buffer("scores", DType::float32, select(has_few, few.heads(), queries.size) * stride_,
@@ -59,7 +64,7 @@ class Attention {
 
     code_.loop("row", queries.length(), [&](Expr row) { normalize(row, head, queries.start() + row); });
 
-    Product weights_by_values{.tile = choose_tile(target_, estimate(mix_.rows), estimate(mix_.columns)),
+    Product weights_by_values{.tile = tuned_tile(lowering_.choices, "value_tile", target_, estimate(mix_.rows), estimate(mix_.columns)),
                               .rows = queries};
     weights_by_values.left = [&](Expr row, Expr, const Exprs& k) { return score(row, k[0]); };
     multiply(group_.stages[2], mix_, head, weights_by_values, no_value);
@@ -89,7 +94,7 @@ class Attention {
   const Matrices mix_{lowering_.graph, group_.stages[2], false};
   const Expr keys_ = scores_.columns;
   const int64_t sharing_ = heads_sharing(lowering_, scores_, mix_);
-  const Tile score_tile_ = choose_tile(target_, estimate(scores_.rows), estimate(keys_));
+  const Tile score_tile_ = tuned_tile(lowering_.choices, "tile", target_, estimate(scores_.rows), estimate(keys_));
   const Expr stride_ = round_up(keys_, 2 * skew) + skew;
   const Walk along_{lowering_, group_.stages[1], true};
   const Rows rows_{lowering_, group_.stages[1], along_,

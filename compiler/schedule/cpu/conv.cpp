@@ -2,6 +2,7 @@
 // it.
 #include "compiler/schedule/cpu/band.hpp"
 #include "compiler/schedule/cpu/conv_grid.hpp"
+#include "compiler/schedule/cpu/knobs.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 
 namespace ingot {
@@ -13,9 +14,8 @@ void emit_conv(Lowering& lowering, const Stage& stage) {
   const RightOperand right = filters_of(lowering.graph, node);
   const Expr channels = right.depth.back();
   const Expr all_channels = channels * groups;
-  const Blocking blocking =
-      choose_blocking(lowering.target, estimate(element_count(part_of(stage.domain, 2))),
-                      estimate(right.columns), estimate(element_count(right.depth)), groups);
+  const ProductExtent extent{estimate(stage.domain[0]), estimate(element_count(part_of(stage.domain, 2))), estimate(right.columns), groups};
+  const Blocking blocking = tuned_blocking(lowering.choices, lowering.target, extent, estimate(element_count(right.depth)));
   const ConvGrid grid(lowering, stage, blocking);
   const TaskGrid& task = grid.tasks();
 

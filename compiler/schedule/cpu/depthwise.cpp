@@ -10,6 +10,7 @@
 
 #include "compiler/schedule/cpu/band.hpp"
 #include "compiler/schedule/cpu/integer/product.hpp"
+#include "compiler/schedule/cpu/knobs.hpp"
 #include "compiler/schedule/cpu/operands.hpp"
 #include "compiler/schedule/cpu/task_grid.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
@@ -34,7 +35,9 @@ class Depthwise {
     const Target& target = lowering.target;
     const int64_t free_registers =
         target.registers - 2 - std::min<int64_t>(estimate(taps_.back()), target.registers / 2);
-    run_ = even_piece(estimate(pixels_.back()), std::min<int64_t>(free_registers, 10));
+    const int64_t width = estimate(pixels_.back());
+    run_ = lowering.choices.count("run", even_piece(width, std::min<int64_t>(free_registers, 10)), std::min(width, free_registers),
+                                  {even_piece(width, 4), even_piece(width, 7), even_piece(width, free_registers)});
     block_ = {1, 1, target.lanes};
     if (group.stages.size() > 1) {
       const Stage& expansion = group.stages.front();
@@ -44,12 +47,12 @@ class Depthwise {
                                  estimate(matrices_->rows));
       }
       block_ = integer_product_ ? integer_product_->blocking().tile
-                                : choose_tile(with_one_strip(target), most_rows_per_task, channels_);
+                                : tuned_tile(lowering.choices, "tile", with_one_strip(target), most_rows_per_task, channels_);
     } else if (target.strip_columns != 0) {
       block_.vectors = static_cast<int>(target.strip_columns / target.lanes);
     } else {
-      block_.vectors =
-          static_cast<int>(even_piece(ceil_div(channels_, int64_t{target.lanes}), 128 / target.lanes / 2));
+      const int64_t vectors = ceil_div(channels_, int64_t{target.lanes});
+      block_.vectors = static_cast<int>(lowering.choices.count("vectors", even_piece(vectors, 64 / target.lanes), std::min<int64_t>(vectors, 16), piece_sizes(vectors)));
     }
   }
 
@@ -96,7 +99,9 @@ class Depthwise {
     constexpr int64_t enough_tasks = 8;
     const int64_t fewest_bands = ceil_div(std::min(useful_tasks(cycles), enough_tasks), other_tasks);
     const Expr bands = max(ceil_div(pixels_[0], max(fitting, 2)), fewest_bands);
-    const Expr rows = max(ceil_div(pixels_[0], bands), 1);
+    Expr rows = max(ceil_div(pixels_[0], bands), 1);
+    const int64_t height = std::max<int64_t>(estimate(pixels_[0]), 1);
+    if (const int64_t tuned = lowering_.choices.count("task_rows", estimate(rows), height, piece_sizes(height)); tuned != estimate(rows)) rows = tuned;
     return window_.size() == 1 ? round_up(rows, run_) : rows;
   }
 

@@ -3,6 +3,16 @@
 #include "compiler/schedule/point.hpp"
 
 namespace ingot {
+namespace {
+
+Streams tuned_streams(Choices& choices, int64_t panels, int64_t panel_bytes) {
+  const Streams usual = choose_streams(panels, panel_bytes);
+  const int64_t ways = choices.count("ways", usual.ways, std::min<int64_t>(panels, 6), {2, 3, 4, 5, 6});
+  const int64_t length = ceil_div(panels, ways);
+  return {ways, length, choices.count("stream_tasks", std::min(usual.tasks, length), length, {1, 2, 4, 8, 16, 32, 64})};
+}
+
+}  // namespace
 
 Expr are_few(Expr rows, int64_t most) {
   const auto least = replacing(Op::size, [](Expr) { return Expr(1); })(rows).as_integer();
@@ -21,7 +31,7 @@ FewRows::FewRows(Lowering& lowering, const Stage& stage, const Matrices& matrice
       matrices_(matrices),
       tile_(tile),
       panels_(ceil_div(estimate(matrices.columns), tile.columns())),
-      streams_(choose_streams(panels_, panel_bytes)),
+      streams_(tuned_streams(lowering.choices, panels_, panel_bytes)),
       most_rows_(matrices.rows.as_integer().value_or(most_rows)),
       rows_(min(matrices.rows, most_rows)) {}
 

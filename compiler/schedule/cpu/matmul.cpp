@@ -1,4 +1,5 @@
 #include "compiler/schedule/cpu/few_rows.hpp"
+#include "compiler/schedule/cpu/knobs.hpp"
 #include "compiler/schedule/cpu/operands.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 #include "compiler/schedule/point.hpp"
@@ -10,6 +11,10 @@ constexpr int64_t fewest_streamed_weights = 1 << 16;
 
 /// With more, arithmetic takes longer than memory does.
 int64_t most_streamed_rows(DType weights) { return 2 * size_of(weights); }
+
+ProductExtent extent_of(const Matrices& matrices) {
+  return {estimate(matrices.count), estimate(matrices.rows), estimate(matrices.columns)};
+}
 
 void emit_tiles(Lowering& lowering, const Stage& stage, const Matrices& matrices, const Blocking& blocking,
                 const TaskGrid& grid, const Panels& panels) {
@@ -32,8 +37,10 @@ void emit_tiles(Lowering& lowering, const Stage& stage, const Matrices& matrices
 void emit_tiles_or_streams(Lowering& lowering, const Stage& stage, const Matrices& matrices) {
   Code& code = lowering.code;
   const Tile tile = float_stream_tile(lowering.target);
-  const Blocking blocking = choose_blocking(lowering.target, tile, estimate(matrices.rows),
+  Blocking blocking = choose_blocking(lowering.target, tile, estimate(matrices.rows),
                                             estimate(matrices.columns), estimate(matrices.depth));
+  if (are_few(matrices.rows, most_streamed_rows(DType::float16)) != true)
+    blocking = tuned_tasks(lowering.choices, blocking, extent_of(matrices));
   const Panels panels(lowering, right_operand(matrices, 0), tile, blocking.panels);
   const PanelRun all = panels.supply(0, panels.per_group(), 0);
   const int64_t most_rows = most_streamed_rows(all.buffer.dtype);
@@ -62,12 +69,11 @@ void emit_matmul(Lowering& lowering, const Stage& stage) {
     const auto dtype = constant_type(lowering, right);
     const bool may_stream = dtype && are_few(matrices.rows, most_streamed_rows(*dtype)) != false &&
                             estimate(matrices.depth * matrices.columns) >= fewest_streamed_weights;
-    if (may_stream || lies_in_panels(lowering, right, float_stream_tile(lowering.target))) {
+    if (lies_in_panels(lowering, right, float_stream_tile(lowering.target)) || (may_stream && lowering.choices.flag("streams", true, Shapes::weights))) {
       return emit_tiles_or_streams(lowering, stage, matrices);
     }
   }
-  const Blocking blocking = choose_blocking(lowering.target, estimate(matrices.rows),
-                                            estimate(matrices.columns), estimate(matrices.depth));
+  const Blocking blocking = tuned_blocking(lowering.choices, lowering.target, extent_of(matrices), estimate(matrices.depth));
   const TaskGrid grid(lowering.code, matrices.count,
                       {matrices.rows, rows_per_task(blocking, matrices.count, matrices.rows)},
                       {ceil_div(matrices.columns, blocking.tile.columns()), blocking.panels});

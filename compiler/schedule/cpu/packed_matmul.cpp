@@ -1,6 +1,7 @@
 // A product with weights of 2, 4 or 8 bits. A few rows stream them, and more take them in tiles. Both unpack
 // them in registers. But many rows of floats share that work: it is done for one panel, in the core's cache.
 #include "compiler/schedule/cpu/few_rows.hpp"
+#include "compiler/schedule/cpu/knobs.hpp"
 #include "compiler/schedule/cpu/operands.hpp"
 #include "compiler/schedule/cpu/packed_sums.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
@@ -34,9 +35,11 @@ class PackedMatmul {
         tile_(stream_tile(lowering.target, unpacking_registers)) {}
 
   void emit() {
-    const Blocking blocking =
-        choose_blocking(lowering_.target, rounds_ ? tile_ : stream_tile(lowering_.target),
+    Blocking blocking = choose_blocking(lowering_.target, rounds_ ? tile_ : stream_tile(lowering_.target),
                         estimate(matrices_.rows), estimate(matrices_.columns), estimate(matrices_.depth));
+    if (are_few(matrices_.rows, most_streamed_rows) != true) {
+      blocking = tuned_tasks(lowering_.choices, blocking, {1, estimate(matrices_.rows), estimate(matrices_.columns)});
+    }
     const Piece rows{matrices_.rows, rows_per_task(blocking, 1, matrices_.rows)};
     const Piece panels{ceil_div(matrices_.columns, tile_.columns()), blocking.panels};
     const auto take_tiles = [&](Expr task) {

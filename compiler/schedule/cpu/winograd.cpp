@@ -6,6 +6,7 @@
 
 #include "compiler/schedule/cpu/band.hpp"
 #include "compiler/schedule/cpu/integer/steps.hpp"
+#include "compiler/schedule/cpu/knobs.hpp"
 #include "compiler/schedule/cpu/panels.hpp"
 #include "compiler/schedule/cpu/task_grid.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
@@ -57,7 +58,7 @@ class Winograd {
     const Target target = transform_.is_exact() ? seen_by_tiles(lowering_.target, DotForm::pairs)
                           : filters_            ? lowering_.target
                                                 : with_one_strip(lowering_.target);
-    const Blocking blocking = choose_winograd_blocking(target, estimate(tiles), filters, steps, points);
+    const Blocking blocking = blocking_for(target, estimate(tiles), filters, steps);
     tile_ = blocking.tile;
     const int64_t width = tile_.columns();
     const int64_t panels = ceil_div(filters, width);
@@ -109,6 +110,16 @@ class Winograd {
   }
 
  private:
+  [[nodiscard]] Blocking blocking_for(const Target& target, int64_t tiles, int64_t filters, int64_t steps) const {
+    Choices& choices = lowering_.choices;
+    const Tile tile = tuned_tile(choices, "tile", target, tiles, filters);
+    Blocking blocking = choose_winograd_blocking(target, tile, tiles, steps, size_ * size_);
+    blocking.most_rows = choices.count("task_rows", blocking.most_rows, std::min(tiles, most_rows_per_task), piece_sizes(tiles));
+    const int64_t panels = ceil_div(filters, tile.columns());
+    blocking.panels = choices.count("task_panels", blocking.panels, panels, piece_sizes(panels));
+    return blocking;
+  }
+
   void transform_filters(Expr panel, const PanelRun& transformed) {
     const RightOperand filters{
         1, {channels_, 3, 3}, stage_.domain[1], [&](Expr, const Exprs& k, Expr filter) {

@@ -20,18 +20,19 @@ double cycles_per_point(const Lowering& lowering, const Stage& stage) {
 }
 
 /// Visits every index below `extents`. A task takes several runs of the innermost loop, or a part of one.
-void parallel_loops(Code& code, const Shape& extents, double cycles_per_visit, int lanes,
+void parallel_loops(Lowering& lowering, const Shape& extents, double cycles_per_visit, int lanes,
                     const std::function<void(const Exprs&)>& visit) {
+  Code& code = lowering.code;
   const Shape outer = part_of(extents, 0, extents.size() - 1);
   const Expr runs = element_count(outer);
   const Expr length = extents.back();
   int64_t visits_per_task = 0;
   if (const auto visits = (runs * length).as_integer()) {
-    visits_per_task = ceil_div(std::max<int64_t>(*visits, 1),
-                               useful_tasks(static_cast<double>(*visits) * cycles_per_visit));
+    const int64_t tasks = lowering.choices.count("tasks", useful_tasks(static_cast<double>(*visits) * cycles_per_visit), std::min(*visits / lanes, most_tasks), {1, 2, 4, 8, 16, 32, 64});
+    visits_per_task = ceil_div(std::max<int64_t>(*visits, 1), tasks);
   } else {
-    constexpr double cycles_per_task = 10000;
-    visits_per_task = 1 + static_cast<int64_t>(cycles_per_task / cycles_per_visit);
+    const int64_t cycles_per_task = lowering.choices.number("task_cycles", 10000, {2500, 40000, 160000});
+    visits_per_task = 1 + static_cast<int64_t>(static_cast<double>(cycles_per_task) / cycles_per_visit);
   }
   const int64_t chunk = round_up(visits_per_task, int64_t{lanes});
   const Expr chunks = ceil_div(length, chunk);
@@ -69,8 +70,8 @@ void emit_loop_nest(Lowering& lowering, const Stage& stage) {
   const double cycles = cycles_per_point(lowering, stage);
   if (stage.reduced.empty()) {
     // A sum in each element is a chain of dependent steps, and wider vectors give the core more to overlap.
-    const int lanes = target.lanes * (stage.root().definition->contains(Op::reduce) ? 2 : 1);
-    parallel_loops(lowering.code, across.extents(), cycles, lanes, [&](const Exprs& indices) {
+    const int lanes = target.lanes * static_cast<int>(lowering.choices.number("vectors", stage.root().definition->contains(Op::reduce) ? 2 : 1, {1, 2, 4}));
+    parallel_loops(lowering, across.extents(), cycles, lanes, [&](const Exprs& indices) {
       Point point(lowering, stage, across.locate(indices, origin));
       for (const Member& member : stage.members) point.compute(member);
     });
@@ -82,7 +83,8 @@ void emit_loop_nest(Lowering& lowering, const Stage& stage) {
   const int lanes = is_along ? lanes_along(target, along.extents().back()) : 1;
   const Rows rows(lowering, stage, along, one_thread_loop(lowering.code, along.extents(), lanes));
   const double row_cycles = 20 + cycles * static_cast<double>(estimate(element_count(along.extents())));
-  parallel_loops(lowering.code, across.extents(), row_cycles, is_along ? 1 : 2 * target.lanes,
+  const int lanes_across = is_along ? 1 : target.lanes * static_cast<int>(lowering.choices.number("vectors", 2, {1, 2, 4}));
+  parallel_loops(lowering, across.extents(), row_cycles, lanes_across,
                  [&](const Exprs& indices) { rows.emit(across.locate(indices, origin), {}, {}); });
 }
 

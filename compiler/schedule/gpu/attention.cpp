@@ -19,10 +19,14 @@ class Attention {
   Attention(Lowering& lowering, const Group& group) : lowering_(lowering), group_(group) {
     if (!scores_.depth.is(Op::constant) || !mix_.columns.is(Op::constant) || !softmax_) return;
     const Unit unit = choose_unit(gpu_, queries_.is_float16() && keys_.is_float16() && values_.is_float16());
-    tiles_ = choose_attention_tiles(
+    const std::vector<AttentionTiles> options = best_attention_tiles(
         gpu_, unit,
         {estimate(scores_.count), estimate(scores_.rows), estimate(scores_.columns), estimate(scores_.depth)},
         estimate(mix_.columns));
+    if (options.empty()) return;
+    tiles_ = lowering.choices.one_of("tile", options, [](const AttentionTiles& tiles) {
+      return std::to_string(tiles.scores.rows()) + "x" + std::to_string(tiles.scores.columns());
+    });
   }
 
   [[nodiscard]] bool is_possible() const { return tiles_.has_value(); }

@@ -27,6 +27,7 @@ void emit_depthwise(Lowering& lowering, const Stage& stage) {
   const int64_t vectors = estimate(element_count(stage.domain)) / lanes;
   int64_t run = 4;
   while (run > 1 && (vectors / run < gpu.processors * 512 || run > estimate(width))) run /= 2;
+  run = lowering.choices.number("run", run, powers_of_two(1, std::min<int64_t>(estimate(width), 8)));
   const Shape grid =
       concatenated(concatenated({stage.domain[0]}, part_of(stage.domain, 2, stage.domain.size() - 1)),
                    {ceil_div(width, run), channels});
@@ -55,7 +56,7 @@ void emit_depthwise(Lowering& lowering, const Stage& stage) {
       code.branch(point.back() < width, [&] { emit_epilogue(lowering, stage, point, sums[pixel]); });
     }
   };
-  with_thread_for_each(code, gpu, grid, lanes,
+  with_thread_for_each(lowering, grid, lanes,
                        [&](const Exprs& start) { for_each_lane(code, start, lanes, convolve); });
 }
 

@@ -29,10 +29,18 @@ void for_each_lane(Code& code, const Exprs& start, int lanes,
   code.vector_loop("lane", lanes, lanes, [&](Expr lane) { visit(moved_on(start, lane)); });
 }
 
-void with_thread_for_each(Code& code, const Gpu& gpu, const Shape& shape, int lanes,
+std::vector<int64_t> powers_of_two(int64_t least, int64_t most) {
+  std::vector<int64_t> powers;
+  for (int64_t power = least; power <= most; power *= 2) powers.push_back(power);
+  return powers;
+}
+
+void with_thread_for_each(Lowering& lowering, const Shape& shape, int lanes,
                           const std::function<void(const Exprs&)>& visit) {
+  Code& code = lowering.code;
+  const Gpu& gpu = *lowering.target.gpu;
   const Expr count = element_count(shape) / lanes;
-  const int64_t threads = choose_block_size(gpu, estimate(count));
+  const int64_t threads = lowering.choices.number("threads", choose_block_size(gpu, estimate(count)), powers_of_two(Gpu::warp, gpu.most_threads));
   const Expr block = code.tasks(ceil_div(count, threads));
   const Expr number = block * threads + code.threads(threads);
   code.branch(number < count, [&] { visit(vector_start(code, number, shape, lanes)); });

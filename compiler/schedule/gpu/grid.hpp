@@ -1,8 +1,7 @@
 // From the numbers of blocks and threads to positions in a tensor.
 #pragma once
 
-#include "compiler/loop/code.hpp"
-#include "compiler/target/target.hpp"
+#include "compiler/schedule/lowering.hpp"
 
 namespace ingot::gpu {
 
@@ -17,8 +16,11 @@ Exprs moved_on(Exprs indices, Expr lane);
 /// Visits the `lanes` positions from `start` on, as one vector.
 void for_each_lane(Code& code, const Exprs& start, int lanes, const std::function<void(const Exprs&)>& visit);
 
+/// The powers of two from `least` to `most`.
+std::vector<int64_t> powers_of_two(int64_t least, int64_t most);
+
 /// Makes the kernel's grid, with a thread for each vector of `shape`, and visits where that starts.
-void with_thread_for_each(Code& code, const Gpu& gpu, const Shape& shape, int lanes,
+void with_thread_for_each(Lowering& lowering, const Shape& shape, int lanes,
                           const std::function<void(const Exprs&)>& visit);
 
 }  // namespace ingot::gpu

@@ -4,6 +4,8 @@
 // neighbouring results, however they lay in the registers.
 #include "compiler/schedule/gpu/product.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "compiler/schedule/gpu/grid.hpp"
@@ -19,11 +21,12 @@ class ProductBlock {
       : lowering_(lowering), code_(lowering.code), stage_(stage), product_(product) {
     const Gpu& gpu = *lowering.target.gpu;
     const Unit unit = choose_unit(gpu, product.left.is_float16() && product.right.is_float16());
-    tile_ = choose_block_tile(
-        gpu, unit, {estimate(product.count), estimate(rows_), estimate(columns_), estimate(depth_)},
-        is_copied(product.left, unit) && is_copied(product.right, unit));
+    const std::vector<BlockTile> tiles = best_block_tiles( gpu, unit, {estimate(product.count), estimate(rows_), estimate(columns_), estimate(depth_)}, is_copied(product.left, unit) && is_copied(product.right, unit));
+    tile_ = lowering.choices.one_of("tile", tiles, [](const BlockTile& tile) {
+      return fmt::format("{}x{}x{}/{}x{}/{}", tile.rows(), tile.columns(), tile.depth, tile.tall, tile.wide, tile.stages);
+    });
     // Neighbouring blocks share the larger operand, so that it comes from memory once.
-    const bool shares_rows = estimate(rows_) >= estimate(columns_);
+    const bool shares_rows = lowering.choices.flag("shares_rows", estimate(rows_) >= estimate(columns_));
     Shape grid{product.count, ceil_div(rows_, tile_.rows()), ceil_div(columns_, tile_.columns())};
     if (!shares_rows) std::swap(grid[1], grid[2]);
     const Exprs block = vector_start(code_, code_.tasks(element_count(grid)), grid);

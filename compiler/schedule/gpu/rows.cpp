@@ -53,8 +53,12 @@ void emit_rows(Lowering& lowering, const Stage& stage) {
   const bool is_contiguous =
       std::ranges::count(stage.reduced, *innermost_axis(stage.domain, stage.layout)) > 0;
   const int lanes = is_contiguous ? lanes_dividing(along.extents().back()) : 1;
-  const RowTeams shape =
+  const RowTeams usual =
       choose_row_teams(gpu, estimate(rows), estimate(element_count(along.extents())) / lanes, is_contiguous);
+
+  const int64_t threads = usual.rows * usual.width;
+  const int64_t width = lowering.choices.number("team", usual.width, powers_of_two(1, threads));
+  const RowTeams shape{threads / width, width};
 
   const Expr block = code.tasks(ceil_div(rows, shape.rows));
   const Teams teams(code, gpu, code.threads(shape.rows * shape.width), shape.rows, shape.width,

@@ -27,8 +27,9 @@ void emit_integer_conv(Lowering& lowering, const Stage& stage) {
   const RightOperand right = filters_of(lowering.graph, node);
   const Expr channels = right.depth.back();
   const bool joins_taps = right.groups == 1 && window.back().dilation == 1;
-  const IntegerProduct product(lowering, node, right, window.size() - (joins_taps ? 1 : 0),
+  IntegerProduct product(lowering, node, right, window.size() - (joins_taps ? 1 : 0),
                                estimate(element_count(part_of(stage.domain, 2))));
+  product.tune_tasks(stage.domain[0]);
   const ConvGrid grid(lowering, stage, product.blocking());
   const TaskGrid& task = grid.tasks();
 

@@ -12,6 +12,7 @@ void emit_integer_matmul(Lowering& lowering, const Stage& stage) {
   const Expr any_matrix = matrices.count == 1 ? 0 : counter("any", matrices.count);
   IntegerProduct product(lowering, stage.root(), right_operand(matrices, any_matrix), 0,
                          estimate(matrices.rows));
+  product.tune_tasks(matrices.count);
   const Blocking& blocking = product.blocking();
   const Tile tile = blocking.tile;
   const TaskGrid grid(code, matrices.count,

@@ -6,6 +6,7 @@
 #include "compiler/schedule/cpu/band.hpp"
 #include "compiler/schedule/cpu/integer/corrections.hpp"
 #include "compiler/schedule/cpu/integer/steps.hpp"
+#include "compiler/schedule/cpu/knobs.hpp"
 #include "compiler/target/integer_products.hpp"
 
 namespace ingot {
@@ -44,6 +45,10 @@ IntegerProduct::IntegerProduct(Lowering& lowering, const Node& root, RightOperan
       form_ == DotForm::pairs &&
       (!constant || lowering.choices.flag("widened", blocking_.is_row_by_row, Shapes::weights));
   stored_type_ = is_widened ? DType::int16 : right_type_;
+}
+
+void IntegerProduct::tune_tasks(Expr matrices) {
+  blocking_ = tuned_tasks(lowering_.choices, blocking_, {estimate(matrices), rows_, estimate(right_.columns), estimate(right_.groups)});
 }
 
 ProductSize IntegerProduct::size_in(DotForm form) const {

@@ -14,6 +14,8 @@ class IntegerProduct {
   /// depth count the lines of the left one.
   IntegerProduct(Lowering& lowering, const Node& root, RightOperand right, size_t line_axes, int64_t rows);
 
+  /// For a kernel that takes its tasks from `blocking`, and has this many such products.
+  void tune_tasks(Expr matrices);
   [[nodiscard]] const Blocking& blocking() const { return blocking_; }
   /// What the left operand must be staged as, by `staged_as`.
   [[nodiscard]] DType left_type() const { return left_type_; }

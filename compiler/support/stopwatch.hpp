@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-namespace ingot::cli {
+namespace ingot {
 
 class Stopwatch {
  public:
@@ -15,4 +15,4 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
-}  // namespace ingot::cli
+}  // namespace ingot

@@ -1,0 +1,23 @@
+// --tuning-records
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/schedule/tuning.hpp"
+#include "compiler/tune/records.hpp"
+
+namespace ingot::cli {
+
+/// Warns of the lines that it skips.
+std::vector<tune::Record> read_record_file(const std::string& path);
+
+/// A later file's records replace an earlier one's.
+Tuning read_tuning(const std::vector<std::string>& paths);
+
+void warn_of_other_targets(const Tuning& tuning, const std::vector<std::string>& target_keys);
+
+/// Of all that a compile has left unapplied.
+void warn_of_unused(const Tuning& tuning, const TuningReport& report);
+
+}  // namespace ingot::cli
