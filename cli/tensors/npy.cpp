@@ -17,6 +17,8 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
+constexpr size_t highest_rank = 64;  // NumPy's own
+
 struct TypeCode {
   std::string_view code;
   DType dtype;
@@ -82,6 +84,8 @@ void parse_type(std::string_view text, Header& header) {
     if (std::from_chars(code.begin() + 1, code.end(), length).ec != std::errc()) {
       refuse("its header has a malformed type");
     }
+    // Without this, a header alone could ask for any number of strings.
+    if (length == 0) refuse("its type of strings has no room for a letter");
     header.dtype = code.starts_with('U') ? DType::uint32 : DType::uint8;
     header.string_length = length;
     return;
@@ -100,6 +104,7 @@ std::vector<int64_t> parse_shape(std::string_view text) {
   for (skip(text, "( "); !text.starts_with(')'); skip(text, "L, ")) {  // Python 2 wrote 3L
     const auto [end, error] = std::from_chars(text.begin(), text.end(), shape.emplace_back());
     if (error != std::errc()) refuse("its header has a malformed shape");
+    if (shape.size() > highest_rank) refuse("it has more than {} axes", highest_rank);
     text.remove_prefix(end - text.begin());
   }
   return shape;

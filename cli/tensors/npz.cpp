@@ -43,6 +43,20 @@ bool read_to_end(Stream* stream, Read read, std::string& content) {
   return count == 0;
 }
 
+/// Deflate expands data about a thousand times at most. Other methods, and entries that share their data,
+/// would let a small file fill any memory.
+void require_bounded_size(zip_t* archive, size_t archive_bytes) {
+  for (zip_int64_t index = 0; index < zip_get_num_entries(archive, 0); ++index) {
+    zip_stat_t entry{};
+    if (zip_stat_index(archive, index, 0, &entry) != 0) throw Error(zip_strerror(archive));
+    if (entry.comp_method != ZIP_CM_STORE && entry.comp_method != ZIP_CM_DEFLATE) {
+      throw Error("it is compressed with another method than deflate", "save it with np.savez_compressed");
+    }
+    if (entry.comp_size > archive_bytes) refuse("it is damaged: its entries are larger than itself");
+    archive_bytes -= entry.comp_size;
+  }
+}
+
 Tensor read_entry(zip_t* archive, zip_uint64_t index) {
   const Entry entry(zip_fopen_index(archive, index, 0), zip_fclose);
   if (!entry) throw Error(zip_strerror(archive));
@@ -70,6 +84,7 @@ void add_entry(zip_t* archive, const std::string& name, std::string_view content
 
 std::vector<NamedTensor> decode_npz(std::string_view content) {
   const Archive archive = open_archive(memory_source(content), ZIP_RDONLY);
+  require_bounded_size(archive.get(), content.size());
   std::vector<NamedTensor> tensors;
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     const char* entry_name = zip_get_name(archive.get(), index, ZIP_FL_ENC_RAW);

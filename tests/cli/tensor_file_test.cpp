@@ -44,6 +44,23 @@ TEST_CASE("a bad .npy is refused") {
   for (size_t length = 0; length < whole.size(); ++length) CHECK_THROWS(decode_npy(whole.substr(0, length)));
 }
 
+TEST_CASE("a small file cannot ask for much memory or time") {
+  CHECK_FAILS(decode_npy(npy("'<U0'", "(1000000000000,)", "")), "no room for a letter");
+  CHECK_FAILS(decode_npy(encode_npy(Tensor(DType::int8, Sizes(65, 1)))), "more than 64 axes");
+
+  const Tensor zeros(DType::uint8, {1000});
+  const std::string archive = encode_npz(std::array{NamedTensor{"x", zeros}, NamedTensor{"y", Tensor()}});
+  const size_t first_listing = archive.find("PK\1\2");
+  const size_t second_listing = archive.rfind("PK\1\2");
+  constexpr size_t method = 10;
+  constexpr size_t listing_bytes = 46;
+  constexpr char bzip2 = 12;
+  CHECK_FAILS(decode_npz(std::string(archive).replace(first_listing + method, 1, 1, bzip2)), "than deflate");
+  CHECK_FAILS(decode_npz(std::string(archive).replace(second_listing, listing_bytes, archive, first_listing,
+                                                      listing_bytes)),
+              "larger than itself");
+}
+
 TEST_CASE(".npz keeps names, types, shapes and values") {
   const std::vector<NamedTensor> written{
       {"a:0", array_of(DType::int64, {-5, 6})},
