@@ -131,7 +131,13 @@ Tensor TensorReader::read(const onnx::TensorProto& proto) const try {
 }
 
 Tensor TensorReader::read(const onnx::SparseTensorProto& proto) const try {
-  Tensor dense(dtype_from_onnx(proto.values().data_type()), {proto.dims().begin(), proto.dims().end()});
+  constexpr uint64_t most_bytes = INT32_MAX;  // as for a dense tensor inside a file
+  const DType dtype = dtype_from_onnx(proto.values().data_type());
+  const std::vector<int64_t> shape(proto.dims().begin(), proto.dims().end());
+  if (byte_count(dtype, shape) > most_bytes) {
+    refuse("made dense, its shape {} would take 2 GiB or more", list_text(shape));
+  }
+  Tensor dense(dtype, shape);
   const Tensor values = read(proto.values());
   if (values.size() == 0) return dense;
   const Tensor indices = read(proto.indices());

@@ -63,7 +63,8 @@ Value literal(Builder& graph, DType dtype, const Shape& shape, const Exprs& elem
 Value scalar(Builder& graph, DType dtype, Expr value) { return literal(graph, dtype, {}, {value}); }
 
 Exprs sizes_in(Value tensor) {
-  constexpr int64_t most_sizes = 1 << 20;
+  // A declared length costs a file nothing, while each entry may cost a step of the plan.
+  constexpr int64_t most_sizes = 256;
   const auto count = element_count(tensor.shape()).as_integer();
   if (!count || *count > most_sizes) {
     throw Error(fmt::format("a list of sizes has shape [{}], but its length must be fixed and small",

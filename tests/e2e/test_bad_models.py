@@ -6,6 +6,7 @@ import subprocess
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 
@@ -133,6 +134,20 @@ def test_an_input_whose_size_overflows():
 
 def test_a_result_whose_size_overflows():
     refused_model(op("Expand", normal(1), [2**40, 2**40]).model, "expand", "overflow|large")
+
+
+@pytest.mark.parametrize("operator", ["Reshape", "Expand", "ReduceSum", "Split"])
+def test_a_list_of_sizes_that_is_declared_very_long(operator):
+    model = op(operator, normal(3), np.int64([3])).model
+    model.graph.input[1].type.tensor_type.shape.dim[0].dim_value = 1_000_000
+    refused_model(model, operator, "fixed and small")
+
+
+def test_a_sparse_weight_that_is_huge_once_dense():
+    model = graph("y = Add(x, w)", x=normal(1)).model
+    values = onnx.helper.make_tensor("w", onnx.TensorProto.FLOAT, [0], [])
+    model.graph.sparse_initializer.add(values=values, dims=[2**29])
+    refused_model(model, '"w"', "2 GiB")
 
 
 def test_a_failed_compile_leaves_the_earlier_pair_whole(compiled):

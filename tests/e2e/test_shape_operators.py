@@ -99,3 +99,9 @@ def test_a_reshape_computed_as_exporters_do():
         rest=[-1],
     )
     assert check(case, tolerance=0, free=True).inspect()["kernel_calls"] == 1
+
+
+def test_a_split_may_list_more_sizes_than_any_other_operator():
+    names = [f"y{part}" for part in range(300)]
+    nodes = f"{', '.join(names)} = Split(x, parts)"
+    check(graph(nodes, x=normal(301), parts=[2] + [1] * 299, outputs=names[-1:]), tolerance=0)

@@ -1,5 +1,6 @@
 #include "compiler/onnx/operators/fourier.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -71,7 +72,8 @@ Value split_transform(Value signals, int64_t rows, int64_t columns, Expr bins, D
 
 Value fourier_transform(Value signals, Expr length, Expr bins, Direction direction) {
   if (const int64_t known = length.as_integer().value_or(0); known > longest_direct) {
-    for (auto rows = static_cast<int64_t>(std::sqrt(known)); rows > 1; --rows) {
+    constexpr double most_rows = 1 << 16;  // keeps the search short for any length
+    for (auto rows = static_cast<int64_t>(std::min(std::sqrt(known), most_rows)); rows > 1; --rows) {
       if (known % rows == 0) return split_transform(signals, rows, known / rows, bins, direction);
     }
   }

@@ -26,17 +26,27 @@ Expr from_start(Expr bound, Expr size) {
   return select(bound < 0, bound + size, bound);
 }
 
+/// A list with a size for each output may be longer than other lists of sizes.
+Exprs listed_parts(const OnnxNode& node, int64_t count) {
+  if (!node.has_input(1) || element_count(node.input(1).shape()) != count) {
+    return find_list(node, "split", 1).value_or(Exprs{});
+  }
+  Exprs sizes;
+  for (int64_t k = 0; k < count; ++k) sizes.push_back(node.graph().size_at(integer_input(node, 1), k));
+  return sizes;
+}
+
 Exprs split_sizes(const OnnxNode& node, Expr whole) {
   const auto count = static_cast<int64_t>(node.output_count());
   if (count == 0 || node.attr("num_outputs", count) != count) {
     refuse("it has {}, but is to make {}", counted(count, "output"), node.attr("num_outputs", 1));
   }
-  if (auto sizes = find_list(node, "split", 1); sizes && !sizes->empty()) {
-    if (std::ssize(*sizes) != count) {
-      refuse("it has {} for {}", counted(sizes->size(), "size"), counted(count, "output"));
+  if (Exprs sizes = listed_parts(node, count); !sizes.empty()) {
+    if (std::ssize(sizes) != count) {
+      refuse("it has {} for {}", counted(sizes.size(), "size"), counted(count, "output"));
     }
-    for (Expr& size : *sizes) size = node.graph().dimension(size);
-    return *sizes;
+    for (Expr& size : sizes) size = node.graph().dimension(size);
+    return sizes;
   }
   if (node.opset() < 18) {
     node.graph().require(eq(whole % count, 0), "the size {} does not split into {} equal parts",
