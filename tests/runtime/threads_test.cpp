@@ -56,6 +56,13 @@ int32_t count_fresh(void* const* buffers, const int64_t* /*sizes*/, int64_t /*fi
   return 0;
 }
 
+/// TSan does not support starting a thread in the child of a process that has several.
+#ifdef __SANITIZE_THREAD__
+constexpr bool can_fork = false;
+#else
+constexpr bool can_fork = true;
+#endif
+
 bool holds_in_a_child(const auto& claim) {
   const pid_t child = fork();
   if (child == 0) {
@@ -140,7 +147,7 @@ TEST_CASE("every worker takes part, also after an idle spell") {
   }
 }
 
-TEST_CASE("a forked child starts workers of its own, or cleans up without") {
+TEST_CASE("a forked child starts workers of its own, or cleans up without" * doctest::skip(!can_fork)) {
   Heap heap;
   std::optional<ThreadPool> pool(std::in_place, 3, heap);
   const auto all_meet = [&] {
@@ -159,7 +166,8 @@ TEST_CASE("a forked child starts workers of its own, or cleans up without") {
   CHECK(all_meet());
 }
 
-TEST_CASE("a forked child uses its parent's Model and Context, and loads another") {
+TEST_CASE("a forked child uses its parent's Model and Context, and loads another" *
+          doctest::skip(!can_fork)) {
   const Pair pair;
   const Model model(pair.graph());
   Context inherited(model, 2);
