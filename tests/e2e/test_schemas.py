@@ -36,6 +36,7 @@ def test_the_version_is_that_of_each_format(compiled):
         "abi": int(re.search(r"#define INGOT_ABI_VERSION (\d+)", header)[1]),
         "config": read_schema("config")["properties"]["version"]["const"],
         "reports": int(read_schema("version")["title"].split()[-1]),
+        "records": read_schema("tuning-record")["properties"]["version"]["const"],
     }
     assert graph["producer"] == f"ingot {report['version']}"
     formats = ", ".join(f"{name} {number}" for name, number in report["formats"].items())
