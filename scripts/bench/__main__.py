@@ -15,6 +15,7 @@ from .catalog import Model
 from .contestants import ContestantError, Ingot
 from .race import race
 from .results import Result, threads_title
+from .tuning import Records
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -35,12 +36,16 @@ def parse_arguments() -> argparse.Namespace:
     option("--check", dest="rounds", action="store_const", const=0, help="check the answers; time nothing")
     option("--export", action="store_true", help="only export the models")
     option("--flags", type=shlex.split, default=[], help="more for `ingot compile`, such as --flags=-O2")
+    option("--tune", type=float, metavar="SECONDS", help="tune each model afresh, and race that pair too")
+    option("--records", type=Path, metavar="FOLDER", help="keep the records here; without --tune, reuse them")
     option("--json", type=Path, metavar="FILE", help="write every measurement")
     option("--chart", type=Path, metavar="FILE.svg", help="draw the speedups")
 
     arguments = parser.parse_args()
     if unknown := [word for word in arguments.models if word not in catalog.SELECTIONS]:
         parser.error(f"no model or set is named {', '.join(unknown)}; --help lists them")
+    if arguments.tune is not None and not arguments.tune > 0:
+        parser.error("--tune takes a positive number of seconds")
     if arguments.chart and arguments.rounds == 0:
         parser.error("--check measures nothing for --chart to draw")
     return arguments
@@ -60,8 +65,19 @@ def measure(model: Model, arguments: argparse.Namespace) -> Iterator[Result]:
     with tempfile.TemporaryDirectory(prefix="ingot-benchmark-") as folder:
         ingot = Ingot(model, Path(folder), arguments.flags)
         for threads in arguments.threads:
-            result = race(ingot, ["openvino"] if arguments.openvino else [], threads, arguments.rounds)
+            records = Records(model, threads, arguments.records or Path(folder))
+            if arguments.tune:
+                records.tune(arguments.tune, arguments.flags)
+            tuned = (
+                records.compile(Path(folder), arguments.flags)
+                if arguments.tune or arguments.records
+                else None
+            )
+            result = race(ingot, tuned, ["openvino"] if arguments.openvino else [], threads, arguments.rounds)
+            result.tune_s = records.tune_s
             timing = f", {result.ingot.median_ms:.4g} ms" if arguments.rounds else ""
+            if result.tuned and arguments.rounds:
+                timing += f", tuned {result.tuned.median_ms:.4g} ms"
             progress = f"{model.name}, {threads_title(threads)}: error {result.ingot.error:.1e}{timing}"
             print(progress, file=sys.stderr)
             yield result

@@ -28,6 +28,10 @@ def execute(*command: object) -> str:
     return process.stdout
 
 
+def dim_flags(model: Model) -> list[str]:
+    return [f"--dim={name}={size}" for name, size in model.dims.items()]
+
+
 class Ingot:
     """A model, compiled into `folder`."""
 
@@ -36,9 +40,8 @@ class Ingot:
         self.folder = folder
         self.graph = folder / "model.json"
         self.load_times_ms: list[float] = []
-        dims = [f"--dim={name}={size}" for name, size in model.dims.items()]
         start = time.perf_counter()
-        execute(INGOT, "compile", model.onnx, "-o", folder / "model", *dims, *flags)
+        execute(INGOT, "compile", model.onnx, "-o", folder / "model", *dim_flags(model), *flags)
         self.compile_s = time.perf_counter() - start
 
     def run_cli(self, threads: int) -> Tensors:

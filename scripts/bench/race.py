@@ -8,7 +8,7 @@ from functools import partial
 
 from .contestants import ContestantError, Ingot, Peer
 from .results import Entry, Result
-from .tensors import TOLERANCE, relative_error
+from .tensors import TOLERANCE, Tensors, relative_error
 
 REFERENCE = "onnxruntime"
 TURN_MS = 250
@@ -18,22 +18,27 @@ PAUSE_S = 0.15  # idle workers spin for a while, and would take the next contest
 Timer = Callable[[int], float]  # from a repeat count to the median milliseconds
 
 
-def check(ingot: Ingot, peers: Sequence[Peer], threads: int) -> Result:
-    """Holds every contestant against the first peer. A wrong answer from Ingot is never timed."""
-    expected = peers[0].outputs
+def checked_entry(ingot: Ingot, expected: Tensors, threads: int) -> tuple[Entry, float]:
+    """Also gives the error through the C++ API. A wrong answer from Ingot is never timed."""
     cli_error = relative_error(ingot.run_cli(threads), expected)
     api_outputs, peak_mib = ingot.run_api()
     api_error = relative_error(api_outputs, expected)
     if max(cli_error, api_error) >= TOLERANCE:
         raise ContestantError(f"wrong answer: error {cli_error:.1e} by CLI, {api_error:.1e} by C++ API")
+    return Entry(cli_error, peak_mib), api_error
 
+
+def check(ingot: Ingot, peers: Sequence[Peer], threads: int) -> Result:
+    """Holds every contestant against the first peer."""
+    expected = peers[0].outputs
+    entry, api_error = checked_entry(ingot, expected, threads)
     return Result(
         model=ingot.model.name,
         in_mean=ingot.model.in_mean,
         threads=threads,
         compile_s=ingot.compile_s,
         api_error=api_error,
-        ingot=Entry(cli_error, peak_mib),
+        ingot=entry,
         peers={p.engine: Entry(relative_error(p.outputs, expected), p.peak_mib, p.load_ms) for p in peers},
     )
 
@@ -46,7 +51,7 @@ def take_turns(turns: list[tuple[Timer, Entry]], repeat: int, rounds: int) -> No
         turns = turns[1:] + turns[:1]  # nobody always goes first
 
 
-def race(ingot: Ingot, other_peers: Sequence[str], threads: int, rounds: int) -> Result:
+def race(ingot: Ingot, tuned: Ingot | None, other_peers: Sequence[str], threads: int, rounds: int) -> Result:
     """With no rounds, only checks the answers."""
     with ExitStack() as stack:
         peers = [
@@ -54,9 +59,14 @@ def race(ingot: Ingot, other_peers: Sequence[str], threads: int, rounds: int) ->
             for engine in [REFERENCE, *other_peers]
         ]
         result = check(ingot, peers, threads)
+        pairs = [(ingot, result.ingot)]
+        if tuned:
+            result.tuned, _ = checked_entry(tuned, peers[0].outputs, threads)
+            pairs.append((tuned, result.tuned))
         if rounds > 0:
-            turns: list[tuple[Timer, Entry]] = [(partial(ingot.median_ms, threads), result.ingot)]
+            turns: list[tuple[Timer, Entry]] = [(partial(p.median_ms, threads), entry) for p, entry in pairs]
             turns += [(peer.median_ms, result.peers[peer.engine]) for peer in peers]
             take_turns(turns, max(MIN_REPEAT, round(TURN_MS / peers[0].median_ms(1))), rounds)
-            result.ingot.load_ms = statistics.median(ingot.load_times_ms[-rounds:])
+            for pair, entry in pairs:
+                entry.load_ms = statistics.median(pair.load_times_ms[-rounds:])
         return result

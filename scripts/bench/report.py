@@ -5,11 +5,11 @@ import json
 import os
 import platform
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import metadata
 from pathlib import Path
 
-from .results import TITLES, Result, by_threads, mean_speedup, threads_title
+from .results import TITLES, Entry, Result, by_threads, mean_speedup, threads_title
 
 
 def machine() -> str:
@@ -39,17 +39,26 @@ def checks(results: Sequence[Result]) -> str:
 
 
 def speeds(results: Sequence[Result]) -> str:
-    peers = list(results[0].peers)
-    header = ["Model", "Ingot, ms"]
-    rows = [[result.model, figure(result.ingot.median_ms)] for result in results]
-    means = ["Geometric mean", ""]
-    for peer in peers:
-        header += [f"{TITLES[peer]}, ms", "Speedup"]
-        for row, result in zip(rows, results, strict=True):
-            row += [figure(result.peers[peer].median_ms), f"{result.speedup(peer):.2f}x"]
-        mean = mean_speedup(results, peer)
-        means += ["", f"{mean:.2f}x" if mean else ""]
-    return table(header, [*rows, means])
+    def times(title: str, entries: Iterable[Entry | None]) -> list[str]:
+        return [f"{title}, ms", *(figure(entry.median_ms) if entry else "" for entry in entries), ""]
+
+    def speedups(title: str, rival: str, tuned: bool) -> list[str]:
+        mean = mean_speedup(results, rival, tuned)
+        return [title, *(f"{r.speedup(rival, tuned):.2f}x" for r in results), f"{mean:.2f}x" if mean else ""]
+
+    is_tuned = results[0].tuned is not None
+    columns = [["Model", *(r.model for r in results), "Geometric mean"]]
+    columns.append(times("Ingot", (r.ingot for r in results)))
+    if is_tuned:
+        columns += [times("Tuned", (r.tuned for r in results)), speedups("Gain", "ingot", True)]
+    for peer in results[0].peers:
+        columns += [times(TITLES[peer], (r.peers[peer] for r in results)), speedups("Speedup", peer, False)]
+        if is_tuned:
+            columns.append(speedups("Tuned", peer, True))
+    if is_tuned:
+        columns.append(["Tuning, s", *(figure(r.tune_s) if r.tune_s else "" for r in results), ""])
+    header, *rows = zip(*columns, strict=True)
+    return table(header, rows)
 
 
 def costs(results: Sequence[Result]) -> str:

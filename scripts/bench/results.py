@@ -32,15 +32,21 @@ class Result:
     api_error: float  # of Ingot through the C++ API; its entry has the error through the CLI
     ingot: Entry
     peers: dict[str, Entry]
+    tuned: Entry | None = None
+    tune_s: float | None = None  # how long `ingot tune` took to find the records, where that is known
 
-    def speedup(self, peer: str) -> float:
-        """The median of the rounds' ratios, in which a slow spell of the machine cancels out."""
-        rounds = zip(self.peers[peer].rounds_ms, self.ingot.rounds_ms, strict=True)
+    def speedup(self, rival: str, tuned: bool = False) -> float:
+        """The median of the rounds' ratios, in which a slow spell of the machine cancels out.
+
+        The rival is a peer, or "ingot" for the untuned pair."""
+        entry = self.tuned if tuned else self.ingot
+        assert entry
+        rounds = zip({"ingot": self.ingot, **self.peers}[rival].rounds_ms, entry.rounds_ms, strict=True)
         return statistics.median(theirs / ours for theirs, ours in rounds)
 
 
-def mean_speedup(results: Sequence[Result], peer: str) -> float | None:
-    speedups = [result.speedup(peer) for result in results if result.in_mean]
+def mean_speedup(results: Sequence[Result], rival: str, tuned: bool = False) -> float | None:
+    speedups = [result.speedup(rival, tuned) for result in results if result.in_mean]
     return statistics.geometric_mean(speedups) if speedups else None
 
 
