@@ -74,7 +74,8 @@ std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
       add_repeatable(app, "--kernels", flags.kernels, "FILE", "Read custom operators from a kernel file"),
       add_repeatable(app, "--link", flags.link, "FILE",
                      "Link external functions in, from an object file or archive"),
-      add_repeatable(app, "--tuning-records", flags.tuning_records, "FILE", "Take the settings that `ingot tune` found"),
+      add_repeatable(app, "--tuning-records", flags.tuning_records, "FILE",
+                     "Take the settings that `ingot tune` found"),
       app.add_flag("--checked", flags.checked,
                    "Test unproved accesses, poison buffers and guard their edges"),
       app.add_option("-O,--opt-level", flags.opt_level, "0 is plain unfused loops; the default is 3")
@@ -172,12 +173,18 @@ void add_flags(CLI::App& app, VerifyCommand& command) {
 
 void add_flags(CLI::App& app, TuneCommand& command) {
   app.add_option("model", command.model, "The ONNX file")->required()->type_name("");
-  app.add_option("-o,--output", command.records, "Add the records to this file, and resume from those in it")->required()->option_text("FILE");
-  app.add_option("--budget", command.budget, "How long to search (default: 300)")->check(CLI::Range(0.001, 1e7))->option_text("SECONDS");
+  app.add_option("-o,--output", command.records, "Add the records to this file, and resume from those in it")
+      ->required()
+      ->option_text("FILE");
+  app.add_option("--budget", command.budget, "How long to search (default: 300)")
+      ->check(CLI::Range(0.001, 1e7))
+      ->option_text("SECONDS");
   add_flags(app, command.compile);
   add_flags(app, command.shapes);
-  add_repeatable(app, "-i,--inputs", command.inputs, "FILE", "The inputs of one typical call (default: random ones)");
-  add_repeatable(app, "--typical-shapes", command.typical_shapes, "SHAPES", "The shapes of one typical call, for dimensions that stay free: \"ids:[1,128]\"");
+  add_repeatable(app, "-i,--inputs", command.inputs, "FILE",
+                 "The inputs of one typical call (default: random ones)");
+  add_repeatable(app, "--typical-shapes", command.typical_shapes, "SHAPES",
+                 "The shapes of one typical call, for dimensions that stay free: \"ids:[1,128]\"");
   add_machine_flags(app, command.runner);
 }
 
@@ -290,9 +297,10 @@ ExitCode run_command_line(int argc, const char* const* argv) {
                                 "Compare a pair with expected outputs, or an optimised model with -O0",
                                 "ingot verify resnet18.json --inputs in.npz --expected out.npz\n"
                                 "  ingot verify resnet18.onnx --dim batch=1 --target opencl");
-  add_subcommand<TuneCommand>(program, code, "tune", "Search for the settings with which a model runs fastest here",
- "ingot tune resnet18.onnx --budget 300 -o resnet18.jsonl\n"
- "  ingot compile resnet18.onnx -o resnet18 --tuning-records resnet18.jsonl");
+  add_subcommand<TuneCommand>(program, code, "tune",
+                              "Search for the settings with which a model runs fastest here",
+                              "ingot tune resnet18.onnx --budget 300 -o resnet18.jsonl\n"
+                              "  ingot compile resnet18.onnx -o resnet18 --tuning-records resnet18.jsonl");
   add_subcommand<CompletionCommand>(program, code, "completion",
                                     "Print a script that completes ingot's command lines",
                                     "source <(ingot completion bash)");

@@ -6,11 +6,11 @@
 #include "cli/depfile.hpp"
 #include "cli/explain_report.hpp"
 #include "cli/json.hpp"
-#include "compiler/support/stopwatch.hpp"
 #include "cli/table.hpp"
 #include "cli/tuning_records.hpp"
 #include "compiler/pipeline.hpp"
 #include "compiler/support/files.hpp"
+#include "compiler/support/stopwatch.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -56,6 +56,8 @@ void print_report_as_json(const CompileReport& report, double seconds) {
       {"arena_bytes", report.arena_bytes},
       {"weight_bytes", report.weight_bytes},
       {"tuning_records", report.tuning.tuned_keys.size()},
+      {"target_keys", Json::array(report.tuning.target_keys)},
+      {"tunables", Json::array(report.tuning.sites, site_json)},
       {"compile_ms", seconds * 1e3},
       {"stages", Json::array(report.times, stage_json)},
       {"explanations", Json::array(report.explanations, explanation_json)},
@@ -90,11 +92,11 @@ ExitCode execute(const CompileCommand& command, const OutputFlags& output) {
   for (const Explanation& explanation : report.explanations) print_explanation(explanation);
   if (command.print_pass_times) print_stage_times(report);
   if (!output.quiet) {
- const size_t tuned = report.tuning.tuned_keys.size();
+    const size_t tuned = report.tuning.tuned_keys.size();
     print_line("wrote {} in {}: {}, {} of weights, {} of arena{}", join(report.files, ", "),
                time_text(stopwatch.seconds()), counted(report.kernel_calls, "kernel call"),
                bytes_text(report.weight_bytes), bytes_text(report.arena_bytes),
- tuned == 0 ? "" : ", " + counted(tuned, "tuning record"));
+               tuned == 0 ? "" : ", " + counted(tuned, "tuning record"));
   }
   return ExitCode::done;
 }

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "cli/shape_flags.hpp"
-#include "compiler/support/stopwatch.hpp"
 #include "cli/tensors/dlpack.hpp"
 #include "compiler/onnx/model_file.hpp"
+#include "compiler/support/stopwatch.hpp"
 
 namespace ingot::cli {
 

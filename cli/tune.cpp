@@ -103,6 +103,12 @@ void print_table(const Outcome& outcome) {
   print_result(table_text(rows, "lrrrrll"));
 }
 
+Json settings_json(const Settings& settings) {
+  Json::Fields fields;
+  for (const auto& [name, value] : settings) fields.emplace_back(name, setting_json(value));
+  return Json::object(fields);
+}
+
 void print_outcome_as_json(const TuneCommand& command, const Outcome& outcome, double seconds) {
   const auto change_json = [](const Outcome::Change& change) {
     return Json::object({{"key", change.site.key},
@@ -111,7 +117,7 @@ void print_outcome_as_json(const TuneCommand& command, const Outcome& outcome, d
                          {"calls", change.site.calls.size()},
                          {"before_ms", change.before * 1e3},
                          {"after_ms", change.after * 1e3},
-                         {"settings", settings_text(changed_settings(change))}});
+                         {"settings", settings_json(changed_settings(change))}});
   };
   print_json({{"files", Json::array(std::vector{command.records})},
               {"workload", outcome.workload},
@@ -126,6 +132,22 @@ void print_outcome_as_json(const TuneCommand& command, const Outcome& outcome, d
               {"tune_ms", seconds * 1e3}});
 }
 
+tune::History history_of(const TuneCommand& command) {
+  tune::History history;
+  std::error_code ignored;
+  const auto place_of = [&](const std::string& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+  };
+  for (const std::string& path : command.compile.tuning_records) {
+    // One config file may serve both commands, and so name the output before there is one.
+    if (place_of(path) != place_of(command.records))
+      std::ranges::move(read_record_file(path), std::back_inserter(history.borrowed));
+  }
+  if (std::filesystem::is_regular_file(command.records, ignored))
+    history.own = read_record_file(command.records);
+  return history;
+}
+
 Outcome search(const TuneCommand& command, const OutputFlags& output, Stopwatch stopwatch) {
   const tune::Loader load = typical_calls(command);
   const CompileOptions options = compile_options(command.model, command.compile, command.shapes);
@@ -138,22 +160,16 @@ Outcome search(const TuneCommand& command, const OutputFlags& output, Stopwatch 
   }
   summarize_model(command.model);  // a mistake in its name should leave no file behind
 
-  std::vector<Record> earlier;
-  for (const std::string& path : command.compile.tuning_records) {
-    std::error_code ignored;
-    if (path != command.records && !std::filesystem::equivalent(path, command.records, ignored))
-      std::ranges::move(read_record_file(path), std::back_inserter(earlier));
-  }
-  if (std::error_code ignored; std::filesystem::exists(command.records, ignored))
-    std::ranges::move(read_record_file(command.records), std::back_inserter(earlier));
+  const tune::History history = history_of(command);
   Tuning known;
-  tune::add_best(earlier, known);
+  tune::add_best(history.borrowed, known);
+  tune::add_best(history.own, known);
   warn_of_other_targets(known, targets);
 
   TerminalBench bench(command, output, stopwatch);
   catch_interrupts();
   return tune::tune(*tune::laboratory_for(command.model, options, targets.front(), load), bench,
-                    targets.front(), earlier, command.budget);
+                    targets.front(), history, command.budget);
 }
 
 }  // namespace

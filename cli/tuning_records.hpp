@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/json.hpp"
 #include "compiler/schedule/tuning.hpp"
 #include "compiler/tune/records.hpp"
 
@@ -19,5 +20,11 @@ void warn_of_other_targets(const Tuning& tuning, const std::vector<std::string>&
 
 /// Of all that a compile has left unapplied.
 void warn_of_unused(const Tuning& tuning, const TuningReport& report);
+
+/// As a record holds it: an integer, or else a string.
+Json setting_json(const std::string& value);
+
+/// A key, with the knobs that a record for it may set.
+Json site_json(const Site& site);
 
 }  // namespace ingot::cli

@@ -57,7 +57,9 @@ class TypicalCalls final : public tune::Contestant {
 
   [[nodiscard]] std::string workload() const override {
     const auto shapes = [](const Runner& runner) {
-      return join(runner.inputs(), " ", [](const NamedTensor& input) { return input.name + ":" + list_text(input.tensor.shape()); });
+      return join(runner.inputs(), " ", [](const NamedTensor& input) {
+        return input.name + ":" + list_text(input.tensor.shape());
+      });
     };
     return runners_.front().processor_text() + "; " + join(runners_, "; ", shapes);
   }
@@ -78,7 +80,8 @@ tune::Loader typical_calls(const TuneCommand& command) {
   for (const std::string& file : command.inputs) calls.emplace_back(common).inputs = {file};
   for (const std::string& shapes : command.typical_shapes) {
     calls.emplace_back(common).shapes.input_shapes = {shapes};
-    parse_shape_flags(calls.back().shapes);  // a mistake in them is one of usage, and found before the compile
+    parse_shape_flags(
+        calls.back().shapes);  // a mistake in them is one of usage, and found before the compile
   }
   if (calls.empty()) calls.push_back(common);
   return [calls](const std::string& prefix) {

@@ -16,7 +16,8 @@ std::string version_text(bool as_json) {
   const auto formats = std::to_array<std::pair<std::string, int>>({{"graph", graph_format_version},
                                                                    {"abi", INGOT_ABI_VERSION},
                                                                    {"config", config_version},
-                                                                   {"reports", reports_version}, {"records", tune::records_version}});
+                                                                   {"reports", reports_version},
+                                                                   {"records", tune::records_version}});
   if (as_json) {
     return Json::object(
                {{"version", INGOT_VERSION}, {"formats", Json::object({formats.begin(), formats.end()})}})

@@ -20,7 +20,11 @@ void add_new_knobs(Site& site, const std::vector<Knob>& knobs, const std::string
 }  // namespace
 
 Scheduler::Scheduler(const Graph& graph, const std::vector<Target>& targets, const Tuning& tuning)
-    : graph_(graph), targets_(targets), leader_(targets[leader_of(targets)]), tuning_(tuning), report_{keys_of(targets)} {}
+    : graph_(graph),
+      targets_(targets),
+      leader_(targets[leader_of(targets)]),
+      tuning_(tuning),
+      report_{keys_of(targets)} {}
 
 Site& Scheduler::site_of(const std::string& key) {
   const auto [number, is_new] = site_numbers_.try_emplace(key, report_.sites.size());

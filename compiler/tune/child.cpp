@@ -37,7 +37,7 @@ namespace {
 
 /// Whether the pipe was read to its end.
 bool drain(int pipe, std::string& text, const std::function<bool()>& keep_waiting) {
-  constexpr int pause_ms = 100;
+  constexpr int pause_ms = 50;
   std::array<char, 1 << 16> chunk{};
   while (keep_waiting()) {
     pollfd waiting{pipe, POLLIN, 0};
@@ -51,7 +51,8 @@ bool drain(int pipe, std::string& text, const std::function<bool()>& keep_waitin
 
 }  // namespace
 
-ChildResult run_in_child(const std::function<std::string()>& work, const std::function<bool()>& keep_waiting) {
+ChildResult run_in_child(const std::function<std::string()>& work,
+                         const std::function<bool()>& keep_waiting) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) fail();
   std::fflush(nullptr);
@@ -59,8 +60,8 @@ ChildResult run_in_child(const std::function<std::string()>& work, const std::fu
   const pid_t parent = getpid();
   const pid_t child = fork();
   if (child == 0) serve(work, ends[1], parent);
-  if (child < 0) fail();
   close(ends[1]);
+  if (child < 0) fail();
 
   std::string text;
   const bool has_ended = drain(ends[0], text, keep_waiting);
@@ -71,7 +72,8 @@ ChildResult run_in_child(const std::function<std::string()>& work, const std::fu
   }
   if (!has_ended) return {ChildResult::End::stopped};
   if (WIFSIGNALED(status)) return {ChildResult::End::crashed, strsignal(WTERMSIG(status))};
-  if (WEXITSTATUS(status) != 0) return {ChildResult::End::crashed, fmt::format("exit code {}", WEXITSTATUS(status))};
+  if (WEXITSTATUS(status) != 0)
+    return {ChildResult::End::crashed, fmt::format("exit code {}", WEXITSTATUS(status))};
   return {ChildResult::End::done, std::move(text)};
 }
 

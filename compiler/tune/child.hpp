@@ -14,7 +14,7 @@ struct ChildResult {
   std::string text;  ///< what the work gave, or how it crashed
 };
 
-/// Forks, so this process must have no other threads. `keep_waiting` is asked about ten times a second.
+/// Forks, so this process must have no other threads. `keep_waiting` is asked about twenty times a second.
 ChildResult run_in_child(const std::function<std::string()>& work, const std::function<bool()>& keep_waiting);
 
 }  // namespace ingot::tune

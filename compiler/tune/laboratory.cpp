@@ -1,6 +1,9 @@
 #include "compiler/tune/laboratory.hpp"
 
+#include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
+#include <system_error>
 
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
@@ -17,7 +20,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Site, key, schedule, nodes, knobs, calls)
 namespace tune {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gain, before, log_speedup, error)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, end, failure, workload, sites, site_gains, model_gain, prepare_seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, end, failure, workload, sites, site_gains, model_gain,
+                                   prepare_seconds)
 
 namespace {
 
@@ -25,10 +29,20 @@ using Json = nlohmann::json;
 
 Finding failed(std::string failure) { return {.end = Finding::End::failed, .failure = std::move(failure)}; }
 
+/// Such a failure is no candidate's fault, though a larger one meets it first.
+bool is_about_the_disk(const std::string& message) {
+  return std::ranges::any_of(std::array{ENOSPC, EDQUOT, EFBIG}, [&](int cause) {
+    return message.ends_with(std::generic_category().message(cause));
+  });
+}
+
 class ForkingLaboratory final : public Laboratory {
  public:
   ForkingLaboratory(std::string model_path, CompileOptions options, std::string target, Loader load)
-      : model_path_(std::move(model_path)), options_(std::move(options)), target_(std::move(target)), load_(std::move(load)) {
+      : model_path_(std::move(model_path)),
+        options_(std::move(options)),
+        target_(std::move(target)),
+        load_(std::move(load)) {
     options_.is_transient = true;
   }
 
@@ -39,7 +53,8 @@ class ForkingLaboratory final : public Laboratory {
     if (result.end == ChildResult::End::stopped) return {.end = Finding::End::stopped};
     const Json reply = result.end == ChildResult::End::done ? Json::from_cbor(result.text)
                                                             : Json{{"bug", "crashed: " + result.text}};
-    if (!first_base_ && reply.contains("error")) throw Error(reply["error"], reply["hint"]);
+    if (reply.contains("error") && (!first_base_ || is_about_the_disk(reply["error"])))
+      throw Error(reply["error"], reply["hint"]);
     if (!first_base_ && reply.contains("bug")) throw Bug(reply["bug"]);
     if (!reply.contains("finding")) return failed(reply[reply.contains("bug") ? "bug" : "error"]);
 
@@ -79,7 +94,8 @@ class ForkingLaboratory final : public Laboratory {
     const std::string rival = experiment.kind == Experiment::Kind::baseline ? prefix
                               : experiment.kind == Experiment::Kind::sites  ? prefix_in(*base_)
                                                                             : prefix_in(*first_base_);
-    if (experiment.kind == Experiment::Kind::model && read_file(prefix + ".json") == read_file(rival + ".json"))
+    if (experiment.kind == Experiment::Kind::model &&
+        read_file(prefix + ".json") == read_file(rival + ".json"))
       return finding;  // it is the same pair
 
     const std::unique_ptr<Contestant> base = load_(rival);
@@ -95,8 +111,10 @@ class ForkingLaboratory final : public Laboratory {
       return finding;
     }
     const std::vector<Site>& base_sites = rival == prefix ? finding.sites : base_sites_;
-    finding.site_gains = race_sites({*base, base_sites}, {*candidate, finding.sites}, experiment.race_seconds);
+    finding.site_gains =
+        race_sites({*base, base_sites}, {*candidate, finding.sites}, experiment.race_seconds);
     for (const auto& [key, gain] : finding.site_gains) finding.model_gain.before += gain.before;
+    if (finding.model_gain.before == 0) finding.model_gain.before = base->run();  // it calls no kernel
     return finding;
   }
 
@@ -113,7 +131,8 @@ class ForkingLaboratory final : public Laboratory {
 
 std::unique_ptr<Laboratory> laboratory_for(std::string model_path, CompileOptions options, std::string target,
                                            Loader load) {
-  return std::make_unique<ForkingLaboratory>(std::move(model_path), std::move(options), std::move(target), std::move(load));
+  return std::make_unique<ForkingLaboratory>(std::move(model_path), std::move(options), std::move(target),
+                                             std::move(load));
 }
 
 }  // namespace tune

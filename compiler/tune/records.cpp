@@ -9,6 +9,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <system_error>
+#include <tuple>
 
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
@@ -74,7 +75,7 @@ std::optional<Record> record_of(const Json& line) {
 /// Whether it could be the start of a record. A power cut can leave zeros in place of the rest.
 bool is_torn(std::string_view line) {
   line = line.substr(0, line.find('\0'));
-  return line.empty() || line.starts_with('{');
+  return line.empty() || line == "{" || line.starts_with("{\"");
 }
 
 std::string_view without_padding(std::string_view line) {
@@ -134,7 +135,8 @@ void add_best(const std::vector<Record>& records, Tuning& tuning) {
 }
 
 RecordLog::RecordLog(std::string path)
-    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
+    : path_(std::move(path)),
+      descriptor_(open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
   if (descriptor_ < 0) fail();
 }
 
@@ -149,7 +151,13 @@ void RecordLog::append(const std::vector<Record>& records) {
   if (size > 0 && pread(descriptor_, &last, 1, size - 1) == 1 && last != '\n') text.insert(0, "\n");
   for (std::string_view rest = text; !rest.empty();) {
     const ssize_t written = write(descriptor_, rest.data(), rest.size());
-    if (written < 0 && errno != EINTR) fail();
+    if (written < 0 && errno != EINTR) {
+      const int cause = errno;
+      std::ignore =
+          ftruncate(descriptor_, size);  // best records were tested together, and half of them were not
+      errno = cause;
+      fail();
+    }
     rest.remove_prefix(std::max<ssize_t>(written, 0));
   }
   flock(descriptor_, LOCK_UN);

@@ -38,11 +38,15 @@ std::string other_option(const Knob& knob, std::mt19937& random) {
 }  // namespace
 
 double SiteSearch::Candidate::mean() const {
-  return samples.empty() ? 0 : std::reduce(samples.begin(), samples.end()) / static_cast<double>(samples.size());
+  return samples.empty() ? 0
+                         : std::reduce(samples.begin(), samples.end()) / static_cast<double>(samples.size());
 }
 
 SiteSearch::SiteSearch(const Site& site, double noise)
-    : usual_(settings_of(site.knobs)), guessed_noise_(noise), candidates_{{usual_, {site.knobs}}}, proposed_{Settings{}} {}
+    : usual_(settings_of(site.knobs)),
+      guessed_noise_(noise),
+      candidates_{{usual_, {site.knobs}}},
+      proposed_{Settings{}} {}
 
 /// How much the measurements of one candidate differ. The cost model's settings are known to gain nothing.
 double SiteSearch::noise() const {
@@ -83,7 +87,7 @@ double SiteSearch::gain_of(const Settings& settings) const {
 
 bool SiteSearch::has_refuted(const Settings& settings) const {
   const auto found = candidates_.find(settings);
-  return found != candidates_.end() && bound(found->second, 0.5) <= 0;
+  return found == candidates_.end() ? dropped_.contains(settings) : bound(found->second, 0.5) <= 0;
 }
 
 /// The candidate that looks best, if it looks better than the winner and has not had its say yet.
@@ -104,7 +108,8 @@ std::optional<Settings> SiteSearch::worth_repeating() const {
 
 std::optional<Settings> SiteSearch::new_neighbour(const Candidate& start, std::mt19937& random) {
   std::vector<double> weights;
-  for (const Knob& knob : start.knobs) weights.push_back(std::sqrt(static_cast<double>(knob.options.size() - 1)));
+  for (const Knob& knob : start.knobs)
+    weights.push_back(std::sqrt(static_cast<double>(knob.options.size() - 1)));
   if (std::reduce(weights.begin(), weights.end()) == 0) return std::nullopt;
   std::discrete_distribution<size_t> some_knob(weights.begin(), weights.end());
 
@@ -117,7 +122,9 @@ std::optional<Settings> SiteSearch::new_neighbour(const Candidate& start, std::m
       knob.value = other_option(knob, random);
     }
     const Settings settings = departures(knobs);
-    if (!candidates_.contains(settings_of(knobs)) && proposed_.insert(settings).second) return settings;
+    const Settings whole = settings_of(knobs);
+    if (candidates_.contains(whole) || dropped_.contains(whole)) continue;
+    if (proposed_.insert(settings).second) return settings;
   }
   return std::nullopt;
 }
@@ -147,7 +154,8 @@ std::optional<Settings> SiteSearch::propose(std::mt19937& random) {
 void SiteSearch::observe(const Settings& settings, const std::vector<Knob>& knobs, double log_speedup) {
   const Settings taken = knobs.empty() ? settings : settings_of(knobs);
   // Settings from an earlier release may no longer be on offer, and would be proposed for ever.
-  if (taken != settings && settings != usual_ && candidates_.contains(settings) && candidates_[settings].knobs.empty())
+  if (taken != settings && settings != usual_ && candidates_.contains(settings) &&
+      candidates_[settings].knobs.empty())
     candidates_.erase(settings);
   Candidate& candidate = candidates_[taken];
   if (candidate.knobs.empty()) candidate.knobs = knobs;
@@ -157,10 +165,12 @@ void SiteSearch::observe(const Settings& settings, const std::vector<Knob>& knob
 void SiteSearch::drop(const Settings& settings) {
   if (settings != usual_) candidates_.erase(settings);
   proposed_.insert(settings);
+  dropped_.insert(settings);
 }
 
 void SiteSearch::suggest(Settings settings) {
-  if (!candidates_.contains(settings) && !proposed_.contains(settings)) suggestions_.push_back(std::move(settings));
+  if (!candidates_.contains(settings) && !proposed_.contains(settings))
+    suggestions_.push_back(std::move(settings));
 }
 
 }  // namespace ingot::tune

@@ -51,6 +51,7 @@ class SiteSearch {
   double guessed_noise_;
   std::map<Settings, Candidate> candidates_;  ///< by all of their settings
   std::set<Settings> proposed_;
+  std::set<Settings> dropped_;
   std::vector<Settings> suggestions_;
 };
 

@@ -4,99 +4,102 @@
 #include <cmath>
 #include <deque>
 
-#include "compiler/schedule/keys.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/tune/budget.hpp"
 #include "compiler/tune/site_search.hpp"
 
 namespace ingot::tune {
 namespace {
 
 using Kind = Experiment::Kind;
+using End = Finding::End;
 
 constexpr double least_share = 0.002;  // of the model's time, for a site to be searched
 
 class Tuner {
  public:
-  Tuner(Laboratory& laboratory, Bench& bench, std::string target, const std::vector<Record>& earlier, double budget)
-      : laboratory_(laboratory), bench_(bench), target_(std::move(target)), earlier_(earlier), budget_(budget) {
-    Tuning tuning;
-    add_best(earlier, tuning);
-    recorded_ = tuning[target_];
-  }
+  Tuner(Laboratory& laboratory, Bench& bench, const std::string& target, const History& history,
+        double budget)
+      : laboratory_(laboratory),
+        bench_(bench),
+        budget_(budget),
+        ledger_(history, target, [&bench](const std::vector<Record>& records) { bench.keep(records); }) {}
 
   Outcome run() && {
     if (!take_baseline()) return {};
-    outcome_.before = outcome_.after = base_.model_gain.before;
+    take_times(base_.model_gain);
     check_recorded();
     choose_passes();
     start_searches();
-    for (const double share : {0.25, 0.55, 1.0}) {
-      while (has_time_before(share * budget_) && make_trial()) {
-      }
-      confirm(winners());
+    for (const double share : {0.25, 0.55}) {
+      search_until(budget_.moment(share), false);
+      confirm(budget_.model_race());
     }
+    // Time that is too short for another trial goes to a sharper verdict.
+    const bool has_more_to_try = search_until(budget_.moment(1), true);
+    confirm(std::max(budget_.model_race(), has_more_to_try ? budget_.race_within(time_until(1)) : 0));
     list_changes();
     return std::move(outcome_);
   }
 
  private:
-  // A race of sites takes about as long as getting ready for it. One of models must see small gains.
-  [[nodiscard]] double site_race_seconds() const { return std::max(0.3 * prepare_seconds_, 0.1); }
-  [[nodiscard]] double model_race_seconds() const {
-    return std::clamp(0.03 * budget_, 0.25, std::max(80 * outcome_.before, 3.0));
-  }
-  [[nodiscard]] double cost_of(double race_seconds, int fewest_runs) const {
-    return 1.15 * (prepare_seconds_ + std::max(race_seconds, fewest_runs * (outcome_.before + 0.002)));
-  }
-  [[nodiscard]] double confirmation_cost() const { return cost_of(model_race_seconds(), 12); }
+  [[nodiscard]] double time_until(double share) const { return budget_.moment(share) - bench_.seconds(); }
 
-  [[nodiscard]] bool has_time_before(double deadline) const {
-    const double reserve = winners() == confirmed_ ? 0 : confirmation_cost();
-    return !is_stopped_ && bench_.seconds() + cost_of(site_race_seconds(), 8) + reserve < deadline;
-  }
-
-  Finding conduct(Kind kind, TunedKernels settings, double race_seconds) {
-    const double last_moment = 1.05 * budget_;
-    const double patience = outcome_.before == 0 ? last_moment : 3 * cost_of(race_seconds, 12) + 1;
+  Finding conduct_within(double patience, const Experiment& experiment) {
     const double start = bench_.seconds();
     const auto keep_waiting = [&] {
-      is_stopped_ = is_stopped_ || !bench_.carry_on(outcome_.after > 0 ? outcome_.before / outcome_.after : 1) ||
-                    bench_.seconds() > last_moment;
+      is_stopped_ = is_stopped_ || !bench_.carry_on(std::exp(held_.log_speedup)) ||
+                    bench_.seconds() > budget_.last_moment();
       return !is_stopped_ && bench_.seconds() - start < patience;
     };
-    Finding finding = laboratory_.conduct({kind, std::move(settings), race_seconds}, keep_waiting);
-    if (finding.end == Finding::End::stopped && !is_stopped_) return {Finding::End::failed, "took too long"};
-    if (finding.prepare_seconds > 0)
-      prepare_seconds_ = std::lerp(prepare_seconds_, finding.prepare_seconds, prepare_seconds_ == 0 ? 1 : 0.3);
+    Finding finding = laboratory_.conduct(experiment, keep_waiting);
+    if (finding.end == End::stopped && !is_stopped_) return {End::failed, "took too long"};
+    if (finding.prepare_seconds > 0) budget_.learn_preparation(finding.prepare_seconds);
     return finding;
   }
 
+  Finding conduct(const Experiment& experiment) {
+    return conduct_within(budget_.patience_for(experiment.race_seconds), experiment);
+  }
+
+  /// The machine may be at fault. So a failure counts only if the default still works, and it comes again.
+  Finding conduct_fairly(const Experiment& experiment) {
+    if (Finding first = conduct(experiment); first.end != End::failed) return first;
+    Finding control = conduct_within(budget_.last_moment(), {Kind::sites, passes_});
+    if (control.end == End::failed) refuse("the default settings no longer work either: {}", control.failure);
+    return control.end == End::stopped ? control : conduct(experiment);
+  }
+
   bool take_baseline() {
-    Finding finding = conduct(Kind::baseline, passes_, std::min(0.01 * budget_, 1.0));
-    if (finding.end != Finding::End::done) return false;
+    Finding finding =
+        conduct_within(budget_.last_moment(), {Kind::baseline, passes_, budget_.baseline_race()});
+    if (finding.end != End::done) return false;
     base_ = std::move(finding);
     outcome_.workload = base_.workload;
-    std::string sites;
-    for (const Site& site : base_.sites) sites += site.key;
-    workload_ = digest_text(sites + base_.workload);
+    ledger_.set_workload(base_.sites, base_.workload);
     return true;
+  }
+
+  [[nodiscard]] TunedKernels recorded_for(const std::vector<Site>& sites) const {
+    TunedKernels recorded;
+    for (const Site& site : sites) {
+      if (ledger_.best().contains(site.key)) recorded[site.key] = ledger_.best().at(site.key);
+    }
+    return recorded;
   }
 
   /// Records from an earlier run or another model must not slow this one.
   void check_recorded() {
-    TunedKernels fitting;
-    for (const Site& site : base_.sites) {
-      if (recorded_.contains(site.key)) fitting[site.key] = recorded_[site.key];
-    }
+    const TunedKernels fitting = recorded_for(base_.sites);
     if (fitting.empty()) return;
-    const Finding finding = conduct(Kind::model, recorded_, model_race_seconds());
-    if (finding.end == Finding::End::stopped) return;
-    if (finding.end == Finding::End::failed || finding.model_gain.is_real_loss()) {
+    const Finding finding = conduct_fairly({Kind::model, ledger_.best(), budget_.model_race()});
+    if (finding.end == End::stopped) return;
+    if (finding.end == End::failed || finding.model_gain.is_real_loss()) {
       record_best({}, fitting);
       return;
     }
-    for (const Site& site : finding.sites) {
-      if (recorded_.contains(site.key)) confirmed_[site.key] = recorded_[site.key];
-    }
+    confirmed_ = recorded_for(finding.sites);
+    record_best(confirmed_, {});
     take_times(finding.model_gain);
   }
 
@@ -106,20 +109,35 @@ class Tuner {
     if (graph == base_.sites.end()) return;
     if (confirmed_.contains(graph->key)) {
       passes_[graph->key] = confirmed_[graph->key];
-    } else if (std::ranges::count(earlier_, workload_, &Record::workload) == 0) {
-      double to_beat = 0;
-      for (const Knob& knob : graph->knobs) {
-        if (is_stopped_ || bench_.seconds() + confirmation_cost() > 0.2 * budget_) break;
-        TunedKernels without = passes_;
-        without[graph->key][knob.name] = "0";
-        const Gain first = conduct(Kind::model, without, model_race_seconds() / 4).model_gain;
-        const Gain second = first.is_real() ? conduct(Kind::model, without, model_race_seconds()).model_gain : Gain{};
-        if (!second.is_real() || second.log_speedup < to_beat + second.error) continue;
-        to_beat = second.log_speedup;
-        passes_ = std::move(without);
-      }
+    } else {
+      try_without_passes(*graph);
     }
     if (!passes_.empty() && !take_baseline()) passes_.clear();
+  }
+
+  /// Only what did not pay is recorded, so that a later run tries the rest again.
+  void try_without_passes(const Site& graph) {
+    const std::vector<Record> earlier = ledger_.earlier_records();
+    double to_beat = 0;
+    for (const Knob& knob : graph.knobs) {
+      if (is_stopped_ || budget_.confirmation_cost() > time_until(0.2)) return;
+      TunedKernels without = passes_;
+      Settings& settings = without[graph.key];
+      settings[knob.name] = "0";
+      if (std::ranges::count(earlier, settings, &Record::settings) > 0) continue;
+      Finding finding = conduct({Kind::model, without, budget_.model_race() / 4});
+      if (finding.model_gain.is_real()) finding = conduct({Kind::model, without, budget_.model_race()});
+      const Gain& gain = finding.model_gain;
+      if (gain.is_real() && gain.log_speedup >= to_beat + gain.error) {
+        to_beat = gain.log_speedup;
+        passes_ = std::move(without);
+      } else if (finding.end == End::done) {
+        ledger_.add({{.kind = Record::Kind::trial,
+                      .key = graph.key,
+                      .settings = settings,
+                      .speedup = std::exp(gain.log_speedup)}});
+      }
+    }
   }
 
   void start_searches() {
@@ -131,38 +149,53 @@ class Tuner {
       if (base_.site_gains[site.key].before > least_share * base_.model_gain.before)
         searches_.emplace(site.key, SiteSearch(site, noise));
     }
-    for (const Record& record : earlier_) {
+    for (const Record& record : ledger_.earlier_records()) {
       const auto search = searches_.find(record.key);
-      if (search == searches_.end() || record.target != target_ || record.workload != workload_) continue;
+      if (search == searches_.end()) continue;
       if (record.kind == Record::Kind::dropped) search->second.drop(record.settings);
       if (record.kind != Record::Kind::trial) continue;
       search->second.observe(record.settings, {}, std::log(record.speedup));
       ++outcome_.resumed;
     }
     for (auto& [key, search] : searches_) {
-      if (recorded_.contains(key)) search.suggest(recorded_[key]);
+      if (ledger_.best().contains(key)) search.suggest(ledger_.best().at(key));
     }
     random_.seed(outcome_.resumed);
   }
 
-  /// False if there is nothing left to try.
-  bool make_trial() {
+  /// Leaves time for a confirmation. False if it ends early, for want of anything to try.
+  bool search_until(double deadline, bool fills_the_time) {
+    while (!is_stopped_) {
+      const double reserve = winners() == confirmed_ ? 0 : budget_.confirmation_cost();
+      const double room = deadline - bench_.seconds() - reserve;
+      if (room < budget_.trial_cost()) break;
+      const TunedKernels candidates = next_candidates();
+      if (candidates.empty()) return false;
+      const bool is_last = fills_the_time && room < 2 * budget_.trial_cost();
+      make_trial(candidates, is_last ? budget_.race_within(room) : budget_.site_race());
+    }
+    return true;
+  }
+
+  TunedKernels next_candidates() {
     TunedKernels candidates;
-    if (suspects_.empty()) {
-      for (auto& [key, search] : searches_) {
-        if (auto settings = search.propose(random_)) candidates[key] = std::move(*settings);
-      }
-    } else {
+    if (!suspects_.empty()) {
       candidates = std::move(suspects_.front());
       suspects_.pop_front();
+      return candidates;
     }
-    if (candidates.empty()) return false;
-    TunedKernels settings = candidates;
-    settings.insert(passes_.begin(), passes_.end());
-    const Finding finding = conduct(Kind::sites, settings, site_race_seconds());
-    if (finding.end == Finding::End::failed) narrow_down(candidates, finding.failure);
-    if (finding.end == Finding::End::done) take_measurements(candidates, finding);
-    return true;
+    for (auto& [key, search] : searches_) {
+      if (auto settings = search.propose(random_)) candidates[key] = std::move(*settings);
+    }
+    return candidates;
+  }
+
+  void make_trial(const TunedKernels& candidates, double race_seconds) {
+    Experiment experiment{Kind::sites, candidates, race_seconds};
+    experiment.settings.insert(passes_.begin(), passes_.end());
+    const Finding finding = candidates.size() == 1 ? conduct_fairly(experiment) : conduct(experiment);
+    if (finding.end == End::failed) narrow_down(candidates, finding.failure);
+    if (finding.end == End::done) take_measurements(candidates, finding);
   }
 
   /// One candidate has spoilt the trial for all, so each half is tried on its own.
@@ -175,7 +208,7 @@ class Tuner {
     }
     const auto& [key, settings] = *candidates.begin();
     searches_.at(key).drop(settings);
-    bench_.keep({{Record::Kind::dropped, target_, key, settings, 1, workload_, failure}});
+    ledger_.add({{.kind = Record::Kind::dropped, .key = key, .settings = settings, .reason = failure}});
     ++outcome_.dropped;
   }
 
@@ -185,11 +218,14 @@ class Tuner {
       if (!candidates.contains(site.key)) continue;
       const double gain = finding.site_gains.at(site.key).log_speedup;
       searches_.at(site.key).observe(candidates.at(site.key), site.knobs, gain);
-      records.push_back({Record::Kind::trial, target_, site.key, settings_of(site.knobs), std::exp(gain), workload_});
+      records.push_back({.kind = Record::Kind::trial,
+                         .key = site.key,
+                         .settings = settings_of(site.knobs),
+                         .speedup = std::exp(gain)});
     }
-    bench_.keep(records);
     ++outcome_.trials;
     outcome_.candidates += records.size();
+    ledger_.add(std::move(records));
   }
 
   /// Where the search has no winner of its own, a record that has been confirmed stays.
@@ -199,24 +235,29 @@ class Tuner {
       if (auto winner = search.winner()) winners[key] = std::move(winner->settings);
     }
     for (const auto& [key, settings] : confirmed_) {
-      if (!searches_.contains(key) || !searches_.at(key).has_refuted(settings)) winners.emplace(key, settings);
+      if (!searches_.contains(key) || !searches_.at(key).has_refuted(settings))
+        winners.emplace(key, settings);
     }
     return winners;
   }
 
-  void confirm(const TunedKernels& winners) {
-    const double room = (1.03 * budget_ - bench_.seconds()) / 1.15 - prepare_seconds_;
-    if (winners == confirmed_ || is_stopped_ || room <= 0) return;
-    const Gain gain = conduct(Kind::model, winners, std::min(model_race_seconds(), room)).model_gain;
-    const double held = std::log(outcome_.before / outcome_.after);
-    if (!gain.is_real() || Gain{0, gain.log_speedup - held, 2 * gain.error}.is_real_loss()) return;
-    record_best(winners, confirmed_);
-    confirmed_ = winners;
+  /// The winners are kept if the whole model is faster than by default, and no slower than it has been.
+  void confirm(double race_seconds) {
+    const TunedKernels settings = winners();
+    const double longest_race = budget_.race_within(time_until(1.03));
+    if (settings == confirmed_ || is_stopped_ || longest_race <= 0) return;
+    const Gain gain = conduct({Kind::model, settings, std::min(race_seconds, longest_race)}).model_gain;
+    const Gain over_held{0, gain.log_speedup - held_.log_speedup, std::hypot(gain.error, held_.error)};
+    if (!gain.is_real() || over_held.is_real_loss()) return;
+    record_best(settings, confirmed_);
+    confirmed_ = settings;
     take_times(gain);
   }
 
   void take_times(const Gain& gain) {
-    if (gain.before == 0) return;
+    if (gain.before == 0) return;  // the settings changed nothing, so there was no race
+    held_ = gain;
+    budget_.learn_run(gain.before);
     outcome_.before = gain.before;
     outcome_.after = gain.before / std::exp(gain.log_speedup);
   }
@@ -226,17 +267,12 @@ class Tuner {
   }
 
   /// A key that is only in `former` goes back to the cost model.
-  void record_best(const TunedKernels& best, const TunedKernels& former) {
-    TunedKernels changes = best;
-    for (const auto& [key, settings] : former) changes.try_emplace(key);
+  void record_best(TunedKernels best, const TunedKernels& former) {
+    for (const auto& [key, settings] : former) best.try_emplace(key);
     std::vector<Record> records;
-    for (const auto& [key, settings] : changes) {
-      if (recorded_[key] == settings) continue;
-      recorded_[key] = settings;
-      records.push_back({Record::Kind::best, target_, key, settings, speedup_of(key, settings), workload_});
-    }
-    std::erase_if(recorded_, [](const auto& entry) { return entry.second.empty(); });
-    bench_.keep(records);
+    for (const auto& [key, settings] : best)
+      records.push_back({.key = key, .settings = settings, .speedup = speedup_of(key, settings)});
+    ledger_.add_best(std::move(records));
   }
 
   void list_changes() {
@@ -246,23 +282,20 @@ class Tuner {
       const Settings& settings = confirmed_[site.key];
       outcome_.changes.push_back({site, settings, before, before / speedup_of(site.key, settings)});
     }
-    std::ranges::stable_sort(outcome_.changes, {}, [](const Outcome::Change& change) { return change.after - change.before; });
+    std::ranges::stable_sort(outcome_.changes, {},
+                             [](const Outcome::Change& change) { return change.after - change.before; });
   }
 
   Laboratory& laboratory_;
   Bench& bench_;
-  std::string target_;
-  const std::vector<Record>& earlier_;
-  double budget_;
-
-  Finding base_;
-  std::string workload_;
-  double prepare_seconds_ = 0;
+  Budget budget_;
+  Ledger ledger_;
   bool is_stopped_ = false;
 
-  TunedKernels recorded_;   ///< the file's best, for any model
-  TunedKernels confirmed_;  ///< those that have held in this one
+  Finding base_;
   TunedKernels passes_;     ///< the graph's settings, if they are not the usual ones
+  TunedKernels confirmed_;  ///< the settings that have held in the whole model
+  Gain held_;               ///< by them
   std::map<std::string, SiteSearch> searches_;
   std::deque<TunedKernels> suspects_;
   std::mt19937 random_;
@@ -271,9 +304,9 @@ class Tuner {
 
 }  // namespace
 
-Outcome tune(Laboratory& laboratory, Bench& bench, const std::string& target, const std::vector<Record>& earlier,
+Outcome tune(Laboratory& laboratory, Bench& bench, const std::string& target, const History& history,
              double budget_seconds) {
-  return Tuner(laboratory, bench, target, earlier, budget_seconds).run();
+  return Tuner(laboratory, bench, target, history, budget_seconds).run();
 }
 
 }  // namespace ingot::tune

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "compiler/tune/laboratory.hpp"
-#include "compiler/tune/records.hpp"
+#include "compiler/tune/ledger.hpp"
 
 namespace ingot::tune {
 
@@ -40,8 +40,8 @@ class Bench {
   virtual void keep(const std::vector<Record>& records) = 0;
 };
 
-/// `target` is the key of the laboratory's target, and `earlier` may hold records for any.
-Outcome tune(Laboratory& laboratory, Bench& bench, const std::string& target, const std::vector<Record>& earlier,
+/// `target` is the key of the laboratory's target.
+Outcome tune(Laboratory& laboratory, Bench& bench, const std::string& target, const History& history,
              double budget_seconds);
 
 }  // namespace ingot::tune
