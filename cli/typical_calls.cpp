@@ -61,7 +61,8 @@ class TypicalCalls final : public tune::Contestant {
         return input.name + ":" + list_text(input.tensor.shape());
       });
     };
-    return runners_.front().processor_text() + "; " + join(runners_, "; ", shapes);
+    const Runner& first = runners_.front();
+    return first.processor_text() + (first.inputs().empty() ? "" : "; " + join(runners_, "; ", shapes));
   }
 
  private:
@@ -90,7 +91,11 @@ tune::Loader typical_calls(const TuneCommand& command) {
     } catch (const RuntimeError& error) {
       if (error.status() == INGOT_INTERNAL_ERROR) throw;
       const bool is_about_machine = error.status() == INGOT_UNSUPPORTED_MACHINE;
-      throw Error(std::string("cannot run the model: ") + error.what(),
+      std::string cause = error.what();
+      const std::string path = prefix + ".json";  // a temporary one, which would mean nothing to the user
+      if (const size_t at = cause.find(path); at != std::string::npos)
+        cause.replace(at, path.size(), "its pair");
+      throw Error("cannot run the model: " + cause,
                   is_about_machine ? "tune on the machine that the model is for"
                                    : "give it typical inputs with --inputs or --typical-shapes");
     }

@@ -75,7 +75,14 @@ std::optional<Record> record_of(const Json& line) {
 /// Whether it could be the start of a record. A power cut can leave zeros in place of the rest.
 bool is_torn(std::string_view line) {
   line = line.substr(0, line.find('\0'));
-  return line.empty() || line == "{" || line.starts_with("{\"");
+  if (!line.starts_with('{')) return line.empty();
+  try {
+    return Json::parse(line).is_object();
+  } catch (const Json::parse_error& error) {
+    return error.byte > line.size();
+  } catch (const Json::out_of_range&) {
+    return false;
+  }
 }
 
 std::string_view without_padding(std::string_view line) {

@@ -87,8 +87,8 @@ TEST_CASE("records: an editor's marks, and a later release's fields and kinds, a
 
 TEST_CASE("records: anything else is refused, with its line") {
   for (const std::string line :
-       {"text", "{\\rtf1", "[]", "{}", R"({"version":1})", R"({"version":"1"})",
-        R"({"version":1,"kind":"best","target":"t","key":"k","settings":{"rows":1.5}})",
+       {"text", "{\\rtf1", "[]", "{}", R"({"version":1,})", "{\"version\":1e999", R"({"version":1})",
+        R"({"version":"1"})", R"({"version":1,"kind":"best","target":"t","key":"k","settings":{"rows":1.5}})",
         R"({"version":1,"kind":"trial","target":"t","key":"k","settings":{},"speedup":0})"}) {
     CAPTURE(line);
     CHECK_THROWS_WITH_AS(read_text(good_line + "\n" + line), doctest::Contains("records:2: "), Error);
