@@ -1,5 +1,6 @@
 # ingot_add_model(NAME MODEL file [OUTPUT prefix] [TARGET target] [CONFIG file] [BIND file]
-#                 [KERNELS file...] [LINK file-or-library...] [OPTIONS flag...] [EXCLUDE_FROM_ALL])
+#                 [KERNELS file...] [LINK file-or-library...] [TUNING_RECORDS file...]
+#                 [OPTIONS flag...] [EXCLUDE_FROM_ALL])
 #
 # Adds the target NAME, which compiles a model. Its properties INGOT_GRAPH and INGOT_LIBRARY name the pair.
 # See docs/install.md.
@@ -20,7 +21,8 @@ function(_ingot_find_compiler result)
 endfunction()
 
 function(ingot_add_model name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "EXCLUDE_FROM_ALL" "MODEL;OUTPUT;TARGET;CONFIG;BIND" "KERNELS;LINK;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "EXCLUDE_FROM_ALL" "MODEL;OUTPUT;TARGET;CONFIG;BIND"
+    "KERNELS;LINK;TUNING_RECORDS;OPTIONS")
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "ingot_add_model(${name}): unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   elseif(NOT DEFINED arg_MODEL)
@@ -44,8 +46,9 @@ function(ingot_add_model name)
   cmake_path(ABSOLUTE_PATH arg_MODEL NORMALIZE)
   set(inputs "${arg_MODEL}")
   set(flags "")
-  foreach(keyword CONFIG BIND KERNELS LINK)
+  foreach(keyword CONFIG BIND KERNELS LINK TUNING_RECORDS)
     string(TOLOWER "--${keyword}" flag)
+    string(REPLACE "_" "-" flag "${flag}")
     foreach(input IN LISTS arg_${keyword})
       if(keyword STREQUAL "LINK" AND TARGET "${input}")
         set(input "$<TARGET_FILE:${input}>")

@@ -33,7 +33,7 @@ add_library(table STATIC {root}/samples/custom/hash_table.c)
 target_link_libraries(table PRIVATE Ingot::runtime)
 set_target_properties(table PROPERTIES POSITION_INDEPENDENT_CODE ON)
 ingot_add_model(small MODEL model.onnx OUTPUT models/v1.0 BIND inputs.npz
-  KERNELS {root}/samples/custom/external.ingot LINK table OPTIONS -O${{LEVEL}})
+  KERNELS {root}/samples/custom/external.ingot LINK table TUNING_RECORDS none.jsonl OPTIONS -O${{LEVEL}})
 """
 
 
@@ -86,6 +86,7 @@ def test_the_sample_project_follows_its_model_and_flags():
 
 def test_make_follows_a_linked_library_and_options(small):
     prefix = install("compiler", "runtime", "development")
+    Path("none.jsonl").touch()
     Path("CMakeLists.txt").write_text(MODEL_PROJECT.format(root=ROOT))
     configure(".", prefix, "-DLEVEL=0", generator="Unix Makefiles")
     assert compiles_a_model()

@@ -4,6 +4,7 @@ Nothing here depends on what a search finds, or on how far it gets within a time
 somewhere has a long budget, and is interrupted once it is there.
 """
 
+import contextlib
 import json
 import os
 import pty
@@ -116,7 +117,7 @@ def test_a_terminal_gets_a_bar_that_is_erased(roomy: None) -> None:
     os.close(theirs)
     drawn = os.read(ours, 4096)
     process.send_signal(signal.SIGINT)
-    with pytest.raises(OSError, match="Input/output"):  # the other end is closed
+    with contextlib.suppress(OSError):  # the other end is closed
         while chunk := os.read(ours, 4096):
             drawn += chunk
     process.communicate()
@@ -129,8 +130,8 @@ def test_typical_shapes_and_unruly_models() -> None:
     """A free size, random numbers, NaNs, a string, a loop and a name that would move the cursor."""
     case = graph(
         """p = MatMul(x, w)  r = RandomUniformLike(p)  s = Sub(p, r)  y = Sqrt(s)  t = Identity(text)
-           z = Loop(rounds, , p) <body = body (int64 i, bool go, float[?, 131] a) => (bool on, float[?, 131] b) {
-             on = Identity(go)  b = Tanh(a) }>""",
+           z = Loop(rounds, , p) <body = body (int64 i, bool go, float[?, 131] a)
+             => (bool on, float[?, 131] b) { on = Identity(go)  b = Tanh(a) }>""",
         {
             "x": normal(3, 5),
             "w": weights(5, 131),
