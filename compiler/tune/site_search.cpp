@@ -121,7 +121,7 @@ std::optional<Settings> SiteSearch::new_neighbour(const Candidate& start, std::m
       Knob& knob = knobs[some_knob(random)];
       knob.value = other_option(knob, random);
     }
-    const Settings settings = departures(knobs);
+    Settings settings = departures(knobs);
     const Settings whole = settings_of(knobs);
     if (candidates_.contains(whole) || dropped_.contains(whole)) continue;
     if (proposed_.insert(settings).second) return settings;

@@ -282,8 +282,8 @@ class Tuner {
       const Settings& settings = confirmed_[site.key];
       outcome_.changes.push_back({site, settings, before, before / speedup_of(site.key, settings)});
     }
-    std::ranges::stable_sort(outcome_.changes, {},
-                             [](const Outcome::Change& change) { return change.after - change.before; });
+    std::ranges::sort(outcome_.changes, {},
+                      [](const Outcome::Change& change) { return change.after - change.before; });
   }
 
   Laboratory& laboratory_;
