@@ -48,7 +48,8 @@ class Compilation {
     plan_memories();
     const Weights weights(graph_, variants_);
     const std::string code = linked_code(weights.bytes());
-    stages_.run("write", [&] { write_pair(prefix_, {graph_, variants_, weights, code, options_.is_transient}); });
+    stages_.run("write",
+                [&] { write_pair(prefix_, {graph_, variants_, weights, code, options_.is_transient}); });
     sum_up(weights);
     return std::move(report_);
   }

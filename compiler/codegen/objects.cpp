@@ -26,6 +26,7 @@ class Unit {
     std::string error;
     std::string features = join(target.features, ",", [](const std::string& name) { return "+" + name; });
     if (target.has("avx512f")) features += ",+evex512";
+    if (target.has("sse4.2")) features += ",+prfchw";  // those that lack it ignore it
     machine_.reset(
         llvm::TargetRegistry::lookupTarget(target.triple, error)
             ->createTargetMachine(target.triple, target.arch == "x86_64" ? "x86-64" : "generic", features, {},

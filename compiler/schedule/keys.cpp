@@ -29,7 +29,7 @@ std::string operand_text(const Graph& graph, const Fusion& fusion, ValueId opera
   const ValueInfo& stored = graph[source];
   if (stored.constant) return fmt::format("const {}{}", name_of(stored.type.dtype), shape);
   return fmt::format("{}{}{}", name_of(graph[operand].type.dtype), shape,
-                     is_row_major(stored) ? "" : " laid out " + numbers_text(stored.layout));
+                     is_row_major(stored) ? "" : fmt::format(" laid out {}", numbers_text(stored.layout)));
 }
 
 std::string product_text(const Graph& graph, const Fusion& fusion, const Node& product) {
@@ -81,7 +81,7 @@ std::string key_of(const Graph& graph, const Fusion& fusion, const Group& group)
 
 std::string key_of(const Graph& graph) {
   const auto port_text = [&](const Port& port) { return port.name + shape_text(graph.shape(port.value)); };
-  return "graph " + digest_text(join(graph.inputs, " ", port_text) + join(graph.origins, " "));
+  return fmt::format("graph {}", digest_text(join(graph.inputs, " ", port_text) + join(graph.origins, " ")));
 }
 
 std::string digest_text(std::string_view text) {

@@ -5,6 +5,7 @@
 #include "compiler/expr/approximations.hpp"
 #include "compiler/graph/caches.hpp"
 #include "compiler/graph/print.hpp"
+#include "compiler/loop/interleave.hpp"
 #include "compiler/schedule/size_parameters.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
@@ -127,7 +128,7 @@ Call Lowering::call_of(Kernel kernel, const Stage& stage) {
   return call;
 }
 
-Call Lowering::finish(const std::string& name, const Group& group) {
+Call Lowering::finish(const std::string& name, const Group& group, int interleaved_lanes) {
   Expr flops = 0;
   for (const Stage& stage : group.stages) {
     origins_.insert(stage.root().origin);
@@ -136,8 +137,12 @@ Call Lowering::finish(const std::string& name, const Group& group) {
       if (!is_heavy(stage.root()) || is_heavy(*member.node)) flops = flops + flops_of(graph, *member.node);
     }
   }
+  Kernel kernel = code.finish(name);
+  if (Block body = kernel.body; interleaved_lanes > 0 && interleave_long_chains(body, interleaved_lanes) &&
+                                choices.flag("interleaved", true))
+    kernel.body = std::move(body);
   Rewriter approximate = approximating_functions();
-  Call call = call_of(rewritten(code.finish(name), std::ref(approximate)), group.stages.front());
+  Call call = call_of(rewritten(std::move(kernel), std::ref(approximate)), group.stages.front());
   call.flops = flops;
   call.needed_share = needed_share;
   call.knobs = choices.knobs();

@@ -32,7 +32,8 @@ class Lowering {
   [[nodiscard]] Access behind_views(Access access) const;
   Buffer packed(PackedWeights weights, DType dtype = DType::float32);
 
-  Call finish(const std::string& name, const Group& group);
+  /// For the CPU, `interleaved_lanes` is as for `interleave_long_chains`.
+  Call finish(const std::string& name, const Group& group, int interleaved_lanes = 0);
   Call plain_call(const Stage& stage);
 
   const Graph& graph;

@@ -36,4 +36,26 @@ void emit_epilogue(Lowering& lowering, const Stage& stage, const Exprs& indices,
   for (const Member& member : std::span(stage.members).subspan(1)) point.compute(member);
 }
 
+void prefetch_epilogue(Lowering& lowering, const Stage& stage, const Exprs& indices) {
+  Rewriter at_point = substituting(axis_counters(stage.domain), indices);
+  const auto prefetch = [&](const Access& access, Expr condition) {
+    const Expr place = lowering.read(access);
+    if (place.is(Op::load) && !place[0]->contains(Op::load) && !place[0]->contains(Op::check))
+      lowering.code.branch(condition, [&] { lowering.code.prefetch(place); });
+  };
+  for (const Member& member : stage.members) {
+    const Node& node = *member.node;
+    const Exprs position = at_point(member.position);
+    if (lowering.fusion.is_stored[node.output()])
+      prefetch({node.output(), position}, at_point(member.condition));
+    if (!node.is<primitive::Map>()) continue;
+    // A smaller operand is broadcast, and so stays in cache.
+    for (const ValueId input : node.inputs) {
+      if (lowering.fusion.is_stored[input] &&
+          lowering.graph.shape(input) == lowering.graph.shape(node.output()))
+        prefetch({input, position}, at_point(member.condition));
+    }
+  }
+}
+
 }  // namespace ingot

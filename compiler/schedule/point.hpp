@@ -41,4 +41,7 @@ class Point {
 void emit_epilogue(Lowering& lowering, const Stage& stage, const Exprs& indices, Expr root,
                    Handover handover = {});
 
+/// Asks the caches for the elements of activations that the epilogue will read and write at this point.
+void prefetch_epilogue(Lowering& lowering, const Stage& stage, const Exprs& indices);
+
 }  // namespace ingot

@@ -65,7 +65,7 @@ std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Gro
   if (options.is_plain || root.is<primitive::Routine>())
     return finished(lowering.plain_call(group.stages.front()));
   const std::string name = emit(lowering, group, options);
-  return finished(lowering.finish(name, group));
+  return finished(lowering.finish(name, group, 4 * target.lanes));
 }
 
 }  // namespace ingot

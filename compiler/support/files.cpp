@@ -50,7 +50,8 @@ std::shared_ptr<std::byte> map_file(const std::string& path, uint64_t offset, ui
   return {static_cast<std::byte*>(base) + lead, [base, span](std::byte*) { munmap(base, span); }};
 }
 
-PendingFile::PendingFile(std::string path, bool is_flushed) : path_(std::move(path)), is_flushed_(is_flushed) {
+PendingFile::PendingFile(std::string path, bool is_flushed)
+    : path_(std::move(path)), is_flushed_(is_flushed) {
   struct stat status{};
   if (stat(path_.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
     refuse("cannot write {}: it exists and is not a regular file", path_);

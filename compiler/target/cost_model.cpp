@@ -67,8 +67,14 @@ Tile choose_tile(const Target& target, int64_t rows, int64_t columns) {
   Tile best;
   double fewest_cycles = INFINITY;
   for (const Tile tile : possible_tiles(target, rows, columns)) {
-    const double cycles = product_cycles(tile, rows, columns, 1);
-    if (cycles < 0.98 * fewest_cycles) {  // a tie goes to the taller tile, which reads the panels less often
+    // Loads cost a little even while the multipliers set the pace: another thread may share the core. Of
+    // tiles that are otherwise equal the taller one wins, since it reads the panels less often.
+    constexpr double cycles_per_load = 0.05;
+    const int64_t loads =
+        (rows + piece_count(rows, tile.rows) * tile.vectors) * piece_count(columns, tile.columns());
+    const double cycles =
+        product_cycles(tile, rows, columns, 1) + cycles_per_load * static_cast<double>(loads);
+    if (cycles < 0.995 * fewest_cycles) {
       fewest_cycles = cycles;
       best = tile;
     }
@@ -104,8 +110,26 @@ Blocking choose_blocking(const Target& target, Tile tile, int64_t rows, int64_t 
     const int64_t most_tiles = std::max(fitting_lines / tile.rows, fewest_tiles);
     return {tile, fewest_tiles * tile.rows, most_tiles * tile.rows, panels, true};
   }
-  // Otherwise a block of rows stays in cache, and the panels stream past it.
-  return {tile, 1, most_rows_per_task, even_piece(panels, panels / useful_tasks(cycles_for(rows))), false};
+  // Otherwise a block of rows stays in cache, and the panels stream past it. Unless the weights dwarf the
+  // rows, they are the better operand to read again: threads then leave each other's rows alone.
+  const int64_t weight_bytes = panels * tile.columns() * depth * float_bytes;
+  int64_t blocks = 1;
+  if (4 * rows >= columns * groups && rows >= int64_t{8} * tile.rows && weight_bytes <= 8 * target.l2_bytes)
+    blocks = 2 * piece_count(rows, 2 * std::max<int64_t>(2 * fitting_lines, 36));
+  const int64_t most_rows =
+      blocks == 1 ? most_rows_per_task : piece_count(rows, blocks * tile.rows) * tile.rows;
+  const int64_t tasks = useful_tasks(with_cold_weights(cycles_for(rows), weight_bytes));
+  return {tile, 1, most_rows, even_piece(panels, panels / tasks), false};
+}
+
+int64_t choose_run(int64_t width, int64_t most) {
+  // The last run is summed whole, however little of it is wanted, and each costs a little of its own.
+  const auto half_steps = [&](int64_t run) { return piece_count(width, run) * (2 * run + 3); };
+  int64_t best = 1;
+  for (int64_t run = 2; run <= std::min(width, most); ++run) {
+    if (half_steps(run) <= half_steps(best)) best = run;
+  }
+  return best;
 }
 
 int choose_winograd_side(const Target& target, int64_t images, int64_t height, int64_t width,
@@ -127,8 +151,10 @@ int choose_winograd_side(const Target& target, int64_t images, int64_t height, i
         cycles_of(points, tiles) + cycles_per_transformed_vector * static_cast<double>(points * tiles) *
                                        static_cast<double>(piece_count(channels + filters, target.lanes));
     if (!are_filters_ready) {
-      const int64_t blocks =
-          piece_count(tiles, choose_winograd_blocking(target, choose_tile(target, tiles, filters), tiles, channels, points).most_rows);
+      const int64_t blocks = piece_count(
+          tiles,
+          choose_winograd_blocking(target, choose_tile(target, tiles, filters), tiles, channels, points)
+              .most_rows);
       cycles += cycles_per_transformed_vector *
                 static_cast<double>(blocks * points * channels * piece_count(filters, target.lanes));
     }

@@ -62,6 +62,9 @@ int choose_winograd_side(const Target& target, int64_t images, int64_t height, i
 Blocking choose_winograd_blocking(const Target& target, Tile tile, int64_t tiles, int64_t channels,
                                   int64_t points);
 
+/// How many pixels of a row of `width` a depthwise convolution should sum at once.
+int64_t choose_run(int64_t width, int64_t most);
+
 constexpr int64_t piece_count(int64_t total, int64_t piece) { return (total + piece - 1) / piece; }
 
 /// The size of the equal pieces, none over `limit`, that `total` falls into.

@@ -162,7 +162,8 @@ std::vector<BlockTile> best_block_tiles(const Gpu& gpu, Unit unit, ProductSize s
   std::map<std::pair<int64_t, int64_t>, int> counts;
   std::vector<BlockTile> tiles;
   for (const auto& [cycles, tile] : rated) {
-    if (tiles.size() < most_tiles && ++counts[{tile.rows(), tile.columns()}] <= most_of_a_shape) tiles.push_back(tile);
+    if (tiles.size() < most_tiles && ++counts[{tile.rows(), tile.columns()}] <= most_of_a_shape)
+      tiles.push_back(tile);
   }
   return tiles;
 }
@@ -179,8 +180,9 @@ int64_t choose_depth_parts(const Gpu& gpu, ProductSize size, int64_t divisible) 
     const double sums =
         real(part.count) * real(size.rows) * real(size.columns) * real(size_of(DType::float32));
     const double adding = launch_cycles + 2 * sums / cached_bytes_per_cycle / real(gpu.processors);
-    return product_cycles(gpu, best_block_tiles(gpu, choose_unit(gpu, false), part, gpu.has_async_copies()).front(),
-                          part, gpu.has_async_copies()) +
+    return product_cycles(
+               gpu, best_block_tiles(gpu, choose_unit(gpu, false), part, gpu.has_async_copies()).front(),
+               part, gpu.has_async_copies()) +
            (parts > 1 ? adding : 0);
   };
   constexpr int64_t most_parts = 16;
@@ -193,7 +195,8 @@ int64_t choose_depth_parts(const Gpu& gpu, ProductSize size, int64_t divisible) 
   return best;
 }
 
-std::vector<AttentionTiles> best_attention_tiles(const Gpu& gpu, Unit unit, ProductSize scores, int64_t value_width) {
+std::vector<AttentionTiles> best_attention_tiles(const Gpu& gpu, Unit unit, ProductSize scores,
+                                                 int64_t value_width) {
   const int64_t threads = std::min<int64_t>(128, gpu.most_threads);
   const int64_t fewest_queries = std::max<int64_t>(unit.rows, 8);
   std::vector<AttentionTiles> fitting;
@@ -201,7 +204,8 @@ std::vector<AttentionTiles> best_attention_tiles(const Gpu& gpu, Unit unit, Prod
   for (int64_t queries = std::min<int64_t>(64, threads); queries >= fewest_queries; queries /= 2) {
     const bool keeps_gpu_busy =
         real(scores.count) * real(pieces(scores.rows, queries)) >= real(gpu.processors);
-    const bool is_too_tall = queries / 2 >= scores.rows ? queries > fewest_queries : queries > 16 && !keeps_gpu_busy;
+    const bool is_too_tall =
+        queries / 2 >= scores.rows ? queries > fewest_queries : queries > 16 && !keeps_gpu_busy;
     for (const int64_t keys : {64, 32, 16}) {
       const BlockTile first = covering_tile(unit, threads, queries, keys, scores.depth);
       const AttentionTiles tiles{first, covering_tile(unit, threads, queries, value_width, first.columns())};
@@ -209,7 +213,8 @@ std::vector<AttentionTiles> best_attention_tiles(const Gpu& gpu, Unit unit, Prod
           sums_per_thread(first) <= 16 && sums_per_thread(tiles.mix) <= 32 &&
           first.columns() * std::max(first.depth, tiles.mix.columns()) <= 32 * threads;
       const bool is_too_long = keys > 16 && keys / 2 >= scores.columns;
-      if (fits_registers && shared_bytes(tiles) <= gpu.shared_bytes) (is_too_tall || is_too_long ? too_large : fitting).push_back(tiles);
+      if (fits_registers && shared_bytes(tiles) <= gpu.shared_bytes)
+        (is_too_tall || is_too_long ? too_large : fitting).push_back(tiles);
     }
   }
   if (!fitting.empty()) fitting.insert(fitting.end(), too_large.begin(), too_large.end());

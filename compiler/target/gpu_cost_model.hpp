@@ -64,7 +64,7 @@ struct AttentionTiles {
 };
 /// The best first. There are none if the heads are too wide for shared memory.
 std::vector<AttentionTiles> best_attention_tiles(const Gpu& gpu, Unit unit, ProductSize scores,
-                                                     int64_t value_width);
+                                                 int64_t value_width);
 
 /// How a block shares out rows that are to be reduced.
 struct RowTeams {

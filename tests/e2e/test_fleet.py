@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import test_integer_kernels
-from test_fast_paths import FAMILIES, TOLERANCE, conv, plain_outputs, product
 
+import test_integer_kernels
 from harness import assert_close, compile_case, constant, graph, integers, refused, together, weights
 from harness.emulated import emulate, run_emulated
+from test_fast_paths import FAMILIES, TOLERANCE, conv, plain_outputs, product
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the host must be x86-64")
 

@@ -2,9 +2,20 @@
 
 import numpy as np
 import pytest
-from onnx import helper
+from onnx import TensorProto, helper, save
 
-from harness import INGOT, assert_close, compile_case, constant, execute, graph, load_npz, normal, reference
+from harness import (
+    INGOT,
+    assert_close,
+    compile_case,
+    constant,
+    execute,
+    graph,
+    ingot_json,
+    load_npz,
+    normal,
+    reference,
+)
 
 
 @pytest.mark.parametrize("level", [0, 3])
@@ -29,3 +40,12 @@ def test_joining_many_parts_of_unknown_length_takes_few_kernels():
     pair = compile_case(case)
     assert_close(pair.run(case.inputs), reference(case))
     assert pair.inspect()["kernels"] < len(parts) / 2
+
+
+def test_the_size_of_a_batch_does_not_slow_the_compile_of_attention():
+    heads = 1 << 36  # looking at each would outlast the harness's patience
+    ports = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [heads, 1, 4, 8]) for name in "qkvy"]
+    node = helper.make_node("Attention", ["q", "k", "v"], ["y"])
+    body = helper.make_graph([node], "attention", ports[:3], ports[3:])
+    save(helper.make_model(body, opset_imports=[helper.make_opsetid("", 23)]), "model.onnx")
+    assert ingot_json("compile model.onnx -o model")["kernel_calls"] == 1

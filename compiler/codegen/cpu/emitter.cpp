@@ -168,11 +168,11 @@ void CpuEmitter::write(Expr place, Value* data, int lanes) {
 }
 
 void CpuEmitter::prefetch(Expr place) {
-  constexpr int for_reading = 0;
+  const int is_for_writing = outputs_.contains(place->name) ? 1 : 0;
   constexpr int into_second_level = 2;
   constexpr int as_data = 1;
   builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder_.getPtrTy()},
-                           {address(place, evaluate(place[0])), builder_.getInt32(for_reading),
+                           {address(place, evaluate(place[0])), builder_.getInt32(is_for_writing),
                             builder_.getInt32(into_second_level), builder_.getInt32(as_data)});
 }
 

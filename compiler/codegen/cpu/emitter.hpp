@@ -1,6 +1,8 @@
 // What is special to a CPU: masked and gathered vectors, prefetches, and tiles that fill the registers.
 #pragma once
 
+#include <set>
+
 #include "compiler/codegen/statement_emitter.hpp"
 #include "compiler/target/target.hpp"
 
@@ -9,6 +11,9 @@ namespace ingot {
 class CpuEmitter final : public StatementEmitter {
  public:
   CpuEmitter(llvm::IRBuilder<>& builder, const Target& target) : StatementEmitter(builder), target_(target) {}
+
+  /// A prefetch from this buffer will be for writing.
+  void note_output(const std::string& buffer) { outputs_.insert(buffer); }
 
  private:
   void emit(const Stmt& stmt) override;
@@ -27,6 +32,7 @@ class CpuEmitter final : public StatementEmitter {
   void prefetch(Expr place);
 
   const Target& target_;
+  std::set<std::string> outputs_;
 };
 
 }  // namespace ingot

@@ -46,6 +46,7 @@ llvm::Function* emit_body(llvm::Module& module, const Kernel& kernel, const std:
     } else {
       (++argument)->addAttr(llvm::Attribute::NoAlias);
       argument->setName(buffer.name);
+      if (buffer.scope == Scope::output) emitter.note_output(buffer.name);
       emitter.bind_buffer(buffer.name, argument);
     }
   }

@@ -23,13 +23,7 @@ class Attention {
   void emit() {
     const AttentionRows few(lowering_, group_, scores_, mix_, sharing_);
     const Expr has_few = few.applies() && scores_.rows <= AttentionRows::most_queries;
-    const Expr fitting = target_.l2_bytes / 4 / (max(keys_, 1) * size_of(DType::float32));
-    Expr most_queries = clamp(fitting, 4 * score_tile_.rows, 8 * score_tile_.rows);
-    std::vector<int64_t> blocks;
-    for (const int64_t tiles : {1, 2, 3, 4, 6, 8, 12, 16, 24}) blocks.push_back(tiles * score_tile_.rows);
-    const int64_t most = std::min(round_up(estimate(scores_.rows), int64_t{score_tile_.rows}), most_rows_per_task);
-    if (const int64_t tuned = lowering_.choices.count("task_rows", estimate(most_queries), most, blocks); tuned != estimate(most_queries)) most_queries = tuned;
-    const Piece queries{scores_.rows, even_piece(scores_.rows, most_queries)};
+    const Piece queries{scores_.rows, even_piece(scores_.rows, most_queries())};
 
     block_ = code_.buffer("scores", DType::float32, select(has_few, few.heads(), queries.size) * stride_,
                           Scope::scratch);
@@ -45,6 +39,16 @@ class Attention {
   }
 
  private:
+  [[nodiscard]] Expr most_queries() const {
+    const int64_t height = score_tile_.rows;
+    const Expr fitting = target_.l2_bytes / 4 / (max(keys_, 1) * size_of(DType::float32));
+    std::vector<int64_t> blocks;
+    for (const int64_t tiles : {1, 2, 3, 4, 6, 8, 12, 16, 24}) blocks.push_back(tiles * height);
+    const int64_t most = std::min(round_up(estimate(scores_.rows), height), most_rows_per_task);
+    return tuned_task_rows(lowering_.choices, clamp(fitting, 4 * height, 8 * height), most,
+                           std::move(blocks));
+  }
+
   [[nodiscard]] Expr score(Expr row, Expr key) const { return block_[row * stride_ + key]; }
 
   void normalize(Expr row, Expr head, Expr query) const {
@@ -64,7 +68,8 @@ class Attention {
 
     code_.loop("row", queries.length(), [&](Expr row) { normalize(row, head, queries.start() + row); });
 
-    Product weights_by_values{.tile = tuned_tile(lowering_.choices, "value_tile", target_, estimate(mix_.rows), estimate(mix_.columns)),
+    Product weights_by_values{.tile = tuned_tile(lowering_.choices, "value_tile", target_,
+                                                 estimate(mix_.rows), estimate(mix_.columns)),
                               .rows = queries};
     weights_by_values.left = [&](Expr row, Expr, const Exprs& k) { return score(row, k[0]); };
     multiply(group_.stages[2], mix_, head, weights_by_values, no_value);
@@ -94,11 +99,12 @@ class Attention {
   const Matrices mix_{lowering_.graph, group_.stages[2], false};
   const Expr keys_ = scores_.columns;
   const int64_t sharing_ = heads_sharing(lowering_, scores_, mix_);
-  const Tile score_tile_ = tuned_tile(lowering_.choices, "tile", target_, estimate(scores_.rows), estimate(keys_));
+  const Tile score_tile_ =
+      tuned_tile(lowering_.choices, "tile", target_, estimate(scores_.rows), estimate(keys_));
   const Expr stride_ = round_up(keys_, 2 * skew) + skew;
   const Walk along_{lowering_, group_.stages[1], true};
   const Rows rows_{lowering_, group_.stages[1], along_,
-                   one_thread_loop(code_, along_.extents(), lanes_along(target_, keys_))};
+                   one_thread_loop(code_, along_.extents(), lanes_along(lowering_, keys_))};
   Buffer block_;
 };
 

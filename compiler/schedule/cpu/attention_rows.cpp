@@ -34,7 +34,8 @@ int64_t heads_sharing(Lowering& lowering, const Matrices& scores, const Matrices
   for (const Polynomial count(scores.count); const Term& term : count.terms()) {
     heads = std::gcd(heads, term.coefficient);
   }
-  if (heads <= 1) return 1;
+  constexpr int64_t most_heads = 4096;  // each is looked at
+  if (heads <= 1 || heads > most_heads) return 1;
   // With the head a constant, its quotient by the size of a group folds, however the model spells that.
   const Expr first = counter("sample", scores.count / heads) * heads;
   const auto operands = [&](int64_t head) {

@@ -78,6 +78,12 @@ Expr Band::is_inside(const Exprs& coordinates) const {
   return inside;
 }
 
+std::pair<Expr, Expr> Band::span_inside() const {
+  const Expr length = filled_extents().back();
+  const Expr begin = clamp(-corner().back(), 0, length);
+  return {begin, clamp(lowering_.graph.shape(input_).back() - corner().back(), begin, length)};
+}
+
 Expr Band::read(Expr image, Expr channel, const Exprs& coordinates) const {
   return staged_as(buffer_.dtype,
                    lowering_.read({input_, concatenated({image, channel}, in_input(coordinates))}));
@@ -88,8 +94,7 @@ void Band::fill_from_planes(Expr image, Expr first, Expr count) const {
   Code& code = lowering_.code;
   clear_padding();
   const Shape extents = filled_extents();
-  const Expr begin = clamp(-corner().back(), 0, extents.back());
-  const Expr end = clamp(lowering_.graph.shape(input_).back() - corner().back(), begin, extents.back());
+  const auto [begin, end] = span_inside();
   code.loops("i", part_of(extents, 0, extents.size() - 1), [&](const Exprs& line) {
     code.branch(is_inside(line), [&] {
       code.loop("c", count, [&](Expr c) {
@@ -102,24 +107,40 @@ void Band::fill_from_planes(Expr image, Expr first, Expr count) const {
   });
 }
 
+void Band::fill_planes(Expr image, Expr first, Expr count) const {
+  Code& code = lowering_.code;
+  const int lanes = lowering_.target.lanes;
+  const Shape extents = filled_extents();
+  const auto [begin, end] = span_inside();
+  code.loops("i", concatenated({count}, part_of(extents, 0, extents.size() - 1)), [&](const Exprs& outer) {
+    const Exprs line = part_of(outer, 1);
+    const auto write = [&](Expr from, Expr to, const std::function<Expr(const Exprs&)>& element) {
+      code.vector_loop("i", to - from, lanes, [&](Expr i) {
+        const Exprs coordinates = concatenated(line, {from + i});
+        code.store(at(outer[0], coordinates), element(coordinates));
+      });
+    };
+    const auto padding = [&](const Exprs&) { return padding_; };
+    code.branch(
+        is_inside(line),
+        [&] {
+          write(0, begin, padding);
+          write(begin, end,
+                [&](const Exprs& coordinates) { return read(image, first + outer[0], coordinates); });
+          write(end, extents.back(), padding);
+        },
+        [&] { write(0, extents.back(), padding); });
+  });
+}
+
 void Band::fill(Expr image, Expr first, Expr count) const {
   Code& code = lowering_.code;
   const int lanes = lowering_.target.lanes;
   const ValueInfo& input = lowering_.graph[input_];
   if (is_integer(input.type.dtype) && innermost_axis(input.type.shape, input.layout).value_or(1) != 1)
     return fill_from_planes(image, first, count);
+  if (is_planar_) return fill_planes(image, first, count);
   const Shape extents = filled_extents();
-  if (is_planar_) {
-    code.loops("i", concatenated({count}, part_of(extents, 0, extents.size() - 1)), [&](const Exprs& outer) {
-      code.vector_loop("i", extents.back(), lanes, [&](Expr last) {
-        const Exprs coordinates = concatenated(part_of(outer, 1), {last});
-        const Expr inside = is_inside(coordinates);
-        code.store(at(outer[0], coordinates),
-                   select(inside, predicated(read(image, first + outer[0], coordinates), inside), padding_));
-      });
-    });
-    return;
-  }
   code.loops("i", extents, [&](const Exprs& coordinates) {
     code.branch(
         is_inside(coordinates),
@@ -139,8 +160,7 @@ void Band::clear_padding() const {
   Code& code = lowering_.code;
   const Shape extents = filled_extents();
   const Expr length = extents.back();
-  const Expr begin = clamp(-corner().back(), 0, length);
-  const Expr end = clamp(lowering_.graph.shape(input_).back() - corner().back(), begin, length);
+  const auto [begin, end] = span_inside();
   code.loops("i", part_of(extents, 0, extents.size() - 1), [&](const Exprs& line) {
     const auto clear = [&](Expr from, Expr to) {
       code.vector_loop("c", (to - from) * channels_, 2 * lowering_.target.lanes,

@@ -36,7 +36,10 @@ class Band {
   [[nodiscard]] Exprs in_input(const Exprs& coordinates) const;
   [[nodiscard]] Expr is_inside(const Exprs& coordinates) const;
   [[nodiscard]] Shape filled_extents() const;
+  /// Where the input starts and ends along the last axis.
+  [[nodiscard]] std::pair<Expr, Expr> span_inside() const;
   [[nodiscard]] Expr read(Expr image, Expr channel, const Exprs& coordinates) const;
+  void fill_planes(Expr image, Expr first, Expr count) const;
   void fill_from_planes(Expr image, Expr first, Expr count) const;
 
   Lowering& lowering_;

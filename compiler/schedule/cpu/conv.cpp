@@ -14,8 +14,10 @@ void emit_conv(Lowering& lowering, const Stage& stage) {
   const RightOperand right = filters_of(lowering.graph, node);
   const Expr channels = right.depth.back();
   const Expr all_channels = channels * groups;
-  const ProductExtent extent{estimate(stage.domain[0]), estimate(element_count(part_of(stage.domain, 2))), estimate(right.columns), groups};
-  const Blocking blocking = tuned_blocking(lowering.choices, lowering.target, extent, estimate(element_count(right.depth)));
+  const ProductExtent extent{estimate(stage.domain[0]), estimate(element_count(part_of(stage.domain, 2))),
+                             estimate(right.columns), groups};
+  const Blocking blocking =
+      tuned_blocking(lowering.choices, lowering.target, extent, estimate(element_count(right.depth)));
   const ConvGrid grid(lowering, stage, blocking);
   const TaskGrid& task = grid.tasks();
 
@@ -32,6 +34,8 @@ void emit_conv(Lowering& lowering, const Stage& stage) {
   }
 
   Product product{.tile = blocking.tile, .rows = grid.pixels(), .is_row_by_row = blocking.is_row_by_row};
+  product.finishes_in_registers =
+      finishes_in_registers(lowering.choices, stage, estimate(element_count(right.depth)));
   product.left = [&](Expr pixel, Expr slot, const Exprs& k) {
     const Expr channel = grid.group_of(slot) * channels + k.back();
     return band ? band->under(channel, grid.position_in_band(pixel), k)
@@ -40,6 +44,8 @@ void emit_conv(Lowering& lowering, const Stage& stage) {
   product.right = Panels(lowering, right, blocking.tile, blocking.panels)
                       .supply(task.panels.start(), task.panels.length(), task.panels.number);
   product.finish = std::bind_front(&ConvGrid::finish, &grid);
+  if (lowering.choices.flag("prefetches_results", true))
+    product.prefetch = std::bind_front(&ConvGrid::prefetch, &grid);
   emit_product(lowering.code, product);
 }
 

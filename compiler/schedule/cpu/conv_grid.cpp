@@ -53,13 +53,23 @@ Expr ConvGrid::group_of(Expr slot) const {
   return conv_.groups == 1 ? 0 : (tasks_.panels.start() + slot) / panels_per_group_;
 }
 
+Expr ConvGrid::panel_in_group(Expr slot) const {
+  return tasks_.panels.start() + slot - group_of(slot) * panels_per_group_;
+}
+
+Exprs ConvGrid::point_at(Expr pixel, Expr slot, Expr column) const {
+  const Expr filter = group_of(slot) * filters_ + panel_in_group(slot) * tile_.columns() + column;
+  return concatenated({tasks_.matrix, filter}, position_in_output(pixel));
+}
+
 void ConvGrid::finish(Expr pixel, Expr slot, const std::function<Expr(Expr)>& sum) const {
-  const Expr panel = tasks_.panels.start() + slot - group_of(slot) * panels_per_group_;
-  for_each_column(lowering_.code, tile_, panel, filters_, [&](Expr column) {
-    const Expr filter = group_of(slot) * filters_ + panel * tile_.columns() + column;
-    emit_epilogue(lowering_, stage_, concatenated({tasks_.matrix, filter}, position_in_output(pixel)),
-                  sum(column));
+  for_each_column(lowering_.code, tile_, panel_in_group(slot), filters_, [&](Expr column) {
+    emit_epilogue(lowering_, stage_, point_at(pixel, slot, column), sum(column));
   });
+}
+
+void ConvGrid::prefetch(Expr pixel, Expr slot, int64_t column) const {
+  prefetch_epilogue(lowering_, stage_, point_at(pixel, slot, column));
 }
 
 }  // namespace ingot

@@ -26,10 +26,14 @@ class ConvGrid {
 
   /// For `Product::finish`.
   void finish(Expr pixel, Expr slot, const std::function<Expr(Expr)>& sum) const;
+  /// For `Product::prefetch`.
+  void prefetch(Expr pixel, Expr slot, int64_t column) const;
 
  private:
   [[nodiscard]] Expr band_rows(const Blocking& blocking) const;
   [[nodiscard]] Exprs position_in_output(Expr pixel) const;
+  [[nodiscard]] Expr panel_in_group(Expr slot) const;
+  [[nodiscard]] Exprs point_at(Expr pixel, Expr slot, Expr column) const;
 
   Lowering& lowering_;
   const Stage& stage_;

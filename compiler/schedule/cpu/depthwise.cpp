@@ -36,8 +36,9 @@ class Depthwise {
     const int64_t free_registers =
         target.registers - 2 - std::min<int64_t>(estimate(taps_.back()), target.registers / 2);
     const int64_t width = estimate(pixels_.back());
-    run_ = lowering.choices.count("run", even_piece(width, std::min<int64_t>(free_registers, 10)), std::min(width, free_registers),
-                                  {even_piece(width, 4), even_piece(width, 7), even_piece(width, free_registers)});
+    run_ = lowering.choices.count(
+        "run", choose_run(width, std::min<int64_t>(free_registers, 10)), std::min(width, free_registers),
+        {even_piece(width, 4), even_piece(width, 7), even_piece(width, free_registers)});
     block_ = {1, 1, target.lanes};
     if (group.stages.size() > 1) {
       const Stage& expansion = group.stages.front();
@@ -46,13 +47,14 @@ class Depthwise {
         integer_product_.emplace(lowering, expansion.root(), right_operand(*matrices_, 0), 0,
                                  estimate(matrices_->rows));
       }
-      block_ = integer_product_ ? integer_product_->blocking().tile
-                                : tuned_tile(lowering.choices, "tile", with_one_strip(target), most_rows_per_task, channels_);
+      block_ = integer_product_ ? integer_product_->blocking().tile : expansion_tile(expansion);
     } else if (target.strip_columns != 0) {
       block_.vectors = static_cast<int>(target.strip_columns / target.lanes);
     } else {
       const int64_t vectors = ceil_div(channels_, int64_t{target.lanes});
-      block_.vectors = static_cast<int>(lowering.choices.count("vectors", even_piece(vectors, 64 / target.lanes), std::min<int64_t>(vectors, 16), piece_sizes(vectors)));
+      block_.vectors =
+          static_cast<int>(lowering.choices.count("vectors", even_piece(vectors, 64 / target.lanes),
+                                                  std::min<int64_t>(vectors, 16), piece_sizes(vectors)));
     }
   }
 
@@ -83,14 +85,25 @@ class Depthwise {
   }
 
  private:
+  [[nodiscard]] Tile expansion_tile(const Stage& expansion) const {
+    const Target target = with_one_strip(lowering_.target);
+    // After so few steps an activation takes most of the time, and only two vectors can be interleaved.
+    const bool takes_pair = !has_short_epilogue(expansion) && estimate(matrices_->depth) <= 64;
+    const Tile usual =
+        choose_tile(target, most_rows_per_task,
+                    takes_pair ? std::min<int64_t>(channels_, int64_t{2} * target.lanes) : channels_);
+    return tuned_tile(lowering_.choices, "tile", target, most_rows_per_task, channels_, usual);
+  }
+
   /// As many as keep the band in cache, and leave enough tasks.
   [[nodiscard]] Expr band_rows() const {
     Expr row_bytes = block_.columns() * size_of(DType::float32);
     for (const WindowAxis& axis : std::span(window_).subspan(1)) {
       row_bytes = row_bytes * covered_by(axis, axis.positions);
     }
-    const Expr fitting =
-        (lowering_.target.l2_bytes / 4 / max(row_bytes, 1) - window_[0].span()) / window_[0].stride + 1;
+    // Neighbouring bands overlap, and an expansion computes those rows twice.
+    const int64_t room = lowering_.target.l2_bytes / (matrices_ ? 2 : 4);
+    const Expr fitting = (room / max(row_bytes, 1) - window_[0].span()) / window_[0].stride + 1;
     const double cycles =
         static_cast<double>(estimate(element_count(stage_.domain) * (element_count(taps_) + 8))) / 2 /
         block_.lanes;
@@ -99,9 +112,9 @@ class Depthwise {
     constexpr int64_t enough_tasks = 8;
     const int64_t fewest_bands = ceil_div(std::min(useful_tasks(cycles), enough_tasks), other_tasks);
     const Expr bands = max(ceil_div(pixels_[0], max(fitting, 2)), fewest_bands);
-    Expr rows = max(ceil_div(pixels_[0], bands), 1);
     const int64_t height = std::max<int64_t>(estimate(pixels_[0]), 1);
-    if (const int64_t tuned = lowering_.choices.count("task_rows", estimate(rows), height, piece_sizes(height)); tuned != estimate(rows)) rows = tuned;
+    const Expr rows =
+        tuned_task_rows(lowering_.choices, max(ceil_div(pixels_[0], bands), 1), height, piece_sizes(height));
     return window_.size() == 1 ? round_up(rows, run_) : rows;
   }
 
@@ -140,15 +153,38 @@ class Depthwise {
       });
       return integer_product_->emit(left, grid.panels, grid.panels.number, product.finish);
     }
+    product.finishes_in_registers =
+        finishes_in_registers(lowering_.choices, expansion, estimate(matrices.depth));
     supply_left(lowering_, matrices, product, 0, first_pixel, grid.rows_key());
     product.right = Panels(lowering_, right_operand(matrices, 0), block_, 1)
                         .supply(grid.panels.number, 1, grid.panels.number);
     emit_product(code_, product);
   }
 
+  /// `pixel` and `column` count from the task's first.
+  [[nodiscard]] Exprs point_at(const TaskGrid& grid, Exprs pixel, Expr column) const {
+    pixel[0] = pixel[0] + grid.rows.start();
+    return concatenated({grid.matrix, grid.panels.number * block_.columns() + column}, pixel);
+  }
+
+  /// A task writes a line or two of each pixel, which no core foresees. So it asks for the run below `first`.
+  void prefetch_results(const TaskGrid& grid, Exprs first) {
+    if (!lowering_.choices.flag("prefetches_results", true)) return;
+    first[0] = first[0] + (window_.size() == 1 ? run_ : 1);
+    code_.branch(first[0] < grid.rows.length(), [&] {
+      code_.loop("pixel", run_, [&](Expr step) {
+        Exprs pixel = first;
+        pixel.back() = pixel.back() + step;
+        for (int64_t column = 0; column < block_.columns(); column += floats_per_cache_line)
+          prefetch_epilogue(lowering_, stage_, point_at(grid, pixel, column));
+      });
+    });
+  }
+
   void emit_run(const Band& band, const TaskGrid& grid, const Exprs& outer, const Piece& run) {
     const int64_t width = block_.columns();
     const Buffer sums = code_.buffer("sums", DType::float32, run_ * width, Scope::local);
+    prefetch_results(grid, concatenated(outer, {run.start()}));
     code_.vector_loop("c", width, block_.lanes, [&](Expr channel) {
       Exprs totals;
       for (int64_t pixel = 0; pixel < run_; ++pixel) {
@@ -162,11 +198,9 @@ class Depthwise {
       }
     });
     code_.loop("pixel", run.length(), [&](Expr pixel) {
-      Exprs position = concatenated(outer, {run.start() + pixel});
-      position[0] = position[0] + grid.rows.start();
       for_each_column(code_, block_, grid.panels.number, channels_, [&](Expr column) {
-        const Exprs point = concatenated({grid.matrix, grid.panels.number * width + column}, position);
-        emit_epilogue(lowering_, stage_, point, cast(node_.definition.dtype(), sums[pixel * width + column]));
+        emit_epilogue(lowering_, stage_, point_at(grid, concatenated(outer, {run.start() + pixel}), column),
+                      cast(node_.definition.dtype(), sums[pixel * width + column]));
       });
     });
   }

@@ -9,7 +9,8 @@ Streams tuned_streams(Choices& choices, int64_t panels, int64_t panel_bytes) {
   const Streams usual = choose_streams(panels, panel_bytes);
   const int64_t ways = choices.count("ways", usual.ways, std::min<int64_t>(panels, 6), {2, 3, 4, 5, 6});
   const int64_t length = ceil_div(panels, ways);
-  return {ways, length, choices.count("stream_tasks", std::min(usual.tasks, length), length, {1, 2, 4, 8, 16, 32, 64})};
+  return {ways, length,
+          choices.count("stream_tasks", std::min(usual.tasks, length), length, {1, 2, 4, 8, 16, 32, 64})};
 }
 
 }  // namespace

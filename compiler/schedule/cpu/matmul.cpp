@@ -20,6 +20,7 @@ void emit_tiles(Lowering& lowering, const Stage& stage, const Matrices& matrices
                 const TaskGrid& grid, const Panels& panels) {
   const Tile tile = blocking.tile;
   Product product{.tile = tile, .rows = grid.rows, .is_row_by_row = blocking.is_row_by_row};
+  product.finishes_in_registers = finishes_in_registers(lowering.choices, stage, estimate(matrices.depth));
   supply_left(lowering, matrices, product, grid.matrix, grid.rows.start(), grid.rows_key());
   product.right = panels.supply(grid.panels.start(), grid.panels.length(), grid.panels_key());
   product.finish = [&](Expr row, Expr slot, const auto& sum) {
@@ -30,6 +31,13 @@ void emit_tiles(Lowering& lowering, const Stage& stage, const Matrices& matrices
                     sum(column));
     });
   };
+  if (lowering.choices.flag("prefetches_results", true)) {
+    product.prefetch = [&](Expr row, Expr slot, int64_t column) {
+      prefetch_epilogue(lowering, stage,
+                        matrices.point(grid.matrix, grid.rows.start() + row,
+                                       (grid.panels.start() + slot) * tile.columns() + column));
+    };
+  }
   emit_product(lowering.code, product);
 }
 
@@ -38,7 +46,7 @@ void emit_tiles_or_streams(Lowering& lowering, const Stage& stage, const Matrice
   Code& code = lowering.code;
   const Tile tile = float_stream_tile(lowering.target);
   Blocking blocking = choose_blocking(lowering.target, tile, estimate(matrices.rows),
-                                            estimate(matrices.columns), estimate(matrices.depth));
+                                      estimate(matrices.columns), estimate(matrices.depth));
   if (are_few(matrices.rows, most_streamed_rows(DType::float16)) != true)
     blocking = tuned_tasks(lowering.choices, blocking, extent_of(matrices));
   const Panels panels(lowering, right_operand(matrices, 0), tile, blocking.panels);
@@ -69,11 +77,13 @@ void emit_matmul(Lowering& lowering, const Stage& stage) {
     const auto dtype = constant_type(lowering, right);
     const bool may_stream = dtype && are_few(matrices.rows, most_streamed_rows(*dtype)) != false &&
                             estimate(matrices.depth * matrices.columns) >= fewest_streamed_weights;
-    if (lies_in_panels(lowering, right, float_stream_tile(lowering.target)) || (may_stream && lowering.choices.flag("streams", true, Shapes::weights))) {
+    if (lies_in_panels(lowering, right, float_stream_tile(lowering.target)) ||
+        (may_stream && lowering.choices.flag("streams", true, Shapes::weights))) {
       return emit_tiles_or_streams(lowering, stage, matrices);
     }
   }
-  const Blocking blocking = tuned_blocking(lowering.choices, lowering.target, extent_of(matrices), estimate(matrices.depth));
+  const Blocking blocking =
+      tuned_blocking(lowering.choices, lowering.target, extent_of(matrices), estimate(matrices.depth));
   const TaskGrid grid(lowering.code, matrices.count,
                       {matrices.rows, rows_per_task(blocking, matrices.count, matrices.rows)},
                       {ceil_div(matrices.columns, blocking.tile.columns()), blocking.panels});

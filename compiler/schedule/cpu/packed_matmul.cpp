@@ -35,10 +35,12 @@ class PackedMatmul {
         tile_(stream_tile(lowering.target, unpacking_registers)) {}
 
   void emit() {
-    Blocking blocking = choose_blocking(lowering_.target, rounds_ ? tile_ : stream_tile(lowering_.target),
+    Blocking blocking =
+        choose_blocking(lowering_.target, rounds_ ? tile_ : stream_tile(lowering_.target),
                         estimate(matrices_.rows), estimate(matrices_.columns), estimate(matrices_.depth));
     if (are_few(matrices_.rows, most_streamed_rows) != true) {
-      blocking = tuned_tasks(lowering_.choices, blocking, {1, estimate(matrices_.rows), estimate(matrices_.columns)});
+      blocking = tuned_tasks(lowering_.choices, blocking,
+                             {1, estimate(matrices_.rows), estimate(matrices_.columns)});
     }
     const Piece rows{matrices_.rows, rows_per_task(blocking, 1, matrices_.rows)};
     const Piece panels{ceil_div(matrices_.columns, tile_.columns()), blocking.panels};

@@ -70,34 +70,64 @@ class TileEmitter {
     const auto heights = tile_heights(product_.rows, tile_.rows);
     const Expr height =
         heights.size() == 1 ? *heights.begin() : least_height_ + select(tile < taller_tiles_, 1, 0);
+    if (product_.prefetch) {
+      code_.loop("r", height, [&](Expr row) {
+        for (int64_t column = 0; column < tile_.columns(); column += floats_per_cache_line)
+          product_.prefetch(site.first_row + row, panel, column);
+      });
+    }
     auto candidate = heights.begin();
     const Code::Body choose = [&] {
       const int64_t rows = *candidate++;
       code_.branch(
           candidate == heights.end() ? true : eq(height, rows), [&] { emit_sums(site, rows); }, choose);
     };
-    choose();
-    if (!product_.finish) return;
     // Going through memory lets all heights share one copy of the epilogue, for a few cycles a tile.
-    code_.loop("r", height, [&](Expr row) {
-      product_.finish(site.first_row + row, panel,
-                      [&](Expr column) { return sums_[row * tile_.columns() + column]; });
-    });
+    const Code::Body through_memory = [&] {
+      choose();
+      if (!product_.finish) return;
+      code_.loop("r", height, [&](Expr row) {
+        product_.finish(site.first_row + row, panel,
+                        [&](Expr column) { return sums_[row * tile_.columns() + column]; });
+      });
+    };
+    if (!product_.finishes_in_registers) return through_memory();
+    const int64_t tallest = *candidate++;
+    code_.branch(
+        candidate == heights.end() ? true : eq(height, tallest), [&] { finish_in_registers(site, tallest); },
+        through_memory);
   }
 
-  void emit_sums(const Site& site, int64_t height) {
-    if (product_.sum_tile) return product_.sum_tile(site.first_row, height, site.panel, sums_);
+  /// The variables, row by row, once they hold the sums.
+  Exprs summed(const Site& site, int64_t height) {
     Exprs sums;
     for (int64_t i = 0; i < height * tile_.vectors; ++i) {
       sums.push_back(code_.let("sum", splat(cast(dtype_, 0), tile_.lanes)));
     }
     emit_depth(site, sums, {});
+    return sums;
+  }
+
+  void emit_sums(const Site& site, int64_t height) {
+    if (product_.sum_tile) return product_.sum_tile(site.first_row, height, site.panel, sums_);
+    const Exprs sums = summed(site, height);
     for (int64_t row = 0; row < height; ++row) {
       const Expr first = product_.finish ? sums_[row * tile_.columns()]
                                          : product_.destination(site.first_row + row, site.panel);
       for (int vector = 0; vector < tile_.vectors; ++vector) {
         code_.store(vector_at(first, vector * tile_.lanes, tile_.lanes), sums[row * tile_.vectors + vector]);
       }
+    }
+  }
+
+  /// LLVM keeps a buffer in registers if all its offsets are constant.
+  void finish_in_registers(const Site& site, int64_t height) {
+    const Exprs sums = summed(site, height);
+    const Buffer row_sums = code_.buffer("row_sums", dtype_, tile_.columns(), Scope::local);
+    for (int64_t row = 0; row < height; ++row) {
+      for (int vector = 0; vector < tile_.vectors; ++vector)
+        code_.store(row_sums[ramp(vector * tile_.lanes, 1, tile_.lanes)], sums[row * tile_.vectors + vector]);
+      product_.finish(site.first_row + row, site.panel, [&](Expr column) { return row_sums[column]; });
     }
   }
 

@@ -38,10 +38,14 @@ struct PanelRun {
   /// A panel may be several strips, side by side. A line is then as wide as one of them.
   int64_t strips = 1;
   int64_t strip_lines = 0;  ///< from one strip of a panel to the next
+  /// The panels may come in turn from several runs, each with its share of `count`.
+  int64_t runs = 1;
+  int64_t run_distance = 0;  ///< in panels
 
   /// The offset of line `k` of one of them, in lines.
   [[nodiscard]] Expr line(Expr panel, const Exprs& k) const {
-    return (first + panel) * (element_count(depth) + gap) + flatten(k, depth);
+    return (first + panel % runs * run_distance + panel / runs) * (element_count(depth) + gap) +
+           flatten(k, depth);
   }
   /// Weights come from memory; what a thread has staged is in its cache.
   [[nodiscard]] bool is_cold() const { return buffer.scope == Scope::input; }
@@ -60,6 +64,8 @@ struct Product {
   Tile tile;
   Piece rows;  ///< rows are numbered from 0 within it
   bool is_row_by_row = false;
+  /// Whether the tallest tile has a copy of `finish` for each row, which takes the sums from their registers.
+  bool finishes_in_registers = false;
 
   std::function<Expr(Expr row, Expr panel, const Exprs& k)> left;
   PanelRun right;
@@ -72,7 +78,11 @@ struct Product {
   std::function<Expr(Expr row, Expr panel)> destination;
   /// or what to do with them. `sum` gives the one in a column of the panel.
   std::function<void(Expr row, Expr panel, const std::function<Expr(Expr)>& sum)> finish;
+  /// If set, it is called before a tile is summed, for each line of the cache that `finish` will meet.
+  std::function<void(Expr row, Expr panel, int64_t column)> prefetch;
 };
+
+inline constexpr int64_t floats_per_cache_line = 16;
 
 /// `lanes` consecutive elements of a buffer, from `distance` after `place` on.
 Expr vector_at(Expr place, Expr distance, int64_t lanes);

@@ -61,13 +61,13 @@ class Winograd {
     const Blocking blocking = blocking_for(target, estimate(tiles), filters, steps);
     tile_ = blocking.tile;
     const int64_t width = tile_.columns();
-    const int64_t panels = ceil_div(filters, width);
-    const TaskGrid grid(code_, 1, {tiles, blocking.most_rows}, {panels, blocking.panels});
+    const TaskGrid grid(code_, 1, {tiles, blocking.most_rows},
+                        {ceil_div(filters, width) / joint_, blocking.panels});
 
     input_stride_ = blocking.most_rows * tile_stride_ + skew_bytes / size_of(factor_type_);
     product_stride_ = blocking.most_rows * width + skew_bytes / size_of(sum_type_);
     inputs_ = code_.buffer("inputs", factor_type_, points * input_stride_, Scope::scratch);
-    products_ = code_.buffer("products", sum_type_, points * product_stride_, Scope::scratch);
+    products_ = code_.buffer("products", sum_type_, joint_ * points * product_stride_, Scope::scratch);
     const auto corner_of = [&](Expr tile) {
       return unflatten(code_.let_index("tile", grid.rows.start() + tile, tiles), tile_grid_);
     };
@@ -76,47 +76,64 @@ class Winograd {
     });
 
     const int64_t strip = strip_width(target, tile_, filters);
-    Product product{
-        .tile = tile_,
-        .rows = grid.rows,
-        .right = {.depth = {steps}, .count = points, .strips = width / strip, .strip_lines = points * steps}};
-    product.destination = [&](Expr tile, Expr point) {
-      return products_[point * product_stride_ + tile * width];
+    Product product{.tile = tile_,
+                    .rows = grid.rows,
+                    .right = {.depth = {steps},
+                              .count = joint_ * points,
+                              .strips = width / strip,
+                              .strip_lines = points * steps,
+                              .runs = joint_,
+                              .run_distance = width / strip * points}};
+    product.destination = [&](Expr tile, Expr panel) {
+      return products_[(panel % joint_ * points + panel / joint_) * product_stride_ + tile * width];
     };
     if (!filters_) product.right.gap = 1;  // or all points would share cache sets
     product.right.buffer =
         filters_ ? lowering_.packed(transformed_filters(*filters_, transform_, strip), factor_type_)
                  : code_.buffer("filters", DType::float32, points * (channels_ + product.right.gap) * width,
                                 Scope::scratch);
-    const auto input_at = [&](Expr tile, Expr point, Expr channel) {
-      return inputs_[point * input_stride_ + tile * tile_stride_ + channel];
+    const auto input_at = [&](Expr tile, Expr panel, Expr channel) {
+      return inputs_[panel / joint_ * input_stride_ + tile * tile_stride_ + channel];
     };
     if (transform_.is_exact()) {
       take_integer_steps(code_, product, DotForm::pairs, factor_type_,
-                         [&](Expr tile, Expr point, const Exprs&) { return input_at(tile, point, 0); });
+                         [&](Expr tile, Expr panel, const Exprs&) { return input_at(tile, panel, 0); });
     } else {
-      product.left = [&](Expr tile, Expr point, const Exprs& k) { return input_at(tile, point, k[0]); };
+      product.left = [&](Expr tile, Expr panel, const Exprs& k) { return input_at(tile, panel, k[0]); };
     }
     code_.loop("slot", grid.panels.length(), [&](Expr slot) {
-      const Expr panel = grid.panels.start() + slot;
+      const Expr panel = (grid.panels.start() + slot) * joint_;
       if (filters_) {
         product.right.first = panel * product.right.strips * points;
       } else {
         transform_filters(panel, product.right);
       }
       emit_product(code_, product);
-      code_.loop("t", grid.rows.length(), [&](Expr tile) { transform_output(tile, corner_of(tile), panel); });
+      code_.loops("t", {joint_, grid.rows.length()}, [&](const Exprs& i) {
+        transform_output(i[0] * points * product_stride_ + i[1] * width, corner_of(i[1]), panel + i[0]);
+      });
     });
   }
 
  private:
-  [[nodiscard]] Blocking blocking_for(const Target& target, int64_t tiles, int64_t filters, int64_t steps) const {
+  /// Sets `joint_`, and counts the panels in such groups.
+  Blocking blocking_for(const Target& target, int64_t tiles, int64_t filters, int64_t steps) {
     Choices& choices = lowering_.choices;
     const Tile tile = tuned_tile(choices, "tile", target, tiles, filters);
     Blocking blocking = choose_winograd_blocking(target, tile, tiles, steps, size_ * size_);
-    blocking.most_rows = choices.count("task_rows", blocking.most_rows, std::min(tiles, most_rows_per_task), piece_sizes(tiles));
+    blocking.most_rows = choices.count("task_rows", blocking.most_rows, std::min(tiles, most_rows_per_task),
+                                       piece_sizes(tiles));
     const int64_t panels = ceil_div(filters, tile.columns());
-    blocking.panels = choices.count("task_panels", blocking.panels, panels, piece_sizes(panels));
+    std::vector<int64_t> joints;
+    for (int64_t joint = 1; joint <= (filters_ ? 8 : 1); ++joint) {
+      if (panels % joint == 0) joints.push_back(joint);
+    }
+    const int64_t input_bytes = size_ * size_ * blocking.most_rows * steps * size_of(sum_type_);
+    const bool shares_inputs =
+        filters_ && panels % 2 == 0 && panels >= 8 && input_bytes > target.l2_bytes / 2;
+    joint_ = choices.number("joint_panels", shares_inputs ? 2 : 1, joints);
+    blocking.panels =
+        choices.count("task_panels", blocking.panels, panels / joint_, piece_sizes(panels / joint_));
     return blocking;
   }
 
@@ -194,7 +211,8 @@ class Winograd {
     });
   }
 
-  void transform_output(Expr tile, const Exprs& corner, Expr panel) {
+  /// The tile's products lie from `start` on.
+  void transform_output(Expr start, const Exprs& corner, Expr panel) {
     const int64_t side = transform_.side();
     const int64_t width = tile_.columns();
     const Buffer half = code_.buffer("half", sum_type_, side * size_ * width, Scope::local);
@@ -203,7 +221,7 @@ class Winograd {
     code_.loop("x", size_, [&](Expr x) {
       code_.vector_loop("c", width, lanes, [&](Expr column) {
         const Exprs values = transform_.of_products(line_of(
-            [&](int64_t y) { return products_[(y * size_ + x) * product_stride_ + tile * width + column]; }));
+            [&](int64_t y) { return products_[(y * size_ + x) * product_stride_ + start + column]; }));
         for (int64_t y = 0; y < side; ++y) code_.store(half[(y * size_ + x) * width + column], values[y]);
       });
     });
@@ -239,8 +257,9 @@ class Winograd {
   int64_t tile_stride_;
   Shape tile_grid_;
   Tile tile_;
-  Buffer inputs_;    ///< [point][tile][channel]
-  Buffer products_;  ///< [point][tile][column]
+  int64_t joint_ = 1;  ///< panels of filters that take turns at one point's inputs, while those are in cache
+  Buffer inputs_;      ///< [point][tile][channel]
+  Buffer products_;    ///< [panel][point][tile][column]
   int64_t input_stride_ = 0;
   int64_t product_stride_ = 0;
 };

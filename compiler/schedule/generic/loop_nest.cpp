@@ -28,7 +28,9 @@ void parallel_loops(Lowering& lowering, const Shape& extents, double cycles_per_
   const Expr length = extents.back();
   int64_t visits_per_task = 0;
   if (const auto visits = (runs * length).as_integer()) {
-    const int64_t tasks = lowering.choices.count("tasks", useful_tasks(static_cast<double>(*visits) * cycles_per_visit), std::min(*visits / lanes, most_tasks), {1, 2, 4, 8, 16, 32, 64});
+    const int64_t tasks =
+        lowering.choices.count("tasks", useful_tasks(static_cast<double>(*visits) * cycles_per_visit),
+                               std::min(*visits / lanes, most_tasks), {1, 2, 4, 8, 16, 32, 64});
     visits_per_task = ceil_div(std::max<int64_t>(*visits, 1), tasks);
   } else {
     const int64_t cycles_per_task = lowering.choices.number("task_cycles", 10000, {2500, 40000, 160000});
@@ -70,7 +72,9 @@ void emit_loop_nest(Lowering& lowering, const Stage& stage) {
   const double cycles = cycles_per_point(lowering, stage);
   if (stage.reduced.empty()) {
     // A sum in each element is a chain of dependent steps, and wider vectors give the core more to overlap.
-    const int lanes = target.lanes * static_cast<int>(lowering.choices.number("vectors", stage.root().definition->contains(Op::reduce) ? 2 : 1, {1, 2, 4}));
+    const int lanes = target.lanes * static_cast<int>(stage.root().definition->contains(Op::reduce)
+                                                          ? lowering.choices.number("vectors", 2, {1, 4})
+                                                          : 1);
     parallel_loops(lowering, across.extents(), cycles, lanes, [&](const Exprs& indices) {
       Point point(lowering, stage, across.locate(indices, origin));
       for (const Member& member : stage.members) point.compute(member);
@@ -80,10 +84,11 @@ void emit_loop_nest(Lowering& lowering, const Stage& stage) {
 
   const Walk along(lowering, stage, true);
   const bool is_along = reduces_innermost(lowering, stage, along, across);
-  const int lanes = is_along ? lanes_along(target, along.extents().back()) : 1;
+  const int lanes = is_along ? lanes_along(lowering, along.extents().back()) : 1;
   const Rows rows(lowering, stage, along, one_thread_loop(lowering.code, along.extents(), lanes));
   const double row_cycles = 20 + cycles * static_cast<double>(estimate(element_count(along.extents())));
-  const int lanes_across = is_along ? 1 : target.lanes * static_cast<int>(lowering.choices.number("vectors", 2, {1, 2, 4}));
+  const int lanes_across =
+      is_along ? 1 : target.lanes * static_cast<int>(lowering.choices.number("vectors", 2, {1, 4}));
   parallel_loops(lowering, across.extents(), row_cycles, lanes_across,
                  [&](const Exprs& indices) { rows.emit(across.locate(indices, origin), {}, {}); });
 }

@@ -4,9 +4,11 @@
 
 namespace ingot {
 
-int lanes_along(const Target& target, Expr length) {
+int lanes_along(Lowering& lowering, Expr length) {
+  const int lanes = lowering.target.lanes;
+  if (estimate(length) < int64_t{8} * lanes) return lanes;
   // Two sums in flight hide half of an addition's latency, and leave registers for an exponential.
-  return estimate(length) >= int64_t{8} * target.lanes ? 2 * target.lanes : target.lanes;
+  return lanes * static_cast<int>(lowering.choices.number("row_vectors", 2, {3, 4}));
 }
 
 RowLoop one_thread_loop(Code& code, const Shape& extents, int lanes) {

@@ -58,6 +58,6 @@ class Rows {
 };
 
 /// A good vector width for reducing a row of `length` elements.
-int lanes_along(const Target& target, Expr length);
+int lanes_along(Lowering& lowering, Expr length);
 
 }  // namespace ingot

@@ -40,7 +40,8 @@ void with_thread_for_each(Lowering& lowering, const Shape& shape, int lanes,
   Code& code = lowering.code;
   const Gpu& gpu = *lowering.target.gpu;
   const Expr count = element_count(shape) / lanes;
-  const int64_t threads = lowering.choices.number("threads", choose_block_size(gpu, estimate(count)), powers_of_two(Gpu::warp, gpu.most_threads));
+  const int64_t threads = lowering.choices.number("threads", choose_block_size(gpu, estimate(count)),
+                                                  powers_of_two(Gpu::warp, gpu.most_threads));
   const Expr block = code.tasks(ceil_div(count, threads));
   const Expr number = block * threads + code.threads(threads);
   code.branch(number < count, [&] { visit(vector_start(code, number, shape, lanes)); });

@@ -12,7 +12,8 @@ void emit_map(Lowering& lowering, const Stage& stage) {
   // Vectors save instructions, but take threads away from a GPU that has too few.
   const bool has_threads_to_spare = estimate(element_count(extents)) >= gpu.processors * 256;
   const int widest = lanes_dividing(extents.back());
-  const int lanes = static_cast<int>(lowering.choices.number("lanes", has_threads_to_spare ? widest : 1, powers_of_two(1, widest)));
+  const int lanes = static_cast<int>(
+      lowering.choices.number("lanes", has_threads_to_spare ? widest : 1, powers_of_two(1, widest)));
   with_thread_for_each(lowering, extents, lanes, [&](const Exprs& start) {
     for_each_lane(lowering.code, start, lanes, [&](const Exprs& indices) {
       Point point(lowering, stage, walk.locate(indices, Exprs(stage.domain.size(), 0)));

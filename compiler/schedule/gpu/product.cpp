@@ -21,9 +21,12 @@ class ProductBlock {
       : lowering_(lowering), code_(lowering.code), stage_(stage), product_(product) {
     const Gpu& gpu = *lowering.target.gpu;
     const Unit unit = choose_unit(gpu, product.left.is_float16() && product.right.is_float16());
-    const std::vector<BlockTile> tiles = best_block_tiles( gpu, unit, {estimate(product.count), estimate(rows_), estimate(columns_), estimate(depth_)}, is_copied(product.left, unit) && is_copied(product.right, unit));
+    const std::vector<BlockTile> tiles = best_block_tiles(
+        gpu, unit, {estimate(product.count), estimate(rows_), estimate(columns_), estimate(depth_)},
+        is_copied(product.left, unit) && is_copied(product.right, unit));
     tile_ = lowering.choices.one_of("tile", tiles, [](const BlockTile& tile) {
-      return fmt::format("{}x{}x{}/{}x{}/{}", tile.rows(), tile.columns(), tile.depth, tile.tall, tile.wide, tile.stages);
+      return fmt::format("{}x{}x{}/{}x{}/{}", tile.rows(), tile.columns(), tile.depth, tile.tall, tile.wide,
+                         tile.stages);
     });
     // Neighbouring blocks share the larger operand, so that it comes from memory once.
     const bool shares_rows = lowering.choices.flag("shares_rows", estimate(rows_) >= estimate(columns_));

@@ -28,7 +28,7 @@ void emit_integer_conv(Lowering& lowering, const Stage& stage) {
   const Expr channels = right.depth.back();
   const bool joins_taps = right.groups == 1 && window.back().dilation == 1;
   IntegerProduct product(lowering, node, right, window.size() - (joins_taps ? 1 : 0),
-                               estimate(element_count(part_of(stage.domain, 2))));
+                         estimate(element_count(part_of(stage.domain, 2))));
   product.tune_tasks(stage.domain[0]);
   const ConvGrid grid(lowering, stage, product.blocking());
   const TaskGrid& task = grid.tasks();

@@ -48,7 +48,8 @@ IntegerProduct::IntegerProduct(Lowering& lowering, const Node& root, RightOperan
 }
 
 void IntegerProduct::tune_tasks(Expr matrices) {
-  blocking_ = tuned_tasks(lowering_.choices, blocking_, {estimate(matrices), rows_, estimate(right_.columns), estimate(right_.groups)});
+  blocking_ = tuned_tasks(lowering_.choices, blocking_,
+                          {estimate(matrices), rows_, estimate(right_.columns), estimate(right_.groups)});
 }
 
 ProductSize IntegerProduct::size_in(DotForm form) const {
