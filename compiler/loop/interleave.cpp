@@ -94,7 +94,13 @@ class Interleaver {
  private:
   [[nodiscard]] int ways() const { return static_cast<int>(meanings_.size()); }
   [[nodiscard]] Rewriter in_way(int way) const { return substituting(names_, meanings_[way]); }
-  [[nodiscard]] bool is_common(Expr expr) const { return in_way(0)(expr) == in_way(1)(expr); }
+
+  [[nodiscard]] bool is_common(Expr expr) const {
+    const Expr first = in_way(0)(expr);
+    for (int way = 1; way < ways(); ++way)
+      if (in_way(way)(expr) != first) return false;
+    return true;
+  }
 
   static Expr part_of(Expr wide, int way, int lanes) {
     return pick(wide, wide, lane_numbers(way * lanes, lanes));

@@ -40,8 +40,9 @@ std::vector<float> result_of(const Kernel& kernel) {
 }
 
 TEST_CASE("interleaved iterations give the same results, however many are left over") {
-  for (const char* body :
+  for (const std::string_view body :
        {"y[ramp(row * 4, 1, 4)] = exp(v) * x[ramp(0, 1, 4)] + x[row]",
+        "y[ramp(row * 4, 1, 4)] = exp(v) * x[r / 2]",
         "let e: float32x4 = exp(v)\n y[ramp(row * 4, 1, 4)] = e / lanes_add(e)",
         "let e: float32x4 = tanh(v)\n if r < 3 {\n y[ramp(row * 4, 1, 4)] = select(v < e, e, v)\n }",
         "if task == 0 {\n y[ramp(row * 4, 1, 4)] = erf(v)\n } else {\n y[ramp(row * 4, 1, 4)] = v\n }",
@@ -59,7 +60,7 @@ TEST_CASE("interleaved iterations give the same results, however many are left o
 }
 
 TEST_CASE("a loop is left alone if it is short work, or if one iteration can see another") {
-  for (const char* body :
+  for (const std::string_view body :
        {"y[ramp(row * 4, 1, 4)] = v + v", "y[ramp(row * 4, 1, 4)] = exp(v) + y[ramp(0, 1, 4)]",
         "y[ramp(row * 4, 1, 4)] = exp(v)\n y[ramp(row * 2, 1, 4)] = v",
         "v = exp(v)\n y[ramp(row * 4, 1, 4)] = v"}) {
