@@ -117,8 +117,8 @@ class Interleaver {
       for (const Expr operand : expr->operands) parts.push_back(widened(operand, lanes));
       return wide_[expr] = rebuild(expr, parts);
     }
-    for (int way = 0; way < ways(); ++way)
-      parts.push_back(expr->lanes == 1 ? splat(in_way(way)(expr), lanes) : in_way(way)(expr));
+    // A vector may fold to a scalar once its iteration is known.
+    for (int way = 0; way < ways(); ++way) parts.push_back(splat(in_way(way)(expr), lanes));
     return wide_[expr] = side_by_side(parts);
   }
 

@@ -45,6 +45,11 @@ bool Gain::is_real() const { return log_speedup > std::max(errors_to_beat * erro
 
 bool Gain::is_real_loss() const { return Gain{before, -log_speedup, error}.is_real(); }
 
+Gain Gain::over(const Gain& other) const {
+  // std::hypot would raise the oldest glibc that the tarball runs on.
+  return {before, log_speedup - other.log_speedup, std::sqrt(error * error + other.error * other.error)};
+}
+
 Gain gain_of(const std::vector<double>& before, const std::vector<double>& after) {
   constexpr double tick = 1e-9;
   std::vector<double> logs(before.size());

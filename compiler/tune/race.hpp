@@ -30,6 +30,8 @@ struct Gain {
 
   [[nodiscard]] bool is_real() const;
   [[nodiscard]] bool is_real_loss() const;
+  /// `other` is of another race against the same default.
+  [[nodiscard]] Gain over(const Gain& other) const;
 };
 
 /// From the times of each round.

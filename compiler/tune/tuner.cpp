@@ -247,8 +247,7 @@ class Tuner {
     const double longest_race = budget_.race_within(time_until(1.03));
     if (settings == confirmed_ || is_stopped_ || longest_race <= 0) return;
     const Gain gain = conduct({Kind::model, settings, std::min(race_seconds, longest_race)}).model_gain;
-    const Gain over_held{0, gain.log_speedup - held_.log_speedup, std::hypot(gain.error, held_.error)};
-    if (!gain.is_real() || over_held.is_real_loss()) return;
+    if (!gain.is_real() || gain.over(held_).is_real_loss()) return;
     record_best(settings, confirmed_);
     confirmed_ = settings;
     take_times(gain);

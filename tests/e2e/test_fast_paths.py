@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from harness import assert_close, compile_case, constant, graph, normal, op, together, uniform, weights
-from harness.assembly import VECTOR_ON_STACK, innermost_loops
+from harness.assembly import innermost_loops, vectors_on_stack
 from harness.emulated import needs_emulator, run_emulated
 
 HOST = ""
@@ -327,10 +327,11 @@ def test_a_value_with_readers_of_two_shapes_stays_in_registers(shape):
 def test_sums_stay_in_registers(case, target):
     compile_case(case, f"{target} --dump-code asm")
     multiply_add = re.compile(r"vfmadd\w+ps|fmla")
+    assembly = Path("model.asm").read_text()
     loops = [
         loop
-        for loop in innermost_loops(Path("model.asm").read_text())
+        for loop in innermost_loops(assembly)
         if sum(bool(multiply_add.search(line)) for line in loop) >= max(8, len(loop) / 3)
     ]
     assert loops
-    assert [line for loop in loops for line in loop if VECTOR_ON_STACK.search(line)] == []
+    assert vectors_on_stack(loops, assembly) == []

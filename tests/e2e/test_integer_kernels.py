@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from harness import Case, compile_case, constant, graph, integers, normal, op, together
-from harness.assembly import VECTOR_ON_STACK, innermost_loops
+from harness.assembly import innermost_loops, vectors_on_stack
 from harness.custom import custom, kernel_file
 from harness.emulated import needs_emulator, run_emulated
 
@@ -139,10 +139,11 @@ def test_the_largest_sums_are_exact():
 def test_each_target_sums_in_registers_with_its_own_instruction(target, instruction):
     case = op("MatMulInteger", codes(128, 256), constant(bell(256, 384)))
     compile_case(case, f"--target 'llvm {target}' --dump-code asm")
-    loops = innermost_loops(Path("model.asm").read_text())
+    assembly = Path("model.asm").read_text()
+    loops = innermost_loops(assembly)
     tiles = [loop for loop in loops if sum(bool(re.search(instruction, line)) for line in loop) >= 16]
     assert tiles
-    assert [line for loop in tiles for line in loop if VECTOR_ON_STACK.search(line)] == []
+    assert vectors_on_stack(tiles, assembly) == []
 
 
 CROSSING_LANES = """

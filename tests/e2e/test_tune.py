@@ -29,7 +29,8 @@ Process = subprocess.Popen[str]
 
 
 def start(flags: str = "--json", **options: Any) -> Process:
-    command = [str(INGOT), *f"{TUNE} --budget 40 --threads 1 {flags}".split()]
+    # A job in a shell's background ignores SIGINT, and so would `tune`.
+    command = ["env", "--default-signal=INT", str(INGOT), *f"{TUNE} --budget 40 --threads 1 {flags}".split()]
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
     return subprocess.Popen(command, text=True, **options)
 

@@ -2,7 +2,13 @@
 
 import re
 
-VECTOR_ON_STACK = re.compile(r"%[xyz]mm.*\(%rsp|\(%rsp.*%[xyz]mm|\sq\d+, \[(sp|x29)")
+
+def vectors_on_stack(loops, assembly):
+    """The loops' instructions that move a vector to or from the stack."""
+    # Without a frame, x29 is a register like any other.
+    bases = "sp|x29" if re.search(r"\sx29, sp\b", assembly) else "sp"
+    on_stack = re.compile(rf"%[xyz]mm.*\(%rsp|\(%rsp.*%[xyz]mm|\sq\d+, \[({bases})")
+    return [line for loop in loops for line in loop if on_stack.search(line)]
 
 
 def innermost_loops(assembly):
