@@ -144,17 +144,16 @@ Unit choose_unit(const Gpu& gpu, bool has_float16_operands) {
 }
 
 std::vector<BlockTile> best_block_tiles(const Gpu& gpu, Unit unit, ProductSize size, bool is_copied) {
-  std::vector<std::pair<double, BlockTile>> rated;
+  std::multimap<double, BlockTile> rated;
   for (BlockTile tile : arrangements(gpu, unit)) {
     for (tile.depth = std::max<int64_t>(unit.depth * tile.slices, 8); tile.depth <= 256; tile.depth *= 2) {
       for (tile.stages = 2; tile.stages <= (is_copied ? 4 : 2); ++tile.stages) {
         const BlockTile banded = in_bands(gpu, tile);
         if (const double cycles = product_cycles(gpu, banded, size, is_copied); cycles < unusable)
-          rated.emplace_back(cycles, banded);
+          rated.emplace(cycles, banded);
       }
     }
   }
-  std::ranges::stable_sort(rated, {}, [](const auto& entry) { return entry.first; });
 
   // The model's favourites are much alike, so each shape of block has only a few places.
   constexpr size_t most_tiles = 96;
