@@ -41,6 +41,12 @@ inline const Json& field(const Json& object, const char* key) {
 
 inline const std::string& text(const Json& value) { return value.get_ref<const std::string&>(); }
 
+/// The library's own conversion takes a float too, which is undefined if that does not fit.
+inline int64_t integer(const Json& value) {
+  if (!value.is_number_integer()) refuse("expected an integer, found ", value.type_name());
+  return value.get<int64_t>();
+}
+
 inline size_t count(const Json& value) {
   if (!value.is_number_unsigned()) refuse("expected a count, found ", value.type_name());
   return value.get<size_t>();

@@ -27,7 +27,7 @@ External::Attribute read_attribute(const Json& entry) {
   External::Attribute attribute{text(field(entry, "name")),
                                 static_cast<IngotAttributeKind>(kind - kinds.begin())};
   for (const Json& value : field(entry, "values")) {
-    if (kind->starts_with("int")) attribute.ints.push_back(value.get<int64_t>());
+    if (kind->starts_with("int")) attribute.ints.push_back(integer(value));
     if (kind->starts_with("float")) attribute.floats.push_back(real(value));
     if (*kind == "string") attribute.text += static_cast<char>(count(value));
   }
@@ -86,8 +86,8 @@ class PlanReader {
     if (to.kind == "cuda") {
       to.device_type = kDLCUDA;
       const Json& gpu = field(target, "gpu");
-      to.compute_capability = field(gpu, "compute_capability").get<int>();
-      to.ptx_version = field(gpu, "ptx_version").get<int>();
+      to.compute_capability = static_cast<int>(integer(field(gpu, "compute_capability")));
+      to.ptx_version = static_cast<int>(integer(field(gpu, "ptx_version")));
       to.tensor_cores = text(field(gpu, "tensor_cores"));
     } else if (to.kind == "opencl") {
       to.device_type = kDLOpenCL;
@@ -234,7 +234,7 @@ class PlanReader {
         .flops = size(field(step, "flops")),
         .bytes = size(field(step, "bytes")),
         .needed_share = step.value("needed_share", 1.0),
-        .packed_bytes = step.value("packed_bytes", size_t{0}),
+        .packed_bytes = step.contains("packed_bytes") ? count(field(step, "packed_bytes")) : 0,
         .nodes = list(step, "nodes", text),
         .errors = list(step, "errors", text),
         .on_gpu = is_on_gpu(step),
@@ -300,7 +300,7 @@ class PlanReader {
 
   DrawStep read_draw(const Json& step) {
     DrawStep draw{named_size(field(step, "to")), std::nullopt, plan_.draw_count++};
-    if (step.contains("seed")) draw.seed = field(step, "seed").get<int64_t>();
+    if (step.contains("seed")) draw.seed = integer(field(step, "seed"));
     return draw;
   }
 

@@ -63,6 +63,9 @@ TEST_CASE("a graph that breaks the format is refused, though its hash matches") 
   CHECK_FAILS(load(R"({"sizes": [1]})"), "malformed");
   CHECK_FAILS(load(R"({"arena_bytes": 63})"), R"("small" ends outside)");
   CHECK_FAILS(load(R"({"arena_bytes": -1})"), "expected a count");
+  CHECK_FAILS(load(R"({"target": {"kind": "cuda", "gpu": {"compute_capability": 1e300}}})"),
+              "expected an integer");
+  CHECK_FAILS(load(R"({"steps": [{"op": "draw", "to": "n", "seed": 1e300}]})"), "expected an integer");
   CHECK_FAILS(load(R"({"steps": [{"op": "jump"}]})"), R"(unknown step "jump")");
   CHECK_FAILS(load(R"({"steps": [{"op": "size", "to": "n", "fn": "div", "args": [1]}]})"), "of 1 arguments");
   CHECK_FAILS(load(R"({"steps": [{"op": "alloc", "buffer": 2, "bytes": 1, "keep": false}]})"),
