@@ -44,8 +44,7 @@ void emit_conv(Lowering& lowering, const Stage& stage) {
   product.right = Panels(lowering, right, blocking.tile, blocking.panels)
                       .supply(task.panels.start(), task.panels.length(), task.panels.number);
   product.finish = std::bind_front(&ConvGrid::finish, &grid);
-  if (lowering.choices.flag("prefetches_results", true))
-    product.prefetch = std::bind_front(&ConvGrid::prefetch, &grid);
+  if (prefetches_results(lowering.choices)) product.prefetch = std::bind_front(&ConvGrid::prefetch, &grid);
   emit_product(lowering.code, product);
 }
 

@@ -169,7 +169,7 @@ class Depthwise {
 
   /// A task writes a line or two of each pixel, which no core foresees. So it asks for the run below `first`.
   void prefetch_results(const TaskGrid& grid, Exprs first) {
-    if (!lowering_.choices.flag("prefetches_results", true)) return;
+    if (!prefetches_results(lowering_.choices)) return;
     first[0] = first[0] + (window_.size() == 1 ? run_ : 1);
     code_.branch(first[0] < grid.rows.length(), [&] {
       code_.loop("pixel", run_, [&](Expr step) {

@@ -35,6 +35,8 @@ bool finishes_in_registers(Choices& choices, const Stage& stage, int64_t depth) 
   return has_short_epilogue(stage) && depth <= 512 && choices.flag("finishes_in_registers", depth <= 192);
 }
 
+bool prefetches_results(Choices& choices) { return choices.flag("prefetches_results", true); }
+
 Expr tuned_task_rows(Choices& choices, Expr usual, int64_t most, std::vector<int64_t> suggestions) {
   const int64_t rows = choices.count("task_rows", estimate(usual), most, std::move(suggestions));
   return rows == estimate(usual) ? usual : rows;

@@ -31,6 +31,9 @@ bool has_short_epilogue(const Stage& stage);
 /// Whether a product of this depth takes the epilogue of `stage` straight from its registers.
 bool finishes_in_registers(Choices& choices, const Stage& stage, int64_t depth);
 
+/// Whether a kernel asks the cache ahead for what its epilogue will read and write.
+bool prefetches_results(Choices& choices);
+
 /// The rows of a task. `usual` may be a formula of free sizes, and stays one unless it is set to another
 /// number.
 Expr tuned_task_rows(Choices& choices, Expr usual, int64_t most, std::vector<int64_t> suggestions);

@@ -31,7 +31,7 @@ void emit_tiles(Lowering& lowering, const Stage& stage, const Matrices& matrices
                     sum(column));
     });
   };
-  if (lowering.choices.flag("prefetches_results", true)) {
+  if (prefetches_results(lowering.choices)) {
     product.prefetch = [&](Expr row, Expr slot, int64_t column) {
       prefetch_epilogue(lowering, stage,
                         matrices.point(grid.matrix, grid.rows.start() + row,
