@@ -34,6 +34,7 @@ Json verdict_json(const Verdict& verdict) {
       {"match", comparison.matches()},
       {"mismatches", comparison.mismatches},
       {"max_abs_error", comparison.max_error},
+      {"rounding_spread", verdict.rounding_spread ? Json(*verdict.rounding_spread) : Json()},
       {"difference", comparison.matches() ? Json() : Json(comparison.difference)},
   });
 }
@@ -41,7 +42,10 @@ Json verdict_json(const Verdict& verdict) {
 Row verdict_row(const Verdict& verdict) {
   const Comparison& comparison = verdict.comparison;
   if (!comparison.matches()) return {verdict.name, "DIFFERS", comparison.difference};
-  return {verdict.name, "matches", fmt::format("largest error {:.2g}", comparison.max_error)};
+  std::string error = fmt::format("largest error {:.2g}", comparison.max_error);
+  if (verdict.rounding_spread)
+    error += fmt::format(", where the rounding of sums alone makes {:.2g}", *verdict.rounding_spread);
+  return {verdict.name, "matches", error};
 }
 
 Json cost_json(const RoundingCost& cost) {

@@ -41,6 +41,25 @@ struct Trial {
   }
 };
 
+/// Sums in another order err in proportion to their terms, even where those cancel.
+Tolerance tolerance_for(const VerifyCommand& command, const Tensor& wanted) {
+  const double usual = usual_tolerance(wanted.dtype());
+  return {command.rtol.value_or(usual), command.atol.value_or(usual * magnitude(wanted))};
+}
+
+/// `exact` and `plain` differ only in the precision of their sums. A model that magnifies that difference, as
+/// one does that subtracts a squared mean from a mean square, leaves a right build as much room.
+Verdict allowing_for_rounding(const NamedTensor& actual, const Tensor& exact, const Tensor& plain,
+                              Tolerance tolerance) {
+  constexpr double margin = 4;
+  const double spread = largest_finite_difference(plain, exact);
+  tolerance.absolute += margin * spread;
+  Comparison comparison = compare(actual.tensor, exact, tolerance);
+  // Rounding may decide more than last bits: a label, a shape or a NaN.
+  if (compare(actual.tensor, plain, tolerance).matches()) comparison = {.max_error = comparison.max_error};
+  return {actual.name, comparison, spread};
+}
+
 std::vector<Verdict> against_reference(const VerifyCommand& command, CompileOptions options,
                                        const Trial& optimised) {
   options.opt_level = 0;
@@ -48,14 +67,19 @@ std::vector<Verdict> against_reference(const VerifyCommand& command, CompileOpti
   options.tuning.clear();
   if (optimised.runner.is_on_gpu()) options.target = "llvm";
   const Trial reference(command, options, "");
-  const std::vector<NamedTensor> expected = reference.runner.outputs();
+  const std::vector<NamedTensor> actual = optimised.runner.outputs();
+  const std::vector<NamedTensor> exact = reference.runner.outputs();
+  options.widens_sums = false;
+  std::optional<Trial> plain;
+
   std::vector<Verdict> verdicts;
-  for (const auto& [name, actual] : optimised.runner.outputs()) {
-    const Tensor& wanted = expected[verdicts.size()].tensor;
-    // Sums in another order err in proportion to their terms, even where those cancel.
-    const double usual = usual_tolerance(wanted.dtype());
-    const Tolerance tolerance{command.rtol.value_or(usual), command.atol.value_or(usual * magnitude(wanted))};
-    verdicts.push_back({name, compare(actual, wanted, tolerance)});
+  for (size_t i = 0; i < actual.size(); ++i) {
+    const Tolerance tolerance = tolerance_for(command, exact[i].tensor);
+    Verdict& verdict =
+        verdicts.emplace_back(Verdict{actual[i].name, compare(actual[i].tensor, exact[i].tensor, tolerance)});
+    if (verdict.comparison.matches() || command.atol || command.rtol) continue;
+    if (!plain) plain.emplace(command, options, "");
+    verdict = allowing_for_rounding(actual[i], exact[i].tensor, plain->runner.outputs()[i].tensor, tolerance);
   }
   return verdicts;
 }

@@ -14,6 +14,7 @@ namespace ingot::cli {
 struct Verdict {
   std::string name;
   Comparison comparison;
+  std::optional<double> rounding_spread;  ///< how far the rounding of sums alone moves it, if that was needed
 };
 
 /// What fewer bits do to the results, which no tolerance judges.

@@ -18,6 +18,7 @@ Changes untold(Graph& graph) {
 }
 
 constexpr auto in_order = std::to_array<Pass>({
+    {"refine-means", 0, untold<refine_means>},
     {"remove-dead-nodes", 0, remove_dead_nodes},
     {.name = "use-integers", .level = 2, .run = use_integers, .is_for_cpu_only = true},
     {"fold-scales", 2, fold_scales},

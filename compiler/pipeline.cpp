@@ -110,9 +110,9 @@ class Compilation {
   }
 
   void schedule_groups(const Fusion& fusion) {
-    const ScheduleOptions choices{options_.opt_level == 0, templates.is_on(options_),
-                                  winograd.is_on(options_), options_.is_checked,
-                                  int8_activations.is_on(options_)};
+    const ScheduleOptions choices{options_.opt_level == 0,          templates.is_on(options_),
+                                  winograd.is_on(options_),         options_.is_checked,
+                                  int8_activations.is_on(options_), options_.widens_sums};
     stages_.run("schedule", [&] {
       for (const Group& group : fusion.groups) {
         const Node& root = group.stages.front().root();

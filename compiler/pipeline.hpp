@@ -21,6 +21,7 @@ struct CompileOptions {
   std::string target = "llvm";
   int opt_level = 3;
   bool is_checked = false;  ///< see docs/checked.md
+  bool widens_sums = true;  ///< whether -O0 keeps float32 sums in float64
   WeightType weights = WeightType::as_given;
   ImportOptions import;
   std::vector<std::string> caches;  ///< INPUT=OUTPUT: see bind_caches.hpp

@@ -68,6 +68,16 @@ double relative_error(const Tensor& actual, const Tensor& expected) {
   return errors == 0 ? 0 : std::sqrt(errors / squares);
 }
 
+double largest_finite_difference(const Tensor& a, const Tensor& b) {
+  if (!is_float(a.dtype()) || a.shape() != b.shape()) return 0;
+  double largest = 0;
+  for (int64_t position = 0; position < a.size(); ++position) {
+    const double difference = distance(a.real_at(position), b.real_at(position));
+    if (std::isfinite(difference)) largest = std::max(largest, difference);
+  }
+  return largest;
+}
+
 Comparison compare(const Tensor& actual, const Tensor& expected, Tolerance tolerance) {
   Comparison result;
   if (actual.shape() != expected.shape()) {

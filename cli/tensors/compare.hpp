@@ -30,6 +30,9 @@ double magnitude(const Tensor& tensor);
 /// infinite, differ by 0. It is infinite if the shapes differ.
 double relative_error(const Tensor& actual, const Tensor& expected);
 
+/// Over the elements that are finite in both. It is 0 unless they are floats of one shape.
+double largest_finite_difference(const Tensor& a, const Tensor& b);
+
 /// Floats match when |actual - expected| <= absolute + relative * |expected|. NaN matches only NaN, and an
 /// infinity only itself. Integers, bools and strings must be equal.
 Comparison compare(const Tensor& actual, const Tensor& expected, Tolerance tolerance);

@@ -162,7 +162,7 @@ class PlanWriter {
     const Call& call = launch.call;
     const bool is_on_gpu = call.kernel.is_on_gpu();
     Json buffers = Json::array();
-    int64_t packed_bytes = 0;
+    int64_t packed_bytes = -call.spare_bytes;
     for (const Argument& argument : call.arguments) {
       buffers.push_back(
           std::visit([&](const auto& source) { return buffer_of(source, is_on_gpu); }, argument));

@@ -112,11 +112,11 @@ Rewriter masking_choices() {
   });
 }
 
-Kernel plain_kernel(const Graph& graph, const Node& node, int lanes) {
+Kernel plain_kernel(const Graph& graph, const Node& node, Sums sums, int lanes) {
   if (const auto* routine = node.as<primitive::Routine>()) {
     return node.is_custom_kernel() ? *routine->kernel : routine_kernel(graph, node, *routine->kernel);
   }
-  Code code;
+  Code code(sums);
   std::vector<Buffer> inputs;
   for (const ValueId input : node.inputs) {
     inputs.push_back(
@@ -178,7 +178,7 @@ std::optional<std::vector<Tensor>> evaluate(const Graph& graph, const Node& node
   if (const auto* concat = node.as<primitive::Concat>())
     return std::vector{joined(graph, node, concat->axis)};
   constexpr int interpreter_lanes = 1024;
-  const Kernel kernel = plain_kernel(graph, node, interpreter_lanes);
+  const Kernel kernel = plain_kernel(graph, node, Sums::wide, interpreter_lanes);
   if (mentions_sizes(kernel)) return std::nullopt;
 
   std::vector<Tensor> arguments;

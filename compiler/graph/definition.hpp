@@ -24,7 +24,7 @@ Rewriter masking_choices();
 
 /// The node as the simplest loops there are. The arguments are its inputs and then its outputs, all
 /// row-major.
-Kernel plain_kernel(const Graph& graph, const Node& node, int lanes = 1);
+Kernel plain_kernel(const Graph& graph, const Node& node, Sums sums = Sums::wide, int lanes = 1);
 
 /// The product of the extents of the reductions in `expr`, less those that depend on data or position.
 Expr reduction_length(Expr expr);

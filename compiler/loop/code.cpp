@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/expr/rewrite.hpp"
+#include "compiler/loop/long_sums.hpp"
 #include "compiler/loop/vectorize.hpp"
 #include "compiler/support/error.hpp"
 
@@ -15,6 +16,12 @@ Expr fitted(Expr value, Expr place) {
   if (value.is(Op::constant)) value = cast(place.dtype(), value);
   invariant(value.dtype() == place.dtype(), "a value must have the type of the place that it goes to");
   return value;
+}
+
+/// How many terms `term` stands for, if it is a nest of reductions by `combiner`.
+Expr terms_in(Expr term, Op combiner) {
+  if (!term.is(Op::reduce) || term->combiner() != combiner) return 1;
+  return term[0][0] * terms_in(term[1], combiner);
 }
 
 }  // namespace
@@ -172,24 +179,40 @@ Expr Code::without_reductions(Expr expr) {
 
 Expr Code::emit_reduction(Expr reduction) {
   const Op combiner = reduction->combiner();
-  const bool is_wide = is_plain_ && combiner == Op::add && reduction.dtype() == DType::float32;
+  const bool is_wide = sums_ == Sums::wide && combiner == Op::add && reduction.dtype() == DType::float32;
   const DType dtype = is_wide ? DType::float64 : reduction.dtype();
-  const Expr total = let("total", identity_of(combiner, dtype));
+  const Expr partial = let("total", identity_of(combiner, dtype));
+  const bool is_fast = sums_ == Sums::fast;
+  const bool is_long = is_fast && is_long_sum(combiner, dtype, terms_in(reduction, combiner));
+  const Expr total = is_long ? let("total", identity_of(combiner, dtype)) : Expr();
 
   // Directly nested reductions of one kind share the accumulator.
-  const std::function<void(Expr)> accumulate = [&](Expr term) {
+  const std::function<void(Expr, bool)> accumulate = [&](Expr term, bool needs_blocks) {
     if (!term.is(Op::reduce) || term->combiner() != combiner) {
-      const bool fuses = !is_plain_ && combiner == Op::add && term.is(Op::mul) && is_float(dtype);
-      return assign(total, fuses ? fma(term[0], term[1], total) : make(combiner, {total, cast(dtype, term)}));
+      const bool fuses = is_fast && combiner == Op::add && term.is(Op::mul) && is_float(dtype);
+      return assign(partial,
+                    fuses ? fma(term[0], term[1], partial) : make(combiner, {partial, cast(dtype, term)}));
     }
-    const auto step = [&](Expr index) { accumulate(substitute(term[1], term[0], index)); };
+    const Expr extent = term[0][0];
+    const int64_t inner = terms_in(term[1], combiner)->bounds.high;
+    const bool takes_blocks = needs_blocks && inner <= terms_per_block;
+    const auto step = [&](Expr index) {
+      accumulate(substitute(term[1], term[0], index), needs_blocks && !takes_blocks);
+    };
+    if (takes_blocks) {
+      const int64_t size = terms_per_block / std::max<int64_t>(inner, 1);
+      return for_each_block(*this, extent, size, [&](Expr first, Expr length) {
+        loop("r", length, [&](Expr index) { step(let_index("r", first + index, extent)); });
+        carry(*this, partial, total);
+      });
+    }
     constexpr int64_t longest_unrolled = 3;
-    const int64_t extent = term[0][0].as_integer().value_or(INT64_MAX);
-    if (is_plain_ || extent > longest_unrolled || term[1]->depth > 24) return loop("r", term[0][0], step);
-    for (int64_t index = 0; index < extent; ++index) step(index);
+    const int64_t count = extent.as_integer().value_or(INT64_MAX);
+    if (!is_fast || count > longest_unrolled || term[1]->depth > 24) return loop("r", extent, step);
+    for (int64_t index = 0; index < count; ++index) step(index);
   };
-  accumulate(reduction);
-  return cast(reduction.dtype(), total);
+  accumulate(reduction, is_long);
+  return cast(reduction.dtype(), is_long ? total + partial : partial);
 }
 
 }  // namespace ingot

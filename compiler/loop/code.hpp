@@ -11,13 +11,19 @@
 
 namespace ingot {
 
+/// How reductions in expressions become loops.
+enum class Sums : uint8_t {
+  wide,   ///< The reference: term by term, and those of float32 in float64.
+  plain,  ///< Term by term, in their own type.
+  fast,   ///< Unrolled, with fused multiply-adds, and in blocks if they are long.
+};
+
 class Code {
  public:
   using Body = std::function<void()>;
   using LoopBody = std::function<void(Expr)>;
 
-  /// `is_plain` asks for the reference's arithmetic: no unrolling, and float32 sums kept in float64.
-  explicit Code(bool is_plain = true) : is_plain_(is_plain) {}
+  explicit Code(Sums sums = Sums::wide) : sums_(sums) {}
 
   /// `hint` made unique. Kernels that are built alike get the same names.
   std::string fresh_name(std::string_view hint);
@@ -65,7 +71,7 @@ class Code {
   Expr without_reductions(Expr expr);
   Expr emit_reduction(Expr reduction);
 
-  bool is_plain_;
+  Sums sums_;
   int names_ = 0;
   int stage_keys_ = 0;
   Buffer header_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "compiler/ops/elementwise.hpp"
 
@@ -37,6 +38,12 @@ std::optional<Tensor> held_exactly(DType dtype, const Tensor& tensor) {
   };
   if (!std::ranges::all_of(tensor.elements<float>(), fits)) return std::nullopt;
   return rounded_to(dtype, tensor);
+}
+
+bool gives_exact_sums(std::span<const float> weights) {
+  constexpr float finest = 1024;
+  return std::ranges::all_of(weights,
+                             [](float weight) { return std::trunc(weight * finest) == weight * finest; });
 }
 
 Value widened_constant(Builder& graph, Tensor halves) {

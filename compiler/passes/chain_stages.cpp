@@ -178,6 +178,8 @@ class Chainer {
     if (!is_heavy(filter.root()) || !is_depthwise(graph_, filter.root())) return ChainObstacle::no_pattern;
     if (!has_constant_weights(expand) || !has_constant_weights(filter))
       return ChainObstacle::variable_weights;
+    if (std::ranges::any_of(filter.root().as<primitive::Conv>()->window, is_sparse))
+      return ChainObstacle::no_template;
     const ValueId expanded = *only_result(expand);
     const bool fits = filter.root().inputs[0] == expanded && graph_.shape(expanded) == expand.domain &&
                       count_reads(filter, expanded) == 1;

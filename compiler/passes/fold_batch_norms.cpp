@@ -6,6 +6,7 @@
 
 #include "compiler/ops/elementwise.hpp"
 #include "compiler/ops/movement.hpp"
+#include "compiler/ops/narrow_floats.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/patterns.hpp"
 
@@ -16,7 +17,8 @@ namespace {
 struct Layer {
   Node product;
   Value weights;
-  Value bias;  ///< may be undefined
+  const Tensor* given = nullptr;  ///< the constant that the weights were made of
+  Value bias;                     ///< may be undefined
   bool is_scaled = false;
   std::vector<size_t> absorbed;  ///< the origins of the steps since it was last emitted
 
@@ -25,10 +27,14 @@ struct Layer {
   }
 };
 
-/// Zero or infinity times a sum is not the sum of the products, nor need it be near overflow.
-bool is_moderate(const Tensor& factors) {
+/// Zero or infinity times a sum is not the sum of the products, nor need it be near overflow. And weights
+/// that count something must stay as they are.
+bool can_absorb(const Tensor& weights, const Tensor& factors) {
+  const auto is_moderate = [](float number) { return std::abs(number) < 1e10F; };
+  const auto values = weights.elements<float>();
   return std::ranges::all_of(factors.elements<float>(),
-                             [](float factor) { return factor != 0 && std::abs(factor) < 1e10F; });
+                             [&](float factor) { return factor != 0 && is_moderate(factor); }) &&
+         !gives_exact_sums(values) && std::ranges::all_of(values, is_moderate);
 }
 
 Value emit(Builder& builder, const Layer& layer) {
@@ -55,9 +61,9 @@ Layer scaled(Layer layer, Value factors) {
 
 Changes fold_batch_norms(Graph& graph) {
   const std::vector<int> uses = count_uses(graph);
-  std::vector<bool> is_fixed(uses.size());  // a constant, or a transpose of one
+  std::vector<const Tensor*> sources(uses.size());  // of each constant, and of each transpose of one
   for (size_t value = 0; value < uses.size(); ++value) {
-    is_fixed[value] = graph.values[value].constant.has_value();
+    if (const auto& constant = graph.values[value].constant) sources[value] = &*constant;
   }
   std::unordered_map<ValueId, Layer> layers;
   Changes changes;
@@ -67,11 +73,11 @@ Changes fold_batch_norms(Graph& graph) {
       layers.clear();  // a product must not move into a loop, or past a change of sizes
     if (!node.definition.defined() || node.definition.dtype() != DType::float32) return std::nullopt;
     const bool is_private = uses[node.output()] == 1;
-    const auto fixed = [&](ValueId value) { return value < std::ssize(is_fixed) && is_fixed[value]; };
-    if (node.is<primitive::Transpose>()) is_fixed[node.output()] = fixed(node.inputs[0]);
-    if (node.is<primitive::Conv, primitive::MatMul>() && is_private && fixed(node.inputs[1]) &&
+    const auto source = [&](ValueId value) { return value < std::ssize(sources) ? sources[value] : nullptr; };
+    if (node.is<primitive::Transpose>()) sources[node.output()] = source(node.inputs[0]);
+    if (node.is<primitive::Conv, primitive::MatMul>() && is_private && source(node.inputs[1]) != nullptr &&
         node.inputs[0] != node.inputs[1]) {
-      layers.emplace(node.output(), Layer{node, {builder, node.inputs[1]}});
+      layers.emplace(node.output(), Layer{node, {builder, node.inputs[1]}, source(node.inputs[1])});
     }
 
     const auto sum = match_with_constant(graph, node, Op::add);
@@ -84,7 +90,7 @@ Changes fold_batch_norms(Graph& graph) {
     }
     if (sum) {
       layer.bias = layer.bias.defined() ? layer.bias + operand : operand;
-    } else if (is_moderate(*operand.constant())) {
+    } else if (can_absorb(*layer.given, *operand.constant())) {
       layer = scaled(std::move(layer), operand);
     } else {
       return std::nullopt;

@@ -87,6 +87,8 @@ bool is_depthwise(const Graph& graph, const Node& node) {
           element_count(part_of(weights, 2))->bounds.high <= most_byte_taps);
 }
 
+bool is_sparse(const WindowAxis& axis) { return axis.dilation > 8 || axis.stride > 2 * estimate(axis.size); }
+
 bool is_assembled_in_place(const Graph& graph, const Node& node) {
   return node.is<primitive::Concat>() && graph[node.inputs[0]].embedding;
 }

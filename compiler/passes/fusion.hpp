@@ -80,6 +80,8 @@ bool is_widening(const Graph& graph, const Node& node);
 bool is_heavy(const Node& node);
 bool is_pointwise(const Graph& graph, const Node& node);
 bool is_depthwise(const Graph& graph, const Node& node);
+/// Whether a window's taps or positions lie so far apart that it may skip most of what it covers.
+bool is_sparse(const WindowAxis& axis);
 
 /// A concatenation whose parts are written straight into it.
 bool is_assembled_in_place(const Graph& graph, const Node& node);

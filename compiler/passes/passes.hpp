@@ -8,6 +8,9 @@
 
 namespace ingot {
 
+/// Makes each difference from a mean, and the sum of its squares, exact for a flat row.
+void refine_means(Graph& graph);
+
 /// Drops the nodes that no output or plan step needs, and frees the constants that nothing reads.
 Changes remove_dead_nodes(Graph& graph);
 

@@ -35,6 +35,7 @@ struct Call {
   Expr flops = 0;
   Expr bytes = 0;           ///< that it must read or write, at most
   double needed_share = 1;  ///< of `flops`, by the kernel's algorithm
+  int64_t spare_bytes = 0;  ///< of its packed weights, which only unusual data has it read
   std::vector<Knob> knobs;
 };
 

@@ -145,17 +145,19 @@ Call Lowering::finish(const std::string& name, const Group& group, int interleav
   Call call = call_of(rewritten(std::move(kernel), std::ref(approximate)), group.stages.front());
   call.flops = flops;
   call.needed_share = needed_share;
+  call.spare_bytes = spare_bytes;
+  call.bytes = call.bytes - spare_bytes;
   call.knobs = choices.knobs();
   return call;
 }
 
-Call Lowering::plain_call(const Stage& stage) {
+Call Lowering::plain_call(const Stage& stage, Sums sums) {
   const Node& node = stage.root();
   origins_.insert(node.origin);
   arguments_.assign(node.inputs.begin(), node.inputs.end());
   arguments_.insert(arguments_.end(), node.outputs.begin(), node.outputs.end());
   Rewriter number = numbering_checks(node);
-  Kernel kernel = rewritten(plain_kernel(graph, node), std::ref(number));
+  Kernel kernel = rewritten(plain_kernel(graph, node, sums), std::ref(number));
   if (!node.is_custom_kernel()) kernel.name = kind_name(node);
   Call call = call_of(std::move(kernel), stage);
   call.flops = flops_of(graph, node);

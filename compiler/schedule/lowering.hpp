@@ -34,14 +34,16 @@ class Lowering {
 
   /// For the CPU, `interleaved_lanes` is as for `interleave_long_chains`.
   Call finish(const std::string& name, const Group& group, int interleaved_lanes = 0);
-  Call plain_call(const Stage& stage);
+  Call plain_call(const Stage& stage, Sums sums = Sums::wide);
 
   const Graph& graph;
   const Fusion& fusion;
   const Target& target;
   Choices choices;
-  Code code{false};
-  double needed_share = 1;  ///< see Call
+  Code code{Sums::fast};
+  // See Call.
+  double needed_share = 1;
+  int64_t spare_bytes = 0;
 
  private:
   Expr place(Access access);

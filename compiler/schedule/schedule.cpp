@@ -35,10 +35,7 @@ std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options
     emit_depthwise(lowering, group);
     return "depthwise";
   }
-  if (const int side = options.uses_winograd ? winograd_side(lowering, stage) : 0; side != 0) {
-    emit_winograd(lowering, stage, side);
-    return "winograd";
-  }
+  if (options.uses_winograd && emit_winograd(lowering, stage)) return "winograd";
   is_integer ? emit_integer_conv(lowering, stage) : emit_conv(lowering, stage);
   return "conv";
 }
@@ -63,7 +60,8 @@ std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Gro
     if (!options.is_checked || gpu::can_run(*call, *target.gpu)) return call;  // guards take an argument
   }
   if (options.is_plain || root.is<primitive::Routine>())
-    return finished(lowering.plain_call(group.stages.front()));
+    return finished(
+        lowering.plain_call(group.stages.front(), options.widens_sums ? Sums::wide : Sums::plain));
   const std::string name = emit(lowering, group, options);
   return finished(lowering.finish(name, group, 4 * target.lanes));
 }

@@ -15,6 +15,7 @@ struct ScheduleOptions {
   bool uses_winograd = true;
   bool is_checked = false;  ///< guards every kernel, not only the users', and poisons its buffers
   bool may_round_activations = true;
+  bool widens_sums = true;  ///< in plain kernels
 };
 
 /// Of the kernels that round their activations to int8 although the graph does not.

@@ -1,10 +1,32 @@
 #include "compiler/schedule/strided_constant.hpp"
 
 #include "compiler/expr/polynomial.hpp"
+#include "compiler/graph/evaluate.hpp"
+#include "compiler/ops/narrow_floats.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
+namespace {
+
+/// `access` reads `source` at the axis counters of `shape`.
+std::optional<StridedConstant> view_of(const Tensor& source, const Access& access, const Shape& shape) {
+  const auto sizes = static_sizes(shape);
+  if (!sizes) return std::nullopt;
+  StridedConstant view{access.value, source, 0, *sizes};
+  Expr offset = flatten(access.indices, shape_of(source.shape()));
+  for (const Expr counter : axis_counters(shape)) {
+    const auto affine = counter == 0 ? Affine{offset, 0} : affine_in(offset, counter);
+    if (!affine || !affine->stride.as_integer()) return std::nullopt;
+    view.strides.push_back(*affine->stride.as_integer());
+    offset = affine->base;
+  }
+  if (!offset.as_integer()) return std::nullopt;
+  view.start = *offset.as_integer();
+  return view;
+}
+
+}  // namespace
 
 Access behind_widening(const Lowering& lowering, Access access) {
   access = lowering.behind_views(std::move(access));
@@ -32,23 +54,20 @@ std::string StridedConstant::key() const {
 
 std::optional<StridedConstant> as_strided_constant(const Lowering& lowering, const Shape& shape,
                                                    const std::function<Access(const Exprs&)>& element) {
-  const Exprs counters = axis_counters(shape);
-  const Access access = lowering.behind_views(element(counters));
-  const ValueInfo& source = lowering.graph[access.value];
-  const auto sizes = static_sizes(shape);
-  if (!source.constant || !sizes) return std::nullopt;
+  const Access access = lowering.behind_views(element(axis_counters(shape)));
+  const std::optional<Tensor>& source = lowering.graph[access.value].constant;
+  return source ? view_of(*source, access, shape) : std::nullopt;
+}
 
-  StridedConstant view{access.value, *source.constant, 0, *sizes};
-  Expr offset = flatten(access.indices, source.type.shape);
-  for (const Expr counter : counters) {
-    const auto affine = counter == 0 ? Affine{offset, 0} : affine_in(offset, counter);
-    if (!affine || !affine->stride.as_integer()) return std::nullopt;
-    view.strides.push_back(*affine->stride.as_integer());
-    offset = affine->base;
-  }
-  if (!offset.as_integer()) return std::nullopt;
-  view.start = *offset.as_integer();
-  return view;
+std::optional<StridedConstant> as_real_constant(const Lowering& lowering, ValueId value) {
+  const Graph& graph = lowering.graph;
+  const Shape& shape = graph.shape(value);
+  const Access access = behind_widening(lowering, {value, axis_counters(shape)});
+  std::optional<Tensor> source = graph[access.value].constant;
+  if (const Node* node = lowering.fusion.producers[access.value];
+      node != nullptr && node->is<primitive::Unpack>())
+    source = evaluate(graph, *node)->front();
+  return source ? view_of(rounded_to(DType::float32, *source), access, shape) : std::nullopt;
 }
 
 }  // namespace ingot

@@ -22,5 +22,7 @@ struct StridedConstant {
 /// The tensor of shape `shape` whose elements are `element`, if that is such a view.
 std::optional<StridedConstant> as_strided_constant(const Lowering& lowering, const Shape& shape,
                                                    const std::function<Access(const Exprs&)>& element);
+/// The value in float32, if it is such a view of a constant of any width.
+std::optional<StridedConstant> as_real_constant(const Lowering& lowering, ValueId value);
 
 }  // namespace ingot

@@ -27,10 +27,10 @@ struct Draft {
     return builder.input(fmt::format("x{}", graph.inputs.size()), {dtype, shape});
   }
 
-  /// A constant that holds first, first + 1, ...
-  Value weights(const std::vector<int64_t>& shape, double first = 1) {
+  /// A constant that holds first, first + step, ...
+  Value weights(const std::vector<int64_t>& shape, double first = 1, double step = 1) {
     Tensor tensor(DType::float32, shape);
-    for (int64_t i = 0; i < tensor.size(); ++i) tensor.set_real(i, first + static_cast<double>(i));
+    for (int64_t i = 0; i < tensor.size(); ++i) tensor.set_real(i, first + step * static_cast<double>(i));
     return builder.constant(tensor);
   }
 
@@ -41,7 +41,8 @@ struct Draft {
   /// A square window, padded to keep the image's size.
   Value convolved(Value x, int64_t filters, int64_t side, int64_t groups = 1) {
     const Window window{{side, 1, 1, side / 2, x.dim(2)}, {side, 1, 1, side / 2, x.dim(3)}};
-    return conv(x, weights({filters, *x.dim(1).as_integer() / groups, side, side}), window, groups);
+    return conv(x, weights({filters, *x.dim(1).as_integer() / groups, side, side}, 0.1, 0.01), window,
+                groups);
   }
 
   static Value attention(Value queries, Value keys, Value values) {

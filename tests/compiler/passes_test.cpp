@@ -100,7 +100,7 @@ TEST_CASE_FIXTURE(Draft, "merge-common-nodes leaves") {
 
 TEST_CASE_FIXTURE(Draft, "fold-batch-norms moves factors into the weights, and gathers the biases") {
   Value y = input({n, 2});
-  y = matmul(y, weights({2, 3}));
+  y = matmul(y, weights({2, 3}, 0.1));
   y = y + weights({3}, 10);
   y = y * weights({3}, 2);
   output(y + weights({3}, 100));
@@ -126,7 +126,7 @@ TEST_CASE_FIXTURE(Draft, "fold-batch-norms moves factors into the weights, and g
     const std::span<float> elements = graph[graph.nodes[node].inputs[1]].constant.value().elements<float>();
     return std::vector(elements.begin(), elements.end());
   };
-  CHECK(operand(0) == std::vector<float>{2, 6, 12, 8, 15, 24});
+  CHECK(operand(0) == std::vector{0.1F * 2, 1.1F * 3, 2.1F * 4, 3.1F * 2, 4.1F * 3, 5.1F * 4});
   CHECK(operand(1) == std::vector<float>{120, 134, 150});
 }
 
@@ -134,6 +134,7 @@ TEST_CASE_FIXTURE(Draft, "fold-batch-norms leaves") {
   const Value product = convolved(input({1, 3, 3, 3}), 3, 1);
   SUBCASE("a factor along another axis of the same size") { output(product * weights({3})); }
   SUBCASE("a factor of zero") { output(product * weights({3, 1, 1}, 0)); }
+  SUBCASE("weights that count") { output(matmul(product, weights({3, 3})) * weights({3}, 0.1)); }
   SUBCASE("a factor that is an input") { output(product * input({3, 1, 1})); }
   SUBCASE("a product with another reader") {
     output(product);

@@ -25,8 +25,10 @@ from harness import (
     save_npz,
     weights,
 )
+from harness.exact import Exact
 from harness.sweeps import side_by_side
 from random_graphs import random_graph
+from random_graphs.extremes import extreme_cases
 from test_blocks import TOLERANCE, bert, resnet, tokens
 from test_random_graphs import assert_near
 
@@ -128,6 +130,9 @@ def test_random_graphs(first):
     pair = compile_case(wholes[0])
     for whole in wholes:
         assert_near(pair.run(whole.inputs), reference(whole))
+    for spoiled in zip(*(extreme_cases(cases[0], first) for cases in drafts), strict=True):
+        whole = side_by_side(case for _, case in spoiled)
+        Exact(whole).judge(pair.run(whole.inputs), f"with {spoiled[0][0]}")
 
 
 def test_a_convolutional_network():

@@ -3,9 +3,7 @@
 import json
 from pathlib import Path
 
-import numpy as np
-
-from harness import constant, graph, ingot, ingot_json, normal, op, refused, save_npz, uniform, weights
+from harness import booleans, graph, ingot, ingot_json, normal, op, refused, save_npz, uniform, weights
 
 EXACTLY = "verify model.onnx -i inputs.npz --rtol 0 --atol 0"
 
@@ -34,19 +32,42 @@ def test_the_first_tensor_that_differs_is_named():
 
 
 def test_a_difference_that_exposing_tensors_hides_is_still_reported():
-    """Scaling by powers of two is exact, until folding the norm into the weights makes them overflow."""
+    """Folding the norm into the weights changes last bits, and is not done if `c` is an output."""
     graph(
         "c = Conv(x, w)  y = BatchNormalization<epsilon=0.0>(c, scale, zero, zero, one)",
-        x=uniform(1, 1, 4, 4) * np.float32(2.0**-100),
-        w=constant(np.full((2, 1, 1, 1), 2.0**100, np.float32)),
-        scale=[2.0**30, 1.0],
+        x=uniform(1, 1, 4, 4),
+        w=weights(2, 1, 1, 1),
+        scale=[0.3, 1.7],
         zero=[0.0, 0.0],
         one=[1.0, 1.0],
     ).save()
-    process = ingot("verify model.onnx -i inputs.npz", status=3)
+    process = ingot(EXACTLY, status=3)
     assert "vanishes" in process.stderr
     assert 'first tensor that differs is "y"' in process.stdout
-    ingot("verify model.onnx -i inputs.npz --disabled-pass fold-batch-norms")
+    ingot(f"{EXACTLY} --disabled-pass fold-batch-norms")
+
+
+def test_a_model_that_magnifies_rounding_is_not_blamed_on_the_build():
+    """Its variance is a small difference of two large sums."""
+    graph(
+        "m = ReduceMean(x, axes)  q = Mul(x, x)  s = ReduceMean(q, axes)  mm = Mul(m, m)  v = Sub(s, mm)"
+        "  y = Reciprocal(v)  z = Neg(x)",
+        x=booleans(1, 400, 24) + uniform(24, low=20, high=21),
+        axes=[1],
+    ).save()
+    y, z = ingot_json("verify model.onnx -i inputs.npz")["outputs"]
+    assert y["match"]
+    assert 1e-3 < y["max_abs_error"] <= 4 * y["rounding_spread"]
+    assert z["rounding_spread"] is None
+    assert "the rounding of sums alone" in ingot("verify model.onnx -i inputs.npz").stdout
+    ingot("verify model.onnx -i inputs.npz --rtol 1e-4", status=3)
+
+
+def test_a_difference_that_sums_do_not_explain_is_reported():
+    """An approximated exponential differs in its last bit, and the model magnifies that a millionfold."""
+    graph("e = Exp(x)  big = Mul(e, k)  y = Sin(big)", x=uniform(999), k=1e6).save()
+    report = json.loads(ingot("verify model.onnx -i inputs.npz --json", status=3).stdout)
+    assert report["outputs"][0]["rounding_spread"] == 0
 
 
 def test_free_dimensions_come_from_flags_or_inputs():

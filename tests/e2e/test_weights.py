@@ -332,7 +332,8 @@ def test_a_tied_table_is_stored_once(flags: str, bytes_each: float) -> None:
     graph("x = Gather(table, ids)  y = MatMul(x, w)", values).save()
     ingot(f"verify model.onnx -i inputs.npz {flags}")
     ingot(f"compile model.onnx -o model {flags}")
-    assert weight_bytes(Pair("model")) < 1.02 * bytes_each * table.array.size
+    largest_scales = 2 * len(table.array) if "int4" in flags else 0
+    assert weight_bytes(Pair("model")) < 1.02 * bytes_each * table.array.size + largest_scales
 
 
 def test_a_quantized_tied_table_is_stored_once() -> None:
@@ -349,7 +350,8 @@ def test_a_quantized_tied_table_is_stored_once() -> None:
         nodes, table=constant(codes.reshape(512, -1)), b=constant(codes), s=constant(scales), ids=ids
     )
     pair = check(case, expected={"y": (product.matrix.T[ids] @ product.matrix).astype(np.float32)})
-    assert weight_bytes(pair) < 1.02 * (codes.nbytes + scales.nbytes)
+    largest_scales = 2 * len(scales)
+    assert weight_bytes(pair) < 1.02 * (codes.nbytes + scales.nbytes) + largest_scales
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,7 @@ constexpr auto operators = std::to_array<Operator>({
     {"CausalConvWithState", causal_convolution},
     {"Col2Im", columns_to_image},
     {"Conv", convolution},
-    {"ConvTranspose", conv_transpose},
+    {"ConvTranspose", conv_transpose, Halves::keep},
     {"DeformConv", deformable_convolution},
 });
 

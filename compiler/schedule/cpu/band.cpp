@@ -1,6 +1,17 @@
 #include "compiler/schedule/cpu/band.hpp"
 
+#include <algorithm>
+
 namespace ingot {
+namespace {
+
+bool is_better_unfolded(const WindowAxis& axis, Expr positions) {
+  constexpr int64_t few_positions = 16;  // for a free size: unfolding never takes more than the taps' work
+  const int64_t count = positions.as_integer().value_or(few_positions);
+  return is_sparse(axis) && estimate(covered_by(axis, count)) > 2 * count * estimate(axis.size);
+}
+
+}  // namespace
 
 Expr covered_by(const WindowAxis& axis, Expr positions) {
   return max((positions - 1) * axis.stride + axis.span(), 0);
@@ -25,10 +36,19 @@ Band::Band(Lowering& lowering, const Node& conv, Window window, Piece rows, Expr
       channels_(channels),
       is_planar_(is_planar),
       padding_(staged_as(dtype, padding_of(lowering, conv))) {
-  for (const WindowAxis& axis : window_) {
-    extents_.push_back(covered_by(axis, extents_.empty() ? rows.size : axis.positions));
+  for (size_t axis = 0; axis < window_.size(); ++axis) {
+    const Expr positions = axis == 0 ? rows.size : window_[axis].positions;
+    is_unfolded_.push_back(is_better_unfolded(window_[axis], positions));
+    extents_.push_back(extent_for(axis, positions));
   }
+  is_planar_ = is_planar_ && !has_unfolded_axis();
   buffer_ = lowering.code.buffer("band", dtype, element_count(extents_) * channels + slack, Scope::scratch);
+}
+
+bool Band::has_unfolded_axis() const { return std::ranges::count(is_unfolded_, true) > 0; }
+
+Expr Band::extent_for(size_t axis, Expr positions) const {
+  return is_unfolded_[axis] ? positions * window_[axis].size : covered_by(window_[axis], positions);
 }
 
 Expr Band::at(Expr channel, const Exprs& coordinates) const {
@@ -39,7 +59,9 @@ Expr Band::at(Expr channel, const Exprs& coordinates) const {
 Expr Band::under(Expr channel, const Exprs& position, const Exprs& tap) const {
   Exprs coordinates;
   for (size_t axis = 0; axis < window_.size(); ++axis) {
-    coordinates.push_back(position[axis] * window_[axis].stride + tap[axis] * window_[axis].dilation);
+    const WindowAxis& along = window_[axis];
+    coordinates.push_back(is_unfolded_[axis] ? position[axis] * along.size + tap[axis]
+                                             : position[axis] * along.stride + tap[axis] * along.dilation);
   }
   return at(channel, coordinates);
 }
@@ -50,7 +72,7 @@ Exprs Band::corner() const {
   return corner;
 }
 
-Expr Band::height() const { return covered_by(window_[0], rows_.length()); }
+Expr Band::height() const { return extent_for(0, rows_.length()); }
 
 Expr Band::reaches(const Exprs& pixel) const {
   Expr reached = true;
@@ -65,7 +87,13 @@ Shape Band::filled_extents() const { return concatenated({height()}, part_of(ext
 
 Exprs Band::in_input(const Exprs& coordinates) const {
   Exprs source = part_of(corner(), 0, coordinates.size());
-  for (size_t axis = 0; axis < source.size(); ++axis) source[axis] = source[axis] + coordinates[axis];
+  for (size_t axis = 0; axis < source.size(); ++axis) {
+    const WindowAxis& along = window_[axis];
+    const Expr at = coordinates[axis];
+    source[axis] =
+        source[axis] +
+        (is_unfolded_[axis] ? at / along.size * along.stride + at % along.size * along.dilation : at);
+  }
   return source;
 }
 
@@ -137,7 +165,8 @@ void Band::fill(Expr image, Expr first, Expr count) const {
   Code& code = lowering_.code;
   const int lanes = lowering_.target.lanes;
   const ValueInfo& input = lowering_.graph[input_];
-  if (is_integer(input.type.dtype) && innermost_axis(input.type.shape, input.layout).value_or(1) != 1)
+  const bool has_planes = innermost_axis(input.type.shape, input.layout).value_or(1) != 1;
+  if (is_integer(input.type.dtype) && has_planes && !has_unfolded_axis())
     return fill_from_planes(image, first, count);
   if (is_planar_) return fill_planes(image, first, count);
   const Shape extents = filled_extents();

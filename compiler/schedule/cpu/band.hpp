@@ -1,6 +1,11 @@
 // The part of a convolution's input that some rows of its output need, with the padding written out, in
 // scratch memory. Rows lie along the first spatial axis. The inner loops then need no tests of bounds.
+//
+// Along an axis whose taps or windows lie far apart, most of that would never be read. Such an axis is
+// *unfolded*: it holds the taps of one position after those of the other, and nothing between them.
 #pragma once
+
+#include <vector>
 
 #include "compiler/schedule/cpu/tiles.hpp"
 #include "compiler/schedule/lowering.hpp"
@@ -19,7 +24,8 @@ class Band {
   [[nodiscard]] Expr at(Expr channel, const Exprs& coordinates) const;
   /// The element under a tap of the window at a position, whose row counts from the band's first.
   [[nodiscard]] Expr under(Expr channel, const Exprs& position, const Exprs& tap) const;
-  /// The input's coordinates of the band's corner.
+  /// The input's coordinates of the band's corner. This and the next three are for a band that lies as the
+  /// input does, which is so unless `is_sparse` holds for an axis of the window.
   [[nodiscard]] Exprs corner() const;
   /// How many of the input's rows this piece of the output needs, padding included.
   [[nodiscard]] Expr height() const;
@@ -33,6 +39,9 @@ class Band {
   void clear_padding() const;
 
  private:
+  [[nodiscard]] bool has_unfolded_axis() const;
+  /// The band's size along an axis, for so many positions of the window.
+  [[nodiscard]] Expr extent_for(size_t axis, Expr positions) const;
   [[nodiscard]] Exprs in_input(const Exprs& coordinates) const;
   [[nodiscard]] Expr is_inside(const Exprs& coordinates) const;
   [[nodiscard]] Shape filled_extents() const;
@@ -47,6 +56,7 @@ class Band {
   Window window_;
   Piece rows_;
   Expr channels_;
+  std::vector<bool> is_unfolded_;  ///< for each axis
   bool is_planar_;
   Shape extents_;
   Buffer buffer_;

@@ -1,5 +1,7 @@
 #include "compiler/schedule/cpu/few_rows.hpp"
 
+#include <algorithm>
+
 #include "compiler/schedule/point.hpp"
 
 namespace ingot {
@@ -40,7 +42,7 @@ Expr FewRows::sums(Expr row, Expr vector) const {
   return sums_[ramp((row * streams_.ways * tile_.vectors + vector) * tile_.lanes, 1, tile_.lanes)];
 }
 
-void FewRows::emit(Expr task, const std::function<void(const Exprs&)>& add) {
+void FewRows::emit(Expr task, const std::function<void(const Exprs&)>& add, const Review& review) {
   Code& code = lowering_.code;
   const auto [ways, length, tasks] = streams_;
   const int64_t width = tile_.columns();
@@ -58,9 +60,10 @@ void FewRows::emit(Expr task, const std::function<void(const Exprs&)>& add) {
     code.loop("way", ceil_div(panels_ - place, streams_.length), [&](Expr way) {
       const Expr panel = code.let_index("panel", way * streams_.length + place, panels_);
       code.loop("row", rows_, [&](Expr row) {
+        const auto sum = [&](Expr column) { return sums_[(row * streams_.ways + way) * width + column]; };
+        if (review) review(row, panel, sum);
         for_each_column(code, tile_, panel, matrices_.columns, [&](Expr column) {
-          emit_epilogue(lowering_, stage_, matrices_.point(0, row, panel * width + column),
-                        sums_[(row * streams_.ways + way) * width + column]);
+          emit_epilogue(lowering_, stage_, matrices_.point(0, row, panel * width + column), sum(column));
         });
       });
     });
@@ -69,8 +72,6 @@ void FewRows::emit(Expr task, const std::function<void(const Exprs&)>& add) {
 
 void stream_floats(Code& code, FewRows& few, Expr task, const Product& product) {
   constexpr int64_t steps_per_round = 4;
-  constexpr int64_t short_turn = 2;
-  constexpr int64_t long_turn = 16;
   const Tile tile = product.tile;
   const PanelRun& right = product.right;
   const Expr rows = few.rows().total;
@@ -96,9 +97,12 @@ void stream_floats(Code& code, FewRows& few, Expr task, const Product& product) 
   };
 
   // Several rows take turns at a few lines, while those are in the first cache. One row has turns too,
-  // since short sums round less than one long one.
+  // since short sums round less than one long one. For that reason a great depth has longer turns, not more.
   const int64_t depth = estimate(right.depth[0]);
   const int64_t rounds = depth / steps_per_round;
+  constexpr int64_t most_turns = 512;
+  const int64_t short_turn = std::max<int64_t>(2, rounds / most_turns);
+  const int64_t long_turn = std::max<int64_t>(16, short_turn);
   const Expr turn = select(rows <= 1, long_turn, short_turn);
   const Expr turns = select(rows <= 1, ceil_div(rounds, long_turn), ceil_div(rounds, short_turn));
   few.emit(task, [&](const Exprs& panels) {

@@ -28,8 +28,11 @@ class FewRows {
   [[nodiscard]] Expr tasks() const { return streams_.tasks; }
   [[nodiscard]] Piece rows() const { return {rows_, most_rows_}; }
 
+  /// Sees a row's sums in one panel before the epilogue does. `sum` gives the place of each.
+  using Review = std::function<void(Expr row, Expr panel, const std::function<Expr(Expr)>& sum)>;
+
   /// `add` gets some panels, and adds their products with all rows to the sums. These start at zero.
-  void emit(Expr task, const std::function<void(const Exprs& panels)>& add);
+  void emit(Expr task, const std::function<void(const Exprs& panels)>& add, const Review& review = {});
   /// Where a vector of a row's sums lies. The vectors of all of those panels are numbered in turn.
   [[nodiscard]] Expr sums(Expr row, Expr vector) const;
 

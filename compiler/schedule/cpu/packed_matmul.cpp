@@ -75,7 +75,7 @@ class PackedMatmul {
 
   void stream(PackedSums& sums, FewRows& few, Expr task, bool is_panel_by_panel) {
     sums.stage_left(few.rows(), 0);
-    few.emit(task, [&](const Exprs& panels) {
+    const auto add = [&](const Exprs& panels) {
       const size_t at_once = is_panel_by_panel ? 1 : panels.size();
       code_.loop("segment", sums.segments(), [&](Expr segment) {
         for (const Expr panel : panels) sums.prefetch(segment, panel * tile_.columns());
@@ -86,7 +86,14 @@ class PackedMatmul {
           }
         });
       });
-    });
+    };
+    few.emit(task, add, mending(sums));
+  }
+
+  [[nodiscard]] FewRows::Review mending(PackedSums& sums) const {
+    return [&sums, width = tile_.columns()](Expr row, Expr panel, const std::function<Expr(Expr)>& sum) {
+      sums.mend(row, panel * width, width, sum);
+    };
   }
 
   void unpack_in_tiles(const TaskGrid& grid) {
@@ -106,7 +113,7 @@ class PackedMatmul {
         sums.add_segment(segment, rows, vectors_of({grid.panels.start() + slot}), total);
       });
     };
-    emit_with_epilogue(product, grid.panels.start());
+    emit_with_epilogue(product, grid.panels.start(), mending(sums));
   }
 
   void unpack_before_tiles(const TaskGrid& grid) {
@@ -122,9 +129,10 @@ class PackedMatmul {
     });
   }
 
-  void emit_with_epilogue(Product product, Expr first_panel) {
+  void emit_with_epilogue(Product product, Expr first_panel, const FewRows::Review& review = {}) {
     product.finish = [&](Expr row, Expr slot, const auto& sum) {
       const Expr panel = first_panel + slot;
+      if (review) review(row, panel, sum);
       for_each_column(code_, tile_, panel, matrices_.columns, [&](Expr column) {
         emit_epilogue(lowering_, stage_,
                       matrices_.point(0, product.rows.start() + row, panel * tile_.columns() + column),

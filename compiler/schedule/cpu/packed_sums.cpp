@@ -1,8 +1,13 @@
 #include "compiler/schedule/cpu/packed_sums.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 
+#include "compiler/ops/narrow_floats.hpp"
 #include "compiler/ops/packed_matrix.hpp"
 #include "compiler/schedule/strided_constant.hpp"
 #include "compiler/target/integer_products.hpp"
@@ -17,12 +22,12 @@ constexpr double digit_base = 2 * INT8_MAX;
 
 int64_t segment_length(const primitive::Unpack& format) { return std::gcd(format.block, packed_padding); }
 
-/// A code is masked where it lies, which saves a shift, and the left operand is scaled down to match. Only
-/// the highest would be taken for a negative number, and is shifted instead.
-template <class Index>
-Index weight_exponent(int bits, Index k) {
-  return code_shift(bits, k) % (32 - bits);
-}
+/// Digits err by about 2^-19 of the row's largest element times a scale. A sum that is trusted is at least
+/// this share of that product.
+constexpr double least_trusted_share = 1.0 / 32;
+/// The steps of a row whose largest element is smaller would be subnormal.
+constexpr double least_element = 0x1p-100;
+constexpr double infinity = std::numeric_limits<double>::infinity();
 
 }  // namespace
 
@@ -56,50 +61,123 @@ PackedSums::PackedSums(Lowering& lowering, const Matrices& matrices, const Node&
 
 int64_t PackedSums::column_bytes() const { return segments_ * (length_ * format_.bits / 8 + 4); }
 
+void PackedSums::copy_row(Expr row, const Buffer& buffer, Expr start) {
+  const Expr depth = matrices_.depth;
+  code_.vector_loop("k", depth, lanes_, [&](Expr k) {
+    code_.store(buffer[start + k],
+                lowering_.read(matrices_.factor(0, matrices_.point(0, rows_.start() + row, 0), k)));
+  });
+  code_.vector_loop("k", padded_depth() - depth, lanes_,
+                    [&](Expr k) { code_.store(buffer[start + depth + k], 0); });
+}
+
 void PackedSums::stage_left(const Piece& rows, Expr key) {
-  const Expr slots = rows.size * segments_;
-  left_ = code_.buffer("left", digits_ > 0 ? DType::int8 : DType::float32,
-                       slots * std::max(digits_, 1) * length_, Scope::scratch);
-  offsets_ = code_.buffer("offsets", DType::float32, slots, Scope::scratch);
-  if (digits_ > 0) steps_ = code_.buffer("steps", DType::float32, slots, Scope::scratch);
-  const Buffer line = code_.buffer("line", DType::float32, segments_ * length_, Scope::scratch);
-  const int lanes = lowering_.target.lanes;
-  code_.unless_staged(key, [&] {
-    code_.vector_loop("k", line.extent - matrices_.depth, lanes,
-                      [&](Expr k) { code_.store(line[matrices_.depth + k], 0); });
-    code_.loop("row", rows.length(), [&](Expr row) {
-      code_.vector_loop("k", matrices_.depth, lanes, [&](Expr k) {
-        code_.store(line[k],
-                    lowering_.read(matrices_.factor(0, matrices_.point(0, rows.start() + row, 0), k)));
-      });
-      code_.loop("segment", segments_, [&](Expr segment) {
-        prepare_segment(row * segments_ + segment,
-                        code_.let("a", line[ramp(segment * length_, 1, static_cast<int>(length_))]));
-      });
+  rows_ = rows;
+  const auto for_each_row = [&](const Code::LoopBody& stage) {
+    code_.unless_staged(key, [&] { code_.loop("row", rows.length(), stage); });
+  };
+  if (digits_ == 0) {
+    left_ = code_.buffer("left", DType::float32, rows.size * padded_depth(), Scope::scratch);
+    return for_each_row([&](Expr row) { copy_row(row, left_, row * padded_depth()); });
+  }
+  left_ = code_.buffer("left", DType::int8, rows.size * digits_ * padded_depth(), Scope::scratch);
+  offsets_ = code_.buffer("offsets", DType::float32, rows.size * segments_, Scope::scratch);
+  steps_ = code_.buffer("steps", DType::float32, rows.size * segments_, Scope::scratch);
+  floors_ = code_.buffer("floors", DType::float32, rows.size, Scope::scratch);
+  if (digits_ > 1) largest_scales_ = lowering_.packed(largest_scales(), DType::bfloat16);
+  const Buffer line = code_.buffer("line", DType::float32, padded_depth(), Scope::scratch);
+  for_each_row([&](Expr row) {
+    copy_row(row, line, 0);
+    stage_bytes(row, line);
+  });
+}
+
+void PackedSums::stage_bytes(Expr row, const Buffer& line) {
+  const auto length = static_cast<int>(length_);
+  const Expr row_bits = code_.let("largest", cast(DType::int32, 0));
+  code_.loop("segment", segments_, [&](Expr segment) {
+    const Expr slot = row * segments_ + segment;
+    const Expr values = code_.let("a", line[ramp(segment * length_, 1, length)]);
+    // Magnitudes are in the order of their bits, with NaN on top.
+    const Expr bits = code_.let("bits", reduce_lanes(Op::max, bitcast(DType::int32, abs(values))));
+    code_.assign(row_bits, max(row_bits, bits));
+    const Expr step = code_.let("step", bitcast(DType::float32, bits) / INT8_MAX);
+    Expr rest = code_.let("rest", values * (1 / max(step, std::numeric_limits<float>::min())));
+    const Expr whole = code_.let("whole", digits_ == 1 ? round(rest) : rest);
+    for (int digit = 0; digit < digits_; ++digit) {
+      code_.store(left_[ramp((slot * digits_ + digit) * length_, 1, length)], cast(DType::int8, round(rest)));
+      rest = (rest - round(rest)) * digit_base;
+    }
+    code_.store(steps_[slot], step);
+    code_.store(offsets_[slot], reduce_lanes(Op::add, whole) * step * -common_zero_.value_or(1));
+  });
+  // A model that allows int8 activations allows their error too.
+  const Expr largest = bitcast(DType::float32, row_bits);
+  const Expr usual = digits_ == 1 ? cast(DType::float32, 0) : largest * least_trusted_share;
+  code_.store(floors_[row], select(largest > 0 && largest < least_element, infinity, usual));
+}
+
+PackedWeights PackedSums::largest_scales() const {
+  const ValueId scales = weights_.inputs[scales_input];
+  const Tensor& strips = *lowering_.graph[scales].constant;
+  const int64_t columns = strips.shape()[0] * strip_columns;
+  const auto write = [strips, columns](const ByteSink& sink) {
+    const Tensor largest(DType::float32, {columns});
+    const Tensor reals = rounded_to(DType::float32, strips);
+    for (int64_t i = 0; const float scale : reals.elements<float>()) {
+      float& entry =
+          largest
+              .elements<float>()[i / (strips.shape()[1] * strip_columns) * strip_columns + i % strip_columns];
+      entry = std::max(entry, std::abs(scale));
+      ++i;
+    }
+    sink(rounded_to(DType::bfloat16, largest).bytes());
+  };
+  return {fmt::format("largest scales of %{}", scales), columns * size_of(DType::bfloat16), write};
+}
+
+void PackedSums::mend(Expr row, Expr first, int64_t width, const std::function<Expr(Expr)>& sum) {
+  const auto is_doubtful = [&](Expr column) {
+    const Expr size = abs(sum(column));
+    const Expr floor = digits_ == 0 ? cast(DType::float32, 0) : floors_[row];
+    const Expr scale = largest_scales_ ? cast(DType::float32, (*largest_scales_)[first + column]) : 1;
+    return !(size >= floor * scale && size < infinity);
+  };
+  const Expr has_doubts = code_.let("doubts", splat(false, lanes_));
+  code_.vector_loop("c", width, lanes_,
+                    [&](Expr column) { code_.assign(has_doubts, has_doubts || is_doubtful(column)); });
+  code_.branch(reduce_lanes(Op::max, has_doubts), [&] {
+    code_.loop("c", width, [&](Expr column) {
+      code_.branch(is_doubtful(column), [&] { code_.store(sum(column), plain_sum(row, first + column)); });
     });
   });
 }
 
-void PackedSums::prepare_segment(Expr slot, Expr values) {
-  const auto place = [&](Expr line) { return left_[ramp(line * length_, 1, values->lanes)]; };
-  const double factor = -common_zero_.value_or(1);
-  if (digits_ == 0) {
-    const Expr exponent = cast(DType::int32, 127 - weight_exponent(format_.bits, ramp(0, 1, values->lanes)));
-    code_.store(place(slot), values * bitcast(DType::float32, exponent << 23));
-    code_.store(offsets_[slot], reduce_lanes(Op::add, values) * factor);
-    return;
-  }
-  // Magnitudes are in the order of their bits, with NaN on top.
-  const Expr largest = bitcast(DType::float32, reduce_lanes(Op::max, bitcast(DType::int32, abs(values))));
-  const Expr step = code_.let("step", largest / INT8_MAX);
-  Expr rest = code_.let("rest", values * (1 / max(step, std::numeric_limits<float>::min())));
-  const Expr whole = code_.let("whole", digits_ == 1 ? round(rest) : rest);
-  for (int digit = 0; digit < digits_; ++digit) {
-    code_.store(place(slot * digits_ + digit), cast(DType::int8, round(rest)));
-    rest = (rest - round(rest)) * digit_base;
-  }
-  code_.store(steps_[slot], step);
-  code_.store(offsets_[slot], reduce_lanes(Op::add, whole) * step * factor);
+/// Vectors run along the depth, a word at a time.
+Expr PackedSums::plain_sum(Expr row, Expr column) {
+  const Buffer line = code_.buffer("plain_line", DType::float32, padded_depth(), Scope::scratch);
+  code_.unless_staged(rows_.start() + row, [&] { copy_row(row, line, 0); });
+  const auto per_word = static_cast<int>(codes_per_word(format_.bits));
+  const Expr shifts = cast(DType::uint32, code_shift(format_.bits, ramp(0, 1, per_word)));
+  const auto entry = [&](Input input, Expr index) {
+    return lowering_.read({weights_.inputs[input], {column / strip_columns, index, column % strip_columns}});
+  };
+  const Expr total = code_.let("total", splat(cast(DType::float32, 0), per_word));
+  code_.loop("segment", segments_, [&](Expr segment) {
+    const Expr block = segment * length_ / format_.block;
+    const Expr scale = code_.let("scale", cast(DType::float32, entry(scales_input, block)));
+    const Expr zero = cast(DType::float32, common_zero_ ? Expr(*common_zero_) : entry(zeros_input, block));
+    Expr sum;
+    for (int64_t k = 0; k < length_; k += per_word) {
+      const Expr step = segment * length_ + k;
+      const Expr codes = entry(codes_input, step / per_word) >> shifts & ((1 << format_.bits) - 1);
+      const Expr weights = (cast(DType::float32, bitcast(DType::int32, codes)) - zero) * scale;
+      const Expr left = line[ramp(step, 1, per_word)];
+      sum = sum.defined() ? fma(left, weights, sum) : left * weights;
+    }
+    code_.assign(total, total + sum);
+  });
+  return reduce_lanes(Op::add, total);
 }
 
 Expr PackedSums::vector_of(size_t input, Expr line, Expr column) {
@@ -113,11 +191,21 @@ Expr PackedSums::words(const Site& site, Expr word, size_t vector) {
                    site.columns[vector]);
 }
 
-Expr PackedSums::weighted_codes(Expr words, int64_t k) const {
+Expr PackedSums::zero_points(Expr segment, Expr column) {
+  if (common_zero_) return cast(DType::float32, *common_zero_);
+  return code_.let("zero",
+                   cast(DType::float32, vector_of(zeros_input, segment * length_ / format_.block, column)));
+}
+
+/// A code is masked where it lies, which saves a shift. Only the highest would be taken for a negative
+/// number.
+Expr PackedSums::centred_codes(Expr words, int64_t k, Expr zeros) const {
   const int64_t shift = code_shift(format_.bits, k);
-  const int64_t mask = ((int64_t{1} << format_.bits) - 1) << shift;
-  const Expr codes = weight_exponent(format_.bits, k) == shift ? words & mask : words >> shift;
-  return cast(DType::float32, bitcast(DType::int32, codes));
+  const bool is_highest = shift + format_.bits == 32;
+  const Expr codes = is_highest ? words >> shift : words & ((int64_t{1} << format_.bits) - 1) << shift;
+  const Expr real = cast(DType::float32, bitcast(DType::int32, codes));
+  return is_highest || shift == 0 ? real - zeros
+                                  : fma(real, std::ldexp(1.0, -static_cast<int>(shift)), -zeros);
 }
 
 void PackedSums::prefetch(Expr segment, Expr column) {
@@ -136,23 +224,19 @@ void PackedSums::unpack(const Exprs& columns, const Buffer& panel) {
     Exprs scales;
     Exprs zeros;
     for (const Expr column : columns) {
-      const auto real = [&](size_t input) {
-        return cast(DType::float32, vector_of(input, segment * length_ / format_.block, column));
-      };
-      scales.push_back(code_.let("scale", real(scales_input)));
-      zeros.push_back(
-          code_.let("zero", -(common_zero_ ? cast(DType::float32, *common_zero_) : real(zeros_input))));
+      const Expr block = segment * length_ / format_.block;
+      scales.push_back(code_.let("scale", cast(DType::float32, vector_of(scales_input, block, column))));
+      zeros.push_back(zero_points(segment, column));
     }
     code_.loop("word", length_ / per_word, [&](Expr word) {
       Exprs all;
       for (size_t j = 0; j < columns.size(); ++j)
         all.push_back(code_.let("words", words({segment, {}, columns}, word, j)));
       for (int64_t k = 0; k < per_word; ++k) {
-        const double unit = std::ldexp(1.0, -static_cast<int>(weight_exponent(format_.bits, k)));
         const Expr line = (segment * length_ + word * per_word + k) * columns.size();
         for (size_t j = 0; j < columns.size(); ++j) {
           code_.store(panel[ramp((line + j) * lanes_, 1, lanes_)],
-                      fma(weighted_codes(all[j], k), unit, zeros[j]) * scales[j]);
+                      centred_codes(all[j], k, zeros[j]) * scales[j]);
         }
       }
     });
@@ -170,12 +254,15 @@ Exprs PackedSums::float_sums(const Site& site) {
   const size_t vectors = site.columns.size();
   const int64_t per_word = codes_per_word(format_.bits);
   Exprs sums;
-  for (size_t i = 0; i < site.rows.size() * vectors; ++i) {
-    sums.push_back(code_.let("sum", correction(site, i / vectors, i % vectors)));
-  }
+  for (size_t i = 0; i < site.rows.size() * vectors; ++i)
+    sums.push_back(code_.let("sum", splat(cast(DType::float32, 0), lanes_)));
+  Exprs zeros;
+  for (const Expr column : site.columns) zeros.push_back(zero_points(site.segment, column));
   code_.loop("word", length_ / per_word, [&](Expr word) {
     for (int64_t k = 0; k < per_word; ++k) {
-      const auto weights = [&](size_t vector) { return weighted_codes(words(site, word, vector), k); };
+      const auto weights = [&](size_t vector) {
+        return centred_codes(words(site, word, vector), k, zeros[vector]);
+      };
       Exprs right;
       for (size_t j = 0; j < vectors; ++j)
         right.push_back(site.rows.size() > 1 ? code_.let("b", weights(j)) : weights(j));

@@ -1,9 +1,11 @@
 // The sums of a product whose right operand is an Unpack (ops/packed_matrix.hpp), taken a *segment* at a
-// time: up to 32 steps of the depth, all of one block. With a the left operand,
+// time: up to 32 steps of the depth, all of one block, so that they share a scale. Codes are unpacked in
+// registers. If the left operand a is turned into bytes, they are multiplied as they are:
 //
 //     sum of a * (code - zero) * scale  =  scale * (sum of a * code  -  zero * sum of a)
 //
-// so the inner loop only has to get codes out of their words, which it does in registers.
+// That errs in proportion to the largest a, even if its weight is zero. A sum is no larger than its terms, so
+// one that is not far below that product of magnitudes is right. `mend` takes the few others again, plainly.
 #pragma once
 
 #include "compiler/schedule/cpu/tiles.hpp"
@@ -37,6 +39,8 @@ class PackedSums {
   void stage_left(const Piece& rows, Expr key);
   /// Adds a segment's products of some staged rows with the vectors that start at `columns`.
   void add_segment(Expr segment, const Exprs& rows, const Exprs& columns, const Totals& totals);
+  /// Replaces a row's doubtful sums, for `width` columns from `first` on. `sum` gives the place of each.
+  void mend(Expr row, Expr first, int64_t width, const std::function<Expr(Expr)>& sum);
   /// Asks for the scales and zero points that the strip with `column` needs some segments from now.
   void prefetch(Expr segment, Expr column);
   /// Writes the real values of the vectors that start at `columns`, a line for each step of the segments.
@@ -50,15 +54,21 @@ class PackedSums {
     Exprs columns;
   };
 
-  void prepare_segment(Expr slot, Expr values);
+  /// Copies a row of the left operand, and pads it to whole segments.
+  void copy_row(Expr row, const Buffer& buffer, Expr start);
+  void stage_bytes(Expr row, const Buffer& line);
+  /// The largest magnitude among the scales of each column.
+  [[nodiscard]] PackedWeights largest_scales() const;
+  Expr plain_sum(Expr row, Expr column);
   /// A vector of the codes, the scales or the zero points.
   Expr vector_of(size_t input, Expr line, Expr column);
   Expr words(const Site& site, Expr word, size_t vector);
-  /// The codes of step `k` of some words, times a power of two that depends on `k`.
-  [[nodiscard]] Expr weighted_codes(Expr words, int64_t k) const;
+  Expr zero_points(Expr segment, Expr column);
+  /// The codes of step `k` of some words, less their zero points.
+  [[nodiscard]] Expr centred_codes(Expr words, int64_t k, Expr zeros) const;
   /// For each row and vector: minus the zero point, times the sum of the row's segment.
   Expr correction(const Site& site, size_t row, size_t vector);
-  /// The corrected sums, row by row.
+  /// Row by row.
   Exprs float_sums(const Site& site);
   /// The sums for the `bits` of each code from `shift` on, in units of each row's step.
   Exprs integer_sums(const Site& site, int shift, int bits);
@@ -73,6 +83,10 @@ class PackedSums {
   int64_t length_;  ///< of a segment
   int64_t segments_;
   std::optional<double> common_zero_;
+
+  Piece rows_;
+  Buffer floors_;  ///< for each row of bytes: a sum under this, times its column's largest scale, is doubtful
+  std::optional<Buffer> largest_scales_;
 
   // By row and segment.
   Buffer left_;

@@ -26,9 +26,8 @@ void emit_integer_conv(Lowering& lowering, const Stage& stage);
 /// A depthwise convolution, with the pointwise one before it if the group has two stages.
 void emit_depthwise(Lowering& lowering, const Group& group);
 
-/// The tile side for `emit_winograd`, or 0 if the method does not apply or would be slower.
-int winograd_side(Lowering& lowering, const Stage& stage);
-void emit_winograd(Lowering& lowering, const Stage& stage, int side);
+/// Emits nothing and gives false if the method does not apply, or would be slower or less accurate.
+bool emit_winograd(Lowering& lowering, const Stage& stage);
 
 void emit_attention(Lowering& lowering, const Group& group);
 

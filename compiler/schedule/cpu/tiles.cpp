@@ -2,11 +2,16 @@
 
 #include <set>
 
+#include "compiler/loop/long_sums.hpp"
+
 namespace ingot {
 namespace {
 
 constexpr int64_t cache_line_bytes = 64;
 constexpr int64_t steps_per_round = 4;
+// A deeper sum of floats is taken in blocks, so that it does not drift.
+constexpr int64_t deepest_plain_sum = 1024;
+constexpr int64_t steps_per_block = 256;
 
 /// Rows are shared out evenly among the tiles, so that none is left with too few to keep the core busy.
 /// These are the heights that this can give.
@@ -37,6 +42,11 @@ class TileEmitter {
         line_size_(tile_.columns() / right_.strips * right_.per_column) {
     if (product.finish) {
       sums_ = code.buffer("sums", dtype_, tile_.rows * tile_.columns(), Scope::local);
+    }
+    if (const Expr depth = element_count(right_.depth); !product.integer_step) {
+      is_deep_ = depth > (depth.is(Op::constant) ? deepest_plain_sum : steps_per_block);
+      if (is_deep_ != false)
+        totals_ = code.buffer("totals", dtype_, tile_.rows * tile_.columns(), Scope::local);
     }
     const Expr rows = product.rows.length();
     const Expr limit = product.rows.size + 1;
@@ -104,8 +114,24 @@ class TileEmitter {
     for (int64_t i = 0; i < height * tile_.vectors; ++i) {
       sums.push_back(code_.let("sum", splat(cast(dtype_, 0), tile_.lanes)));
     }
-    emit_depth(site, sums, {});
+    for_each_total(sums, [&](Expr sum, Expr total) { code_.store(total, sum); });
+    emit_depth(site, sums, {}, is_deep_ != false);
+    for_each_total(sums, [&](Expr sum, Expr total) { code_.assign(sum, sum + total); });
     return sums;
+  }
+
+  /// Where the depth is taken in blocks, each sum has a total over them.
+  void for_each_total(const Exprs& sums, const std::function<void(Expr sum, Expr total)>& visit) {
+    code_.branch(is_deep_, [&] {
+      for (size_t i = 0; i < sums.size(); ++i) visit(sums[i], totals_[ramp(i * tile_.lanes, 1, tile_.lanes)]);
+    });
+  }
+
+  void add_block_to_totals(const Exprs& sums) {
+    for_each_total(sums, [&](Expr sum, Expr total) {
+      code_.store(total, total + sum);
+      code_.assign(sum, splat(cast(dtype_, 0), tile_.lanes));
+    });
   }
 
   void emit_sums(const Site& site, int64_t height) {
@@ -132,7 +158,7 @@ class TileEmitter {
   }
 
   /// The loops over the axes of the depth that `k` does not cover yet.
-  void emit_depth(const Site& site, const Exprs& sums, const Exprs& k) {
+  void emit_depth(const Site& site, const Exprs& sums, const Exprs& k, bool needs_blocks) {
     // Outside any loop, LLVM would hoist a panel's lines out of the loop over tiles, and spill.
     const int64_t longest_unrolled = k.empty() ? steps_per_round : 24;
     const Shape rest = part_of(right_.depth, k.size());
@@ -141,20 +167,32 @@ class TileEmitter {
       for (int64_t step = 0; step < *steps; ++step) {
         emit_step(site, sums, concatenated(k, unflatten(step, rest)));
       }
-    } else if (rest.size() > 1) {
-      code_.loop("k", rest[0], [&](Expr index) { emit_depth(site, sums, concatenated(k, {index})); });
-    } else {
-      const Expr rounds = rest[0] / steps_per_round;
-      code_.loop("k", rounds, [&](Expr round) {
-        emit_prefetch(site, concatenated(k, {round * steps_per_round}), steps_per_round);
-        for (int64_t step = 0; step < steps_per_round; ++step) {
-          emit_step(site, sums, concatenated(k, {round * steps_per_round + step}));
-        }
+      return;
+    }
+
+    const int64_t inner = rest.size() > 1 ? element_count(part_of(rest, 1))->bounds.high : steps_per_round;
+    const bool takes_blocks = needs_blocks && inner <= steps_per_block;
+    const auto loop = [&](Expr extent, const Code::LoopBody& body) {
+      if (!takes_blocks) return code_.loop("k", extent, body);
+      for_each_block(code_, extent, steps_per_block / inner, [&](Expr first, Expr length) {
+        code_.loop("k", length, [&](Expr index) { body(first + index); });
+        add_block_to_totals(sums);
       });
-      code_.loop("k", rest[0] % steps_per_round, [&](Expr step) {
-        emit_step(site, sums, concatenated(k, {rounds * steps_per_round + step}));
+    };
+    if (rest.size() > 1) {
+      return loop(rest[0], [&](Expr index) {
+        emit_depth(site, sums, concatenated(k, {index}), needs_blocks && !takes_blocks);
       });
     }
+    const Expr rounds = rest[0] / steps_per_round;
+    loop(rounds, [&](Expr round) {
+      emit_prefetch(site, concatenated(k, {round * steps_per_round}), steps_per_round);
+      for (int64_t step = 0; step < steps_per_round; ++step) {
+        emit_step(site, sums, concatenated(k, {round * steps_per_round + step}));
+      }
+    });
+    code_.loop("k", rest[0] % steps_per_round,
+               [&](Expr step) { emit_step(site, sums, concatenated(k, {rounds * steps_per_round + step})); });
   }
 
   /// While the tiles work through one panel, they take turns to fetch the next from memory.
@@ -202,6 +240,8 @@ class TileEmitter {
   DType dtype_;  ///< of the sums
   int64_t line_size_;
   Buffer sums_;
+  Expr is_deep_ = false;
+  Buffer totals_;
   Expr tiles_;
   Expr least_height_;
   Expr taller_tiles_;  ///< the first tiles have one row more than the rest

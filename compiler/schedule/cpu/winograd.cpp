@@ -2,7 +2,9 @@
 // each panel of filters, it does one small product for each point of the transform, and transforms those
 // back. Bytes are transformed to int16, and give exact sums. Filters are transformed when compiling, but for
 // those of a float convolution that are narrower than float32: they stay so, and each task transforms them.
+// A tile of floats that is too uneven for the method (winograd_guard.hpp) takes the plain sum instead.
 #include <algorithm>
+#include <bit>
 
 #include "compiler/schedule/cpu/band.hpp"
 #include "compiler/schedule/cpu/integer/steps.hpp"
@@ -11,6 +13,7 @@
 #include "compiler/schedule/cpu/task_grid.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 #include "compiler/schedule/cpu/winograd_filters.hpp"
+#include "compiler/schedule/cpu/winograd_guard.hpp"
 #include "compiler/schedule/point.hpp"
 #include "compiler/target/fleet.hpp"
 
@@ -24,18 +27,9 @@ std::optional<StridedConstant> filters_of(const Lowering& lowering, const Node& 
                              [&](const Exprs& i) { return Access{conv.inputs[1], i}; });
 }
 
-bool has_narrow_filters(const Lowering& lowering, const Node& conv) {
-  const Shape& shape = lowering.graph.shape(conv.inputs[1]);
-  if (!static_sizes(shape)) return false;
-  const ValueId source = behind_widening(lowering, {conv.inputs[1], axis_counters(shape)}).value;
-  const Node* producer = lowering.fusion.producers[source];
-  return producer != nullptr ? producer->is<primitive::Unpack>()
-                             : lowering.graph[source].constant.has_value();
-}
-
 class Winograd {
  public:
-  Winograd(Lowering& lowering, const Stage& stage, int side)
+  Winograd(Lowering& lowering, const Stage& stage, int side, std::optional<TileGuard> guard)
       : lowering_(lowering),
         code_(lowering.code),
         stage_(stage),
@@ -48,7 +42,8 @@ class Winograd {
         filters_(filters_of(lowering, node_)),
         channels_(estimate(lowering.graph.shape(node_.inputs[1])[1])),
         tile_stride_(round_up(channels_, per_word_)),
-        tile_grid_{stage.domain[0], ceil_div(stage.domain[2], side), ceil_div(stage.domain[3], side)} {}
+        tile_grid_{stage.domain[0], ceil_div(stage.domain[2], side), ceil_div(stage.domain[3], side)},
+        guard_(std::move(guard)) {}
 
   void emit() {
     const Expr tiles = element_count(tile_grid_);
@@ -68,6 +63,7 @@ class Winograd {
     product_stride_ = blocking.most_rows * width + skew_bytes / size_of(sum_type_);
     inputs_ = code_.buffer("inputs", factor_type_, points * input_stride_, Scope::scratch);
     products_ = code_.buffer("products", sum_type_, joint_ * points * product_stride_, Scope::scratch);
+    if (guard_) is_uneven_ = code_.buffer("uneven", DType::boolean, blocking.most_rows, Scope::scratch);
     const auto corner_of = [&](Expr tile) {
       return unflatten(code_.let_index("tile", grid.rows.start() + tile, tiles), tile_grid_);
     };
@@ -92,25 +88,34 @@ class Winograd {
         filters_ ? lowering_.packed(transformed_filters(*filters_, transform_, strip), factor_type_)
                  : code_.buffer("filters", DType::float32, points * (channels_ + product.right.gap) * width,
                                 Scope::scratch);
-    const auto input_at = [&](Expr tile, Expr panel, Expr channel) {
+    const auto transformed = [&](Expr tile, Expr panel, Expr channel) {
       return inputs_[panel / joint_ * input_stride_ + tile * tile_stride_ + channel];
     };
     if (transform_.is_exact()) {
       take_integer_steps(code_, product, DotForm::pairs, factor_type_,
-                         [&](Expr tile, Expr panel, const Exprs&) { return input_at(tile, panel, 0); });
+                         [&](Expr tile, Expr panel, const Exprs&) { return transformed(tile, panel, 0); });
     } else {
-      product.left = [&](Expr tile, Expr panel, const Exprs& k) { return input_at(tile, panel, k[0]); };
+      product.left = [&](Expr tile, Expr panel, const Exprs& k) { return transformed(tile, panel, k[0]); };
     }
+    const Buffer sums =
+        code_.buffer("outputs", sum_type_, transform_.side() * transform_.side() * width, Scope::local);
     code_.loop("slot", grid.panels.length(), [&](Expr slot) {
       const Expr panel = (grid.panels.start() + slot) * joint_;
+      const PanelRun taps = guard_ ? taps_of(panel) : PanelRun{};
+      if (guard_ && filters_)
+        lowering_.spare_bytes = estimate(taps.buffer.extent) * size_of(taps.buffer.dtype);
       if (filters_) {
         product.right.first = panel * product.right.strips * points;
       } else {
-        transform_filters(panel, product.right);
+        transform_filters(taps, product.right);
       }
       emit_product(code_, product);
       code_.loops("t", {joint_, grid.rows.length()}, [&](const Exprs& i) {
-        transform_output(i[0] * points * product_stride_ + i[1] * width, corner_of(i[1]), panel + i[0]);
+        const Exprs corner = corner_of(i[1]);
+        code_.branch(
+            guard_ ? is_uneven_[i[1]] : false, [&] { sum_plainly(corner, taps, i[0], sums); },
+            [&] { transform_output(i[0] * points * product_stride_ + i[1] * width, corner, sums); });
+        finish(corner, panel + i[0], sums);
       });
     });
   }
@@ -137,12 +142,16 @@ class Winograd {
     return blocking;
   }
 
-  void transform_filters(Expr panel, const PanelRun& transformed) {
+  /// The filters as they are, from `panel` on.
+  PanelRun taps_of(Expr panel) {
     const RightOperand filters{
         1, {channels_, 3, 3}, stage_.domain[1], [&](Expr, const Exprs& k, Expr filter) {
           return Access{node_.inputs[1], concatenated({filter}, k)};
         }};
-    const PanelRun taps = Panels(lowering_, filters, tile_, 1).supply(panel, 1, panel);
+    return Panels(lowering_, filters, tile_, 1).supply(panel, 1, panel);
+  }
+
+  void transform_filters(const PanelRun& taps, const PanelRun& transformed) {
     const int64_t width = tile_.columns();
     code_.loop("k", channels_, [&](Expr channel) {
       code_.vector_loop("c", width, tile_.lanes, [&](Expr column) {
@@ -172,33 +181,49 @@ class Winograd {
     return values;
   }
 
+  /// Which of the output's rows (axis 0) or columns (axis 1) the tile at `corner` has.
+  [[nodiscard]] Piece outputs_of(const Exprs& corner, size_t axis) const {
+    return {stage_.domain[axis + 2], transform_.side(), corner[axis + 1]};
+  }
+
+  /// Whether `count` of a tile's rows (axis 0) or columns (axis 1), from `first` on, lie outside the padding.
+  [[nodiscard]] Expr is_inside(const Exprs& corner, size_t axis, Expr first, int64_t count = 1) const {
+    const Expr start = source(corner, axis, first);
+    return start >= 0 && start + count <= lowering_.graph.shape(node_.inputs[0])[axis + 2];
+  }
+
+  [[nodiscard]] Expr source(const Exprs& corner, size_t axis, Expr offset) const {
+    return node_.as<primitive::Conv>()->window[axis].source(corner[axis + 1] * transform_.side(), offset);
+  }
+
+  /// An element of a tile's input. `is_whole` promises that it is not in the padding.
+  Expr input_at(const Exprs& corner, Expr channel, Expr y, Expr x, bool is_whole) {
+    const Expr inside = is_whole ? true : is_inside(corner, 0, y) && is_inside(corner, 1, x);
+    const Exprs indices{corner[0], channel, source(corner, 0, y), source(corner, 1, x)};
+    const Expr element = predicated(cast(factor_type_, lowering_.read({node_.inputs[0], indices})), inside);
+    return element.is(Op::load) ? element
+                                : select(inside, element, cast(factor_type_, padding_of(lowering_, node_)));
+  }
+
   void transform_input(Expr tile, const Exprs& corner) {
     const auto lanes = static_cast<int>(tile_.lanes * per_word_);
-    const Expr padding = cast(factor_type_, padding_of(lowering_, node_));
-    const Window& window = node_.as<primitive::Conv>()->window;
-    const Shape& input = lowering_.graph.shape(node_.inputs[0]);
-    const Expr top = corner[1] * transform_.side() - window[0].pad_before;
-    const Expr left = corner[2] * transform_.side() - window[1].pad_before;
     const Buffer half = code_.buffer("half", factor_type_, size_ * size_ * channels_, Scope::scratch);
     const auto transform_column = [&](Expr x, bool is_whole) {
       code_.vector_loop("c", channels_, lanes, [&](Expr channel) {
-        const Exprs values = transform_.of_input(line_of([&](int64_t y) {
-          const Expr inside =
-              is_whole ? true : top + y >= 0 && top + y < input[2] && left + x >= 0 && left + x < input[3];
-          const Expr element =
-              cast(factor_type_, lowering_.read({node_.inputs[0], {corner[0], channel, top + y, left + x}}));
-          return element.is(Op::load) ? predicated(element, inside)
-                                      : select(inside, predicated(element, inside), padding);
-        }));
+        const Exprs column = line_of([&](int64_t y) { return input_at(corner, channel, y, x, is_whole); });
+        if (guard_) guard_->measure(channel, column);
+        const Exprs values = transform_.of_input(column);
         for (int64_t y = 0; y < size_; ++y) {
           code_.store(half[(y * size_ + x) * channels_ + channel], values[y]);
         }
       });
     };
     code_.loop("x", size_, [&](Expr x) {
+      if (guard_) guard_->begin_column();
       code_.branch(
-          top >= 0 && top + size_ <= input[2] && left + x >= 0 && left + x < input[3],
-          [&] { transform_column(x, true); }, [&] { transform_column(x, false); });
+          is_inside(corner, 0, 0, size_) && is_inside(corner, 1, x), [&] { transform_column(x, true); },
+          [&] { transform_column(x, false); });
+      if (guard_) guard_->end_column(x);
     });
     code_.loop("y", size_, [&](Expr y) {
       code_.vector_loop("c", channels_, lanes, [&](Expr channel) {
@@ -209,14 +234,36 @@ class Winograd {
         }
       });
     });
+    if (!guard_) return;
+    code_.store(is_uneven_[tile],
+                guard_->is_uneven(outputs_of(corner, 0).length(), outputs_of(corner, 1).length()));
   }
 
-  /// The tile's products lie from `start` on.
-  void transform_output(Expr start, const Exprs& corner, Expr panel) {
+  /// Fills `sums`, which is [y][x][column], for the `slot`-th panel of `taps`.
+  void sum_plainly(const Exprs& corner, PanelRun taps, Expr slot, const Buffer& sums) {
+    const int64_t side = transform_.side();
+    const Buffer patch = code_.buffer("patch", DType::float32, size_ * size_ * channels_, Scope::scratch);
+    code_.loops("i", {size_, size_}, [&](const Exprs& i) {
+      code_.vector_loop("c", channels_, tile_.lanes, [&](Expr channel) {
+        code_.store(patch[(i[0] * size_ + i[1]) * channels_ + channel],
+                    input_at(corner, channel, i[0], i[1], false));
+      });
+    });
+    taps.first = taps.first + slot;
+    Product product{.tile = tile_, .rows = {side * side, side * side}, .is_row_by_row = true, .right = taps};
+    product.tile.rows = std::bit_floor(static_cast<unsigned>(std::min(tile_.rows, 4)));  // one height for all
+    product.left = [&](Expr pixel, Expr, const Exprs& k) {
+      return patch[((pixel / side + k[1]) * size_ + pixel % side + k[2]) * channels_ + k[0]];
+    };
+    product.destination = [&](Expr pixel, Expr) { return sums[pixel * tile_.columns()]; };
+    emit_product(code_, product);
+  }
+
+  /// The same from the tile's products, which lie from `start` on.
+  void transform_output(Expr start, const Exprs& corner, const Buffer& sums) {
     const int64_t side = transform_.side();
     const int64_t width = tile_.columns();
     const Buffer half = code_.buffer("half", sum_type_, side * size_ * width, Scope::local);
-    const Buffer line = code_.buffer("line", sum_type_, side * width, Scope::local);
     const int lanes = tile_.lanes * (tile_.vectors % 2 == 0 ? 2 : 1);
     code_.loop("x", size_, [&](Expr x) {
       code_.vector_loop("c", width, lanes, [&](Expr column) {
@@ -225,20 +272,24 @@ class Winograd {
         for (int64_t y = 0; y < side; ++y) code_.store(half[(y * size_ + x) * width + column], values[y]);
       });
     });
-    const Piece rows{stage_.domain[2], side, corner[1]};
-    const Piece columns{stage_.domain[3], side, corner[2]};
-    code_.loop("y", rows.length(), [&](Expr y) {
+    code_.loop("y", outputs_of(corner, 0).length(), [&](Expr y) {
       code_.vector_loop("c", width, lanes, [&](Expr column) {
         const Exprs values = transform_.of_products(
             line_of([&](int64_t x) { return half[(y * size_ + x) * width + column]; }));
-        for (int64_t x = 0; x < side; ++x) code_.store(line[x * width + column], values[x]);
+        for (int64_t x = 0; x < side; ++x) code_.store(sums[(y * side + x) * width + column], values[x]);
       });
-      code_.loop("x", columns.length(), [&](Expr x) {
-        for_each_column(code_, tile_, panel, stage_.domain[1], [&](Expr column) {
-          emit_epilogue(lowering_, stage_,
-                        {corner[0], panel * width + column, rows.start() + y, columns.start() + x},
-                        transform_.true_sum(line[x * width + column]));
-        });
+    });
+  }
+
+  void finish(const Exprs& corner, Expr panel, const Buffer& sums) {
+    const int64_t width = tile_.columns();
+    const Piece rows = outputs_of(corner, 0);
+    const Piece columns = outputs_of(corner, 1);
+    code_.loops("i", {rows.length(), columns.length()}, [&](const Exprs& i) {
+      for_each_column(code_, tile_, panel, stage_.domain[1], [&](Expr column) {
+        emit_epilogue(lowering_, stage_,
+                      {corner[0], panel * width + column, rows.start() + i[0], columns.start() + i[1]},
+                      transform_.true_sum(sums[(i[0] * transform_.side() + i[1]) * width + column]));
       });
     });
   }
@@ -256,6 +307,8 @@ class Winograd {
   int64_t channels_;
   int64_t tile_stride_;
   Shape tile_grid_;
+  std::optional<TileGuard> guard_;  ///< for floats
+  Buffer is_uneven_;                ///< [tile]
   Tile tile_;
   int64_t joint_ = 1;  ///< panels of filters that take turns at one point's inputs, while those are in cache
   Buffer inputs_;      ///< [point][tile][channel]
@@ -264,43 +317,53 @@ class Winograd {
   int64_t product_stride_ = 0;
 };
 
+/// The side of the output tiles, up to `largest`, or 0 for the direct method.
+int tuned_side(Choices& choices, int largest, int usual) {
+  std::vector<int64_t> sides;
+  for (int side = 0; side <= largest; side += 2) sides.push_back(side);
+  return static_cast<int>(choices.number("winograd_side", usual, sides, Shapes::weights));
+}
+
 }  // namespace
 
-int winograd_side(Lowering& lowering, const Stage& stage) {
-  const primitive::Conv& conv = *stage.root().as<primitive::Conv>();
+bool emit_winograd(Lowering& lowering, const Stage& stage) {
+  const Node& node = stage.root();
+  const primitive::Conv& conv = *node.as<primitive::Conv>();
   const auto is_plain = [](const WindowAxis& axis) {
     return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
   };
-  if (conv.groups != 1 || conv.window.size() != 2 || !std::ranges::all_of(conv.window, is_plain)) return 0;
-  const auto filters = filters_of(lowering, stage.root());
-  if (!filters && !has_narrow_filters(lowering, stage.root())) return 0;
-  const Shape& output = stage.domain;
-  const int64_t images = output[0].as_integer().value_or(1);
-  const int64_t height = estimate(output[2]);
-  const int64_t width = estimate(output[3]);
-  const auto side_up_to = [&](int largest, int usual) {
-    std::vector<int64_t> sides;
-    for (int side = 0; side <= largest; side += 2) sides.push_back(side);
-    return static_cast<int>(lowering.choices.number("winograd_side", usual, sides, Shapes::weights));
-  };
-  if (!is_integer_product(stage.root())) {
-    const Expr channels = lowering.graph.shape(stage.root().inputs[1])[1];
-    return side_up_to(4, choose_winograd_side(lowering.target, images, height, width, estimate(channels),
-                                              estimate(output[1]), filters.has_value()));
-  }
-  if (!filters || !is_signed(filters->tensor.dtype()) || lowering.target.arch != "x86_64") return 0;
-  const int64_t largest = largest_sum(*filters);
-  int side = 4;
-  while (side > 0 && largest >= WinogradTransform(side, true).sum_limit()) side -= 2;
-  return side_up_to(side, choose_integer_winograd_side(lowering.target, images, height, width,
-                                                       filters->sizes[1], filters->sizes[0], side));
-}
+  if (conv.groups != 1 || conv.window.size() != 2 || !std::ranges::all_of(conv.window, is_plain))
+    return false;
+  const Target& target = lowering.target;
+  const int64_t images = stage.domain[0].as_integer().value_or(1);
+  const int64_t height = estimate(stage.domain[2]);
+  const int64_t width = estimate(stage.domain[3]);
+  const auto ready = filters_of(lowering, node);
 
-void emit_winograd(Lowering& lowering, const Stage& stage, int side) {
+  int side = 4;
+  std::optional<TileGuard> guard;
+  if (is_integer_product(node)) {
+    if (!ready || !is_signed(ready->tensor.dtype()) || target.arch != "x86_64") return false;
+    const int64_t largest = largest_sum(*ready);
+    while (side > 0 && largest >= WinogradTransform(side, true).sum_limit()) side -= 2;
+    side = tuned_side(
+        lowering.choices, side,
+        choose_integer_winograd_side(target, images, height, width, ready->sizes[1], ready->sizes[0], side));
+  } else {
+    const auto filters = as_real_constant(lowering, node.inputs[1]);
+    const auto factors = filters ? channel_factors(*filters) : std::nullopt;
+    if (!factors) return false;
+    side = tuned_side(lowering.choices, side,
+                      choose_winograd_side(target, images, height, width, filters->sizes[1],
+                                           filters->sizes[0], ready.has_value()));
+    if (side != 0) guard.emplace(lowering, filters->key(), *factors, side, target.lanes);
+  }
+  if (side == 0) return false;
+
   lowering.needed_share = (side + 2) * (side + 2) / (9.0 * side * side);
-  if (is_integer_product(stage.root()))
-    lowering.needed_share *= share_of_multiplications(lowering.target, DotForm::pairs);
-  Winograd(lowering, stage, side).emit();
+  if (!guard) lowering.needed_share *= share_of_multiplications(target, DotForm::pairs);
+  Winograd(lowering, stage, side, std::move(guard)).emit();
+  return true;
 }
 
 }  // namespace ingot

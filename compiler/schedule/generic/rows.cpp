@@ -1,6 +1,9 @@
 #include "compiler/schedule/generic/rows.hpp"
 
 #include <algorithm>
+#include <map>
+
+#include "compiler/loop/long_sums.hpp"
 
 namespace ingot {
 
@@ -18,12 +21,19 @@ RowLoop one_thread_loop(Code& code, const Shape& extents, int lanes) {
       return code.buffer("row", dtype, element_count(extents), Scope::scratch);
     };
   }
-  loop.for_each = [&code, extents, lanes](const RowLoop::Visit& visit) {
-    code.loops("r", part_of(extents, 0, extents.size() - 1), [&](const Exprs& outer) {
-      code.vector_loop("r", extents.back(), lanes, [&](Expr inner) {
-        const Exprs indices = concatenated(outer, {inner});
-        visit(indices, flatten(indices, extents));
-      });
+  const Shape outer_extents = part_of(extents, 0, extents.size() - 1);
+  loop.terms = element_count(outer_extents) * ceil_div(extents.back(), lanes);
+  loop.for_each = [=, &code](const RowLoop::Visit& visit, const Code::Body& after_block) {
+    code.loops("r", outer_extents, [&](const Exprs& outer) {
+      const auto take = [&](Expr first, Expr length) {
+        code.vector_loop("r", length, lanes, [&](Expr inner) {
+          const Exprs indices = concatenated(outer, {first + inner});
+          visit(indices, flatten(indices, extents));
+        });
+        if (after_block) after_block();
+      };
+      after_block ? for_each_block(code, extents.back(), terms_per_block * lanes, take)
+                  : take(0, extents.back());
     });
   };
   return loop;
@@ -89,14 +99,20 @@ void Rows::emit_pass(int pass, const Exprs& row, Point& per_row, const Link& sou
                      const Link& destination) const {
   Code& code = lowering_.code;
   std::unordered_map<const Member*, Expr> totals;
+  std::map<const Member*, Expr> carried;  // by the long sums, whose totals are those of a block
   for (const Step& step : steps_) {
     const auto* reduce = step.member->node->as<primitive::Reduce>();
     if (step.pass != pass || reduce == nullptr) continue;
-    totals[step.member] = code.let(
-        "total", splat(identity_of(reduce->combiner, step.member->node->definition.dtype()), loop_.lanes));
+    const DType dtype = step.member->node->definition.dtype();
+    const Expr identity = splat(identity_of(reduce->combiner, dtype), loop_.lanes);
+    totals[step.member] = code.let("total", identity);
+    if (is_long_sum(reduce->combiner, dtype, loop_.terms)) carried[step.member] = code.let("total", identity);
   }
+  const Code::Body carry_all = [&] {
+    for (const auto& [member, total] : carried) carry(code, totals.at(member), total);
+  };
 
-  loop_.for_each([&](const Exprs& loop_indices, Expr slot) {
+  const RowLoop::Visit visit = [&](const Exprs& loop_indices, Expr slot) {
     const Exprs indices = along_.locate(loop_indices, row);
 
     Lowering::Known known = per_row.known();
@@ -119,7 +135,9 @@ void Rows::emit_pass(int pass, const Exprs& row, Point& per_row, const Link& sou
         if (step.kept) code.store((*step.kept)[slot], point.known().at(node.output()));
       }
     }
-  });
+  };
+  loop_.for_each(visit, carried.empty() ? nullptr : carry_all);
+  for (const auto& [member, total] : carried) totals.at(member) = totals.at(member) + total;
 
   for (const Step& step : steps_) {
     if (!totals.contains(step.member)) continue;

@@ -13,7 +13,9 @@ struct RowLoop {
   using Visit = std::function<void(const Exprs& indices, Expr slot)>;
 
   int lanes = 1;
-  std::function<void(const Visit&)> for_each;
+  Expr terms;  ///< that each lane of each thread takes
+  /// If `after_block` is set, it runs after every `terms_per_block` of those or fewer.
+  std::function<void(const Visit&, const Code::Body& after_block)> for_each;
   /// The row's total, from what this thread's lanes have gathered.
   std::function<Expr(Op combiner, Expr partial)> combine;
   /// Room for this thread's elements from one pass to the next. Empty if they are to be computed again.

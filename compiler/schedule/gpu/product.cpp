@@ -8,12 +8,17 @@
 
 #include <algorithm>
 
+#include "compiler/loop/long_sums.hpp"
 #include "compiler/schedule/gpu/grid.hpp"
 #include "compiler/schedule/gpu/tile_sums.hpp"
 #include "compiler/schedule/point.hpp"
 
 namespace ingot::gpu {
 namespace {
+
+// A deep product is summed in blocks, which takes a second set of sums.
+constexpr int64_t deepest_plain_sum = 8192;
+constexpr int64_t depth_per_block = 256;
 
 class ProductBlock {
  public:
@@ -77,6 +82,7 @@ class ProductBlock {
     const int64_t lead = tile_.stages - 1;
     const int64_t stage_elements = left.elements() + right.elements();
     const Expr steps = ceil_div(depth_, tile_.depth);
+    const Exprs totals = depth_->bounds.high > deepest_plain_sum ? zeros(sums.sums().size()) : Exprs();
     code_.loop("step", steps + lead, [&](Expr step) {
       const Expr filled = code_.let_index("filled", step % tile_.stages, tile_.stages) * stage_elements;
       const Expr read = code_.let_index("read", (step + 1) % tile_.stages, tile_.stages) * stage_elements;
@@ -90,10 +96,23 @@ class ProductBlock {
       std::vector<Code::Body> stores;
       for (const TileLoader& loader : fetchers) stores.push_back(loader.fetch(step * tile_.depth, filled));
       code_.branch(step >= lead, [&] { sums.add_product(left.moved(read), right.moved(read)); });
+      code_.branch(!totals.empty() && eq(step % ceil_div(depth_per_block, tile_.depth), 0), [&] {
+        for (size_t i = 0; i < totals.size(); ++i) carry(code_, sums.sums()[i].place, totals[i]);
+      });
       for (const Code::Body& store : stores) store();
       if (!copiers.empty()) code_.await(lead - 1);
       code_.barrier();
     });
+    for (size_t i = 0; i < totals.size(); ++i)
+      code_.store(sums.sums()[i].place, sums.sums()[i].place + totals[i]);
+  }
+
+  /// Places in the thread's own memory.
+  Exprs zeros(size_t count) {
+    const Buffer buffer = code_.buffer("totals", DType::float32, count, Scope::local);
+    Exprs places;
+    for (size_t i = 0; i < count; ++i) code_.store(places.emplace_back(buffer[i]), 0);
+    return places;
   }
 
   [[nodiscard]] int64_t band_rows() const { return tile_.rows() / tile_.bands; }

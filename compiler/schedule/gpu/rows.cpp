@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/loop/long_sums.hpp"
 #include "compiler/schedule/gpu/grid.hpp"
 #include "compiler/schedule/gpu/team.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
@@ -20,13 +21,13 @@ RowLoop team_loop(Code& code, const Teams& teams, int64_t width, const Shape& ex
   const bool is_short =
       rounds.is(Op::constant) && estimate(rounds) <= std::min<int64_t>(most_kept_elements / lanes, 8);
 
-  RowLoop loop{.lanes = lanes, .stores_results = has_row && eq(teams.member, 0)};
+  RowLoop loop{.lanes = lanes, .terms = rounds, .stores_results = has_row && eq(teams.member, 0)};
   loop.combine = [&teams](Op combiner, Expr partial) {
     return teams.combine(combiner, reduce_lanes(combiner, partial));
   };
   if (is_short)
     loop.keep = [&code](DType dtype) { return code.buffer("row", dtype, most_kept_elements, Scope::local); };
-  loop.for_each = [=, &code, &teams](const RowLoop::Visit& visit) {
+  loop.for_each = [=, &code, &teams](const RowLoop::Visit& visit, const Code::Body& after_block) {
     const auto take = [&](Expr round) {
       const Expr number = round * width + teams.member;
       code.branch(has_row && number < vectors, [&] {
@@ -36,6 +37,12 @@ RowLoop team_loop(Code& code, const Teams& teams, int64_t width, const Shape& ex
         });
       });
     };
+    if (after_block) {
+      return for_each_block(code, rounds, terms_per_block, [&](Expr first, Expr length) {
+        code.loop("round", length, [&](Expr round) { take(first + round); });
+        after_block();
+      });
+    }
     if (!is_short) return code.loop("round", rounds, take);
     for (int64_t round = 0; round < estimate(rounds); ++round) take(round);
   };
