@@ -204,6 +204,19 @@ def test_long_sums_do_not_drift(is_free, target):
         np.testing.assert_allclose(outputs[output.name], wanted, 6e-6, err_msg=output.name)
 
 
+@pytest.mark.parametrize("queries", [1, 40])
+def test_attention_over_many_keys_does_not_drift(queries):
+    values = nearly_flat(1, 60_001, 8)
+    case = graph(
+        "t = Transpose<perm=[0, 2, 1]>(k)  s = MatMul(q, t)  p = Softmax(s)  y = MatMul(p, v)",
+        q=normal(1, queries, 8),
+        k=np.zeros_like(values),
+        v=values,
+    )
+    y = compile_case(case, "--target llvm").run(case.inputs)["y"]
+    np.testing.assert_allclose(y, np.broadcast_to(values.mean(1, np.float64), y.shape), 6e-6)
+
+
 @on_each_target
 def test_a_long_sum_keeps_its_infinity(target):
     x = normal(3, 40_000)

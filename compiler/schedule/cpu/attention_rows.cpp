@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "compiler/expr/polynomial.hpp"
+#include "compiler/loop/long_sums.hpp"
 #include "compiler/schedule/point.hpp"
 
 namespace ingot {
@@ -99,15 +100,23 @@ void AttentionRows::emit(Expr task, const Place& score,
 
 /// As many keys at once as there are registers for, and then the rest one by one. Those at once lie far
 /// apart: memory serves several streams much faster than one, and faster than with prefetches.
-void AttentionRows::for_each_set_of_keys(const std::function<void(const Exprs&)>& visit) const {
+void AttentionRows::for_each_set_of_keys(const std::function<void(const Exprs&)>& visit,
+                                         const Code::Body& after_block) const {
+  constexpr int64_t keys_per_block = 256;
   constexpr int64_t most_streams = 4;
   const int64_t streams = std::min(most_sums(lowering_.target) / heads_, most_streams);
   const Expr keys = scores_.columns;
-  code_.loop("keys", keys / streams, [&](Expr step) {
-    Exprs indices;
-    for (int64_t stream = 0; stream < streams; ++stream) indices.push_back(keys / streams * stream + step);
-    visit(indices);
-  });
+  const auto take = [&](Expr first, Expr length) {
+    code_.loop("keys", length, [&](Expr step) {
+      Exprs indices;
+      for (int64_t stream = 0; stream < streams; ++stream)
+        indices.push_back(keys / streams * stream + first + step);
+      visit(indices);
+    });
+    if (after_block) after_block();
+  };
+  after_block ? for_each_block(code_, keys / streams, keys_per_block / streams, take)
+              : take(0, keys / streams);
   code_.loop("key", keys % streams, [&](Expr key) { visit({keys / streams * streams + key}); });
 }
 
@@ -142,8 +151,10 @@ void AttentionRows::emit_mix(Expr first_head, Expr query, const Place& weight) c
   const int lanes = lowering_.target.lanes;
   const Expr width = mix_.columns;
   const Buffer sums = code_.buffer("mixed", DType::float32, heads_ * width, Scope::scratch);
-  code_.vector_loop("i", heads_ * width, lanes, [&](Expr i) { code_.store(sums[i], 0); });
-  for_each_set_of_keys([&](const Exprs& keys) {
+  const Buffer carried = code_.buffer("carried", DType::float32, heads_ * width, Scope::scratch);
+  for (const Buffer& buffer : {sums, carried})
+    code_.vector_loop("i", heads_ * width, lanes, [&](Expr i) { code_.store(buffer[i], 0); });
+  const auto add = [&](const Exprs& keys) {
     Exprs weights;
     for (const Expr key : keys) {
       for (int64_t row = 0; row < heads_; ++row) weights.push_back(code_.let("weight", weight(row, key)));
@@ -157,11 +168,14 @@ void AttentionRows::emit_mix(Expr first_head, Expr query, const Place& weight) c
       }
       for (int64_t row = 0; row < heads_; ++row) code_.store(sums[row * width + column], totals[row]);
     });
+  };
+  for_each_set_of_keys(add, [&] {
+    code_.vector_loop("i", heads_ * width, lanes, [&](Expr i) { carry(code_, sums[i], carried[i]); });
   });
   code_.loop("row", heads_, [&](Expr row) {
     code_.vector_loop("column", width, lanes, [&](Expr column) {
       emit_epilogue(lowering_, group_.stages[2], mix_.point(first_head + row, query, column),
-                    sums[row * width + column]);
+                    carried[row * width + column] + sums[row * width + column]);
     });
   });
 }

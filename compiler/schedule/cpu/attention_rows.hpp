@@ -33,7 +33,8 @@ class AttentionRows {
  private:
   [[nodiscard]] Expr key_element(Expr head, Expr key, Expr k) const;
   [[nodiscard]] Expr value_element(Expr head, Expr key, Expr column) const;
-  void for_each_set_of_keys(const std::function<void(const Exprs& keys)>& visit) const;
+  void for_each_set_of_keys(const std::function<void(const Exprs& keys)>& visit,
+                            const Code::Body& after_block = {}) const;
   void emit_scores(Expr first_head, Expr query, const Place& score) const;
   void emit_mix(Expr first_head, Expr query, const Place& weight) const;
 
