@@ -127,7 +127,7 @@ def assert_within_terms(y, x, matrix):
         wanted, terms = x.astype(np.float64) @ matrix, np.abs(x.astype(np.float64)) @ np.abs(matrix)
     is_finite = np.isfinite(wanted)
     np.testing.assert_array_equal(y[~is_finite], wanted[~is_finite])
-    np.testing.assert_array_less(np.abs(y[is_finite] - wanted[is_finite]), 2e-5 * terms[is_finite] + 1e-44)
+    np.testing.assert_array_less(np.abs(y[is_finite] - wanted[is_finite]), 6e-6 * terms[is_finite] + 1e-44)
 
 
 @on_each_target

@@ -22,9 +22,11 @@ constexpr double digit_base = 2 * INT8_MAX;
 
 int64_t segment_length(const primitive::Unpack& format) { return std::gcd(format.block, packed_padding); }
 
-/// Digits err by about 2^-19 of the row's largest element times a scale. A sum that is trusted is at least
-/// this share of that product.
-constexpr double least_trusted_share = 1.0 / 32;
+/// Digits err by about 2^-20 of the row's largest element times a scale, so a sum is trusted from some share
+/// of that product on. The more that element dominates its row, the fewer other terms the error has to hide
+/// in.
+Expr least_trusted_share(Expr dominance) { return clamp(dominance * dominance, 1.0 / 64, 1.0 / 4); }
+
 /// The steps of a row whose largest element is smaller would be subnormal.
 constexpr double least_element = 0x1p-100;
 constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -95,25 +97,29 @@ void PackedSums::stage_left(const Piece& rows, Expr key) {
 void PackedSums::stage_bytes(Expr row, const Buffer& line) {
   const auto length = static_cast<int>(length_);
   const Expr row_bits = code_.let("largest", cast(DType::int32, 0));
+  const Expr magnitudes = code_.let("magnitudes", splat(cast(DType::float32, 0), length));
   code_.loop("segment", segments_, [&](Expr segment) {
     const Expr slot = row * segments_ + segment;
     const Expr values = code_.let("a", line[ramp(segment * length_, 1, length)]);
     // Magnitudes are in the order of their bits, with NaN on top.
     const Expr bits = code_.let("bits", reduce_lanes(Op::max, bitcast(DType::int32, abs(values))));
     code_.assign(row_bits, max(row_bits, bits));
+    code_.assign(magnitudes, magnitudes + abs(values));
     const Expr step = code_.let("step", bitcast(DType::float32, bits) / INT8_MAX);
     Expr rest = code_.let("rest", values * (1 / max(step, std::numeric_limits<float>::min())));
-    const Expr whole = code_.let("whole", digits_ == 1 ? round(rest) : rest);
+    Expr total = cast(DType::float32, 0);  // of what the digits stand for, so that a zero weight cancels them
     for (int digit = 0; digit < digits_; ++digit) {
       code_.store(left_[ramp((slot * digits_ + digit) * length_, 1, length)], cast(DType::int8, round(rest)));
+      total = total + round(rest) * std::pow(digit_base, -digit);
       rest = (rest - round(rest)) * digit_base;
     }
     code_.store(steps_[slot], step);
-    code_.store(offsets_[slot], reduce_lanes(Op::add, whole) * step * -common_zero_.value_or(1));
+    code_.store(offsets_[slot], reduce_lanes(Op::add, total) * step * -common_zero_.value_or(1));
   });
-  // A model that allows int8 activations allows their error too.
   const Expr largest = bitcast(DType::float32, row_bits);
-  const Expr usual = digits_ == 1 ? cast(DType::float32, 0) : largest * least_trusted_share;
+  const Expr dominance = largest / max(reduce_lanes(Op::add, magnitudes), least_element);
+  // A model that allows int8 activations allows their error too.
+  const Expr usual = digits_ == 1 ? cast(DType::float32, 0) : largest * least_trusted_share(dominance);
   code_.store(floors_[row], select(largest > 0 && largest < least_element, infinity, usual));
 }
 
