@@ -107,12 +107,25 @@ Expr approximate_erf(Expr x) {
       {1, 0.502076626, 0.11410936, 0.0149692697, 0.00116254238, 3.80917409e-05});
 }
 
+/// GELU's 1 + erf(x). The sum would cancel for a negative x, so this squares a fit to sqrt(erfc(|x|)).
+Expr approximate_one_plus_erf(Expr x) {
+  constexpr double limit = 4;  // where erfc is too small to change 1
+  const Expr a = min(abs(x), limit);
+  const Expr root = (limit - a) *
+                    polynomial(a, {0.25, -0.115869157, 0.00236215955, 0.00554971583, -0.000668588968}) /
+                    polynomial(a, {1, -0.149293631, 0.200356796, 0.0101946257, 0.00301374006, 0.00509778364});
+  return select(x < 0, root * root, 2 - root * root);
+}
+
 }  // namespace
 
 Rewriter approximating_functions() {
   return Rewriter([](Expr expr, Rewriter& rewrite) -> std::optional<Expr> {
     if (expr.dtype() != DType::float32) return std::nullopt;
     if (auto cheaper = approximate_bounded_exp(expr, rewrite)) return cheaper;
+    if (expr.is(Op::add) && is_number(expr[0], 1) && expr[1].is(Op::erf)) {
+      return approximate_one_plus_erf(rewrite(expr[1][0]));
+    }
     switch (expr->op) {
       case Op::exp: return approximate_exp(rewrite(expr[0]));
       case Op::log: return approximate_log(rewrite(expr[0]));

@@ -1,9 +1,22 @@
 """Arithmetic and activations where they are easy to get wrong: signs, wide integers, NaN and old opsets."""
 
+import math
+
 import numpy as np
 import pytest
 
-from harness import booleans, check, check_against, constant, integers, normal, op, together, uniform
+from harness import (
+    booleans,
+    check,
+    check_against,
+    compile_case,
+    constant,
+    integers,
+    normal,
+    op,
+    together,
+    uniform,
+)
 
 INTEGERS = [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64]
 SPECIALS = np.resize(np.float32([np.nan, np.inf, -np.inf, 0.0, -0.0, 1.5, -1.5]), 37)
@@ -215,3 +228,12 @@ def test_half_precision_rounds_once_for_each_node():
         (op("Where", a > 0, a, b), np.where(a > 0, a, b)),
     ]
     check_against(pairs, tolerance=0, bind=True, free=[5])
+
+
+def test_gelu_keeps_its_negative_tail():
+    x = np.float32([*np.linspace(-7, 7, 20001), np.nan, np.inf, -1e30, 1e30])
+    exact = np.array([0.5 * value * math.erfc(-value / math.sqrt(2)) for value in x.tolist()])
+    y = compile_case(op("Gelu", x)).run({"x0": x})["y0"]
+    np.testing.assert_array_equal(y[-4:], np.float32(exact[-4:]))
+    assert np.all(abs(y[:-4] - exact[:-4]) <= 4e-7 * abs(x[:-4]))
+    np.testing.assert_allclose(y[x > -4.1], exact[x > -4.1], rtol=5e-4)
