@@ -60,6 +60,12 @@ void add_matches(Graph& graph, std::string_view pattern) {
   }
 }
 
+/// The node that gives `value`, if any.
+const Node* node_of(const Graph& graph, ValueId value) {
+  const auto node = std::ranges::find(graph.nodes, std::vector{value}, &Node::outputs);
+  return node != graph.nodes.end() ? &*node : nullptr;
+}
+
 void require_continuation(const Graph& graph, const Port& past, const Node* node, int uses_of_past) {
   const auto* concat = node != nullptr && node->inputs.size() == 2 ? node->as<primitive::Concat>() : nullptr;
   const bool adds = concat != nullptr || (node != nullptr && node->is<primitive::Update>());
@@ -140,47 +146,108 @@ void write_entries(Code& code, const Result& memory, const Writing& writing, Exp
   code.loop("sample", across[0], [&](Expr sample) { write_sample({sample}, writing.start(sample)); });
 }
 
+/// A cache that keeps only its latest entries has them added first, and is then written over itself from a
+/// start that is not positive.
+bool is_eviction(const Node& node) {
+  const auto* update = node.as<primitive::Update>();
+  return update != nullptr && update->cleared_to != 0 && node.inputs[0] == node.inputs[1];
+}
+
+/// Copies the cache and its new entries to `visible`, and from there back those that are new or have moved.
+/// A task takes whole rows on a CPU, and one element of each on a GPU.
+void write_and_evict(Code& code, const Result& memory, const Result& visible, const Writing& writing,
+                     Value shifts, Expr length, bool is_for_gpu) {
+  constexpr int lanes = 8;
+  const int64_t axis = writing.where.axis;
+  const Shape row = part_of(visible.shape, axis + 1);
+  const Shape grid = concatenated(part_of(visible.shape, 0, axis), {is_for_gpu ? element_count(row) : 1});
+  const Exprs task = unflatten(code.tasks(element_count(grid)), grid);
+  const auto at = [&](Expr position, Expr element) {
+    return concatenated(concatenated(part_of(task, 0, axis), {position}), unflatten(element, row));
+  };
+  const auto for_rows = [&](Expr begin, Expr end, const std::function<void(Expr, Expr)>& visit) {
+    code.loop("row", end - begin, [&](Expr offset) {
+      if (is_for_gpu) return visit(begin + offset, task.back());
+      code.vector_loop("i", element_count(row), lanes, [&](Expr element) { visit(begin + offset, element); });
+    });
+  };
+  const Expr rows = visible.shape[axis];
+  const Expr start = code.let("start", clamp(writing.start(task[0]), 0, min(length, rows)));
+  const Expr end = code.let("end", min(start + writing.entries.dim(axis), rows));
+  const Expr evicted = code.let("evicted", clamp(-cast(DType::index, shifts(task[0])), 0, end));
+  for_rows(0, start, [&](Expr r, Expr i) { code.store(visible(at(r, i)), memory(at(r, i))); });
+  for_rows(start, end,
+           [&](Expr r, Expr i) { code.store(visible(at(r, i)), writing.entries(at(r - start, i))); });
+  for_rows(end, rows, [&](Expr r, Expr i) { code.store(visible(at(r, i)), 0); });
+  for_rows(select(evicted > 0, 0, start), min(end - evicted, length),
+           [&](Expr r, Expr i) { code.store(memory(at(r, i)), visible(at(r + evicted, i))); });
+}
+
+/// The routine that takes the place of `node`, and of any `eviction` after it. It gives the cache's memory,
+/// and with an eviction also what `node` gave.
+Values add_writer(Builder& builder, Cache& cache, const Node& node, const Node* eviction, bool is_for_gpu) {
+  const Writing writing = writing_of(builder, node);
+  const TensorType added = builder.graph()[node.output()].type;
+  TensorType type = eviction != nullptr ? builder.graph()[eviction->output()].type : added;
+  cache.axis = writing.where.axis;
+  cache.length = type.shape[cache.axis];
+  cache.spare = builder.fresh_size();
+
+  // Not `routine`, which might name the size in a step that runs before `spare` is set.
+  type.shape[cache.axis] = cache.length + cache.spare;
+  Code code;
+  const auto result = [&](std::string_view name, const TensorType& of) {
+    return Result{code.buffer(name, of.dtype, element_count(of.shape), Scope::output), of.shape};
+  };
+  const Result memory = result("cache", type);
+  if (eviction == nullptr) {
+    write_entries(code, memory, writing, cache.length, is_for_gpu);
+    return builder.add_routine(code.finish("routine"), {type});
+  }
+  const Value shifts(builder, eviction->inputs[2]);
+  write_and_evict(code, memory, result("visible", added), writing, shifts, cache.length, is_for_gpu);
+  return builder.add_routine(code.finish("routine"), {type, added});
+}
+
 }  // namespace
 
 Changes bind_caches(Graph& graph, const std::vector<std::string>& patterns, bool is_for_gpu) {
   for (const std::string& pattern : patterns) add_matches(graph, pattern);
   Changes changes = remove_dead_nodes(graph);
   const std::vector<int> uses = count_uses(graph);
-  std::map<ValueId, Cache*> caches;
+  std::map<ValueId, Cache*> caches;   // by the value that has the new entries added
+  std::map<ValueId, Node> evictions;  // by the same
   for (Cache& cache : graph.caches) {
     const Port& past = graph.inputs[cache.input];
     const Port& present = graph.outputs[cache.output];
-    const auto node = std::ranges::find(graph.nodes, std::vector{present.value}, &Node::outputs);
+    const Node* node = node_of(graph, present.value);
+    if (node != nullptr && is_eviction(*node)) {
+      evictions.emplace(node->inputs[0], *node);
+      node = node_of(graph, node->inputs[0]);
+    }
     try {
-      require_continuation(graph, past, node != graph.nodes.end() ? &*node : nullptr, uses[past.value]);
+      require_continuation(graph, past, node, uses[past.value]);
     } catch (const Error& error) {
       throw error.within(
           fmt::format("cannot bind output {} to input {}", in_quotes(present.name), in_quotes(past.name)));
     }
-    caches.emplace(present.value, &cache);
+    caches.emplace(node->output(), &cache);
   }
 
-  std::map<size_t, ValueId> memories;  // by the output's position
+  std::map<size_t, ValueId> memories;   // by the output's position
+  std::map<ValueId, ValueId> presents;  // what takes the place of each eviction
   rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<ValueId> {
-    const auto found = node.outputs.empty() ? caches.end() : caches.find(node.output());
-    if (found == caches.end()) return std::nullopt;
-    Cache& cache = *found->second;
-    const Writing writing = writing_of(builder, node);
-    const TensorType present = graph[node.output()].type;
-    cache.axis = writing.where.axis;
-    cache.length = present.shape[cache.axis];
-    cache.spare = builder.fresh_size();
-
-    // Not `routine`, which might name the size in a step that runs before `spare` is set.
-    TensorType type = present;
-    type.shape[cache.axis] = cache.length + cache.spare;
-    Code code;
-    const Result result{code.buffer("cache", type.dtype, element_count(type.shape), Scope::output),
-                        type.shape};
-    write_entries(code, result, writing, cache.length, is_for_gpu);
-    const Value memory = builder.add_routine(code.finish("routine"), {type})[0];
-    memories[cache.output] = memory.id();
-    return slice(memory, cache.axis, 0, cache.length).id();
+    if (node.outputs.empty()) return std::nullopt;
+    if (presents.contains(node.output())) return presents.at(node.output());
+    if (!caches.contains(node.output())) return std::nullopt;
+    Cache& cache = *caches.at(node.output());
+    const Node* eviction = evictions.contains(node.output()) ? &evictions.at(node.output()) : nullptr;
+    const Values results = add_writer(builder, cache, node, eviction, is_for_gpu);
+    memories[cache.output] = results[0].id();
+    const ValueId present = slice(results[0], cache.axis, 0, cache.length).id();
+    if (eviction == nullptr) return present;
+    presents[eviction->output()] = present;
+    return results[1].id();
   });
   for (const auto& [output, memory] : memories) graph.outputs[output].value = memory;
   return changes;
