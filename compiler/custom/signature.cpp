@@ -32,7 +32,7 @@ class SignatureParser {
                             counted(node_->inputs.size(), "input"), signature_.inputs.size()));
     }
     for (const auto& [key, value] : node_->attributes) {
-      if (!taken_.contains(key))
+      if (std::ranges::count(signature_.attributes, key, &std::pair<std::string, Attribute>::first) == 0)
         name.fail(fmt::format("the node has the attribute {}, which its operator does not declare",
                               in_quotes(key)));
     }

@@ -24,16 +24,24 @@ Datum Environment::operator[](const std::string& name) const {
   for (const Environment* place = this; place != nullptr; place = place->outer_) {
     if (const auto found = place->data_.find(name); found != place->data_.end()) return found->second;
   }
-  throw Error(fmt::format("nothing in the graph gives the tensor {}", in_quotes(name)),
-              "the model is malformed; export it again");
+  refuse_malformed(fmt::format("nothing in the graph gives the tensor {}", in_quotes(name)));
 }
 
 NodeAttributes Environment::attributes_of(const onnx::NodeProto& node) const {
   NodeAttributes attributes;
+  std::set<std::string_view> names;
   for (const onnx::AttributeProto& attribute : node.attribute()) {
+    if (attribute.name().starts_with("__")) continue;  // ONNX leaves these to tools, for notes of their own
+    if (!names.insert(attribute.name()).second) {
+      refuse_malformed(fmt::format("the attribute {} is given twice", in_quotes(attribute.name())));
+    }
     if (attribute.ref_attr_name().empty()) {
       attributes.push_back({attribute.name(), &attribute, this});
       continue;
+    }
+    if (!invocation_.declared.contains(attribute.ref_attr_name())) {
+      refuse_malformed(fmt::format("the attribute {} refers to {}, which no enclosing function declares",
+                                   in_quotes(attribute.name()), in_quotes(attribute.ref_attr_name())));
     }
     const auto given =
         std::ranges::find(invocation_.attributes, attribute.ref_attr_name(), &NodeAttribute::name);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -13,8 +14,9 @@ namespace ingot {
 /// What holds throughout the main graph, or throughout one call of a function.
 struct Invocation {
   const std::map<std::string, int64_t>& opsets;
-  NodeAttributes attributes;  ///< the call's, then the defaults
-  std::string prefix;         ///< of its nodes' names
+  NodeAttributes attributes;       ///< the call's, then the defaults
+  std::string prefix;              ///< of its nodes' names
+  std::set<std::string> declared;  ///< the attributes that its nodes may refer to
 };
 
 class Environment {

@@ -40,6 +40,28 @@ bool can_widen(Forms forms, const Data& data) try {
 
 }  // namespace
 
+GeneralNode::GeneralNode(OnnxNode node, Data data, GraphImporter& importer, LoopMemory& memory,
+                         const Sequel& sequel)
+    : OnnxNode(std::move(node)),
+      data_(std::move(data)),
+      importer_(importer),
+      memory_(memory),
+      sequel_(sequel) {
+  for (size_t position = 0; position < data_.size(); ++position) {
+    if (data_[position].kind != Datum::Kind::none) expect_read(position);
+  }
+}
+
+const Data& GeneralNode::data() const {
+  for (size_t position = 0; position < data_.size(); ++position) ignore_input(position);
+  return data_;
+}
+
+Datum GeneralNode::datum(size_t position) const {
+  ignore_input(position);
+  return position < data_.size() ? data_[position] : Datum();
+}
+
 Expr GeneralNode::size_in(const Datum& scalar, std::string_view what) const {
   const Value tensor = scalar.numbers();
   const Expr count = element_count(tensor.shape());
@@ -49,7 +71,13 @@ Expr GeneralNode::size_in(const Datum& scalar, std::string_view what) const {
 
 Tensor GeneralNode::any_tensor(std::string_view name) const {
   if (!has_attr(name)) refuse_missing(name);
-  return importer_.tensors().read(*attribute(name)->proto);
+  return importer_.tensors().read(*read_attribute(name)->proto);
+}
+
+void GeneralNode::ignore_type(std::string_view name) const {
+  if (has_attr(name) && !read_attribute(name)->proto->has_tp()) {
+    refuse_malformed(fmt::format("the attribute {} is not a type", in_quotes(name)));
+  }
 }
 
 Strings& GeneralNode::strings() const { return importer_.strings(); }
@@ -59,7 +87,7 @@ Expr GeneralNode::decided(Expr condition) const { return importer_.decided(condi
 const onnx::GraphProto& GeneralNode::subgraph(std::string_view name) const {
   if (!has_attr(name)) refuse_missing(name);
   if (!attribute(name)->proto->has_g()) refuse("the attribute {} is not a graph", in_quotes(name));
-  return attribute(name)->proto->g();
+  return read_attribute(name)->proto->g();
 }
 
 Data GeneralNode::import_branch(std::string_view name, Expr condition) const {
@@ -67,9 +95,9 @@ Data GeneralNode::import_branch(std::string_view name, Expr condition) const {
   return importer_.import_subgraph(branch, *attribute(name)->home, {}, condition, sequel_);
 }
 
-Data GeneralNode::import_body(const Data& arguments) const try {
-  const onnx::GraphProto& body = subgraph("body");
-  return importer_.import_subgraph(body, *attribute("body")->home, arguments, true, {});
+Data GeneralNode::import_body(const Data& arguments, std::string_view name) const try {
+  const onnx::GraphProto& body = subgraph(name);
+  return importer_.import_subgraph(body, *attribute(name)->home, arguments, true, {});
 } catch (const RanksDiffer&) {
   refuse_output_ranks();
 }

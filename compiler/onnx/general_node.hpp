@@ -40,32 +40,30 @@ Tensor vector_of(DType dtype, std::vector<T> elements) {
 
 class GeneralNode : public OnnxNode {
  public:
-  GeneralNode(OnnxNode node, Data data, GraphImporter& importer, LoopMemory& memory, const Sequel& sequel)
-      : OnnxNode(std::move(node)),
-        data_(std::move(data)),
-        importer_(importer),
-        memory_(memory),
-        sequel_(sequel) {}
+  GeneralNode(OnnxNode node, Data data, GraphImporter& importer, LoopMemory& memory, const Sequel& sequel);
 
-  /// The inputs. Those past the last are nothing.
-  [[nodiscard]] const Data& data() const { return data_; }
-  [[nodiscard]] Datum datum(size_t position) const {
-    return position < data_.size() ? data_[position] : Datum();
-  }
+  /// All inputs, for an operator that takes any number.
+  [[nodiscard]] const Data& data() const;
+  [[nodiscard]] size_t datum_count() const { return data_.size(); }
+  /// One input. Those past the last are nothing.
+  [[nodiscard]] Datum datum(size_t position) const;
   /// The only element of an integer or bool tensor.
   [[nodiscard]] Expr size_in(const Datum& scalar, std::string_view what) const;
 
   /// Like `attr<Tensor>`, but it may hold strings.
   [[nodiscard]] Tensor any_tensor(std::string_view name) const;
   [[nodiscard]] Strings& strings() const;
+  /// Like `ignore`, for an attribute that holds a graph or a type.
+  void ignore_graph(std::string_view name) const { static_cast<void>(subgraph(name)); }
+  void ignore_type(std::string_view name) const;
 
   /// `condition`, or a constant if the branches around this node settle it.
   [[nodiscard]] Expr decided(Expr condition) const;
   /// Imports the graph in an attribute, in which `condition` holds. Gives what the node must give on that
   /// path.
   [[nodiscard]] Data import_branch(std::string_view name, Expr condition) const;
-  /// Imports the graph in the attribute "body", and gives its outputs.
-  [[nodiscard]] Data import_body(const Data& arguments) const;
+  /// Imports the graph in an attribute, and gives its outputs.
+  [[nodiscard]] Data import_body(const Data& arguments, std::string_view name = "body") const;
   [[nodiscard]] size_t body_output_count() const;
   /// 0 if the body does not say.
   [[nodiscard]] int64_t body_input_rank(int position) const;

@@ -28,10 +28,14 @@ class Increment {
   int& count_;
 };
 
+std::string title_of(const onnx::NodeProto& node) {
+  return fmt::format("{} node {}", node.op_type(), in_quotes(node_name(node)));
+}
+
 void define_outputs(const onnx::NodeProto& node, const Data& outputs, Environment& names) {
   for (size_t position = 0; const std::string& name : node.output()) {
     if (!name.empty() && position >= outputs.size()) {
-      refuse("{} node {} has no output {}", node.op_type(), in_quotes(node_name(node)), position);
+      refuse_malformed(fmt::format("{} has no output {} ({})", title_of(node), position, in_quotes(name)));
     }
     if (!name.empty()) names.define(name, outputs[position]);
     ++position;
@@ -51,10 +55,11 @@ std::optional<DType> widen_halves(Values& inputs) {
 
 Data outputs_of(const Operator& ordinary, OnnxNode& node, std::optional<DType> half, bool are_strings) {
   const Values values = ordinary.import(node);
+  node.refuse_unread();
   Data outputs(node.output_count());
   for (size_t position = 0; position < outputs.size(); ++position) {
     if (!node.has_output(position)) continue;
-    if (position >= values.size() || !values[position].defined()) refuse("it has no output {}", position);
+    if (position >= values.size() || !values[position].defined()) node.refuse_output(position);
     const Value value = values[position];
     outputs[position] =
         Datum::of(half && value.dtype() == DType::float32 ? cast(*half, value) : value, are_strings);
@@ -202,21 +207,29 @@ Data GraphImporter::outputs_of_node(const onnx::NodeProto& proto, const Environm
   }
   return apply(proto, names, std::move(inputs), sequel);
 } catch (const Error& error) {
-  throw error.within(fmt::format("{} node {}", proto.op_type(), in_quotes(node_name(proto))));
+  throw error.within(title_of(proto));
 }
 
 Data GraphImporter::call(const Function& function, const Data& arguments, NodeAttributes attributes,
                          const Sequel& sequel) {
   const onnx::FunctionProto& proto = *function.proto;
   if (std::ssize(arguments) > proto.input_size()) {
-    refuse("it has {}, but its function takes {}", counted(arguments.size(), "input"), proto.input_size());
+    refuse_malformed(fmt::format("it has {}, but its function takes {}", counted(arguments.size(), "input"),
+                                 proto.input_size()));
   }
   require_known_opset(function.opsets);
   const Nesting nesting(*this, true);
   Invocation invocation{function.opsets, std::move(attributes), graph_.graph().origins.back() + "/"};
+  invocation.declared = {proto.attribute().begin(), proto.attribute().end()};
   Environment names(invocation);
   for (const onnx::AttributeProto& fallback : function.defaults) {
     invocation.attributes.push_back({fallback.name(), &fallback, &names});
+    invocation.declared.insert(fallback.name());
+  }
+  for (const NodeAttribute& attribute : invocation.attributes) {
+    if (invocation.declared.contains(std::string(attribute.name))) continue;
+    refuse_malformed(fmt::format("it has the attribute {}, which its function does not declare",
+                                 in_quotes(attribute.name)));
   }
   for (size_t position = 0; const std::string& name : proto.input()) {
     names.define(name, position < arguments.size() ? arguments[position++] : Datum());
@@ -234,11 +247,14 @@ Data GraphImporter::apply(const onnx::NodeProto& proto, const Environment& names
   const std::string name = operator_name(proto);
   const Operator& entry = *find_operator(name);
   const auto node_with = [&](Values tensors) {
-    return OnnxNode(proto, opset->second, std::move(tensors), names.attributes_of(proto), graph_, tensors_);
+    return OnnxNode(proto, opset->second, std::move(tensors), names.attributes_of(proto), graph_, tensors_,
+                    zero_sizes_);
   };
   if (entry.general() != nullptr) {
     GeneralNode node(node_with({}), std::move(inputs), *this, loops_[&proto], sequel);
-    return entry.general()(node);
+    Data outputs = entry.general()(node);
+    node.refuse_unread();
+    return outputs;
   }
   Values tensors;
   for (const Datum& input : inputs) {

@@ -25,12 +25,13 @@ class KernelFiles;
 class GraphImporter {
  public:
   GraphImporter(Builder& graph, const TensorReader& tensors, const Functions& functions, Strings& strings,
-                const KernelFiles& kernels, ImportLog* log)
+                const KernelFiles& kernels, ZeroSizes& zero_sizes, ImportLog* log)
       : graph_(graph),
         tensors_(tensors),
         functions_(functions),
         strings_(strings),
         kernels_(kernels),
+        zero_sizes_(zero_sizes),
         log_(log) {}
 
   /// Gives the outputs of a graph whose inputs and weights are in `names`.
@@ -71,6 +72,7 @@ class GraphImporter {
   const Functions& functions_;
   Strings& strings_;
   const KernelFiles& kernels_;
+  ZeroSizes& zero_sizes_;
   ImportLog* log_;  ///< may be null
 
   // By the addresses of their messages. A node may be imported many times.

@@ -5,9 +5,11 @@
 
 #include "compiler/graph/external_function.hpp"
 #include "compiler/onnx/graph_importer.hpp"
+#include "compiler/onnx/import_log.hpp"
 #include "compiler/onnx/model_inputs.hpp"
 #include "compiler/onnx/narrow_weights.hpp"
 #include "compiler/onnx/node_order.hpp"
+#include "compiler/onnx/zero_sizes.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -62,45 +64,76 @@ void declare_outputs(const onnx::GraphProto& proto, const Data& outputs, Graph& 
   }
 }
 
+/// A model that is loaded and checked. It can be imported more than once.
+class LoadedModel {
+ public:
+  LoadedModel(const std::string& path, const ImportOptions& options, const KernelFiles& kernels)
+      : model_(load_model(path)), options_(options), kernels_(kernels), tensors_(path) {
+    onnx::GraphProto& proto = *model_.mutable_graph();
+    require_known_opset(opsets_);
+    check_expansion(proto, functions_);
+    refuse_unsupported_operators(model_, kernels);
+
+    widen_narrow_weights(proto, tensors_);
+    for (onnx::TensorProto& weight : *proto.mutable_initializer()) {
+      if (!options.bound_inputs.contains(weight.name()))
+        weights_.emplace_back(weight.name(), tensors_.take(weight));
+    }
+    for (const onnx::SparseTensorProto& weight : proto.sparse_initializer()) {
+      const std::string& name = weight.values().name();
+      if (!options.bound_inputs.contains(name)) weights_.emplace_back(name, tensors_.read(weight));
+    }
+  }
+
+  Graph import(ZeroSizes& zero_sizes, ImportLog* log, std::optional<Corner> corner = {}) const {
+    const onnx::GraphProto& proto = model_.graph();
+    if (log != nullptr) *log = {};
+    Graph graph;
+    Builder builder(graph);
+    Strings strings;
+    const Invocation invocation{opsets_};
+    Environment names(invocation);
+    for (const auto& [name, weight] : weights_) names.define(name, strings.constant(builder, weight));
+    declare_inputs(proto, options_, builder, strings, names);
+    if (corner) move_inputs_to(*corner, graph);
+    const Data outputs = GraphImporter(builder, tensors_, functions_, strings, kernels_, zero_sizes, log)
+                             .import_main(proto, names);
+    if (options_.exposes_intermediates) expose_intermediates(proto, names, graph);
+    declare_outputs(proto, outputs, graph);
+    if (std::ranges::any_of(graph.inputs, &Port::is_string) ||
+        std::ranges::any_of(graph.outputs, &Port::is_string)) {
+      graph.strings = strings.table();
+    }
+    return graph;
+  }
+
+  [[nodiscard]] bool can_run_at(Corner corner) const try {
+    ZeroSizes zero_sizes;
+    return can_pass_its_checks(import(zero_sizes, nullptr, corner));
+  } catch (const Error&) {
+    return false;
+  }
+
+ private:
+  onnx::ModelProto model_;
+  const ImportOptions& options_;
+  const KernelFiles& kernels_;
+  Opsets opsets_ = opsets_of(model_.opset_import());
+  Functions functions_{model_};
+  TensorReader tensors_;
+  std::vector<std::pair<std::string, Tensor>> weights_;
+};
+
 }  // namespace
 
 Graph import_model(const std::string& path, const ImportOptions& options, const KernelFiles& kernels,
                    ImportLog* log) {
-  onnx::ModelProto model = load_model(path);
-  onnx::GraphProto& proto = *model.mutable_graph();
-  const Opsets opsets = opsets_of(model.opset_import());
-  const Functions functions(model);
-  require_known_opset(opsets);
-  check_expansion(proto, functions);
-  refuse_unsupported_operators(model, kernels);
-
-  Graph graph;
-  Builder builder(graph);
-  const TensorReader tensors(path);
-  widen_narrow_weights(proto, tensors);
-  Strings strings;
-  const Invocation invocation{opsets};
-  Environment names(invocation);
-  for (onnx::TensorProto& weight : *proto.mutable_initializer()) {
-    if (!options.bound_inputs.contains(weight.name())) {
-      names.define(weight.name(), strings.constant(builder, tensors.take(weight)));
-    }
+  const LoadedModel model(path, options, kernels);
+  ZeroSizes zero_sizes;
+  for (;;) {
+    Graph graph = model.import(zero_sizes, log);
+    if (!zero_sizes.admit([&](Corner corner) { return model.can_run_at(corner); })) return graph;
   }
-  for (const onnx::SparseTensorProto& weight : proto.sparse_initializer()) {
-    if (!options.bound_inputs.contains(weight.values().name())) {
-      names.define(weight.values().name(), strings.constant(builder, tensors.read(weight)));
-    }
-  }
-  declare_inputs(proto, options, builder, strings, names);
-  const Data outputs =
-      GraphImporter(builder, tensors, functions, strings, kernels, log).import_main(proto, names);
-  if (options.exposes_intermediates) expose_intermediates(proto, names, graph);
-  declare_outputs(proto, outputs, graph);
-  if (std::ranges::any_of(graph.inputs, &Port::is_string) ||
-      std::ranges::any_of(graph.outputs, &Port::is_string)) {
-    graph.strings = strings.table();
-  }
-  return graph;
 }
 
 }  // namespace ingot

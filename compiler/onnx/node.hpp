@@ -1,7 +1,11 @@
 // An ONNX node as an operator's importer sees it. Nothing here exposes protobuf.
+//
+// The node keeps track of which attributes and inputs were read, and any other is refused afterwards. So an
+// importer must read on every path all that a valid node may have, or `ignore` it.
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +21,7 @@ namespace ingot {
 
 class Environment;
 class TensorReader;
+class ZeroSizes;
 
 using Ints = std::vector<int64_t>;
 
@@ -28,18 +33,17 @@ struct NodeAttribute {
 };
 using NodeAttributes = std::vector<NodeAttribute>;
 
+/// For a fault that no other input would mend. Unlike `refuse`, it also stops the compile from within a
+/// branch that may never be taken.
+[[noreturn]] void refuse_malformed(const std::string& message);
+
 class OnnxNode {
  public:
   OnnxNode(const onnx::NodeProto& proto, int64_t opset, Values inputs, NodeAttributes attributes,
-           Builder& graph, const TensorReader& tensors)
-      : proto_(proto),
-        opset_(opset),
-        inputs_(std::move(inputs)),
-        attributes_(std::move(attributes)),
-        graph_(graph),
-        tensors_(tensors) {}
+           Builder& graph, const TensorReader& tensors, ZeroSizes& zero_sizes);
 
   [[nodiscard]] Builder& graph() const { return graph_; }
+  [[nodiscard]] ZeroSizes& zero_sizes() const { return zero_sizes_; }
   /// The version of the node's domain that the model uses.
   [[nodiscard]] int64_t opset() const { return opset_; }
 
@@ -79,13 +83,25 @@ class OnnxNode {
   [[nodiscard]] std::string attr(std::string_view name, const char* fallback) const {
     return attr<std::string>(name, fallback);
   }
-  [[nodiscard]] bool flag(std::string_view name, bool fallback = false) const {
-    return attr(name, fallback ? 1 : 0) != 0;
-  }
+  /// Refuses any value but 0 and 1.
+  [[nodiscard]] bool flag(std::string_view name, bool fallback = false) const;
   [[nodiscard]] bool has_attr(std::string_view name) const { return attribute(name) != nullptr; }
+
+  /// Accepts an attribute of type T, or an input, that cannot change the results.
+  template <class T>
+  void ignore(std::string_view name) const {
+    static_cast<void>(find_attr<T>(name));
+  }
+  void ignore_input(size_t position) const { unread_inputs_.erase(position); }
+  /// For when the operator has been imported.
+  void refuse_unread() const;
+  [[noreturn]] void refuse_output(size_t position) const;
 
  protected:
   [[nodiscard]] const NodeAttribute* attribute(std::string_view name) const;
+  /// The same, and it counts as read.
+  [[nodiscard]] const NodeAttribute* read_attribute(std::string_view name) const;
+  void expect_read(size_t position) { unread_inputs_.insert(position); }
   [[noreturn]] static void refuse_missing(std::string_view name);
 
  private:
@@ -95,6 +111,9 @@ class OnnxNode {
   NodeAttributes attributes_;
   Builder& graph_;
   const TensorReader& tensors_;
+  ZeroSizes& zero_sizes_;
+  mutable std::set<std::string_view> unread_attributes_;
+  mutable std::set<size_t> unread_inputs_;
 };
 
 }  // namespace ingot

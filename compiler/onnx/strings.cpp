@@ -67,7 +67,8 @@ Tensor Strings::table() const {
 bool gives_strings(const std::string& name, const OnnxNode& node, const Data& inputs) {
   if (std::ranges::none_of(inputs, &Datum::holds_strings)) return false;
   const auto* use = std::ranges::find(string_uses, name, &StringUse::name);
-  if (use == string_uses.end() || node.attr("reduction", "none") != "none") {
+  const bool combines_them = name.starts_with("Scatter") && node.attr("reduction", "none") != "none";
+  if (use == string_uses.end() || combines_them) {
     throw Error("it is not supported on strings",
                 "Ingot moves, compares and looks up strings; do the rest before the model");
   }

@@ -61,6 +61,24 @@ def test_the_cap_does_not_reveal_hidden_keys():
     check(attention(*x, is_causal=1, softcap=1.5), expected=plain_attention(*x, np.tri(5, 7), cap=1.5))
 
 
+@pytest.mark.parametrize("opset", [23, 24])
+def test_asking_for_the_scores_changes_nothing(opset):
+    x, mask = (
+        heads(),
+        np.where(booleans(5, 7) | np.eye(5, 7, dtype=bool), normal(5, 7), -1e9).astype(np.float32),
+    )
+    options = {"outputs": 4, "opset": opset, "softcap": 1.5}
+    whole = side_by_side(
+        op("Attention", *x, mask, qk_matmul_output_mode=stage, **options) for stage in range(4)
+    )
+    check(whole)
+
+
+def test_a_scale_of_zero_weighs_all_keys_alike():
+    q, k, v = heads()
+    check(attention(q, k, v, scale=0.0), expected=plain_attention(0 * q, k, v, True))
+
+
 def test_a_query_that_sees_nothing_gives_zeros():
     x, mask = heads(), booleans(5, 7)
     mask[2] = False

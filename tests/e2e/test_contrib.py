@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from harness import check, compile_case, graph, integers, normal, op, reference, refused, weights
+from harness import check, graph, integers, normal, op, reference, refused, weights
 from harness.sweeps import combinations, side_by_side
 
 
@@ -45,6 +45,7 @@ def test_fused_products():
             activation_alpha=0.2,
         ),
         microsoft("FusedConv", *convolution, activation="Clip", activation_params=[0.0, 0.5]),
+        microsoft("FusedConv", *convolution, activation="HardSwish"),
         microsoft("FusedConv", *convolution, normal(1, 4, 3, 5), activation="Relu"),
     ]
     check(side_by_side(cases), free=[5])
@@ -89,6 +90,12 @@ def test_skip_normalization(dtype, tolerance):
     parameters = {name: weights(37, dtype=dtype) for name in ["gamma", "beta", "bias"]}
     case = graph(nodes, x=normal(2, 5, 37, dtype=dtype), skip=normal(1, 5, 37, dtype=dtype), **parameters)
     check(case, tolerance=tolerance, free=[5])
+
+
+def test_the_statistics_of_skip_normalization():
+    operands = normal(2, 5, 37), normal(2, 5, 37), weights(37)
+    names = ["SkipLayerNormalization", "SkipSimplifiedLayerNormalization"]
+    check(side_by_side(microsoft(name, *operands, outputs=4) for name in names))
 
 
 def test_embed_layer_normalization():
@@ -153,12 +160,25 @@ def test_multi_head_attention():
     past = normal(3, 2, 7, 8), normal(3, 2, 7, 8)
     cases = [
         *(attention(normal(3, 7, 16), normal(3, 7, 12), weights(44), mask) for mask in masks(5, 7)),
+        attention(normal(3, 7, 16), normal(3, 7, 16), None, np.int32([7, 2, 4, 0, 5, 10, 15, 0, 7, 14, 21])),
         attention(*past, weights(48), None, normal(3, 1, 5, 7)),
         attention(
             normal(3, 5, 16), normal(3, 5, 16), weights(48), None, None, *past, outputs=3, unidirectional=1
         ),
     ]
     check(side_by_side(cases), bind=True, free=[3, 5, 7])
+
+
+@pytest.mark.parametrize(
+    ("queries", "keys", "cached"), [(1, 6, 0), (1, 6, 4), (3, 6, 0), (9, 11, 4), (6, 3, 0)]
+)
+def test_the_last_query_of_a_unidirectional_attention_sees_every_key(queries, keys, cached):
+    new = normal(2, queries, 16), normal(2, keys, 16), normal(2, keys, 16)
+    past = [None, None, None, normal(2, 2, cached, 8), normal(2, 2, cached, 8)] if cached else []
+    check(
+        microsoft("MultiHeadAttention", *new, *past, num_heads=2, unidirectional=1, outputs=3),
+        free=[queries, keys],
+    )
 
 
 def test_packed_heads():
@@ -187,46 +207,6 @@ def test_rotary_embedding():
         ),
     ]
     check(side_by_side(cases), bind=True, free=[5])
-
-
-def grouped(tokens, cached, lengths, *rest, is_packed=False, **attributes):
-    batch = len(lengths)
-    new = (
-        [normal(batch, tokens, 128), None, None]
-        if is_packed
-        else [normal(batch, tokens, width) for width in [64, 32, 32]]
-    )
-    past = normal(batch, 2, cached, 16), normal(batch, 2, cached, 16)
-    ends = np.int32(lengths) - 1, np.array(tokens + cached, np.int32)
-    return microsoft(
-        "GroupQueryAttention", *new, *past, *ends, *rest, outputs=3, num_heads=4, kv_num_heads=2, **attributes
-    )
-
-
-@pytest.mark.parametrize(
-    "step", [(5, 0, [5, 5]), (1, 7, [8, 4]), (5, 7, [12])], ids=["prompt", "one_token", "more_tokens"]
-)
-def test_group_query_attention(step):
-    caches = normal(13, 8), normal(13, 8)
-    tokens, cached, lengths = step
-    cases = [
-        grouped(*step),
-        grouped(*step, is_packed=True, softcap=1.5, scale=0.4),
-        grouped(*step, local_window_size=3, smooth_softmax=1),
-        grouped(*step, *caches, do_rotary=1),
-        grouped(
-            *step, *caches, integers(len(lengths), tokens, low=0, high=8), do_rotary=1, rotary_interleaved=1
-        ),
-        grouped(*step, None, None, None, normal(1, 4, tokens, tokens + cached), normal(4)),
-    ]
-    check(side_by_side(cases), free=[5, 7])
-
-
-def test_lengths_beyond_the_cache_are_reported():
-    case = grouped(1, 7, [9])
-    case.save()
-    compile_case(case)
-    refused("run model.json -i inputs.npz", "seqlens_k")
 
 
 def test_an_option_that_is_not_implemented_is_refused():

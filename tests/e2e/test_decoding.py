@@ -1,7 +1,7 @@
 """Caches that are bound with --cache, through the C ABI, the command line and the sample."""
 
 import json
-from ctypes import POINTER, c_float, c_int64, cast
+from ctypes import c_int64
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,16 @@ from harness import (
     reference,
     refused,
 )
-from harness.decoders import CACHE_FLAG, LONGEST, VOCABULARY, caches, decoder, step_inputs, whole_answer
+from harness.decoders import (
+    CACHE_FLAG,
+    LONGEST,
+    VOCABULARY,
+    caches,
+    decoder,
+    host_array,
+    step_inputs,
+    whole_answer,
+)
 
 # A prompt, single tokens, a few at once, and enough that a cache must move to grow.
 ENDS = [9, 10, 11, 14, 255, 256, 257, 258]
@@ -32,17 +41,6 @@ OPENCL = 4  # in DLPack
 
 def tokens(batch, length):
     return integers(batch, length, low=0, high=VOCABULARY)
-
-
-def host_array(tensor):
-    """A copy of a float32 tensor that may have strides."""
-    shape = tensor.shape[: tensor.ndim]
-    elements = cast(tensor.data, POINTER(c_float))
-    if not tensor.strides:
-        return np.ctypeslib.as_array(elements, shape).copy()
-    first = np.ctypeslib.as_array(elements, (1,))
-    strides = (c_int64 * tensor.ndim).from_address(tensor.strides)
-    return np.lib.stride_tricks.as_strided(first, shape, [4 * stride for stride in strides]).copy()
 
 
 class Conversation(Model):

@@ -107,7 +107,7 @@ def test_other_element_types():
 
 
 def test_interpolated_integers_round_and_saturate():
-    case = op("Resize", np.uint8([[0, 0, 255, 255, 0, 7]]), None, [1.0, 3.0], mode="cubic")
+    case = op("Resize", np.uint8([[0, 0, 255, 255, 0, 9]]), None, [1.0, 3.0], mode="cubic")
     check(case, expected=evaluated(case), bind=True)
 
 

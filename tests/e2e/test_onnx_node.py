@@ -7,11 +7,12 @@ pytest tests/e2e/test_onnx_node.py --count-onnxruntime
 import re
 import subprocess
 
+import onnx
 import pytest
 
 from harness import INGOT, Pair, execute, reference, refused, save_npz
 from harness.tool import HANG_SECONDS, target_flags
-from node_suite.data import NAMES, NodeTest, assert_matches
+from node_suite.data import NAMES, NodeTest
 from node_suite.exceptions import DISPUTED, NEEDS_BIND, RANDOM, REFUSED, entry_for
 
 
@@ -19,16 +20,16 @@ def outputs_of(test, bound=()):
     inputs = test.case().inputs
     flags = []
     if bound:
-        refused(f"compile {test.path} -o model", "--bind")
+        refused("compile model.onnx -o model", "--bind")
         save_npz("bound.npz", {name: inputs.pop(name) for name in bound})
         flags = ["--bind", "bound.npz"]
-    execute(INGOT, "compile", test.path, "-o", "model", *flags, *target_flags())
+    execute(INGOT, "compile", "model.onnx", "-o", "model", *flags, *target_flags())
     return Pair("model").run(inputs)
 
 
 def assert_refused(test, message):
     """When compiling, or when running if it depends on an input."""
-    command = [INGOT, "compile", test.path, "-o", "model", *target_flags()]
+    command = [INGOT, "compile", "model.onnx", "-o", "model", *target_flags()]
     process = subprocess.run(command, capture_output=True, text=True, timeout=HANG_SECONDS, check=False)
     if process.returncode == 0:
         save_npz("inputs.npz", test.case().inputs)
@@ -55,16 +56,16 @@ def judge(name, test):
     if dispute := entry_for(name, DISPUTED):
         _, right_outputs = dispute
         with pytest.raises(AssertionError):
-            assert_matches(outputs, test.expected())
-        assert_matches(outputs, right_outputs(test.case()))
+            test.assert_matches(outputs)
+        test.assert_matches(outputs, right_outputs(test.case()))
         return "disputed"
-    assert_matches(outputs, test.expected())
+    test.assert_matches(outputs)
     return "pass with --bind" if bound else "pass"
 
 
 def onnxruntime_passes(test):
     try:
-        assert_matches(reference(test.case()), test.expected())
+        test.assert_matches(reference(test.case()))
     except Exception:  # its errors share no other base
         return False
     return True
@@ -73,6 +74,7 @@ def onnxruntime_passes(test):
 @pytest.mark.parametrize("name", NAMES)
 def test_node(name, record_property, pytestconfig):
     test = NodeTest.named(name)
+    onnx.save(test.model, "model.onnx")
     is_comparable = test.has_plain_types and not entry_for(name, RANDOM | DISPUTED)
     result = {"is_comparable": is_comparable, "outcome": "FAIL"}
     record_property("node_test", result)

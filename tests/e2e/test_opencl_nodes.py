@@ -11,7 +11,7 @@ import pytest
 
 from harness import compile_case
 from harness.sweeps import side_by_side
-from node_suite.data import NAMES, NodeTest, assert_matches
+from node_suite.data import NAMES, NodeTest
 from node_suite.exceptions import DISPUTED, NEEDS_BIND, RANDOM, REFUSED, entry_for
 
 BATCH_SIZE = 50
@@ -52,9 +52,8 @@ def test_nodes(names, record_property):
     outputs = compile_case(whole).run(whole.inputs)
     faults = []
     for number, (name, test, result) in enumerate(zip(names, tests, results, strict=True)):
-        expected = test.expected()
         try:
-            assert_matches({key: outputs[f"{number}.{key}"] for key in expected}, expected)
+            test.assert_matches({key: outputs[f"{number}.{key}"] for key in test.expected()})
             result["outcome"] = "pass"
         except AssertionError as error:
             faults.append(f"{name}: {error}")

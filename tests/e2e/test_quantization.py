@@ -128,6 +128,7 @@ def test_dynamically_quantized_lstm():
 def test_requantized_layers():
     # With this scale no result is near a tie, where ONNX Runtime's own operators differ from each other.
     output = 0.0731, constant(100, np.uint8)
+    overhanging = {"kernel_shape": [3, 3], "strides": [2, 2], "ceil_mode": 1, "count_include_pad": 1}
     cases = [
         microsoft("QLinearAdd", *quantized(3, 7), *quantized(7), *output),
         microsoft("QLinearMul", *quantized(3, 7), *quantized(3, 1), *output),
@@ -136,6 +137,7 @@ def test_requantized_layers():
         microsoft("QLinearWhere", normal(3, 7) > 0, *quantized(3, 7), *quantized(3, 7), *output),
         microsoft("QLinearConcat", *output, *quantized(3, 7), *quantized(2, 7), axis=0),
         microsoft("QLinearAveragePool", *quantized(1, 3, 7, 5), *output, kernel_shape=[2, 3]),
+        microsoft("QLinearAveragePool", *quantized(1, 3, 6, 6), *output, **overhanging),
         microsoft("QLinearGlobalAveragePool", *quantized(1, 3, 7, 5), *output, channels_last=1),
     ]
     check(side_by_side(cases), free=[7])

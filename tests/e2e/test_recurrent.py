@@ -125,7 +125,7 @@ def test_a_length_out_of_range_stops_the_run():
 @pytest.mark.parametrize(
     ("case", "message"),
     [
-        (layer("RNN", direction="sideways"), "no direction"),
+        (layer("RNN", direction="sideways"), 'direction is "sideways"'),
         (layer("GRU", activations=["Sigmoid", "Swish"]), "no activation"),
         (layer("LSTM", activations=["Sigmoid"]), "1 activation where 3"),
         (op("GRU", normal(2, 3, 4), weights(1, 6, 4), weights(1, 6, 3), hidden_size=2), "input 2 has size 3"),

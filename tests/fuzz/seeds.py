@@ -19,9 +19,9 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
+from onnx.backend.test.loader import load_node_model_tests
 
 ROOT = Path(__file__).resolve().parents[2]
-NODE_TESTS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 LARGEST_TENSOR = 512
 LARGEST_MODEL = 6000
 
@@ -70,19 +70,23 @@ def with_free_sizes(model):
 def with_constants(model, test, first):
     """The node test's small inputs, from position `first`, become weights."""
     model = copy.deepcopy(model)
-    for position, value in list(enumerate(model.graph.input))[first:]:
-        path = test / "test_data_set_0" / f"input_{position}.pb"
-        if value.type.HasField("tensor_type") and path.exists() and path.stat().st_size < LARGEST_TENSOR:
-            model.graph.initializer.append(onnx.load_tensor(path))
+    inputs, _ = test.data_sets[0]
+    for value, datum in list(zip(model.graph.input, inputs, strict=False))[first:]:
+        if not value.type.HasField("tensor_type"):
+            continue
+        tensor = datum if isinstance(datum, onnx.TensorProto) else numpy_helper.from_array(np.asarray(datum))
+        if tensor.ByteSize() < LARGEST_TENSOR:
+            model.graph.initializer.append(tensor)
+            model.graph.initializer[-1].name = value.name
             model.graph.input.remove(value)
     return model
 
 
 def onnx_model():
     models = []
-    for test in sorted(NODE_TESTS.iterdir()):
+    for test in sorted(load_node_model_tests(), key=lambda test: test.name):
         if "expanded" not in test.name:
-            model = stripped(onnx.load(test / "model.onnx"))
+            model = stripped(copy.deepcopy(test.model))
             fed = with_constants(model, test, 1)
             models += [model, fed, with_free_sizes(fed), with_constants(model, test, 0)]
     tests = [f"tests/e2e/test_{name}.py" for name in TESTS_OF_MODELS.split()]

@@ -11,8 +11,6 @@
 #include "compiler/ops/movement.hpp"
 #include "compiler/ops/random.hpp"
 #include "compiler/ops/reduction.hpp"
-#include "compiler/support/error.hpp"
-#include "compiler/support/text.hpp"
 
 namespace ingot {
 namespace {
@@ -20,12 +18,14 @@ namespace {
 /// Accurate near zero, and made of functions that vectorize.
 Expr exp_minus_one(Expr x) { return tanh(x * 0.5) * (exp(x) + 1); }
 
-/// ln(1 + e^x), without overflow. The quotient makes up for what adding 1 rounds away.
-Expr softplus_of(Expr x) {
-  const Expr small = exp(-abs(x));
-  const Expr rounded = 1 + small;
-  return max(x, 0) + select(eq(rounded, 1), small, log(rounded) * (small / (rounded - 1)));
+/// ln(1 + x) for an x that is not negative. The quotient makes up for what adding 1 rounds away.
+Expr log_one_plus(Expr x) {
+  const Expr rounded = 1 + x;
+  return select(eq(rounded, 1), x, log(rounded) * (x / (rounded - 1)));
 }
+
+/// ln(1 + e^x), without overflow.
+Expr softplus_of(Expr x) { return max(x, 0) + log_one_plus(exp(-abs(x))); }
 
 Value relu(OnnxNode& node) { return max(node.input(0), 0); }
 
@@ -80,12 +80,8 @@ Value swish(OnnxNode& node) {
 }
 
 Value gelu(OnnxNode& node) {
-  const std::string form = node.attr("approximate", "none");
-  if (form != "none" && form != "tanh") {
-    refuse("the approximation {} is neither none nor tanh", in_quotes(form));
-  }
   const Value x = float_input(node, 0);
-  return form == "tanh" ? tanh_gelu(x) : exact_gelu(x);
+  return choice_index(node, "approximate", {"none", "tanh"}) == 0 ? exact_gelu(x) : tanh_gelu(x);
 }
 
 template <Value (*gate)(OnnxNode&)>
@@ -121,12 +117,7 @@ Ints softmax_axes(const OnnxNode& node) {
 
 Value plain_softmax(OnnxNode& node) { return softmax(float_input(node, 0), softmax_axes(node)); }
 
-Value log_softmax(OnnxNode& node) {
-  const Value x = float_input(node, 0);
-  const Ints axes = softmax_axes(node);
-  const Value shifted = x - reduce(Op::max, x, axes);
-  return shifted - log(reduce(Op::add, exp(shifted), axes));
-}
+Value plain_log_softmax(OnnxNode& node) { return log_softmax(float_input(node, 0), softmax_axes(node)); }
 
 Value hardmax(OnnxNode& node) {
   const Value x = float_input(node, 0);
@@ -145,6 +136,10 @@ Values dropout(OnnxNode& node) {
   Builder& graph = node.graph();
   const Value x = node.input(0);
   if (!node.has_input(2) || graph.known_element(scalar_input(node, 2).id(), 0) == Expr(false)) {
+    // Nothing is dropped outside training.
+    node.ignore<float>("ratio");
+    node.ignore<int64_t>("seed");
+    node.ignore_input(1);
     const DType mask_type = node.opset() < 10 ? x.dtype() : DType::boolean;
     return {x, compute(graph, x.shape(), [&](const Exprs&) { return cast(mask_type, 1); })};
   }
@@ -167,7 +162,7 @@ constexpr auto operators = std::to_array<Operator>({
     {"HardSwish", hard_swish},
     {"Hardmax", hardmax},
     {"LeakyRelu", leaky_relu},
-    {"LogSoftmax", log_softmax},
+    {"LogSoftmax", plain_log_softmax},
     {"Mish", mish},
     {"PRelu", parametric_relu},
     {"Relu", relu},
@@ -193,6 +188,16 @@ Value tanh_gelu(Value x) {
   return map(x, [&](Expr value) {
     return 0.5 * value * (1 + tanh(root_two_over_pi * value * (1 + 0.044715 * value * value)));
   });
+}
+
+/// The largest element adds 1 to the sum, which would round the others away if they are small. So the maxima
+/// are counted apart.
+Value log_softmax(Value x, const std::vector<int64_t>& axes) {
+  const Value shifted = x - reduce(Op::max, x, axes);
+  const auto total = [&](Expr (*term)(Expr)) { return reduce(Op::add, map(shifted, term), axes); };
+  const Value maxima = total([](Expr gap) { return cast(gap.dtype(), eq(gap, 0)); });
+  const Value others = total([](Expr gap) { return select(eq(gap, 0), 0, exp(gap)); });
+  return shifted - map(others + (maxima - 1), log_one_plus);
 }
 
 OperatorFamily activation_operators() { return {"Activations", operators}; }

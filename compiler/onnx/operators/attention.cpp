@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "compiler/onnx/general_node.hpp"
 #include "compiler/onnx/operator.hpp"
 #include "compiler/onnx/operators/layer.hpp"
 #include "compiler/ops/broadcast.hpp"
@@ -28,7 +29,12 @@ Value shared_heads(Value x, Expr heads) {
 
 Value heads_input(const OnnxNode& node, size_t position, std::string_view count) {
   const Value x = node.input(position);
-  return x.rank() == 4 ? x : split_heads(x, count_attr(node, count));
+  if (x.rank() != 4) return split_heads(x, count_attr(node, count));
+  if (const int64_t stated = node.attr(count, 0); stated != 0) {
+    node.graph().require_equal(x.dim(1), stated,
+                               fmt::format("the heads of input {} and {}", position, count));
+  }
+  return x;
 }
 
 /// attn_mask, as something to add to `scores`. From opset 24, the keys beyond a short mask are hidden.
@@ -61,7 +67,8 @@ std::optional<int64_t> reach_of(const OnnxNode& node, std::string_view name) {
 /// nothing.
 Value total_bias(const OnnxNode& node, Value scores) {
   const auto left = reach_of(node, "left_window_size");
-  const auto right = node.flag("is_causal") ? 0 : reach_of(node, "right_window_size");
+  auto right = reach_of(node, "right_window_size");
+  if (node.flag("is_causal")) right = 0;
   const bool is_padded = node.has_input(6);
   const Value mask = node.has_input(3) ? mask_bias(node, scores) : Value();
   if (!left && !right && !is_padded) return mask;
@@ -109,7 +116,7 @@ Values attention(OnnxNode& node) {
   const Value value = with_past(2);
   const Value query = as_real(heads_input(node, 0, "q_num_heads"));
   const auto scores_of = [&](Value keys) {
-    return attention_scores(query, as_real(keys), node.attr("scale", 0.0F));
+    return attention_scores(query, as_real(keys), node.find_attr<float>("scale"));
   };
   Value raw = scores_of(key);
   Value bias = total_bias(node, raw);
@@ -119,24 +126,37 @@ Values attention(OnnxNode& node) {
     bias = slice(bias, 3, 0, used);
     used_values = slice(used_values, 2, 0, used);
   }
-  const auto biased = [&](Value x) { return bias.defined() ? x + bias : x; };
-  const auto capped = [&](Value x) { return soft_capped(x, node.attr("softcap", 0.0F)); };
-
-  // Opsets 23 and 24 were published with the mask before the cap, which lets hidden keys through, and were
-  // corrected later. The first order holds only where a node asks for the results of its two steps.
-  const int64_t stage = node.has_output(3) ? node.attr("qk_matmul_output_mode", 0) : 0;
-  if (stage < 0 || stage > 3) refuse("qk_matmul_output_mode is {}, but must be from 0 to 3", stage);
-  const bool masks_first = node.opset() < 25 && (stage == 1 || stage == 2);
-  const Value halfway = masks_first ? biased(raw) : capped(raw);
-  const Value scores = masks_first ? capped(halfway) : biased(halfway);
+  const Value capped = soft_capped(raw, node.attr("softcap", 0.0F));
+  const Value scores = bias.defined() ? capped + bias : capped;
 
   const bool wants_doubles = node.attr("softmax_precision", dtype) == DType::float64;
   const Value weights =
       cast(raw.dtype(), softmax(wants_doubles ? cast(DType::float64, scores) : scores, {3}));
   const Value y =
       cast(dtype, without_blind_rows(node, attend(weights, cast(raw.dtype(), as_real(used_values))), bias));
-  const Values stages{raw, halfway, scores, without_blind_rows(node, weights, bias)};
+  const Values stages{raw, capped, scores, without_blind_rows(node, weights, bias)};
+  const int64_t stage = attr_between(node, "qk_matmul_output_mode", 0, 3);
   return {node.input(0).rank() == 4 ? y : merge_heads(y), key, value, cast(dtype, stages[stage])};
+}
+
+/// Subgraphs may change the scores before the softmax, and the weights after it.
+Data flex_attention(GeneralNode& node) {
+  const auto heads = [&](size_t position) {
+    return as_real(expect_rank(node.datum(position).numbers(), 4, "each input"));
+  };
+  const DType real = heads(0).dtype();
+  const DType precision = node.attr("softmax_precision", real);
+  const auto modified = [&](std::string_view name, Value x) {
+    x = cast(precision, x);
+    if (!node.has_attr(name)) return as_real(x);
+    const Data results = node.import_body({Datum::of(x)}, name);
+    if (results.size() != 1) refuse("{} has {} outputs, but must have one", name, results.size());
+    return as_real(require_shape(results[0].numbers(), x.shape(), fmt::format("the output of {}", name)));
+  };
+  const Value scores =
+      modified("score_mod", attention_scores(heads(0), heads(1), node.find_attr<float>("scale")));
+  const Value weights = modified("prob_mod", softmax(scores, {3}));
+  return {Datum::of(cast(node.datum(0).numbers().dtype(), attend(cast(real, weights), heads(2))))};
 }
 
 Value rotary_embedding(OnnxNode& node) {
@@ -157,6 +177,7 @@ constexpr auto operators = std::to_array<Operator>({
     {"Attention", attention, Halves::keep},
     {"LinearAttention", linear_attention, Halves::keep},
     {"RotaryEmbedding", rotary_embedding},
+    {"ai.onnx.preview.FlexAttention", flex_attention},
 });
 
 }  // namespace
@@ -170,10 +191,15 @@ Value split_heads(Value x, Expr heads) {
 
 Value merge_heads(Value x) { return reshape(swap_axes(x, 1, 2), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)}); }
 
-Value attention_scores(Value query, Value key, float scale) {
+Value attention_scores(Value query, Value key, std::optional<float> scale) {
   require_shape(key, {query.dim(0), any_size, any_size, query.dim(3)}, "the keys");
   const Value products = matmul(query, swap_axes(shared_heads(key, query.dim(1)), 2, 3));
-  return products * (scale != 0 ? scale : 1 / sqrt(cast(DType::float64, query.dim(3))));
+  return products * (scale ? *scale : 1 / sqrt(cast(DType::float64, query.dim(3))));
+}
+
+std::optional<float> nonzero_scale(const OnnxNode& node) {
+  const auto scale = node.find_attr<float>("scale");
+  return scale == 0 ? std::nullopt : scale;
 }
 
 Value soft_capped(Value scores, float cap) { return cap > 0 ? tanh(scores / cap) * cap : scores; }

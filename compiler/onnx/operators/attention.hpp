@@ -17,8 +17,10 @@ Value split_heads(Value x, Expr heads);
 Value merge_heads(Value x);
 
 /// The scaled products of queries and keys. Neighbouring query heads share a key head if there are fewer of
-/// those. A scale of 0 stands for 1 / sqrt(width).
-Value attention_scores(Value query, Value key, float scale);
+/// those. The usual scale is 1 / sqrt(width).
+Value attention_scores(Value query, Value key, std::optional<float> scale);
+/// The scale of one of ONNX Runtime's operators, for which 0 stands for the usual one.
+std::optional<float> nonzero_scale(const OnnxNode& node);
 /// `scores` bent to stay within `cap` of 0, unless `cap` is 0.
 Value soft_capped(Value scores, float cap);
 /// The sums of `value` that `weights` ask for.

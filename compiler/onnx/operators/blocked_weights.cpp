@@ -165,12 +165,13 @@ Value product(const OnnxNode& node, const Blocks& weights) {
     node.graph().require(eq(groups.dim(0), depth) || eq(groups.dim(0), round_up(depth, weights.block_size)),
                          "g_idx has {} elements, but K is {}", {groups.dim(0), depth});
   }
+  const bool allows_int8 =
+      attr_between(node, "accuracy_level", 0, int8_accuracy_level) == int8_accuracy_level;
   if (!weights.is_constant() || (groups.defined() && groups.constant() == nullptr)) {
     return matmul(a, dequantized(weights, groups));
   }
   QuantizedTensor tensor = weights.tensor();
   if (groups.defined()) sort_by_group(a, tensor, *groups.constant());
-  const bool allows_int8 = node.attr("accuracy_level", 0) == int8_accuracy_level;
   return matmul(a, unpack_matrix(node.graph(), tensor, DType::float32, allows_int8));
 }
 
@@ -187,8 +188,9 @@ Value matmul_n_bits(OnnxNode& node) {
 Value gather_block_quantized(OnnxNode& node) {
   const Value data = node.input(0);
   if (data.dtype() != DType::int8) expect_type(data, DType::uint8, "the data");
+  const int bits = bits_attr(node);
   Blocks table{data.shape(), data.axis(node.attr("quantize_axis", 1)), count_attr(node, "block_size", 128),
-               data.dtype() == DType::uint8 ? bits_attr(node) : 8, data};
+               data.dtype() == DType::uint8 ? bits : 8, data};
   table.shape.back() = table.shape.back() * (8 / table.bits);
   Shape blocks = table.shape;
   blocks[table.axis] = ceil_div(blocks[table.axis], table.block_size);

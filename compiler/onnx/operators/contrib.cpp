@@ -23,6 +23,8 @@ constexpr float bert_epsilon = 1e-12F;
 
 Value biased_input(const OnnxNode& node) { return plus_bias(as_real(node.input(0)), node, 1, -1); }
 
+Value gelu(OnnxNode& node) { return exact_gelu(as_real(node.input(0))); }
+
 Value bias_gelu(OnnxNode& node) { return exact_gelu(biased_input(node)); }
 
 Value fast_gelu(OnnxNode& node) { return tanh_gelu(biased_input(node)); }
@@ -66,7 +68,9 @@ Values skip_rms_normalization(OnnxNode& node) {
   const Normalized normal = divide_by_rms(total, {-1}, node.attr("epsilon", bert_epsilon));
   const Value y = normal.value * along_axis(as_real(node.input(2)), total, -1);
   const DType dtype = node.input(0).dtype();
-  return {cast(dtype, y), Value(), normal.inverse_deviation, cast(dtype, total)};
+  const Value mean =
+      map(normal.inverse_deviation, [](Expr x) { return cast(x.dtype(), 0); });  // none is taken off
+  return {cast(dtype, y), mean, normal.inverse_deviation, cast(dtype, total)};
 }
 
 /// The standardized sum of the embeddings, each sample's length, and the sum itself. `as_floats` gets what
@@ -94,6 +98,7 @@ Values embed(const OnnxNode& node, Value positions, const std::function<Value(si
 }
 
 Values embed_layer_normalization(OnnxNode& node) {
+  node.ignore<int64_t>("mask_index_type");  // serves only ONNX Runtime's shape inference
   const Values results = embed(node, node.has_input(8) ? node.input(8) : Value(),
                                [](size_t, Value rows) { return as_real(rows); });
   return {scale_and_shift(results[0], node, 5), results[1], results[2]};
@@ -132,21 +137,18 @@ Values skip_group_norm(OnnxNode& node) {
 Value fused_matmul(OnnxNode& node) {
   const auto operand = [&](size_t position, const std::string& name) {
     Value x = as_real(node.input(position));
-    if (node.flag("transBatch" + name)) {
+    if (transposes(node, "transBatch" + name)) {
       // The first axis moves behind the batch.
       for (int64_t axis = 1; axis + 1 < x.rank(); ++axis) x = swap_axes(x, axis - 1, axis);
     }
-    return node.flag("trans" + name) && x.rank() > 1 ? swap_axes(x, -2, -1) : x;
+    return transposes(node, "trans" + name) && x.rank() > 1 ? swap_axes(x, -2, -1) : x;
   };
   return matmul(operand(0, "A"), operand(1, "B")) * node.attr("alpha", 1.0F);
 }
 
-Value activated(const OnnxNode& node, Value x, const std::vector<float>& parameters) {
+/// `parameter` gives the activation's first or second.
+Value activated(const OnnxNode& node, Value x, const std::function<float(size_t)>& parameter) {
   const std::string name = node.attr("activation", "");
-  const auto parameter = [&](size_t index) {
-    if (index >= parameters.size()) refuse("the activation {} lacks a parameter", name);
-    return parameters[index];
-  };
   if (name.empty()) return x;
   if (name == "Relu") return max(x, 0);
   if (name == "Tanh") return tanh(x);
@@ -154,21 +156,25 @@ Value activated(const OnnxNode& node, Value x, const std::vector<float>& paramet
   if (name == "LeakyRelu") return where(x < 0, x * parameter(0), x);
   if (name == "Clip") return clamp(x, parameter(0), parameter(1));
   if (name == "HardSigmoid") return clamp(x * parameter(0) + parameter(1), 0, 1);
+  if (name == "HardSwish") return x * clamp(x * (1.0 / 6) + 0.5, 0, 1);
   refuse("the activation {} is not supported", in_quotes(name));
 }
 
 Value fused_gemm(OnnxNode& node) {
-  std::vector<float> parameters;
-  for (const std::string_view name : {"activation_alpha", "activation_beta"}) {
-    if (node.has_attr(name)) parameters.push_back(node.attr<float>(name));
-  }
-  return activated(node, find_operator("Gemm")->import(node)[0], parameters);
+  constexpr std::array names{"activation_alpha", "activation_beta", "activation_gamma"};
+  for (const char* name : names) node.ignore<float>(name);  // by an activation that has no such parameter
+  return activated(node, find_operator("Gemm")->import(node)[0],
+                   [&](size_t index) { return node.attr<float>(names.at(index)); });
 }
 
 Value fused_conv(OnnxNode& node) {
   Value y = plus_bias(convolve(node, as_real(node.input(0)), node.input(1)), node, 2, 1);
   if (node.has_input(3)) y = y + require_shape(node.input(3), y.shape(), "Z");
-  return activated(node, y, node.attr("activation_params", std::vector<float>{}));
+  const auto parameters = node.attr("activation_params", std::vector<float>{});
+  return activated(node, y, [&](size_t index) {
+    if (index >= parameters.size()) refuse("the activation lacks a parameter in activation_params");
+    return parameters[index];
+  });
 }
 
 constexpr auto operators = std::to_array<Operator>({
@@ -180,7 +186,7 @@ constexpr auto operators = std::to_array<Operator>({
     {"com.microsoft.FusedConv", fused_conv},
     {"com.microsoft.FusedGemm", fused_gemm},
     {"com.microsoft.FusedMatMul", fused_matmul},
-    {"com.microsoft.Gelu", bias_gelu},
+    {"com.microsoft.Gelu", gelu},
     {"com.microsoft.GemmFastGelu", gemm_fast_gelu},
     {"com.microsoft.GroupNorm", group_norm},
     {"com.microsoft.QEmbedLayerNormalization", quantized_embed_layer_normalization},

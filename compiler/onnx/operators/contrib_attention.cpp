@@ -26,8 +26,10 @@ Value padding_in(Value mask, Value scores) {
   }
   if (mask.rank() != 1) refuse("a mask of rank {} is not supported", mask.rank());
   const Expr has_starts = eq(mask.dim(0), 2 * batch);
-  mask.builder().require(eq(mask.dim(0), batch) || has_starts, "the mask has {} entries for a batch of {}",
-                         {mask.dim(0), batch});
+  const Expr has_offsets =
+      eq(mask.dim(0), 3 * batch + 2);  // after the ends, for kernels that drop the padding
+  mask.builder().require(eq(mask.dim(0), batch) || has_starts || has_offsets,
+                         "the mask has {} entries for a batch of {}", {mask.dim(0), batch});
   return compute(mask.builder(), {batch, 1, 1, keys}, [&](const Exprs& i) {
     const Expr key = cast(mask.dtype(), i[3]);
     return key >= mask(i[0]) || when(has_starts, key < mask(batch + i[0]), false);
@@ -37,9 +39,9 @@ Value padding_in(Value mask, Value scores) {
 /// What Attention and MultiHeadAttention do once they have their heads.
 Value masked_attention(const OnnxNode& node, const Heads& heads, Expr past_length, size_t mask_position,
                        std::optional<size_t> bias_position = 5) {
-  Value scores = attention_scores(heads.query, heads.key, node.attr("scale", 0.0F));
+  Value scores = attention_scores(heads.query, heads.key, nonzero_scale(node));
+  const Expr filter = cast(scores.dtype(), node.attr("mask_filter_value", -10000.0F));
   if (node.has_input(mask_position)) {
-    const Expr filter = cast(scores.dtype(), node.attr("mask_filter_value", -10000.0F));
     const Value is_padding = padding_in(integers(node.input(mask_position), "the mask"), scores);
     scores = scores + map(is_padding, [&](Expr is_hidden) { return select(is_hidden, filter, 0); });
   }
@@ -47,8 +49,11 @@ Value masked_attention(const OnnxNode& node, const Heads& heads, Expr past_lengt
     scores = scores + broadcastable(node.input(*bias_position), scores.shape(), "attention_bias");
   }
   if (node.flag("unidirectional")) {
-    scores = scores + visibility_bias(scores, false,
-                                      [&](Expr, Expr query, Expr key) { return key <= past_length + query; });
+    // Where there are more new keys than queries, ONNX Runtime lets the last query see them all.
+    const Expr surplus = max(scores.dim(3) - past_length - scores.dim(2), 0);
+    scores = scores + visibility_bias(scores, false, [&](Expr, Expr query, Expr key) {
+               return key <= past_length + query + select(eq(query, scores.dim(2) - 1), surplus, 0);
+             });
   }
   return merge_heads(attend(softmax(scores, {3}), heads.value));
 }
@@ -68,6 +73,7 @@ Values attend_projections(const OnnxNode& node, Value product, Positions positio
   for (const std::string_view option : {"do_rotary", "past_present_share_buffer"}) {
     if (node.flag(option)) refuse("{} is not supported", option);
   }
+  node.ignore<int64_t>("rotary_embedding_dim");  // without do_rotary
   const Value weights = expect_rank(node.input(1), 2, "the weights");
   const Value projected = plus_bias(product, node, 2, -1);
   const Ints stated = node.attr("qkv_hidden_sizes", Ints{});
@@ -132,9 +138,6 @@ Heads multi_head_inputs(const OnnxNode& node) {
 }
 
 Values multi_head_attention(OnnxNode& node) {
-  if (node.has_input(8) || node.has_input(9)) {
-    refuse("past_sequence_length and cache_indirection are not supported");
-  }
   Heads heads = multi_head_inputs(node);
   Expr past_length = 0;
   if (node.has_input(6) || node.has_input(7)) {

@@ -57,7 +57,7 @@ Value normalize_exponentials(OnnxNode& node) {
 
 Value average_pool(OnnxNode& node) {
   const Value y = with_channels_first(real_input(node, 0), node.flag("channels_last"),
-                                      [&](Value x) { return window_averages(node, x); });
+                                      [&](Value x) { return window_averages(node, x, Overhang::counted); });
   return requantized(y, node, 3);
 }
 
@@ -68,10 +68,10 @@ Value global_average_pool(OnnxNode& node) {
 }
 
 Value gemm(OnnxNode& node) {
-  const auto operand = [&](size_t position, std::string_view transposes, Per per) {
+  const auto operand = [&](size_t position, std::string_view option, Per per) {
     const Value x = expect_rank(node.input(position), 2, "an operand");
-    return quantized_input(node, position + 1, position + 2, node.flag(transposes) ? swap_axes(x, 0, 1) : x,
-                           per);
+    return quantized_input(node, position + 1, position + 2,
+                           transposes(node, option) ? swap_axes(x, 0, 1) : x, per);
   };
   const Quantized a = operand(0, "transA", Per::tensor);
   const Quantized b = operand(3, "transB", Per::column);

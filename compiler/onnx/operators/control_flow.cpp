@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 
 #include "compiler/onnx/general_node.hpp"
@@ -57,6 +58,7 @@ Data join(Branch& branch, Builder& graph, const Data& first, const Data& second)
 Data if_then_else(GeneralNode& node) {
   const Expr condition = node.decided(truth_of(node, node.datum(0)));
   if (condition.is(Op::constant)) {
+    node.ignore_graph(condition == true ? "else_branch" : "then_branch");
     return node.import_branch(condition == true ? "then_branch" : "else_branch", true);
   }
 
@@ -103,6 +105,14 @@ Ints entries(const GeneralNode& node, std::string_view name, size_t count) {
   Ints values = node.attr(name, Ints(count, 0));
   if (values.size() != count) refuse("{} has {} entries where {} are needed", name, values.size(), count);
   return values;
+}
+
+Ints directions_attr(const GeneralNode& node, std::string_view name, size_t count) {
+  Ints directions = entries(node, name, count);
+  if (std::ranges::any_of(directions, [](int64_t direction) { return direction != 0 && direction != 1; })) {
+    refuse_malformed(fmt::format("{} is {}, but each must be 0 or 1", name, list_text(directions)));
+  }
+  return directions;
 }
 
 /// Scan's inputs from `first` on.
@@ -176,6 +186,7 @@ Data batched_scan(const GeneralNode& node) {
   if (lengths.kind != Datum::Kind::none) {
     graph.require_equal(lengths.numbers().dim(0), batch, "the batch sizes");
   }
+  const Ints directions = directions_attr(node, "directions", count);
 
   Data results;
   const Round stacks = loop(graph, {batch}, {}, [&](Expr entry, const Values&) {
@@ -186,7 +197,7 @@ Data batched_scan(const GeneralNode& node) {
         lengths.kind == Datum::Kind::none ? longest : node.size_in(entry_of(lengths, 0, entry), "a length");
     graph.require(0 <= length && length <= longest, "the sequence length {} is not from 0 to {}",
                   {length, longest});
-    const auto one = run_scan(node, inputs, length, Ints(count, 0), entries(node, "directions", count));
+    const auto one = run_scan(node, inputs, length, Ints(count, 0), directions);
     Round round;
     for (const Datum& state : one.carried) round.scanned.push_back(state.tensor());
     for (const Datum& rows : one.scanned) round.scanned.push_back(padded(rows.tensor(), longest));
@@ -205,9 +216,9 @@ Data scan(GeneralNode& node) {
   const Ints axes = entries(node, "scan_input_axes", inputs.sequences.size());
   auto results =
       run_scan(node, inputs, shared_size(inputs.sequences, axes, "the lengths of the scanned inputs"), axes,
-               entries(node, "scan_input_directions", axes.size()));
+               directions_attr(node, "scan_input_directions", axes.size()));
   const Ints output_axes = entries(node, "scan_output_axes", results.scanned.size());
-  const Ints directions = entries(node, "scan_output_directions", results.scanned.size());
+  const Ints directions = directions_attr(node, "scan_output_directions", results.scanned.size());
   for (size_t i = 0; i < results.scanned.size(); ++i) {
     Value& rows = results.scanned[i].parts[0];
     rows = move_axis(directions[i] != 0 ? reversed(rows) : rows, 0, output_axes[i]);

@@ -23,6 +23,7 @@ Window spreading_window(const OnnxNode& node, const Shape& image, const Shape& k
   const Ints extra = axis_attr(node, "output_padding", rank, 0);
   const AutoPad rule = auto_pad_of(node);
   const Ints pads = rule == AutoPad::none ? axis_attr(node, "pads", 2 * rank, 0) : Ints(2 * rank, 0);
+  if (rule != AutoPad::none && node.attr("pads", pads) != pads) refuse_malformed("pads contradicts auto_pad");
   // Some exporters put the batch and the channels in front.
   const size_t stated_count = node.attr("output_shape", Ints{}).size();
   const Ints stated = axis_attr(node, "output_shape", stated_count == rank + 2 ? rank + 2 : rank, 0);

@@ -54,6 +54,7 @@ Value range(OnnxNode& node) {
   const Value start = scalar_input(node, 0);
   const Value limit = scalar_input(node, 1);
   const Value delta = scalar_input(node, 2);
+  node.ignore<DType>("stash_type");  // halves are computed in float32
   expect_type(limit, start.dtype(), "the limit");
   expect_type(delta, start.dtype(), "the step");
   const Value length = map({start, limit, delta}, [](const Exprs& x) {

@@ -96,6 +96,7 @@ void advance(Code& code, const Operands& x, const Results& results, const Exprs&
 
 Values linear_attention(OnnxNode& node) {
   constexpr int lanes = 16;
+  node.ignore<int64_t>("chunk_size");  // a hint for tuning
   const Operands x = operands_of(node);
   const Shape state = x.state.shape();
   const Expr tokens = x.query.dim(2);

@@ -31,18 +31,22 @@ Tensor list_attr(const GeneralNode& node, const std::string& name) {
   return node.any_tensor(name + "_tensor");
 }
 
+/// A node may have a default for each type.
 Tensor default_for(const GeneralNode& node, DType dtype) {
+  const std::string string = node.attr("default_string", "_Unused");
+  const float real = node.attr("default_float", -0.0F);
+  const int64_t integer = node.attr("default_int64", -1);
   if (node.has_attr("default_tensor")) {
     Tensor given = node.any_tensor("default_tensor");
     if (given.dtype() != dtype || given.size() != 1) refuse("the default must be one {}", name_of(dtype));
     return given;
   }
-  if (dtype == DType::string) return vector_of(dtype, std::vector{node.attr("default_string", "_Unused")});
+  if (dtype == DType::string) return vector_of(dtype, std::vector{string});
   Tensor number(dtype, {1});
   if (is_float(dtype)) {
-    number.set_real(0, node.attr("default_float", -0.0F));
+    number.set_real(0, real);
   } else {
-    number.set_integer(0, node.attr("default_int64", -1));
+    number.set_integer(0, integer);
   }
   return number;
 }

@@ -1,6 +1,7 @@
 #include <array>
 
 #include "compiler/onnx/operator.hpp"
+#include "compiler/onnx/operators/activation.hpp"
 #include "compiler/onnx/operators/layer.hpp"
 #include "compiler/ops/elementwise.hpp"
 #include "compiler/ops/formula.hpp"
@@ -43,9 +44,7 @@ Value loss_of(const OnnxNode& node, Value logs) {
 Value negative_log_likelihood(OnnxNode& node) { return loss_of(node, as_real(node.input(0))); }
 
 Values softmax_cross_entropy(OnnxNode& node) {
-  const Value scores = as_real(node.input(0));
-  const Value shifted = scores - reduce(Op::max, scores, {1});
-  const Value logs = shifted - log(reduce(Op::add, exp(shifted), {1}));
+  const Value logs = log_softmax(as_real(node.input(0)), {1});
   return {loss_of(node, logs), logs};
 }
 

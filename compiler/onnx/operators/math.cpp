@@ -6,7 +6,6 @@
 #include "compiler/onnx/operators/operands.hpp"
 #include "compiler/ops/elementwise.hpp"
 #include "compiler/support/error.hpp"
-#include "compiler/support/text.hpp"
 
 namespace ingot {
 namespace {
@@ -135,18 +134,23 @@ Value is_inf(OnnxNode& node) {
 }
 
 Value bit_shift(OnnxNode& node) {
-  const auto direction = node.attr<std::string>("direction");
-  if (direction == "LEFT") return binary<Op::shift_left>(node);
-  if (direction == "RIGHT") return binary<Op::shift_right>(node);
-  refuse("the direction {} is neither LEFT nor RIGHT", in_quotes(direction));
+  if (!node.has_attr("direction")) refuse("the attribute \"direction\" is missing");
+  const bool is_left = choice_index(node, "direction", {"LEFT", "RIGHT"}) == 0;
+  return is_left ? binary<Op::shift_left>(node) : binary<Op::shift_right>(node);
 }
 
 Value choose(OnnxNode& node) { return where(node.input(0), node.input(1), node.input(2)); }
 
-// The attributes `saturate` and `round_mode` concern only 8-bit floats, which are refused as types.
-Value cast_to(OnnxNode& node) { return cast(node.attr<DType>("to"), node.input(0)); }
+Value converted(const OnnxNode& node, DType dtype) {
+  // These concern only 8-bit floats, which are refused as types.
+  node.ignore<int64_t>("saturate");
+  choice_index(node, "round_mode", {"up", "down", "nearest"});
+  return cast(dtype, node.input(0));
+}
 
-Value cast_like(OnnxNode& node) { return cast(node.input(1).dtype(), node.input(0)); }
+Value cast_to(OnnxNode& node) { return converted(node, node.attr<DType>("to")); }
+
+Value cast_like(OnnxNode& node) { return converted(node, node.input(1).dtype()); }
 
 Value bit_cast(OnnxNode& node) {
   const Value x = node.input(0);

@@ -21,14 +21,16 @@ Value gemm(OnnxNode& node) {
   const Value b = node.input(1);
   if (node.opset() < 29) expect_rank(a, 2, "the left factor");
   expect_rank(b, 2, "the right factor");
-  const Value product = matmul(node.flag("transA") && a.rank() > 1 ? swap_axes(a, -2, -1) : a,
-                               node.flag("transB") ? swap_axes(b, 0, 1) : b);
+  const Value product = matmul(transposes(node, "transA") && a.rank() > 1 ? swap_axes(a, -2, -1) : a,
+                               transposes(node, "transB") ? swap_axes(b, 0, 1) : b);
   const float alpha = node.attr("alpha", 1.0F);
   const float beta = node.attr("beta", 1.0F);
   const bool needs_fractions = !is_float(product.dtype()) && (alpha != 1 || beta != 1);
   const DType dtype = needs_fractions ? DType::float64 : product.dtype();
   Value y = cast(dtype, product) * alpha;
-  if (node.has_input(2) && beta != 0) {
+  if (beta == 0) {
+    node.ignore_input(2);
+  } else if (node.has_input(2)) {
     expect_type(node.input(2), product.dtype(), "the bias");
     y = y + cast(dtype, node.input(2)) * beta;
     require_shape(y, product.shape(), "the product broadcast with the bias");
@@ -42,7 +44,7 @@ Value grouped_matmul(OnnxNode& node) {
   expect_rank(tokens, 2, "the input");
   expect_rank(node.input(1), 3, "the weights");
   expect_type(node.input(1), tokens.dtype(), "the weights");
-  const Value weights = node.flag("transB") ? swap_axes(node.input(1), 1, 2) : node.input(1);
+  const Value weights = transposes(node, "transB") ? swap_axes(node.input(1), 1, 2) : node.input(1);
   require_shape(groups, {tokens.dim(0), groups.dim(1)}, "the group indices");
   const Expr depth =
       node.graph().require_equal(tokens.dim(1), weights.dim(1), "the inner sizes of a matrix product");

@@ -35,6 +35,7 @@ Values batch_normalization(OnnxNode& node) {
   const float epsilon = node.attr("epsilon", usual_epsilon);
   const bool is_training = node.opset() >= 14 ? node.flag("training_mode") : node.has_output(1);
   if (!is_training) {
+    node.ignore<float>("momentum");
     const Value scale = parameter(1) / sqrt(parameter(4) + epsilon);
     return {like_input(0, x * scale + (parameter(2) - parameter(3) * scale))};
   }
@@ -81,6 +82,7 @@ Value instance_normalization(OnnxNode& node) {
 Value group_normalization(OnnxNode& node) {
   const Value x = as_real(node.input(0));
   const int64_t groups = count_attr(node, "num_groups");
+  node.ignore<DType>("stash_type");  // the statistics are float32 or wider
   const Value normal = standardize_groups(x, groups, node.attr("epsilon", usual_epsilon));
   const auto per_channel = [&](Value parameter) {
     if (node.opset() >= 21) return along_axis(parameter, x, 1);

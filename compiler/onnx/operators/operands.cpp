@@ -86,13 +86,22 @@ int64_t count_attr(const OnnxNode& node, std::string_view name, std::optional<in
   return count;
 }
 
+int64_t attr_between(const OnnxNode& node, std::string_view name, int64_t least, int64_t most) {
+  const int64_t value = node.attr(name, 0);
+  if (value < least || value > most) {
+    refuse_malformed(fmt::format("{} is {}, but must be from {} to {}", name, value, least, most));
+  }
+  return value;
+}
+
 size_t choice_index(const OnnxNode& node, std::string_view name,
                     std::initializer_list<std::string_view> choices) {
-  const std::string given = node.attr(name, "");
-  if (given.empty()) return 0;
-  const auto* found = std::ranges::find(choices, given);
+  const auto given = node.find_attr<std::string>(name);
+  if (!given) return 0;
+  const auto* found = std::ranges::find(choices, *given);
   if (found == choices.end()) {
-    refuse("{} is {}, but must be one of {}", name, in_quotes(given), join(choices, ", "));
+    refuse_malformed(
+        fmt::format("{} is {}, but must be one of {}", name, in_quotes(*given), join(choices, ", ")));
   }
   return found - choices.begin();
 }

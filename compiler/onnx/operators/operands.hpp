@@ -33,8 +33,12 @@ Value broadcastable(Value x, const Shape& shape, std::string_view what);
 Value single(Value x, std::string_view what);
 Value integers(Value x, std::string_view what);
 
+/// For the attributes such as transA, which any value but 0 turns on.
+inline bool transposes(const OnnxNode& node, std::string_view name) { return node.attr(name, 0) != 0; }
 /// An attribute that must be at least 1.
 int64_t count_attr(const OnnxNode& node, std::string_view name, std::optional<int64_t> fallback = {});
+/// An enumeration that is given as a number, and is 0 by default.
+int64_t attr_between(const OnnxNode& node, std::string_view name, int64_t least, int64_t most);
 /// Which of `choices` a string attribute is. The first is the default.
 size_t choice_index(const OnnxNode& node, std::string_view name,
                     std::initializer_list<std::string_view> choices);

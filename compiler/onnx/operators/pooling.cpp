@@ -18,7 +18,8 @@ Exprs reversed(const Exprs& exprs) { return {exprs.rbegin(), exprs.rend()}; }
 
 PaddedWindow pooling_window(const OnnxNode& node, Value x) {
   const size_t rank = node.attr<Ints>("kernel_shape").size();
-  return slide_window(node, spatial_shape(x), shape_of(axis_attr(node, "kernel_shape", rank, 1)));
+  return slide_window(node, spatial_shape(x), shape_of(axis_attr(node, "kernel_shape", rank, 1)),
+                      node.flag("ceil_mode"));
 }
 
 /// The elements under each window, combined. The padding takes no part.
@@ -57,17 +58,18 @@ Values max_pool(OnnxNode& node) {
   const Value x = node.input(0);
   const Window window = pooling_window(node, x).window;
   const Value maxima = pool(Op::max, x, window);
+  const bool is_column_major = node.flag("storage_order");
   if (!node.has_output(1)) return {maxima};
-  return {maxima, positions_of_maxima(x, maxima, window, node.flag("storage_order"))};
+  return {maxima, positions_of_maxima(x, maxima, window, is_column_major)};
 }
 
 Shape unpooled_shape(const OnnxNode& node) {
   const Value x = node.input(0);
-  if (node.has_input(2)) return sizes_in(require_shape(node.input(2), {x.rank()}, "output_shape"));
   const size_t rank = spatial_shape(x).size();
   const Ints kernel = axis_attr(node, "kernel_shape", rank, 1);
   const Ints strides = axis_attr(node, "strides", rank, 1);
   const Ints pads = axis_attr(node, "pads", 2 * rank, 0);
+  if (node.has_input(2)) return sizes_in(require_shape(node.input(2), {x.rank()}, "output_shape"));
   Shape shape = x.shape();
   for (size_t axis = 0; axis < rank; ++axis) {
     shape[axis + 2] = (shape[axis + 2] - 1) * strides[axis] + kernel[axis] - pads[axis] - pads[rank + axis];
@@ -138,11 +140,12 @@ constexpr auto operators = std::to_array<Operator>({
 
 }  // namespace
 
-Value window_averages(const OnnxNode& node, Value x) {
+Value window_averages(const OnnxNode& node, Value x, Overhang overhang) {
   const PaddedWindow padded = pooling_window(node, x);
   const Window& window = padded.window;
   const bool counts_padding = node.flag("count_include_pad");
   const auto is_always_whole = [&](size_t axis) {
+    if (counts_padding && overhang == Overhang::counted) return true;
     const bool is_padded = window[axis].pad_before != 0 || padded.pads_after[axis] != 0;
     return !node.flag("ceil_mode") && (counts_padding || !is_padded);
   };

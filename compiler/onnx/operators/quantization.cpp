@@ -39,8 +39,9 @@ Parameters parameters_of(const OnnxNode& node, DType dtype) {
   expect_type(integers(zero_point, "a quantized type"), dtype, "the zero point");
   if (node.has_input(2)) expect_same_shape(scale, zero_point);
 
+  const int64_t given_axis = node.attr("axis", 1);
   if (node.attr("block_size", 0) != 0) {
-    const primitive::Granularity blocked{x.axis(node.attr("axis", 1)), count_attr(node, "block_size")};
+    const primitive::Granularity blocked{x.axis(given_axis), count_attr(node, "block_size")};
     Shape blocks = x.shape();
     blocks[blocked.axis] = ceil_div(blocks[blocked.axis], blocked.block_size);
     require_shape(scale, blocks, fmt::format("the scale for blocks of {}", blocked.block_size));
@@ -49,13 +50,14 @@ Parameters parameters_of(const OnnxNode& node, DType dtype) {
   if (is_single(scale)) return {reshape(scale, {}), reshape(zero_point, {})};
   if (scale.rank() > 1)
     refuse("the scale has shape [{}], but there is no block_size", to_text(scale.shape()));
-  const int64_t axis = x.rank() == 1 ? 0 : x.axis(node.attr("axis", 1));
+  const int64_t axis = x.rank() == 1 ? 0 : x.axis(given_axis);
   node.graph().require(eq(scale.dim(0), x.dim(axis)), "there are {} scales, but axis {} has size {}",
                        {scale.dim(0), axis, x.dim(axis)});
   return {scale, zero_point, {axis}};
 }
 
 Value quantize_linear(OnnxNode& node) {
+  node.ignore<int64_t>("saturate");  // concerns only 8-bit floats, which are refused as types
   const DType dtype =
       type_attr(node, "output_dtype", node.has_input(2) ? node.input(2).dtype() : DType::uint8);
   const auto [scale, zero_point, granularity] = parameters_of(node, dtype);

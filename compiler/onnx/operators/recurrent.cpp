@@ -29,6 +29,8 @@ enum Input : uint8_t {
   peepholes = 7
 };
 
+enum class Direction : uint8_t { forward, reverse, both };
+
 struct Activation {
   std::string_view name;
   Expr (*formula)(Expr x, float alpha, float beta);
@@ -109,9 +111,6 @@ struct Cell {
 class Layer {
  public:
   Layer(const OnnxNode& node, Cell cell) : node_(node), graph_(node.graph()), cell_(std::move(cell)) {
-    if (direction_ != "forward" && direction_ != "reverse" && direction_ != "bidirectional") {
-      refuse("there is no direction {}", in_quotes(direction_));
-    }
     read_activations();
     read_sizes();
   }
@@ -231,7 +230,8 @@ class Layer {
               .recur = product_by(recurrent, recurrent_weights, direction),
               .activations = std::span(activations_).subspan(direction * functions, functions),
               .clip = node_.find_attr<float>("clip")};
-    if (node_.has_input(peepholes)) pass.peepholes = parameter(peepholes, direction, {3 * hidden_});
+    if (cell_.states > 1 && node_.has_input(peepholes))
+      pass.peepholes = parameter(peepholes, direction, {3 * hidden_});
 
     Value projected =
         product_by(matrix(input_weights, direction, rows.dim(1)), input_weights, direction)(rows);
@@ -247,7 +247,8 @@ class Layer {
     for (size_t state = 0; state < cell_.states; ++state) {
       states.push_back(initial_state(first_state + state, direction));
     }
-    return run_steps(projected, states, cell_.prepare(pass), direction == 1 || direction_ == "reverse");
+    return run_steps(projected, states, cell_.prepare(pass),
+                     direction == 1 || direction_ == Direction::reverse);
   }
 
   [[nodiscard]] Round run_steps(Value projected, const Values& initial, const Step& step,
@@ -277,8 +278,8 @@ class Layer {
   const OnnxNode& node_;
   Builder& graph_;
   Cell cell_;
-  std::string direction_ = node_.attr("direction", "forward");
-  int64_t directions_ = direction_ == "bidirectional" ? 2 : 1;
+  Direction direction_ = choice_attr<Direction>(node_, "direction", {"forward", "reverse", "bidirectional"});
+  int64_t directions_ = direction_ == Direction::both ? 2 : 1;
   bool is_batch_major_ = node_.flag("layout");
   std::vector<Activation> activations_;
   Expr steps_;
@@ -335,7 +336,7 @@ Step lstm_step(const Pass& pass, bool couples_gates) {
 Values rnn(OnnxNode& node) { return Layer(node, {1, 1, {"Tanh"}, rnn_step}).build(); }
 
 Values gru(OnnxNode& node) {
-  const bool resets_late = node.flag("linear_before_reset");
+  const bool resets_late = node.attr("linear_before_reset", 0) != 0;
   return Layer(node,
                {3, 1, {"Sigmoid", "Tanh"}, resets_late ? gru_step_resetting_late : gru_step, resets_late})
       .build();

@@ -19,7 +19,7 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 AxisList reduced_axes(const OnnxNode& node) {
   const int64_t rank = node.input(0).rank();
   const Exprs axes = find_list(node, "axes", 1).value_or(Exprs{});
-  if (axes.empty() && !node.flag("noop_with_empty_axes")) return AxisList::leading(node.graph(), rank, rank);
+  if (!node.flag("noop_with_empty_axes") && axes.empty()) return AxisList::leading(node.graph(), rank, rank);
   return {node.graph(), axes, rank};
 }
 

@@ -87,11 +87,23 @@ struct Taps {
   Value weights;
 };
 
-Taps taps_for(const OnnxNode& node, const ResizedAxis& axis, const Filter& filter) {
-  Builder& graph = node.graph();
+struct Filtering {
+  Filter filter;
+  bool antialiases = false;
+  bool excludes_outside = false;
+};
+
+Filtering filtering_of(const OnnxNode& node, Mode mode) {
+  const float coefficient = node.attr("cubic_coeff_a", -0.75F);
+  return {mode == Mode::cubic ? cubic_filter(coefficient) : linear_filter(), node.flag("antialias"),
+          node.flag("exclude_outside")};
+}
+
+Taps taps_for(Builder& graph, const ResizedAxis& axis, const Filtering& filtering) {
   const DType real = axis.scale.dtype();
-  const bool antialiases = node.flag("antialias");
-  const bool excludes_outside = node.flag("exclude_outside");
+  const Filter& filter = filtering.filter;
+  const bool antialiases = filtering.antialiases;
+  const bool excludes_outside = filtering.excludes_outside;
   // Antialiasing widens the filter as much as the axis shrinks.
   const Expr sharpness = antialiases ? select(axis.to > 0, min(axis.scale, 1), 1) : cast(real, 1);
   const Expr radius = size_from(graph, ceil(filter.radius / sharpness));
@@ -131,10 +143,11 @@ Value filter_along(Value x, const ResizedAxis& axis, const Taps& taps) {
 
 /// One axis at a time. The innermost, which has to gather, goes first, while an enlarged image is still
 /// small.
-Value resize_filtered(const OnnxNode& node, const Axes& axes, const Filter& filter, DType real) {
-  const DType dtype = node.input(0).dtype();
-  Value y = cast(real, node.input(0));
-  for (size_t i = axes.size(); i-- > 0;) y = filter_along(y, axes[i], taps_for(node, axes[i], filter));
+Value resize_filtered(Value x, const Axes& axes, const Filtering& filtering, DType real) {
+  const DType dtype = x.dtype();
+  Value y = cast(real, x);
+  for (size_t i = axes.size(); i-- > 0;)
+    y = filter_along(y, axes[i], taps_for(x.builder(), axes[i], filtering));
   return is_integer(dtype) ? map(y, [&](Expr value) { return saturated(dtype, value); }) : cast(dtype, y);
 }
 
@@ -158,13 +171,13 @@ Value resize(OnnxNode& node) {
   const bool is_wide = mode != Mode::nearest && x.dtype() != DType::float32 && size_of(x.dtype()) >= 4;
   const DType real = is_wide ? DType::float64 : DType::float32;
   const Axes axes = resized_axes(node, real);
+  const Rounding rounding = rounding_of(node);
+  const Filtering filtering = filtering_of(node, mode);
+  const float fill = node.attr("extrapolation_value", 0.0F);
   if (axes.empty()) return x;
-  const Filter filter =
-      mode == Mode::cubic ? cubic_filter(node.attr("cubic_coeff_a", -0.75F)) : linear_filter();
-  const Value y = mode == Mode::nearest ? resize_nearest(x, axes, rounding_of(node))
-                                        : resize_filtered(node, axes, filter, real);
-  if (axes[0].rule != CoordinateRule::tf_crop_and_resize) return y;
-  return with_extrapolation(y, axes, node.attr("extrapolation_value", 0.0F));
+  const Value y =
+      mode == Mode::nearest ? resize_nearest(x, axes, rounding) : resize_filtered(x, axes, filtering, real);
+  return axes[0].rule == CoordinateRule::tf_crop_and_resize ? with_extrapolation(y, axes, fill) : y;
 }
 
 }  // namespace ingot

@@ -52,7 +52,7 @@ void apply_scales(Axes& axes, Value scales, DType real) {
   }
 }
 
-void apply_sizes(Axes& axes, const OnnxNode& node, DType real) {
+void apply_sizes(Axes& axes, const OnnxNode& node, AspectPolicy policy, DType real) {
   const Exprs sizes = sizes_in(require_shape(node.input(3), {axes.size()}, "sizes"));
   for (size_t i = 0; i < axes.size(); ++i) {
     ResizedAxis& axis = axes[i];
@@ -61,8 +61,6 @@ void apply_sizes(Axes& axes, const OnnxNode& node, DType real) {
     const bool is_multiple = factor.is(Op::constant) && factor * axis.from == axis.to;
     axis.scale = is_multiple ? cast(real, factor) : cast(real, axis.to) / cast(real, axis.from);
   }
-  const auto policy =
-      choice_attr<AspectPolicy>(node, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   if (policy == AspectPolicy::stretch) return;
   const Op choose = policy == AspectPolicy::not_larger ? Op::min : Op::max;
   Expr common = identity_of(choose, real);
@@ -121,9 +119,11 @@ std::vector<ResizedAxis> resized_axes(const OnnxNode& node, DType real) {
   Axes axes;
   for (const int64_t axis : listed) axes.push_back({.axis = x.axis(axis), .rule = rule, .from = x.dim(axis)});
 
+  const auto policy =
+      choice_attr<AspectPolicy>(node, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   if (is_given(node, 3)) {
     if (is_given(node, 2)) refuse("it has both scales and sizes");
-    apply_sizes(axes, node, real);
+    apply_sizes(axes, node, policy, real);
   } else {
     apply_scales(axes, scales_of(node, real), real);
   }
@@ -133,6 +133,8 @@ std::vector<ResizedAxis> resized_axes(const OnnxNode& node, DType real) {
       axes[i].crop_start = region[i];
       axes[i].crop_end = region[axes.size() + i];
     }
+  } else {
+    node.ignore_input(1);  // only cropping has a use for the region
   }
   std::erase_if(axes, [](const ResizedAxis& axis) {
     return axis.to == axis.from &&

@@ -6,22 +6,21 @@
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/movement.hpp"
 #include "compiler/support/error.hpp"
-#include "compiler/support/text.hpp"
 
 namespace ingot {
 namespace {
 
-Expr updated(const std::string& reduction, Expr old, Expr update) {
-  if (reduction == "none") return update;
-  if (reduction == "add") return old.dtype() == DType::boolean ? old || update : old + update;
-  if (reduction == "mul") return old.dtype() == DType::boolean ? old && update : old * update;
-  if (reduction == "min") return min(old, update);
-  if (reduction == "max") return max(old, update);
-  refuse("the reduction {} is none of none, add, mul, min, max and mean", in_quotes(reduction));
+enum class Reduction : uint8_t { none, add, mul, min, max, mean };
+
+Expr updated(Reduction reduction, Expr old, Expr update) {
+  if (reduction == Reduction::add) return old.dtype() == DType::boolean ? old || update : old + update;
+  if (reduction == Reduction::mul) return old.dtype() == DType::boolean ? old && update : old * update;
+  if (reduction == Reduction::min) return min(old, update);
+  return reduction == Reduction::max ? max(old, update) : update;
 }
 
 /// The updates are applied in order, by one task, since several may go to one place.
-Value scattered(Value data, const Positions& positions, Value updates, const std::string& reduction) {
+Value scattered(Value data, const Positions& positions, Value updates, Reduction reduction) {
   return routine(data.builder(), {data.type()}, [&](Code& code, const Results& out) {
     code.loops("i", data.shape(), [&](const Exprs& i) { code.store(out[0](i), data(i)); });
     code.loops("update", positions.shape, [&](const Exprs& i) {
@@ -39,8 +38,8 @@ Value averaged(Value data, const Positions& positions, Value updates) {
   DType wide = is_signed(data.dtype()) ? DType::int64 : DType::uint64;
   if (is_float(data.dtype())) wide = DType::float64;
   const auto ones = [&](Value like) { return map(like, [&](Expr) { return cast(wide, 1); }); };
-  const Value sums = scattered(cast(wide, data), positions, cast(wide, updates), "add");
-  const Value counts = scattered(ones(data), positions, ones(updates), "add");
+  const Value sums = scattered(cast(wide, data), positions, cast(wide, updates), Reduction::add);
+  const Value counts = scattered(ones(data), positions, ones(updates), Reduction::add);
   return map({sums, counts}, [&](const Exprs& x) {
     const Expr quotient = x[0] / x[1];
     return cast(data.dtype(), is_signed(wide) ? quotient - cast(wide, x[0] % x[1] < 0) : quotient);
@@ -52,9 +51,10 @@ Value scatter(const OnnxNode& node, const Positions& positions) {
   const Value updates = node.input(2);
   expect_type(updates, data.dtype(), "the updates");
   require_shape(updates, positions.shape, "the updates");
-  const std::string reduction = node.attr("reduction", "none");
-  return reduction == "mean" ? averaged(data, positions, updates)
-                             : scattered(data, positions, updates, reduction);
+  const auto reduction =
+      choice_attr<Reduction>(node, "reduction", {"none", "add", "mul", "min", "max", "mean"});
+  return reduction == Reduction::mean ? averaged(data, positions, updates)
+                                      : scattered(data, positions, updates, reduction);
 }
 
 }  // namespace
@@ -72,10 +72,6 @@ Value tensor_scatter(OnnxNode& node) {
   const Value entries = node.input(1);
   const int64_t axis = cache.axis(node.attr("axis", -2));
   if (axis == 0) refuse("the axis to write along cannot be the batch");
-  const std::string mode = node.attr("mode", "linear");
-  if (mode != "linear" && mode != "circular") {
-    refuse("the mode {} is neither linear nor circular", in_quotes(mode));
-  }
 
   const Expr capacity = cache.dim(axis);
   const Expr length = entries.dim(axis);
@@ -87,7 +83,7 @@ Value tensor_scatter(OnnxNode& node) {
                        {length, capacity});
   if (node.has_input(2)) require_shape(integer_input(node, 2), {cache.dim(0)}, "the write indices");
 
-  const bool wraps = mode == "circular";
+  const bool wraps = choice_index(node, "mode", {"linear", "circular"}) == 1;
   const Value starts = compute(node.graph(), {cache.dim(0)}, [&](const Exprs& i) {
     const Expr start = node.has_input(2) ? cast(DType::index, node.input(2)(i[0])) : 0;
     if (wraps) return cast(DType::int64, start % capacity);

@@ -68,6 +68,7 @@ Value compress(OnnxNode& node) {
 Values top_k(OnnxNode& node) {
   const Value x = node.input(0);
   const int64_t axis = x.axis(node.attr("axis", -1));
+  node.ignore<int64_t>("sorted");  // sorted results suit both values
   const Expr k = node.opset() < 10 ? node.attr<int64_t>("k") : sizes_in(scalar_input(node, 1))[0];
   node.graph().require(k >= 0 && k <= x.dim(axis), "k is {} for an axis of size {}", {k, x.dim(axis)});
   Shape rows = x.shape();

@@ -18,7 +18,10 @@ Expr position_in(const GeneralNode& node, size_t input, Expr fallback) {
   return node.datum(input).kind == Kind::none ? fallback : node.size_in(node.datum(input), "the position");
 }
 
-Data sequence_empty(GeneralNode& /*node*/) { return {{Kind::list}}; }
+Data sequence_empty(GeneralNode& node) {
+  node.ignore<int64_t>("dtype");  // a sequence takes the type of what is put into it
+  return {{Kind::list}};
+}
 
 Data sequence_construct(GeneralNode& node) {
   Datum sequence{Kind::list};
@@ -54,6 +57,7 @@ Data split_to_sequence(GeneralNode& node) {
   const Datum whole = node.datum(0);
   const Datum split = node.datum(1);
   const int64_t axis = node.attr("axis", 0);
+  const bool keeps_axis = node.flag("keepdims", true);
   if (split.kind != Kind::none && split.numbers().rank() == 1) {
     if (!is_integer(split.numbers().dtype())) refuse("the lengths of the pieces must be integers");
     return {split_into_sequence(whole, axis, cast(DType::int64, split.numbers()))};
@@ -62,7 +66,7 @@ Data split_to_sequence(GeneralNode& node) {
   const Expr piece = split.kind == Kind::none ? 1 : node.size_in(split, "the length of the pieces");
   // The specification ignores keepdims beside a length. But PyTorch writes `unbind` so, and ONNX Runtime
   // obeys.
-  if (piece == 1 && !node.flag("keepdims", true)) return {unstacked(whole, axis)};
+  if (piece == 1 && !keeps_axis) return {unstacked(whole, axis)};
   node.graph().require(piece > 0, "the length of the pieces is {}", {piece});
   const Value lengths = compute(node.graph(), {ceil_div(size, max(piece, 1))}, [&](const Exprs& i) {
     return cast(DType::int64, min(piece, size - i[0] * piece));
@@ -101,7 +105,10 @@ Data sequence_map(GeneralNode& node) {
   return results;
 }
 
-Data optional(GeneralNode& node) { return {node.datum(0)}; }
+Data optional(GeneralNode& node) {
+  node.ignore_type("type");  // an empty optional takes the type of whatever it meets
+  return {node.datum(0)};
+}
 
 Data optional_has_element(GeneralNode& node) {
   const Datum given = node.datum(0);

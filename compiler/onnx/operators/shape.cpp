@@ -7,6 +7,7 @@
 #include "compiler/onnx/operators/operands.hpp"
 #include "compiler/onnx/operators/packing.hpp"
 #include "compiler/onnx/operators/slicing.hpp"
+#include "compiler/onnx/zero_sizes.hpp"
 #include "compiler/ops/broadcast.hpp"
 #include "compiler/ops/formula.hpp"
 #include "compiler/ops/movement.hpp"
@@ -17,7 +18,7 @@ namespace ingot {
 namespace {
 
 Data identity(GeneralNode& node) {
-  if (node.data().empty()) refuse("input 0 is missing");
+  if (node.datum_count() == 0) refuse("input 0 is missing");
   return {node.datum(0)};
 }
 
@@ -60,19 +61,17 @@ Expr missing_size(const Shape& whole, const Shape& others) {
 Value reshape_to(OnnxNode& node) {
   const Value x = node.input(0);
   const Exprs given = sizes_in(integer_input(node, 1));
+  const bool zero_copies = !node.flag("allowzero");
   Shape shape;
   Expr unknowns = 0;
   for (int64_t axis = 0; axis < std::ssize(given); ++axis) {
     Expr size = given[axis];
     node.graph().require(size >= -1, "the new shape holds {}", {size});
     unknowns = unknowns + select(size < 0, 1, 0);
-    // A formula of dimensions is meant literally: its 0 is that of an empty tensor.
-    const bool is_dimension = !size.is(Op::constant) && size->bounds.low >= 0;
-    if (!is_dimension && !node.flag("allowzero")) {
-      if (axis >= x.rank()) {
-        node.graph().require(ne(size, 0), "there is no axis {} to copy the size of", {axis});
-      }
-      if (axis < x.rank()) size = select(eq(size, 0), x.dim(axis), size);
+    if (zero_copies && axis < x.rank()) {
+      size = node.zero_sizes().size_or_copy(node.graph(), size, x.dim(axis));
+    } else if (zero_copies) {
+      node.graph().require(ne(size, 0), "there is no axis {} to copy the size of", {axis});
     }
     shape.push_back(select(given[axis] < 0, 1, max(size, 0)));
   }
@@ -163,9 +162,7 @@ Blocks blocks_of(const OnnxNode& node) {
   expect_rank(node.input(0), 4, "the input");
   const auto side = node.attr<int64_t>("blocksize");
   if (side < 1 || side > INT16_MAX) refuse("the block size is {}", side);
-  const std::string mode = node.attr("mode", "DCR");
-  if (mode != "DCR" && mode != "CRD") refuse("the mode {} is neither DCR nor CRD", in_quotes(mode));
-  return {side, mode == "CRD"};
+  return {side, choice_index(node, "mode", {"DCR", "CRD"}) == 1};
 }
 
 Value depth_to_space(OnnxNode& node) {

@@ -82,10 +82,11 @@ Value filled_around(Value x, const Margins& margins, Expr fill) {
 /// Brings a position that may lie outside an axis of `size` back into it.
 using Folding = Expr (*)(Expr position, Expr size);
 
-Folding folding_named(const std::string& mode) {
-  if (mode == "edge") return [](Expr position, Expr size) { return clamp(position, 0, size - 1); };
-  if (mode == "wrap") return [](Expr position, Expr size) { return position % size; };
-  if (mode != "reflect") refuse("the mode {} is none of constant, edge, reflect and wrap", in_quotes(mode));
+enum class PadMode : uint8_t { constant, edge, reflect, wrap };
+
+Folding folding_of(PadMode mode) {
+  if (mode == PadMode::edge) return [](Expr position, Expr size) { return clamp(position, 0, size - 1); };
+  if (mode == PadMode::wrap) return [](Expr position, Expr size) { return position % size; };
   return [](Expr position, Expr size) {
     const Expr period = max(2 * size - 2, 1);
     return min(position % period, period - position % period);
@@ -158,13 +159,15 @@ Value pad(OnnxNode& node) {
   if (pads.size() != 2 * axes.size()) {
     refuse("it has {} where {} are needed", counted(pads.size(), "pad"), 2 * axes.size());
   }
+  const auto mode = choice_attr<PadMode>(node, "mode", {"constant", "edge", "reflect", "wrap"});
+  const Value given_fill = node.has_input(2) ? node.input(2) : Value();
+  const float fill = node.opset() < 11 ? node.attr("value", 0.0F) : 0;
   if (std::ranges::all_of(pads, [](Expr margin) { return margin == 0; })) return x;
   const Margins margins{axes.spread(part_of(pads, 0, axes.size()), 0),
                         axes.spread(part_of(pads, axes.size()), 0)};
-  const std::string mode = node.attr("mode", "constant");
-  if (mode != "constant") return repeated_around(x, margins, folding_named(mode));
-  if (!node.has_input(2)) return filled_around(x, margins, cast(x.dtype(), node.attr("value", 0.0F)));
-  expect_type(node.input(2), x.dtype(), "the constant value");
+  if (mode != PadMode::constant) return repeated_around(x, margins, folding_of(mode));
+  if (!given_fill.defined()) return filled_around(x, margins, cast(x.dtype(), fill));
+  expect_type(given_fill, x.dtype(), "the constant value");
   return filled_around(x, margins, scalar_input(node, 2)());
 }
 

@@ -24,16 +24,19 @@ Ints axis_attr(const OnnxNode& node, std::string_view name, size_t count, int64_
 }
 
 AutoPad auto_pad_of(const OnnxNode& node) {
+  if (node.attr("auto_pad", "").empty()) return AutoPad::none;
   return choice_attr<AutoPad>(node, "auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
 }
 
-PaddedWindow slide_window(const OnnxNode& node, const Shape& image, const Shape& kernel) {
+PaddedWindow slide_window(const OnnxNode& node, const Shape& image, const Shape& kernel, bool rounds_up) {
   const size_t rank = image.size();
   if (kernel.size() != rank) refuse("the window is {}-D, but the input is {}-D", kernel.size(), rank);
   const Ints strides = axis_attr(node, "strides", rank, 1);
   const Ints dilations = axis_attr(node, "dilations", rank, 1);
   const AutoPad rule = auto_pad_of(node);
-  const Ints pads = rule == AutoPad::none ? axis_attr(node, "pads", 2 * rank, 0) : Ints(2 * rank, 0);
+  const Ints pads = axis_attr(node, "pads", 2 * rank, 0);
+  const bool is_padded = pads != Ints(2 * rank, 0);
+  if (rule == AutoPad::valid && is_padded) refuse_malformed("it has pads, but auto_pad is VALID");
 
   PaddedWindow result;
   for (size_t i = 0; i < rank; ++i) {
@@ -44,8 +47,13 @@ PaddedWindow slide_window(const OnnxNode& node, const Shape& image, const Shape&
       const Expr total = max((axis.positions - 1) * axis.stride + axis.span() - image[i], 0);
       axis.pad_before = (rule == AutoPad::same_upper ? total : total + 1) / 2;
       pad_after = total - axis.pad_before;
-    } else if (const Expr room = axis.pad_before + image[i] + pad_after - axis.span();
-               node.flag("ceil_mode")) {
+      // Some converters write both, or zeros for the pads.
+      if (is_padded) {
+        node.graph().require(eq(axis.pad_before, pads[i]) && eq(pad_after, pads[rank + i]),
+                             "pads contradicts auto_pad, which pads axis {} by {} and {}",
+                             {i + 2, axis.pad_before, pad_after});
+      }
+    } else if (const Expr room = axis.pad_before + image[i] + pad_after - axis.span(); rounds_up) {
       // The extra window counts only if it starts before the padding at the end.
       const Expr last = ceil_div(room, axis.stride);
       axis.positions = last + select(last * axis.stride < axis.pad_before + image[i], 1, 0);

@@ -19,9 +19,10 @@ struct PaddedWindow {
   Exprs pads_after;
 };
 
-/// How a window of size `kernel` slides over `image`, by the node's strides, dilations, padding and ceil
-/// mode.
-PaddedWindow slide_window(const OnnxNode& node, const Shape& image, const Shape& kernel);
+/// How a window of size `kernel` slides over `image`, by the node's strides, dilations and padding. If it
+/// `rounds_up`, the last window may pass the end.
+PaddedWindow slide_window(const OnnxNode& node, const Shape& image, const Shape& kernel,
+                          bool rounds_up = false);
 
 /// The window's size, from `weights`. Refuses a kernel_shape attribute that disagrees.
 Shape kernel_of(const OnnxNode& node, Value weights);

@@ -1,5 +1,7 @@
 """One small language model, with its attention and its cache spelled in each way that exporters use."""
 
+from ctypes import POINTER, c_float, c_int64, cast
+
 import numpy as np
 import onnx
 
@@ -65,6 +67,17 @@ SPELLINGS = {
         <num_heads = {HEADS}, kv_num_heads = {SHARED_HEADS}, do_rotary = 1>
         (q, k, v, "past.key", "past.value", ends32, total, cosines, sines)""",
 }
+
+
+def host_array(tensor):
+    """A copy of a float32 tensor that may have strides."""
+    shape = tensor.shape[: tensor.ndim]
+    elements = cast(tensor.data, POINTER(c_float))
+    if not tensor.strides:
+        return np.ctypeslib.as_array(elements, shape).copy()
+    first = np.ctypeslib.as_array(elements, (1,))
+    strides = (c_int64 * tensor.ndim).from_address(tensor.strides)
+    return np.lib.stride_tricks.as_strided(first, shape, [4 * stride for stride in strides]).copy()
 
 
 def step_inputs(text, start, end):

@@ -1,27 +1,34 @@
-"""Reads a node test, and compares outputs as ONNX's own runner does."""
+"""Has ONNX generate its node tests, and compares outputs as ONNX's own runner does."""
 
+import copy
+import warnings
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import numpy_helper
+from onnx.backend.test.loader import load_node_model_tests
 
 from harness import Case
 
-FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
-NAMES = sorted(folder.name.removeprefix("test_") for folder in FOLDER.iterdir())
+with warnings.catch_warnings(action="ignore"):  # some overflow or divide by zero on purpose
+    GENERATED = {test.name.removeprefix("test_"): test for test in load_node_model_tests()}
+NAMES = sorted(GENERATED)
 
 
 @dataclass(frozen=True)
 class NodeTest:
-    path: Path
     model: onnx.ModelProto
+    inputs: list
+    outputs: list
+    rtol: float
+    atol: float
 
     @classmethod
     def named(cls, name):
-        path = FOLDER / f"test_{name}" / "model.onnx"
-        return cls(path, onnx.load(path))
+        test = GENERATED[name]
+        ((inputs, outputs),) = test.data_sets
+        return cls(copy.deepcopy(test.model), inputs, outputs, test.rtol, test.atol)
 
     @property
     def has_plain_types(self):
@@ -32,33 +39,35 @@ class NodeTest:
         return all(0 < code <= onnx.TensorProto.UINT64 and code != onnx.TensorProto.STRING for code in types)
 
     def case(self):
-        return Case(self.model, self._arrays("input", self.model.graph.input))
+        return Case(self.model, arrays_of(self.model.graph.input, self.inputs))
 
     def expected(self):
-        return self._arrays("output", self.model.graph.output)
+        return arrays_of(self.model.graph.output, self.outputs)
 
-    def _arrays(self, role, values):
-        return {
-            value.name: read_array(self.path.parent / "test_data_set_0" / f"{role}_{position}.pb")
-            for position, value in enumerate(values)
-        }
+    def assert_matches(self, actual, expected=None):
+        """To the test's own tolerances, which ONNX widens to two last places for bfloat16."""
+        expected = self.expected() if expected is None else expected
+        assert actual.keys() == expected.keys()
+        for output in self.model.graph.output:
+            name, wanted = output.name, expected[output.name]
+            if wanted.dtype.kind == "f":
+                is_coarse = output.type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16
+                rtol = max(self.rtol, 2**-6) if is_coarse else self.rtol
+                np.testing.assert_allclose(actual[name], wanted, rtol, self.atol, err_msg=name, strict=True)
+            elif wanted.dtype.kind in "OU":
+                assert actual[name].tolist() == wanted.tolist(), name
+            else:
+                np.testing.assert_array_equal(actual[name], wanted, err_msg=name, strict=True)
 
 
-def read_array(path):
+def arrays_of(values, data):
+    return {value.name: plain_array(datum) for value, datum in zip(values, data, strict=True)}
+
+
+def plain_array(datum):
     """In a type that .npz files hold: bfloat16 becomes float32, as it does in Ingot's outputs."""
-    tensor = onnx.load_tensor(path)
+    tensor = datum if isinstance(datum, onnx.TensorProto) else numpy_helper.from_array(np.asarray(datum))
     array = numpy_helper.to_array(tensor)
     if tensor.data_type == onnx.TensorProto.STRING:
         return array.astype(str)
     return array.astype(np.float32) if tensor.data_type == onnx.TensorProto.BFLOAT16 else array
-
-
-def assert_matches(actual, expected):
-    assert actual.keys() == expected.keys()
-    for name, wanted in expected.items():
-        if wanted.dtype.kind == "f":
-            np.testing.assert_allclose(actual[name], wanted, rtol=1e-3, atol=1e-7, err_msg=name, strict=True)
-        elif wanted.dtype.kind in "OU":
-            assert actual[name].tolist() == wanted.tolist(), name
-        else:
-            np.testing.assert_array_equal(actual[name], wanted, err_msg=name, strict=True)

@@ -7,7 +7,8 @@ import re
 
 import numpy as np
 
-from harness import reference
+from harness import op, reference
+from harness.sweeps import evaluated
 
 # The reason, and a part of the message that the refusal must give.
 REFUSED = {
@@ -41,6 +42,12 @@ NEEDS_BIND = {}
 RANDOM = {r"bernoulli.*|training_dropout(_default)?(_mask)?": "any draw is right"}
 
 
+def in_float32(case):
+    """The Attention that the graph is expanded from."""
+    wide = (x.astype(np.float32) for x in case.inputs.values())
+    return {"Y": reference(op("Attention", *wide, is_causal=1, opset=23))["y0"].astype(np.float16)}
+
+
 def exact_inverse_dft(case):
     signal = np.fft.ifft(case.inputs["x"].astype(np.float64) @ [1, 1j], axis=1)
     return {"y": np.stack([signal.real, signal.imag], -1).astype(np.float32)}
@@ -48,19 +55,17 @@ def exact_inverse_dft(case):
 
 # The expected outputs contradict the specification. The evidence, and what gives the right ones instead.
 DISPUTED = {
-    r"qlinearmatmul_[23]D_int8_float(16|32)": (
-        "The specification saturates, and the data wraps: the last element is -236, which it gives as 20.",
+    r"averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "The node has no pads to count. The data also counts the places past the end that ceil_mode reaches.",
         reference,
     ),
-    r"resize_downsample_scales_(linear|cubic)_align_corners": (
-        "The formula divides by the length of the resized tensor less 1, so that the corners align. The data "
-        "takes a fractional length, 2.4 for 2, and ends [1, 2, 3, 4] at 3.14.",
-        reference,
+    r"logsoftmax_small_log_probability_float.._axis_-?._expanded(_ver18)?": (
+        "The data is LogSoftmax's, but the graph takes Log of a ReduceSum, whose result rounds to 1.",
+        evaluated,
     ),
-    r"maxunpool_export_with_output_shape": (
-        "The indices are MaxPool's, into the tensor whose shape output_shape restores. The data reads them "
-        "as indices into a 4x4 image, and then pads that to 5x5.",
-        reference,
+    r"attention_4d_causal_fp16_expanded": (
+        "The data's Softmax rounds each of its steps to float16, which moves two results by 2 last places.",
+        in_float32,
     ),
     r"dft_inverse(_opset19)?": (
         "Where the exact answer is 0, the data has float32 rounding noise that exceeds the test's tolerance.",
