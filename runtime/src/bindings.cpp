@@ -84,7 +84,7 @@ void Bindings::bind_memory(std::span<const DLTensor> inputs, std::span<DLTensor>
     choose_storage(position);
     if (!plan_.outputs[position].data_dependent) allocate_output(position, 0, false);
   }
-  caches_.begin(extents_);
+  caches_.refuse_overlaps(extents_);
 }
 
 void Bindings::bind_tensor(const Port& port, const DLTensor& tensor, bool is_output) {

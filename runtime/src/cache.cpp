@@ -26,14 +26,6 @@ Cache::Cache(const Plan& plan, const CachePlan& cache, Frame& frame, Slabs& slab
   strides_ = past_shape_ = new_shape_ = shape_;
 }
 
-MemoryRange Cache::memory() const {
-  return {rows_.start, gpu_ != nullptr ? storage_.gpu_block.capacity() : storage_.piece.memory.size()};
-}
-
-bool Cache::is_viewed_by(const DLTensor& tensor) const {
-  return tensor.data != nullptr && tensor.data == rows_.start.data() && tensor.byte_offset == 0;
-}
-
 DLTensor Cache::as_input(std::span<const DLTensor> inputs) {
   past_shape_ = shape_;
   for (size_t axis = 0; axis < shape_.size() && length() == 0; ++axis) {
@@ -65,27 +57,23 @@ int64_t Cache::size_from_other_input(size_t axis, std::span<const DLTensor> inpu
 
 void Cache::extend_kept() {
   measure();
-  int64_t capacity = rows_.capacity;
+  int64_t capacity = kept_.rows.capacity;
   if (capacity < new_length()) capacity = std::max({new_length(), 2 * capacity, least_capacity});
   if (length() == 0) {
-    start_anew(capacity);
-    if (past_length() > 0) clear(rows_);
-  } else if (capacity != rows_.capacity) {
-    Storage larger;
-    const Rows rows = reserve(larger, capacity);
-    copy(rows, rows_, length());
-    if (gpu_ != nullptr) storage_.gpu_block.retire(gpu_->queue());
-    storage_ = std::move(larger);
-    rows_ = rows;
+    if (const Rows rows = start_anew(capacity); past_length() > 0) clear(rows);
+  } else if (past_length() < length()) {
+    fills_standby_ = true;
+    use(reserve(standby_, capacity));
+    copy(standby_.rows, kept_.rows, past_length());
+  } else {
+    if (capacity != kept_.rows.capacity) grow(capacity);
+    use(kept_.rows);
   }
-  use(rows_);
 }
 
 void Cache::extend_given() {
   measure();
-  start_anew(std::max(rows_.capacity, new_length()));
-  copy(rows_, rows_of(input()), past_length());
-  use(rows_);
+  copy(start_anew(std::max(kept_.rows.capacity, new_length())), rows_of(input()), past_length());
 }
 
 void Cache::extend_output() {
@@ -102,16 +90,18 @@ void Cache::extend_output() {
 }
 
 DLTensor Cache::commit() {
+  if (fills_standby_) std::swap(kept_, standby_);
+  const Rows& rows = kept_.rows;
   shape_ = new_shape_;
   int64_t stride = 1;
   for (size_t axis = shape_.size(); axis-- > 0;) {
     strides_[axis] = stride;
-    stride *= axis == cache_.axis ? rows_.capacity : shape_[axis];
+    stride *= axis == cache_.axis ? rows.capacity : shape_[axis];
   }
   DLTensor view = describe(output(), shape_);
-  view.data = rows_.start.data();
+  view.data = rows.start.data();
   if (gpu_ != nullptr) view.device = gpu_->device().id();
-  if (rows_.capacity != length()) view.strides = strides_.data();
+  if (rows.capacity != length()) view.strides = strides_.data();
   return view;
 }
 
@@ -121,6 +111,7 @@ Rows Cache::rows_of(const Port& port) const {
 }
 
 void Cache::measure() {
+  fills_standby_ = false;
   row_count_ = 1;
   entry_bytes_ = element_bytes(output().dtype);
   for (size_t axis = 0; axis < new_shape_.size(); ++axis) {
@@ -133,14 +124,30 @@ Rows Cache::reserve(Storage& storage, int64_t capacity) {
   const int64_t length = std::exchange(new_shape_[cache_.axis], capacity);
   const size_t bytes = dense_bytes("output", output(), new_shape_);
   new_shape_[cache_.axis] = length;
-  if (gpu_ != nullptr) return {storage.gpu_block.reserve(gpu_->queue(), bytes), capacity};
+  storage.rows = {};  // in case there is no memory
+  if (gpu_ != nullptr) return storage.rows = {storage.gpu_block.reserve(gpu_->queue(), bytes), capacity};
   if (!storage.piece.slab || bytes > storage.piece.memory.size()) storage.piece = slabs_.take(bytes);
-  return {on_host(storage.piece.memory.data()), capacity};
+  return storage.rows = {on_host(storage.piece.memory.data()), capacity};
 }
 
-void Cache::start_anew(int64_t capacity) {
-  rows_ = {};  // in case there is no memory
-  rows_ = reserve(storage_, capacity);
+void Cache::release(Storage& storage) {
+  if (storage.gpu_block.capacity() != 0) storage.gpu_block.retire(gpu_->queue());
+  storage = {};
+}
+
+void Cache::grow(int64_t capacity) {
+  Storage larger;
+  copy(reserve(larger, capacity), kept_.rows, length());
+  release(kept_);
+  kept_ = std::move(larger);
+}
+
+Rows Cache::start_anew(int64_t capacity) {
+  // A run that is only being recorded overwrites nothing, and may not allocate.
+  fills_standby_ = length() > 0 && (gpu_ == nullptr || !gpu_->queue().is_recorded());
+  const Rows rows = reserve(fills_standby_ ? standby_ : kept_, capacity);
+  use(rows);
+  return rows;
 }
 
 void Cache::use(Rows rows) {

@@ -1,6 +1,7 @@
 // The memory of one cache that a Context keeps from run to run, and the copies that fill a cache.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -32,14 +33,19 @@ class Cache {
   /// How many entries the Context keeps.
   [[nodiscard]] int64_t length() const { return shape_[cache_.axis]; }
   void truncate(int64_t length) { shape_[cache_.axis] = length; }
-  [[nodiscard]] MemoryRange memory() const;
-  [[nodiscard]] bool is_viewed_by(const DLTensor& tensor) const;
+  [[nodiscard]] std::array<MemoryRange, 2> memory() const { return {kept_.memory(), standby_.memory()}; }
+  [[nodiscard]] bool is_viewed_by(const DLTensor& tensor) const { return kept_.is_viewed_by(tensor); }
+  /// Whether an earlier run may have described the cache with this tensor.
+  [[nodiscard]] bool has_lent(const DLTensor& tensor) const {
+    return kept_.is_viewed_by(tensor) || standby_.is_viewed_by(tensor);
+  }
 
   /// The input that stands for what the Context keeps. An empty cache takes its other sizes from `inputs`.
   DLTensor as_input(std::span<const DLTensor> inputs);
 
-  // One of these three comes before the kernels that write the cache, once its new shape is known.
-  /// In the Context's memory, after what it keeps.
+  // One of these three comes before the kernels that write the cache, once its new shape is known. Until
+  // commit(), the entries that the Context keeps stay as they are.
+  /// In the Context's memory, after as much of what it keeps as the input stands for.
   void extend_kept();
   /// In the Context's memory, after a copy of the input.
   void extend_given();
@@ -49,10 +55,20 @@ class Cache {
   /// Keeps what the run has added, and describes it all.
   DLTensor commit();
 
+  /// Frees the memory that only a run that replaces the entries needs.
+  void release_standby() { release(standby_); }
+
  private:
   struct Storage {
     Slabs::Piece piece;
     DeviceBlock gpu_block;
+    Rows rows;
+
+    [[nodiscard]] size_t bytes() const { return piece.slab ? piece.memory.size() : gpu_block.capacity(); }
+    [[nodiscard]] MemoryRange memory() const { return {rows.start, bytes()}; }
+    [[nodiscard]] bool is_viewed_by(const DLTensor& tensor) const {
+      return tensor.data != nullptr && tensor.data == rows.start.data() && tensor.byte_offset == 0;
+    }
   };
 
   [[nodiscard]] int64_t size_from_other_input(size_t axis, std::span<const DLTensor> inputs) const;
@@ -61,7 +77,9 @@ class Cache {
   [[nodiscard]] Rows rows_of(const Port& port) const;
   void measure();
   Rows reserve(Storage& storage, int64_t capacity);
-  void start_anew(int64_t capacity);
+  void release(Storage& storage);
+  void grow(int64_t capacity);
+  Rows start_anew(int64_t capacity);
   void use(Rows rows);
   void copy(Rows to, Rows from, int64_t length);
   void clear(Rows rows);
@@ -71,8 +89,8 @@ class Cache {
   Frame& frame_;
   Slabs& slabs_;
   GpuExecutor* gpu_;
-  Storage storage_;
-  Rows rows_;
+  Storage kept_;
+  Storage standby_;             // a run that replaces entries writes here, so that its failure loses none
   std::vector<int64_t> shape_;  // of what is kept; -1 for a free size that no run has set
   std::vector<int64_t> strides_;
   // Of the run in progress.
@@ -80,6 +98,7 @@ class Cache {
   std::vector<int64_t> new_shape_;
   size_t row_count_ = 0;
   size_t entry_bytes_ = 0;
+  bool fills_standby_ = false;
 };
 
 }  // namespace ingot::runtime

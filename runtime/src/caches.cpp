@@ -1,7 +1,5 @@
 #include "runtime/src/caches.hpp"
 
-#include <algorithm>
-
 #include "runtime/src/failure.hpp"
 #include "runtime/src/tensor_check.hpp"
 
@@ -51,7 +49,7 @@ void Caches::claim_outputs(std::span<DLTensor> outputs) {
     const DLTensor& input = inputs_[plan_.caches[i].input];
     DLTensor& output = outputs[plan_.caches[i].output];
     // The caller may hand back what a run gave it. Its memory can move now, so leave no pointer to it.
-    if (cache.is_viewed_by(output)) output.data = nullptr;
+    if (cache.has_lent(output)) output.data = nullptr;
     Use& use = uses_[i];
     use.is_kept =
         output.data == nullptr && (gpu_ == nullptr || names_gpu(output.device, gpu_->device().id()));
@@ -64,17 +62,14 @@ void Caches::claim_outputs(std::span<DLTensor> outputs) {
   }
 }
 
-void Caches::begin(const Extents& tensors) {
+void Caches::refuse_overlaps(const Extents& tensors) const {
   for (const Cache& cache : caches_) {
-    if (const Extent* stray = tensors.find_within(cache.memory())) {
-      fail(INGOT_INVALID_ARGUMENT, stray->role(), " \"", stray->port->name,
-           "\" points into the Context's cache \"", cache.output().name, "\"");
+    for (const MemoryRange& memory : cache.memory()) {
+      if (const Extent* stray = tensors.find_within(memory)) {
+        fail(INGOT_INVALID_ARGUMENT, stray->role(), " \"", stray->port->name,
+             "\" points into the Context's cache \"", cache.output().name, "\"");
+      }
     }
-  }
-  for (size_t i = 0; i < caches_.size(); ++i) {
-    const CachePlan& cache = plan_.caches[i];
-    const int64_t past = uses_[i].continues ? inputs_[cache.input].shape[cache.axis] : 0;
-    caches_[i].truncate(std::min(caches_[i].length(), past));
   }
 }
 
@@ -90,8 +85,16 @@ void Caches::extend(size_t cache) {
 
 void Caches::publish(std::span<DLTensor> outputs) {
   for (size_t i = 0; i < caches_.size(); ++i) {
-    if (uses_[i].is_kept) outputs[plan_.caches[i].output] = caches_[i].commit();
+    if (uses_[i].is_kept) {
+      outputs[plan_.caches[i].output] = caches_[i].commit();
+    } else {
+      caches_[i].truncate(0);
+    }
   }
+}
+
+void Caches::release_standby() {
+  for (Cache& cache : caches_) cache.release_standby();
 }
 
 void Caches::truncate(int64_t length) {

@@ -19,10 +19,10 @@ class Caches {
   /// `inputs`, with the shapes of the Context's caches in place of those that are left out.
   std::span<const DLTensor> complete_inputs(std::span<const DLTensor> inputs);
   void claim_outputs(std::span<DLTensor> outputs);
-  /// Past this, the arguments are accepted, and the run may overwrite what it does not continue from.
-  void begin(const Extents& tensors);
+  void refuse_overlaps(const Extents& tensors) const;
   /// The plan's step. Unless the Context keeps the output, that must have its memory by now.
   void extend(size_t cache);
+  /// Only now do the Context's caches change, so a run that fails leaves them as they were.
   void publish(std::span<DLTensor> outputs);
 
   [[nodiscard]] bool supplies(const Port& input) const {
@@ -36,6 +36,7 @@ class Caches {
 
   [[nodiscard]] int64_t length() const { return caches_.empty() ? 0 : caches_.front().length(); }
   void truncate(int64_t length);
+  void release_standby();
 
  private:
   struct Use {

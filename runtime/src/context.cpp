@@ -80,6 +80,7 @@ void Context::run_on_cpu(std::span<const DLTensor> inputs, std::span<DLTensor> o
     // What a run that was too large has taken would starve the smaller ones after it.
     if (failure.status() == INGOT_OUT_OF_MEMORY) {
       executor_.release_arena();
+      caches_.release_standby();
       bindings_.discard_outputs();
     }
     throw;
@@ -116,6 +117,7 @@ void Context::wait() {
 void Context::release_arena() {
   wait();
   executor_.release_arena();
+  caches_.release_standby();
   if (!gpu_) return;
   gpu_->release_arena();
   gpu_ports_->release_staging();

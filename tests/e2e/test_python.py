@@ -182,6 +182,17 @@ def test_a_cache_is_kept_by_the_context_or_by_the_caller():
     assert_close(context.run(step_inputs(text, 0, 6) | caches(1, 0), out=present) | present, whole)
 
 
+@pytest.mark.parametrize("target", ["llvm", "opencl"])
+def test_a_failed_run_does_not_replace_the_cache(target, hurried_pocl):
+    context = start(decoder("standard"), f"{CACHE_FLAG} --dim batch=1 --target {target}")
+    text = integers(1, 6, low=0, high=VOCABULARY)
+    context.run(step_inputs(text, 0, 4))
+    with pytest.raises(ingot.RunFailedError):
+        context.run(step_inputs(text + VOCABULARY, 2, 6) | caches(1, 2))
+    assert context.cache_length == 4
+    assert_close(context.run(step_inputs(text, 4, 6)), {"logits": whole_answer(text)["logits"][:, 4:]})
+
+
 @pytest.mark.parametrize("shares_a_context", [False, True])
 def test_threads_get_their_own_answers(shares_a_context):
     shared = start(two_outputs())

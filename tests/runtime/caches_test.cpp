@@ -63,6 +63,54 @@ TEST_CASE("a cache outlasts the arena, and a run that the memory limit refuses")
   CHECK(static_cast<const float*>(cache.data)[cache.strides[0]] == 7);
 }
 
+TEST_CASE("a run that fails leaves the cache as it was, however it would have replaced it") {
+  // Once the cache is extended, a kernel overwrites it with `fill`, and refuses a negative element of that.
+  Context context(Model(Pair({cache_patch, R"({
+    "inputs": [{"name": "x", "dtype": "float32", "shape": [2, "n"], "buffer": 0},
+               {"name": "fill", "dtype": "float32", "shape": [2], "buffer": 2}],
+    "buffers": [{"name": "x", "device": "cpu", "kind": "input"}, {"name": "y", "device": "cpu", "kind": "output"},
+                {"name": "fill", "device": "cpu", "kind": "input"}],
+    "steps": [{"op": "extend", "cache": 0},
+              {"op": "call", "kernel": 3, "buffers": [2, 1], "sizes": [2]},
+              {"op": "call", "kernel": 1, "buffers": [2, 1], "tasks": 2, "errors": ["negative"]}]
+  })"})
+                            .graph()),
+                  1);
+  const Floats good{{2}, {1, 2}};
+  const Floats bad{{2}, {9, -1}};
+  const Floats past{{2, 3}, {0, 0, 3, 4, 5, 6}};
+  const auto* entries = static_cast<const float*>(context.run({past.view(), good.view()})[0].data);
+  const auto check_failure = [&](DLTensor x, DLTensor y) {
+    CHECK_FAILS(context.run(std::array{x, bad.view()}, {&y, 1}), "negative");
+    CHECK(context.cache_length() == 103);
+    CHECK(Values(entries, entries + 3) == Values{1, 2, 3});
+  };
+  const Sizes start{2, 2};
+  check_failure(Floats{{2, 3}, Values(6, 7)}.view(), {});
+  check_failure(Floats{{2, 500}, Values(1000, 7)}.view(), {});
+  check_failure(tensor_view(entries, start), {});
+  check_failure(past.view(), Floats{{2, 103}, Values(206)}.view());
+
+  const DLTensor cache = context.run({DLTensor{}, good.view()})[0];
+  CHECK(context.cache_length() == 203);
+  CHECK(static_cast<const float*>(cache.data)[cache.strides[0] + 2] == 6);
+}
+
+TEST_CASE("replacing a cache again allocates nothing, and releasing the arena frees what that took") {
+  Context context(Model(Pair({cache_patch}).graph()));
+  const Floats past{{2, 1}, {5, 7}};
+  const std::array inputs{past.view()};
+  context.run(inputs);
+  const size_t bytes = context.memory_bytes();
+  context.run(inputs);
+  const size_t before = heap_allocations();
+  for (int run = 0; run < 3; ++run) context.run(inputs);
+  CHECK(heap_allocations() == before);
+  context.release_arena();
+  CHECK(context.memory_bytes() <= bytes);
+  CHECK(context.cache_length() == 101);
+}
+
 TEST_CASE("a graph whose caches break the format is refused") {
   const auto load = [](std::string_view patch) { return Model(Pair({cache_patch, patch}).graph()); };
   CHECK_FAILS(load(R"({"caches": []})"), "there is no cache 0");
