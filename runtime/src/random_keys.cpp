@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <random>
 
+#include "runtime/src/cpu/forks.hpp"
+
 namespace ingot::runtime {
 namespace {
 
@@ -18,17 +20,23 @@ uint64_t scrambled(uint64_t x) {
 }  // namespace
 
 RandomKeys::RandomKeys(const Plan& plan) : draw_counts_(plan.draw_count) {
-  if (plan.draw_count == 0) return;
+  if (plan.draw_count != 0) take_entropy();
+}
+
+void RandomKeys::take_entropy() {
   std::random_device entropy;
-  seed((uint64_t{entropy()} << 32U) | entropy());
+  shared_state_ = (uint64_t{entropy()} << 32U) | entropy();
+  entropy_generation_ = process_generation();
 }
 
 void RandomKeys::seed(uint64_t seed) {
   shared_state_ = scrambled(~seed);  // another stream than that of a step with the same seed
+  is_seeded_ = true;
   std::ranges::fill(draw_counts_, 0);
 }
 
 int64_t RandomKeys::draw(const DrawStep& step) {
+  if (!is_seeded_ && entropy_generation_ != process_generation()) take_entropy();
   const uint64_t state = step.seed ? scrambled(*step.seed) + (++draw_counts_[step.number] * golden_ratio)
                                    : shared_state_ += golden_ratio;
   return static_cast<int64_t>(scrambled(state) >> 8U);

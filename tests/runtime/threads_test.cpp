@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <optional>
+#include <set>
 #include <thread>
 
 #include "runtime/src/cpu/core_count.hpp"
@@ -181,6 +182,28 @@ TEST_CASE("a forked child uses its parent's Model and Context, and loads another
     return is_right(inherited) && is_right(made) && is_right(loaded);
   }));
   CHECK(is_right(inherited));
+}
+
+TEST_CASE("a forked child draws other keys than its parent, unless the Context was seeded" *
+          doctest::skip(!can_fork)) {
+  // A check that always fails shows the key in its message.
+  Context context{Model(Pair({R"({
+    "sizes": ["n", "elements", "key"],
+    "steps": [{"op": "draw", "to": "key"}, {"op": "check", "condition": 0, "message": "{}", "values": ["key"]}]
+  })"})
+                            .graph())};
+  const auto draw = [&] { return failure_of([&] { context.run({rows(1).view()}); }); };
+  const TemporaryFolder folder;
+  const auto draw_in_a_child = [&] {
+    REQUIRE(holds_in_a_child([&] {
+      replace_file(folder.path("key"), draw());
+      return true;
+    }));
+    return contents_of(folder.path("key"));
+  };
+  CHECK(std::set{draw_in_a_child(), draw_in_a_child(), draw()}.size() == 3);
+  context.seed(1);
+  CHECK(std::set{draw_in_a_child(), draw_in_a_child(), draw()}.size() == 1);
 }
 
 TEST_CASE("threads share Models, each with its own Contexts, while others are loaded and released") {

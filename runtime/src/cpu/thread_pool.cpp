@@ -8,12 +8,13 @@
 #include <algorithm>
 #include <chrono>
 #include <climits>
-#include <csignal>
 #include <cstring>
 #include <utility>
 
 #include "runtime/src/cancellation.hpp"
 #include "runtime/src/cpu/float_mode.hpp"
+#include "runtime/src/cpu/forks.hpp"
+#include "runtime/src/cpu/start_thread.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -22,9 +23,6 @@ using Clock = std::chrono::steady_clock;
 
 /// Long enough to bridge back-to-back runs, short enough that an idle Context costs nothing.
 constexpr auto spin_after_run = std::chrono::microseconds(500);
-
-/// One more in a forked child, which has none of its parent's workers. Cheaper to read than the process's id.
-uint32_t process_generation = 1;
 
 /// Spins, and after some tens of microseconds starts to offer the core to other threads: the one that is
 /// awaited may need it.
@@ -162,7 +160,8 @@ void ThreadPool::lend_to_host() {
   if (unfinished_units_.load(std::memory_order_relaxed) != 0) work(0);
 }
 
-bool ThreadPool::has_workers() const { return workers_generation_ == process_generation; }
+/// A forked child has none of its parent's.
+bool ThreadPool::has_workers() const { return workers_generation_ == process_generation(); }
 
 void ThreadPool::wake_workers() {
   phase_.store(Phase::running);
@@ -171,17 +170,8 @@ void ThreadPool::wake_workers() {
 }
 
 void ThreadPool::start_workers() {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;  // unlike the guard of a static, it survives a fork
-  pthread_once(&once, [] { pthread_atfork(nullptr, nullptr, [] { ++process_generation; }); });
-  workers_generation_ = process_generation;
+  workers_generation_ = process_generation();
   sleepers_.store(0);
-
-  // Workers inherit this mask, so the host's signal handlers run on its own threads, faults apart.
-  sigset_t blocked;
-  sigset_t previous;
-  sigfillset(&blocked);
-  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF}) sigdelset(&blocked, signal);
-  pthread_sigmask(SIG_BLOCK, &blocked, &previous);
 
   const auto entry = [](void* argument) -> void* {
     const auto* thread = static_cast<Thread*>(argument);
@@ -191,9 +181,8 @@ void ThreadPool::start_workers() {
   for (size_t worker = 1; worker < threads_.size(); ++worker) {
     Thread& thread = threads_[worker];
     thread.pool = this;
-    thread.started = pthread_create(&thread.handle, nullptr, entry, &thread) == 0;
+    thread.started = start_thread(thread.handle, entry, &thread);
   }
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
 }
 
 void ThreadPool::serve(size_t self) {
