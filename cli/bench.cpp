@@ -9,7 +9,8 @@
 #include "cli/profile_report.hpp"
 #include "cli/table.hpp"
 #include "cli/timing.hpp"
-#include "compiler/support/files.hpp"
+#include "compiler/support/json_field.hpp"
+#include "compiler/support/output_files.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -61,6 +62,15 @@ void check_same_work(const Runner& runner, const Runner& baseline) {
   }
 }
 
+std::optional<Destination> claim_trace(const BenchCommand& command) {
+  if (command.trace.empty()) return std::nullopt;
+  std::vector<std::string> inputs = files_read(command.runner);
+  if (command.baseline)
+    std::ranges::move(files_read({.pair = *command.baseline}), std::back_inserter(inputs));
+  const auto is_trace = [](std::string_view text) { return json_field(text, "traceEvents").has_value(); };
+  return OutputFiles(inputs, command.force).claim(command.trace, {"a trace", is_trace});
+}
+
 }  // namespace
 
 ExitCode execute(const BenchCommand& command, const OutputFlags& output) {
@@ -68,6 +78,7 @@ ExitCode execute(const BenchCommand& command, const OutputFlags& output) {
       most && (!std::isfinite(*most) || *most < -100)) {
     throw UsageError(fmt::format("--max-slowdown: expected a percentage from -100 up, given {}", *most));
   }
+  const std::optional<Destination> trace = claim_trace(command);
   Runner runner(command.runner);
   std::optional<Runner> baseline;
   if (command.baseline) {
@@ -83,9 +94,9 @@ ExitCode execute(const BenchCommand& command, const OutputFlags& output) {
   const bool is_too_slow = command.max_slowdown && slowdown > *command.max_slowdown;
 
   std::optional<ProfileReport> profile;
-  if (command.profile || !command.trace.empty()) {
+  if (command.profile || trace) {
     profile.emplace(runner, times.size());
-    if (!command.trace.empty()) write_file(command.trace, profile->trace().text() + '\n');
+    if (trace) write_file(*trace, profile->trace().text() + '\n');
     if (!command.profile) profile.reset();
   }
 

@@ -28,6 +28,10 @@ CLI::Option* add_count(CLI::App& app, const std::string& name, int& value, int m
   return app.add_option(name, value, description)->check(CLI::Range(1, most))->option_text("N");
 }
 
+void add_force(CLI::App& app, bool& force) {
+  app.add_flag("--force", force, "Replace a file of another kind, but never one that the command reads");
+}
+
 void add_flags(CLI::App& app, ShapeFlags& shapes) {
   add_repeatable(app, "--input-shapes", shapes.input_shapes, "SHAPES",
                  "Fix dimensions: \"ids:[1,128] mask:[1,?]\"; ? or -1 leaves one free");
@@ -53,6 +57,7 @@ void add_flags(CLI::App& app, RunnerFlags& runner) {
   add_flags(app, runner.shapes);
   add_machine_flags(app, runner);
   app.add_option("--seed", runner.seed, "Make the model's random operators repeatable")->option_text("N");
+  app.add_flag("--skip-checksums", runner.skip_checksums, "Load the pair without checking it for damage");
 }
 
 std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
@@ -95,6 +100,7 @@ void add_flags(CLI::App& app, CompileCommand& command) {
       ->option_text("PREFIX");
   app.add_option("--depfile", command.depfile, "List the files that were read, for Make or Ninja")
       ->option_text("FILE");
+  add_force(app, command.force);
   add_flags(app, command.compile);
   add_flags(app, command.shapes);
   add_repeatable(app, "--dump-code", command.dump_code, "KINDS",
@@ -118,6 +124,7 @@ void add_flags(CLI::App& app, RunCommand& command) {
   app.add_option("-o,--outputs", command.outputs,
                  "Write the outputs to an .npz file, or the only one to .npy")
       ->option_text("FILE");
+  add_force(app, command.force);
   add_count(app, "--print-top", command.print_top, INT_MAX, "Print each output's N largest elements");
   app.add_flag("--print-time", command.print_time, "Print how long loading and running took");
   app.add_flag("--profile", command.profile, "Run again, and print each kernel's time");
@@ -130,6 +137,7 @@ void add_flags(CLI::App& app, BenchCommand& command) {
                "Repeat the calls, and give each kernel's time; on the CPU, also its floor");
   app.add_option("--trace", command.trace, "Write the profile as a trace that Perfetto opens")
       ->option_text("FILE");
+  add_force(app, command.force);
   CLI::Option* baseline = app.add_option("--baseline", command.baseline,
                                          "Time another pair too, in turns, and give the slowdown against it")
                               ->option_text("PAIR");
@@ -151,6 +159,7 @@ void add_flags(CLI::App& app, InspectCommand& command) {
   app.add_option("-o,--output", command.drawing, "Write the drawing to a file")
       ->needs(file)
       ->option_text("FILE");
+  add_force(app, command.force);
   add_repeatable(app, "--kernels", command.kernels, "FILE",
                  "Count the custom operators of a kernel file as supported");
 }
@@ -176,6 +185,7 @@ void add_flags(CLI::App& app, TuneCommand& command) {
   app.add_option("-o,--output", command.records, "Add the records to this file, and resume from those in it")
       ->required()
       ->option_text("FILE");
+  add_force(app, command.force);
   app.add_option("--budget", command.budget, "How long to search (default: 300)")
       ->check(CLI::Range(0.001, 1e7))
       ->option_text("SECONDS");

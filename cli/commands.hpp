@@ -23,6 +23,7 @@ struct CompileCommand {
   std::string model;
   std::string prefix;
   std::string depfile;
+  bool force = false;
   CompileFlags compile;
   ShapeFlags shapes;
   std::vector<std::string> dump_code;
@@ -34,6 +35,7 @@ struct CompileCommand {
 struct RunCommand {
   RunnerFlags runner;
   std::string outputs;
+  bool force = false;
   int print_top = 0;
   bool print_time = false;
   bool profile = false;
@@ -44,6 +46,7 @@ struct BenchCommand {
   int repeat = 0;  ///< 0 repeats for about a second
   bool profile = false;
   std::string trace;
+  bool force = false;
   std::optional<std::string> baseline;
   std::optional<double> max_slowdown;  ///< in percent
 };
@@ -54,6 +57,7 @@ struct InspectCommand {
   bool dot = false;
   bool svg = false;
   std::string drawing;  ///< the file for either
+  bool force = false;
   std::vector<std::string> kernels;
 };
 
@@ -69,6 +73,7 @@ struct VerifyCommand {
 struct TuneCommand {
   std::string model;
   std::string records;
+  bool force = false;
   double budget = 300;  ///< seconds
   CompileFlags compile;
   ShapeFlags shapes;

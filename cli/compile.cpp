@@ -9,7 +9,6 @@
 #include "cli/table.hpp"
 #include "cli/tuning_records.hpp"
 #include "compiler/pipeline.hpp"
-#include "compiler/support/files.hpp"
 #include "compiler/support/stopwatch.hpp"
 
 namespace ingot::cli {
@@ -45,12 +44,14 @@ void print_stage_times(const CompileReport& report) {
   print_result(table_text(rows, "lr"));
 }
 
-void print_report_as_json(const CompileReport& report, double seconds) {
+void print_report_as_json(const CompileReport& report, const std::vector<std::string>& inputs,
+                          double seconds) {
   const auto stage_json = [](const CompileReport::StageTime& time) {
     return Json::object({{"stage", time.stage}, {"time_ms", time.seconds * 1e3}});
   };
   print_json({
       {"files", Json::array(report.files)},
+      {"files_read", Json::array(inputs)},
       {"kernels", report.kernels},
       {"kernel_calls", report.kernel_calls},
       {"arena_bytes", report.arena_bytes},
@@ -70,12 +71,18 @@ ExitCode execute(const CompileCommand& command, const OutputFlags& output) {
   const Stopwatch stopwatch;
   const std::string prefix = prefix_of(command.prefix);
   const CompileOptions options = options_of(command, output);
+  const std::vector<std::string> inputs = files_read(command.model, command.compile);
+  OutputFiles outputs(inputs, command.force);
+  const Destinations destinations = claim_destinations(outputs, prefix, options);
   log_step(fmt::format("compiling {} for {} at -O{}", command.model, in_quotes(options.target),
                        options.opt_level));
   // Written first, so that a failure here leaves an earlier pair as it was.
   std::optional<PendingFile> depfile;
-  if (!command.depfile.empty()) depfile.emplace(command.depfile).append(depfile_text(command, prefix));
-  CompileReport report = compile(command.model, prefix, options);
+  if (!command.depfile.empty()) {
+    const std::string text = depfile_text(prefix, inputs);
+    depfile.emplace(outputs.claim(command.depfile, depfile_kind)).append(text);
+  }
+  CompileReport report = compile(command.model, destinations, options);
   warn_of_unused(options.tuning, report.tuning);
   if (depfile) {
     depfile->commit();
@@ -86,13 +93,14 @@ ExitCode execute(const CompileCommand& command, const OutputFlags& output) {
   }
 
   if (output.json) {
-    print_report_as_json(report, stopwatch.seconds());
+    print_report_as_json(report, inputs, stopwatch.seconds());
     return ExitCode::done;
   }
   for (const Explanation& explanation : report.explanations) print_explanation(explanation);
   if (command.print_pass_times) print_stage_times(report);
   if (!output.quiet) {
     const size_t tuned = report.tuning.tuned_keys.size();
+    print_line("read {}", join(inputs, ", "));
     print_line("wrote {} in {}: {}, {} of weights, {} of arena{}", join(report.files, ", "),
                time_text(stopwatch.seconds()), counted(report.kernel_calls, "kernel call"),
                bytes_text(report.weight_bytes), bytes_text(report.arena_bytes),

@@ -29,4 +29,7 @@ const std::map<std::string, WeightType>& weight_types();
 
 CompileOptions compile_options(const std::string& model, const CompileFlags& flags, const ShapeFlags& shapes);
 
+/// The model, its external data, and the files that the flags name.
+std::vector<std::string> files_read(const std::string& model, const CompileFlags& flags);
+
 }  // namespace ingot::cli

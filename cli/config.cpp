@@ -9,6 +9,7 @@
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/text.hpp"
+#include "compiler/support/text_encoding.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -29,6 +30,7 @@ constexpr auto keys = std::to_array<Key>({
     {"dim", Kind::sizes},
     {"disabled-pass", Kind::texts},
     {"dump-code", Kind::texts},
+    {"force", Kind::truth},
     {"input-shapes", Kind::shapes},
     {"kernels", Kind::paths},
     {"link", Kind::paths},
@@ -150,7 +152,7 @@ Config config_of(const json& file, const std::filesystem::path& folder) {
 }  // namespace
 
 Config read_config(const std::string& path) {
-  const std::string text = read_file(path);
+  const std::string text = decode_text(read_file(path));
   try {
     return config_of(parse(text), std::filesystem::path(path).parent_path());
   } catch (const Error& error) {

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <string_view>
-#include <vector>
 
-#include "compiler/onnx/external_files.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -45,27 +43,17 @@ std::string escaped(const std::string& path) {
   return text;
 }
 
-std::vector<std::string> files_read(const CompileCommand& command) {
-  std::vector<std::string> files;
-  const auto add = [&](const std::vector<std::string>& more) {
-    files.insert(files.end(), more.begin(), more.end());
-  };
-  const CompileFlags& flags = command.compile;
-  add({command.model});
-  add(external_files_of_model(command.model));
-  if (!flags.config.empty()) add({flags.config});
-  add(flags.kernels);
-  add(flags.link);
-  add(flags.tuning_records);
-  if (!flags.bind.empty()) add({flags.bind});
-  if (flags.bind.ends_with(".pb")) add(external_files_of_tensor(flags.bind));
-  return files;
+/// Its first line names a pair, which that of a makefile or of another tool's depfile does not.
+bool is_depfile(std::string_view text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  return line.ends_with(".json: \\") && line.find(".so ") != std::string_view::npos;
 }
 
 }  // namespace
 
-std::string depfile_text(const CompileCommand& command, const std::string& prefix) {
-  const std::vector<std::string> files = files_read(command);
+const FileKind depfile_kind{"a depfile of Ingot's", is_depfile};
+
+std::string depfile_text(const std::string& prefix, const std::vector<std::string>& files) {
   std::string text = fmt::format("{} {}:", escaped(prefix + ".so"), escaped(prefix + ".json"));
   for (const std::string& file : files) text += " \\\n  " + escaped(file);
   text += '\n';

@@ -2,12 +2,15 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "cli/commands.hpp"
+#include "compiler/support/output_files.hpp"
 
 namespace ingot::cli {
 
+extern const FileKind depfile_kind;
+
 /// Refuses a path that cannot be written so that build tools read it as the name of a file.
-std::string depfile_text(const CompileCommand& command, const std::string& prefix);
+std::string depfile_text(const std::string& prefix, const std::vector<std::string>& files);
 
 }  // namespace ingot::cli

@@ -110,17 +110,34 @@ Tensor filled(DType dtype, const std::vector<int64_t>& shape, FillMode mode, std
   return tensor;
 }
 
+auto for_input(const IngotTensorInfo& input, const auto& action) try {
+  return action();
+} catch (const Error& error) {
+  throw error.within("input " + in_quotes(input.name));
+}
+
 }  // namespace
 
-std::vector<Tensor> gather_inputs(std::span<const IngotTensorInfo> inputs, std::span<const NamedTensor> given,
-                                  std::optional<FillMode> fill, const ShapeChoices& shapes) {
+std::vector<Tensor> gather_inputs(std::span<const IngotTensorInfo> inputs,
+                                  std::span<const StoredTensor> given, std::optional<FillMode> fill,
+                                  const ShapeChoices& shapes) {
   std::vector<std::string> names;
   for (const IngotTensorInfo& input : inputs) names.emplace_back(input.name);
-  const std::vector<std::optional<Tensor>> matched = match_by_name(given, names, "input");
+  const std::vector<const StoredTensor*> matched = match_by_name(given, names, "input");
 
   FreeSizes sizes(inputs, shapes);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (const std::optional<Tensor>& tensor = matched[i]) sizes.learn(inputs[i], tensor->shape());
+    if (matched[i] != nullptr) sizes.learn(inputs[i], matched[i]->shape);
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const DType dtype = dtype_of(inputs[i].dtype);
+    if (matched[i] != nullptr) {
+      for_input(inputs[i], [&] { require_convertible(matched[i]->dtype, dtype); });
+    } else if (!fill) {
+      throw Error(fmt::format("input {} ({} {}) is missing", in_quotes(names[i]), name_of(dtype),
+                              shape_text(inputs[i])),
+                  "add it to the file, or fill it with --fill-mode zeros, ones or random");
+    }
   }
 
   if (shapes.guesses_the_rest) {
@@ -131,18 +148,11 @@ std::vector<Tensor> gather_inputs(std::span<const IngotTensorInfo> inputs, std::
   std::vector<Tensor> tensors;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const DType dtype = dtype_of(inputs[i].dtype);
-    if (const std::optional<Tensor>& tensor = matched[i]) {
-      try {
-        tensors.push_back(convert(*tensor, dtype));
-      } catch (const Error& error) {
-        throw error.within("input " + in_quotes(names[i]));
-      }
+    if (matched[i] != nullptr) {
+      const Tensor tensor = matched[i]->load();
+      tensors.push_back(for_input(inputs[i], [&] { return convert(tensor, dtype); }));
     } else if (fill) {
       tensors.push_back(filled(dtype, sizes.shape_of(inputs[i]), *fill, random));
-    } else {
-      throw Error(fmt::format("input {} ({} {}) is missing", in_quotes(names[i]), name_of(dtype),
-                              shape_text(inputs[i])),
-                  "add it to the file, or fill it with --fill-mode zeros, ones or random");
     }
   }
   return tensors;

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cli/shape_flags.hpp"
-#include "compiler/onnx/model_file.hpp"
+#include "cli/tensors/stored_tensor.hpp"
 
 namespace ingot::cli {
 
@@ -19,7 +19,9 @@ enum class FillMode : uint8_t { zeros, ones, random };
 
 /// Converts each given tensor to its input's type. Fills the other inputs, or refuses if there is no `fill`.
 /// A filled input's free dimensions come from `shapes`, or from a given tensor with the same dimension.
-std::vector<Tensor> gather_inputs(std::span<const IngotTensorInfo> inputs, std::span<const NamedTensor> given,
-                                  std::optional<FillMode> fill, const ShapeChoices& shapes);
+/// No tensor is loaded until the names, types and shapes of all are known to fit.
+std::vector<Tensor> gather_inputs(std::span<const IngotTensorInfo> inputs,
+                                  std::span<const StoredTensor> given, std::optional<FillMode> fill,
+                                  const ShapeChoices& shapes);
 
 }  // namespace ingot::cli

@@ -11,7 +11,7 @@
 #include "cli/table.hpp"
 #include "compiler/onnx/model_file.hpp"
 #include "compiler/onnx/operator.hpp"
-#include "compiler/support/files.hpp"
+#include "compiler/support/output_files.hpp"
 #include "runtime/src/element_type.hpp"
 #include "runtime/src/failure.hpp"
 #include "runtime/src/file.hpp"
@@ -177,16 +177,30 @@ void inspect_pair(const std::string& path, bool as_json) {
   if (target.has_gpu()) print_result(PlacementReport(plan).text());
 }
 
+bool is_drawing(std::string_view text) {
+  constexpr size_t svg_head_bytes = 1024;
+  return text.starts_with("digraph plan {") ||
+         (text.starts_with("<?xml") &&
+          text.substr(0, svg_head_bytes).find("<title>plan</title>") != std::string::npos);
+}
+
 void draw_pair(const InspectCommand& command, bool as_json) {
   if (!names_a_pair(command.path)) {
     throw UsageError("--dot and --svg draw a compiled model",
                      "run `ingot compile` first, and give PREFIX.json");
   }
+  std::optional<Destination> destination;
+  if (!command.drawing.empty()) {
+    std::vector<std::string> inputs = files_read({.pair = command.path});
+    inputs.insert(inputs.end(), command.kernels.begin(), command.kernels.end());
+    destination =
+        OutputFiles(inputs, command.force).claim(command.drawing, {"a drawing of a pair", is_drawing});
+  }
   read_graph(command.path);  // refuses a damaged one
   const std::string dot = to_dot(diagram_of_plan(runtime::pair_paths(command.path).graph));
   const std::string drawing = command.svg ? svg_of(dot) : dot;
-  if (!command.drawing.empty()) {
-    write_file(command.drawing, drawing);
+  if (destination) {
+    write_file(*destination, drawing);
     if (as_json) print_json({{"files", Json::array(std::vector{command.drawing})}});
   } else if (as_json) {
     print_json({{command.svg ? "svg" : "dot", drawing}});

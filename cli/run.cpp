@@ -70,11 +70,16 @@ Json output_json(const NamedTensor& output, int top) {
 }  // namespace
 
 ExitCode execute(const RunCommand& command, const OutputFlags& output) {
+  std::optional<Destination> destination;
+  if (!command.outputs.empty()) {
+    OutputFiles outputs(files_read(command.runner), command.force);
+    destination = claim_tensor_file(outputs, command.outputs);
+  }
   Runner runner(command.runner);
   const double run_seconds = runner.run();
   const std::vector<NamedTensor> results = runner.outputs();
-  if (!command.outputs.empty()) {
-    write_tensor_file(command.outputs, results);
+  if (destination) {
+    write_tensor_file(*destination, results);
     log_step("wrote " + command.outputs);
   }
 

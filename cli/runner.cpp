@@ -9,6 +9,7 @@
 #include "cli/inputs.hpp"
 #include "cli/tensors/tensor_file.hpp"
 #include "compiler/support/text.hpp"
+#include "runtime/src/file.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -37,7 +38,10 @@ std::optional<FillMode> choose_fill(const RunnerFlags& flags) {
 Model load_model(const RunnerFlags& flags) {
   const DLDevice device = parse_device(flags.device);
   try {
-    return Model(flags.pair, device, nullptr, FunctionLibraries(flags.libraries, flags.pair).functions());
+    const FunctionLibraries libraries(flags.libraries, flags.pair);
+    return Model(
+        flags.pair,
+        {.device = device, .functions = libraries.functions(), .skip_checksums = flags.skip_checksums});
   } catch (const RuntimeError&) {
     if (!flags.pair.ends_with(".onnx")) throw;
     throw Error(flags.pair + " is not a compiled model",
@@ -46,6 +50,15 @@ Model load_model(const RunnerFlags& flags) {
 }
 
 }  // namespace
+
+std::vector<std::string> files_read(const RunnerFlags& flags) {
+  std::vector<std::string> files = with_external_data(flags.inputs);
+  files.insert(files.end(), flags.libraries.begin(), flags.libraries.end());
+  if (flags.pair.empty()) return files;
+  const auto [graph, library] = runtime::pair_paths(flags.pair);
+  files.insert(files.end(), {graph, library});
+  return files;
+}
 
 bool names_a_pair(const std::string& path) {
   if (path.ends_with(".json") || path.ends_with(".so")) return true;
@@ -66,7 +79,7 @@ Runner::Runner(const RunnerFlags& flags, const ShapeChoices& shapes, Stopwatch l
   if (flags.seed) context_.seed(*flags.seed);
   std::vector<IngotTensorInfo> declared(model_.input_count());
   for (size_t i = 0; i < declared.size(); ++i) declared[i] = model_.input(i);
-  inputs_ = gather_inputs(declared, read_tensor_files(flags.inputs), choose_fill(flags), shapes);
+  inputs_ = gather_inputs(declared, open_tensor_files(flags.inputs), choose_fill(flags), shapes);
   for (size_t i = 0; i < inputs_.size(); ++i) {
     log_step(fmt::format("input {}: {} {}", in_quotes(declared[i].name), name_of(inputs_[i].dtype()),
                          list_text(inputs_[i].shape())));

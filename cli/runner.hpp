@@ -23,7 +23,11 @@ struct RunnerFlags {
   std::string device;
   std::optional<uint64_t> seed;
   std::vector<std::string> libraries;
+  bool skip_checksums = false;
 };
+
+/// Both halves of the pair, and the files that the other flags name.
+std::vector<std::string> files_read(const RunnerFlags& flags);
 
 /// As opposed to an ONNX file.
 bool names_a_pair(const std::string& path);

@@ -41,8 +41,8 @@ std::string settings_text(const Settings& settings) {
 
 class TerminalBench final : public tune::Bench {
  public:
-  TerminalBench(const TuneCommand& command, const OutputFlags& output, Stopwatch stopwatch)
-      : budget_(command.budget), stopwatch_(stopwatch), log_(command.records), bar_(!output.quiet) {}
+  TerminalBench(double budget, const Destination& records, const OutputFlags& output, Stopwatch stopwatch)
+      : budget_(budget), stopwatch_(stopwatch), log_(records), bar_(!output.quiet) {}
 
   [[nodiscard]] double seconds() const override { return stopwatch_.seconds(); }
 
@@ -132,19 +132,30 @@ void print_outcome_as_json(const TuneCommand& command, const Outcome& outcome, d
               {"tune_ms", seconds * 1e3}});
 }
 
-tune::History history_of(const TuneCommand& command) {
+/// The flags, without the output among the records to read. One config file may serve both commands, and so
+/// name the output before there is one.
+CompileFlags without_own_records(const TuneCommand& command) {
+  CompileFlags flags = command.compile;
+  std::erase_if(flags.tuning_records,
+                [&](const std::string& path) { return is_same_file(path, command.records); });
+  return flags;
+}
+
+Destination claim_records(const TuneCommand& command, const CompileFlags& flags) {
+  std::vector<std::string> inputs = files_read(command.model, flags);
+  std::ranges::move(files_read({.inputs = command.inputs, .libraries = command.runner.libraries}),
+                    std::back_inserter(inputs));
+  const bool reads_output = flags.tuning_records != command.compile.tuning_records;
+  return OutputFiles(inputs, command.force && !reads_output).claim(command.records, tune::records_kind);
+}
+
+tune::History history_of(const CompileFlags& flags, const Destination& records) {
   tune::History history;
+  for (const std::string& path : flags.tuning_records)
+    std::ranges::move(read_record_file(path), std::back_inserter(history.borrowed));
   std::error_code ignored;
-  const auto place_of = [&](const std::string& path) {
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
-  };
-  for (const std::string& path : command.compile.tuning_records) {
-    // One config file may serve both commands, and so name the output before there is one.
-    if (place_of(path) != place_of(command.records))
-      std::ranges::move(read_record_file(path), std::back_inserter(history.borrowed));
-  }
-  if (std::filesystem::is_regular_file(command.records, ignored))
-    history.own = read_record_file(command.records);
+  if (std::filesystem::is_regular_file(records.path(), ignored) && !records.holds_another_kind())
+    history.own = read_record_file(records.path());
   return history;
 }
 
@@ -160,13 +171,15 @@ Outcome search(const TuneCommand& command, const OutputFlags& output, Stopwatch 
   }
   summarize_model(command.model);  // a mistake in its name should leave no file behind
 
-  const tune::History history = history_of(command);
+  const CompileFlags flags = without_own_records(command);
+  const Destination records = claim_records(command, flags);
+  const tune::History history = history_of(flags, records);
   Tuning known;
   tune::add_best(history.borrowed, known);
   tune::add_best(history.own, known);
   warn_of_other_targets(known, targets);
 
-  TerminalBench bench(command, output, stopwatch);
+  TerminalBench bench(command.budget, records, output, stopwatch);
   catch_interrupts();
   return tune::tune(*tune::laboratory_for(command.model, options, targets.front(), load), bench,
                     targets.front(), history, command.budget);

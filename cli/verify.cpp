@@ -20,7 +20,9 @@ void check_tolerance(std::string_view flag, std::optional<double> value) {
   }
 }
 
-Comparison judge(const Tensor& actual, const Tensor& expected, const VerifyCommand& command) {
+Comparison judge(const Tensor& actual, const StoredTensor& stored, const VerifyCommand& command) {
+  if (stored.shape != actual.shape()) return shape_mismatch(actual.shape(), stored.shape);
+  const Tensor expected = stored.load();
   const double usual = usual_tolerance(actual.dtype());
   const bool holds_bits = actual.dtype() == DType::bfloat16 && expected.dtype() == DType::uint16;
   return compare(actual, holds_bits ? convert(expected, DType::bfloat16) : expected,
@@ -74,14 +76,14 @@ void print_cost(const RoundingCost& cost) {
 
 Findings verify_pair(const VerifyCommand& command) {
   Runner runner(command.runner);
-  const std::vector<NamedTensor> arrays = read_tensor_files(command.expected);
+  const std::vector<StoredTensor> arrays = open_tensor_files(command.expected);
   if (arrays.empty()) refuse("there is nothing to compare: no array is in {}", join(command.expected, ", "));
-  const std::vector<std::optional<Tensor>> expected = match_by_name(arrays, runner.output_names(), "output");
+  const std::vector<const StoredTensor*> expected = match_by_name(arrays, runner.output_names(), "output");
 
   runner.run();
   Findings findings;
   for (size_t position = 0; const auto& [name, actual] : runner.outputs()) {
-    if (const std::optional<Tensor>& wanted = expected[position++]) {
+    if (const StoredTensor* wanted = expected[position++]) {
       findings.outputs.push_back({name, judge(actual, *wanted, command)});
     } else if (command.all_outputs) {
       refuse("output {} has no expected array in {}", in_quotes(name), join(command.expected, ", "));

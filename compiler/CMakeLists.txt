@@ -4,14 +4,18 @@ find_package(ONNX REQUIRED CONFIG)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
+# The shared ICU would bring along all of its data. See support/text_encoding.cpp.
+find_path(INGOT_ICU_INCLUDE_DIR unicode/ucnv.h REQUIRED)
+find_library(INGOT_ICU_LIBRARY libicuuc.a REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(ingot_compiler STATIC ${sources})
 target_include_directories(ingot_compiler PUBLIC ${PROJECT_SOURCE_DIR} PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
-target_include_directories(ingot_compiler SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
+target_include_directories(ingot_compiler SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS}
+  ${INGOT_ICU_INCLUDE_DIR} ${INGOT_XXHASH_INCLUDE_DIR})
 target_link_libraries(ingot_compiler
   PUBLIC fmt::fmt
-  PRIVATE onnx_proto protobuf::libprotobuf nlohmann_json::nlohmann_json ingot_llvm Threads::Threads)
+  PRIVATE onnx_proto protobuf::libprotobuf nlohmann_json::nlohmann_json ingot_llvm Threads::Threads ${INGOT_ICU_LIBRARY})
 
 # Folding must round as the generated code does, one operation at a time.
 target_compile_options(ingot_compiler PRIVATE -ffp-contract=off)

@@ -4,6 +4,7 @@
 
 #include "compiler/artifact/fault_records.hpp"
 #include "compiler/artifact/guard_zones.hpp"
+#include "compiler/artifact/key_parameters.hpp"
 #include "compiler/artifact/library_file.hpp"
 #include "compiler/artifact/memory_check.hpp"
 #include "compiler/artifact/pair.hpp"
@@ -23,6 +24,7 @@
 #include "compiler/passes/bind_caches.hpp"
 #include "compiler/safety/capacity.hpp"
 #include "compiler/schedule/gpu/copy_kernel.hpp"
+#include "compiler/schedule/gpu/draw_kernel.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
 #include "compiler/schedule/keys.hpp"
 #include "compiler/schedule/scheduler.hpp"
@@ -35,8 +37,8 @@ namespace {
 
 class Compilation {
  public:
-  Compilation(std::string prefix, const CompileOptions& options)
-      : prefix_(std::move(prefix)), options_(options) {}
+  Compilation(const Destinations& destinations, const CompileOptions& options)
+      : destinations_(destinations), options_(options) {}
 
   CompileReport run(const std::string& model_path) {
     import_graph(model_path);
@@ -48,8 +50,9 @@ class Compilation {
     plan_memories();
     const Weights weights(graph_, variants_);
     const std::string code = linked_code(weights.bytes());
-    stages_.run("write",
-                [&] { write_pair(prefix_, {graph_, variants_, weights, code, options_.is_transient}); });
+    stages_.run("write", [&] {
+      write_pair(destinations_, {graph_, variants_, weights, code, options_.is_transient});
+    });
     sum_up(weights);
     return std::move(report_);
   }
@@ -168,8 +171,10 @@ class Compilation {
     GpuCode gpu_code;
     if (target_.gpu) {
       stages_.run("gpu-codegen", [&] {
-        gpu_code = compile_gpu_code(gpu::with_copy_kernel(leader_.program.kernels, graph_, *target_.gpu),
-                                    *target_.gpu, wishes.keeps_llvm_text);
+        const KeyParameters keys = key_parameters(leader_.program);
+        std::vector<Kernel> kernels = gpu::with_copy_kernel(leader_.program.kernels, graph_, *target_.gpu);
+        if (!keys.empty() && target_.gpu->api == Gpu::Api::cuda) kernels.push_back(gpu::draw_kernel());
+        gpu_code = compile_gpu_code(kernels, keys, *target_.gpu, wishes.keeps_llvm_text);
       });
       dump(gpu_code.language, [&] { return gpu_code.text; });
     }
@@ -214,17 +219,19 @@ class Compilation {
   }
 
   void dump(const std::string& kind, const Text& text) {
-    if (options_.dump_code.contains(kind))
-      write_file(report_.files.emplace_back(prefix_ + "." + kind), text());
+    const auto destination = destinations_.dumps.find(kind);
+    if (destination == destinations_.dumps.end()) return;
+    write_file(destination->second, text());
+    report_.files.push_back(destination->second.path());
   }
 
-  std::string prefix_;
+  const Destinations& destinations_;
   const CompileOptions& options_;
   const std::vector<Target> targets_ = parse_targets(options_.target);
   std::vector<Variant> variants_ = empty_variants(targets_);
   Variant& leader_ = variants_[leader_of(targets_)];
   const Target& target_ = leader_.target;  ///< that the graph is optimised for
-  CompileReport report_{.files = {prefix_ + ".so", prefix_ + ".json"}};
+  CompileReport report_{.files = {destinations_.library.path(), destinations_.graph.path()}};
   Stages stages_{report_.times};
   Graph graph_;
   Decisions decisions_;
@@ -233,9 +240,28 @@ class Compilation {
 
 }  // namespace
 
+Destinations claim_destinations(OutputFiles& outputs, const std::string& prefix,
+                                const CompileOptions& options) {
+  std::vector<std::string> kinds;
+  for (const std::string& kind : options.dump_code) {
+    if (kind == "ptx" || kind == "cl") {
+      const std::optional<Gpu> gpu = parse_targets(options.target).front().gpu;
+      if (!gpu || kind != language_of(*gpu)) continue;
+    }
+    kinds.push_back(kind);
+  }
+  return {outputs, prefix, kinds};
+}
+
 CompileReport compile(const std::string& model_path, const std::string& prefix,
+                      const CompileOptions& options) {
+  OutputFiles outputs;
+  return compile(model_path, claim_destinations(outputs, prefix, options), options);
+}
+
+CompileReport compile(const std::string& model_path, const Destinations& destinations,
                       const CompileOptions& options) try {
-  return Compilation(prefix, options).run(model_path);
+  return Compilation(destinations, options).run(model_path);
 } catch (const Error& error) {
   throw error.within("cannot compile " + model_path);
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/artifact/destinations.hpp"
 #include "compiler/explain/explanation.hpp"
 #include "compiler/onnx/import_options.hpp"
 #include "compiler/onnx/model_file.hpp"
@@ -53,7 +54,15 @@ struct CompileReport {
   TuningReport tuning;
 };
 
-/// Writes `prefix`.so and `prefix`.json. A failure leaves an earlier pair as it was.
+/// Claims `prefix`.so, `prefix`.json, and those of the dumps that the target has.
+Destinations claim_destinations(OutputFiles& outputs, const std::string& prefix,
+                                const CompileOptions& options);
+
+/// A failure leaves an earlier pair as it was.
+CompileReport compile(const std::string& model_path, const Destinations& destinations,
+                      const CompileOptions& options);
+
+/// The same, for a prefix in a folder of the caller's own.
 CompileReport compile(const std::string& model_path, const std::string& prefix,
                       const CompileOptions& options);
 

@@ -78,16 +78,15 @@ double largest_finite_difference(const Tensor& a, const Tensor& b) {
   return largest;
 }
 
-Comparison compare(const Tensor& actual, const Tensor& expected, Tolerance tolerance) {
-  Comparison result;
-  if (actual.shape() != expected.shape()) {
-    result.mismatches = std::max(actual.size(), expected.size());
-    result.max_error = std::numeric_limits<double>::infinity();
-    result.difference =
-        fmt::format("expected shape {}, got {}", list_text(expected.shape()), list_text(actual.shape()));
-    return result;
-  }
+Comparison shape_mismatch(const std::vector<int64_t>& actual, const std::vector<int64_t>& expected) {
+  return {std::max(checked_element_count(actual), checked_element_count(expected)),
+          std::numeric_limits<double>::infinity(),
+          fmt::format("expected shape {}, got {}", list_text(expected), list_text(actual))};
+}
 
+Comparison compare(const Tensor& actual, const Tensor& expected, Tolerance tolerance) {
+  if (actual.shape() != expected.shape()) return shape_mismatch(actual.shape(), expected.shape());
+  Comparison result;
   if (actual.dtype() == DType::string || expected.dtype() == DType::string) {
     return compare_strings(actual, expected);
   }

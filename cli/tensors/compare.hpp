@@ -33,6 +33,9 @@ double relative_error(const Tensor& actual, const Tensor& expected);
 /// Over the elements that are finite in both. It is 0 unless they are floats of one shape.
 double largest_finite_difference(const Tensor& a, const Tensor& b);
 
+/// For shapes that differ.
+Comparison shape_mismatch(const std::vector<int64_t>& actual, const std::vector<int64_t>& expected);
+
 /// Floats match when |actual - expected| <= absolute + relative * |expected|. NaN matches only NaN, and an
 /// infinity only itself. Integers, bools and strings must be equal.
 Comparison compare(const Tensor& actual, const Tensor& expected, Tolerance tolerance);

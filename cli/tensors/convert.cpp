@@ -24,22 +24,27 @@ bool copy_integer(const Tensor& from, Tensor& to, int64_t position) {
   return keeps_sign && to.integer_at(position) == value;
 }
 
+bool holds_bits_of(DType from, DType to) { return from == DType::uint16 && to == DType::bfloat16; }
+
 }  // namespace
+
+void require_convertible(DType from, DType to) {
+  if (from == to || holds_bits_of(from, to)) return;
+  const std::string mismatch = fmt::format("expected type {}, given {}", name_of(to), name_of(from));
+  if (from == DType::string || to == DType::string) throw Error(mismatch);
+  if (is_float(from) == is_float(to)) return;
+  const std::string_view numpy_type = name_of(to == DType::bfloat16 ? DType::float32 : to);
+  throw Error(mismatch,
+              fmt::format("if the values are right, save the array with .astype(\"{}\")", numpy_type));
+}
 
 Tensor convert(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;
-  if (tensor.dtype() == DType::string || dtype == DType::string) {
-    refuse("expected type {}, given {}", name_of(dtype), name_of(tensor.dtype()));
-  }
+  require_convertible(tensor.dtype(), dtype);
   Tensor result(dtype, tensor.shape());
-  if (tensor.dtype() == DType::uint16 && dtype == DType::bfloat16) {
+  if (holds_bits_of(tensor.dtype(), dtype)) {
     std::ranges::copy(tensor.bytes(), result.bytes().begin());
     return result;
-  }
-  if (is_float(tensor.dtype()) != is_float(dtype)) {
-    const std::string_view numpy_type = name_of(dtype == DType::bfloat16 ? DType::float32 : dtype);
-    throw Error(fmt::format("expected type {}, given {}", name_of(dtype), name_of(tensor.dtype())),
-                fmt::format("if the values are right, save the array with .astype(\"{}\")", numpy_type));
   }
   const auto copy = is_float(dtype) ? copy_real : copy_integer;
   for (int64_t position = 0; position < tensor.size(); ++position) {

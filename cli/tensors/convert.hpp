@@ -11,6 +11,9 @@ namespace ingot::cli {
 /// bits of bfloat16. Refuses a value out of range, and any other pair of types, which is likely a mistake.
 Tensor convert(const Tensor& tensor, DType dtype);
 
+/// Refuses the pairs of types that `convert` does.
+void require_convertible(DType from, DType to);
+
 /// One element, with the fewest digits that identify it.
 std::string element_text(const Tensor& tensor, int64_t position);
 

@@ -110,20 +110,42 @@ std::vector<int64_t> parse_shape(std::string_view text) {
   return shape;
 }
 
-Header take_header(std::string_view& content) {
+/// Gives the length of the header's text, which follows.
+uint32_t take_preamble(std::string_view& content) {
   if (!content.starts_with(npy_magic)) refuse("it is not a NumPy array");
   const int version = static_cast<unsigned char>(take(content, npy_magic.size() + 2)[npy_magic.size()]);
   if (version < 1 || version > 3) refuse("it has the unknown .npy version {}", version);
   uint32_t length = 0;
   const std::string_view length_bytes = take(content, version == 1 ? 2 : 4);
   std::memcpy(&length, length_bytes.data(), length_bytes.size());
+  // Only records need more than version 1 allows.
+  if (length > 16 * UINT16_MAX) refuse("its header claims {} bytes", length);
+  return length;
+}
 
-  const std::string_view text = take(content, length);
+Header take_header(std::string_view& content) {
+  const std::string_view text = take(content, take_preamble(content));
   Header header;
   parse_type(text_after_key(text, "descr"), header);
   header.fortran_order = text_after_key(text, "fortran_order").starts_with("True");
   header.shape = parse_shape(text_after_key(text, "shape"));
   return header;
+}
+
+std::vector<int64_t> stored_shape_of(const Header& header) {
+  std::vector<int64_t> shape = header.shape;
+  if (header.string_length) shape.push_back(*header.string_length);
+  return shape;
+}
+
+DType element_type_of(const Header& header) { return header.string_length ? DType::string : header.dtype; }
+
+void require_size(const Header& header, uint64_t data_bytes) {
+  const auto bytes =
+      static_cast<uint64_t>(checked_element_count(stored_shape_of(header)) * size_of(header.dtype));
+  if (data_bytes == bytes) return;
+  refuse("{} {} takes {} bytes, and it has {}", name_of(element_type_of(header)), list_text(header.shape),
+         bytes, data_bytes);
 }
 
 /// In Fortran order the first axis moves fastest. This walks `source` in order and scatters.
@@ -183,21 +205,28 @@ std::pair<std::string, Tensor> stored_form(const Tensor& tensor) {
 
 }  // namespace
 
+size_t npy_header_bytes(std::string_view preamble) {
+  std::string_view rest = preamble;
+  const uint32_t length = take_preamble(rest);
+  return preamble.size() - rest.size() + length;
+}
+
+NpySummary summarize_npy(std::string_view header, uint64_t file_bytes) {
+  const uint64_t data_bytes = file_bytes - std::min<uint64_t>(npy_header_bytes(header), file_bytes);
+  const Header parsed = take_header(header);
+  require_size(parsed, data_bytes);
+  return {element_type_of(parsed), parsed.shape};
+}
+
 Tensor decode_npy(std::string_view content) {
   const Header header = take_header(content);
-  std::vector<int64_t> stored_shape = header.shape;
-  if (header.string_length) stored_shape.push_back(*header.string_length);
-  const auto bytes = static_cast<size_t>(checked_element_count(stored_shape) * size_of(header.dtype));
-  if (content.size() != bytes) {
-    refuse("{} {} takes {} bytes, and it has {}", header.string_length ? "string" : name_of(header.dtype),
-           list_text(header.shape), bytes, content.size());
-  }
-  Tensor tensor(header.dtype, stored_shape);
+  require_size(header, content.size());
+  Tensor tensor(header.dtype, stored_shape_of(header));
   if (header.fortran_order) {
     copy_from_fortran_order(content, header.shape, size_of(header.dtype) * header.string_length.value_or(1),
                             tensor);
   } else {
-    std::memcpy(tensor.bytes().data(), content.data(), bytes);
+    std::memcpy(tensor.bytes().data(), content.data(), content.size());
   }
   if (header.big_endian) swap_byte_order(tensor);
   if (header.dtype == DType::boolean) {

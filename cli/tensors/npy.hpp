@@ -10,6 +10,20 @@ namespace ingot::cli {
 
 inline constexpr std::string_view npy_magic = "\x93NUMPY";
 
+/// How many bytes from the start of a file give the size of its header.
+inline constexpr size_t npy_preamble_bytes = 12;
+
+/// The size of the header, with all that comes before it.
+size_t npy_header_bytes(std::string_view preamble);
+
+struct NpySummary {
+  DType dtype;
+  std::vector<int64_t> shape;
+};
+
+/// Reads only the header. Refuses one that does not describe a file of `file_bytes`.
+NpySummary summarize_npy(std::string_view header, uint64_t file_bytes);
+
 /// Takes either byte order and either axis order. Two-byte void, which is how NumPy saves the bfloat16 of
 /// ml_dtypes, is read as bfloat16. Unicode and byte strings are read as strings.
 Tensor decode_npy(std::string_view content);

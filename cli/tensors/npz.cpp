@@ -2,6 +2,7 @@
 
 #include <zip.h>
 
+#include <algorithm>
 #include <array>
 #include <deque>
 #include <memory>
@@ -34,21 +35,29 @@ Archive open_archive(const Source& source, int flags) {
   return archive;
 }
 
-/// Grows with the data that is really there, not with the size that the archive claims.
+/// Until `content` has `most` bytes. It grows with the data that is really there, not with what is claimed.
 template <class Stream, class Read>
-bool read_to_end(Stream* stream, Read read, std::string& content) {
+bool read_up_to(uint64_t most, Stream* stream, Read read, std::string& content) {
   std::array<char, 1 << 16> chunk{};
-  zip_int64_t count = 0;
-  while ((count = read(stream, chunk.data(), chunk.size())) > 0) content.append(chunk.data(), count);
-  return count == 0;
+  zip_int64_t count = 1;
+  while (count > 0 && content.size() < most) {
+    count = read(stream, chunk.data(), std::min(chunk.size(), most - content.size()));
+    if (count > 0) content.append(chunk.data(), count);
+  }
+  return count >= 0;
+}
+
+zip_stat_t listing_of(zip_t* archive, zip_uint64_t index) {
+  zip_stat_t listing{};
+  if (zip_stat_index(archive, index, ZIP_FL_ENC_RAW, &listing) != 0) throw Error(zip_strerror(archive));
+  return listing;
 }
 
 /// Deflate expands data about a thousand times at most. Other methods, and entries that share their data,
 /// would let a small file fill any memory.
 void require_bounded_size(zip_t* archive, size_t archive_bytes) {
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive, 0); ++index) {
-    zip_stat_t entry{};
-    if (zip_stat_index(archive, index, 0, &entry) != 0) throw Error(zip_strerror(archive));
+    const zip_stat_t entry = listing_of(archive, index);
     if (entry.comp_method != ZIP_CM_STORE && entry.comp_method != ZIP_CM_DEFLATE) {
       throw Error("it is compressed with another method than deflate", "save it with np.savez_compressed");
     }
@@ -57,14 +66,43 @@ void require_bounded_size(zip_t* archive, size_t archive_bytes) {
   }
 }
 
-Tensor read_entry(zip_t* archive, zip_uint64_t index) {
+struct OpenFile {
+  explicit OpenFile(std::string bytes)
+      : content(std::move(bytes)), archive(open_archive(memory_source(content), ZIP_RDONLY)) {}
+
+  std::string content;
+  Archive archive;
+};
+
+/// The first `most` bytes.
+std::string unpack(zip_t* archive, zip_uint64_t index, uint64_t most) {
   const Entry entry(zip_fopen_index(archive, index, 0), zip_fclose);
   if (!entry) throw Error(zip_strerror(archive));
   std::string content;
-  if (!read_to_end(entry.get(), zip_fread, content)) {
+  if (!read_up_to(most, entry.get(), zip_fread, content)) {
     refuse("it is damaged: {}", zip_file_strerror(entry.get()));
   }
-  return decode_npy(content);
+  return content;
+}
+
+StoredTensor open_entry(const std::shared_ptr<OpenFile>& file, const zip_stat_t& entry,
+                        const std::string& name) {
+  const std::string context = "array " + in_quotes(name);
+  const auto load = [file, index = entry.index, bytes = entry.size, context] {
+    try {
+      // Asking for one more reaches the end, where the CRC is checked.
+      return decode_npy(unpack(file->archive.get(), index, bytes + 1));
+    } catch (const Error& error) {
+      throw error.within(context);
+    }
+  };
+  try {
+    const auto head = [&](size_t bytes) { return unpack(file->archive.get(), entry.index, bytes); };
+    const NpySummary summary = summarize_npy(head(npy_header_bytes(head(npy_preamble_bytes))), entry.size);
+    return {name, summary.dtype, summary.shape, load};
+  } catch (const Error& error) {
+    throw error.within(context);
+  }
 }
 
 /// The archive borrows `content` until it is closed.
@@ -82,23 +120,30 @@ void add_entry(zip_t* archive, const std::string& name, std::string_view content
 
 }  // namespace
 
-std::vector<NamedTensor> decode_npz(std::string_view content) {
-  const Archive archive = open_archive(memory_source(content), ZIP_RDONLY);
-  require_bounded_size(archive.get(), content.size());
-  std::vector<NamedTensor> tensors;
-  for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
-    const char* entry_name = zip_get_name(archive.get(), index, ZIP_FL_ENC_RAW);
-    if (entry_name == nullptr) throw Error(zip_strerror(archive.get()));
-    std::string_view name = entry_name;
+std::vector<StoredTensor> open_npz(std::string content) {
+  const auto file = std::make_shared<OpenFile>(std::move(content));
+  zip_t* archive = file->archive.get();
+  require_bounded_size(archive, file->content.size());
+  std::vector<StoredTensor> tensors;
+  for (zip_int64_t index = 0; index < zip_get_num_entries(archive, 0); ++index) {
+    const zip_stat_t entry = listing_of(archive, index);
+    std::string_view name = entry.name;
     if (name.ends_with('/')) continue;  // a folder
     if (name.ends_with(entry_suffix)) name.remove_suffix(entry_suffix.size());
-    try {
-      tensors.push_back({std::string(name), read_entry(archive.get(), index)});
-    } catch (const Error& error) {
-      throw error.within("array " + in_quotes(name));
-    }
+    tensors.push_back(open_entry(file, entry, std::string(name)));
   }
   return tensors;
+}
+
+bool is_npz(std::string_view content) try {
+  if (!content.starts_with(zip_magic)) return false;
+  const Archive archive = open_archive(memory_source(content), ZIP_RDONLY);
+  for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
+    if (!std::string_view(listing_of(archive.get(), index).name).ends_with(entry_suffix)) return false;
+  }
+  return true;
+} catch (const Error&) {
+  return false;
 }
 
 std::string encode_npz(std::span<const NamedTensor> tensors) {
@@ -116,9 +161,9 @@ std::string encode_npz(std::span<const NamedTensor> tensors) {
   entries.clear();
 
   std::string content;
-  invariant(
-      zip_source_open(destination.get()) == 0 && read_to_end(destination.get(), zip_source_read, content),
-      "an archive in memory can be read back");
+  invariant(zip_source_open(destination.get()) == 0 &&
+                read_up_to(UINT64_MAX, destination.get(), zip_source_read, content),
+            "an archive in memory can be read back");
   zip_source_close(destination.get());
   return content;
 }

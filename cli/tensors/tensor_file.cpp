@@ -4,6 +4,7 @@
 
 #include "cli/tensors/npy.hpp"
 #include "cli/tensors/npz.hpp"
+#include "compiler/onnx/external_files.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/text.hpp"
@@ -11,12 +12,31 @@
 namespace ingot::cli {
 namespace {
 
-std::vector<NamedTensor> read_tensor_file(const std::string& path) {
-  if (path.ends_with(".pb")) return {read_tensor_proto(path)};
-  const std::string content = read_file(path);
+bool is_npy(std::string_view content) { return content.starts_with(npy_magic); }
+
+/// An array's damage shows only when it is loaded, and the error should name the file then too.
+std::vector<StoredTensor> naming_file(std::vector<StoredTensor> tensors, const std::string& path) {
+  for (StoredTensor& tensor : tensors) {
+    tensor.load = [load = std::move(tensor.load), path] {
+      try {
+        return load();
+      } catch (const Error& error) {
+        throw error.within("cannot read " + path);
+      }
+    };
+  }
+  return tensors;
+}
+
+std::vector<StoredTensor> open_tensor_file(const std::string& path) {
+  if (path.ends_with(".pb")) {
+    const auto [name, tensor] = read_tensor_proto(path);
+    return {as_stored(name, tensor)};
+  }
+  std::string content = read_file(path);
   try {
-    if (content.starts_with(npy_magic)) return {{"", decode_npy(content)}};
-    if (content.starts_with(zip_magic)) return decode_npz(content);
+    if (is_npy(content)) return {as_stored("", decode_npy(content))};
+    if (content.starts_with(zip_magic)) return naming_file(open_npz(std::move(content)), path);
     if (content.empty()) refuse("it is empty");
     if (content.starts_with("version https://git-lfs")) {
       throw Error("it is a Git LFS pointer", "run `git lfs pull`");
@@ -29,35 +49,49 @@ std::vector<NamedTensor> read_tensor_file(const std::string& path) {
 }
 
 /// np.savez calls the first array that it is given without a name "arr_0".
-bool is_unnamed(const NamedTensor& tensor) { return tensor.name.empty() || tensor.name == "arr_0"; }
+bool is_unnamed(const StoredTensor& tensor) { return tensor.name.empty() || tensor.name == "arr_0"; }
 
 }  // namespace
 
-std::vector<NamedTensor> read_tensor_files(std::span<const std::string> paths) {
-  std::vector<NamedTensor> tensors;
-  for (const std::string& path : paths) {
-    for (NamedTensor& tensor : read_tensor_file(path)) tensors.push_back(std::move(tensor));
-  }
+std::vector<StoredTensor> open_tensor_files(std::span<const std::string> paths) {
+  std::vector<StoredTensor> tensors;
+  for (const std::string& path : paths)
+    std::ranges::move(open_tensor_file(path), std::back_inserter(tensors));
   return tensors;
 }
 
-void write_tensor_file(const std::string& path, std::span<const NamedTensor> tensors) {
+std::vector<std::string> with_external_data(std::span<const std::string> paths) {
+  std::vector<std::string> files;
+  for (const std::string& path : paths) {
+    files.push_back(path);
+    if (path.ends_with(".pb")) std::ranges::move(external_files_of_tensor(path), std::back_inserter(files));
+  }
+  return files;
+}
+
+Destination claim_tensor_file(OutputFiles& outputs, const std::string& path) {
+  return outputs.claim(
+      path, path.ends_with(".npy") ? FileKind{"an .npy file", is_npy} : FileKind{"an .npz file", is_npz});
+}
+
+void write_tensor_file(const Destination& destination, std::span<const NamedTensor> tensors) {
+  const std::string& path = destination.path();
   const bool single = path.ends_with(".npy");
   if (single && tensors.size() != 1) {
     throw Error(fmt::format("cannot write {} to {}", counted(tensors.size(), "array"), path),
                 "name an .npz file");
   }
-  write_file(path, single ? encode_npy(tensors.front().tensor) : encode_npz(tensors));
+  write_file(destination, single ? encode_npy(tensors.front().tensor) : encode_npz(tensors));
 }
 
-std::vector<std::optional<Tensor>> match_by_name(std::span<const NamedTensor> tensors,
-                                                 std::span<const std::string> names, std::string_view role) {
+std::vector<const StoredTensor*> match_by_name(std::span<const StoredTensor> tensors,
+                                               std::span<const std::string> names, std::string_view role) {
   if (tensors.size() == 1 && names.size() == 1 && is_unnamed(tensors.front())) {
-    return {tensors.front().tensor};
+    return {&tensors.front()};
   }
 
-  std::vector<std::optional<Tensor>> matched(names.size());
-  for (const NamedTensor& given : tensors) {
+  std::vector<const StoredTensor*> matched(names.size());
+  for (const StoredTensor& given : tensors) {
     const auto found = std::ranges::find(names, given.name);
     if (found == names.end()) {
       const std::string expected = names.empty() ? "none" : join(names, ", ", in_quotes);
@@ -67,9 +101,9 @@ std::vector<std::optional<Tensor>> match_by_name(std::span<const NamedTensor> te
       throw Error(fmt::format("an array has no name, and the model's {}s are: {}", role, expected),
                   "save arrays by name: np.savez(path, **arrays)");
     }
-    std::optional<Tensor>& slot = matched[found - names.begin()];
-    if (slot) refuse("{} {} is given twice", role, in_quotes(given.name));
-    slot = given.tensor;
+    const StoredTensor*& slot = matched[found - names.begin()];
+    if (slot != nullptr) refuse("{} {} is given twice", role, in_quotes(given.name));
+    slot = &given;
   }
   return matched;
 }

@@ -1,25 +1,32 @@
 // Tensors in files, and whom they are meant for.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "cli/tensors/stored_tensor.hpp"
 #include "compiler/onnx/model_file.hpp"
+#include "compiler/support/output_files.hpp"
 
 namespace ingot::cli {
 
-/// Reads .npz and .npy files, told by their content, and ONNX .pb files.
-std::vector<NamedTensor> read_tensor_files(std::span<const std::string> paths);
+/// Opens .npz and .npy files, told by their content, and ONNX .pb files.
+std::vector<StoredTensor> open_tensor_files(std::span<const std::string> paths);
 
-/// Writes .npy if `path` ends so, and .npz otherwise. A failure leaves an earlier file as it was.
-void write_tensor_file(const std::string& path, std::span<const NamedTensor> tensors);
+/// The files, and the external data of each .pb file.
+std::vector<std::string> with_external_data(std::span<const std::string> paths);
 
-/// For each of `names`, the tensor meant for it, if any. One unnamed tensor goes to the only name. Refuses a
+/// It is .npy if `path` ends so, and .npz otherwise.
+Destination claim_tensor_file(OutputFiles& outputs, const std::string& path);
+
+/// A failure leaves an earlier file as it was.
+void write_tensor_file(const Destination& destination, std::span<const NamedTensor> tensors);
+
+/// For each of `names`, the tensor meant for it, or null. One unnamed tensor goes to the only name. Refuses a
 /// tensor that is meant for none. `role` is "input" or "output".
-std::vector<std::optional<Tensor>> match_by_name(std::span<const NamedTensor> tensors,
-                                                 std::span<const std::string> names, std::string_view role);
+std::vector<const StoredTensor*> match_by_name(std::span<const StoredTensor> tensors,
+                                               std::span<const std::string> names, std::string_view role);
 
 }  // namespace ingot::cli

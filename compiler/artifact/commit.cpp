@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "compiler/support/error.hpp"
+#include "compiler/support/folder_lock.hpp"
 #include "compiler/support/temporary.hpp"
 
 namespace ingot {
@@ -29,7 +30,11 @@ class HeldSignals {
 
 }  // namespace
 
-void commit_pair(const std::string& library_path, PendingFile& library, PendingFile& graph) {
+void commit_pair(PendingFile& library, PendingFile& graph) {
+  const std::string& library_path = library.path();
+  library.flush();
+  graph.flush();
+  const FolderLock turn(library_path);
   const HeldSignals held;
   const TemporaryFolder aside(library_path);
   const std::string earlier = aside.path_of("earlier.so");

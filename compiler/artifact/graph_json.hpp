@@ -6,7 +6,7 @@
 
 namespace ingot {
 
-/// The JSON graph of docs/artifact-format.md, all but its "library_digest".
+/// The JSON graph of docs/artifact-format.md, all but its "library_digest" and "checksums".
 nlohmann::json graph_json(const Graph& graph, const std::vector<Variant>& variants, const Weights& weights);
 
 }  // namespace ingot

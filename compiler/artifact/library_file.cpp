@@ -3,8 +3,12 @@
 #include <elf.h>
 #include <ingot/library.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <utility>
 
 #include "compiler/codegen/objects.hpp"
@@ -13,10 +17,11 @@
 namespace ingot {
 namespace {
 
+/// What lies past the end of the file reads as zeros.
 template <class Header>
-Header header_at(const std::string& elf, uint64_t offset) {
+Header header_at(std::string_view elf, uint64_t offset) {
   Header header{};
-  std::memcpy(&header, &elf.at(offset), sizeof header);
+  if (offset < elf.size()) elf.copy(reinterpret_cast<char*>(&header), sizeof header, offset);
   return header;
 }
 
@@ -27,21 +32,32 @@ void change_header(std::string& elf, uint64_t offset, Change change) {
   std::memcpy(&elf[offset], &header, sizeof header);
 }
 
+uint64_t section_position(const Elf64_Ehdr& file, uint64_t section) {
+  return file.e_shoff + section * sizeof(Elf64_Shdr);
+}
+
 /// Where the section's header is in the file.
-uint64_t find_section(const std::string& elf, std::string_view name) {
+std::optional<uint64_t> find_section(std::string_view elf, std::string_view name) {
   const auto file = header_at<Elf64_Ehdr>(elf, 0);
-  const auto position = [&](uint64_t section) { return file.e_shoff + section * sizeof(Elf64_Shdr); };
-  const uint64_t names = header_at<Elf64_Shdr>(elf, position(file.e_shstrndx)).sh_offset;
+  const uint64_t names = header_at<Elf64_Shdr>(elf, section_position(file, file.e_shstrndx)).sh_offset;
+  const std::string terminated = std::string(name) + '\0';
   for (uint64_t section = 0; section < file.e_shnum; ++section) {
-    if (&elf[names + header_at<Elf64_Shdr>(elf, position(section)).sh_name] == name) return position(section);
+    const uint64_t start = names + header_at<Elf64_Shdr>(elf, section_position(file, section)).sh_name;
+    if (start < elf.size() && elf.substr(start).starts_with(terminated))
+      return section_position(file, section);
   }
+  return std::nullopt;
+}
+
+uint64_t required_section(std::string_view elf, std::string_view name) {
+  if (const auto position = find_section(elf, name)) return *position;
   bug("the linker dropped a section");
 }
 
 /// Points the placeholder's section and segment at the real weights.
 void move_weights(std::string& elf, uint64_t offset, uint64_t bytes, uint64_t alignment) {
   uint64_t address = 0;
-  change_header<Elf64_Shdr>(elf, find_section(elf, weights_section), [&](Elf64_Shdr& section) {
+  change_header<Elf64_Shdr>(elf, required_section(elf, weights_section), [&](Elf64_Shdr& section) {
     address = section.sh_addr;
     section.sh_offset = offset;
     section.sh_size = bytes;
@@ -61,39 +77,59 @@ void move_weights(std::string& elf, uint64_t offset, uint64_t bytes, uint64_t al
   invariant(last_address == address, "the weights are not the last segment");
 }
 
-/// Not cryptographic: it only has to tell the results of two compiles apart.
-uint64_t digest_of(std::span<const std::byte> bytes, uint64_t digest) {
-  for (size_t i = 0; i < bytes.size(); i += sizeof digest) {
-    uint64_t word = 0;
-    if (bytes.size() - i >= sizeof word) {
-      std::memcpy(&word, &bytes[i], sizeof word);
-    } else {
-      std::memcpy(&word, &bytes[i], bytes.size() - i);
-    }
-    digest = (digest ^ word) * 0x9e3779b97f4a7c15;
-    digest ^= digest >> 32U;
+/// The sections that are not loaded follow the placeholder, behind up to a huge page of padding that each
+/// load would have to check. Moves them up to the code.
+void close_gap(std::string& elf) {
+  const auto file = header_at<Elf64_Ehdr>(elf, 0);
+  const uint64_t placeholder = header_at<Elf64_Shdr>(elf, required_section(elf, weights_section)).sh_offset;
+  uint64_t code_end = 0;
+  for (uint64_t i = 0; i < file.e_shnum; ++i) {
+    const auto section = header_at<Elf64_Shdr>(elf, section_position(file, i));
+    if (section.sh_offset < placeholder && section.sh_type != SHT_NOBITS)
+      code_end = std::max(code_end, section.sh_offset + section.sh_size);
   }
-  return digest;
+  // It is whole pages, so that every section keeps its alignment.
+  const uint64_t gap = placeholder - round_up(static_cast<int64_t>(code_end), 4096);
+  for (uint64_t i = 0; i < file.e_shnum; ++i) {
+    change_header<Elf64_Shdr>(elf, section_position(file, i), [&](Elf64_Shdr& section) {
+      if (section.sh_offset >= placeholder) section.sh_offset -= gap;
+    });
+  }
+  change_header<Elf64_Ehdr>(elf, 0, [&](Elf64_Ehdr& header) { header.e_shoff -= gap; });
+  elf.erase(placeholder - gap, gap);
+}
+
+/// What the blocks from `offset` on add to the checksum of their part of the library.
+uint64_t checksum_of(std::span<const std::byte> blocks, uint64_t offset) {
+  uint64_t sum = 0;
+  for (size_t start = 0; start < blocks.size(); start += INGOT_CHECKSUM_BLOCK_BYTES) {
+    const size_t bytes = std::min<size_t>(INGOT_CHECKSUM_BLOCK_BYTES, blocks.size() - start);
+    const uint64_t block = (offset + start) / INGOT_CHECKSUM_BLOCK_BYTES;
+    sum += (2 * block + 1) * XXH3_64bits(&blocks[start], bytes);
+  }
+  return sum;
 }
 
 constexpr int64_t largest_page = 64 << 10;
 constexpr int64_t huge_page = 2 << 20;
+static_assert(largest_page % INGOT_CHECKSUM_BLOCK_BYTES == 0, "pages are summed one by one");
 
 }  // namespace
 
 int64_t weights_alignment(int64_t bytes) { return bytes >= 2 * huge_page ? huge_page : largest_page; }
 
-uint64_t write_library(PendingFile& file, std::string linked, const Weights& weights) {
+LibraryChecksums write_library(PendingFile& file, std::string linked, const Weights& weights) {
+  close_gap(linked);
   const int64_t alignment = weights_alignment(weights.bytes());
   const int64_t start = round_up(std::ssize(linked), alignment);
   move_weights(linked, start, std::max<int64_t>(weights.bytes(), 1), alignment);
-  uint64_t digest = digest_of(std::as_bytes(std::span(linked)), 0);
   linked.resize(weights.bytes() == 0 ? start + 1 : start);
   file.append(linked);
+  LibraryChecksums checksums{.code = checksum_of(std::as_bytes(std::span(linked)), 0),
+                             .code_bytes = linked.size()};
 
   // Linux caches and maps a file in pieces as large as those that it was written in. Huge pages speed up
-  // packed
-  // weights, but would bring all of an embedding table into a process that looks up a few rows.
+  // packed weights, but would bring all of an embedding table into a process that looks up a few rows.
   std::vector<std::byte> page;
   const auto page_size = [&]() -> size_t {
     const bool is_huge =
@@ -101,7 +137,7 @@ uint64_t write_library(PendingFile& file, std::string linked, const Weights& wei
     return is_huge ? huge_page : largest_page;
   };
   const auto flush = [&] {
-    digest = digest_of(page, digest);
+    checksums.weights += checksum_of(page, file.size() - start);
     file.append(page);
     page.clear();
   };
@@ -114,13 +150,23 @@ uint64_t write_library(PendingFile& file, std::string linked, const Weights& wei
     }
   });
   flush();
-  return digest;
+  return checksums;
 }
 
-void set_graph_hash(PendingFile& file, const std::string& linked, uint64_t hash) {
-  const auto data = header_at<Elf64_Shdr>(linked, find_section(linked, ".data"));
+uint64_t graph_hash_offset(std::string_view linked) {
+  const auto data = header_at<Elf64_Shdr>(linked, required_section(linked, ".data"));
   invariant(data.sh_size >= sizeof(IngotLibrary), "the table does not start the library's data");
-  file.write_at(data.sh_offset + offsetof(IngotLibrary, graph_hash), std::as_bytes(std::span(&hash, 1)));
+  return data.sh_offset + offsetof(IngotLibrary, graph_hash);
+}
+
+bool is_compiled_library(std::string_view content) {
+  using namespace std::string_view_literals;
+  if (!content.starts_with(ELFMAG)) return false;
+  if (find_section(content, weights_section)) return true;
+  // The runtime's own library holds this name too, so it counts only where the sections are cut off.
+  const auto file = header_at<Elf64_Ehdr>(content, 0);
+  return section_position(file, file.e_shnum) > content.size() &&
+         content.find("\0" INGOT_LIBRARY_SYMBOL "\0"sv) != std::string_view::npos;
 }
 
 }  // namespace ingot

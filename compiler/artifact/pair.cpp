@@ -34,20 +34,29 @@ void print(const Json& value, const std::string& indent, bool breaks_fields, std
   text += "\n" + indent + (is_list ? "]" : "}");
 }
 
+std::string hexadecimal(uint64_t number) { return fmt::format("{:016x}", number); }
+
 }  // namespace
 
-void write_pair(const std::string& prefix, const PairContent& content) {
+void write_pair(const Destinations& destinations, const PairContent& content) {
   Json graph = graph_json(content.graph, content.variants, content.weights);
-  PendingFile library(prefix + ".so", !content.is_transient);
-  PendingFile plan(prefix + ".json", !content.is_transient);
-  graph["library_digest"] =
-      fmt::format("{:016x}", write_library(library, content.linked_code, content.weights));
+  PendingFile library(destinations.library, !content.is_transient);
+  PendingFile plan(destinations.graph, !content.is_transient);
+  const LibraryChecksums checksums = write_library(library, content.linked_code, content.weights);
+  const uint64_t hash_offset = graph_hash_offset(content.linked_code);
+  graph["library_digest"] = hexadecimal(checksums.code ^ checksums.weights);
+  graph["checksums"] = {{"code", hexadecimal(checksums.code)},
+                        {"code_bytes", checksums.code_bytes},
+                        {"graph_hash_offset", hash_offset},
+                        {"weights", hexadecimal(checksums.weights)},
+                        {"unpacked_bytes", content.weights.unpacked_bytes()}};
   std::string text;
   print(graph, "", true, text);
   graph = nullptr;
-  set_graph_hash(library, content.linked_code, graph_hash(Json::parse(text)));
+  const uint64_t hash = graph_hash(Json::parse(text));
+  library.write_at(hash_offset, std::as_bytes(std::span(&hash, 1)));
   plan.append(text + "\n");
-  commit_pair(prefix + ".so", library, plan);
+  commit_pair(library, plan);
 }
 
 }  // namespace ingot

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "compiler/artifact/destinations.hpp"
 #include "compiler/artifact/weights.hpp"
 
 namespace ingot {
@@ -14,7 +15,7 @@ struct PairContent {
   bool is_transient = false;
 };
 
-/// Writes `prefix`.so and `prefix`.json beside any earlier pair, and renames them only when both are whole.
-void write_pair(const std::string& prefix, const PairContent& content);
+/// Writes the library and the graph beside any earlier pair, and renames them only when both are whole.
+void write_pair(const Destinations& destinations, const PairContent& content);
 
 }  // namespace ingot

@@ -5,6 +5,7 @@
 #include "compiler/custom/schedule/scheduled_lines.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/text.hpp"
+#include "compiler/support/text_encoding.hpp"
 
 namespace ingot {
 namespace {
@@ -52,7 +53,7 @@ Values KernelFiles::apply(const std::string& name, Builder& graph, const CustomN
 
 KernelFiles read_kernel_files(const std::vector<std::string>& paths, CustomOptions options) {
   KernelFiles files(std::move(options));
-  for (const std::string& path : paths) files.add({path, read_file(path)});
+  for (const std::string& path : paths) files.add({path, decode_text(read_file(path))});
   return files;
 }
 

@@ -75,9 +75,17 @@ class Locations {
   std::vector<const NodeProtos*> pending_;
 };
 
+/// Spares most large models a second parse. A pipe can be read only once, and has no files beside it.
+bool may_name_a_location(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored) &&
+         MappedFile(path).content().find("location") != std::string::npos;
+}
+
 }  // namespace
 
 std::vector<std::string> external_files_of_model(const std::string& path) try {
+  if (!may_name_a_location(path)) return {};
   Locations locations;
   locations.add(load_model(path));
   return locations.files_beside(path);
@@ -86,6 +94,7 @@ std::vector<std::string> external_files_of_model(const std::string& path) try {
 }
 
 std::vector<std::string> external_files_of_tensor(const std::string& path) {
+  if (!may_name_a_location(path)) return {};
   onnx::TensorProto tensor;
   if (!tensor.ParseFromString(read_file(path))) refuse("{} is not an ONNX tensor", path);
   Locations locations;

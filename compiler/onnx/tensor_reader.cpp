@@ -97,6 +97,13 @@ bool lies_in(const fs::path& file, const fs::path& folder) {
   return std::ranges::mismatch(folder, file).in1 == folder.end();
 }
 
+/// Such names are where keys and tokens are kept.
+bool has_hidden_part(const fs::path& relative) {
+  return std::ranges::any_of(relative, [](const fs::path& part) {
+    return part != "." && part != ".." && part.native().starts_with('.');
+  });
+}
+
 }  // namespace
 
 std::string onnx_type_name(int64_t code) {
@@ -198,6 +205,13 @@ std::string TensorReader::external_path(const std::string& location) const {
   if (!lies_in(file, fs::canonical(folder)) && !lies_in(file, resolved_folder)) {
     refuse("its external data {} is a link to {}, outside the model's folder", in_quotes(location),
            in_quotes(file.string()));
+  }
+  // A hidden folder that holds the model too, as a cache does, hides nothing from it.
+  if (has_hidden_part(relative) || (has_hidden_part(file.lexically_relative(fs::canonical(folder))) &&
+                                    has_hidden_part(file.lexically_relative(resolved_folder)))) {
+    throw Error(
+        fmt::format("its external data {} is a hidden file, or in a hidden folder", in_quotes(location)),
+        "if it really is the model's, save the model again with another name for its data");
   }
   return file;
 }

@@ -1,18 +1,16 @@
 #include "compiler/support/files.hpp"
 
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <system_error>
 
 #include "compiler/support/error.hpp"
-#include "compiler/support/temporary.hpp"
 
 namespace ingot {
 namespace {
@@ -50,49 +48,11 @@ std::shared_ptr<std::byte> map_file(const std::string& path, uint64_t offset, ui
   return {static_cast<std::byte*>(base) + lead, [base, span](std::byte*) { munmap(base, span); }};
 }
 
-PendingFile::PendingFile(std::string path, bool is_flushed)
-    : path_(std::move(path)), is_flushed_(is_flushed) {
-  struct stat status{};
-  if (stat(path_.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-    refuse("cannot write {}: it exists and is not a regular file", path_);
-  }
-  descriptor_ = open_temporary_beside(path_, temporary_path_);
-  if (descriptor_ < 0) fail();
-}
-
-PendingFile::~PendingFile() {
-  unlink(temporary_path_.c_str());
-  close(descriptor_);
-}
-
-void PendingFile::write_at(uint64_t offset, std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (written < 0 && errno == EINTR) continue;
-    if (written < 0) fail();
-    bytes = bytes.subspan(written);
-    offset += written;
-    size_ = std::max(size_, offset);
-  }
-}
-
-void PendingFile::commit() {
-  // A power cut must not leave a file with some pages blank. One that is all blank is refused by every
-  // reader.
-  constexpr uint64_t page = 4096;
-  if (is_flushed_ && size_ > page && fdatasync(descriptor_) != 0) fail();
-  // Some file systems report errors only on a close, but the lock must last until the rename.
-  const int copy = fcntl(descriptor_, F_DUPFD_CLOEXEC, 0);
-  if (copy < 0 || close(copy) != 0) fail();
-  if (std::rename(temporary_path_.c_str(), path_.c_str()) != 0) fail();
-}
-
-void PendingFile::fail() const { refuse("cannot write {}: {}", path_, last_error()); }
-
-void write_file(const std::string& path, std::string_view content) {
-  PendingFile file(path);
-  file.append(content);
-  file.commit();
+MappedFile::MappedFile(const std::string& path) {
+  std::error_code error;
+  size_ = std::filesystem::file_size(path, error);
+  if (error) refuse("cannot read {}: {}", path, error.message());
+  data_ = map_file(path, 0, size_);
 }
 
 }  // namespace ingot

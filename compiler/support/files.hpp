@@ -1,10 +1,9 @@
-// Reading files, and writing them so that a failure loses nothing.
+// Reading files.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -15,33 +14,18 @@ std::string read_file(const std::string& path);
 /// Maps part of a file, read-only, for as long as the pointer lives. The range must lie inside the file.
 std::shared_ptr<std::byte> map_file(const std::string& path, uint64_t offset, uint64_t length);
 
-/// A file written beside `path` that takes its place only on `commit`, and is removed otherwise.
-class PendingFile {
+/// All of a regular file, of which only the parts that are looked at are read.
+class MappedFile {
  public:
-  explicit PendingFile(std::string path, bool is_flushed = true);
-  PendingFile(const PendingFile&) = delete;
-  PendingFile& operator=(const PendingFile&) = delete;
-  ~PendingFile();
+  explicit MappedFile(const std::string& path);
 
-  void append(std::span<const std::byte> bytes) { write_at(size_, bytes); }
-  void append(std::string_view text) { append(std::as_bytes(std::span(text))); }
-  /// A gap before `offset` reads as zeros.
-  void write_at(uint64_t offset, std::span<const std::byte> bytes);
-  void commit();
-
-  [[nodiscard]] uint64_t size() const { return size_; }
+  [[nodiscard]] std::string_view content() const {
+    return {reinterpret_cast<const char*>(data_.get()), size_};
+  }
 
  private:
-  [[noreturn]] void fail() const;
-
-  std::string path_;
-  std::string temporary_path_;
-  bool is_flushed_;
-  int descriptor_ = -1;
-  uint64_t size_ = 0;
+  std::shared_ptr<std::byte> data_;
+  size_t size_ = 0;
 };
-
-/// Replaces the file in one step.
-void write_file(const std::string& path, std::string_view content);
 
 }  // namespace ingot

@@ -15,6 +15,7 @@
 #include "compiler/support/files.hpp"
 #include "compiler/support/number_text.hpp"
 #include "compiler/support/text.hpp"
+#include "compiler/support/text_encoding.hpp"
 
 namespace ingot::tune {
 namespace {
@@ -50,7 +51,7 @@ std::string text_at(const Json& line, const char* name, bool is_required = true)
   return line[name];
 }
 
-/// Nothing for a kind that a later release has added.
+/// Nothing for an unknown kind, which a later release may have added.
 std::optional<Record> record_of(const Json& line) {
   const auto* kind = std::ranges::find(kind_names, text_at(line, "kind"));
   if (kind == kind_names.end()) return std::nullopt;
@@ -90,19 +91,38 @@ std::string_view without_padding(std::string_view line) {
   return line.substr(std::min(line.find_first_not_of(" \t\r"), line.size()));
 }
 
+std::string_view take_line(std::string_view& rest) {
+  const std::string_view line = without_padding(rest.substr(0, rest.find('\n')));
+  rest.remove_prefix(std::min(rest.find('\n'), rest.size() - 1) + 1);
+  return line;
+}
+
+/// Goes by the first line that is not torn, since a config file also has a version.
+bool holds_records(std::string_view bytes) {
+  constexpr size_t enough = 1 << 20;
+  const std::string head = decode_text(bytes.substr(0, enough));
+  for (std::string_view rest = head; !rest.empty();) {
+    const std::string_view text = take_line(rest);
+    const Json line = Json::parse(text, nullptr, false);
+    if (!line.is_discarded()) return line.contains("version") && line.contains("kind");
+    if (!is_torn(text)) return false;
+  }
+  return head.starts_with('{') || head.find('\0') == std::string::npos;
+}
+
 }  // namespace
 
+const FileKind records_kind{"a file of tuning records", holds_records, /*may_be_a_stream=*/true};
+
 RecordFile read_records(const std::string& path) {
-  const std::string content = read_file(path);
-  if (content.starts_with("\xff\xfe") || content.starts_with("\xfe\xff"))
-    throw Error(path + " is in UTF-16", "save it as UTF-8");
+  const std::string content = decode_text(read_file(path));
   RecordFile file;
   std::map<int64_t, size_t> other_versions;
+  std::map<std::string, std::vector<size_t>> unknown_kinds;  // with their lines
   std::vector<size_t> torn_lines;
   size_t number = 0;
   for (std::string_view rest = content; !rest.empty();) {
-    const std::string_view text = without_padding(rest.substr(0, rest.find('\n')));
-    rest.remove_prefix(std::min(rest.find('\n'), rest.size() - 1) + 1);
+    const std::string_view text = take_line(rest);
     ++number;
     if (text.empty()) continue;
     const Json line = Json::parse(text, nullptr, false);
@@ -118,6 +138,8 @@ RecordFile read_records(const std::string& path) {
         ++other_versions[line["version"]];
       } else if (auto record = record_of(line)) {
         file.records.push_back(std::move(*record));
+      } else {
+        unknown_kinds[line["kind"]].push_back(number);
       }
     } catch (const Error& error) {
       throw error.within(fmt::format("{}:{}", path, number));
@@ -128,6 +150,11 @@ RecordFile read_records(const std::string& path) {
   for (const auto& [version, count] : other_versions) {
     file.warnings.push_back(fmt::format("{}: {} of version {} not applied; this Ingot reads version {}", path,
                                         counted(count, "record"), version, records_version));
+  }
+  for (const auto& [kind, lines] : unknown_kinds) {
+    file.warnings.push_back(fmt::format("{}:{}: {} of the unknown kind {} not applied; the kinds are {}",
+                                        path, lines.front(), counted(lines.size(), "record"), in_quotes(kind),
+                                        join(kind_names, ", ")));
   }
   return file;
 }
@@ -141,9 +168,10 @@ void add_best(const std::vector<Record>& records, Tuning& tuning) {
   }
 }
 
-RecordLog::RecordLog(std::string path)
-    : path_(std::move(path)),
-      descriptor_(open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
+RecordLog::RecordLog(const Destination& destination) : path_(destination.path()) {
+  destination.make_folder();
+  if (destination.holds_another_kind()) write_file(destination, "");
+  descriptor_ = open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
   if (descriptor_ < 0) fail();
 }
 
@@ -151,12 +179,10 @@ RecordLog::~RecordLog() { close(descriptor_); }
 
 void RecordLog::append(const std::vector<Record>& records) {
   if (records.empty()) return;
-  std::string text = join(records, "", line_of);
   flock(descriptor_, LOCK_EX);
-  char last = '\n';
-  const off_t size = lseek(descriptor_, 0, SEEK_END);
-  if (size > 0 && pread(descriptor_, &last, 1, size - 1) == 1 && last != '\n') text.insert(0, "\n");
-  for (std::string_view rest = text; !rest.empty();) {
+  const off_t size = std::max<off_t>(lseek(descriptor_, 0, SEEK_END), 0);
+  const std::string bytes = bytes_to_append(join(records, "", line_of), size);
+  for (std::string_view rest = bytes; !rest.empty();) {
     const ssize_t written = write(descriptor_, rest.data(), rest.size());
     if (written < 0 && errno != EINTR) {
       const int cause = errno;
@@ -168,6 +194,22 @@ void RecordLog::append(const std::vector<Record>& records) {
     rest.remove_prefix(std::max<ssize_t>(written, 0));
   }
   flock(descriptor_, LOCK_UN);
+}
+
+/// In the file's own encoding, and on a new line if its last one is torn.
+std::string RecordLog::bytes_to_append(std::string_view lines, uint64_t file_size) const {
+  const auto read = [&](uint64_t offset, size_t count) {
+    std::string bytes(count, '\0');
+    bytes.resize(std::max<ssize_t>(pread(descriptor_, bytes.data(), count, static_cast<off_t>(offset)), 0));
+    return bytes;
+  };
+  constexpr size_t longest_mark = 4;
+  const std::string head = read(0, std::min(longest_mark, file_size));
+  const std::string line_feed = encode_text("\n", head);
+  const size_t unit = line_feed.size();
+  std::string bytes((unit - (file_size % unit)) % unit, '\0');  // completes a torn character
+  if (file_size >= unit && (!bytes.empty() || read(file_size - unit, unit) != line_feed)) bytes += line_feed;
+  return bytes + encode_text(lines, head);
 }
 
 void RecordLog::fail() const { refuse("cannot write {}: {}", path_, std::generic_category().message(errno)); }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/schedule/tuning.hpp"
+#include "compiler/support/output_files.hpp"
 
 namespace ingot::tune {
 
@@ -31,6 +32,8 @@ struct RecordFile {
   std::vector<std::string> warnings;  ///< about the lines that were skipped
 };
 
+extern const FileKind records_kind;
+
 RecordFile read_records(const std::string& path);
 
 /// Later records replace earlier ones.
@@ -39,7 +42,8 @@ void add_best(const std::vector<Record>& records, Tuning& tuning);
 /// Appends to a file, which it makes if need be. Other processes may append to it too.
 class RecordLog {
  public:
-  explicit RecordLog(std::string path);
+  /// A file of another kind is replaced.
+  explicit RecordLog(const Destination& destination);
   RecordLog(const RecordLog&) = delete;
   RecordLog& operator=(const RecordLog&) = delete;
   ~RecordLog();
@@ -47,10 +51,11 @@ class RecordLog {
   void append(const std::vector<Record>& records);
 
  private:
+  [[nodiscard]] std::string bytes_to_append(std::string_view lines, uint64_t file_size) const;
   [[noreturn]] void fail() const;
 
   std::string path_;
-  int descriptor_;
+  int descriptor_ = -1;
 };
 
 }  // namespace ingot::tune

@@ -63,7 +63,14 @@ class IngotTensorInfo(Structure):
 
 # Options may stop short of the header's last field: the runtime gives the rest their defaults.
 class IngotModelOptions(Structure):
-    _fields_ = (("struct_size", c_size_t), ("device", DLDevice), ("device_context", c_void_p))
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("device", DLDevice),
+        ("device_context", c_void_p),
+        ("functions", c_void_p),
+        ("function_count", c_size_t),
+        ("skip_checksums", c_uint64),
+    )
 
 
 class IngotContextOptions(Structure):

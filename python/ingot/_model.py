@@ -34,17 +34,26 @@ class Model:
     """A compiled pair. It is immutable: any number of threads and Contexts may share it."""
 
     def __init__(
-        self, path: str | os.PathLike[str], *, device: str | None = None, device_context: int = 0
+        self,
+        path: str | os.PathLike[str],
+        *,
+        device: str | None = None,
+        device_context: int = 0,
+        skip_checksums: bool = False,
     ) -> None:
         """Loads PREFIX.json, PREFIX.so or PREFIX. The library is native code: load only what you trust.
 
         `device` is "cpu", "cuda[:N]" or "cl[:N]". `device_context` is a CUcontext or cl_context to work in.
+        `skip_checksums` loads without reading the library, and so misses any damage to it.
         """
         encoded = os.fsencode(path)
         if b"\0" in encoded:
             raise InvalidArgumentError(f"the path {path!r} has a null character")
         options = IngotModelOptions(
-            sizeof(IngotModelOptions), _parse_device(device), unsigned("device_context", device_context, 64)
+            sizeof(IngotModelOptions),
+            _parse_device(device),
+            unsigned("device_context", device_context, 64),
+            skip_checksums=bool(skip_checksums),
         )
         self._handle = Handle(library().ingot_model_release)
         check(library().ingot_model_load(encoded, options, self._handle))

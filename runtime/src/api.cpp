@@ -167,7 +167,8 @@ void ingot_cancel(IngotCancellation* cancellation) {
 }
 
 void ingot_context_seed(IngotContext* context, uint64_t seed) {
-  if (context != nullptr) context->context.seed(seed);
+  // Only a GPU's driver can fail here, and the next run then reports that.
+  if (context != nullptr) guarded([&] { context->context.seed(seed); });
 }
 
 IngotStatus ingot_context_run(IngotContext* context, const DLTensor* inputs, size_t input_count,

@@ -76,6 +76,13 @@ Executor::Executor(const Model& model, Frame& frame, Heap& heap, Bindings& bindi
     size_arguments_.resize(std::max(size_arguments_.size(), call.sizes.size()));
   }
   if (model.externals() != nullptr) externals_ = std::make_unique<Externals>(*model.externals(), frame);
+  if (plan_.draw_count != 0 && plan_.target.device_type == kDLCUDA)
+    recorded_draws_.emplace(plan_, gpu->device());
+}
+
+void Executor::seed(uint64_t seed) {
+  random_keys_.seed(seed);
+  if (recorded_draws_) recorded_draws_->seed(seed);
 }
 
 void Executor::allocate_arena() {
@@ -178,7 +185,13 @@ void Executor::execute(const ReadStep& step) {
               sizeof(int64_t));
 }
 
-void Executor::execute(const DrawStep& step) { frame_.registers[step.to] = random_keys_.draw(step); }
+void Executor::execute(const DrawStep& step) {
+  int64_t key = random_keys_.draw(step);
+  if (recorded_draws_ && gpu_->queue().is_recorded()) {
+    key = recorded_draws_->record(gpu_->queue(), step, key, random_keys_.is_seeded(step));
+  }
+  frame_.registers[step.to] = key;
+}
 
 void Executor::execute(const CheckStep& step) const {
   if (value(step.condition) == 0) fail_check(step, frame_.registers);

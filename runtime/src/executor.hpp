@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "runtime/src/cpu/thread_pool.hpp"
 #include "runtime/src/frame.hpp"
 #include "runtime/src/gpu/gpu_executor.hpp"
+#include "runtime/src/gpu/recorded_draws.hpp"
 #include "runtime/src/model.hpp"
 #include "runtime/src/profile.hpp"
 #include "runtime/src/random_keys.hpp"
@@ -28,7 +30,7 @@ class Executor {
 
   [[nodiscard]] size_t thread_count() const { return pool_.thread_count(); }
 
-  void seed(uint64_t seed) { random_keys_.seed(seed); }
+  void seed(uint64_t seed);
 
   void compute_shapes() { execute(plan_.shape_steps); }
 
@@ -74,6 +76,7 @@ class Executor {
   Profile* profile_ = nullptr;
   const IngotCancellation* cancellation_ = nullptr;  // null between runs
   RandomKeys random_keys_;
+  std::optional<RecordedDraws> recorded_draws_;  // on CUDA, if the plan draws
   Block arena_;
   std::vector<Block> blocks_;
   std::vector<void*> buffer_arguments_;

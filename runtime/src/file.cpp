@@ -1,6 +1,7 @@
 #include "runtime/src/file.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -69,5 +70,14 @@ std::string File::read_all() const {
   read(0, text.data(), text.size());
   return text;
 }
+
+Mapping File::map(size_t bytes) const {
+  require_range(0, bytes);
+  const void* start = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, descriptor_, 0);
+  if (start == MAP_FAILED) cannot_read(path_, last_system_error());
+  return {static_cast<const std::byte*>(start), Unmap{bytes}};
+}
+
+void Unmap::operator()(const std::byte* start) const { munmap(const_cast<std::byte*>(start), bytes); }
 
 }  // namespace ingot::runtime

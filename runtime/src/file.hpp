@@ -1,7 +1,9 @@
 // The two files of a pair: finding them and reading them.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -14,6 +16,12 @@ struct PairPaths {
 
 /// `path` is PREFIX.json, PREFIX.so or PREFIX.
 PairPaths pair_paths(std::string_view path);
+
+struct Unmap {
+  size_t bytes;
+  void operator()(const std::byte* start) const;
+};
+using Mapping = std::unique_ptr<const std::byte, Unmap>;
 
 /// A regular file, open for reading. Any trouble with it is an invalid artifact.
 class File {
@@ -31,6 +39,8 @@ class File {
   void require_range(uint64_t offset, uint64_t bytes) const;
   void read(uint64_t offset, void* destination, size_t bytes) const;
   [[nodiscard]] std::string read_all() const;
+  /// Its first `bytes`, which must be more than 0.
+  [[nodiscard]] Mapping map(size_t bytes) const;
 
  private:
   std::string path_;

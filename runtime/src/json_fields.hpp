@@ -1,6 +1,7 @@
 // Reading the fields of a JSON graph, with a refusal for whatever is missing or of the wrong kind.
 #pragma once
 
+#include <charconv>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <string>
@@ -50,6 +51,15 @@ inline int64_t integer(const Json& value) {
 inline size_t count(const Json& value) {
   if (!value.is_number_unsigned()) refuse("expected a count, found ", value.type_name());
   return value.get<size_t>();
+}
+
+/// Many readers of JSON would round 64 bits in a number.
+inline uint64_t hexadecimal(const Json& value) {
+  const std::string_view digits = text(value);
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number, 16);
+  if (error != std::errc() || end != digits.end()) refuse("expected a hexadecimal number of 64 bits");
+  return number;
 }
 
 inline uint32_t index_below(size_t limit, const Json& value, const char* what) {

@@ -52,11 +52,26 @@ Plan read_runnable_plan(const std::string& path, const IngotModelOptions& option
   return plan;
 }
 
+const Checksums* checksums_to_check(const Plan& plan, const IngotModelOptions& options) {
+  return plan.checksums && options.skip_checksums == 0 ? &*plan.checksums : nullptr;
+}
+
+std::unique_ptr<WeightsCheck> start_weights_check(const std::string& library,
+                                                  const IngotModelOptions& options) {
+  auto check = std::make_unique<WeightsCheck>();
+  if (options.skip_checksums == 0) check->start(library);
+  return check;
+}
+
 }  // namespace
 
 Model::Model(const PairPaths& paths, const IngotModelOptions& options)
+    : Model(paths, options, start_weights_check(paths.library, options)) {}
+
+Model::Model(const PairPaths& paths, const IngotModelOptions& options,
+             std::unique_ptr<WeightsCheck> weights_check)
     : plan_(read_runnable_plan(paths.graph, options)),
-      library_(paths.library),
+      library_(paths, checksums_to_check(plan_, options)),
       inputs_(plan_, plan_.inputs, "input"),
       outputs_(plan_, plan_.outputs, "output") {
   const IngotLibrary& table = library();
@@ -67,6 +82,13 @@ Model::Model(const PairPaths& paths, const IngotModelOptions& options)
         " do not match: they come from different compiles, or the graph was edited; compile the model again");
   }
   if (table.cpu_features != nullptr) require_features(split_at_commas(table.cpu_features), paths.library);
+  const std::span weights(static_cast<const std::byte*>(table.weights), plan_.weight_bytes);
+  if (const Checksums* checksums = checksums_to_check(plan_, options);
+      checksums != nullptr && !weights_check->matches(weights, *checksums)) {
+    fail(INGOT_INVALID_ARTIFACT, paths.library,
+         " is damaged: its weights have the wrong checksum; copy or compile the model again");
+  }
+  weights_check.reset();
   try {
     if (plan_.target.has_gpu()) gpu_.emplace(plan_, table, options);
   } catch (const Failure& failure) {

@@ -1,8 +1,10 @@
 // A loaded pair, known to match and to suit this machine. Immutable.
 #pragma once
 
+#include <memory>
 #include <optional>
 
+#include "runtime/src/checksum/weights_check.hpp"
 #include "runtime/src/external/externals.hpp"
 #include "runtime/src/file.hpp"
 #include "runtime/src/gpu/gpu_model.hpp"
@@ -29,6 +31,9 @@ class Model {
   [[nodiscard]] DLDevice device() const { return gpu_ ? gpu_->device().id() : DLDevice{kDLCPU, 0}; }
 
  private:
+  Model(const PairPaths& paths, const IngotModelOptions& options,
+        std::unique_ptr<WeightsCheck> weights_check);
+
   Plan plan_;
   SharedLibrary library_;
   PortTable inputs_;

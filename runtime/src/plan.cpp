@@ -34,11 +34,20 @@ External::Attribute read_attribute(const Json& entry) {
   return attribute;
 }
 
+Checksums read_checksums(const Json& entry) {
+  return {.code = hexadecimal(field(entry, "code")),
+          .code_bytes = count(field(entry, "code_bytes")),
+          .graph_hash_offset = count(field(entry, "graph_hash_offset")),
+          .weights = hexadecimal(field(entry, "weights")),
+          .unpacked_bytes = count(field(entry, "unpacked_bytes"))};
+}
+
 class PlanReader {
  public:
   Plan read(Json graph) && {
     read_header(graph);
     plan_.hash = graph_hash(graph);
+    if (graph.contains("checksums")) plan_.checksums = read_checksums(field(graph, "checksums"));
     plan_.fleet = take_best_variant(graph);
     read_target(field(graph, "target"));
     plan_.size_names = list(graph, "sizes", text);

@@ -181,8 +181,17 @@ struct TargetPlan {
   [[nodiscard]] bool has_gpu() const { return device_type != kDLCPU; }
 };
 
+struct Checksums {
+  uint64_t code = 0;  // of the file's first `code_bytes`, with zeros for the graph's hash
+  size_t code_bytes = 0;
+  size_t graph_hash_offset = 0;
+  uint64_t weights = 0;
+  size_t unpacked_bytes = 0;  // how many weights, from the start, a run may read only a few rows of
+};
+
 struct Plan {
   uint64_t hash = 0;
+  std::optional<Checksums> checksums;
   uint32_t version = 0;
   std::string producer;
   TargetPlan target;

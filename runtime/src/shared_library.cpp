@@ -7,9 +7,9 @@
 #include <filesystem>
 #include <vector>
 
+#include "runtime/src/checksum/checksum.hpp"
 #include "runtime/src/cpu/features.hpp"
 #include "runtime/src/failure.hpp"
-#include "runtime/src/file.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -22,7 +22,7 @@ std::string machine_name(uint16_t machine) {
 
 /// The dynamic loader maps segments without looking at the file's size, and touching a page past the end
 /// of a file is a bus error.
-void check_elf(const File& file) {
+std::vector<Elf64_Phdr> checked_segments(const File& file) {
   Elf64_Ehdr header{};
   file.read(0, &header, sizeof(header));
   if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
@@ -39,6 +39,7 @@ void check_elf(const File& file) {
     if (segment.p_filesz != 0) file.require_range(segment.p_offset, segment.p_filesz);
   }
   file.require_range(header.e_shoff, uint64_t{header.e_shnum} * header.e_shentsize);
+  return segments;
 }
 
 /// dlopen returns the library that it has already loaded under a name, even if another file has since taken
@@ -52,9 +53,23 @@ std::string name_unique_to(const File& file) {
 
 }  // namespace
 
-SharedLibrary::SharedLibrary(const std::string& path) : handle_(nullptr, dlclose) {
+FileRange weights_segment(const File& library) {
+  FileRange last;
+  for (const Elf64_Phdr& segment : checked_segments(library)) {
+    if (segment.p_type == PT_LOAD) last = {segment.p_offset, segment.p_filesz};
+  }
+  return last;
+}
+
+SharedLibrary::SharedLibrary(const PairPaths& paths, const Checksums* checksums) : handle_(nullptr, dlclose) {
+  const std::string& path = paths.library;
   const File file(path);
-  check_elf(file);
+  checked_segments(file);
+  if (checksums != nullptr && !code_matches(file, *checksums)) {
+    fail(INGOT_INVALID_ARTIFACT, paths.graph, " and ", path,
+         " do not match: the library's code has the wrong checksum, so it is damaged or stripped, or they "
+         "come from different compiles; copy or compile the model again");
+  }
   const std::string name = name_unique_to(file);
   handle_.reset(dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL));
   if (!handle_) {

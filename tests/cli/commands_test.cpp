@@ -51,7 +51,8 @@ struct Shell {
   }
 
   [[nodiscard]] std::string save_row(const std::string& name, const Reals& values) const {
-    write_tensor_file(folder.path(name),
+    OutputFiles outputs;
+    write_tensor_file(claim_tensor_file(outputs, folder.path(name)),
                       std::array{NamedTensor{"", array_of(DType::float64, values).reshaped({1, 4})}});
     return folder.path(name);
   }
@@ -67,7 +68,7 @@ TEST_CASE_FIXTURE(Shell, "run prints the largest elements and writes the outputs
   const std::array outputs{folder.path("y.npz")};
   CHECK(ingot({"run", "-i", input, pair.prefix(), "-o", outputs[0], "--print-top", "2"}) ==
         "y: float32 [1, 4]\n  index  value\n      2  9\n      0  5\n");
-  CHECK(reals_of(read_tensor_files(outputs).at(0).tensor) == Reals{5, 2, 9, 0});
+  CHECK(reals_of(open_tensor_files(outputs).at(0).load()) == Reals{5, 2, 9, 0});
   CHECK(ingot({"run", pair.graph(), "-i", input, "--profile"}) == Contains("/scale/Mul"));
 }
 

@@ -56,7 +56,7 @@ TEST_CASE("filling needs one size for each free dimension") {
 }
 
 TEST_CASE("given tensors are converted, and size the filled ones") {
-  const std::array given{NamedTensor{"x", Tensor(DType::float64, {3, 50})}};
+  const std::array given{as_stored("x", Tensor(DType::float64, {3, 50}))};
   const std::vector<Tensor> tensors = gather_inputs(inputs, given, FillMode::ones, {});
   CHECK(tensors[0].dtype() == DType::float32);
   CHECK(reals_of(tensors[1]) == Reals(150, 1));

@@ -20,6 +20,11 @@ std::string npy(const std::string& descr, const std::string& shape, const std::s
   return std::string(npy_magic) + "\1\0"s + static_cast<char>(header.size()) + '\0' + header + data;
 }
 
+Destination destination(const std::string& path) {
+  OutputFiles outputs;
+  return claim_tensor_file(outputs, path);
+}
+
 }  // namespace
 
 TEST_CASE(".npy in either order of axes and bytes") {
@@ -48,6 +53,7 @@ TEST_CASE("a small file cannot ask for much memory or time") {
   CHECK_FAILS(decode_npy(npy("'<U0'", "(1000000000000,)", "")), "no room for a letter");
   CHECK_FAILS(decode_npy(encode_npy(Tensor(DType::int8, Sizes(65, 1)))), "more than 64 axes");
 
+  CHECK_FAILS(npy_header_bytes(std::string(npy_magic) + "\2\0\0\0\0\x7f"s), "its header claims");
   const Tensor zeros(DType::uint8, {1000});
   const std::string archive = encode_npz(std::array{NamedTensor{"x", zeros}, NamedTensor{"y", Tensor()}});
   const size_t first_listing = archive.find("PK\1\2");
@@ -55,9 +61,9 @@ TEST_CASE("a small file cannot ask for much memory or time") {
   constexpr size_t method = 10;
   constexpr size_t listing_bytes = 46;
   constexpr char bzip2 = 12;
-  CHECK_FAILS(decode_npz(std::string(archive).replace(first_listing + method, 1, 1, bzip2)), "than deflate");
-  CHECK_FAILS(decode_npz(std::string(archive).replace(second_listing, listing_bytes, archive, first_listing,
-                                                      listing_bytes)),
+  CHECK_FAILS(open_npz(std::string(archive).replace(first_listing + method, 1, 1, bzip2)), "than deflate");
+  CHECK_FAILS(open_npz(std::string(archive).replace(second_listing, listing_bytes, archive, first_listing,
+                                                    listing_bytes)),
               "larger than itself");
 }
 
@@ -69,25 +75,25 @@ TEST_CASE(".npz keeps names, types, shapes and values") {
   };
   const TemporaryFolder folder;
   const std::array paths{folder.path("out.npz")};
-  write_tensor_file(paths[0], written);
-  const std::vector<NamedTensor> read = read_tensor_files(paths);
+  write_tensor_file(destination(paths[0]), written);
+  const std::vector<StoredTensor> read = open_tensor_files(paths);
   REQUIRE(read.size() == written.size());
   for (size_t i = 0; i < read.size(); ++i) {
     CHECK(read[i].name == written[i].name);
-    CHECK(read[i].tensor.dtype() == written[i].tensor.dtype());
-    CHECK(read[i].tensor.shape() == written[i].tensor.shape());
-    CHECK(reals_of(read[i].tensor) == reals_of(written[i].tensor));
+    CHECK(read[i].dtype == written[i].tensor.dtype());
+    CHECK(read[i].shape == written[i].tensor.shape());
+    CHECK(reals_of(read[i].load()) == reals_of(written[i].tensor));
   }
-  CHECK(decode_npz(encode_npz({})).empty());
+  CHECK(open_npz(encode_npz({})).empty());
   CHECK(decode_npy(encode_npy(array_of(DType::bfloat16, {1}))).dtype() == DType::float32);
-  CHECK_FAILS(write_tensor_file(folder.path("out.npy"), written), "cannot write 3 arrays");
+  CHECK_FAILS(write_tensor_file(destination(folder.path("out.npy")), written), "cannot write 3 arrays");
 }
 
 TEST_CASE("a damaged or foreign file is refused by name") {
   const TemporaryFolder folder;
   const auto read = [&](const std::string& content) {
     replace_file(folder.path("in.npz"), content);
-    return read_tensor_files(std::array{folder.path("in.npz")});
+    return open_tensor_files(std::array{folder.path("in.npz")}).at(0).load();
   };
   std::string archive = encode_npz(std::array{NamedTensor{"x", array_of(DType::uint8, {'a', 'b', 'c'})}});
   CHECK_FAILS(read(archive.substr(0, archive.size() / 2)), "in.npz: it is a truncated or damaged ZIP");
@@ -99,10 +105,11 @@ TEST_CASE("a damaged or foreign file is refused by name") {
 
 TEST_CASE("tensors are matched by their exact names; an unnamed one only when there is no choice") {
   const auto match = [](const std::vector<std::string>& given, const std::vector<std::string>& names) {
-    std::vector<NamedTensor> tensors(given.size());
+    std::vector<StoredTensor> tensors(given.size());
     for (size_t i = 0; i < given.size(); ++i) tensors[i].name = given[i];
     std::string present;
-    for (const auto& tensor : match_by_name(tensors, names, "input")) present += tensor ? 'y' : 'n';
+    for (const auto* tensor : match_by_name(tensors, names, "input"))
+      present += tensor != nullptr ? 'y' : 'n';
     return present;
   };
   CHECK(match({"b"}, {"a", "b"}) == "ny");

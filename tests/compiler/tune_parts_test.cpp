@@ -7,6 +7,7 @@
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/temporary.hpp"
+#include "compiler/support/text_encoding.hpp"
 #include "compiler/tune/child.hpp"
 #include "compiler/tune/race.hpp"
 #include "compiler/tune/records.hpp"
@@ -59,7 +60,8 @@ TEST_CASE("records: are read as they were written, also after a torn line") {
   const TemporaryFolder folder;
   const std::string path = folder.write("records", good_line.substr(0, 30));
   const Settings settings{{"rows", "4"}, {"tile", "6x16"}};
-  RecordLog(path).append({{Record::Kind::dropped, "t", "a \"key\"\n", settings, 1, "w", "why"}});
+  RecordLog(OutputFiles().claim(path, records_kind))
+      .append({{Record::Kind::dropped, "t", "a \"key\"\n", settings, 1, "w", "why"}});
   const RecordFile file = read_records(path);
   CHECK(file.warnings == std::vector{path + ":1: the line is torn, and was skipped"});
   REQUIRE(file.records.size() == 1);
@@ -77,12 +79,30 @@ TEST_CASE("records: a line may be torn anywhere, and a power cut may pad it with
   }
 }
 
-TEST_CASE("records: an editor's marks, and a later release's fields and kinds, are passed over") {
+TEST_CASE(
+    "records: an editor's marks, and a later release's fields, are passed over, and an unknown kind is "
+    "reported") {
   const RecordFile file =
       read_text("\xef\xbb\xbf" + good_line + "\r\n\r\n" + R"({"version":1,"kind":"later"})" + "\n" +
                 R"({"later":[],)" + good_line.substr(1));
   CHECK(file.records.size() == 2);
-  CHECK(file.warnings.empty());
+  REQUIRE(file.warnings.size() == 1);
+  CHECK(file.warnings[0].find(R"(records:3: 1 record of the unknown kind "later")") != std::string::npos);
+}
+
+TEST_CASE("records: a file in UTF-16 stays so, wherever its last line is torn") {
+  const TemporaryFolder folder;
+  for (const std::string mark : {"\xff\xfe", "\xfe\xff"}) {
+    const std::string line = encode_text(good_line + "\n", mark);
+    for (const size_t torn_bytes : {0, 40, 41}) {
+      const std::string path = folder.write("records", mark + line + line.substr(0, torn_bytes));
+      RecordLog(OutputFiles().claim(path, records_kind)).append({{.target = "t", .key = "gr\u00f6\u00dfe"}});
+      const RecordFile file = read_records(path);
+      CHECK(file.warnings.size() == (torn_bytes == 0 ? 0 : 1));
+      REQUIRE(file.records.size() == 2);
+      CHECK(file.records[1].key == "gr\u00f6\u00dfe");
+    }
+  }
 }
 
 TEST_CASE("records: anything else is refused, with its line") {

@@ -51,12 +51,29 @@ def test_a_link_within_the_folder(small):
 
 
 def test_a_hugging_face_cache(small):
-    save_split(small, "blobs/1a2b", "blobs/3c4d", "model.onnx_data")
-    snapshot = Path("snapshots/main/onnx")
+    save_split(small, ".cache/blobs/1a2b", ".cache/blobs/3c4d", "model.onnx_data")
+    snapshot = Path(".cache/snapshots/main/onnx")
     snapshot.mkdir(parents=True)
     (snapshot / "model.onnx").symlink_to("../../../blobs/1a2b")
     (snapshot / "model.onnx_data").symlink_to("../../../blobs/3c4d")
     assert_compiles(small, snapshot / "model.onnx")
+
+
+def test_a_git_annex_repository(small):
+    save_split(small, ".git/annex/objects/a/1", ".git/annex/objects/b/2", "./weights.bin")
+    Path("model.onnx").unlink()
+    Path("model.onnx").symlink_to(".git/annex/objects/a/1")
+    Path("weights.bin").symlink_to(".git/annex/objects/b/2")
+    assert_compiles(small, "model.onnx")
+
+
+@pytest.mark.parametrize("path", [".env", ".ssh/key", "data/.key", "./.git/./config"])
+def test_a_hidden_file_or_a_link_to_one(small, path):
+    save_split(small, "net/model.onnx", f"net/{path}", path)
+    refused("compile net/model.onnx -o model", "hidden")
+    save_split(small, "net/model.onnx", f"net/{path}", "weights.bin")
+    Path("net/weights.bin").symlink_to(path)
+    refused("compile net/model.onnx -o model", "weights.bin", "hidden")
 
 
 @pytest.mark.parametrize("location", ["../weights.bin", "data/../../weights.bin", "{here}/weights.bin"])

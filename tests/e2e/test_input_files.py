@@ -101,6 +101,44 @@ def test_truncated_files(path):
         refused(f"run model.json -i {path}", path)
 
 
+def save_bomb(name, dtype, shape):
+    """An archive whose array is damaged past its start, which only unpacking it would find."""
+    np.savez_compressed("bomb.npz", **{name: np.zeros(shape, dtype)})
+    archive = bytearray(Path("bomb.npz").read_bytes())
+    archive[len(archive) // 2] ^= 0xFF
+    Path("bomb.npz").write_bytes(archive)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run model -i",
+        "bench model -i",
+        "verify model.onnx -i",
+        "tune model.onnx -o records -i",
+        "compile model.onnx -o other --bind",
+    ],
+)
+def test_an_array_is_checked_before_it_is_unpacked(line):
+    compile_case(op("Neg", normal(1000, 1000)))
+    for name, dtype, shape, cause in [
+        ("x0", np.float32, (1000, 2000), "1000, 2000"),
+        ("x0", np.float32, (2_000_000,), "2000000"),
+        ("x0", np.int64, (1000, 1000), "int64"),
+        ("x1", np.float32, (1000, 1000), "x1"),
+    ]:
+        save_bomb(name, dtype, shape)
+        assert "damaged" not in refused(f"{line} bomb.npz", cause)
+    save_bomb("x0", np.float32, (1000, 1000))
+    refused(f"{line} bomb.npz", "bomb.npz", "x0")
+
+
+def test_an_expected_array_of_another_shape_is_not_unpacked():
+    compile_case(op("Neg", X))
+    save_bomb("y0", np.float32, (1000, 1000))
+    assert "expected shape [1000, 1000]" in ingot("verify model --expected bomb.npz", status=3).stdout
+
+
 def test_pickled_objects(two_inputs):
     np.savez("inputs.npz", left=np.array([{}]), right=X[0])
     refused("run model.json -i inputs.npz", "inputs.npz", "object|pickle")

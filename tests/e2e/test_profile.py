@@ -51,4 +51,4 @@ def test_a_trace_lays_the_calls_end_to_end():
     assert [event["args"]["nodes"] for event in events] == [["first"], ["second"], ["third"]]
     assert {event["ph"] for event in events} == {"X"}
     assert all(before["ts"] + before["dur"] <= after["ts"] for before, after in pairwise(events))
-    refused("bench model.json --repeat 2 --trace absent/trace.json", "absent/trace.json")
+    refused("bench model.json --repeat 2 --trace model.onnx/trace.json", "model.onnx/trace.json")

@@ -69,8 +69,8 @@ def test_a_cpu_pair_refuses_another_device(compiled, device):
 
 
 def test_an_output_file_that_cannot_be_written(compiled):
-    message = ingot("run model.json -o absent/outputs.npz", status=1).stderr
-    assert "absent/outputs.npz" in message
+    message = ingot("run model.json -o model.onnx/outputs.npz", status=1).stderr
+    assert "model.onnx/outputs.npz: Not a directory" in message
 
 
 def test_bench_reports_its_times(compiled):

@@ -189,9 +189,9 @@ def test_a_full_disk_is_no_fault_of_a_candidate(roomy: None) -> None:
 def test_an_output_that_holds_no_records_is_left_alone(compiled: Case) -> None:
     for name in ["model.onnx", "model.json", "model.so", "inputs.npz"]:
         content = Path(name).read_bytes()
-        refused(f"tune model.onnx -o {name}", rf"{name}:\d+: this is not a tuning record")
+        refused(f"tune model.onnx -o {name}", f"cannot write {name}: ")
         assert Path(name).read_bytes() == content
-    refused("tune model.onnx -o .", "cannot write .: Is a directory")
+    refused("tune model.onnx -o .", "cannot write .: it exists and is not a regular file")
     ingot("tune model.onnx -o /dev/null --budget 0.001")
 
 

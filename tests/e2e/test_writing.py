@@ -13,7 +13,20 @@ from pathlib import Path
 import onnx
 import pytest
 
-from harness import BUILD, INGOT, ROOT, execute, graph, ingot, integers, normal, op, refused, weights
+from harness import (
+    BUILD,
+    INGOT,
+    ROOT,
+    execute,
+    graph,
+    ingot,
+    integers,
+    normal,
+    op,
+    refused,
+    save_npz,
+    weights,
+)
 from harness.custom import SAMPLES, kernel_file
 
 COMPILE = "compile model.onnx -o out/model -O0 -q --depfile out/model.d"
@@ -80,10 +93,11 @@ def test_a_full_disk_leaves_the_earlier_pair(earlier, failing_disk):
 
 
 def test_a_full_disk_leaves_earlier_outputs(earlier, failing_disk):
-    Path("out/y.npz").write_bytes(b"earlier")
+    save_npz("out/y.npz", {"earlier": normal(3)})
+    earlier = files_in("out")
     for process in failures("run out/model -q -o out/y.npz", failing_disk):
         assert_reported(process)
-        assert files_in("out") == earlier | {"y.npz": b"earlier"}
+        assert files_in("out") == earlier
 
 
 def test_a_kill_leaves_a_whole_pair_or_a_refused_one_and_no_pile(earlier, failing_disk):
@@ -112,6 +126,7 @@ def test_a_limit_on_the_size_of_files(earlier, size):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
+    op("Add", normal(20_000), weights(20_000)).save()
     assert "File too large" in execute(INGOT, *shlex.split(COMPILE), preexec_fn=limit, status=1).stderr
     assert (files_in("out"), files_in("temporary")) == (earlier, {})
 

@@ -51,7 +51,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) try {
   if (fuzz::may_name_another_folder(content)) return -1;
   const bool is_numpy = content.starts_with(cli::npy_magic[0]) || content.starts_with(cli::zip_magic);
   const std::array paths{(is_numpy ? numpy_file : onnx_file).holding(content)};
-  for (const NamedTensor& read : cli::read_tensor_files(paths)) fuzz::check_round_trip(read.tensor);
+  for (const cli::StoredTensor& stored : cli::open_tensor_files(paths)) fuzz::check_round_trip(stored.load());
   return 0;
 } catch (const ingot::Error&) {
   return 0;

@@ -87,6 +87,18 @@ TEST_CASE("a library that is cut short anywhere is refused") {
   CHECK_FAILS(Model(pair.graph()), "model.so: No such file");
 }
 
+TEST_CASE("a library that lacks its graph's checksums is refused, unless they are skipped") {
+  // The code is eight bytes here, all of them the graph's hash. This is the XXH3 of eight zeros.
+  constexpr std::string_view checksums = R"({"checksums": {
+    "code": "c77b3abb6f87acd9", "code_bytes": 8, "graph_hash_offset": 0, "weights": "1f", "unpacked_bytes": 0}})";
+  const Pair pair({checksums});
+  CHECK_FAILS(Model(pair.graph(), {}), "weights have the wrong checksum");
+  CHECK_NOTHROW(Model(pair.graph(), {.skip_checksums = true}));
+  pair.write({checksums, R"({"checksums": {"code_bytes": 1030, "graph_hash_offset": 1029}})"});
+  CHECK_FAILS(Model(pair.graph()), "code has the wrong checksum");
+  CHECK_NOTHROW(Model(pair.graph(), {.skip_checksums = true}));
+}
+
 TEST_CASE("a pair for another machine is refused, with what it needs and what is here") {
   const std::string here = "this machine is " + std::string(runtime::host_arch);
   const Pair foreign({R"({"target": {"arch": "riscv64"}})"});

@@ -79,7 +79,17 @@ llvm::Value* launched_memory(llvm::IRBuilder<>& builder, const Buffer& buffer, i
   return builder.CreateConstGEP1_64(builder.getInt8Ty(), memory, std::exchange(used, used + bytes));
 }
 
-void emit_entry(llvm::Module& module, const Kernel& kernel, const Gpu& gpu) {
+/// The argument is a key, or the negated address of one.
+llvm::Value* key_in(llvm::Value* argument, llvm::IRBuilder<>& builder, CudaEmitter& emitter) {
+  const auto load = [&]() -> llvm::Value* {
+    llvm::Value* address =
+        builder.CreateIntToPtr(builder.CreateNeg(argument), builder.getPtrTy(global_space));
+    return builder.CreateLoad(builder.getInt64Ty(), address);
+  };
+  return emitter.branch(builder.CreateIsNeg(argument), load, [&] { return argument; });
+}
+
+void emit_entry(llvm::Module& module, const Kernel& kernel, const KeyParameters& keys, const Gpu& gpu) {
   llvm::Function* function = declare_entry(module, kernel);
   llvm::IRBuilder<> builder(llvm::BasicBlock::Create(module.getContext(), "", function));
   CudaEmitter emitter(builder, gpu);
@@ -102,7 +112,10 @@ void emit_entry(llvm::Module& module, const Kernel& kernel, const Gpu& gpu) {
     argument->setName(buffer.name);
     emitter.bind_buffer(buffer.name, argument++);
   }
-  for (const Expr size : kernel.sizes) emitter.bind(size, argument++);
+  for (size_t i = 0; i < kernel.sizes.size(); ++i, ++argument) {
+    emitter.bind(kernel.sizes[i],
+                 keys.contains({kernel.name, i}) ? key_in(argument, builder, emitter) : argument);
+  }
   const auto special_register = [&](llvm::Intrinsic::ID which) {
     return builder.CreateZExt(builder.CreateIntrinsic(which, {}, {}), builder.getInt64Ty());
   };
@@ -123,7 +136,8 @@ void emit_entry(llvm::Module& module, const Kernel& kernel, const Gpu& gpu) {
 
 }  // namespace
 
-std::string ptx_module(const std::vector<Kernel>& kernels, const Gpu& gpu, std::string* llvm_text) {
+std::string ptx_module(const std::vector<Kernel>& kernels, const KeyParameters& keys, const Gpu& gpu,
+                       std::string* llvm_text) {
   std::string error;
   const std::unique_ptr<llvm::TargetMachine> machine(
       llvm::TargetRegistry::lookupTarget(triple, error)
@@ -140,7 +154,7 @@ std::string ptx_module(const std::vector<Kernel>& kernels, const Gpu& gpu, std::
     if (kernel.is_on_gpu()) {
       emit_entry(module,
                  rewritten(kernel, [&](Expr expr) { return expand_conversions(expand_functions(expr)); }),
-                 gpu);
+                 keys, gpu);
     }
   }
   verify_module(module);

@@ -76,6 +76,8 @@ typedef struct IngotModelOptions {
    * the load; the functions and their user_data must outlive the Model and its Contexts. */
   const IngotNamedFunction* functions;
   size_t function_count;
+  /* Non-zero loads without reading the library, and so misses any damage to its code and weights. */
+  uint64_t skip_checksums;
 } IngotModelOptions;
 
 /* An input or output, as the model declares it. It lives as long as the Model. */
@@ -173,7 +175,8 @@ INGOT_API size_t ingot_context_memory_bytes(const IngotContext* context);
 INGOT_API IngotStatus ingot_context_release_arena(IngotContext* context);
 
 /* Makes the random operators repeatable: after this, the same runs give the same numbers, on any number of
- * threads. A new Context is seeded by the system. A node with a seed of its own starts again from that. */
+ * threads. Until then the system seeds a Context, and again in a forked child. A node with a seed of its own
+ * starts again from that. */
 INGOT_API void ingot_context_seed(IngotContext* context, uint64_t seed);
 
 /* Runs the model on all of its inputs and outputs, by position. Tensors are dense, row-major and aligned
@@ -186,7 +189,8 @@ INGOT_API void ingot_context_seed(IngotContext* context, uint64_t seed);
  * if its `device` says so. A run with a tensor in host memory waits for the device. Any other run may return
  * before the device has started on it.
  *
- * A run with shapes that the Context has seen before allocates nothing. */
+ * A run with shapes that the Context has seen before allocates nothing, unless it is the first to replace a
+ * cache of that size. */
 INGOT_API IngotStatus ingot_context_run(IngotContext* context, const DLTensor* inputs, size_t input_count,
                                         DLTensor* outputs, size_t output_count,
                                         const IngotRunOptions* options);
@@ -212,8 +216,8 @@ INGOT_API IngotStatus ingot_context_infer_shapes(IngotContext* context, const DL
  *
  * Where such an output is left to the Context, the Context keeps it, with room to grow; the DLTensor that
  * describes it may have strides. Where such an input is left out (by position, a DLTensor of zeros), the run
- * continues from what the Context keeps, in place. An input that is given replaces that. The caller may also
- * pass one tensor of its own as both, if their shapes are equal. */
+ * continues from what the Context keeps, in place. An input that is given replaces that, if the run
+ * succeeds. The caller may also pass one tensor of its own as both, if their shapes are equal. */
 
 /* The length of the first cache that the Context keeps: 0 before any run, or if the model has none. */
 INGOT_API int64_t ingot_context_cache_length(const IngotContext* context);

@@ -9,6 +9,7 @@
 
 #include <ingot/ingot.h>
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -102,14 +103,26 @@ inline std::string_view tensor_string(const DLTensor& tensor, size_t position) {
   return {text + offsets[position], text + offsets[position + 1]};
 }
 
+struct ModelSettings {
+  DLDevice device{};
+  void* device_context = nullptr;                 // a CUcontext or a cl_context
+  std::span<const IngotNamedFunction> functions;  // the external ones to register
+  bool skip_checksums = false;
+};
+
 /// A loaded pair. Immutable, so threads may share it.
 class Model {
  public:
-  /// `device_context` is a CUcontext or a cl_context. `functions` are the external ones to register.
   explicit Model(const std::string& path, DLDevice device = {}, void* device_context = nullptr,
-                 std::span<const IngotNamedFunction> functions = {}) {
-    const IngotModelOptions options{sizeof(IngotModelOptions), device, device_context, functions.data(),
-                                    functions.size()};
+                 std::span<const IngotNamedFunction> functions = {})
+      : Model(path, ModelSettings{device, device_context, functions}) {}
+
+  /// A template only so that braces that could be a device, as in `Model(path, {})`, are one.
+  template <std::same_as<ModelSettings> Settings = ModelSettings>
+  Model(const std::string& path, const Settings& settings) {
+    const IngotModelOptions options{sizeof(IngotModelOptions), settings.device,
+                                    settings.device_context,   settings.functions.data(),
+                                    settings.functions.size(), settings.skip_checksums ? 1U : 0U};
     IngotModel* model = nullptr;
     throw_if_failed(ingot_model_load(path.c_str(), &options, &model));
     handle_.reset(model);

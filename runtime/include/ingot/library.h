@@ -19,6 +19,10 @@ extern "C" {
  * of its tasks in that call find the scratch as it left it. So a kernel can remember what it has staged. */
 #define INGOT_SCRATCH_HEADER_BYTES 64
 
+/* The checksum of a part of a library is a sum, modulo 2^64, over its blocks of this size, of which the last
+ * may be shorter. Block i adds 2i + 1 times its 64-bit XXH3. */
+#define INGOT_CHECKSUM_BLOCK_BYTES 1024
+
 /* Runs tasks [first_task, end_task) of one call. Tasks are independent: any thread may run any range,
  * in any order. Returns 0, or n to report the n-th entry (from 1) of the call's "errors". */
 typedef int32_t (*IngotKernel)(void* const* buffers, const int64_t* sizes, int64_t first_task,
@@ -45,6 +49,11 @@ typedef int32_t (*IngotKernel)(void* const* buffers, const int64_t* sizes, int64
 #define INGOT_COPY_KERNEL "copy"
 #define INGOT_COPY_SLOTS 4
 #define INGOT_COPY_THREADS 256
+
+/* A CUDA module whose plan draws keys has another such kernel, for a run that is recorded and replayed. Its
+ * one thread takes two int64 and a key. It counts its launches in the second, and derives a new key in the
+ * first. Wherever the module's kernels take a key, they also take the negated address of one. */
+#define INGOT_DRAW_KERNEL "draw"
 
 struct IngotCall; /* see external.h */
 

@@ -42,13 +42,13 @@ int limit_along(const std::string& mount, std::string group, bool version_2) {
   return limit;
 }
 
+}  // namespace
+
 int affinity_core_count() {
   std::array<cpu_set_t, 8> mask{};  // one set holds 1,024 cores; the kernel allows 8,192
   if (sched_getaffinity(0, sizeof(mask), mask.data()) != 0) return 1;
   return CPU_COUNT_S(sizeof(mask), mask.data());
 }
-
-}  // namespace
 
 std::optional<int> cgroup_core_limit(const std::string& root) {
   const std::string mounts = root + "/sys/fs/cgroup";

@@ -10,7 +10,10 @@ namespace ingot::runtime {
 /// and at least one. `root` is put before /proc and /sys.
 std::optional<int> cgroup_core_limit(const std::string& root = "");
 
-/// The cores in the calling thread's affinity mask, capped by the cgroup quota.
+/// The cores in the calling thread's affinity mask.
+int affinity_core_count();
+
+/// The same, capped by the cgroup quota.
 int usable_core_count();
 
 }  // namespace ingot::runtime

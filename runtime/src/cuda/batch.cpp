@@ -7,10 +7,10 @@ namespace ingot::runtime::cuda {
 namespace {
 
 void launch(Handle function, unsigned blocks, const Call& call, Handle stream, void** parameters,
-            bool follows_kernel) {
+            bool may_start_early) {
   const auto threads = static_cast<unsigned>(call.threads);
   const unsigned shared_bytes = dynamic_shared_bytes(call);
-  if (const NewDriver* cu = call.starts_early && follows_kernel ? new_driver() : nullptr) {
+  if (const NewDriver* cu = call.starts_early && may_start_early ? new_driver() : nullptr) {
     const LaunchAttribute early{launch_attribute_programmatic_stream_serialization, {1}};
     const LaunchConfig config{{blocks, 1, 1}, {threads, 1, 1}, shared_bytes, stream, &early, 1};
     cu->launch_with(&config, function, parameters, nullptr);
@@ -49,7 +49,7 @@ void Batch::clear() {
   command_count_ = 0;
 }
 
-void Batch::enqueue(Handle stream) {
+void Batch::enqueue(Handle stream, bool allows_early_starts) {
   bool follows_kernel = false;
   uint64_t* next = words_.data();
   for (size_t command = 0; command < command_count_; ++command) {
@@ -58,7 +58,7 @@ void Batch::enqueue(Handle stream) {
       const auto blocks = static_cast<unsigned>(*next++);
       const Call& call = *std::bit_cast<const Call*>(*next++);
       for (void*& parameter : std::span(parameters_).first(*next++)) parameter = next++;
-      launch(function, blocks, call, stream, parameters_.data(), follows_kernel);
+      launch(function, blocks, call, stream, parameters_.data(), follows_kernel && allows_early_starts);
     } else {
       driver().copy(next[0], next[1], next[2], stream);
       next += 4;

@@ -25,7 +25,7 @@ class Batch {
   [[nodiscard]] const std::vector<uint64_t>& words() const { return words_; }
 
   /// The context must be current.
-  void enqueue(Handle stream);
+  void enqueue(Handle stream, bool allows_early_starts = true);
 
  private:
   /// A launch is its function, blocks, call, number of parameters, and then those.

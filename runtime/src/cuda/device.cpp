@@ -73,14 +73,17 @@ void CudaDevice::load_module(const char* ptx, int ptx_version) {
   module_ = {loaded, Destroy{context(), &cu_.unload_module}};
 }
 
+Handle CudaDevice::optional_function(const char* name) const {
+  Handle function = nullptr;
+  const DriverStatus status = cu_.get_function.attempt(&function, module_.get(), name);
+  if (status == error_not_found) return nullptr;
+  cu_.get_function.check(status);
+  return function;
+}
+
 void CudaDevice::find_functions(const Plan& plan) {
-  const DriverStatus status =
-      cu_.get_function.attempt(&copy_kernel_, module_.get(), INGOT_KERNEL_PREFIX INGOT_COPY_KERNEL);
-  if (status == error_not_found) {
-    copy_kernel_ = nullptr;
-  } else {
-    cu_.get_function.check(status);
-  }
+  copy_kernel_ = optional_function(INGOT_KERNEL_PREFIX INGOT_COPY_KERNEL);
+  if (plan.draw_count != 0) draw_kernel_ = optional_function(INGOT_KERNEL_PREFIX INGOT_DRAW_KERNEL);
   functions_.resize(plan.kernels.size());
   for (const Call& call : plan.calls) {
     if (!call.on_gpu) continue;

@@ -29,8 +29,9 @@ class CudaDevice final : public Device {
 
   [[nodiscard]] Handle context() const { return context_.handle(); }
   [[nodiscard]] Handle function(uint32_t kernel) const { return functions_[kernel]; }
-  /// Null if the module has none.
+  /// Each is null if the module has none.
   [[nodiscard]] Handle copy_kernel() const { return copy_kernel_; }
+  [[nodiscard]] Handle draw_kernel() const { return draw_kernel_; }
   [[nodiscard]] bool has_early_starts() const { return has_early_starts_; }
   /// One that is not ordered with the default stream.
   [[nodiscard]] Owned create_stream() const;
@@ -40,6 +41,7 @@ class CudaDevice final : public Device {
   [[nodiscard]] int attribute(DeviceAttribute which) const;
   void require_capability(int needed) const;
   void load_module(const char* ptx, int ptx_version);
+  [[nodiscard]] Handle optional_function(const char* name) const;
   void find_functions(const Plan& plan);
 
   const Driver& cu_ = driver();
@@ -51,6 +53,7 @@ class CudaDevice final : public Device {
   Owned module_;
   std::vector<Handle> functions_;
   Handle copy_kernel_ = nullptr;
+  Handle draw_kernel_ = nullptr;
 };
 
 }  // namespace ingot::runtime::cuda

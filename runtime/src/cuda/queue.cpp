@@ -55,7 +55,9 @@ CudaQueue::CudaQueue(const CudaDevice& device)
       timer_start_(device.create_event(event_default)),
       timer_stop_(device.create_event(event_default)),
       graphs_(device.context(), own_stream_.get()),
-      short_copies_(device.copy_kernel(), device.has_early_starts(), batch_) {}
+      short_copies_(device.copy_kernel(), device.has_early_starts(), batch_) {
+  draw_call_.threads = 1;
+}
 
 void CudaQueue::begin(void* stream) {
   const ContextScope scope(device_.context());
@@ -64,6 +66,7 @@ void CudaQueue::begin(void* stream) {
   stream_ = stream;
   is_captured_ = capture != stream_capture_status_none;
   was_captured_ |= is_captured_;
+  has_recorded_draw_ = false;
   short_copies_.flush();
   batch_.clear();
   tensor_allocations_ = 0;
@@ -129,6 +132,14 @@ void CudaQueue::copy(DeviceAddress to, DeviceAddress from, size_t bytes) {
   limit_batch();
 }
 
+bool CudaQueue::record_draw(DeviceAddress state, int64_t key) {
+  if (device_.draw_kernel() == nullptr) return false;
+  short_copies_.flush();
+  batch_.add_launch(device_.draw_kernel(), {draw_call_, 1, {&state, 1}, {&key, 1}, {}});
+  has_recorded_draw_ = true;
+  return true;
+}
+
 std::chrono::nanoseconds CudaQueue::time(const Launch& launch) {
   refuse_if_captured(waiting);
   const ContextScope scope(device_.context());
@@ -189,7 +200,8 @@ void CudaQueue::send_batch() {
   if (graph != nullptr) {
     cu_.launch_graph(graph, stream_);
   } else {
-    batch_.enqueue(stream_);
+    // A kernel reads its key before it waits for the one before it.
+    batch_.enqueue(stream_, /*allows_early_starts=*/!has_recorded_draw_);
   }
 }
 

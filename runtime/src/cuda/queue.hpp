@@ -34,6 +34,7 @@ class CudaQueue final : public Queue {
   void submit() override;
   void finish() override;
   [[nodiscard]] bool is_recorded() const override { return is_captured_; }
+  bool record_draw(DeviceAddress state, int64_t key) override;
 
  private:
   void send_batch();
@@ -49,10 +50,12 @@ class CudaQueue final : public Queue {
   GraphCache graphs_;
   Batch batch_;
   ShortCopies short_copies_;
+  Call draw_call_{};
 
   Handle stream_ = nullptr;
   bool is_captured_ = false;  // by the caller, now
   bool was_captured_ = false;
+  bool has_recorded_draw_ = false;  // in this run
   bool has_submitted_ = false;
   uint64_t retired_count_ = 0;
   uint64_t tensor_allocations_ = 0;  // a hash of those in this run

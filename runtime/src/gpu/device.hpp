@@ -117,6 +117,8 @@ class Queue {
   virtual void finish() = 0;
   /// While the caller records the stream into a graph, nothing runs, so nothing can be awaited.
   [[nodiscard]] virtual bool is_recorded() const = 0;
+  /// Records a launch of the draw kernel of library.h. False if the pair has none.
+  virtual bool record_draw(DeviceAddress /*state*/, int64_t /*key*/) { return false; }
 };
 
 /// Device memory that only grows.
