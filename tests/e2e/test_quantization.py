@@ -47,7 +47,7 @@ def test_infinities_saturate():
 
 def test_halves_and_default_zero_points():
     x, steps, scale = uniform(37, high=30, dtype=np.float16), codes(37), constant(0.3, np.float16)
-    # The quotient is rounded to float16 first. ONNX Runtime 1.24 truncates it instead of rounding.
+    # The quotient is rounded to float16 first.
     expected = {"0.y0": np.rint(x / scale.array).astype(np.uint8), "1.y0": steps * scale.array}
     cases = [op("QuantizeLinear", x, scale), op("DequantizeLinear", steps, scale)]
     check(side_by_side(cases), expected=expected, tolerance=0)

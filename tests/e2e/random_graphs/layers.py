@@ -118,8 +118,7 @@ def pooling(draft, x):
     attributes, sizes = window(draft, x, [draft.number(1, 3) for _ in x.shape[2:]], draft.number(1, 2))
     if draft.chance(0.5):
         return draft.add("MaxPool", x, shape=(*x.shape[:2], *sizes), **attributes)
-    # ONNX Runtime 1.24 miscounts padding that differs from side to side.
-    attributes["count_include_pad"] = int(draft.number(0, 1) and len(set(attributes["pads"])) == 1)
+    attributes["count_include_pad"] = int(draft.number(0, 1))
     return draft.add("AveragePool", x, shape=(*x.shape[:2], *sizes), **attributes)
 
 
