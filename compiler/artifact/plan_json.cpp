@@ -66,6 +66,7 @@ class PlanWriter {
                                 {"output", cache.output},
                                 {"axis", cache.axis},
                                 {"spare", sizes_.name_of(cache.spare)}});
+      if (cache.evicts) json["caches"].back()["evicts"] = true;
     }
     if (graph_.strings) json["strings"] = buffer_of(string_table_of(graph_), false);
     if (!externals_.empty()) json.update({{"functions", functions_}, {"externals", std::move(externals_)}});

@@ -77,6 +77,7 @@ struct Cache {
   int64_t axis = 0;
   Expr length;  ///< of the output, as the caller sees it
   Expr spare;
+  bool evicts = false;  ///< whether a run may move its entries up, over the oldest
 };
 
 struct Graph {

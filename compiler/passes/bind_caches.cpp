@@ -223,6 +223,7 @@ Changes bind_caches(Graph& graph, const std::vector<std::string>& patterns, bool
     const Node* node = node_of(graph, present.value);
     if (node != nullptr && is_eviction(*node)) {
       evictions.emplace(node->inputs[0], *node);
+      cache.evicts = true;
       node = node_of(graph, node->inputs[0]);
     }
     try {

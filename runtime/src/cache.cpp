@@ -61,7 +61,7 @@ void Cache::extend_kept() {
   if (capacity < new_length()) capacity = std::max({new_length(), 2 * capacity, least_capacity});
   if (length() == 0) {
     if (const Rows rows = start_anew(capacity); past_length() > 0) clear(rows);
-  } else if (past_length() < length()) {
+  } else if (past_length() < length() || (cache_.evicts && !is_recorded())) {
     fills_standby_ = true;
     use(reserve(standby_, capacity));
     copy(standby_.rows, kept_.rows, past_length());
@@ -143,8 +143,7 @@ void Cache::grow(int64_t capacity) {
 }
 
 Rows Cache::start_anew(int64_t capacity) {
-  // A run that is only being recorded overwrites nothing, and may not allocate.
-  fills_standby_ = length() > 0 && (gpu_ == nullptr || !gpu_->queue().is_recorded());
+  fills_standby_ = length() > 0 && !is_recorded();
   const Rows rows = reserve(fills_standby_ ? standby_ : kept_, capacity);
   use(rows);
   return rows;

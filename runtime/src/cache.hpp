@@ -74,6 +74,8 @@ class Cache {
   [[nodiscard]] int64_t size_from_other_input(size_t axis, std::span<const DLTensor> inputs) const;
   [[nodiscard]] int64_t past_length() const { return frame_.registers[input().shape[cache_.axis]]; }
   [[nodiscard]] int64_t new_length() const { return new_shape_[cache_.axis]; }
+  /// A run that is only being recorded overwrites nothing, and may not allocate.
+  [[nodiscard]] bool is_recorded() const { return gpu_ != nullptr && gpu_->queue().is_recorded(); }
   [[nodiscard]] Rows rows_of(const Port& port) const;
   void measure();
   Rows reserve(Storage& storage, int64_t capacity);

@@ -200,7 +200,7 @@ class PlanReader {
     }
     past.cache = present.cache = plan_.caches.size();
     plan_.caches.push_back({input, output, index_below(past.shape.size(), field(cache, "axis"), "axis"),
-                            named_size(field(cache, "spare"))});
+                            named_size(field(cache, "spare")), cache.value("evicts", false)});
   }
 
   Steps read_steps(const Json& object, const char* key) {

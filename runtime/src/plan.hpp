@@ -163,6 +163,7 @@ struct CachePlan {
   uint32_t output;
   size_t axis;  // along which it grows
   Size spare;   // set to the room that its memory has past its length
+  bool evicts;  // a run may move its entries up, over the oldest
 };
 
 struct TargetPlan {

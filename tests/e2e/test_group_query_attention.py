@@ -1,6 +1,8 @@
 """com.microsoft.GroupQueryAttention, against ONNX Runtime."""
 
+import json
 from ctypes import c_int64
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -170,7 +172,9 @@ def test_a_context_keeps_a_sliding_cache(capacity):
     """One of free length starts empty, and takes the window's."""
     whole = grouped(30, 0, [30], local_window_size=4)
     expected = reference(whole)["y0"]
-    with Model(compile_case(sliding(3, capacity or 5, [3]).freed([3, 5]), f"--target llvm {BOUND}")) as model:
+    pair = compile_case(sliding(3, capacity or 5, [3]).freed([3, 5]), f"--target llvm {BOUND}")
+    assert [cache["evicts"] for cache in json.loads(Path("model.json").read_text())["caches"]] == [True, True]
+    with Model(pair) as model:
         for ends in [[2, 3, 4, 5, 6, 7, 8, 9, 18, 19, 21, 30], [11, 12]]:
             for start, end in zip([0, *ends], ends, strict=False):
                 new = [whole.inputs[name][:, start:end].copy() for name in ["x0", "x1", "x2"]]

@@ -63,19 +63,19 @@ TEST_CASE("a cache outlasts the arena, and a run that the memory limit refuses")
   CHECK(static_cast<const float*>(cache.data)[cache.strides[0]] == 7);
 }
 
+// Once the cache is extended, a kernel overwrites it with `fill`, and refuses a negative element of that.
+constexpr std::string_view failing_patch = R"({
+  "inputs": [{"name": "x", "dtype": "float32", "shape": [2, "n"], "buffer": 0},
+             {"name": "fill", "dtype": "float32", "shape": [2], "buffer": 2}],
+  "buffers": [{"name": "x", "device": "cpu", "kind": "input"}, {"name": "y", "device": "cpu", "kind": "output"},
+              {"name": "fill", "device": "cpu", "kind": "input"}],
+  "steps": [{"op": "extend", "cache": 0},
+            {"op": "call", "kernel": 3, "buffers": [2, 1], "sizes": [2]},
+            {"op": "call", "kernel": 1, "buffers": [2, 1], "tasks": 2, "errors": ["negative"]}]
+})";
+
 TEST_CASE("a run that fails leaves the cache as it was, however it would have replaced it") {
-  // Once the cache is extended, a kernel overwrites it with `fill`, and refuses a negative element of that.
-  Context context(Model(Pair({cache_patch, R"({
-    "inputs": [{"name": "x", "dtype": "float32", "shape": [2, "n"], "buffer": 0},
-               {"name": "fill", "dtype": "float32", "shape": [2], "buffer": 2}],
-    "buffers": [{"name": "x", "device": "cpu", "kind": "input"}, {"name": "y", "device": "cpu", "kind": "output"},
-                {"name": "fill", "device": "cpu", "kind": "input"}],
-    "steps": [{"op": "extend", "cache": 0},
-              {"op": "call", "kernel": 3, "buffers": [2, 1], "sizes": [2]},
-              {"op": "call", "kernel": 1, "buffers": [2, 1], "tasks": 2, "errors": ["negative"]}]
-  })"})
-                            .graph()),
-                  1);
+  Context context(Model(Pair({cache_patch, failing_patch}).graph()), 1);
   const Floats good{{2}, {1, 2}};
   const Floats bad{{2}, {9, -1}};
   const Floats past{{2, 3}, {0, 0, 3, 4, 5, 6}};
@@ -94,6 +94,19 @@ TEST_CASE("a run that fails leaves the cache as it was, however it would have re
   const DLTensor cache = context.run({DLTensor{}, good.view()})[0];
   CHECK(context.cache_length() == 203);
   CHECK(static_cast<const float*>(cache.data)[cache.strides[0] + 2] == 6);
+}
+
+TEST_CASE("a run that fails leaves a cache that evicts as it was") {
+  Context context(Model(Pair({cache_patch, failing_patch, R"({
+    "caches": [{"input": 0, "output": 0, "axis": 1, "spare": "spare", "evicts": true}]
+  })"})
+                            .graph()),
+                  1);
+  const Floats past{{2, 3}, {0, 0, 3, 4, 5, 6}};
+  const auto* entries =
+      static_cast<const float*>(context.run({past.view(), Floats{{2}, {1, 2}}.view()})[0].data);
+  CHECK_FAILS(context.run({DLTensor{}, Floats{{2}, {9, -1}}.view()}), "negative");
+  CHECK(Values(entries, entries + 3) == Values{1, 2, 3});
 }
 
 TEST_CASE("replacing a cache again allocates nothing, and releasing the arena frees what that took") {
