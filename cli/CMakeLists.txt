@@ -16,9 +16,9 @@ target_link_libraries(ingot_cli
 # Flags are parsed once: optimising the parser would only slow the build. A file that reads JSON must not
 # be added here, since the linker would take its slow copy of that parser for the whole program.
 set_property(SOURCE command_line.cpp APPEND PROPERTY COMPILE_OPTIONS -O0)
-set_property(SOURCE version.cpp APPEND PROPERTY COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE commands/version.cpp APPEND PROPERTY COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
 # It measures the machine, whatever the build type.
-set_property(SOURCE roofline.cpp APPEND PROPERTY COMPILE_OPTIONS -O2 -ffp-contract=fast)
+set_property(SOURCE running/roofline.cpp APPEND PROPERTY COMPILE_OPTIONS -O2 -ffp-contract=fast)
 
 add_executable(ingot main.cpp glibc_compat.cpp)
 target_link_libraries(ingot PRIVATE ingot_cli)

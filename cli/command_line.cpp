@@ -7,11 +7,11 @@
 #include <cmath>
 #include <memory>
 
-#include "cli/commands.hpp"
-#include "cli/config.hpp"
-#include "cli/console.hpp"
-#include "cli/version.hpp"
-#include "compiler/pipeline.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/commands/config.hpp"
+#include "cli/commands/version.hpp"
+#include "cli/output/console.hpp"
+#include "compiler/driver/pipeline.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot::cli {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/exit_code.hpp"
+#include "cli/output/exit_code.hpp"
 
 namespace ingot::cli {
 

@@ -4,7 +4,7 @@
 #include <new>
 
 #include "cli/command_line.hpp"
-#include "cli/console.hpp"
+#include "cli/output/console.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot::cli {

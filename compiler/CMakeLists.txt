@@ -19,8 +19,8 @@ target_link_libraries(ingot_compiler
 
 # Folding must round as the generated code does, one operation at a time.
 target_compile_options(ingot_compiler PRIVATE -ffp-contract=off)
-set_property(SOURCE artifact/graph_json.cpp APPEND PROPERTY COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE emit/graph_json.cpp APPEND PROPERTY COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
 
 # Operator importers run once a node: optimising them would only slow the build.
-file(GLOB operator_sources CONFIGURE_DEPENDS onnx/operators/*.cpp)
+file(GLOB operator_sources CONFIGURE_DEPENDS frontends/onnx/operators/*.cpp)
 set_property(SOURCE ${operator_sources} APPEND PROPERTY COMPILE_OPTIONS -Og)

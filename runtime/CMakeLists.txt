@@ -3,7 +3,7 @@ find_package(Threads REQUIRED)
 find_path(INGOT_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 find_path(INGOT_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(ingot_runtime_objects OBJECT ${sources})
 target_include_directories(ingot_runtime_objects PRIVATE include ${PROJECT_SOURCE_DIR})
 target_include_directories(ingot_runtime_objects SYSTEM PRIVATE ${INGOT_DLPACK_INCLUDE_DIR} ${INGOT_XXHASH_INCLUDE_DIR})
@@ -15,15 +15,16 @@ set_target_properties(ingot_runtime_objects PROPERTIES
   VISIBILITY_INLINES_HIDDEN ON)
 
 # These run once, at load, so their size counts for more than their speed.
-set_property(SOURCE src/model.cpp src/plan.cpp src/variants.cpp src/port_table.cpp src/gpu/gpu_model.cpp src/cuda/device.cpp src/cuda/gpu_context.cpp
-  src/opencl/device.cpp src/opencl/program.cpp src/external/externals.cpp src/external/functions.cpp
-  src/file.cpp src/shared_library.cpp src/cpu/core_count.cpp src/gpu/recorded_draws.cpp
+set_property(SOURCE exec/model.cpp exec/external/externals.cpp exec/external/functions.cpp
+  plan/plan.cpp plan/variants.cpp plan/port_table.cpp plan/shared_library.cpp os/file.cpp os/core_count.cpp
+  devices/gpu_model.cpp devices/recorded_draws.cpp devices/cuda/device.cpp devices/cuda/gpu_context.cpp
+  devices/opencl/device.cpp devices/opencl/program.cpp
   APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 # These read all of the weights at each load, whatever the build type.
-set_property(SOURCE src/checksum/xxh3.cpp src/checksum/xxh3_avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -O2)
+set_property(SOURCE plan/checksum/xxh3.cpp plan/checksum/xxh3_avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -O2)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  set_property(SOURCE src/checksum/xxh3_avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2)
+  set_property(SOURCE plan/checksum/xxh3_avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2)
 endif()
 
 add_library(ingot_runtime SHARED $<TARGET_OBJECTS:ingot_runtime_objects>)

@@ -3,7 +3,7 @@
 #include <ingot/ingot.hpp>
 
 #include "compiler/support/error.hpp"
-#include "runtime/src/element_type.hpp"
+#include "runtime/plan/element_type.hpp"
 
 namespace ingot::cli {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/tensors/stored_tensor.hpp"
-#include "compiler/onnx/model_file.hpp"
+#include "compiler/frontends/onnx/model_file.hpp"
 #include "compiler/support/output_files.hpp"
 
 namespace ingot::cli {

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "compiler/expr/expr.hpp"
+#include "compiler/ir/expr/expr.hpp"
 
 namespace ingot {
 

@@ -2,8 +2,8 @@
 
 #include <llvm/IR/Module.h>
 
-#include "compiler/expr/dot_products.hpp"
-#include "compiler/expr/print.hpp"
+#include "compiler/ir/expr/dot_products.hpp"
+#include "compiler/ir/expr/print.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {

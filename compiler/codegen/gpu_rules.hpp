@@ -1,7 +1,7 @@
 // What the back ends for GPUs agree on: which indices take 32 bits, and which accesses are one instruction.
 #pragma once
 
-#include "compiler/expr/expr.hpp"
+#include "compiler/ir/expr/expr.hpp"
 
 namespace ingot {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/codegen/expression_emitter.hpp"
-#include "compiler/loop/kernel.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 
 namespace ingot {
 

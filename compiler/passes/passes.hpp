@@ -2,8 +2,8 @@
 // nodes say which.
 #pragma once
 
-#include "compiler/graph/change.hpp"
-#include "compiler/graph/graph.hpp"
+#include "compiler/ir/graph/change.hpp"
+#include "compiler/ir/graph/graph.hpp"
 #include "compiler/target/target.hpp"
 
 namespace ingot {

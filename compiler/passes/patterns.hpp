@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "compiler/graph/builder.hpp"
+#include "compiler/ir/graph/builder.hpp"
 
 namespace ingot {
 

@@ -5,7 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "compiler/loop/kernel.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 
 namespace ingot {
 

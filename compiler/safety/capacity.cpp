@@ -1,6 +1,6 @@
 #include "compiler/safety/capacity.hpp"
 
-#include "compiler/expr/rewrite.hpp"
+#include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 

@@ -1,7 +1,7 @@
 // Whether a kernel's threads, memory and operations fit a target (docs/safety.md).
 #pragma once
 
-#include "compiler/loop/kernel.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 #include "compiler/target/target.hpp"
 
 namespace ingot {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "compiler/loop/kernel.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 
 namespace ingot {
 

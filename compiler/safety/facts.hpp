@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/expr/polynomial.hpp"
+#include "compiler/ir/expr/polynomial.hpp"
 
 namespace ingot {
 

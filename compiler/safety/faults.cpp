@@ -4,7 +4,7 @@
 #include <array>
 #include <span>
 
-#include "compiler/expr/print.hpp"
+#include "compiler/ir/expr/print.hpp"
 #include "compiler/safety/access_position.hpp"
 #include "compiler/safety/witnesses.hpp"
 #include "compiler/support/error.hpp"

@@ -3,7 +3,7 @@
 // Each refusal rests on a witness: a task, a thread and an element. The kernel must have passed `verify`.
 #pragma once
 
-#include "compiler/loop/kernel.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 
 namespace ingot {
 

@@ -16,8 +16,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "compiler/expr/rewrite.hpp"
-#include "compiler/loop/barriers.hpp"
+#include "compiler/ir/expr/rewrite.hpp"
+#include "compiler/ir/loop/barriers.hpp"
 #include "compiler/safety/bounds.hpp"
 
 namespace ingot {

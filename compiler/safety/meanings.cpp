@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "compiler/expr/rewrite.hpp"
+#include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {

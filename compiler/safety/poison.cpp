@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "compiler/loop/vectorize.hpp"
+#include "compiler/ir/loop/vectorize.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {

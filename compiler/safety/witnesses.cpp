@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/expr/print.hpp"
-#include "compiler/expr/rewrite.hpp"
+#include "compiler/ir/expr/print.hpp"
+#include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/safety/dry_run.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"

@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "compiler/loop/kernel.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 
 namespace ingot {
 

@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "compiler/graph/graph.hpp"
+#include "compiler/ir/graph/graph.hpp"
 #include "compiler/schedule/choices.hpp"
 
 namespace ingot {

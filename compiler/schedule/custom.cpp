@@ -1,7 +1,7 @@
 #include "compiler/schedule/custom.hpp"
 
-#include "compiler/expr/approximations.hpp"
-#include "compiler/loop/serialize_threads.hpp"
+#include "compiler/ir/expr/approximations.hpp"
+#include "compiler/ir/loop/serialize_threads.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
 
 namespace ingot {

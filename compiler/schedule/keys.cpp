@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "compiler/graph/print.hpp"
+#include "compiler/ir/graph/print.hpp"
 #include "compiler/support/text.hpp"
 #include "compiler/target/request.hpp"
 

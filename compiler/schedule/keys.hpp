@@ -1,7 +1,7 @@
 // The names under which tuning records are filed. Users keep those records, so these must not change.
 #pragma once
 
-#include "compiler/passes/fusion.hpp"
+#include "compiler/fusion/fusion.hpp"
 #include "compiler/target/target.hpp"
 
 namespace ingot {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "compiler/expr/approximations.hpp"
-#include "compiler/graph/caches.hpp"
-#include "compiler/graph/print.hpp"
-#include "compiler/loop/interleave.hpp"
+#include "compiler/ir/expr/approximations.hpp"
+#include "compiler/ir/graph/caches.hpp"
+#include "compiler/ir/graph/print.hpp"
+#include "compiler/ir/loop/interleave.hpp"
 #include "compiler/schedule/size_parameters.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"

@@ -4,8 +4,8 @@
 #include <set>
 #include <unordered_map>
 
-#include "compiler/graph/definition.hpp"
-#include "compiler/passes/fusion.hpp"
+#include "compiler/fusion/fusion.hpp"
+#include "compiler/ir/graph/definition.hpp"
 #include "compiler/schedule/call.hpp"
 #include "compiler/target/target.hpp"
 

@@ -1,6 +1,6 @@
 #include "compiler/schedule/matrices.hpp"
 
-#include "compiler/expr/rewrite.hpp"
+#include "compiler/ir/expr/rewrite.hpp"
 
 namespace ingot {
 

@@ -1,7 +1,7 @@
 // A matrix product or a pointwise convolution, seen as `count` products of plain matrices.
 #pragma once
 
-#include "compiler/passes/fusion.hpp"
+#include "compiler/fusion/fusion.hpp"
 
 namespace ingot {
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "compiler/passes/fusion.hpp"
+#include "compiler/fusion/fusion.hpp"
 #include "compiler/schedule/call.hpp"
 #include "compiler/target/target.hpp"
 

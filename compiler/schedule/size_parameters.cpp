@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/expr/polynomial.hpp"
-#include "compiler/expr/rewrite.hpp"
-#include "compiler/expr/shape.hpp"
+#include "compiler/ir/expr/polynomial.hpp"
+#include "compiler/ir/expr/rewrite.hpp"
+#include "compiler/ir/expr/shape.hpp"
 
 namespace ingot {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/loop/kernel.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 
 namespace ingot {
 

@@ -1,8 +1,8 @@
 #include "compiler/schedule/strided_constant.hpp"
 
-#include "compiler/expr/polynomial.hpp"
-#include "compiler/graph/evaluate.hpp"
-#include "compiler/ops/narrow_floats.hpp"
+#include "compiler/ir/expr/polynomial.hpp"
+#include "compiler/ir/graph/evaluate.hpp"
+#include "compiler/ops/quantized/narrow_floats.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "compiler/pipeline.hpp"
+#include "compiler/driver/pipeline.hpp"
 #include "compiler/tune/race.hpp"
 
 namespace ingot::tune {

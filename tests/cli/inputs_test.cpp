@@ -1,4 +1,4 @@
-#include "cli/inputs.hpp"
+#include "cli/running/inputs.hpp"
 
 #include <algorithm>
 #include <array>

@@ -3,16 +3,16 @@
 
 #include <fmt/core.h>
 
-#include "compiler/artifact/program.hpp"
-#include "compiler/graph/print.hpp"
-#include "compiler/graph/verify.hpp"
-#include "compiler/ops/control_flow.hpp"
-#include "compiler/ops/elementwise.hpp"
-#include "compiler/ops/formula.hpp"
-#include "compiler/ops/linear.hpp"
-#include "compiler/ops/movement.hpp"
-#include "compiler/ops/reduction.hpp"
+#include "compiler/ir/graph/print.hpp"
+#include "compiler/ir/graph/verify.hpp"
+#include "compiler/ops/core/control_flow.hpp"
+#include "compiler/ops/core/elementwise.hpp"
+#include "compiler/ops/core/formula.hpp"
+#include "compiler/ops/core/linear.hpp"
+#include "compiler/ops/core/movement.hpp"
+#include "compiler/ops/core/reduction.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/plan/program.hpp"
 #include "compiler/schedule/schedule.hpp"
 #include "tests/compiler/helpers.hpp"
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "compiler/expr/print.hpp"
+#include "compiler/ir/expr/print.hpp"
 
 template <>
 struct doctest::StringMaker<ingot::Expr> {

@@ -3,10 +3,10 @@
 
 #include <fmt/core.h>
 
-#include "compiler/custom/kernel_files.hpp"
-#include "compiler/graph/definition.hpp"
-#include "compiler/loop/interpreter.hpp"
-#include "compiler/loop/serialize_threads.hpp"
+#include "compiler/frontends/kernel_file/kernel_files.hpp"
+#include "compiler/ir/graph/definition.hpp"
+#include "compiler/ir/loop/interpreter.hpp"
+#include "compiler/ir/loop/serialize_threads.hpp"
 
 namespace ingot {
 

@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
-#include "runtime/src/failure.hpp"
-#include "runtime/src/plan.hpp"
-#include "runtime/src/port_table.hpp"
+#include "runtime/os/failure.hpp"
+#include "runtime/plan/plan.hpp"
+#include "runtime/plan/port_table.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace ingot::fuzz {

@@ -3,13 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "compiler/artifact/program.hpp"
-#include "compiler/custom/kernel_files.hpp"
-#include "compiler/expr/rewrite.hpp"
-#include "compiler/graph/verify.hpp"
-#include "compiler/loop/parse.hpp"
-#include "compiler/loop/print.hpp"
+#include "compiler/frontends/kernel_file/kernel_files.hpp"
+#include "compiler/ir/expr/rewrite.hpp"
+#include "compiler/ir/graph/verify.hpp"
+#include "compiler/ir/loop/print.hpp"
+#include "compiler/ir/loop/text/parse.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/plan/program.hpp"
 #include "compiler/schedule/schedule.hpp"
 #include "tests/fuzz/mutation.hpp"
 

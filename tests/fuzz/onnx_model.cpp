@@ -1,10 +1,10 @@
 // A target for libFuzzer: any bytes, as an ONNX file, are either imported as a sound graph or refused with an
 // Error.
-#include "compiler/graph/verify.hpp"
-#include "compiler/onnx/external_files.hpp"
-#include "compiler/onnx/import_log.hpp"
-#include "compiler/onnx/importer.hpp"
-#include "compiler/onnx/model_file.hpp"
+#include "compiler/frontends/onnx/external_files.hpp"
+#include "compiler/frontends/onnx/import_log.hpp"
+#include "compiler/frontends/onnx/importer.hpp"
+#include "compiler/frontends/onnx/model_file.hpp"
+#include "compiler/ir/graph/verify.hpp"
 #include "compiler/support/error.hpp"
 #include "tests/fuzz/model_mutation.hpp"
 

@@ -89,12 +89,14 @@ def onnx_model():
             model = stripped(copy.deepcopy(test.model))
             fed = with_constants(model, test, 1)
             models += [model, fed, with_free_sizes(fed), with_constants(model, test, 0)]
-    tests = [f"tests/e2e/test_{name}.py" for name in TESTS_OF_MODELS.split()]
+    tests = [str(next(ROOT.glob(f"tests/e2e/*/test_{name}.py"))) for name in TESTS_OF_MODELS.split()]
     for content in files_left_by_tests("*.onnx", *tests, INGOT=shutil.which("false")):
         with contextlib.suppress(DecodeError):
             models.append(stripped(onnx.load_from_string(content)))
     seeds = [model.SerializeToString() for model in models]
-    return [seed for seed in seeds if len(seed) < LARGEST_MODEL], literals_in("compiler/onnx/**/*.cpp")
+    return [seed for seed in seeds if len(seed) < LARGEST_MODEL], literals_in(
+        "compiler/frontends/onnx/**/*.cpp"
+    )
 
 
 def abridged(value):
@@ -112,7 +114,7 @@ def abridged(value):
 def graph_json():
     graphs = files_left_by_tests("*.json", "-k", " ".join(TESTS_OF_GRAPHS.split()))
     seeds = [json.dumps(abridged(json.loads(graph)), separators=(",", ":")).encode() for graph in graphs]
-    return seeds, literals_in("runtime/src/plan.cpp", "runtime/src/size_function.cpp")
+    return seeds, literals_in("runtime/plan/plan.cpp", "runtime/plan/size_function.cpp")
 
 
 def tensor_file():
@@ -130,13 +132,13 @@ def tensor_file():
     tensors.append(numpy_helper.from_array(arrays[4], "x"))
     onnx.external_data_helper.set_external_data(tensors[-1], "words", offset=4, length=24)
     seeds += [tensor.SerializeToString() for tensor in tensors]
-    return seeds, literals_in("cli/tensors/npy.cpp", "compiler/onnx/tensor_reader.cpp")
+    return seeds, literals_in("cli/tensors/npy.cpp", "compiler/frontends/onnx/tensor_reader.cpp")
 
 
 def kernel_file():
     text = text_of("samples/custom/*.ingot", "docs/*.md")
     blocks = re.findall(r"^(?:operator|kernel) .*?^}.*?\n", text, re.MULTILINE | re.DOTALL)
-    words = re.findall(r"[a-z_][a-z0-9_]{2,}", "".join(blocks) + text_of("compiler/expr/op.cpp"))
+    words = re.findall(r"[a-z_][a-z0-9_]{2,}", "".join(blocks) + text_of("compiler/ir/expr/op.cpp"))
     return [block.encode() for block in blocks], words
 
 

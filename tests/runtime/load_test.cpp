@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "runtime/src/cpu/features.hpp"
+#include "runtime/os/features.hpp"
 #include "tests/runtime/c_client.h"
 #include "tests/runtime/fixture/pair.hpp"
 #include "tests/runtime/floats.hpp"

@@ -3,7 +3,7 @@
 #include <limits>
 #include <numeric>
 
-#include "runtime/src/size_function.hpp"
+#include "runtime/plan/size_function.hpp"
 #include "tests/runtime/fixture/pair.hpp"
 #include "tests/runtime/floats.hpp"
 

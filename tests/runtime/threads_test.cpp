@@ -9,8 +9,8 @@
 #include <set>
 #include <thread>
 
-#include "runtime/src/cpu/core_count.hpp"
-#include "runtime/src/cpu/thread_pool.hpp"
+#include "runtime/os/core_count.hpp"
+#include "runtime/os/thread_pool.hpp"
 #include "tests/runtime/fixture/pair.hpp"
 #include "tests/runtime/floats.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <llvm/IR/IRBuilder.h>
 
-#include "compiler/expr/expr.hpp"
+#include "compiler/ir/expr/expr.hpp"
 #include "compiler/target/target.hpp"
 
 namespace ingot {

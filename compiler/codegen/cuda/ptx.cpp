@@ -8,9 +8,9 @@
 
 #include "compiler/codegen/cuda/emitter.hpp"
 #include "compiler/codegen/llvm_passes.hpp"
-#include "compiler/expr/half_conversions.hpp"
-#include "compiler/expr/library_functions.hpp"
-#include "compiler/loop/barriers.hpp"
+#include "compiler/ir/expr/half_conversions.hpp"
+#include "compiler/ir/expr/library_functions.hpp"
+#include "compiler/ir/loop/barriers.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {

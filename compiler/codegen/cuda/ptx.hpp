@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/loop/kernel.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 #include "compiler/target/target.hpp"
 
 namespace ingot {

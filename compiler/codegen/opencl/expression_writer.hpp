@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "compiler/codegen/opencl/syntax.hpp"
-#include "compiler/loop/kernel.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 
 namespace ingot::opencl {
 

@@ -1,4 +1,4 @@
-// Each arithmetic operation on single numbers, as OpenCL C that has the meaning that expr/scalar.cpp gives
+// Each arithmetic operation on single numbers, as OpenCL C that has the meaning that ir/expr/scalar.cpp gives
 // it.
 #pragma once
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/loop/kernel.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 
 namespace ingot {
 

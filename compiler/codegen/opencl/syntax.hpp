@@ -5,7 +5,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "compiler/expr/expr.hpp"
+#include "compiler/ir/expr/expr.hpp"
 
 namespace ingot::opencl {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/loop/long_sums.hpp"
+#include "compiler/ir/loop/long_sums.hpp"
 
 namespace ingot {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "compiler/expr/rewrite.hpp"
-#include "compiler/loop/code.hpp"
+#include "compiler/ir/expr/rewrite.hpp"
+#include "compiler/ir/loop/code.hpp"
 
 namespace ingot::gpu {
 namespace {

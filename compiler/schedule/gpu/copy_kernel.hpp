@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/graph/graph.hpp"
+#include "compiler/ir/graph/graph.hpp"
 #include "compiler/target/target.hpp"
 
 namespace ingot::gpu {

@@ -2,8 +2,8 @@
 
 #include <ingot/library.h>
 
-#include "compiler/loop/code.hpp"
-#include "compiler/ops/random.hpp"
+#include "compiler/ir/loop/code.hpp"
+#include "compiler/ops/core/random.hpp"
 
 namespace ingot::gpu {
 

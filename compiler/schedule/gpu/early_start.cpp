@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/expr/rewrite.hpp"
+#include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/target/gpu_cost_model.hpp"
 
 namespace ingot::gpu {

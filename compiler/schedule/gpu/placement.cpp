@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/loop/bind_tasks.hpp"
+#include "compiler/ir/loop/bind_tasks.hpp"
 #include "compiler/safety/capacity.hpp"
 #include "compiler/schedule/gpu/early_start.hpp"
 #include "compiler/schedule/gpu/templates.hpp"

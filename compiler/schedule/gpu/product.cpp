@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-#include "compiler/loop/long_sums.hpp"
+#include "compiler/ir/loop/long_sums.hpp"
 #include "compiler/schedule/gpu/grid.hpp"
 #include "compiler/schedule/gpu/tile_sums.hpp"
 #include "compiler/schedule/point.hpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/loop/long_sums.hpp"
+#include "compiler/ir/loop/long_sums.hpp"
 #include "compiler/schedule/gpu/grid.hpp"
 #include "compiler/schedule/gpu/team.hpp"
 #include "compiler/schedule/gpu/templates.hpp"

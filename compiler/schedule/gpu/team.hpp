@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/loop/code.hpp"
+#include "compiler/ir/loop/code.hpp"
 #include "compiler/target/target.hpp"
 
 namespace ingot::gpu {

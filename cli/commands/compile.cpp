@@ -1,0 +1,112 @@
+// ingot compile
+#include <optional>
+
+#include "cli/commands/commands.hpp"
+#include "cli/commands/depfile.hpp"
+#include "cli/commands/tuning_records.hpp"
+#include "cli/output/console.hpp"
+#include "cli/output/json.hpp"
+#include "cli/output/table.hpp"
+#include "cli/reports/explain_report.hpp"
+#include "compiler/driver/pipeline.hpp"
+#include "compiler/support/stopwatch.hpp"
+
+namespace ingot::cli {
+namespace {
+
+/// The runtime reads "model.so" and "model.json" as the prefix "model", so the compiler does too.
+std::string prefix_of(const std::string& path) {
+  const bool names_a_file = path.ends_with(".so") || path.ends_with(".json");
+  std::string prefix = names_a_file ? path.substr(0, path.rfind('.')) : path;
+  if (prefix.empty() || prefix.ends_with('/')) {
+    throw UsageError("--output: " + in_quotes(path) + " has no file name",
+                     "write it as -o " + prefix + "model");
+  }
+  return prefix;
+}
+
+CompileOptions options_of(const CompileCommand& command, const OutputFlags& output) {
+  CompileOptions options = compile_options(command.model, command.compile, command.shapes);
+  options.dump_code = {command.dump_code.begin(), command.dump_code.end()};
+  options.print_ir_after = {command.print_ir_after.begin(), command.print_ir_after.end()};
+  options.tuning = read_tuning(command.compile.tuning_records);
+  options.explained_nodes = command.explain;
+  options.print_ir = [print = output.json ? print_aside : print_result](const std::string& pass,
+                                                                        const std::string& ir) {
+    print(printable_lines(fmt::format("// after {}\n{}\n", pass, ir)));
+  };
+  return options;
+}
+
+void print_stage_times(const CompileReport& report) {
+  std::vector<Row> rows{{"stage", "time"}};
+  for (const auto& [stage, seconds] : report.times) rows.push_back({stage, time_text(seconds)});
+  print_result(table_text(rows, "lr"));
+}
+
+void print_report_as_json(const CompileReport& report, const std::vector<std::string>& inputs,
+                          double seconds) {
+  const auto stage_json = [](const CompileReport::StageTime& time) {
+    return Json::object({{"stage", time.stage}, {"time_ms", time.seconds * 1e3}});
+  };
+  print_json({
+      {"files", Json::array(report.files)},
+      {"files_read", Json::array(inputs)},
+      {"kernels", report.kernels},
+      {"kernel_calls", report.kernel_calls},
+      {"arena_bytes", report.arena_bytes},
+      {"weight_bytes", report.weight_bytes},
+      {"tuning_records", report.tuning.tuned_keys.size()},
+      {"target_keys", Json::array(report.tuning.target_keys)},
+      {"tunables", Json::array(report.tuning.sites, site_json)},
+      {"compile_ms", seconds * 1e3},
+      {"stages", Json::array(report.times, stage_json)},
+      {"explanations", Json::array(report.explanations, explanation_json)},
+  });
+}
+
+}  // namespace
+
+ExitCode execute(const CompileCommand& command, const OutputFlags& output) {
+  const Stopwatch stopwatch;
+  const std::string prefix = prefix_of(command.prefix);
+  const CompileOptions options = options_of(command, output);
+  const std::vector<std::string> inputs = files_read(command.model, command.compile);
+  OutputFiles outputs(inputs, command.force);
+  const Destinations destinations = claim_destinations(outputs, prefix, options);
+  log_step(fmt::format("compiling {} for {} at -O{}", command.model, in_quotes(options.target),
+                       options.opt_level));
+  // Written first, so that a failure here leaves an earlier pair as it was.
+  std::optional<PendingFile> depfile;
+  if (!command.depfile.empty()) {
+    const std::string text = depfile_text(prefix, inputs);
+    depfile.emplace(outputs.claim(command.depfile, depfile_kind)).append(text);
+  }
+  CompileReport report = compile(command.model, destinations, options);
+  warn_of_unused(options.tuning, report.tuning);
+  if (depfile) {
+    depfile->commit();
+    report.files.push_back(command.depfile);
+  }
+  for (const auto& [stage, seconds] : report.times) {
+    log_step(fmt::format("{} took {}", stage, time_text(seconds)));
+  }
+
+  if (output.json) {
+    print_report_as_json(report, inputs, stopwatch.seconds());
+    return ExitCode::done;
+  }
+  for (const Explanation& explanation : report.explanations) print_explanation(explanation);
+  if (command.print_pass_times) print_stage_times(report);
+  if (!output.quiet) {
+    const size_t tuned = report.tuning.tuned_keys.size();
+    print_line("read {}", join(inputs, ", "));
+    print_line("wrote {} in {}: {}, {} of weights, {} of arena{}", join(report.files, ", "),
+               time_text(stopwatch.seconds()), counted(report.kernel_calls, "kernel call"),
+               bytes_text(report.weight_bytes), bytes_text(report.arena_bytes),
+               tuned == 0 ? "" : ", " + counted(tuned, "tuning record"));
+  }
+  return ExitCode::done;
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,94 @@
+#include "cli/commands/compile_flags.hpp"
+
+#include "cli/tensors/convert.hpp"
+#include "cli/tensors/tensor_file.hpp"
+#include "compiler/frontends/onnx/external_files.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot::cli {
+namespace {
+
+/// Gives the input's type. The importer checks the shape too, but only once the tensor is unpacked.
+DType check_binding(const ModelSummary::Port& input, const StoredTensor& value, const ShapeChoices& choices) {
+  const std::optional<DType> dtype = dtype_named(input.type);
+  if (!dtype) refuse("its type is {}, and only tensors of numbers or strings can be bound", input.type);
+  require_convertible(value.dtype, *dtype);
+  if (!input.shape) return *dtype;
+  if (value.shape.size() != input.shape->size()) {
+    refuse("it has rank {}, but is given the shape {}", input.shape->size(), list_text(value.shape));
+  }
+  for (size_t axis = 0; axis < value.shape.size(); ++axis) {
+    const ModelSummary::Dimension& dimension = (*input.shape)[axis];
+    const auto* name = std::get_if<std::string>(&dimension);
+    if (name != nullptr && !choices.dims.contains(*name)) continue;
+    const int64_t size = name != nullptr ? choices.dims.at(*name) : std::get<int64_t>(dimension);
+    if (size != value.shape[axis]) {
+      refuse("its axis {} has size {}, but is given the shape {}", axis, size, list_text(value.shape));
+    }
+  }
+  return *dtype;
+}
+
+std::map<std::string, Tensor> read_bound_inputs(const std::string& path, const std::string& model,
+                                                const ShapeChoices& choices) {
+  const std::vector<ModelSummary::Port> inputs = summarize_model(model).inputs;
+  std::vector<std::string> names(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) names[i] = inputs[i].name;
+  const std::vector<StoredTensor> stored = open_tensor_files({&path, 1});
+  const std::vector<const StoredTensor*> values = match_by_name(stored, names, "input");
+
+  std::map<std::string, Tensor> bound;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (values[i] == nullptr) continue;
+    try {
+      const DType dtype = check_binding(inputs[i], *values[i], choices);
+      bound.emplace(names[i], convert(values[i]->load(), dtype));
+    } catch (const Error& error) {
+      throw error.within("cannot bind input " + in_quotes(names[i]));
+    }
+  }
+  return bound;
+}
+
+}  // namespace
+
+const std::map<std::string, WeightType>& weight_types() {
+  static const std::map<std::string, WeightType> types{
+      {"f16", WeightType::float16}, {"int8", WeightType::int8}, {"int4", WeightType::int4}};
+  return types;
+}
+
+CompileOptions compile_options(const std::string& model, const CompileFlags& flags,
+                               const ShapeFlags& shapes) {
+  const ShapeChoices choices = parse_shape_flags(shapes);
+  CompileOptions options;
+  options.target = flags.target;
+  options.opt_level = flags.opt_level;
+  options.is_checked = flags.checked;
+  options.caches = flags.caches;
+  if (!flags.weights.empty()) options.weights = weight_types().at(flags.weights);
+  options.kernel_files = flags.kernels;
+  options.link_files = flags.link;
+  options.import.input_shapes = choices.input_shapes;
+  options.import.dims = choices.dims;
+  if (!flags.bind.empty()) options.import.bound_inputs = read_bound_inputs(flags.bind, model, choices);
+  options.disabled_passes = {flags.disabled_passes.begin(), flags.disabled_passes.end()};
+  return options;
+}
+
+std::vector<std::string> files_read(const std::string& model, const CompileFlags& flags) {
+  std::vector<std::string> files{model};
+  const auto add = [&](const std::vector<std::string>& more) {
+    files.insert(files.end(), more.begin(), more.end());
+  };
+  add(external_files_of_model(model));
+  if (!flags.config.empty()) add({flags.config});
+  add(flags.kernels);
+  add(flags.link);
+  add(flags.tuning_records);
+  if (!flags.bind.empty()) add(with_external_data({&flags.bind, 1}));
+  return files;
+}
+
+}  // namespace ingot::cli

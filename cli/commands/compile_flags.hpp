@@ -1,0 +1,35 @@
+// What compile, verify and tune share: the flags that decide what is compiled.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "cli/running/shape_flags.hpp"
+#include "compiler/driver/pipeline.hpp"
+
+namespace ingot::cli {
+
+struct CompileFlags {
+  std::string config;  ///< the file that filled in the flags that were not typed
+  std::string target = "llvm";
+  int opt_level = 3;
+  std::string weights;
+  std::string bind;
+  std::vector<std::string> caches;
+  std::vector<std::string> kernels;
+  std::vector<std::string> link;
+  std::vector<std::string> tuning_records;
+  bool checked = false;
+  std::vector<std::string> disabled_passes;
+};
+
+/// By the names that --weights takes.
+const std::map<std::string, WeightType>& weight_types();
+
+CompileOptions compile_options(const std::string& model, const CompileFlags& flags, const ShapeFlags& shapes);
+
+/// The model, its external data, and the files that the flags name.
+std::vector<std::string> files_read(const std::string& model, const CompileFlags& flags);
+
+}  // namespace ingot::cli

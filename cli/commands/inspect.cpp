@@ -1,0 +1,253 @@
+// ingot inspect
+#include <set>
+#include <variant>
+
+#include "cli/commands/commands.hpp"
+#include "cli/output/console.hpp"
+#include "cli/output/json.hpp"
+#include "cli/output/table.hpp"
+#include "cli/reports/drawing/diagram.hpp"
+#include "cli/reports/external_report.hpp"
+#include "cli/reports/placement_report.hpp"
+#include "compiler/frontends/onnx/model_file.hpp"
+#include "compiler/frontends/onnx/operator.hpp"
+#include "compiler/support/output_files.hpp"
+#include "runtime/os/failure.hpp"
+#include "runtime/os/file.hpp"
+#include "runtime/plan/element_type.hpp"
+#include "runtime/plan/plan.hpp"
+
+namespace ingot::cli {
+namespace {
+
+using Dimension = ModelSummary::Dimension;
+using Operator = ModelSummary::Operator;
+using Port = ModelSummary::Port;
+
+Json port_json(const Port& port) {
+  const auto dimension_json = [](const Dimension& dimension) {
+    return std::visit([](const auto& size_or_name) { return Json(size_or_name); }, dimension);
+  };
+  return Json::object({{"name", port.name},
+                       {"dtype", port.type},
+                       {"shape", port.shape ? Json::array(*port.shape, dimension_json) : Json()}});
+}
+
+void print_ports(std::string_view heading, const std::vector<Port>& ports) {
+  const auto dimension_text = [](const Dimension& dimension) {
+    return std::visit([](const auto& size_or_name) { return fmt::format("{}", size_or_name); }, dimension);
+  };
+  std::vector<Row> rows;
+  rows.reserve(ports.size());
+  for (const Port& port : ports) {
+    rows.push_back({port.name, port.type,
+                    port.shape ? "[" + join(*port.shape, ", ", dimension_text) + "]" : "any shape"});
+  }
+  print_line("{}:{}", heading, ports.empty() ? " none" : "");
+  print_result(table_text(rows, "lll"));
+}
+
+Json operator_json(const Operator& op) {
+  return Json::object(
+      {{"name", op.name}, {"count", op.count}, {"first_node", op.first_node}, {"supported", op.supported}});
+}
+
+void inspect_model(const InspectCommand& command, bool as_json) {
+  const ModelSummary model = summarize_model(command.path, command.kernels);
+  std::vector<std::string> unsupported;
+  std::vector<Row> operator_rows;
+  for (const Operator& op : model.operators) {
+    if (!op.supported) unsupported.push_back(op.name);
+    const std::string remark = op.supported ? "" : "not supported, first at " + in_quotes(op.first_node);
+    operator_rows.push_back({op.name, std::to_string(op.count), remark});
+  }
+  const auto domain_of = [](const auto& opset) { return opset.first.empty() ? "ai.onnx" : opset.first; };
+
+  if (as_json) {
+    Json::Fields opsets;
+    for (const auto& opset : model.opsets) opsets.emplace_back(domain_of(opset), opset.second);
+    print_json({
+        {"inputs", Json::array(model.inputs, port_json)},
+        {"outputs", Json::array(model.outputs, port_json)},
+        {"operators", Json::array(model.operators, operator_json)},
+        {"unsupported", Json::array(unsupported)},
+        {"weight_bytes", model.weight_bytes},
+        {"opsets", Json::object(opsets)},
+        {"producer", model.producer},
+    });
+    return;
+  }
+  const auto opset_text = [&](const auto& opset) {
+    return fmt::format("{} {}", domain_of(opset), opset.second);
+  };
+  if (!model.producer.empty()) print_line("producer: {}", model.producer);
+  print_line("opsets: {}", join(model.opsets, ", ", opset_text));
+  print_line("weights: {}", bytes_text(model.weight_bytes));
+  print_ports("inputs", model.inputs);
+  print_ports("outputs", model.outputs);
+  print_line("operators:");
+  print_result(table_text(operator_rows, "lrl"));
+  print_line("unsupported: {}", unsupported.empty() ? "none" : join(unsupported, ", "));
+}
+
+std::vector<Port> describe_ports(const runtime::Plan& plan, const std::vector<runtime::Port>& ports) {
+  std::vector<Port> described;
+  for (const runtime::Port& port : ports) {
+    std::vector<Dimension> shape;
+    shape.reserve(port.shape.size());
+    for (const runtime::Size size : port.shape) {
+      shape.push_back(plan.is_constant(size) ? Dimension(plan.initial_registers[size])
+                                             : plan.size_names[size]);
+    }
+    described.push_back({port.name, runtime::element_type_name(port.dtype), shape});
+  }
+  return described;
+}
+
+/// Reads the graph alone, so it runs no code, and works on a pair for another machine.
+runtime::Plan read_graph(const std::string& path) {
+  try {
+    return runtime::read_plan(runtime::pair_paths(path).graph);
+  } catch (const runtime::Failure& failure) {
+    throw Error(failure.what());
+  }
+}
+
+Json target_json(const runtime::TargetPlan& target) {
+  Json::Fields fields{{"kind", target.kind},
+                      {"triple", target.triple},
+                      {"arch", target.arch},
+                      {"cpu", target.cpu},
+                      {"features", Json::array(target.features)}};
+  if (target.device_type == kDLCUDA) {
+    fields.emplace_back("gpu", Json::object({{"compute_capability", target.compute_capability},
+                                             {"ptx_version", target.ptx_version},
+                                             {"tensor_cores", target.tensor_cores}}));
+  } else if (target.device_type == kDLOpenCL) {
+    fields.emplace_back("gpu", Json::object({{"needs_float64", target.needs_float64}}));
+  }
+  return Json::object(fields);
+}
+
+void print_target(const runtime::TargetPlan& target) {
+  const std::string gpu_options =
+      target.device_type == kDLCUDA
+          ? fmt::format(" -arch=sm_{} -tensor-cores={}", target.compute_capability, target.tensor_cores)
+          : "";
+  print_line("target: {}{} -mtriple={} -mcpu={}", target.kind, gpu_options, target.triple, target.cpu);
+  print_line("features: {}", target.features.empty() ? "none" : join(target.features, " "));
+  if (target.needs_float64) print_line("needs: float64 on the GPU");
+}
+
+void inspect_pair(const std::string& path, bool as_json) {
+  const runtime::Plan plan = read_graph(path);
+  const runtime::TargetPlan& target = plan.target;
+  const std::vector<Port> inputs = describe_ports(plan, plan.inputs);
+  const std::vector<Port> outputs = describe_ports(plan, plan.outputs);
+  if (as_json) {
+    Json::Fields report{
+        {"inputs", Json::array(inputs, port_json)},
+        {"outputs", Json::array(outputs, port_json)},
+        {"kernels", plan.kernels.size()},
+        {"kernel_calls", plan.calls.size()},
+        {"arena_bytes", plan.arena_bytes},
+        {"weight_bytes", plan.weight_bytes},
+        {"target", target_json(target)},
+        {"producer", plan.producer},
+        {"version", plan.version},
+    };
+    if (!plan.fleet.empty()) report.emplace_back("fleet", Json::array(plan.fleet));
+    if (!plan.externals.empty()) report.emplace_back("external_calls", external_calls_json(plan));
+    if (target.has_gpu()) PlacementReport(plan).add_to(report);
+    print_json(report);
+    return;
+  }
+  print_line("producer: {} (graph version {})", plan.producer, plan.version);
+  if (!plan.fleet.empty()) print_line("fleet: {}", join(plan.fleet, ", "));
+  print_target(target);
+  print_line("kernel calls: {}, of {}", plan.calls.size(), counted(plan.kernels.size(), "kernel"));
+  print_line("weights: {}", bytes_text(plan.weight_bytes));
+  print_line(
+      "arena: {}{}{}", bytes_text(plan.arena_bytes),
+      target.has_gpu() ? " on the CPU, " + bytes_text(plan.gpu_arena_bytes) + " on the GPU" : "",
+      plan.block_count == 0 ? "" : ", and " + counted(plan.block_count, "block") + " sized at run time");
+  print_ports("inputs", inputs);
+  print_ports("outputs", outputs);
+  print_result(external_calls_text(plan));
+  if (target.has_gpu()) print_result(PlacementReport(plan).text());
+}
+
+bool is_drawing(std::string_view text) {
+  constexpr size_t svg_head_bytes = 1024;
+  return text.starts_with("digraph plan {") ||
+         (text.starts_with("<?xml") &&
+          text.substr(0, svg_head_bytes).find("<title>plan</title>") != std::string::npos);
+}
+
+void draw_pair(const InspectCommand& command, bool as_json) {
+  if (!names_a_pair(command.path)) {
+    throw UsageError("--dot and --svg draw a compiled model",
+                     "run `ingot compile` first, and give PREFIX.json");
+  }
+  std::optional<Destination> destination;
+  if (!command.drawing.empty()) {
+    std::vector<std::string> inputs = files_read({.pair = command.path});
+    inputs.insert(inputs.end(), command.kernels.begin(), command.kernels.end());
+    destination =
+        OutputFiles(inputs, command.force).claim(command.drawing, {"a drawing of a pair", is_drawing});
+  }
+  read_graph(command.path);  // refuses a damaged one
+  const std::string dot = to_dot(diagram_of_plan(runtime::pair_paths(command.path).graph));
+  const std::string drawing = command.svg ? svg_of(dot) : dot;
+  if (destination) {
+    write_file(*destination, drawing);
+    if (as_json) print_json({{"files", Json::array(std::vector{command.drawing})}});
+  } else if (as_json) {
+    print_json({{command.svg ? "svg" : "dot", drawing}});
+  } else {
+    print_result(drawing);
+  }
+}
+
+void list_operators(bool as_json) {
+  const auto sorted_names = [](const OperatorFamily& family) {
+    std::set<std::string_view> names;
+    for (const ingot::Operator& entry : family.operators) names.insert(entry.name());
+    return names;
+  };
+  if (as_json) {
+    Json::Fields families;
+    for (const OperatorFamily& family : operator_families()) {
+      families.emplace_back(family.title, Json::array(sorted_names(family)));
+    }
+    print_json(families);
+    return;
+  }
+  print_line("| Family | Operators |");
+  print_line("|---|---|");
+  for (const OperatorFamily& family : operator_families()) {
+    print_line("| {} | {} |", family.title, join(sorted_names(family), ", "));
+  }
+}
+
+}  // namespace
+
+ExitCode execute(const InspectCommand& command, const OutputFlags& output) {
+  if (command.operators) {
+    list_operators(output.json);
+    return ExitCode::done;
+  }
+  if (command.path.empty()) throw UsageError("a file is required", "see `ingot inspect --help`");
+  if (command.dot || command.svg) {
+    draw_pair(command, output.json);
+  } else if (!command.drawing.empty()) {
+    throw UsageError("--output needs --dot or --svg", "see `ingot inspect --help`");
+  } else if (names_a_pair(command.path)) {
+    inspect_pair(command.path, output.json);
+  } else {
+    inspect_model(command, output.json);
+  }
+  return ExitCode::done;
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,131 @@
+// ingot verify
+#include <algorithm>
+#include <cmath>
+
+#include "cli/commands/commands.hpp"
+#include "cli/commands/verify_model.hpp"
+#include "cli/output/console.hpp"
+#include "cli/output/json.hpp"
+#include "cli/output/table.hpp"
+#include "cli/tensors/compare.hpp"
+#include "cli/tensors/convert.hpp"
+#include "cli/tensors/tensor_file.hpp"
+
+namespace ingot::cli {
+namespace {
+
+void check_tolerance(std::string_view flag, std::optional<double> value) {
+  if (value && (!std::isfinite(*value) || *value < 0)) {
+    throw UsageError(fmt::format("{}: expected a number from 0 up, given {}", flag, *value));
+  }
+}
+
+Comparison judge(const Tensor& actual, const StoredTensor& stored, const VerifyCommand& command) {
+  if (stored.shape != actual.shape()) return shape_mismatch(actual.shape(), stored.shape);
+  const Tensor expected = stored.load();
+  const double usual = usual_tolerance(actual.dtype());
+  const bool holds_bits = actual.dtype() == DType::bfloat16 && expected.dtype() == DType::uint16;
+  return compare(actual, holds_bits ? convert(expected, DType::bfloat16) : expected,
+                 {command.rtol.value_or(usual), command.atol.value_or(usual)});
+}
+
+Json verdict_json(const Verdict& verdict) {
+  const Comparison& comparison = verdict.comparison;
+  return Json::object({
+      {"name", verdict.name},
+      {"match", comparison.matches()},
+      {"mismatches", comparison.mismatches},
+      {"max_abs_error", comparison.max_error},
+      {"rounding_spread", verdict.rounding_spread ? Json(*verdict.rounding_spread) : Json()},
+      {"difference", comparison.matches() ? Json() : Json(comparison.difference)},
+  });
+}
+
+Row verdict_row(const Verdict& verdict) {
+  const Comparison& comparison = verdict.comparison;
+  if (!comparison.matches()) return {verdict.name, "DIFFERS", comparison.difference};
+  std::string error = fmt::format("largest error {:.2g}", comparison.max_error);
+  if (verdict.rounding_spread)
+    error += fmt::format(", where the rounding of sums alone makes {:.2g}", *verdict.rounding_spread);
+  return {verdict.name, "matches", error};
+}
+
+Json cost_json(const RoundingCost& cost) {
+  const auto output_json = [](const RoundingCost::Output& output) {
+    return Json::object({{"name", output.name},
+                         {"max_abs_error", output.max_error},
+                         {"relative_error", output.relative_error}});
+  };
+  return Json::object({{"cause", cost.cause},
+                       {"weight_bytes", cost.weight_bytes},
+                       {"exact_weight_bytes", cost.exact_weight_bytes},
+                       {"outputs", Json::array(cost.outputs, output_json)}});
+}
+
+void print_cost(const RoundingCost& cost) {
+  print_result("\n");
+  print_line("the cost of {}, with {} of weights in place of {}:", cost.cause, bytes_text(cost.weight_bytes),
+             bytes_text(cost.exact_weight_bytes));
+  std::vector<Row> rows;
+  for (const auto& [name, largest, relative] : cost.outputs) {
+    rows.push_back(
+        {name, fmt::format("relative error {:.2g}", relative), fmt::format("largest error {:.2g}", largest)});
+  }
+  print_result(table_text(rows, "lll"));
+}
+
+Findings verify_pair(const VerifyCommand& command) {
+  Runner runner(command.runner);
+  const std::vector<StoredTensor> arrays = open_tensor_files(command.expected);
+  if (arrays.empty()) refuse("there is nothing to compare: no array is in {}", join(command.expected, ", "));
+  const std::vector<const StoredTensor*> expected = match_by_name(arrays, runner.output_names(), "output");
+
+  runner.run();
+  Findings findings;
+  for (size_t position = 0; const auto& [name, actual] : runner.outputs()) {
+    if (const StoredTensor* wanted = expected[position++]) {
+      findings.outputs.push_back({name, judge(actual, *wanted, command)});
+    } else if (command.all_outputs) {
+      refuse("output {} has no expected array in {}", in_quotes(name), join(command.expected, ", "));
+    } else {
+      findings.unchecked.push_back(name);
+    }
+  }
+  if (!findings.unchecked.empty()) {
+    log_warning("not checked, for lack of an expected array: " + join(findings.unchecked, ", ", in_quotes));
+  }
+  return findings;
+}
+
+}  // namespace
+
+ExitCode execute(const VerifyCommand& command, const OutputFlags& output) {
+  check_tolerance("--rtol", command.rtol);
+  check_tolerance("--atol", command.atol);
+  if (command.expected.empty() && names_a_pair(command.runner.pair)) {
+    throw UsageError("--expected is required to verify a pair", "or pass MODEL.onnx, to hold it against -O0");
+  }
+  const auto [verdicts, unchecked, first, cost] =
+      command.expected.empty() ? verify_model(command) : verify_pair(command);
+
+  const bool all_match = std::ranges::all_of(verdicts, &Comparison::matches, &Verdict::comparison);
+  if (output.json) {
+    print_json({{"match", all_match},
+                {"outputs", Json::array(verdicts, verdict_json)},
+                {"unchecked", Json::array(unchecked)},
+                {"first_difference", first ? verdict_json(*first) : Json()},
+                {"rounding_cost", cost ? cost_json(*cost) : Json()}});
+  } else if (!output.quiet || !all_match) {
+    std::vector<Row> rows(verdicts.size());
+    std::ranges::transform(verdicts, rows.begin(), verdict_row);
+    print_result(table_text(rows, "lll"));
+    if (first) {
+      print_line("the first tensor that differs is {}: {}", in_quotes(first->name),
+                 first->comparison.difference);
+    }
+    if (cost) print_cost(*cost);
+  }
+  return all_match ? ExitCode::done : ExitCode::different;
+}
+
+}  // namespace ingot::cli

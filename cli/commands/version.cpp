@@ -1,0 +1,32 @@
+#include "cli/commands/version.hpp"
+
+#include <fmt/core.h>
+#include <ingot/ingot.h>
+
+#include <array>
+
+#include "cli/commands/config.hpp"
+#include "cli/output/json.hpp"
+#include "compiler/emit/format_version.hpp"
+#include "compiler/tune/records.hpp"
+
+namespace ingot::cli {
+
+std::string version_text(bool as_json) {
+  const auto formats = std::to_array<std::pair<std::string, int>>({{"graph", graph_format_version},
+                                                                   {"abi", INGOT_ABI_VERSION},
+                                                                   {"config", config_version},
+                                                                   {"reports", reports_version},
+                                                                   {"records", tune::records_version}});
+  if (as_json) {
+    return Json::object(
+               {{"version", INGOT_VERSION}, {"formats", Json::object({formats.begin(), formats.end()})}})
+        .text();
+  }
+  const auto format_text = [](const auto& format) {
+    return fmt::format("{} {}", format.first, format.second);
+  };
+  return "ingot " INGOT_VERSION "\nformats: " + join(formats, ", ", format_text);
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,27 @@
+// Gathers a tensor for each input of a model: from files, or made up.
+#pragma once
+
+#include <ingot/ingot.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "cli/running/shape_flags.hpp"
+#include "cli/tensors/stored_tensor.hpp"
+
+namespace ingot::cli {
+
+/// Random floats lie in [0, 1), and random integers are 0 or 1, which is safe for indices and masks. They
+/// are the same on every run. Strings are always empty.
+enum class FillMode : uint8_t { zeros, ones, random };
+
+/// Converts each given tensor to its input's type. Fills the other inputs, or refuses if there is no `fill`.
+/// A filled input's free dimensions come from `shapes`, or from a given tensor with the same dimension.
+/// No tensor is loaded until the names, types and shapes of all are known to fit.
+std::vector<Tensor> gather_inputs(std::span<const IngotTensorInfo> inputs,
+                                  std::span<const StoredTensor> given, std::optional<FillMode> fill,
+                                  const ShapeChoices& shapes);
+
+}  // namespace ingot::cli

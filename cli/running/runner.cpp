@@ -1,0 +1,141 @@
+#include "cli/running/runner.hpp"
+
+#include <charconv>
+#include <filesystem>
+
+#include "cli/output/console.hpp"
+#include "cli/output/exit_code.hpp"
+#include "cli/running/function_libraries.hpp"
+#include "cli/running/inputs.hpp"
+#include "cli/tensors/tensor_file.hpp"
+#include "compiler/support/text.hpp"
+#include "runtime/os/file.hpp"
+
+namespace ingot::cli {
+namespace {
+
+DLDevice parse_device(std::string_view text) {
+  if (text.empty()) return {};
+  const size_t colon = text.find(':');
+  const std::string_view kind = text.substr(0, colon);
+  const std::string_view number = colon == std::string_view::npos ? "0" : text.substr(colon + 1);
+  int id = -1;
+  if (std::from_chars(number.begin(), number.end(), id).ptr == number.end() && id >= 0) {
+    if (kind == "cpu" && id == 0) return {kDLCPU, id};
+    if (kind == "cuda") return {kDLCUDA, id};
+    if (kind == "cl") return {kDLOpenCL, id};
+  }
+  throw UsageError("--device: " + in_quotes(text) + " is not cpu, cuda[:N] or cl[:N]");
+}
+
+std::optional<FillMode> choose_fill(const RunnerFlags& flags) {
+  if (flags.fill_mode == "zeros") return FillMode::zeros;
+  if (flags.fill_mode == "ones") return FillMode::ones;
+  if (flags.fill_mode == "random" || flags.inputs.empty()) return FillMode::random;
+  return std::nullopt;
+}
+
+Model load_model(const RunnerFlags& flags) {
+  const DLDevice device = parse_device(flags.device);
+  try {
+    const FunctionLibraries libraries(flags.libraries, flags.pair);
+    return Model(
+        flags.pair,
+        {.device = device, .functions = libraries.functions(), .skip_checksums = flags.skip_checksums});
+  } catch (const RuntimeError&) {
+    if (!flags.pair.ends_with(".onnx")) throw;
+    throw Error(flags.pair + " is not a compiled model",
+                fmt::format("run `ingot compile {} -o PREFIX`, then pass PREFIX.json", flags.pair));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> files_read(const RunnerFlags& flags) {
+  std::vector<std::string> files = with_external_data(flags.inputs);
+  files.insert(files.end(), flags.libraries.begin(), flags.libraries.end());
+  if (flags.pair.empty()) return files;
+  const auto [graph, library] = runtime::pair_paths(flags.pair);
+  files.insert(files.end(), {graph, library});
+  return files;
+}
+
+bool names_a_pair(const std::string& path) {
+  if (path.ends_with(".json") || path.ends_with(".so")) return true;
+  std::error_code ignored;
+  return !path.ends_with(".onnx") && std::filesystem::exists(path + ".json", ignored);
+}
+
+Runner::Runner(const RunnerFlags& flags) : Runner(flags, parse_shape_flags(flags.shapes), Stopwatch()) {}
+
+Runner::Runner(const RunnerFlags& flags, const ShapeChoices& shapes, Stopwatch loading)
+    : pair_(flags.pair),
+      model_(load_model(flags)),
+      is_on_gpu_(model_.device().device_type != kDLCPU),
+      context_(model_, flags.threads),
+      load_seconds_(loading.seconds()),
+      output_views_(model_.output_count()) {
+  log_step(fmt::format("loaded {} in {}; using {}", flags.pair, time_text(load_seconds_), processor_text()));
+  if (flags.seed) context_.seed(*flags.seed);
+  std::vector<IngotTensorInfo> declared(model_.input_count());
+  for (size_t i = 0; i < declared.size(); ++i) declared[i] = model_.input(i);
+  inputs_ = gather_inputs(declared, open_tensor_files(flags.inputs), choose_fill(flags), shapes);
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    log_step(fmt::format("input {}: {} {}", in_quotes(declared[i].name), name_of(inputs_[i].dtype()),
+                         list_text(inputs_[i].shape())));
+    input_views_.push_back(inputs_[i].dtype() == DType::string
+                               ? input_strings_.emplace_back(inputs_[i]).view()
+                               : as_dlpack(inputs_[i]));
+  }
+}
+
+void Runner::keep_tensors_on_device() {
+  if (!is_on_gpu_) return;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i].dtype() == DType::string) continue;
+    DeviceBuffer& buffer = device_inputs_.emplace_back(model_, inputs_[i].bytes().size());
+    buffer.write(inputs_[i].bytes());
+    input_views_[i].data = buffer.data();
+    input_views_[i].device = model_.device();
+  }
+  for (DLTensor& output : output_views_) output = {.device = model_.device()};
+}
+
+std::string Runner::processor_text() const {
+  return is_on_gpu_ ? std::string(device_name()) : counted(thread_count(), "thread");
+}
+
+double Runner::run() {
+  const Stopwatch stopwatch;
+  context_.run(input_views_, output_views_);
+  if (is_on_gpu_) context_.wait();
+  return stopwatch.seconds();
+}
+
+std::vector<IngotCallProfile> Runner::profile(size_t runs) {
+  context_.reset_profile();
+  for (size_t i = 0; i < runs; ++i) context_.run(input_views_, output_views_, {.profile = true});
+  return context_.profile();
+}
+
+std::vector<NamedTensor> Runner::inputs() const {
+  std::vector<NamedTensor> inputs(inputs_.size());
+  for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = {model_.input(i).name, inputs_[i]};
+  return inputs;
+}
+
+std::vector<NamedTensor> Runner::outputs() const {
+  std::vector<NamedTensor> outputs(output_views_.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i] = {model_.output(i).name, as_tensor(output_views_[i])};
+  }
+  return outputs;
+}
+
+std::vector<std::string> Runner::output_names() const {
+  std::vector<std::string> names(model_.output_count());
+  for (size_t i = 0; i < names.size(); ++i) names[i] = model_.output(i).name;
+  return names;
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,78 @@
+// What run, bench and verify share: a loaded pair, with its inputs ready.
+#pragma once
+
+#include <deque>
+#include <ingot/ingot.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/running/shape_flags.hpp"
+#include "cli/tensors/dlpack.hpp"
+#include "compiler/frontends/onnx/model_file.hpp"
+#include "compiler/support/stopwatch.hpp"
+
+namespace ingot::cli {
+
+struct RunnerFlags {
+  std::string pair;
+  std::vector<std::string> inputs;
+  std::string fill_mode;
+  ShapeFlags shapes;
+  int threads = 0;
+  std::string device;
+  std::optional<uint64_t> seed;
+  std::vector<std::string> libraries;
+  bool skip_checksums = false;
+};
+
+/// Both halves of the pair, and the files that the other flags name.
+std::vector<std::string> files_read(const RunnerFlags& flags);
+
+/// As opposed to an ONNX file.
+bool names_a_pair(const std::string& path);
+
+class Runner {
+ public:
+  explicit Runner(const RunnerFlags& flags);
+
+  /// On a GPU, later runs take their inputs from its memory and leave their outputs there, strings apart.
+  /// Then outputs() is of no use.
+  void keep_tensors_on_device();
+
+  /// One call of the public API, and the wait for a GPU. Returns the seconds that it took.
+  double run();
+
+  /// Each kernel call of the graph, summed over `runs` more runs.
+  std::vector<IngotCallProfile> profile(size_t runs);
+
+  [[nodiscard]] std::vector<NamedTensor> inputs() const;
+  /// They borrow the memory of the last run.
+  [[nodiscard]] std::vector<NamedTensor> outputs() const;
+  [[nodiscard]] std::vector<std::string> output_names() const;
+
+  [[nodiscard]] const std::string& pair() const { return pair_; }
+  /// From the path to a Context that is ready to run.
+  [[nodiscard]] double load_seconds() const { return load_seconds_; }
+  [[nodiscard]] int thread_count() const { return context_.thread_count(); }
+  [[nodiscard]] bool is_on_gpu() const { return is_on_gpu_; }
+  [[nodiscard]] std::string_view device_name() const { return model_.device_name(); }
+  /// "2 threads", or the name of the GPU.
+  [[nodiscard]] std::string processor_text() const;
+
+ private:
+  Runner(const RunnerFlags& flags, const ShapeChoices& shapes, Stopwatch loading);
+
+  std::string pair_;
+  Model model_;
+  bool is_on_gpu_;
+  std::vector<DeviceBuffer> device_inputs_;
+  Context context_;
+  double load_seconds_;
+  std::vector<Tensor> inputs_;
+  std::deque<PackedStrings> input_strings_;
+  std::vector<DLTensor> input_views_;
+  std::vector<DLTensor> output_views_;
+};
+
+}  // namespace ingot::cli

@@ -1,0 +1,75 @@
+// The compiler's entry point. It throws Error for what it refuses, and Bug for its own faults.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compiler/driver/explain/explanation.hpp"
+#include "compiler/emit/destinations.hpp"
+#include "compiler/frontends/onnx/import_options.hpp"
+#include "compiler/frontends/onnx/model_file.hpp"
+#include "compiler/schedule/tuning.hpp"
+
+namespace ingot {
+
+/// What to convert a model's float weights to.
+enum class WeightType : uint8_t { as_given, float16, int8, int4 };
+
+struct CompileOptions {
+  std::string target = "llvm";
+  int opt_level = 3;
+  bool is_checked = false;  ///< see docs/checked.md
+  bool widens_sums = true;  ///< whether -O0 keeps float32 sums in float64
+  WeightType weights = WeightType::as_given;
+  ImportOptions import;
+  std::vector<std::string> caches;  ///< INPUT=OUTPUT: see bind_caches.hpp
+  std::vector<std::string> kernel_files;
+  std::vector<std::string> link_files;    ///< object files and archives with external functions
+  std::set<std::string> dump_code;        ///< any of "graph", "loop", "ll" and "asm"
+  std::set<std::string> disabled_passes;  ///< from pass_names()
+  std::set<std::string> print_ir_after;   ///< from pass_names(), or "import"
+  std::function<void(const std::string& pass, const std::string& ir)> print_ir;
+  std::vector<std::string> explained_nodes;
+  Tuning tuning;
+  bool is_transient = false;  ///< the pair is about to be thrown away, and need not reach the disk
+};
+
+struct CompileReport {
+  struct StageTime {
+    std::string stage;
+    double seconds = 0;
+  };
+
+  std::vector<std::string> files;  ///< all that were written
+  std::vector<StageTime> times;
+  size_t kernels = 0;
+  size_t kernel_calls = 0;
+  int64_t arena_bytes = 0;
+  int64_t weight_bytes = 0;
+  bool rounds_activations = false;  ///< to int8, where the model allows that
+  std::vector<Explanation> explanations;
+  TuningReport tuning;
+};
+
+/// Claims `prefix`.so, `prefix`.json, and those of the dumps that the target has.
+Destinations claim_destinations(OutputFiles& outputs, const std::string& prefix,
+                                const CompileOptions& options);
+
+/// A failure leaves an earlier pair as it was.
+CompileReport compile(const std::string& model_path, const Destinations& destinations,
+                      const CompileOptions& options);
+
+/// The same, for a prefix in a folder of the caller's own.
+CompileReport compile(const std::string& model_path, const std::string& prefix,
+                      const CompileOptions& options);
+
+/// What tuning records call the target, or each CPU of a fleet.
+std::vector<std::string> target_keys(const CompileOptions& options);
+
+/// The optimisation passes, in the order in which they first run.
+std::vector<std::string> pass_names();
+
+}  // namespace ingot

@@ -1,0 +1,97 @@
+#include "compiler/frontends/kernel_file/external_rules.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <unordered_map>
+#include <utility>
+
+#include "compiler/ir/graph/evaluate.hpp"
+#include "compiler/ir/graph/external_function.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot {
+namespace {
+
+std::string node_text(const Graph& graph, const Node& node) {
+  return "node " + in_quotes(graph.origins[node.origin]);
+}
+
+void require_known_at_set_up(const Graph& graph, const Node& node,
+                             const std::unordered_map<ValueId, const Node*>& given_once) {
+  const bool is_per_model = external_function(node)->belongs_to_model;
+  for (size_t position = 0; position < node.inputs.size(); ++position) {
+    if (graph[node.inputs[position]].constant) continue;
+    const auto source = given_once.find(node.inputs[position]);
+    if (source == given_once.end()) {
+      throw Error(fmt::format("{} runs once, but its input {} is neither a constant that the compiler can "
+                              "compute nor an output of a function that runs once",
+                              node_text(graph, node), position),
+                  "--bind turns an input of the model into a constant");
+    }
+    if (is_per_model && !external_function(*source->second)->belongs_to_model) {
+      refuse("{} runs once per model, but its input {} comes from {}, which runs once per context",
+             node_text(graph, node), position, node_text(graph, *source->second));
+    }
+  }
+}
+
+}  // namespace
+
+void check_handles(const Graph& graph) {
+  const auto givers = handles_of(graph);
+  for (const Node& node : graph.nodes) {
+    const ExternalFunction* function = external_function(node);
+    for (size_t position = 0; position < node.inputs.size(); ++position) {
+      const bool needs_handle = function != nullptr && function->is_handle[position];
+      const auto giver = givers.find(node.inputs[position]);
+      if (needs_handle && giver == givers.end()) {
+        refuse("{}: input {} must be a handle that an external function gave, but it is an ordinary tensor",
+               node_text(graph, node), position);
+      }
+      if (!needs_handle && giver != givers.end()) {
+        refuse("{} uses the handle from {} as a tensor; a handle can only go to a handle input",
+               node_text(graph, node), node_text(graph, *giver->second));
+      }
+    }
+  }
+  for (const Port& output : graph.outputs) {
+    if (const auto giver = givers.find(output.value); giver != givers.end()) {
+      refuse("the output {} is the handle from {}, and a handle cannot leave the model",
+             in_quotes(output.name), node_text(graph, *giver->second));
+    }
+  }
+}
+
+Changes fold_set_up_inputs(Graph& graph) {
+  if (std::ranges::none_of(graph.nodes, runs_once)) return {};
+  std::vector<bool> is_needed(graph.values.size());
+  const auto feeds_set_up = [&](const Node& node) {
+    return !node.is_plan_step() &&
+           std::ranges::any_of(node.outputs, [&](ValueId output) { return is_needed[output]; });
+  };
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    if (!runs_once(node) && !feeds_set_up(node)) continue;
+    for (const ValueId input : node.inputs) is_needed[input] = true;
+  }
+  Changes changes;
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    auto results = feeds_set_up(node) ? evaluate(graph, node) : std::nullopt;
+    if (!results) {
+      graph.nodes.push_back(std::move(node));
+      continue;
+    }
+    changes.push_back({Change::Kind::folded, node.origin});
+    for (size_t i = 0; i < results->size(); ++i) graph[node.outputs[i]].constant = std::move((*results)[i]);
+  }
+
+  std::unordered_map<ValueId, const Node*> given_once;
+  for (const Node& node : graph.nodes) {
+    if (!runs_once(node)) continue;
+    require_known_at_set_up(graph, node, given_once);
+    for (const ValueId output : node.outputs) given_once[output] = &node;
+  }
+  return changes;
+}
+
+}  // namespace ingot

@@ -1,0 +1,160 @@
+#include "compiler/frontends/onnx/datum.hpp"
+
+#include <algorithm>
+
+#include "compiler/ops/core/formula.hpp"
+#include "compiler/ops/core/movement.hpp"
+#include "compiler/support/error.hpp"
+
+namespace ingot {
+namespace {
+
+using Kind = Datum::Kind;
+using Sizes = std::vector<int64_t>;
+
+std::string_view type_name(const Form& form) { return form.holds_strings ? "string" : name_of(form.dtype); }
+
+/// What all of `shapes` agree on, if they have one rank.
+std::optional<Sizes> shared_sizes(const std::vector<Sizes>& shapes) {
+  Sizes shared = shapes[0];
+  for (const Sizes& shape : shapes) {
+    if (shape.size() != shared.size()) return std::nullopt;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] != shared[axis]) shared[axis] = Datum::any_size;
+    }
+  }
+  return shared;
+}
+
+Values pack(Builder& graph, const Values& tensors, DType dtype, size_t rank) {
+  Values rows{graph.constant(Tensor(dtype, {0}))};
+  Exprs sizes;
+  for (const Value tensor : tensors) {
+    rows.push_back(reshape(tensor, {element_count(tensor.shape())}));
+    sizes.insert(sizes.end(), tensor.shape().begin(), tensor.shape().end());
+  }
+  return {concat(rows, 0), literal(graph, DType::int64, {tensors.size(), rank}, sizes)};
+}
+
+/// What takes the place of an empty optional's content.
+Values placeholders(Builder& graph, const Form& form) {
+  Values parts;
+  for (Sizes shape : form.shapes) {
+    std::ranges::replace(shape, Datum::any_size, 0);
+    parts.push_back(compute(graph, shape_of(shape), [&](const Exprs&) { return cast(form.dtype, 0); }));
+  }
+  return parts;
+}
+
+Values parts_in(Builder& graph, const Datum& datum, const Form& form) {
+  if (datum.kind == form.kind) return datum.parts;
+  if (form.kind == Kind::packed) return pack(graph, datum.parts, form.dtype, form.shapes[0].size());
+  return placeholders(graph, form);
+}
+
+}  // namespace
+
+Datum Datum::content() const {
+  if (kind == Kind::none) refuse("an input is missing, or is an empty optional");
+  if (!is_present.defined()) return *this;
+  Builder& graph = is_present.builder();
+  graph.require(ne(graph.size_at(is_present, 0), 0), "an optional is empty");
+  return {kind, parts, holds_strings, sizes};
+}
+
+Datum Datum::sequence() const {
+  if (kind == Kind::tensor) refuse("a tensor is given where a sequence is needed");
+  return content();
+}
+
+Value Datum::tensor() const {
+  if (is_sequence()) refuse("a sequence is given where a tensor is needed");
+  return content().parts[0];
+}
+
+Value Datum::numbers() const {
+  if (holds_strings) refuse("strings are given where numbers are needed");
+  return tensor();
+}
+
+Form form_of(const Datum& datum) {
+  Form form{.kind = datum.kind,
+            .holds_strings = datum.holds_strings,
+            .may_be_empty = datum.kind == Kind::none || datum.is_present.defined()};
+  if (datum.parts.empty()) return form;
+  form.dtype = datum.parts[0].dtype();
+  if (datum.kind == Kind::packed) {
+    form.shapes = {datum.sizes};
+    return form;
+  }
+  for (const Value part : datum.parts) {
+    Sizes& shape = form.shapes.emplace_back();
+    for (const Expr size : part.shape()) shape.push_back(size.as_integer().value_or(Datum::any_size));
+  }
+  return form;
+}
+
+std::optional<Form> common_form(const Form& a, const Form& b) {
+  const bool follows_b = a.kind == Kind::none || (a.shapes.empty() && !b.shapes.empty());
+  Form form = follows_b ? b : a;
+  form.may_be_empty = a.may_be_empty || b.may_be_empty;
+  if (a.kind == Kind::none || b.kind == Kind::none) return form;
+  if ((a.kind == Kind::tensor) != (b.kind == Kind::tensor)) {
+    refuse("a tensor and a sequence meet in one value");
+  }
+  if (!a.shapes.empty() && !b.shapes.empty() && type_name(a) != type_name(b)) {
+    refuse("the types {} and {} meet in one value", type_name(a), type_name(b));
+  }
+
+  const bool ranks_agree = std::ranges::equal(a.shapes, b.shapes, {}, &Sizes::size, &Sizes::size);
+  if (ranks_agree && a.kind != Kind::packed && b.kind != Kind::packed) return form;
+  std::vector<Sizes> all = a.shapes;
+  all.insert(all.end(), b.shapes.begin(), b.shapes.end());
+  const std::optional<Sizes> shared = shared_sizes(all);
+  if (!shared) return std::nullopt;
+  form.kind = Kind::packed;
+  form.shapes = {*shared};
+  return form;
+}
+
+Values to_values(Builder& graph, const Data& data, const Forms& forms) {
+  Values values;
+  for (size_t i = 0; i < data.size(); ++i) {
+    if (forms[i].kind == Kind::none) continue;
+    const Datum& datum = data[i];
+    for (const Value part : parts_in(graph, datum, forms[i])) values.push_back(part);
+    if (!forms[i].may_be_empty) continue;
+    values.push_back(datum.is_present.defined() ? datum.is_present
+                                                : scalar(graph, DType::boolean, datum.kind != Kind::none));
+  }
+  return values;
+}
+
+Data from_values(const Values& values, const Forms& forms) {
+  Data data;
+  auto next = values.begin();
+  for (const Form& form : forms) {
+    Datum& datum = data.emplace_back(Datum{.kind = form.kind, .holds_strings = form.holds_strings});
+    if (form.kind == Kind::none) continue;
+    if (form.kind == Kind::packed) datum.sizes = form.shapes[0];
+    datum.parts.resize(form.kind == Kind::packed ? 2 : form.shapes.size());
+    for (Value& part : datum.parts) part = *next++;
+    if (form.may_be_empty) datum.is_present = *next++;
+  }
+  return data;
+}
+
+Datum packed(const Datum& sequence) {
+  if (sequence.kind == Kind::packed) return sequence;
+  if (sequence.parts.empty()) refuse("the sequence is empty");
+  const Form form = form_of(sequence);
+  const std::optional<Sizes> sizes = shared_sizes(form.shapes);
+  if (!sizes) {
+    throw Error("a sequence holds tensors of different ranks, so its length and positions must be constants",
+                "make the model's inputs that they come from constant with --bind");
+  }
+  return {Kind::packed, pack(sequence.parts[0].builder(), sequence.parts, form.dtype, sizes->size()),
+          sequence.holds_strings, *sizes};
+}
+
+}  // namespace ingot

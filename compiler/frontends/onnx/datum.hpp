@@ -1,0 +1,69 @@
+// What a name in an ONNX graph stands for. The graph IR has only tensors of numbers, so sequences, optionals
+// and strings are made of those here, and no later stage knows of them.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "compiler/ir/graph/builder.hpp"
+
+namespace ingot {
+
+struct Datum {
+  enum class Kind : uint8_t {
+    none,    ///< An input that is left out, or an optional that is known to be empty.
+    tensor,  ///< The one part.
+    list,    ///< A sequence of known length, with a part for each tensor.
+    packed,  ///< Any sequence of one rank. The parts are all its elements in a row, and its shapes [n, rank].
+  };
+  /// Stands in `sizes` for one that is not a constant, or not the same in all tensors.
+  static constexpr int64_t any_size = -1;
+
+  Kind kind = Kind::none;
+  Values parts;
+  bool holds_strings = false;  ///< as their int64 numbers: see strings.hpp
+  std::vector<int64_t> sizes;  ///< of the tensors of a packed sequence
+  Value is_present;            ///< a bool scalar, for an optional that only the run can tell about
+
+  static Datum of(Value tensor, bool holds_strings = false) {
+    return {Kind::tensor, {tensor}, holds_strings};
+  }
+
+  [[nodiscard]] bool is_sequence() const { return kind == Kind::list || kind == Kind::packed; }
+
+  /// Each of these fails, now or at run time, if there is nothing or something else.
+  [[nodiscard]] Datum content() const;
+  [[nodiscard]] Datum sequence() const;
+  [[nodiscard]] Value tensor() const;
+  [[nodiscard]] Value numbers() const;
+};
+
+using Data = std::vector<Datum>;
+
+/// How a datum is laid out in values. Where paths meet, all must have the same form.
+struct Form {
+  Datum::Kind kind = Datum::Kind::none;
+  DType dtype = DType::float32;
+  bool holds_strings = false;
+  bool may_be_empty = true;
+  std::vector<std::vector<int64_t>> shapes;  ///< of each part, or `sizes` if packed
+
+  friend bool operator==(const Form&, const Form&) = default;
+};
+
+using Forms = std::vector<Form>;
+
+Form form_of(const Datum& datum);
+
+/// The plainest form that holds both, which is `a` if that will do. Gives nothing if the ranks are in the
+/// way, and refuses anything else that is.
+std::optional<Form> common_form(const Form& a, const Form& b);
+
+/// Each datum in a form that holds it, as one list of values; and back.
+Values to_values(Builder& graph, const Data& data, const Forms& forms);
+Data from_values(const Values& values, const Forms& forms);
+
+/// A sequence in the packed form. It may not be an empty list, whose rank is unknown.
+Datum packed(const Datum& sequence);
+
+}  // namespace ingot

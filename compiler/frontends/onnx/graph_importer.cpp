@@ -1,0 +1,268 @@
+#include "compiler/frontends/onnx/graph_importer.hpp"
+
+#include <algorithm>
+
+#include "compiler/frontends/onnx/custom_node.hpp"
+#include "compiler/frontends/onnx/import_log.hpp"
+#include "compiler/frontends/onnx/limits.hpp"
+#include "compiler/frontends/onnx/node_order.hpp"
+#include "compiler/ir/graph/external_function.hpp"
+#include "compiler/ops/core/elementwise.hpp"
+#include "compiler/support/text.hpp"
+
+namespace ingot {
+namespace {
+
+constexpr std::string_view settle_conditions =
+    "fix the sizes or inputs that its If nodes test, with --input-shapes or --bind";
+
+/// Adds 1 to a count for as long as it lives.
+class Increment {
+ public:
+  explicit Increment(int& count) : count_(++count) {}
+  Increment(const Increment&) = delete;
+  Increment& operator=(const Increment&) = delete;
+  ~Increment() { --count_; }
+
+ private:
+  int& count_;
+};
+
+std::string title_of(const onnx::NodeProto& node) {
+  return fmt::format("{} node {}", node.op_type(), in_quotes(node_name(node)));
+}
+
+void define_outputs(const onnx::NodeProto& node, const Data& outputs, Environment& names) {
+  for (size_t position = 0; const std::string& name : node.output()) {
+    if (!name.empty() && position >= outputs.size()) {
+      refuse_malformed(fmt::format("{} has no output {} ({})", title_of(node), position, in_quotes(name)));
+    }
+    if (!name.empty()) names.define(name, outputs[position]);
+    ++position;
+  }
+}
+
+/// Widens 16-bit floats, and gives the type of the first.
+std::optional<DType> widen_halves(Values& inputs) {
+  std::optional<DType> half;
+  for (Value& input : inputs) {
+    if (!input.defined() || !is_half(input.dtype())) continue;
+    half = half.value_or(input.dtype());
+    input = cast(DType::float32, input);
+  }
+  return half;
+}
+
+Data outputs_of(const Operator& ordinary, OnnxNode& node, std::optional<DType> half, bool are_strings) {
+  const Values values = ordinary.import(node);
+  node.refuse_unread();
+  Data outputs(node.output_count());
+  for (size_t position = 0; position < outputs.size(); ++position) {
+    if (!node.has_output(position)) continue;
+    if (position >= values.size() || !values[position].defined()) node.refuse_output(position);
+    const Value value = values[position];
+    outputs[position] =
+        Datum::of(half && value.dtype() == DType::float32 ? cast(*half, value) : value, are_strings);
+  }
+  return outputs;
+}
+
+}  // namespace
+
+/// Lasts as long as a subgraph or a call is being imported.
+class GraphImporter::Nesting {
+ public:
+  Nesting(GraphImporter& importer, Expr condition) : importer_(importer), origin_(importer.graph_.origin()) {
+    if (std::ssize(importer.path_) >= deepest_nesting + importer.open_forks_) refuse_nesting();
+    importer.path_.push_back(condition);
+  }
+  Nesting(const Nesting&) = delete;
+  Nesting& operator=(const Nesting&) = delete;
+  ~Nesting() {
+    importer_.path_.pop_back();
+    importer_.graph_.set_origin(origin_);
+  }
+
+ private:
+  GraphImporter& importer_;
+  size_t origin_;
+};
+
+void refuse_output_ranks() {
+  throw Error("the rank of an output depends on which branch is taken", std::string(settle_conditions));
+}
+
+const GraphImporter::Body& GraphImporter::body_of(const onnx::GraphProto& proto) {
+  if (const auto found = bodies_.find(&proto); found != bodies_.end()) return found->second;
+  Body body{in_dependency_order(proto.node())};
+  for (const onnx::ValueInfoProto& output : proto.output()) body.outputs.push_back(output.name());
+  return bodies_[&proto] = std::move(body);
+}
+
+const GraphImporter::Body& GraphImporter::body_of(const onnx::FunctionProto& proto) {
+  if (const auto found = bodies_.find(&proto); found != bodies_.end()) return found->second;
+  return bodies_[&proto] =
+             Body{in_dependency_order(proto.node()), {proto.output().begin(), proto.output().end()}};
+}
+
+template <class Proto>
+const Datum& GraphImporter::weight(const Proto& proto) {
+  if (const auto found = weights_.find(&proto); found != weights_.end()) return found->second;
+  return weights_[&proto] = strings_.constant(graph_, tensors_.read(proto));
+}
+
+Data GraphImporter::import_main(const onnx::GraphProto& proto, Environment& names) try {
+  return import_from(body_of(proto), 0, names, {});
+} catch (const RanksDiffer&) {
+  refuse_output_ranks();
+}
+
+Data GraphImporter::import_subgraph(const onnx::GraphProto& proto, const Environment& outer,
+                                    const Data& arguments, Expr condition, const Sequel& sequel) {
+  const Nesting nesting(*this, condition);
+  if (log_ != nullptr) log_->enter(proto, graph_);
+  Environment names(&outer);
+  for (const auto& dense : proto.initializer()) names.define(dense.name(), weight(dense));
+  for (const auto& sparse : proto.sparse_initializer()) names.define(sparse.values().name(), weight(sparse));
+  std::vector<std::string> inputs;  // old files also list their weights here
+  for (const onnx::ValueInfoProto& input : proto.input()) {
+    if (!names.defines(input.name())) inputs.push_back(input.name());
+  }
+  if (inputs.size() != arguments.size()) {
+    refuse("its subgraph has {} where {} are needed", counted(inputs.size(), "input"), arguments.size());
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) names.define(inputs[i], arguments[i]);
+  const ImportLog::Attempt attempt(log_, graph_.graph());
+  return import_from(body_of(proto), 0, names, sequel);
+}
+
+Expr GraphImporter::decided(Expr condition) const {
+  if (std::ranges::count(path_, condition) > 0) return true;
+  return std::ranges::count(path_, !condition) > 0 ? false : condition;
+}
+
+Data GraphImporter::import_from(const Body& body, size_t first, Environment& names, const Sequel& sequel) {
+  for (size_t position = first; position < body.nodes.size(); ++position) {
+    const onnx::NodeProto& node = *body.nodes[position];
+    const Builder::Checkpoint start = graph_.checkpoint();
+    try {
+      if (!forking_nodes_.contains(&node)) define_outputs(node, import_node(node, names, {}), names);
+    } catch (const RanksDiffer&) {
+      graph_.rewind(start);
+      forking_nodes_.insert(&node);
+    }
+    if (forking_nodes_.contains(&node)) return fork_at(body, position, names, sequel);
+  }
+  Data outputs;
+  for (const std::string& name : body.outputs) outputs.push_back(names[name]);
+  return sequel ? sequel(outputs) : outputs;
+}
+
+Data GraphImporter::fork_at(const Body& body, size_t position, const Environment& names,
+                            const Sequel& sequel) {
+  forks_ = open_forks_ == 0 ? 1 : forks_ + 1;
+  if (forks_ > most_forks) {
+    throw Error(
+        fmt::format("branches that give different ranks split the graph more than {} times", most_forks),
+        std::string(settle_conditions));
+  }
+  const Increment open(open_forks_);
+  const onnx::NodeProto& node = *body.nodes[position];
+  return import_node(node, names, [&](const Data& outputs) {
+    Environment later(&names);
+    define_outputs(node, outputs, later);
+    return import_from(body, position + 1, later, sequel);
+  });
+}
+
+Data GraphImporter::import_node(const onnx::NodeProto& proto, const Environment& names,
+                                const Sequel& sequel) {
+  const ImportLog::Attempt attempt(log_, graph_.graph());
+  Data outputs = outputs_of_node(proto, names, sequel);
+  // What comes back from a sequel is the outputs of the graph, not of the node.
+  if (log_ != nullptr) log_->add(attempt, proto, names.invocation().prefix, sequel ? Data() : outputs);
+  return outputs;
+}
+
+Data GraphImporter::outputs_of_node(const onnx::NodeProto& proto, const Environment& names,
+                                    const Sequel& sequel) try {
+  // The file's own count was checked before. This one includes what loops and forks import again.
+  if (++imported_nodes_ > 4 * most_nodes) refuse_node_count();
+  graph_.set_origin(graph_.graph().origins.size());
+  graph_.graph().origins.push_back(names.invocation().prefix + node_name(proto));
+
+  Data inputs;
+  for (const std::string& name : proto.input()) inputs.push_back(names[name]);
+  if (kernels_.defines(operator_name(proto))) {
+    const size_t first = graph_.graph().nodes.size();
+    Data outputs = apply_custom(kernels_, operator_name(proto), inputs, names.attributes_of(proto), graph_);
+    if (open_forks_ > 0 && std::ranges::any_of(std::span(graph_.graph().nodes).subspan(first), has_state)) {
+      throw Error("it has state, but follows branches of different ranks, and so would exist once for each",
+                  std::string(settle_conditions));
+    }
+    return outputs;
+  }
+  if (const Function* function = functions_.called_by(proto)) {
+    return call(*function, inputs, names.attributes_of(proto), sequel);
+  }
+  return apply(proto, names, std::move(inputs), sequel);
+} catch (const Error& error) {
+  throw error.within(title_of(proto));
+}
+
+Data GraphImporter::call(const Function& function, const Data& arguments, NodeAttributes attributes,
+                         const Sequel& sequel) {
+  const onnx::FunctionProto& proto = *function.proto;
+  if (std::ssize(arguments) > proto.input_size()) {
+    refuse_malformed(fmt::format("it has {}, but its function takes {}", counted(arguments.size(), "input"),
+                                 proto.input_size()));
+  }
+  require_known_opset(function.opsets);
+  const Nesting nesting(*this, true);
+  Invocation invocation{function.opsets, std::move(attributes), graph_.graph().origins.back() + "/"};
+  invocation.declared = {proto.attribute().begin(), proto.attribute().end()};
+  Environment names(invocation);
+  for (const onnx::AttributeProto& fallback : function.defaults) {
+    invocation.attributes.push_back({fallback.name(), &fallback, &names});
+    invocation.declared.insert(fallback.name());
+  }
+  for (const NodeAttribute& attribute : invocation.attributes) {
+    if (invocation.declared.contains(std::string(attribute.name))) continue;
+    refuse_malformed(fmt::format("it has the attribute {}, which its function does not declare",
+                                 in_quotes(attribute.name)));
+  }
+  for (size_t position = 0; const std::string& name : proto.input()) {
+    names.define(name, position < arguments.size() ? arguments[position++] : Datum());
+  }
+  return import_from(body_of(proto), 0, names, sequel);
+}
+
+Data GraphImporter::apply(const onnx::NodeProto& proto, const Environment& names, Data inputs,
+                          const Sequel& sequel) {
+  const Opsets& opsets = names.invocation().opsets;
+  const auto opset = opsets.find(plain_domain(proto.domain()));
+  if (opset == opsets.end()) {
+    refuse("the model imports no opset for the domain {}", in_quotes(proto.domain()));
+  }
+  const std::string name = operator_name(proto);
+  const Operator& entry = *find_operator(name);
+  const auto node_with = [&](Values tensors) {
+    return OnnxNode(proto, opset->second, std::move(tensors), names.attributes_of(proto), graph_, tensors_,
+                    zero_sizes_);
+  };
+  if (entry.general() != nullptr) {
+    GeneralNode node(node_with({}), std::move(inputs), *this, loops_[&proto], sequel);
+    Data outputs = entry.general()(node);
+    node.refuse_unread();
+    return outputs;
+  }
+  Values tensors;
+  for (const Datum& input : inputs) {
+    tensors.push_back(input.kind == Datum::Kind::none ? Value() : input.tensor());
+  }
+  const std::optional<DType> half = entry.halves() == Halves::widen ? widen_halves(tensors) : std::nullopt;
+  OnnxNode node = node_with(std::move(tensors));
+  return outputs_of(entry, node, half, gives_strings(name, node, inputs));
+}
+
+}  // namespace ingot

@@ -1,0 +1,87 @@
+#include <algorithm>
+#include <array>
+
+#include "compiler/frontends/onnx/general_node.hpp"
+#include "compiler/frontends/onnx/operator.hpp"
+#include "compiler/frontends/onnx/operators/operands.hpp"
+#include "compiler/frontends/onnx/strings.hpp"
+#include "compiler/ops/core/elementwise.hpp"
+#include "compiler/ops/core/formula.hpp"
+#include "compiler/support/error.hpp"
+
+namespace ingot {
+namespace {
+
+Tensor constant_value(const GeneralNode& node) {
+  if (const auto x = node.find_attr<float>("value_float")) {
+    return vector_of<float>(DType::float32, {*x}).reshaped({});
+  }
+  if (const auto x = node.find_attr<int64_t>("value_int")) {
+    return vector_of<int64_t>(DType::int64, {*x}).reshaped({});
+  }
+  if (const auto x = node.find_attr<std::vector<float>>("value_floats")) return vector_of(DType::float32, *x);
+  if (const auto x = node.find_attr<Ints>("value_ints")) return vector_of(DType::int64, *x);
+  if (const auto x = node.find_attr<std::string>("value_string")) {
+    return vector_of<std::string>(DType::string, {*x}).reshaped({});
+  }
+  if (const auto x = node.find_attr<std::vector<std::string>>("value_strings")) {
+    return vector_of(DType::string, *x);
+  }
+  return node.any_tensor(node.has_attr("sparse_value") ? "sparse_value" : "value");
+}
+
+Data constant(GeneralNode& node) { return {node.strings().constant(node.graph(), constant_value(node))}; }
+
+Value constant_of_shape(OnnxNode& node) {
+  const Tensor value = node.attr("value", Tensor(DType::float32, {1}));
+  if (value.size() != 1) refuse("the value has {} elements where one is needed", value.size());
+  return compute(node.graph(), sizes_in(integer_input(node, 0)),
+                 [&](const Exprs&) { return Expr(value.dtype(), read_scalar(value, 0)); });
+}
+
+/// As int64 arithmetic on tensors, which is exact, and which the builder turns into a size formula if it can.
+Expr range_length(Expr start, Expr limit, Expr delta) {
+  if (is_float(delta.dtype())) {
+    const Expr steps = cast(DType::float64, limit - start) / cast(DType::float64, delta);
+    return max(cast(DType::int64, ceil(steps)), 0);
+  }
+  const Expr distance = cast(DType::int64, limit) - cast(DType::int64, start);
+  const Expr stride = abs(cast(DType::int64, delta));
+  return (max(select(delta < 0, -distance, distance), 0) + (stride - 1)) / stride;
+}
+
+Value range(OnnxNode& node) {
+  const Value start = scalar_input(node, 0);
+  const Value limit = scalar_input(node, 1);
+  const Value delta = scalar_input(node, 2);
+  node.ignore<DType>("stash_type");  // halves are computed in float32
+  expect_type(limit, start.dtype(), "the limit");
+  expect_type(delta, start.dtype(), "the step");
+  const Value length = map({start, limit, delta}, [](const Exprs& x) {
+    return check(ne(x[2], 0), range_length(x[0], x[1], x[2]), "the step of a range is 0");
+  });
+  return compute(node.graph(), {max(node.graph().size_at(length, 0), 0)},
+                 [&](const Exprs& i) { return start() + cast(start.dtype(), i[0]) * delta(); });
+}
+
+Value eye_like(OnnxNode& node) {
+  const Value x = node.input(0);
+  expect_rank(x, 2, "the input");
+  const int64_t diagonal = std::clamp(node.attr("k", 0), -largest_size, largest_size);
+  return compute(node.graph(), x.shape(), [&](const Exprs& i) {
+    return cast(node.attr("dtype", x.dtype()), eq(i[1] - i[0], diagonal));
+  });
+}
+
+constexpr auto operators = std::to_array<Operator>({
+    {"Constant", constant},
+    {"ConstantOfShape", constant_of_shape},
+    {"EyeLike", eye_like, Halves::keep},
+    {"Range", range},
+});
+
+}  // namespace
+
+OperatorFamily generator_operators() { return {"Constants and ranges", operators}; }
+
+}  // namespace ingot

@@ -1,0 +1,244 @@
+#include "compiler/frontends/onnx/sequences.hpp"
+
+#include <algorithm>
+
+#include "compiler/ops/core/formula.hpp"
+#include "compiler/ops/core/movement.hpp"
+#include "compiler/support/error.hpp"
+
+namespace ingot {
+namespace {
+
+using Kind = Datum::Kind;
+
+/// A longer sequence is packed, so that the graph's size does not follow the data's.
+constexpr int64_t longest_list = 256;
+
+Value elements_of(const Datum& packed) { return packed.parts[0]; }
+Value shapes_of(const Datum& packed) { return packed.parts[1]; }
+
+bool is_short(Expr length) { return length.is(Op::constant) && length->bounds.high <= longest_list; }
+
+/// One number that a definition works out from tensors, as a size.
+Expr measure(Builder& graph, const std::function<Expr()>& number) {
+  return max(graph.size_at(compute(graph, {}, [&](const Exprs&) { return cast(DType::int64, number()); }), 0),
+             0);
+}
+
+void require_of_all(Builder& graph, const Shape& extents, const Builder::Definition& holds,
+                    const std::string& message) {
+  graph.require(measure(graph, [&] { return reduce(Op::min, extents, holds); }) > 0, message);
+}
+
+/// `position`, from 0 to `last`.
+Expr checked_position(Builder& graph, Expr position, Expr length, Expr last) {
+  graph.require(-length <= position && position <= last,
+                "the position {} is out of range for a sequence of {}", {position, length});
+  return max(select(position < 0, position + length, position), 0);
+}
+
+Shape shape_at(const Datum& packed, Expr position) {
+  const Value shapes = shapes_of(packed);
+  Shape shape = shape_of(packed.sizes);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == Datum::any_size) {
+      shape[axis] = measure(shapes.builder(), [&] { return shapes(position, axis); });
+    }
+  }
+  return shape;
+}
+
+/// How many elements lie before the tensor at `position`.
+Expr start_of(const Datum& packed, Expr position) {
+  const Value shapes = shapes_of(packed);
+  if (position == 0) return 0;
+  if (position == shapes.dim(0)) return elements_of(packed).dim(0);
+  if (std::ranges::count(packed.sizes, Datum::any_size) == 0) {
+    return position * element_count(shape_of(packed.sizes));
+  }
+  return measure(shapes.builder(), [&] {
+    return sum(position, [&](Expr k) {
+      return reduce(Op::mul, {shapes.dim(1)}, [&](const Exprs& axis) { return shapes(k, axis[0]); });
+    });
+  });
+}
+
+/// `x` with `middle` in place of its rows from `begin` to `end`.
+Value spliced(Value x, Expr begin, Expr end, Values middle) {
+  middle.insert(middle.begin(), slice(x, 0, 0, begin));
+  middle.push_back(slice(x, 0, end, x.dim(0) - end));
+  return concat(middle, 0);
+}
+
+enum class Towards : uint8_t { pieces, whole };
+
+/// Moves elements between a tensor of `shape` and its pieces along `axis`, laid end to end. Both are flat.
+Value regrouped(Value flat, const Shape& shape, int64_t axis, Value lengths, Towards goal) {
+  const Expr outer = element_count(part_of(shape, 0, axis));
+  const Expr inner = element_count(part_of(shape, axis + 1));
+  if (outer == 1) return flat;
+  return routine(flat.builder(), {flat.type()}, [&](Code& code, const Results& out) {
+    const Expr start = code.let("start", 0);
+    code.loop("piece", lengths.dim(0), [&](Expr piece) {
+      const Expr run = code.let("run", cast(DType::index, lengths(piece)) * inner);
+      code.loops("i", {outer, run}, [&](const Exprs& i) {
+        const Expr in_pieces = start * outer + i[0] * run + i[1];
+        const Expr in_whole = i[0] * shape[axis] * inner + start + i[1];
+        const bool joins = goal == Towards::whole;
+        code.store(out[0](joins ? in_whole : in_pieces), flat(joins ? in_pieces : in_whole));
+      });
+      code.assign(start, start + run);
+    });
+  })[0];
+}
+
+Value flattened(Value x) { return reshape(x, {element_count(x.shape())}); }
+
+/// The packed sequence of `count` tensors of `shape`, in which any undefined size is the entry of `lengths`.
+Datum pack_alike(Value elements, bool holds_strings, Expr count, const Shape& shape, Value lengths = {}) {
+  const Value shapes = compute(elements.builder(), {count, shape.size()}, [&](const Exprs& i) {
+    Expr size = cast(DType::int64, 0);
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      size = select(eq(i[1], axis), shape[axis].defined() ? cast(DType::int64, shape[axis]) : lengths(i[0]),
+                    size);
+    }
+    return size;
+  });
+  Datum sequence{Kind::packed, {elements, shapes}, holds_strings};
+  for (const Expr size : shape) {
+    sequence.sizes.push_back(size.defined() ? size.as_integer().value_or(Datum::any_size) : Datum::any_size);
+  }
+  return sequence;
+}
+
+/// The shape of the first tensor, which the others must share on all axes but `free_axis`.
+Shape shared_shape(const Datum& packed, int64_t free_axis) {
+  const Value shapes = shapes_of(packed);
+  shapes.builder().require(shapes.dim(0) > 0, "the sequence is empty");
+  require_of_all(
+      shapes.builder(), shapes.shape(),
+      [&](const Exprs& i) { return eq(i[1], free_axis) || eq(shapes(i), shapes(0, i[1])); },
+      "the sequence's tensors differ in shape");
+  return shape_at(packed, 0);
+}
+
+}  // namespace
+
+Expr length_of(const Datum& sequence) {
+  return sequence.kind == Kind::list ? Expr(sequence.parts.size()) : shapes_of(sequence).dim(0);
+}
+
+Datum tensor_at(Builder& graph, const Datum& sequence, Expr position) {
+  position = checked_position(graph, position, length_of(sequence), length_of(sequence) - 1);
+  if (const auto known = position.as_integer(); known && sequence.kind == Kind::list) {
+    return Datum::of(sequence.parts[*known], sequence.holds_strings);
+  }
+  const Datum all = packed(sequence);
+  const Shape shape = shape_at(all, position);
+  return Datum::of(reshape(slice(elements_of(all), 0, start_of(all, position), element_count(shape)), shape),
+                   sequence.holds_strings);
+}
+
+Datum inserted(const Datum& sequence, const Datum& tensor, Expr position) {
+  const Value x = tensor.tensor();
+  Datum addition{Kind::list, {x}, tensor.holds_strings};
+  const Expr length = length_of(sequence);
+  position = checked_position(x.builder(), position, length, length);
+  if (sequence.parts.empty()) return addition;
+  const std::optional<Form> form = common_form(form_of(sequence), form_of(addition));
+  if (const auto known = position.as_integer();
+      known && sequence.kind == Kind::list && (is_short(length) || !form)) {
+    Datum longer = sequence;
+    longer.parts.insert(longer.parts.begin() + *known, x);
+    return longer;
+  }
+  const Datum all = packed(sequence);
+  const std::optional<Form> both = common_form(form_of(all), form_of(addition));
+  if (!both) {
+    refuse("a tensor of rank {} joins a sequence of rank {} whose length is not fixed", x.rank(),
+           all.sizes.size());
+  }
+  const Datum one = packed(addition);
+  const Expr start = start_of(all, position);
+  return from_values({spliced(elements_of(all), start, start, {elements_of(one)}),
+                      spliced(shapes_of(all), position, position, {shapes_of(one)})},
+                     {*both})[0];
+}
+
+Datum erased(Builder& graph, const Datum& sequence, Expr position) {
+  position = checked_position(graph, position, length_of(sequence), length_of(sequence) - 1);
+  if (const auto known = position.as_integer(); known && sequence.kind == Kind::list) {
+    Datum shorter = sequence;
+    shorter.parts.erase(shorter.parts.begin() + *known);
+    return shorter;
+  }
+  Datum all = packed(sequence);
+  const Expr start = start_of(all, position);
+  all.parts = {spliced(elements_of(all), start, start + element_count(shape_at(all, position)), {}),
+               spliced(shapes_of(all), position, position + 1, {})};
+  return all;
+}
+
+Datum split_into_sequence(const Datum& whole, int64_t axis, Value lengths) {
+  const Value x = whole.tensor();
+  Builder& graph = x.builder();
+  axis = x.axis(axis);
+  const Expr count = lengths.dim(0);
+  const Expr size = x.dim(axis);
+  require_of_all(
+      graph, {count},
+      [&](const Exprs& i) { return lengths(i) >= 0 && lengths(i) <= cast(DType::int64, size); },
+      "the length of a piece is out of range");
+  graph.require_equal(measure(graph, [&] { return sum(count, [&](Expr k) { return lengths(k); }); }), size,
+                      "the total length of the pieces and the size of the axis");
+  if (!is_short(count)) {
+    Shape shape = x.shape();
+    shape[axis] = {};
+    return pack_alike(regrouped(flattened(x), x.shape(), axis, lengths, Towards::pieces), whole.holds_strings,
+                      count, shape, lengths);
+  }
+  Datum pieces{Kind::list, {}, whole.holds_strings};
+  Expr start = 0;
+  for (const Expr length : sizes_in(lengths)) {
+    pieces.parts.push_back(slice(x, axis, start, length));
+    start = start + length;
+  }
+  return pieces;
+}
+
+Datum unstacked(const Datum& whole, int64_t axis) {
+  const Value x = whole.tensor();
+  axis = x.axis(axis);
+  if (!is_short(x.dim(axis))) {
+    const Value rows = move_axis(x, axis, 0);
+    return pack_alike(flattened(rows), whole.holds_strings, rows.dim(0), part_of(rows.shape(), 1));
+  }
+  Datum slices{Kind::list, {}, whole.holds_strings};
+  for (int64_t k = 0; x.dim(axis) != k; ++k) slices.parts.push_back(squeeze(slice(x, axis, k, 1), {axis}));
+  return slices;
+}
+
+Datum joined(const Datum& sequence, int64_t axis) {
+  if (sequence.kind == Kind::list) return Datum::of(concat(sequence.parts, axis), sequence.holds_strings);
+  const Value shapes = shapes_of(sequence);
+  axis = distinct_axes({axis}, std::ssize(sequence.sizes))[0];
+  const Value lengths = flattened(slice(shapes, 1, axis, 1));
+  Shape shape = shared_shape(sequence, axis);
+  shape[axis] =
+      measure(shapes.builder(), [&] { return sum(lengths.dim(0), [&](Expr k) { return lengths(k); }); });
+  return Datum::of(reshape(regrouped(elements_of(sequence), shape, axis, lengths, Towards::whole), shape),
+                   sequence.holds_strings);
+}
+
+Datum stacked(const Datum& sequence, int64_t axis) {
+  if (sequence.kind == Kind::list) {
+    Values layers;
+    for (const Value part : sequence.parts) layers.push_back(unsqueeze(part, {axis}));
+    return Datum::of(concat(layers, axis), sequence.holds_strings);
+  }
+  const Value rows =
+      reshape(elements_of(sequence), concatenated({length_of(sequence)}, shared_shape(sequence, -1)));
+  return Datum::of(move_axis(rows, 0, axis), sequence.holds_strings);
+}
+
+}  // namespace ingot

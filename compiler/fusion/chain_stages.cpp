@@ -1,0 +1,222 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "compiler/fusion/obstacles.hpp"
+
+namespace ingot {
+namespace {
+
+constexpr size_t many = SIZE_MAX;
+
+class Chainer {
+ public:
+  Chainer(const Graph& graph, Fusion& fusion, const std::function<bool(const Group&)>& has_template)
+      : graph_(graph), fusion_(fusion), has_template_(has_template), is_member_(graph.values.size()) {
+    for (const Group& group : fusion.groups) {
+      for (const Member& member : group.stages[0].members) {
+        for (const ValueId output : member.node->outputs) is_member_[output] = true;
+      }
+    }
+    for (size_t group = 0; group < fusion.groups.size(); ++group) note_reads(group);
+    for (const Port& output : graph.outputs) readers_[output.value] = many;
+  }
+
+  void run(Obstacles& obstacles) {
+    for (size_t first = 0; first < fusion_.groups.size(); ++first) {
+      if (!is_unchained(first) || !is_heavy(stage(first).root())) continue;
+      std::vector<size_t> groups{first};
+      const auto obstacle = try_to_chain(groups);
+      if (!obstacle) continue;
+      for (const size_t group : groups) {
+        if (group == first || !stage(group).reduced.empty())
+          obstacles.to_chaining.push_back({&stage(group).root(), *obstacle});
+      }
+    }
+    std::erase_if(fusion_.groups, [](const Group& group) { return group.stages.empty(); });
+  }
+
+ private:
+  [[nodiscard]] const Stage& stage(size_t group) const { return fusion_.groups[group].stages[0]; }
+  [[nodiscard]] bool is_unchained(size_t group) const { return fusion_.groups[group].stages.size() == 1; }
+
+  [[nodiscard]] const Node* inlined_node(ValueId value) const {
+    return is_member_[value] ? nullptr : fusion_.producers[value];
+  }
+
+  /// The values that computing `value` reads, itself if it is not inlined.
+  void collect_sources(ValueId value, std::vector<ValueId>& sources) const {
+    const Node* node = inlined_node(value);
+    if (node == nullptr) return sources.push_back(value);
+    for (const ValueId input : node->inputs) collect_sources(input, sources);
+  }
+
+  [[nodiscard]] std::vector<ValueId> sources_of(const Stage& reader) const {
+    std::vector<ValueId> sources;
+    for (const Member& member : reader.members) {
+      for (const ValueId input : member.node->inputs) collect_sources(input, sources);
+    }
+    return sources;
+  }
+
+  [[nodiscard]] int64_t count_reads(const Stage& reader, ValueId value) const {
+    return std::ranges::count(sources_of(reader), value);
+  }
+
+  void note_reads(size_t group) {
+    for (const ValueId source : sources_of(stage(group))) {
+      const auto is_own = [&](const Member& member) { return member.node == fusion_.producers[source]; };
+      if (std::ranges::any_of(stage(group).members, is_own)) continue;
+      size_t& reader = readers_.try_emplace(source, group).first->second;
+      if (reader != group) reader = many;
+    }
+  }
+
+  /// The one member that the stage stores, if it covers the domain in row-major order.
+  [[nodiscard]] std::optional<ValueId> only_result(const Stage& stage) const {
+    const auto is_stored = [&](const Member& member) { return fusion_.is_stored[member.node->output()]; };
+    if (std::ranges::count_if(stage.members, is_stored) != 1) return std::nullopt;
+    const Member& member = *std::ranges::find_if(stage.members, is_stored);
+    const ValueId value = member.node->output();
+    if (member.condition != true || member.node->is<primitive::Reduce>() || graph_[value].embedding) {
+      return std::nullopt;
+    }
+    return is_at_point({value, member.position}, stage.domain) ? std::optional(value) : std::nullopt;
+  }
+
+  [[nodiscard]] bool is_at_point(const Access& access, const Shape& domain) const {
+    const Shape& shape = graph_.shape(access.value);
+    return element_count(shape) == element_count(domain) &&
+           flatten(access.indices, shape) == flatten(axis_counters(domain), domain);
+  }
+
+  /// Adds the one group that reads what the last of `groups` stores, with no plan step between them.
+  [[nodiscard]] std::optional<ChainObstacle> try_to_extend(std::vector<size_t>& groups) const {
+    const Stage& last = stage(groups.back());
+    if (!last.root().definition.defined()) return ChainObstacle::no_pattern;
+    const auto result = only_result(last);
+    if (!result) return ChainObstacle::stores_more;
+    const auto reader = readers_.find(*result);
+    if (reader == readers_.end() || reader->second == many) return ChainObstacle::other_readers;
+    if (!is_unchained(reader->second)) return ChainObstacle::no_pattern;
+    if (stage(reader->second).stretch != last.stretch) return ChainObstacle::step_between;
+    groups.push_back(reader->second);
+    return std::nullopt;
+  }
+
+  /// `groups` starts with a heavy one, and gains those that were looked at. Gives nothing if they were
+  /// joined.
+  std::optional<ChainObstacle> try_to_chain(std::vector<size_t>& groups) {
+    const Stage& first = stage(groups[0]);
+    const bool is_product = first.root().is<primitive::MatMul>();
+    if (!is_product && !is_pointwise(graph_, first.root())) return ChainObstacle::no_pattern;
+    // Constant weights are better streamed past all rows at once than past each block of queries.
+    if (is_product && has_constant_weights(first)) return ChainObstacle::constant_weights;
+    if (const auto obstacle = try_to_extend(groups)) return obstacle;
+    const Stage& second = stage(groups[1]);
+    if (!is_product) {
+      const auto obstacle = obstacle_to_expanded_depthwise(first, second);
+      return obstacle ? obstacle : try_to_join(Group::Kind::expanded_depthwise, groups);
+    }
+    if (second.reduced != std::vector{std::ssize(second.domain) - 1}) return ChainObstacle::no_pattern;
+    if (const auto obstacle = try_to_extend(groups)) return obstacle;
+    const auto obstacle = obstacle_to_attention(first, second, stage(groups[2]));
+    return obstacle ? obstacle : try_to_join(Group::Kind::attention, groups);
+  }
+
+  [[nodiscard]] bool reads_only_at_point(const Stage& reader, ValueId value) const {
+    const auto inlined = [&](ValueId candidate) { return inlined_node(candidate); };
+    return std::ranges::all_of(reader.members, [&](const Member& member) {
+      const Node* node = member.node;
+      if (node->is<primitive::Reduce>()) {
+        if (node->inputs[0] == value) return is_at_point({value, member.position}, reader.domain);
+        node = inlined_node(node->inputs[0]);
+        if (node == nullptr) return true;
+      }
+      return std::ranges::all_of(
+          accesses_of(graph_, *node, node->definition, member.position, inlined),
+          [&](const Access& access) { return access.value != value || is_at_point(access, reader.domain); });
+    });
+  }
+
+  [[nodiscard]] bool has_constant_weights(const Stage& stage) const {
+    std::vector<ValueId> sources;
+    collect_sources(stage.root().inputs[1], sources);
+    return !sources.empty() &&
+           std::ranges::all_of(sources, [&](ValueId source) { return graph_[source].constant.has_value(); });
+  }
+
+  [[nodiscard]] std::optional<ChainObstacle> obstacle_to_attention(const Stage& scores, const Stage& rows,
+                                                                   const Stage& mix) const {
+    if (!mix.root().is<primitive::MatMul>() || !is_heavy(mix.root())) return ChainObstacle::no_pattern;
+    if (!is_float(scores.root().definition.dtype()) || !is_float(mix.root().definition.dtype()))
+      return ChainObstacle::no_template;
+    if (has_constant_weights(mix)) return ChainObstacle::constant_weights;
+    const ValueId weights = *only_result(rows);
+    ValueId operand = mix.root().inputs[0];
+    const Shape& mixed = graph_.shape(operand);
+    for (const Node* step = nullptr; (step = inlined_node(operand)) != nullptr; operand = step->inputs[0]) {
+      if (!step->is<primitive::Reshape>() && !is_widening(graph_, *step)) return ChainObstacle::other_layout;
+    }
+
+    const auto as_matrices = [](const Shape& shape) {
+      return concatenated({element_count(part_of(shape, 0, shape.size() - 2))},
+                          part_of(shape, shape.size() - 2));
+    };
+    const Shape matrices = as_matrices(scores.domain);
+    const DType handed = graph_[*only_result(scores)].type.dtype;
+    const bool fits = (handed == DType::float32 || is_half(handed)) && operand == weights &&
+                      count_reads(mix, weights) == 1 && as_matrices(mixed) == matrices &&
+                      part_of(as_matrices(mix.domain), 0, 2) == part_of(matrices, 0, 2) &&
+                      rows.domain.back() == matrices.back() &&
+                      element_count(rows.domain) == element_count(matrices) &&
+                      reads_only_at_point(rows, *only_result(scores));
+    return fits ? std::nullopt : std::optional(ChainObstacle::other_layout);
+  }
+
+  [[nodiscard]] std::optional<ChainObstacle> obstacle_to_expanded_depthwise(const Stage& expand,
+                                                                            const Stage& filter) const {
+    if (!is_heavy(filter.root()) || !is_depthwise(graph_, filter.root())) return ChainObstacle::no_pattern;
+    if (!has_constant_weights(expand) || !has_constant_weights(filter))
+      return ChainObstacle::variable_weights;
+    if (std::ranges::any_of(filter.root().as<primitive::Conv>()->window, is_sparse))
+      return ChainObstacle::no_template;
+    const ValueId expanded = *only_result(expand);
+    const bool fits = filter.root().inputs[0] == expanded && graph_.shape(expanded) == expand.domain &&
+                      count_reads(filter, expanded) == 1;
+    return fits ? std::nullopt : std::optional(ChainObstacle::other_layout);
+  }
+
+  /// The last of the groups takes in the others, since only by then are all of their inputs ready.
+  std::optional<ChainObstacle> try_to_join(Group::Kind kind, const std::vector<size_t>& groups) {
+    Group chain{kind};
+    for (const size_t group : groups) {
+      if (group != groups.back()) chain.handed_on.push_back(*only_result(stage(group)));
+      chain.stages.push_back(stage(group));
+    }
+    if (has_template_ && !has_template_(chain)) return ChainObstacle::no_template;
+    for (const ValueId value : chain.handed_on) fusion_.is_stored[value] = false;
+    for (const size_t group : groups) fusion_.groups[group].stages.clear();
+    fusion_.groups[groups.back()] = std::move(chain);
+    return std::nullopt;
+  }
+
+  const Graph& graph_;
+  Fusion& fusion_;
+  const std::function<bool(const Group&)>& has_template_;
+  std::vector<bool> is_member_;
+  std::unordered_map<ValueId, size_t> readers_;  ///< the one other group that reads a value, or `many`
+};
+
+}  // namespace
+
+void chain_stages(const Graph& graph, Fusion& fusion, const std::function<bool(const Group&)>& has_template,
+                  Obstacles& obstacles) {
+  Chainer(graph, fusion, has_template).run(obstacles);
+}
+
+void chain_stages(const Graph& graph, Fusion& fusion, const std::function<bool(const Group&)>& has_template) {
+  Obstacles unread;
+  chain_stages(graph, fusion, has_template, unread);
+}
+
+}  // namespace ingot

@@ -1,0 +1,94 @@
+// Which nodes share a kernel, and which values reach memory.
+//
+// A stage is one walk over a domain. Each of its members is computed once at each point, at its own position:
+//
+//     domain [i, j]       matmul  ->  + bias  ->  reshape  ->  gelu
+//     position            [i, j]      [i, j]      [i, j / 64, j % 64]
+//
+// A node in no stage is inlined: it is computed wherever its value is read. Views are, and so are cheap nodes
+// with one reader. A group is one kernel: a stage, or several that hand their results on through the cache.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "compiler/ir/graph/graph.hpp"
+
+namespace ingot {
+
+struct Member {
+  const Node* node = nullptr;
+  Exprs position;         ///< in axis_counters of the domain; for a Reduce, that of its input
+  Expr condition = true;  ///< a slice has an element only at some points
+};
+
+struct Stage {
+  Shape domain;
+  std::vector<int64_t> layout;   ///< the order in which to walk the domain
+  std::vector<int64_t> reduced;  ///< the axes that its Reduce members run along
+  std::vector<Member> members;   ///< in the graph's order
+  size_t stretch = 0;            ///< how many plan steps come before it
+
+  [[nodiscard]] const Node& root() const { return *members.front().node; }
+};
+
+struct Group {
+  enum class Kind : uint8_t {
+    single,
+    attention,           ///< a product, reductions along its rows, and a product of those rows
+    expanded_depthwise,  ///< a pointwise convolution, and a depthwise one of its result
+  };
+  Kind kind = Kind::single;
+  std::vector<Stage> stages;
+  std::vector<ValueId> handed_on;  ///< from each stage to the next
+};
+
+struct Fusion {
+  std::vector<Group> groups;           ///< in the order in which they run; a plan step is a group too
+  std::vector<const Node*> producers;  ///< of each value, or null
+  std::vector<bool> is_stored;         ///< of each value
+};
+
+/// A read of a value that is not inlined.
+struct Access {
+  ValueId value = 0;
+  Exprs indices;
+};
+
+/// A group for each node.
+Fusion without_fusion(const Graph& graph);
+
+/// A group for each stage. The graph must outlive the result.
+Fusion fuse(const Graph& graph);
+
+/// Joins the stages that a template can run tile by tile, so that what passes between them is never stored.
+/// `has_template` may turn a chain down.
+void chain_stages(const Graph& graph, Fusion& fusion,
+                  const std::function<bool(const Group&)>& has_template = {});
+
+/// A paragraph for each group, with a line for each member.
+std::string to_text(const Graph& graph, const Fusion& fusion);
+
+/// The axis along which neighbours in memory lie, unless all have size 1.
+std::optional<int64_t> innermost_axis(const Shape& shape, const std::vector<int64_t>& layout);
+
+/// Whether the node only turns 16-bit floats into float32. Its readers do that themselves, and so read half
+/// the bytes.
+bool is_widening(const Graph& graph, const Node& node);
+
+/// Whether the node is a matrix product or convolution of float32 or bytes, which only a stage's root may be.
+bool is_heavy(const Node& node);
+bool is_pointwise(const Graph& graph, const Node& node);
+bool is_depthwise(const Graph& graph, const Node& node);
+/// Whether a window's taps or positions lie so far apart that it may skip most of what it covers.
+bool is_sparse(const WindowAxis& axis);
+
+/// A concatenation whose parts are written straight into it.
+bool is_assembled_in_place(const Graph& graph, const Node& node);
+
+/// What `expr`, a part of `node`'s definition, reads at `position`, seen through the values that
+/// `inlined_node` gives a node for.
+std::vector<Access> accesses_of(const Graph& graph, const Node& node, Expr expr, const Exprs& position,
+                                const std::function<const Node*(ValueId)>& inlined_node);
+
+}  // namespace ingot

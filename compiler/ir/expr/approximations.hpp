@@ -1,0 +1,13 @@
+#pragma once
+
+#include "compiler/ir/expr/rewrite.hpp"
+
+namespace ingot {
+
+/// Replaces float32 exp, log, tanh and erf by branch-free arithmetic that works on vectors.
+/// The relative error is under 5e-7. NaN, the infinities, overflow and underflow come out as in the C
+/// library, except that exp(min(x, 0)) and 1 / (1 + exp(x)) may give 0 for a subnormal result. 1 + erf(x)
+/// is within 5e-7, and for an x down to -2.9 also within 4e-4 of itself.
+Rewriter approximating_functions();
+
+}  // namespace ingot

@@ -1,0 +1,173 @@
+#include "compiler/ir/expr/elementary/exponential.hpp"
+
+#include <array>
+#include <cmath>
+#include <numbers>
+#include <ranges>
+
+#include "compiler/ir/expr/elementary/floats.hpp"
+
+namespace ingot::elementary {
+namespace {
+
+/// The sum of two floats, left undone. `pow` multiplies the error of a logarithm by up to the largest
+/// exponent, so it needs about ten more bits than its type has.
+struct Wide {
+  Expr high;
+  Expr low;
+};
+
+/// The upper half of `x`'s digits. The product of two of these is exact.
+Expr upper_half(Expr x) {
+  const int64_t mask = -(int64_t{1} << (format_of(x).fraction_bits / 2 + 1));
+  return bitcast(x.dtype(), bits_of(x) & mask);
+}
+
+/// For |a| >= |b|, or a = 0.
+Wide exact_sum(Expr a, Expr b) {
+  const Expr sum = a + b;
+  return {sum, (a - sum) + b};
+}
+
+Wide operator+(const Wide& larger, const Wide& smaller) {
+  const auto [high, error] = exact_sum(larger.high, smaller.high);
+  return {high, error + (larger.low + smaller.low)};
+}
+
+Wide operator*(const Wide& a, const Wide& b) {
+  const Expr a_upper = upper_half(a.high);
+  const Expr b_upper = upper_half(b.high);
+  const Expr a_rest = (a.high - a_upper) + a.low;
+  const Expr b_rest = (b.high - b_upper) + b.low;
+  return {a_upper * b_upper, fma(a_upper, b_rest, a_rest * (b.high + b.low))};
+}
+
+/// n ln 2. The high part of ln 2 has so few digits that its product with any exponent is exact.
+Wide times_ln2(Expr n) {
+  if (n.dtype() == DType::float32) return {n * 0x1.62e4p-1, n * 1.4286068203094173e-06};
+  return {n * 0x1.62e42feep-1, n * 1.9082149292705877e-10};
+}
+
+/// e^x = 2^n (1 + excess)
+struct Exponential {
+  Expr n;
+  Wide excess;
+
+  /// 2^n (`one` + excess), in two steps, since 2^n alone may be out of range.
+  [[nodiscard]] Expr value(Expr one) const {
+    const auto [high, error] = exact_sum(one, excess.high);
+    const Expr half = n >> 1;
+    return (high + (error + excess.low)) * power_of_two(high, half) * power_of_two(high, n - half);
+  }
+};
+
+/// Of `x` + `tiny`, where `tiny` is below the last digit of `x`.
+Exponential split_exp(Expr x, Expr tiny) {
+  const Format format = format_of(x);
+  const double limit = (format.bias + format.fraction_bits + 4) * std::numbers::ln2;
+  const Expr clamped = clamp(x, -limit, limit);
+  const Expr n = round(clamped * std::numbers::log2e);
+  const Wide whole = times_ln2(n);
+  const Wide rest{clamped - whole.high, select(eq(x, clamped), tiny, 0) - whole.low};
+  const Expr r = rest.high + rest.low;
+  const Expr curve = series(r, std::numbers::ln2 / 2, [](int k) { return 1 / factorial(k + 2); });
+  return {cast(DType::int32, n), {rest.high, fma(r * r, curve, rest.low)}};
+}
+
+/// ln x = n ln 2 + 2 atanh(s), where x = 2^n m and s = (m - 1) / (m + 1). For a finite x > 0.
+Wide wide_log(Expr x) {
+  const Format format = format_of(x);
+  const int shift = format.fraction_bits;
+  const Expr is_subnormal = x < std::ldexp(1.0, 1 - format.bias);
+  const Expr bits = bits_of(select(is_subnormal, x * std::ldexp(1.0, shift), x));
+  const Expr exponent = (bits - bits_of(like(x, 1 / std::numbers::sqrt2))) >> shift;
+  const Expr n = like(x, cast(DType::int32, select(is_subnormal, exponent - shift, exponent)));
+  const Expr f = bitcast(x.dtype(), bits - (exponent << shift)) - 1;
+
+  const Expr reciprocal = 1 / (f + 2);
+  const Expr s_upper = upper_half(f * reciprocal);
+  const Expr f_upper = upper_half(f);
+  const Expr residue = ((f - 2 * s_upper) - s_upper * f_upper) - s_upper * (f - f_upper);
+  const Wide s{s_upper, residue * reciprocal};
+
+  const Wide square = s * s;
+  const Expr z = square.high + square.low;
+  constexpr double largest_z = 0.0295;
+  const Expr tail = z * series(z, largest_z, [](int k) { return 2.0 / (2 * k + 5); });
+  constexpr double two_thirds_high = 0x1.554p-1;
+  const Wide two_thirds{like(x, two_thirds_high), like(x, (2 - 3 * two_thirds_high) / 3)};
+  const Wide cubic = two_thirds + Wide{tail, like(x, 0)};
+  return times_ln2(n) + s * (Wide{like(x, 2), like(x, 0)} + square * cubic);
+}
+
+/// ln x + `correction`, which is small.
+Expr corrected_log(Expr x, Expr correction) {
+  const auto [high, low] = wide_log(x);
+  const Expr special = select(eq(x, 0), -infinity, select(x < 0, not_a_number, x));
+  return select(x > 0 && x < infinity, high + (low + correction), special);
+}
+
+/// e^(x^2) erfc(x) for x from 1 to 6: a Chebyshev fit in (x - 3) / (x + 3), lowest power first.
+Expr scaled_erfc(Expr x) {
+  constexpr std::array coefficients{
+      0.17900115118138996,    -0.3262335600430372,    0.24560380171233487,    -0.15011593650077898,
+      0.07166583719747308,    -0.024392499318915004,  0.004269136356961225,   0.0007077464666941425,
+      -0.0005970624964924544, 4.525434558991009e-05,  6.406279226046039e-05,  -1.2845780030775907e-05,
+      -8.00978093907608e-06,  2.0135111426447427e-06, 1.2755818949624478e-06, 3.381355142042904e-09};
+  const Expr t = (x - 3) / (x + 3);
+  Expr sum = like(x, 0);
+  for (const double coefficient : std::views::reverse(coefficients)) sum = fma(sum, t, coefficient);
+  return sum;
+}
+
+}  // namespace
+
+Expr exp(Expr x) { return split_exp(x, like(x, 0)).value(like(x, 1)); }
+
+Expr half_exp(Expr x) {
+  const auto [n, excess] = split_exp(x, like(x, 0));
+  return Exponential{n - 1, excess}.value(like(x, 1));
+}
+
+/// e^x - 1 = 2^n (1 - 2^-n + excess)
+Expr expm1(Expr x) {
+  constexpr int past_any_digit = 64;
+  const Exponential parts = split_exp(max(x, -past_any_digit * std::numbers::ln2), like(x, 0));
+  return select(eq(x, 0), x, parts.value(1 - power_of_two(x, -min(parts.n, past_any_digit))));
+}
+
+Expr log(Expr x) { return corrected_log(x, like(x, 0)); }
+
+Expr log1p(Expr x) {
+  const Expr rounded = x + 1;
+  return select(eq(rounded, 1), x, corrected_log(rounded, (x - (rounded - 1)) / rounded));
+}
+
+Expr pow(Expr x, Expr y) {
+  constexpr double saturating = 0x1p64;  // from this exponent on, only 1 has a finite, non-zero power
+  const Expr base = abs(x);
+  const Wide logarithm = wide_log(base);
+  const Wide product =
+      exact_sum(logarithm.high, logarithm.low) * Wide{clamp(y, -saturating, saturating), like(y, 0)};
+  const auto [high, low] = exact_sum(product.high, product.low);
+  const Expr is_extreme = eq(base, 0) || eq(base, infinity);
+  const Expr magnitude = select(is_extreme, select(eq(eq(base, 0), y < 0), like(x, infinity), 0),
+                                split_exp(high, low).value(like(x, 1)));
+
+  const Expr is_whole = eq(floor(y), y);
+  const Expr is_odd = is_whole && ne(floor(y / 2), y / 2);
+  const Expr is_undefined = ne(x, x) || ne(y, y) || (x < 0 && !is_extreme && !is_whole);
+  const Expr result =
+      select(is_undefined, not_a_number, select(is_odd, with_sign_of(x, magnitude), magnitude));
+  return select(eq(x, 1) || eq(y, 0), 1, result);
+}
+
+Expr erf(Expr x) {
+  const Expr small = x * series(x * x, 1, [](int k) {
+                       return 2 * std::numbers::inv_sqrtpi * alternating(k) / (factorial(k) * (2 * k + 1));
+                     });
+  const Expr a = min(abs(x), 6);
+  return select(a < 1, small, with_sign_of(x, 1 - elementary::exp(-a * a) * scaled_erfc(a)));
+}
+
+}  // namespace ingot::elementary

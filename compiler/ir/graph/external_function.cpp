@@ -1,0 +1,58 @@
+#include "compiler/ir/graph/external_function.hpp"
+
+#include <set>
+
+namespace ingot {
+
+const ExternalFunction* external_function(const Node& node) {
+  const auto* external = node.as<primitive::External>();
+  return external != nullptr ? external->function.get() : nullptr;
+}
+
+bool runs_once(const Node& node) {
+  const ExternalFunction* function = external_function(node);
+  return function != nullptr && function->runs_once;
+}
+
+bool has_state(const Node& node) {
+  const ExternalFunction* function = external_function(node);
+  return function != nullptr && (function->runs_once || !function->create.empty());
+}
+
+std::vector<ValueId> external_tensors(const Node& node) {
+  std::vector<ValueId> values = node.inputs;
+  values.insert(values.end(), node.outputs.begin(), node.outputs.end());
+  return values;
+}
+
+std::vector<std::string> external_function_names(const Graph& graph) {
+  std::set<std::string> names;
+  for (const Node& node : graph.nodes) {
+    if (const ExternalFunction* function = external_function(node)) {
+      names.insert({function->name, function->create, function->destroy});
+    }
+  }
+  names.erase("");
+  return {names.begin(), names.end()};
+}
+
+std::unordered_map<ValueId, const Node*> handles_of(const Graph& graph) {
+  std::unordered_map<ValueId, const Node*> givers;
+  for (const Node& node : graph.nodes) {
+    const ExternalFunction* function = external_function(node);
+    for (size_t position = 0; function != nullptr && position < node.outputs.size(); ++position) {
+      if (function->is_handle[node.inputs.size() + position]) givers[node.outputs[position]] = &node;
+    }
+  }
+  return givers;
+}
+
+std::vector<ValueId> kept_values(const Graph& graph) {
+  std::vector<ValueId> values;
+  for (const Node& node : graph.nodes) {
+    if (runs_once(node)) values.insert(values.end(), node.outputs.begin(), node.outputs.end());
+  }
+  return values;
+}
+
+}  // namespace ingot

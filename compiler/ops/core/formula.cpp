@@ -1,0 +1,93 @@
+#include "compiler/ops/core/formula.hpp"
+
+#include "compiler/ir/expr/print.hpp"
+#include "compiler/support/error.hpp"
+
+namespace ingot {
+namespace {
+
+/// A balanced tree of selects, so that its depth is logarithmic.
+Expr choose(Expr position, const Exprs& elements, int64_t begin, int64_t end) {
+  if (end - begin == 1) return elements[begin];
+  const int64_t middle = (begin + end) / 2;
+  return select(position < middle, choose(position, elements, begin, middle),
+                choose(position, elements, middle, end));
+}
+
+/// Counters are named by how deep their reductions nest, so that equal definitions are identical.
+class Nesting {
+ public:
+  Nesting() { ++depth(); }
+  Nesting(const Nesting&) = delete;
+  Nesting& operator=(const Nesting&) = delete;
+  ~Nesting() { --depth(); }
+
+  static int& depth() {
+    thread_local int open_reductions = 0;
+    return open_reductions;
+  }
+};
+
+}  // namespace
+
+Value compute(Builder& graph, const Shape& shape, const Builder::Definition& element) {
+  return graph.define(primitive::Formula{}, {}, shape, element);
+}
+
+Expr reduce(Op combiner, const Shape& extents, const Builder::Definition& term) {
+  const Nesting nesting;
+  Exprs indices;
+  for (const Expr extent : extents) {
+    indices.push_back(
+        extent == 1 ? Expr(0) : counter(fmt::format("r.{}.{}", Nesting::depth(), indices.size()), extent));
+  }
+  Expr result = term(indices);
+  for (size_t axis = indices.size(); axis-- > 0;) {
+    if (indices[axis].is(Op::counter)) result = reduce_over(combiner, indices[axis], result);
+  }
+  return result;
+}
+
+Expr sum(Expr extent, const std::function<Expr(Expr)>& term) {
+  return reduce(Op::add, {extent}, [&](const Exprs& i) { return term(i[0]); });
+}
+
+Value literal(Builder& graph, DType dtype, const Shape& shape, const Exprs& elements) {
+  Exprs typed;
+  for (const Expr value : elements) typed.push_back(cast(dtype, value));
+  return compute(graph, shape, [&](const Exprs& i) {
+    return typed.empty() ? cast(dtype, 0) : choose(flatten(i, shape), typed, 0, std::ssize(typed));
+  });
+}
+
+Value scalar(Builder& graph, DType dtype, Expr value) { return literal(graph, dtype, {}, {value}); }
+
+Exprs sizes_in(Value tensor) {
+  // A declared length costs a file nothing, while each entry may cost a step of the plan.
+  constexpr int64_t most_sizes = 256;
+  const auto count = element_count(tensor.shape()).as_integer();
+  if (!count || *count > most_sizes) {
+    throw Error(fmt::format("a list of sizes has shape [{}], but its length must be fixed and small",
+                            to_text(tensor.shape())),
+                "fix the model's free dimensions with --input-shapes, or that input with --bind");
+  }
+  Exprs sizes;
+  for (int64_t position = 0; position < *count; ++position) {
+    sizes.push_back(tensor.builder().size_at(tensor, position));
+  }
+  return sizes;
+}
+
+Values routine(Builder& graph, std::vector<TensorType> types,
+               const std::function<void(Code&, const Results&)>& write) {
+  Code code;
+  Results results;
+  for (TensorType& type : types) {
+    for (Expr& size : type.shape) size = graph.dimension(size);
+    results.push_back({code.buffer("out", type.dtype, element_count(type.shape), Scope::output), type.shape});
+  }
+  write(code, results);
+  return graph.add_routine(code.finish("routine"), types);
+}
+
+}  // namespace ingot

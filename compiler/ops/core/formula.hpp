@@ -1,0 +1,48 @@
+// The two general primitives: a formula for each element, and explicit loops.
+#pragma once
+
+#include <functional>
+
+#include "compiler/ir/graph/builder.hpp"
+#include "compiler/ir/loop/code.hpp"
+
+namespace ingot {
+
+/// The tensor whose element at each position is `element` of its indices:
+///
+///   compute(graph, {n, n}, [&](const Exprs& i) { return x(i[0]) * y(i[1]); });
+///
+/// Around a read whose position comes from data, write `check(valid, when(valid, x(position), 0), message)`.
+Value compute(Builder& graph, const Shape& shape, const Builder::Definition& element);
+
+/// For use in a definition: `term` combined over all indices below `extents`. They may depend on the
+/// element's indices and on data.
+Expr reduce(Op combiner, const Shape& extents, const Builder::Definition& term);
+Expr sum(Expr extent, const std::function<Expr(Expr)>& term);
+
+/// A small tensor of the given elements, which are constants or functions of sizes.
+Value literal(Builder& graph, DType dtype, const Shape& shape, const Exprs& elements);
+Value scalar(Builder& graph, DType dtype, Expr value);
+
+/// The elements of a small integer tensor, as formulas of sizes. Their number must be known.
+Exprs sizes_in(Value tensor);
+
+/// An output of a routine. `result(i, j)` is a place to store to, or to read back.
+struct Result {
+  Buffer buffer;
+  Shape shape;
+
+  Expr operator()(const Exprs& indices) const { return buffer[flatten(indices, shape)]; }
+  template <std::convertible_to<Expr>... Indices>
+  Expr operator()(Indices... indices) const {
+    return (*this)(Exprs{Expr(indices)...});
+  }
+};
+using Results = std::vector<Result>;
+
+/// Tensors that `write` fills with explicit loops, reading values as a definition does. They start out
+/// undefined. It may call `code.tasks` to run on several threads, and take Scope::scratch buffers.
+Values routine(Builder& graph, std::vector<TensorType> types,
+               const std::function<void(Code&, const Results&)>& write);
+
+}  // namespace ingot

@@ -1,0 +1,114 @@
+// A language model often reads one matrix twice: it looks its input tokens up in it, and multiplies by it to
+// score the next.
+#include <algorithm>
+
+#include "compiler/ops/core/formula.hpp"
+#include "compiler/ops/core/movement.hpp"
+#include "compiler/ops/quantized/packed_matrix.hpp"
+#include "compiler/passes/passes.hpp"
+#include "compiler/passes/quantize/weight_uses.hpp"
+#include "compiler/passes/quantize/weights.hpp"
+#include "compiler/target/weight_streams.hpp"
+
+namespace ingot {
+namespace {
+
+bool is_large_matrix(const ValueInfo& value) {
+  constexpr int64_t most_small_elements = 1 << 16;
+  return value.constant && (value.type.dtype == DType::float32 || is_half(value.type.dtype)) &&
+         value.type.shape.size() == 2 && value.constant->size() > most_small_elements;
+}
+
+bool are_equal(const Tensor& a, const Tensor& b) {
+  return a.dtype() == b.dtype() && a.shape() == b.shape() && std::ranges::equal(a.bytes(), b.bytes());
+}
+
+template <class Bits>
+bool is_transpose(std::span<Bits> a, std::span<Bits> b, int64_t rows_of_a) {
+  constexpr int64_t band = 16;
+  const int64_t columns = std::ssize(a) / rows_of_a;
+  for (int64_t first = 0; first < rows_of_a; first += band) {
+    for (int64_t column = 0; column < columns; ++column) {
+      for (int64_t row = first; row < std::min(first + band, rows_of_a); ++row) {
+        if (a[row * columns + column] != b[column * rows_of_a + row]) return false;
+      }
+    }
+  }
+  return true;
+}
+
+bool is_transpose(const Tensor& a, const Tensor& b) {
+  if (a.dtype() != b.dtype() || a.shape() != std::vector{b.shape()[1], b.shape()[0]}) return false;
+  return is_half(a.dtype()) ? is_transpose(a.elements<uint16_t>(), b.elements<uint16_t>(), a.shape()[0])
+                            : is_transpose(a.elements<uint32_t>(), b.elements<uint32_t>(), a.shape()[0]);
+}
+
+/// As [panels][depth][width].
+Tensor in_panels(const Tensor& table, const MatrixView& view, int64_t width) {
+  Tensor panels(table.dtype(), {ceil_div(view.columns(), width), view.depth(), width});
+  with_storage_type(table.dtype(), [&]<class Element>(Element) {
+    const auto from = table.elements<Element>();
+    const auto to = panels.elements<Element>();
+    for (int64_t column = 0; column < view.columns(); ++column) {
+      const int64_t top = column / width * view.depth() * width + column % width;
+      for (int64_t k = 0; k < view.depth(); ++k) to[top + k * width] = from[view.position(k, column)];
+    }
+  });
+  return panels;
+}
+
+void share_quantized_tables(Graph& graph) {
+  const std::vector<WeightUse> uses = weight_uses(graph);
+  const auto hold_the_same = [&](ValueId a, ValueId b) {
+    return are_equal(*graph[a].constant, *graph[b].constant);
+  };
+  for (const Node& table : graph.nodes) {
+    if (!table.is<primitive::Unpack>() || !uses[table.output()].by_lookup) continue;
+    for (Node& other : graph.nodes) {
+      if (other.is<primitive::Unpack>() && other.inputs != table.inputs &&
+          std::ranges::equal(other.inputs, table.inputs, hold_the_same)) {
+        other.inputs = table.inputs;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void tie_tables(Graph& graph) {
+  std::vector<ValueId> tables;
+  for (ValueId value = 0; const WeightUse& use : weight_uses(graph)) {
+    if (use.by_lookup && is_large_matrix(graph[value])) tables.push_back(value);
+    ++value;
+  }
+  if (tables.empty()) return;
+  replace_weights(graph, [&](Builder& builder, Value weights, const WeightUse& use) -> std::optional<Value> {
+    if (use.by_lookup || !use.by_product || !is_large_matrix(graph[weights.id()])) return std::nullopt;
+    for (const ValueId id : tables) {
+      const Value table(builder, id);
+      if (are_equal(*table.constant(), *weights.constant())) return table;
+      if (is_transpose(*table.constant(), *weights.constant())) return swap_axes(table, 0, 1);
+    }
+    return std::nullopt;
+  });
+}
+
+Changes share_tables(Graph& graph, const CompileOptions&, const Target& target) {
+  share_quantized_tables(graph);
+  if (target.gpu) return remove_dead_nodes(graph);
+  tie_tables(graph);
+  const int64_t width = float_stream_tile(target).columns();
+  replace_weights(graph, [&](Builder& builder, Value table, const WeightUse& use) -> std::optional<Value> {
+    const auto axis = use.column_axis();
+    if (!use.by_lookup || !use.by_product || use.by_left || !axis || !is_large_matrix(graph[table.id()])) {
+      return std::nullopt;
+    }
+    const MatrixView view(table.constant()->shape(), {1 - *axis});
+    const Value panels = builder.constant(in_panels(*table.constant(), view, width));
+    return compute(builder, table.shape(),
+                   [&](const Exprs& i) { return panels(i[*axis] / width, i[1 - *axis], i[*axis] % width); });
+  });
+  return remove_dead_nodes(graph);
+}
+
+}  // namespace ingot

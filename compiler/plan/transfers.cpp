@@ -1,0 +1,89 @@
+#include "compiler/plan/transfers.hpp"
+
+#include <map>
+#include <utility>
+
+#include "compiler/ir/graph/external_function.hpp"
+
+namespace ingot {
+namespace {
+
+const Node* node_of(const Step& step) {
+  const auto* node = std::get_if<const Node*>(&step);
+  return node != nullptr ? *node : nullptr;
+}
+
+/// Whether the step needs the memory of its `position`-th touch to be the host's.
+bool needs_host(const Step& step, size_t position) {
+  if (const auto* launch = std::get_if<Launch>(&step)) return !launch->call.kernel.is_on_gpu();
+  const ExternalFunction* function = external_function(*node_of(step));
+  return function != nullptr && (!function->takes_gpu_tensors || function->is_handle[position]);
+}
+
+std::vector<bool> values_needed_on_gpu(const Graph& graph, const Program& program) {
+  std::vector<bool> is_needed(graph.values.size());
+  for (const Port& port : graph.inputs) is_needed[port.value] = true;
+  for (const Port& port : graph.outputs) is_needed[port.value] = true;
+  for (const Step& step : program.steps) {
+    if (const Node* node = node_of(step); node != nullptr && node->is<primitive::ReadSize>()) continue;
+    for (size_t position = 0; const Touch touch : touches_of(step)) {
+      if (!needs_host(step, position++)) is_needed[touch.value] = true;
+    }
+  }
+  return is_needed;
+}
+
+using StandIns = std::map<ValueId, ValueId>;
+
+void use_stand_ins(const StandIns& stand_ins, Step& step, Graph& graph) {
+  const auto replace = [&](ValueId& value) {
+    if (const auto found = stand_ins.find(value); found != stand_ins.end()) value = found->second;
+  };
+  if (auto* launch = std::get_if<Launch>(&step)) {
+    for (Argument& argument : launch->call.arguments) {
+      if (auto* value = std::get_if<ValueId>(&argument)) replace(*value);
+    }
+    return;
+  }
+  Node& node = graph.nodes.at(node_of(step) - graph.nodes.data());
+  for (ValueId& value : node.inputs) replace(value);
+  for (ValueId& value : node.outputs) replace(value);
+}
+
+}  // namespace
+
+void plan_transfers(Graph& graph, Program& program) {
+  program.has_gpu = true;
+  const std::vector<bool> is_needed_on_gpu = values_needed_on_gpu(graph, program);
+  std::vector<bool> is_written(graph.values.size());  // in part at least: a concatenation has several writers
+  StandIns kept;                                      // written once, at set-up, so they never go stale
+  for (const Cache& cache : graph.caches) is_written[graph.outputs[cache.output].value] = true;
+  for (Step& step : std::exchange(program.steps, {})) {
+    const std::vector<Touch> touches = touches_of(step);
+    std::vector<Step> uploads;
+    StandIns stand_ins;
+    for (size_t position = 0; const auto [value, writes] : touches) {
+      if (!needs_host(step, position++) || graph[value].constant || stand_ins.contains(value)) continue;
+      if (kept.contains(value)) {
+        stand_ins[value] = kept.at(value);
+        continue;
+      }
+      const ValueId on_host = stand_ins[value] =
+          is_needed_on_gpu[value] ? graph.add_value(graph[value].type) : value;
+      program.host_values.insert(on_host);
+      if (on_host == value) continue;
+      graph[on_host].name = graph[value].name;
+      if (!writes || is_written[value]) program.steps.emplace_back(Transfer{value, on_host});
+      if (writes) uploads.emplace_back(Transfer{on_host, value});
+    }
+    if (const Node* node = node_of(step); node != nullptr && runs_once(*node)) {
+      kept.insert(stand_ins.begin(), stand_ins.end());
+    }
+    use_stand_ins(stand_ins, step, graph);
+    for (const auto [value, writes] : touches) is_written[value] = is_written[value] || writes;
+    program.steps.push_back(std::move(step));
+    program.steps.insert(program.steps.end(), uploads.begin(), uploads.end());
+  }
+}
+
+}  // namespace ingot

@@ -1,0 +1,75 @@
+// The part of a convolution's input that some rows of its output need, with the padding written out, in
+// scratch memory. Rows lie along the first spatial axis. The inner loops then need no tests of bounds.
+//
+// Along an axis whose taps or windows lie far apart, most of that would never be read. Such an axis is
+// *unfolded*: it holds the taps of one position after those of the other, and nothing between them.
+#pragma once
+
+#include <vector>
+
+#include "compiler/schedule/cpu/matmul/tiles.hpp"
+#include "compiler/schedule/lowering.hpp"
+
+namespace ingot {
+
+class Band {
+ public:
+  /// It holds `channels` channels for the output's `rows`. `window` may have more positions than the
+  /// convolution's own. A planar band keeps each channel apart, as a row-major input does. Its elements
+  /// are `staged_as` the type `dtype`, and `slack` more may be read after them.
+  Band(Lowering& lowering, const Node& conv, Window window, Piece rows, Expr channels, bool is_planar,
+       DType dtype = DType::float32, int64_t slack = 0);
+
+  /// The element at coordinates that count from the band's corner.
+  [[nodiscard]] Expr at(Expr channel, const Exprs& coordinates) const;
+  /// The element under a tap of the window at a position, whose row counts from the band's first.
+  [[nodiscard]] Expr under(Expr channel, const Exprs& position, const Exprs& tap) const;
+  /// The input's coordinates of the band's corner. This and the next three are for a band that lies as the
+  /// input does, which is so unless `is_sparse` holds for an axis of the window.
+  [[nodiscard]] Exprs corner() const;
+  /// How many of the input's rows this piece of the output needs, padding included.
+  [[nodiscard]] Expr height() const;
+  [[nodiscard]] Expr most_height() const { return extents_[0]; }
+  /// Whether a pixel in one of the input rows that it holds is in it: a stride may leave the last ones out.
+  [[nodiscard]] Expr reaches(const Exprs& pixel) const;
+
+  /// Fills it with `count` of the input's channels, from `first`.
+  void fill(Expr image, Expr first, Expr count) const;
+  /// Writes only the padding, of a band that is not planar.
+  void clear_padding() const;
+
+ private:
+  [[nodiscard]] bool has_unfolded_axis() const;
+  /// The band's size along an axis, for so many positions of the window.
+  [[nodiscard]] Expr extent_for(size_t axis, Expr positions) const;
+  [[nodiscard]] Exprs in_input(const Exprs& coordinates) const;
+  [[nodiscard]] Expr is_inside(const Exprs& coordinates) const;
+  [[nodiscard]] Shape filled_extents() const;
+  /// Where the input starts and ends along the last axis.
+  [[nodiscard]] std::pair<Expr, Expr> span_inside() const;
+  [[nodiscard]] Expr read(Expr image, Expr channel, const Exprs& coordinates) const;
+  void fill_planes(Expr image, Expr first, Expr count) const;
+  void fill_from_planes(Expr image, Expr first, Expr count) const;
+
+  Lowering& lowering_;
+  ValueId input_;
+  Window window_;
+  Piece rows_;
+  Expr channels_;
+  std::vector<bool> is_unfolded_;  ///< for each axis
+  bool is_planar_;
+  Shape extents_;
+  Buffer buffer_;
+  Expr padding_;
+};
+
+/// `value` converted. A byte that changes its sign keeps its order: it becomes 128 more or less.
+Expr staged_as(DType dtype, Expr value);
+
+/// What a convolution's padding holds, in its input's type.
+Expr padding_of(Lowering& lowering, const Node& conv);
+
+/// The size of the input that `positions` positions of the window cover.
+Expr covered_by(const WindowAxis& axis, Expr positions);
+
+}  // namespace ingot

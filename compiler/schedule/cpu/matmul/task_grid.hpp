@@ -1,0 +1,43 @@
+#pragma once
+
+#include "compiler/schedule/cpu/matmul/tiles.hpp"
+
+namespace ingot {
+
+/// The size of the equal pieces, none over `limit`, that `total` falls into.
+inline Expr even_piece(Expr total, Expr limit) {
+  return max(ceil_div(total, max(ceil_div(total, limit), 1)), 1);
+}
+
+/// For `count` products of `rows` rows each.
+inline Expr rows_per_task(const Blocking& blocking, Expr count, Expr rows) {
+  if (!blocking.is_row_by_row) return even_piece(rows, blocking.most_rows);
+  return clamp(round_up(count * rows / most_tasks, blocking.tile.rows), blocking.fewest_rows,
+               blocking.most_rows);
+}
+
+/// A kernel's tasks, one for each matrix or image, piece of rows and piece of panels.
+struct TaskGrid {
+  /// Neighbouring tasks, which run on the same thread, share their rows.
+  TaskGrid(Code& code, Expr matrices, Piece all_rows, Piece all_panels)
+      : TaskGrid(code, code.tasks(matrices * all_rows.count() * all_panels.count()), matrices, all_rows,
+                 all_panels) {}
+
+  TaskGrid(Code& code, Expr task, Expr matrices, Piece all_rows, Piece all_panels)
+      : rows(all_rows), panels(all_panels) {
+    const Shape shape{matrices, rows.count(), panels.count()};
+    const Exprs indices = unflatten(task, shape);
+    matrix = code.let_index("matrix", indices[0], shape[0]);
+    rows.number = code.let_index("rows", indices[1], shape[1]);
+    panels.number = code.let_index("panels", indices[2], shape[2]);
+  }
+
+  [[nodiscard]] Expr rows_key() const { return matrix * rows.count() + rows.number; }
+  [[nodiscard]] Expr panels_key() const { return matrix * panels.count() + panels.number; }
+
+  Expr matrix;
+  Piece rows;
+  Piece panels;
+};
+
+}  // namespace ingot

@@ -1,0 +1,120 @@
+#include "runtime/devices/gpu_executor.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "runtime/os/failure.hpp"
+#include "runtime/plan/call_error.hpp"
+
+namespace ingot::runtime {
+namespace {
+
+constexpr std::array<std::byte, sizeof(int32_t)> no_error{};
+
+std::span<std::byte> bytes_of(auto& value) { return std::as_writable_bytes(std::span(&value, 1)); }
+
+}  // namespace
+
+GpuExecutor::GpuExecutor(const Plan& plan, const GpuModel& model, Frame& frame)
+    : plan_(plan),
+      device_(model.device()),
+      frame_(frame),
+      queue_(device_.make_queue()),
+      status_(device_, no_error.size()),
+      blocks_(plan.block_count) {
+  device_.write(status_.address(), no_error);
+  frame.gpu_addresses.assign(plan.buffers.size(), nowhere());
+  use_arena({device_, plan.gpu_arena_bytes});
+  for (BufferIndex index = 0; index < plan.buffers.size(); ++index) {
+    const BufferPlan& buffer = plan.buffers[index];
+    if (buffer.on_gpu && buffer.kind == BufferKind::weight) frame.gpu_addresses[index] = model.weight(index);
+  }
+  for (const Call& call : plan.calls) {
+    buffer_arguments_.resize(std::max(buffer_arguments_.size(), call.buffers.size()));
+    size_arguments_.resize(std::max(size_arguments_.size(), call.sizes.size()));
+  }
+}
+
+void GpuExecutor::use_arena(DeviceMemory arena) {
+  arena_ = std::move(arena);
+  for (BufferIndex index = 0; index < plan_.buffers.size(); ++index) {
+    const BufferPlan& buffer = plan_.buffers[index];
+    if (buffer.on_gpu && buffer.kind == BufferKind::arena)
+      frame_.gpu_addresses[index] = arena_.address() + buffer.place;
+  }
+}
+
+void GpuExecutor::release_arena() {
+  queue_->retire(std::move(arena_));
+  for (DeviceBlock& block : blocks_) block.retire(*queue_);
+}
+
+Launch GpuExecutor::prepare(const Call& call) {
+  const int64_t blocks = frame_.registers[call.tasks];
+  if (const int64_t limit = device_.max_blocks(call.threads); blocks > limit) {
+    fail(INGOT_RUN_FAILED, "the inputs are too large: kernel ", plan_.kernels[call.kernel], " needs ", blocks,
+         " blocks, and a grid on ", device_.name(), " holds ", limit);
+  }
+  const std::span buffers(buffer_arguments_.data(), call.buffers.size());
+  const std::span sizes(size_arguments_.data(), call.sizes.size());
+  for (size_t i = 0; i < buffers.size(); ++i) buffers[i] = frame_.gpu_addresses[call.buffers[i]];
+  for (size_t i = 0; i < sizes.size(); ++i) sizes[i] = frame_.registers[call.sizes[i]];
+  return {call, blocks, buffers, sizes, status_.address()};
+}
+
+void GpuExecutor::allocate(BufferIndex buffer, size_t bytes, bool keep) {
+  const size_t guard = plan_.guard_bytes;
+  frame_.gpu_addresses[buffer] =
+      blocks_[plan_.buffers[buffer].place].reserve(*queue_, bytes + (2 * guard), keep) + guard;
+}
+
+void GpuExecutor::copy(const CopyStep& step, size_t bytes, size_t to_offset) {
+  const DeviceAddress from = frame_.gpu_addresses[step.from];
+  const DeviceAddress to = frame_.gpu_addresses[step.to] + to_offset;
+  const auto on_host = [&](BufferIndex buffer) { return static_cast<std::byte*>(frame_.addresses[buffer]); };
+  if (!plan_.buffers[step.from].on_gpu) {
+    queue_->upload(to, {on_host(step.from), bytes});
+    wait();
+  } else if (!plan_.buffers[step.to].on_gpu) {
+    queue_->download({on_host(step.to) + to_offset, bytes}, from);
+    wait();
+  } else if (from != to) {
+    queue_->copy(to, from, bytes);
+  }
+}
+
+void GpuExecutor::clear(DeviceAddress memory, size_t bytes) {
+  const std::vector<std::byte> zeros(bytes);
+  queue_->upload(memory, zeros);
+  wait();
+}
+
+int64_t GpuExecutor::read(const ReadStep& step) {
+  queue_->download(bytes_of(fetched_size_),
+                   frame_.gpu_addresses[step.buffer] + (step.index * sizeof(int64_t)));
+  wait();
+  return fetched_size_;
+}
+
+void GpuExecutor::wait() {
+  if (plan_.gpu_error_count != 0) queue_->download(bytes_of(fetched_status_), status_.address());
+  queue_->finish();
+  if (fetched_status_ != 0) report(fetched_status_);
+}
+
+void GpuExecutor::report(int32_t status) {
+  queue_->upload(status_.address(), no_error);
+  queue_->finish();
+  for (const Call& call : plan_.calls) {
+    if (call.on_gpu && status > call.first_status && status - call.first_status <= std::ssize(call.errors)) {
+      fail_with_error(call, status - call.first_status - 1,
+                      [&](std::span<std::byte> to, BufferIndex buffer, size_t offset) {
+                        device_.read(to, frame_.gpu_addresses[buffer] + offset);
+                      });
+    }
+  }
+  fail(INGOT_INTERNAL_ERROR, "a kernel reported the unknown status ", status);
+}
+
+}  // namespace ingot::runtime

@@ -1,0 +1,63 @@
+// Carries out the steps of a plan that involve the GPU, and owns a Context's working memory there.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/devices/device.hpp"
+#include "runtime/devices/gpu_model.hpp"
+#include "runtime/plan/frame.hpp"
+
+namespace ingot::runtime {
+
+class GpuExecutor {
+ public:
+  /// Allocates the arena, and gives the frame the addresses that never change.
+  GpuExecutor(const Plan& plan, const GpuModel& model, Frame& frame);
+
+  [[nodiscard]] const Device& device() const { return device_; }
+  [[nodiscard]] Queue& queue() { return *queue_; }
+  /// Where empty tensors point, so that no buffer is ever null.
+  [[nodiscard]] DeviceAddress nowhere() const { return status_.address(); }
+
+  void launch(const Call& call) { queue_->launch(prepare(call)); }
+  std::chrono::nanoseconds time(const Call& call) { return queue_->time(prepare(call)); }
+  void allocate(BufferIndex buffer, size_t bytes, bool keep);
+  /// Waits, unless both buffers are on the GPU.
+  void copy(const CopyStep& step, size_t bytes, size_t to_offset);
+  /// Waits.
+  void clear(DeviceAddress memory, size_t bytes);
+  /// Waits.
+  int64_t read(const ReadStep& step);
+
+  /// Also frees the growable blocks. A run must then start with restore_arena().
+  void release_arena();
+  void restore_arena() {
+    if (arena_.capacity() == 0) use_arena(queue_->allocate(plan_.gpu_arena_bytes));
+  }
+
+  /// Finishes the queue, and throws the first error that a kernel has reported since the last wait.
+  void wait();
+
+ private:
+  void use_arena(DeviceMemory arena);
+  Launch prepare(const Call& call);
+  [[noreturn]] void report(int32_t status);
+
+  const Plan& plan_;
+  const Device& device_;
+  Frame& frame_;
+  std::unique_ptr<Queue> queue_;
+  DeviceMemory status_;
+  DeviceMemory arena_;
+  std::vector<DeviceBlock> blocks_;
+  std::vector<DeviceAddress> buffer_arguments_;
+  std::vector<int64_t> size_arguments_;
+  // Not on the stack: if a wait fails, a download may still be on its way to these.
+  int32_t fetched_status_ = 0;
+  int64_t fetched_size_ = 0;
+};
+
+}  // namespace ingot::runtime

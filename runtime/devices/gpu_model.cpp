@@ -1,0 +1,42 @@
+#include "runtime/devices/gpu_model.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "runtime/devices/cuda/device.hpp"
+#include "runtime/devices/opencl/device.hpp"
+
+namespace ingot::runtime {
+
+GpuModel::GpuModel(const Plan& plan, const IngotLibrary& library, const IngotModelOptions& options)
+    : weights_(plan.buffers.size()) {
+  if (plan.target.device_type == kDLCUDA) {
+    device_ = std::make_unique<cuda::CudaDevice>(plan, library.gpu_code, options);
+  } else {
+    device_ = std::make_unique<opencl::OpenClDevice>(plan, library.gpu_code, options);
+  }
+  upload_weights(plan, static_cast<const std::byte*>(library.weights));
+}
+
+/// In as few pieces as the device's limit on one allocation permits.
+void GpuModel::upload_weights(const Plan& plan, const std::byte* weights) {
+  std::multimap<size_t, BufferIndex> by_offset;
+  for (BufferIndex index = 0; const BufferPlan& buffer : plan.buffers) {
+    if (buffer.on_gpu && buffer.kind == BufferKind::weight) by_offset.emplace(buffer.place, index);
+    ++index;
+  }
+  const auto end_of = [&](auto entry) { return entry->first + plan.buffers[entry->second].bytes; };
+  for (auto first = by_offset.begin(); first != by_offset.end();) {
+    const size_t start = first->first;
+    size_t end = end_of(first);
+    auto next = std::next(first);
+    for (; next != by_offset.end() && end_of(next) - start <= device_->max_allocation_bytes(); ++next) {
+      end = std::max(end, end_of(next));
+    }
+    const DeviceAddress piece = pieces_.emplace_back(*device_, end - start).address();
+    if (end != start) device_->write(piece, {weights + start, weights + end});
+    for (; first != next; ++first) weights_[first->second] = piece + (first->first - start);
+  }
+}
+
+}  // namespace ingot::runtime

@@ -1,0 +1,203 @@
+#include "runtime/exec/bindings.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/os/failure.hpp"
+#include "runtime/plan/tensor_check.hpp"
+
+namespace ingot::runtime {
+
+DLTensor describe(const Port& port, std::vector<int64_t>& shape) {
+  return {nullptr, {kDLCPU, 0}, static_cast<int>(shape.size()), port.dtype, shape.data(), nullptr, 0};
+}
+
+Bindings::Bindings(const Plan& plan, Frame& frame, Heap& heap, Caches& caches, GpuPorts* gpu)
+    : plan_(plan),
+      frame_(frame),
+      heap_(heap),
+      caches_(caches),
+      gpu_(gpu),
+      owned_(plan.outputs.size()),
+      extents_(plan.inputs.size() + plan.outputs.size()) {
+  std::vector<bool> bound(plan.size_names.size());
+  for (const Port& input : plan.inputs) {
+    std::vector<size_t>& axes = binding_axes_.emplace_back();
+    for (size_t axis = 0; axis < input.shape.size(); ++axis) {
+      const Size size = input.shape[axis];
+      if (plan.is_constant(size) || bound[size]) continue;
+      bound[size] = true;
+      axes.push_back(axis);
+    }
+  }
+  for (size_t position = 0; position < owned_.size(); ++position) {
+    for (Storage& storage : owned_[position].storages) {
+      storage.shape.resize(plan.outputs[position].shape.size());
+    }
+  }
+}
+
+void Bindings::bind_input_sizes(std::span<const DLTensor> inputs, bool& changed) {
+  for (size_t position = 0; position < inputs.size(); ++position) {
+    const Port& port = plan_.inputs[position];
+    const TensorCheck check("input", plan_, port, inputs[position]);
+    if (!binding_axes_[position].empty()) dense_bytes("input", port, check.shape());
+    for (const size_t axis : binding_axes_[position]) {
+      const int64_t size = check.shape()[axis];
+      if (std::exchange(frame_.registers[port.shape[axis]], size) != size) changed = true;
+    }
+    check.require_shape(frame_.registers);
+  }
+}
+
+void Bindings::bind_memory(std::span<const DLTensor> inputs, std::span<DLTensor> outputs) {
+  outputs_ = outputs;
+  extents_.clear();
+  for (size_t position = 0; position < outputs.size(); ++position) {
+    // The caller may hand back what a run gave it. Its memory can move now, so leave no pointer to it.
+    void*& data = outputs[position].data;
+    for (const Storage& storage : owned_[position].storages) {
+      if (data == storage.block.data() || data == storage.gpu_block.address().data()) data = nullptr;
+    }
+  }
+  caches_.claim_outputs(outputs);
+  for (size_t position = 0; position < inputs.size(); ++position) {
+    if (!caches_.supplies(plan_.inputs[position]))
+      bind_tensor(plan_.inputs[position], inputs[position], false);
+  }
+  for (size_t position = 0; position < outputs.size(); ++position) {
+    OwnedOutput& owned = owned_[position];
+    const DLTensor& tensor = outputs[position];
+    const bool is_kept = caches_.keeps(plan_.outputs[position]);
+    owned.in_use = tensor.data == nullptr && !is_kept;
+    if (is_kept) continue;
+    if (!owned.in_use) {
+      bind_tensor(plan_.outputs[position], tensor, true);
+    } else if (gpu_ != nullptr) {
+      owned.on_gpu = asks_for_gpu(plan_.outputs[position], tensor.device);
+    }
+  }
+  extents_.refuse_overlaps();
+
+  for (size_t position = 0; position < outputs.size(); ++position) {
+    if (!owned_[position].in_use) continue;
+    choose_storage(position);
+    if (!plan_.outputs[position].data_dependent) allocate_output(position, 0, false);
+  }
+  caches_.refuse_overlaps(extents_);
+}
+
+void Bindings::bind_tensor(const Port& port, const DLTensor& tensor, bool is_output) {
+  const TensorCheck check(is_output ? "output" : "input", plan_, port, tensor);
+  if (is_output && !port.data_dependent) check.require_shape(frame_.registers);
+  if (gpu_ != nullptr) {
+    bind_for_gpu(port, check, is_output);
+    return;
+  }
+  const std::span<std::byte> memory = check.memory();
+  if (memory.empty()) {
+    frame_.addresses[port.buffer] = &nowhere_;
+    return;
+  }
+  frame_.addresses[port.buffer] = memory.data();
+  note_extent({{memory.data(), memory.size()}, &port, is_output});
+}
+
+void Bindings::bind_for_gpu(const Port& port, const TensorCheck& check, bool is_output) {
+  if (is_host_memory(check.tensor().device)) {
+    const std::span<std::byte> memory = check.memory();
+    if (!memory.empty()) {
+      if (gpu_->queue().is_device_memory(memory.data())) {
+        check.refuse("host memory, as its device says", "a pointer to device memory");
+      }
+      note_extent({{memory.data(), memory.size()}, &port, is_output});
+    }
+    gpu_->bind_host(port, memory);
+    return;
+  }
+  check.require_gpu(gpu_->device());
+  const size_t bytes = check.byte_count();
+  if (bytes == 0) {
+    gpu_->bind_empty(port);
+    return;
+  }
+  const Location location = gpu_->queue().locate(check, bytes, is_output);
+  note_extent({{location.in_allocation, bytes}, &port, is_output});
+  gpu_->bind_device(port, location, bytes);
+}
+
+void Bindings::note_extent(const Extent& extent) {
+  // The output of such an input covers the same memory.
+  if (extent.is_output || !caches_.overwrites(*extent.port)) extents_.add(extent);
+}
+
+bool Bindings::asks_for_gpu(const Port& port, DLDevice label) const {
+  if (static_cast<int>(label.device_type) == 0 || is_host_memory(label)) return false;
+  if (names_gpu(label, gpu_->device())) return true;
+  fail(INGOT_INVALID_ARGUMENT, "output \"", port.name, "\": expected device cpu or ",
+       device_name(gpu_->device()), ", given ", device_name(label));
+}
+
+MemoryRange Bindings::OwnedOutput::memory() {
+  if (on_gpu) return {storage().gpu_block.address(), storage().gpu_block.capacity()};
+  return {storage().block.data(), storage().block.capacity()};
+}
+
+void Bindings::choose_storage(size_t position) {
+  OwnedOutput& owned = owned_[position];
+  if (extents_.find_within(owned.memory()) == nullptr) return;
+  owned.current = 1 - owned.current;
+  if (const Extent* stale = extents_.find_within(owned.memory())) {
+    fail(INGOT_INVALID_ARGUMENT, stale->role(), " \"", stale->port->name, "\" points into output \"",
+         plan_.outputs[position].name,
+         "\" of an earlier run; the Context keeps that only until the next run");
+  }
+}
+
+/// Returns the output's size in bytes.
+size_t Bindings::record_shape(size_t position) {
+  const Port& port = plan_.outputs[position];
+  std::vector<int64_t>& shape = owned_[position].storage().shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = frame_.registers[port.shape[axis]];
+  return dense_bytes("output", port, shape);
+}
+
+void Bindings::allocate_output(size_t position, size_t bytes, bool keep) {
+  const Port& port = plan_.outputs[position];
+  OwnedOutput& owned = owned_[position];
+  if (!owned.in_use) {
+    TensorCheck("output", plan_, port, outputs_[position]).require_shape(frame_.registers);
+    return;
+  }
+  Storage& storage = owned.storage();
+  const size_t tensor_bytes = record_shape(position);
+  const size_t room = std::max(bytes, tensor_bytes);
+  if (gpu_ == nullptr) {
+    frame_.addresses[port.buffer] = storage.block.reserve(heap_, room, keep);
+  } else if (owned.on_gpu) {
+    frame_.gpu_addresses[port.buffer] = storage.gpu_block.reserve(gpu_->queue(), room, keep);
+  } else {
+    gpu_->bind_host(port, {storage.block.reserve(heap_, tensor_bytes), tensor_bytes}, room, keep);
+  }
+}
+
+void Bindings::discard_outputs() {
+  for (OwnedOutput& owned : owned_) {
+    if (owned.in_use && extents_.find_within(owned.memory()) == nullptr) owned.storage().block.release();
+  }
+}
+
+void Bindings::publish_outputs() {
+  caches_.publish(outputs_);
+  for (size_t position = 0; position < outputs_.size(); ++position) {
+    if (!owned_[position].in_use) continue;
+    Storage& storage = owned_[position].storage();
+    outputs_[position] = describe(plan_.outputs[position], storage.shape);
+    outputs_[position].data = storage.block.data();
+    if (!owned_[position].on_gpu) continue;
+    outputs_[position].data = storage.gpu_block.address().data();
+    outputs_[position].device = gpu_->device();
+  }
+}
+
+}  // namespace ingot::runtime

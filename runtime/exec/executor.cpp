@@ -1,0 +1,243 @@
+#include "runtime/exec/executor.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+
+#include "runtime/os/cancellation.hpp"
+#include "runtime/os/failure.hpp"
+#include "runtime/os/float_mode.hpp"
+#include "runtime/os/scope_exit.hpp"
+#include "runtime/plan/call_error.hpp"
+
+namespace ingot::runtime {
+namespace {
+
+[[noreturn]] void fail_cancelled() { fail(INGOT_CANCELLED, "the run was cancelled"); }
+
+[[noreturn]] void fail_call(const Plan& plan, const Frame& frame, const Call& call, int32_t status) {
+  if (status == cancelled_status) fail_cancelled();
+  if (status > 0 && static_cast<size_t>(status) <= call.errors.size()) {
+    fail_with_error(call, status - 1, [&](std::span<std::byte> to, BufferIndex buffer, size_t offset) {
+      std::memcpy(to.data(), static_cast<const std::byte*>(frame.addresses[buffer]) + offset, to.size());
+    });
+  }
+  fail(INGOT_INTERNAL_ERROR, "kernel ", plan.kernels[call.kernel], " returned the unknown status ", status);
+}
+
+/// Fills the placeholders from the back, because the node's name comes first and may hold braces too.
+[[noreturn]] void fail_check(const CheckStep& step, std::span<const int64_t> registers) {
+  constexpr std::string_view placeholder = "{}";
+  std::string message = step.message;
+  size_t position = message.size();
+  for (size_t i = step.values.size(); i-- > 0;) {
+    position = std::string_view(message).substr(0, position).rfind(placeholder);
+    if (position == std::string::npos) break;
+    message.replace(position, placeholder.size(), std::to_string(registers[step.values[i]]));
+  }
+  fail(INGOT_RUN_FAILED, message);
+}
+
+/// Between two runs, a large model's weights push the plan out of every cache.
+void prefetch_calls_after(std::span<const Call> calls, size_t current) {
+  if (current + 2 >= calls.size()) return;
+  const Call& next = calls[current + 1];
+  __builtin_prefetch(next.buffers.data());
+  __builtin_prefetch(next.sizes.data());
+  __builtin_prefetch(next.sizes.data() + next.sizes.size());
+  __builtin_prefetch(&calls[current + 2].kernel);
+  __builtin_prefetch(&calls[current + 2].tasks);
+  __builtin_prefetch(&calls[current + 2].on_gpu);
+}
+
+}  // namespace
+
+Executor::Executor(const Model& model, Frame& frame, Heap& heap, Bindings& bindings, Caches& caches,
+                   GpuExecutor* gpu, size_t thread_count, const IngotThreadPool& host_pool)
+    : pool_(thread_count, heap, host_pool),
+      plan_(model.plan()),
+      kernels_(model.library().kernels),
+      frame_(frame),
+      heap_(heap),
+      bindings_(bindings),
+      caches_(caches),
+      gpu_(gpu),
+      random_keys_(plan_),
+      blocks_(plan_.block_count) {
+  allocate_arena();
+  // Kernels take every buffer as void*, and never write to a weight.
+  auto* weights = static_cast<std::byte*>(const_cast<void*>(model.library().weights));
+  for (size_t index = 0; index < plan_.buffers.size(); ++index) {
+    const BufferPlan& buffer = plan_.buffers[index];
+    if (!buffer.on_gpu && buffer.kind == BufferKind::weight) frame.addresses[index] = weights + buffer.place;
+  }
+  for (const Call& call : plan_.calls) {
+    buffer_arguments_.resize(std::max(buffer_arguments_.size(), call.buffers.size()));
+    size_arguments_.resize(std::max(size_arguments_.size(), call.sizes.size()));
+  }
+  if (model.externals() != nullptr) externals_ = std::make_unique<Externals>(*model.externals(), frame);
+  if (plan_.draw_count != 0 && plan_.target.device_type == kDLCUDA)
+    recorded_draws_.emplace(plan_, gpu->device());
+}
+
+void Executor::seed(uint64_t seed) {
+  random_keys_.seed(seed);
+  if (recorded_draws_) recorded_draws_->seed(seed);
+}
+
+void Executor::allocate_arena() {
+  std::byte* arena = arena_.reserve(heap_, plan_.arena_bytes);
+  for (size_t index = 0; index < plan_.buffers.size(); ++index) {
+    const BufferPlan& buffer = plan_.buffers[index];
+    if (!buffer.on_gpu && buffer.kind == BufferKind::arena) frame_.addresses[index] = arena + buffer.place;
+  }
+}
+
+void Executor::release_arena() {
+  arena_.release();
+  for (Block& block : blocks_) block.release();
+  pool_.release_scratch();
+}
+
+void Executor::run(Profile* profile, const IngotCancellation* cancellation) {
+  if (arena_.data() == nullptr) allocate_arena();
+  const IeeeFloatMode float_mode;
+  const ScopeExit end_run([this] {
+    pool_.rest();
+    cancellation_ = nullptr;
+  });
+  profile_ = profile;
+  cancellation_ = cancellation;
+  execute(plan_.steps);
+}
+
+void Executor::execute(const Steps& steps) {
+  for (const Step& step : steps) {
+    if (is_cancelled(cancellation_)) fail_cancelled();
+    std::visit([this](const auto& action) { execute(action); }, step.action);
+  }
+}
+
+void Executor::execute(const CallStep& step) {
+  const Call& call = plan_.calls[step.call];
+  if (value(call.tasks) <= 0) return;
+  prefetch_calls_after(plan_.calls, step.call);
+  if (profile_ != nullptr) {
+    profile_->record(step.call, time(call), value(call.flops), value(call.bytes));
+  } else if (call.on_gpu) {
+    gpu_->launch(call);
+  } else {
+    launch(call);
+  }
+}
+
+std::chrono::nanoseconds Executor::time(const Call& call) {
+  if (call.on_gpu) return gpu_->time(call);
+  const auto start = std::chrono::steady_clock::now();
+  launch(call);
+  return std::chrono::steady_clock::now() - start;
+}
+
+void Executor::launch(const Call& call) {
+  for (size_t i = 0; i < call.buffers.size(); ++i) buffer_arguments_[i] = address(call.buffers[i]);
+  for (size_t i = 0; i < call.sizes.size(); ++i) size_arguments_[i] = value(call.sizes[i]);
+  const int32_t status = pool_.run({
+      .kernel = kernels_[call.kernel],
+      .buffers = buffer_arguments_.data(),
+      .sizes = size_arguments_.data(),
+      .tasks = value(call.tasks),
+      .scratch_bytes = byte_count(call.scratch_bytes),
+      .cancellation = cancellation_,
+  });
+  if (status != 0) fail_call(plan_, frame_, call, status);
+}
+
+void Executor::execute(const ExternalStep& step) {
+  const bool on_gpu = plan_.externals[step.external].on_gpu;
+  void* stream = on_gpu ? gpu_->queue().lend_stream() : nullptr;
+  if (profile_ == nullptr) {
+    externals_->call(step, frame_, stream);
+    return;
+  }
+  if (on_gpu) gpu_->wait();
+  const auto start = std::chrono::steady_clock::now();
+  const CallSite& site = externals_->call(step, frame_, stream);
+  if (on_gpu) gpu_->wait();
+  profile_->record(plan_.calls.size() + step.external, std::chrono::steady_clock::now() - start, 0,
+                   site.tensor_bytes());
+}
+
+void Executor::execute(const SizeStep& step) {
+  const std::optional<int64_t> result = evaluate(step.function, step.arguments, frame_.registers);
+  if (!result) {
+    fail(INGOT_RUN_FAILED, "the inputs are too large: size \"", plan_.size_names[step.to],
+         "\" overflows 64 bits");
+  }
+  frame_.registers[step.to] = *result;
+}
+
+void Executor::execute(const ReadStep& step) {
+  if (plan_.buffers[step.buffer].on_gpu) {
+    frame_.registers[step.to] = gpu_->read(step);
+    return;
+  }
+  std::memcpy(&frame_.registers[step.to], address(step.buffer) + (step.index * sizeof(int64_t)),
+              sizeof(int64_t));
+}
+
+void Executor::execute(const DrawStep& step) {
+  int64_t key = random_keys_.draw(step);
+  if (recorded_draws_ && gpu_->queue().is_recorded()) {
+    key = recorded_draws_->record(gpu_->queue(), step, key, random_keys_.is_seeded(step));
+  }
+  frame_.registers[step.to] = key;
+}
+
+void Executor::execute(const CheckStep& step) const {
+  if (value(step.condition) == 0) fail_check(step, frame_.registers);
+}
+
+void Executor::execute(const AllocStep& step) {
+  const BufferPlan& buffer = plan_.buffers[step.buffer];
+  if (buffer.kind == BufferKind::output) {
+    bindings_.allocate_output(buffer.place, byte_count(step.bytes), step.keep);
+  } else if (buffer.on_gpu) {
+    gpu_->allocate(step.buffer, byte_count(step.bytes), step.keep);
+  } else {
+    const size_t guard = plan_.guard_bytes;
+    frame_.addresses[step.buffer] =
+        blocks_[buffer.place].reserve(heap_, byte_count(step.bytes) + (2 * guard), step.keep) + guard;
+  }
+}
+
+void Executor::execute(const ExtendStep& step) {
+  const size_t position = plan_.caches[step.cache].output;
+  const Port& output = plan_.outputs[position];
+  if (output.data_dependent && !caches_.keeps(output)) bindings_.allocate_output(position, 0, false);
+  caches_.extend(step.cache);
+}
+
+void Executor::execute(const CopyStep& step) const {
+  const size_t bytes = byte_count(step.bytes);
+  if (bytes == 0) return;
+  if (plan_.buffers[step.from].on_gpu || plan_.buffers[step.to].on_gpu) {
+    gpu_->copy(step, bytes, byte_count(step.to_offset));
+  } else {
+    std::memmove(address(step.to) + byte_count(step.to_offset), address(step.from), bytes);
+  }
+}
+
+void Executor::execute(const IfStep& step) {
+  execute(value(step.condition) != 0 ? step.then_steps : step.else_steps);
+}
+
+void Executor::execute(const LoopStep& step) {
+  while (value(step.condition) != 0) execute(step.body);
+}
+
+size_t Executor::byte_count(Size size) const {
+  if (value(size) < 0) fail(INGOT_RUN_FAILED, "the inputs give a tensor the negative size ", value(size));
+  return static_cast<size_t>(value(size));
+}
+
+}  // namespace ingot::runtime

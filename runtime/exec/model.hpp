@@ -1,0 +1,45 @@
+// A loaded pair, known to match and to suit this machine. Immutable.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "runtime/devices/gpu_model.hpp"
+#include "runtime/exec/external/externals.hpp"
+#include "runtime/os/file.hpp"
+#include "runtime/plan/checksum/weights_check.hpp"
+#include "runtime/plan/plan.hpp"
+#include "runtime/plan/port_table.hpp"
+#include "runtime/plan/shared_library.hpp"
+
+namespace ingot::runtime {
+
+class Model {
+ public:
+  Model(const PairPaths& paths, const IngotModelOptions& options);
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] const IngotLibrary& library() const { return library_.table(); }
+  [[nodiscard]] const PortTable& inputs() const { return inputs_; }
+  [[nodiscard]] const PortTable& outputs() const { return outputs_; }
+  /// Null for a model that runs on the CPU.
+  [[nodiscard]] const GpuModel* gpu() const { return gpu_ ? &*gpu_ : nullptr; }
+  /// Null for a model that calls no external function.
+  [[nodiscard]] const Externals* externals() const { return externals_ ? &*externals_ : nullptr; }
+  [[nodiscard]] DLDevice device() const { return gpu_ ? gpu_->device().id() : DLDevice{kDLCPU, 0}; }
+
+ private:
+  Model(const PairPaths& paths, const IngotModelOptions& options,
+        std::unique_ptr<WeightsCheck> weights_check);
+
+  Plan plan_;
+  SharedLibrary library_;
+  PortTable inputs_;
+  PortTable outputs_;
+  std::optional<GpuModel> gpu_;
+  std::optional<Externals> externals_;  // last, since its destroy hooks use the library and the GPU
+};
+
+}  // namespace ingot::runtime
