@@ -87,9 +87,9 @@ std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
           ->check(CLI::Range(0, 3))
           ->option_text("0..3"),
       add_repeatable(app, "--disabled-pass", flags.disabled_passes, "NAME",
-                     "Skip a pass: " + join(pass_names(), ", "))
+                     "Skip a pass: " + join(optimization_names(), ", "))
           ->delimiter(',')
-          ->check(CLI::IsMember(pass_names())),
+          ->check(CLI::IsMember(optimization_names())),
   };
 }
 
@@ -108,7 +108,7 @@ void add_flags(CLI::App& app, CompileCommand& command) {
       ->delimiter(',')
       ->check(CLI::IsMember({"graph", "loop", "ll", "asm", "ptx", "cl"}));
 
-  std::vector<std::string> stages = pass_names();
+  std::vector<std::string> stages = optimization_names();
   stages.insert(stages.begin(), "import");
   add_repeatable(app, "--print-ir-after", command.print_ir_after, "NAME",
                  "Print the graph after a pass, or after import")

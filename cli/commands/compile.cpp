@@ -75,7 +75,7 @@ ExitCode execute(const CompileCommand& command, const OutputFlags& output) {
   OutputFiles outputs(inputs, command.force);
   const Destinations destinations = claim_destinations(outputs, prefix, options);
   log_step(fmt::format("compiling {} for {} at -O{}", command.model, in_quotes(options.target),
-                       options.opt_level));
+                       options.optimizations.level));
   // Written first, so that a failure here leaves an earlier pair as it was.
   std::optional<PendingFile> depfile;
   if (!command.depfile.empty()) {

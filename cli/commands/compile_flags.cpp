@@ -64,7 +64,7 @@ CompileOptions compile_options(const std::string& model, const CompileFlags& fla
   const ShapeChoices choices = parse_shape_flags(shapes);
   CompileOptions options;
   options.target = flags.target;
-  options.opt_level = flags.opt_level;
+  options.optimizations.level = flags.opt_level;
   options.is_checked = flags.checked;
   options.caches = flags.caches;
   if (!flags.weights.empty()) options.weights = weight_types().at(flags.weights);
@@ -73,7 +73,7 @@ CompileOptions compile_options(const std::string& model, const CompileFlags& fla
   options.import.input_shapes = choices.input_shapes;
   options.import.dims = choices.dims;
   if (!flags.bind.empty()) options.import.bound_inputs = read_bound_inputs(flags.bind, model, choices);
-  options.disabled_passes = {flags.disabled_passes.begin(), flags.disabled_passes.end()};
+  options.optimizations.disabled = {flags.disabled_passes.begin(), flags.disabled_passes.end()};
   return options;
 }
 

@@ -5,7 +5,6 @@
 
 #include "cli/commands/tuning_records.hpp"
 #include "cli/output/console.hpp"
-#include "compiler/driver/pass_list.hpp"
 #include "compiler/support/temporary.hpp"
 #include "compiler/support/text.hpp"
 
@@ -27,7 +26,7 @@ struct Trial {
   [[nodiscard]] std::string prefix() const { return folder.path_of("model"); }
 
   [[nodiscard]] CompileReport build(const VerifyCommand& command, const CompileOptions& options) const {
-    log_step(fmt::format("compiling {} at -O{}", command.runner.pair, options.opt_level));
+    log_step(fmt::format("compiling {} at -O{}", command.runner.pair, options.optimizations.level));
     return compile(command.runner.pair, prefix(), options);
   }
 
@@ -62,8 +61,8 @@ Verdict allowing_for_rounding(const NamedTensor& actual, const Tensor& exact, co
 
 std::vector<Verdict> against_reference(const VerifyCommand& command, CompileOptions options,
                                        const Trial& optimised) {
-  options.opt_level = 0;
-  options.disabled_passes.clear();
+  options.optimizations.level = 0;
+  options.optimizations.disabled.clear();
   options.tuning.clear();
   if (optimised.runner.is_on_gpu()) options.target = "llvm";
   const Trial reference(command, options, "");
@@ -114,7 +113,7 @@ Findings verify_model(const VerifyCommand& command) {
   const Trial as_asked = trial(options);
   warn_of_unused(options.tuning, as_asked.report.tuning);
   // -O0 rounds the weights alike, but never the activations.
-  options.disabled_passes.emplace(int8_activations.name);
+  options.optimizations.disabled.emplace(int8_activations.name);
   std::optional<Trial> unrounded;
   if (as_asked.report.rounds_activations) unrounded.emplace(command, options, command.runner.device);
   const Trial& optimised = unrounded ? *unrounded : as_asked;

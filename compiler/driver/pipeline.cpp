@@ -7,18 +7,15 @@
 #include "compiler/codegen/machine.hpp"
 #include "compiler/codegen/objects.hpp"
 #include "compiler/driver/explain/explain.hpp"
-#include "compiler/driver/pass_list.hpp"
 #include "compiler/driver/stages.hpp"
 #include "compiler/emit/key_parameters.hpp"
 #include "compiler/emit/library_file.hpp"
 #include "compiler/emit/pair.hpp"
-#include "compiler/frontends/kernel_file/external_rules.hpp"
 #include "compiler/frontends/onnx/importer.hpp"
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/ir/graph/print.hpp"
 #include "compiler/ir/graph/verify.hpp"
 #include "compiler/ir/loop/print.hpp"
-#include "compiler/passes/layout/bind_caches.hpp"
 #include "compiler/plan/fault_records.hpp"
 #include "compiler/plan/guard_zones.hpp"
 #include "compiler/plan/memory_check.hpp"
@@ -62,7 +59,8 @@ class Compilation {
 
   void import_graph(const std::string& model_path) {
     change_graph("import", [&] {
-      const KernelFiles kernels = read_kernel_files(options_.kernel_files, {target_, options_.opt_level > 0});
+      const KernelFiles kernels =
+          read_kernel_files(options_.kernel_files, {target_, optimizations_.level > 0});
       graph_ = import_model(model_path, options_.import, kernels,
                             options_.explained_nodes.empty() ? nullptr : &decisions_.import);
       check_handles(graph_);
@@ -71,33 +69,22 @@ class Compilation {
   }
 
   void optimize_graph() {
-    if (!options_.caches.empty()) {
-      change_graph("", [&] {
-        decisions_.passes.push_back(
-            {"remove-dead-nodes", bind_caches(graph_, options_.caches, target_.gpu.has_value())});
-      });
-    }
+    const PassContext context{target_, options_.weights, options_.caches, options_.is_checked};
     for (const Pass& pass : graph_passes()) {
-      if (!pass.is_on(options_) || (target_.gpu ? pass.is_for_cpu_only : pass.run_for_gpu != nullptr))
-        continue;
-      if (pass.is_tunable && !scheduler_.runs_pass(std::string(pass.name))) continue;
-      change_graph(pass.name, [&] {
-        Changes changes = pass.run != nullptr           ? pass.run(graph_)
-                          : pass.run_for_gpu != nullptr ? pass.run_for_gpu(graph_, *target_.gpu)
-                                                        : pass.run_as_asked(graph_, options_, target_);
-        decisions_.passes.push_back({std::string(pass.name), std::move(changes)});
-      });
+      const std::string name(pass.name);
+      if (!pass.serves(target_) || !optimizations_.has({name, pass.level})) continue;
+      if (pass.need == Pass::Need::tunable && !scheduler_.runs_pass(name)) continue;
+      change_graph(name, [&] { decisions_.passes.push_back({name, pass.run(graph_, context)}); });
     }
-    if (options_.is_checked) change_graph("", [&] { copy_external_outputs(graph_); });
     check_names(options_.explained_nodes, graph_, decisions_);
     dump("graph", [&] { return to_text(graph_); });
   }
 
   Fusion fused() {
-    decisions_.without_fusing = why_off({fusing}, options_);
-    decisions_.without_chaining = why_off({chaining, fusing, templates}, options_);
+    decisions_.without_fusing = optimizations_.why_off({fusing});
+    decisions_.without_chaining = optimizations_.why_off({chaining, fusing, templates});
     Fusion fusion = stages_.run(fusing.name, [&] {
-      return fusing.is_on(options_) ? fuse(graph_, decisions_.obstacles) : without_fusion(graph_);
+      return optimizations_.has(fusing) ? fuse(graph_, decisions_.obstacles) : without_fusion(graph_);
     });
     const Text text = [&] { return to_text(graph_, fusion); };
     show_after(fusing.name, text);
@@ -113,9 +100,9 @@ class Compilation {
   }
 
   void schedule_groups(const Fusion& fusion) {
-    const ScheduleOptions choices{options_.opt_level == 0,          templates.is_on(options_),
-                                  winograd.is_on(options_),         options_.is_checked,
-                                  int8_activations.is_on(options_), options_.widens_sums};
+    const ScheduleOptions choices{
+        optimizations_.level == 0, optimizations_.has(templates),        optimizations_.has(winograd),
+        options_.is_checked,       optimizations_.has(int8_activations), options_.widens_sums};
     stages_.run("schedule", [&] {
       for (const Group& group : fusion.groups) {
         const Node& root = group.stages.front().root();
@@ -146,7 +133,7 @@ class Compilation {
       });
     };
     dump("loop", text);
-    for (const Pass& pass : {templates, winograd, int8_activations}) show_after(pass.name, text);
+    for (const Optimization& one : {templates, winograd, int8_activations}) show_after(one.name, text);
   }
 
   void explain_nodes(const Fusion& fusion) {
@@ -166,7 +153,7 @@ class Compilation {
   }
 
   std::string linked_code(int64_t weight_bytes) {
-    const ObjectOptions wishes{options_.opt_level > 0, options_.dump_code.contains("ll"),
+    const ObjectOptions wishes{optimizations_.level > 0, options_.dump_code.contains("ll"),
                                options_.dump_code.contains("asm")};
     GpuCode gpu_code;
     if (target_.gpu) {
@@ -207,7 +194,7 @@ class Compilation {
   }
 
   void change_graph(std::string_view name, const std::function<void()>& change) {
-    stages_.run(name.empty() ? "prepare" : name, [&] {
+    stages_.run(name, [&] {
       change();
       verify(graph_);
     });
@@ -227,6 +214,7 @@ class Compilation {
 
   const Destinations& destinations_;
   const CompileOptions& options_;
+  const Optimizations& optimizations_ = options_.optimizations;
   const std::vector<Target> targets_ = parse_targets(options_.target);
   std::vector<Variant> variants_ = empty_variants(targets_);
   Variant& leader_ = variants_[leader_of(targets_)];

@@ -8,29 +8,27 @@
 #include <vector>
 
 #include "compiler/driver/explain/explanation.hpp"
+#include "compiler/driver/optimizations.hpp"
 #include "compiler/emit/destinations.hpp"
 #include "compiler/frontends/onnx/import_options.hpp"
 #include "compiler/frontends/onnx/model_file.hpp"
+#include "compiler/passes/pass.hpp"
 #include "compiler/schedule/tuning.hpp"
 
 namespace ingot {
 
-/// What to convert a model's float weights to.
-enum class WeightType : uint8_t { as_given, float16, int8, int4 };
-
 struct CompileOptions {
   std::string target = "llvm";
-  int opt_level = 3;
+  Optimizations optimizations;
   bool is_checked = false;  ///< see docs/checked.md
   bool widens_sums = true;  ///< whether -O0 keeps float32 sums in float64
   WeightType weights = WeightType::as_given;
   ImportOptions import;
-  std::vector<std::string> caches;  ///< INPUT=OUTPUT: see bind_caches.hpp
+  std::vector<std::string> caches;  ///< INPUT=OUTPUT: see bind_caches
   std::vector<std::string> kernel_files;
-  std::vector<std::string> link_files;    ///< object files and archives with external functions
-  std::set<std::string> dump_code;        ///< any of "graph", "loop", "ll" and "asm"
-  std::set<std::string> disabled_passes;  ///< from pass_names()
-  std::set<std::string> print_ir_after;   ///< from pass_names(), or "import"
+  std::vector<std::string> link_files;   ///< object files and archives with external functions
+  std::set<std::string> dump_code;       ///< any of "graph", "loop", "ll" and "asm"
+  std::set<std::string> print_ir_after;  ///< from optimization_names(), or "import"
   std::function<void(const std::string& pass, const std::string& ir)> print_ir;
   std::vector<std::string> explained_nodes;
   Tuning tuning;
@@ -68,8 +66,5 @@ CompileReport compile(const std::string& model_path, const std::string& prefix,
 
 /// What tuning records call the target, or each CPU of a fleet.
 std::vector<std::string> target_keys(const CompileOptions& options);
-
-/// The optimisation passes, in the order in which they first run.
-std::vector<std::string> pass_names();
 
 }  // namespace ingot

@@ -53,21 +53,6 @@ std::optional<int64_t> innermost_axis(const Shape& shape, const std::vector<int6
   return found == layout.rend() ? std::nullopt : std::optional(*found);
 }
 
-bool is_widening(const Graph& graph, const Node& node) {
-  const Expr definition = node.definition;
-  return node.is<primitive::Map>() && definition.is(Op::cast) && definition.dtype() == DType::float32 &&
-         definition[0].is(Op::element) && is_half(definition[0].dtype()) &&
-         graph.shape(node.inputs[0]) == graph.shape(node.output());
-}
-
-bool is_heavy(const Node& node) {
-  if (!node.is<primitive::MatMul, primitive::Conv>() || !node.definition.is(Op::reduce)) return false;
-  bool has_only_bytes = true;
-  for_each(Op::element, node.definition,
-           [&](Expr read) { has_only_bytes = has_only_bytes && size_of(read.dtype()) == 1; });
-  return node.definition.dtype() == (has_only_bytes ? DType::int32 : DType::float32);
-}
-
 bool is_pointwise(const Graph& graph, const Node& node) {
   const auto* conv = node.as<primitive::Conv>();
   if (conv == nullptr || conv->groups != 1) return false;

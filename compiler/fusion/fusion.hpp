@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "compiler/ir/graph/graph.hpp"
+#include "compiler/passes/patterns.hpp"
 
 namespace ingot {
 
@@ -72,12 +73,6 @@ std::string to_text(const Graph& graph, const Fusion& fusion);
 /// The axis along which neighbours in memory lie, unless all have size 1.
 std::optional<int64_t> innermost_axis(const Shape& shape, const std::vector<int64_t>& layout);
 
-/// Whether the node only turns 16-bit floats into float32. Its readers do that themselves, and so read half
-/// the bytes.
-bool is_widening(const Graph& graph, const Node& node);
-
-/// Whether the node is a matrix product or convolution of float32 or bytes, which only a stage's root may be.
-bool is_heavy(const Node& node);
 bool is_pointwise(const Graph& graph, const Node& node);
 bool is_depthwise(const Graph& graph, const Node& node);
 /// Whether a window's taps or positions lie so far apart that it may skip most of what it covers.

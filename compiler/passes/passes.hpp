@@ -1,61 +1,89 @@
-// Graph-to-graph passes. Each is one loop over the nodes, in a file of its own. Those that remove or replace
-// nodes say which.
+// The graph's passes. Each is one loop over the nodes. Those that other passes call need no context.
 #pragma once
 
-#include "compiler/ir/graph/change.hpp"
-#include "compiler/ir/graph/graph.hpp"
-#include "compiler/target/target.hpp"
+#include "compiler/passes/pass.hpp"
 
 namespace ingot {
 
+// simplify/
+
 /// Makes each difference from a mean, and the sum of its squares, exact for a flat row.
-void refine_means(Graph& graph);
+Changes refine_means(Graph& graph, const PassContext&);
 
 /// Drops the nodes that no output or plan step needs, and frees the constants that nothing reads.
-Changes remove_dead_nodes(Graph& graph);
+Changes remove_dead_nodes(Graph& graph, const PassContext& = {});
 
 /// Replaces nodes whose inputs are all constants by their results.
-Changes fold_constants(Graph& graph);
+Changes fold_constants(Graph& graph, const PassContext& = {});
 
 /// Both of these, after a pass that has made `changes`. Gives those and its own.
 Changes clean_up(Graph& graph, Changes changes);
 
-/// Has products of dequantized values work on the integers, and keeps integers that are only moved, pooled or
-/// joined from becoming floats on the way.
-Changes use_integers(Graph& graph);
+/// Computes the inputs of the external functions that run once. Refuses one that is not known at set-up.
+Changes fold_set_up_inputs(Graph& graph, const PassContext&);
 
-/// Leaves one multiply-add for each tensor of integers that goes into a Quantize.
-Changes fold_scales(Graph& graph);
+/// Where a check of the inputs' sizes says how a broadcast of free sizes comes out, has shapes say so too.
+Changes equate_sizes(Graph& graph, const PassContext&);
+
+/// Computes equal nodes once.
+Changes merge_common_nodes(Graph& graph, const PassContext&);
 
 /// Moves a constant factor for each channel, such as a batch norm leaves, into the weights of the convolution
 /// or matrix product before it.
-Changes fold_batch_norms(Graph& graph);
-
-/// Where a check of the inputs' sizes says how a broadcast of free sizes comes out, has shapes say so too.
-void equate_sizes(Graph& graph);
-
-/// Computes equal nodes once.
-Changes merge_common_nodes(Graph& graph);
+Changes fold_batch_norms(Graph& graph, const PassContext&);
 
 /// Turns products of one input by several constant matrices, such as Q, K and V, into one and slices of it.
-Changes merge_matmuls(Graph& graph);
+Changes merge_matmuls(Graph& graph, const PassContext&);
+
+/// Moves checks of sizes as early as they can go, out of the way of fusion.
+Changes hoist_size_checks(Graph& graph, const PassContext&);
+
+// quantize/
+
+/// Has products of dequantized values work on the integers, and keeps integers that are only moved, pooled or
+/// joined from becoming floats on the way.
+Changes use_integers(Graph& graph, const PassContext&);
+
+/// Leaves one multiply-add for each tensor of integers that goes into a Quantize.
+Changes fold_scales(Graph& graph, const PassContext&);
+
+/// Turns each Dequantize of constant weights into an Unpack, which folding leaves alone.
+Changes keep_weights_quantized(Graph& graph, const PassContext& = {});
+
+/// Gives weights that folding has widened, or has made of widened ones, their 16-bit type back.
+Changes keep_weights_half(Graph& graph, const PassContext& context);
+
+/// Rounds the float weights of products, convolutions and lookups to `context.weights`.
+Changes convert_weights(Graph& graph, const PassContext& context);
+
+/// Stores each table that a product also reads once, as the product's kernel wants it. Nothing may be folded
+/// afterwards.
+Changes share_tables(Graph& graph, const PassContext& context);
+
+// layout/
+
+/// Makes outputs continue inputs in place: see Cache. In each of `context.caches`, a * in the input's name
+/// matches any text, and one in the output's repeats it. The node that adds to the input becomes a routine
+/// that writes only the new entries, and its readers get a slice of the cache's memory.
+Changes bind_caches(Graph& graph, const PassContext& context);
 
 /// Gives each graph output a value of its own that a kernel writes. The plan depends on this.
-void separate_outputs(Graph& graph);
+Changes separate_outputs(Graph& graph, const PassContext&);
 
 /// Orders each value's axes in memory: channels last after a convolution, and otherwise as its input has
 /// them, so that transposes and reshapes move nothing. What the caller, a routine or the plan reads stays
 /// row-major.
-void choose_layouts(Graph& graph);
+Changes choose_layouts(Graph& graph, const PassContext& = {});
 
 /// Cuts long sums with few results into parts that run side by side, and a second sum over the parts. It
 /// needs the layouts, and chooses them anew.
-Changes split_reductions(Graph& graph, const Gpu& gpu);
+Changes split_reductions(Graph& graph, const PassContext& context);
 
 /// Has the parts of a large concatenation written straight into it.
-void embed_concat_parts(Graph& graph);
+Changes embed_concat_parts(Graph& graph, const PassContext&);
 
-/// Moves checks of sizes as early as they can go, out of the way of fusion.
-void hoist_size_checks(Graph& graph);
+/// The caller's tensors have no guard zones. So under --checked, an external function writes an output of the
+/// model to a value that has them, and a kernel copies it out.
+Changes copy_external_outputs(Graph& graph, const PassContext& context);
 
 }  // namespace ingot

@@ -4,6 +4,21 @@
 
 namespace ingot {
 
+bool is_heavy(const Node& node) {
+  if (!node.is<primitive::MatMul, primitive::Conv>() || !node.definition.is(Op::reduce)) return false;
+  bool has_only_bytes = true;
+  for_each(Op::element, node.definition,
+           [&](Expr read) { has_only_bytes = has_only_bytes && size_of(read.dtype()) == 1; });
+  return node.definition.dtype() == (has_only_bytes ? DType::int32 : DType::float32);
+}
+
+bool is_widening(const Graph& graph, const Node& node) {
+  const Expr definition = node.definition;
+  return node.is<primitive::Map>() && definition.is(Op::cast) && definition.dtype() == DType::float32 &&
+         definition[0].is(Op::element) && is_half(definition[0].dtype()) &&
+         graph.shape(node.inputs[0]) == graph.shape(node.output());
+}
+
 std::optional<WithConstant> match_with_constant(const Graph& graph, const Node& node, Op op) {
   const auto* map = node.as<primitive::Map>();
   if (map == nullptr || !map->formula.is(op) || !map->formula[0].is(Op::element) ||

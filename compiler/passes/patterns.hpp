@@ -8,6 +8,13 @@
 
 namespace ingot {
 
+/// Whether the node is a matrix product or convolution of float32 or bytes, which only a stage's root may be.
+bool is_heavy(const Node& node);
+
+/// Whether the node only turns 16-bit floats into float32. Its readers do that themselves, and so read half
+/// the bytes.
+bool is_widening(const Graph& graph, const Node& node);
+
 /// `variable op constant`, in either order, where the result has the variable's shape.
 struct WithConstant {
   ValueId variable = 0;

@@ -9,7 +9,6 @@
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/ir/loop/bind_tasks.hpp"
 #include "compiler/ir/loop/code.hpp"
-#include "compiler/passes/patterns.hpp"
 #include "compiler/plan/fault_records.hpp"
 #include "compiler/safety/guard.hpp"
 #include "compiler/support/text.hpp"
@@ -153,18 +152,6 @@ class ZoneKeeper {
 };
 
 }  // namespace
-
-void copy_external_outputs(Graph& graph) {
-  std::vector<bool> is_external(graph.values.size());
-  for (const Node& node : graph.nodes) {
-    for (const ValueId output : node.outputs) is_external[output] = node.is<primitive::External>();
-  }
-  for (Port& output : graph.outputs) {
-    if (!is_external[output.value]) continue;
-    graph.nodes.push_back(copy_node(graph, output.value, 0));
-    output.value = graph.nodes.back().output();
-  }
-}
 
 void add_poison_and_guard_zones(Graph& graph, Program& program) { ZoneKeeper(graph, program).run(); }
 

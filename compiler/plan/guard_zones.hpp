@@ -6,10 +6,6 @@
 
 namespace ingot {
 
-/// The caller's tensors have no zones. So an external function writes an output of the model to a value that
-/// has them, and a kernel copies it out.
-void copy_external_outputs(Graph& graph);
-
 /// Poisons each value before the first step that writes it. Unless it is the caller's memory, that also fills
 /// a zone on either side of it, which is tested after each kernel or external function that writes the value.
 /// Every value must have its device by now.

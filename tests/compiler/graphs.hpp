@@ -56,13 +56,13 @@ struct Draft {
         .carried[0];
   }
 
-  std::string after(const std::function<void(Graph&)>& pass) {
-    pass(graph);
+  std::string after(decltype(Pass::run) pass) {
+    pass(graph, {});
     verify(graph);
     return to_text(graph);
   }
 
-  bool is_left_alone_by(const std::function<void(Graph&)>& pass) {
+  bool is_left_alone_by(decltype(Pass::run) pass) {
     const std::string before = to_text(graph);
     return after(pass) == before;
   }

@@ -36,7 +36,7 @@ void schedule_operator(const KernelFiles& files, const Tokens& tokens, const Tar
   const CustomNode node = made_up_node(tokens, builder, size);
   for (const Value output : files.apply(tokens.peek().text, builder, node))
     graph.outputs.push_back({"y", output.id()});
-  separate_outputs(graph);
+  separate_outputs(graph, {});
   choose_layouts(graph);
   verify(graph);
   const Fusion fusion = fuse(graph);

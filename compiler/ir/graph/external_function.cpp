@@ -1,4 +1,6 @@
 #include "compiler/ir/graph/external_function.hpp"
+#include "compiler/support/error.hpp"
+#include "compiler/support/text.hpp"
 
 #include <set>
 
@@ -53,6 +55,35 @@ std::vector<ValueId> kept_values(const Graph& graph) {
     if (runs_once(node)) values.insert(values.end(), node.outputs.begin(), node.outputs.end());
   }
   return values;
+}
+
+std::string node_text(const Graph& graph, const Node& node) {
+  return "node " + in_quotes(graph.origins[node.origin]);
+}
+
+void check_handles(const Graph& graph) {
+  const auto givers = handles_of(graph);
+  for (const Node& node : graph.nodes) {
+    const ExternalFunction* function = external_function(node);
+    for (size_t position = 0; position < node.inputs.size(); ++position) {
+      const bool needs_handle = function != nullptr && function->is_handle[position];
+      const auto giver = givers.find(node.inputs[position]);
+      if (needs_handle && giver == givers.end()) {
+        refuse("{}: input {} must be a handle that an external function gave, but it is an ordinary tensor",
+               node_text(graph, node), position);
+      }
+      if (!needs_handle && giver != givers.end()) {
+        refuse("{} uses the handle from {} as a tensor; a handle can only go to a handle input",
+               node_text(graph, node), node_text(graph, *giver->second));
+      }
+    }
+  }
+  for (const Port& output : graph.outputs) {
+    if (const auto giver = givers.find(output.value); giver != givers.end()) {
+      refuse("the output {} is the handle from {}, and a handle cannot leave the model",
+             in_quotes(output.name), node_text(graph, *giver->second));
+    }
+  }
 }
 
 }  // namespace ingot

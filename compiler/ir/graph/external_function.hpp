@@ -39,4 +39,11 @@ std::unordered_map<ValueId, const Node*> handles_of(const Graph& graph);
 /// The outputs of the functions that run once. Each has memory of its own, outside any arena.
 std::vector<ValueId> kept_values(const Graph& graph);
 
+/// For messages: node "name".
+std::string node_text(const Graph& graph, const Node& node);
+
+/// Refuses a graph unless handles go straight from the external functions that give them to those that take
+/// them, and nothing else does.
+void check_handles(const Graph& graph);
+
 }  // namespace ingot

@@ -1,5 +1,3 @@
-#include "compiler/passes/layout/bind_caches.hpp"
-
 #include <algorithm>
 #include <map>
 
@@ -211,8 +209,9 @@ Values add_writer(Builder& builder, Cache& cache, const Node& node, const Node* 
 
 }  // namespace
 
-Changes bind_caches(Graph& graph, const std::vector<std::string>& patterns, bool is_for_gpu) {
-  for (const std::string& pattern : patterns) add_matches(graph, pattern);
+Changes bind_caches(Graph& graph, const PassContext& context) {
+  if (context.caches.empty()) return {};
+  for (const std::string& pattern : context.caches) add_matches(graph, pattern);
   Changes changes = remove_dead_nodes(graph);
   const std::vector<int> uses = count_uses(graph);
   std::map<ValueId, Cache*> caches;   // by the value that has the new entries added
@@ -243,7 +242,7 @@ Changes bind_caches(Graph& graph, const std::vector<std::string>& patterns, bool
     if (!caches.contains(node.output())) return std::nullopt;
     Cache& cache = *caches.at(node.output());
     const Node* eviction = evictions.contains(node.output()) ? &evictions.at(node.output()) : nullptr;
-    const Values results = add_writer(builder, cache, node, eviction, is_for_gpu);
+    const Values results = add_writer(builder, cache, node, eviction, context.target.gpu.has_value());
     memories[cache.output] = results[0].id();
     const ValueId present = slice(results[0], cache.axis, 0, cache.length).id();
     if (eviction == nullptr) return present;

@@ -64,7 +64,7 @@ Layout product_layout(size_t rank, const Node* only_user) {
 
 }  // namespace
 
-void choose_layouts(Graph& graph) {
+Changes choose_layouts(Graph& graph, const PassContext&) {
   const std::vector<int> uses = count_uses(graph);
   const std::vector<bool> is_fixed = fixed_values(graph);
   std::vector<Node> old = std::exchange(graph.nodes, {});
@@ -102,6 +102,7 @@ void choose_layouts(Graph& graph) {
     }
   }
   for (Port& output : graph.outputs) use_copy(output.value);
+  return {};
 }
 
 }  // namespace ingot

@@ -7,7 +7,7 @@
 
 namespace ingot {
 
-void embed_concat_parts(Graph& graph) {
+Changes embed_concat_parts(Graph& graph, const PassContext&) {
   constexpr int64_t fewest_elements = 4096;  // below this, one kernel that picks from the parts is cheaper
   constexpr size_t most_picked_parts = 4;
   for (Node& node : std::exchange(graph.nodes, {})) {
@@ -25,6 +25,7 @@ void embed_concat_parts(Graph& graph) {
     }
     graph.nodes.push_back(std::move(node));
   }
+  return {};
 }
 
 }  // namespace ingot

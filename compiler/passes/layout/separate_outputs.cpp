@@ -4,7 +4,7 @@
 
 namespace ingot {
 
-void separate_outputs(Graph& graph) {
+Changes separate_outputs(Graph& graph, const PassContext&) {
   std::vector<bool> is_free(graph.values.size());
   for (const Node& node : graph.nodes) {
     const bool writes_anew = !node.is_plan_step() || (node.is<primitive::External>() && !runs_once(node));
@@ -18,6 +18,21 @@ void separate_outputs(Graph& graph) {
       output.value = graph.nodes.back().output();
     }
   }
+  return {};
+}
+
+Changes copy_external_outputs(Graph& graph, const PassContext& context) {
+  if (!context.is_checked) return {};
+  std::vector<bool> is_external(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    for (const ValueId output : node.outputs) is_external[output] = node.is<primitive::External>();
+  }
+  for (Port& output : graph.outputs) {
+    if (!is_external[output.value]) continue;
+    graph.nodes.push_back(copy_node(graph, output.value, 0));
+    output.value = graph.nodes.back().output();
+  }
+  return {};
 }
 
 }  // namespace ingot

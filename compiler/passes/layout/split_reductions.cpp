@@ -5,7 +5,6 @@
 // The inner sums are one node with an axis for the parts, and the outer sum fuses with whatever follows.
 #include <algorithm>
 
-#include "compiler/fusion/fusion.hpp"
 #include "compiler/ops/core/formula.hpp"
 #include "compiler/ops/core/linear.hpp"
 #include "compiler/ops/core/movement.hpp"
@@ -111,7 +110,8 @@ std::optional<Value> split_reduce(Value x, const primitive::Reduce& kind, const 
 
 }  // namespace
 
-Changes split_reductions(Graph& graph, const Gpu& gpu) {
+Changes split_reductions(Graph& graph, const PassContext& context) {
+  const Gpu& gpu = *context.target.gpu;
   Changes changes;
   rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<ValueId> {
     const auto* reduce = node.as<primitive::Reduce>();

@@ -6,7 +6,6 @@
 #include "compiler/ops/quantized/packed_matrix.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/quantize/weight_uses.hpp"
-#include "compiler/passes/quantize/weights.hpp"
 #include "compiler/support/parallel.hpp"
 
 namespace ingot {
@@ -92,18 +91,18 @@ std::optional<Value> as_float16(Builder& builder, const Tensor& weights, bool st
 
 }  // namespace
 
-Changes convert_weights(Graph& graph, const CompileOptions& options, const Target& target) {
-  if (options.weights == WeightType::as_given) return {};
+Changes convert_weights(Graph& graph, const PassContext& context) {
+  if (context.weights == WeightType::as_given) return {};
   // Every -O level must find the same weights to round.
   Changes changes = clean_up(graph, keep_weights_quantized(graph));
   tie_tables(graph);
   replace_weights(graph, [&](Builder& builder, Value weights, const WeightUse& use) -> std::optional<Value> {
     if (!is_float(weights.dtype()) || weights.dtype() == DType::float64 || use.by_left) return std::nullopt;
     const Tensor tensor = *weights.constant();
-    const auto integers = options.weights == WeightType::float16
+    const auto integers = context.weights == WeightType::float16
                               ? std::nullopt
-                              : as_integers(builder, tensor, use, options.weights);
-    return integers ? integers : as_float16(builder, tensor, use.is_packed_by(target));
+                              : as_integers(builder, tensor, use, context.weights);
+    return integers ? integers : as_float16(builder, tensor, use.is_packed_by(context.target));
   });
   return changes;
 }

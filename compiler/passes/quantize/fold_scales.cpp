@@ -146,7 +146,7 @@ class Folding {
 
 }  // namespace
 
-Changes fold_scales(Graph& graph) {
+Changes fold_scales(Graph& graph, const PassContext&) {
   if (std::ranges::none_of(graph.nodes, &Node::is<primitive::Quantize>)) return {};
   rewrite_nodes(graph, Folding());
   return remove_absorbed_nodes(graph);

@@ -7,7 +7,6 @@
 #include "compiler/ops/quantized/packed_matrix.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/quantize/weight_uses.hpp"
-#include "compiler/passes/quantize/weights.hpp"
 #include "compiler/target/weight_streams.hpp"
 
 namespace ingot {
@@ -93,7 +92,8 @@ void tie_tables(Graph& graph) {
   });
 }
 
-Changes share_tables(Graph& graph, const CompileOptions&, const Target& target) {
+Changes share_tables(Graph& graph, const PassContext& context) {
+  const Target& target = context.target;
   share_quantized_tables(graph);
   if (target.gpu) return remove_dead_nodes(graph);
   tie_tables(graph);

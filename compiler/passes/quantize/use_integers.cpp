@@ -109,7 +109,7 @@ class Rewriting {
 
 }  // namespace
 
-Changes use_integers(Graph& graph) {
+Changes use_integers(Graph& graph, const PassContext&) {
   if (std::ranges::none_of(graph.nodes, &Node::is<primitive::Dequantize>)) return {};
   rewrite_nodes(graph, Rewriting());
   return remove_absorbed_nodes(graph);

@@ -4,8 +4,8 @@
 #include <ranges>
 #include <utility>
 
-#include "compiler/fusion/fusion.hpp"
 #include "compiler/ir/expr/rewrite.hpp"
+#include "compiler/passes/patterns.hpp"
 
 namespace ingot {
 namespace {

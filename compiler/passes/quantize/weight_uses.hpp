@@ -37,6 +37,9 @@ std::vector<WeightUse> weight_uses(const Graph& graph);
 void replace_weights(Graph& graph,
                      const std::function<std::optional<Value>(Builder&, Value, const WeightUse&)>& replace);
 
+/// Where a product's weights equal a lookup's table of floats, or its transpose, has both read the table.
+void tie_tables(Graph& graph);
+
 /// For each value, whether it is a constant or what readers make of one: a view, a widening or an Unpack.
 std::vector<bool> fixed_values(const Graph& graph);
 

@@ -52,9 +52,9 @@ Expr without_idle_strides(Expr read, const Exprs& counters) {
 
 }  // namespace
 
-void equate_sizes(Graph& graph) {
+Changes equate_sizes(Graph& graph, const PassContext&) {
   const Equalities equalities = required_equalities(graph);
-  if (equalities.empty()) return;
+  if (equalities.empty()) return {};
   Rewriter plainer([&](Expr size, Rewriter& self) -> std::optional<Expr> {
     if (const auto found = equalities.find(size); found != equalities.end()) return self(found->second);
     return size->contains(Op::select) ? std::nullopt : std::optional(size);
@@ -68,6 +68,7 @@ void equate_sizes(Graph& graph) {
         replacing(Op::element, [&](Expr read) { return without_idle_strides(read, counters); })(definition);
   }
   for (ValueInfo& value : graph.values) value.type.shape = plainer(value.type.shape);
+  return {};
 }
 
 }  // namespace ingot

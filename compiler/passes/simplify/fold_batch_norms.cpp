@@ -59,7 +59,7 @@ Layer scaled(Layer layer, Value factors) {
 
 }  // namespace
 
-Changes fold_batch_norms(Graph& graph) {
+Changes fold_batch_norms(Graph& graph, const PassContext&) {
   const std::vector<int> uses = count_uses(graph);
   std::vector<const Tensor*> sources(uses.size());  // of each constant, and of each transpose of one
   for (size_t value = 0; value < uses.size(); ++value) {

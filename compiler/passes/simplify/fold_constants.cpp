@@ -1,6 +1,6 @@
-#include "compiler/fusion/fusion.hpp"
 #include "compiler/ir/graph/definition.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/passes/patterns.hpp"
 #include "compiler/passes/quantize/weight_uses.hpp"
 
 namespace ingot {
@@ -17,7 +17,7 @@ bool is_left_to_readers(const Graph& graph, const Node& node, const std::vector<
 
 }  // namespace
 
-Changes fold_constants(Graph& graph) {
+Changes fold_constants(Graph& graph, const PassContext&) {
   std::vector<int> uses = count_uses(graph);
   const std::vector<WeightUse> as_weights = weight_uses(graph);
   std::vector<Node> kept;

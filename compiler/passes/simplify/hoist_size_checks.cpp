@@ -7,7 +7,7 @@
 
 namespace ingot {
 
-void hoist_size_checks(Graph& graph) {
+Changes hoist_size_checks(Graph& graph, const PassContext&) {
   const auto changing = changing_sizes(graph);
   const auto only_concerns_sizes = [&](const Node& node) {
     const auto* assign = node.as<primitive::Assign>();
@@ -25,6 +25,7 @@ void hoist_size_checks(Graph& graph) {
     (node.is_plan_step() ? graph.nodes : kernels).push_back(std::move(node));
   }
   emit_kernels();
+  return {};
 }
 
 }  // namespace ingot

@@ -31,7 +31,7 @@ struct Hash {
 
 }  // namespace
 
-Changes merge_common_nodes(Graph& graph) {
+Changes merge_common_nodes(Graph& graph, const PassContext&) {
   std::unordered_map<Key, Computed, Hash> computed;
   Changes changes;
   rewrite_nodes(graph, [&](Builder&, const Node& node) -> std::optional<ValueId> {

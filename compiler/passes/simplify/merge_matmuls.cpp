@@ -6,7 +6,6 @@
 #include <map>
 #include <unordered_map>
 
-#include "compiler/fusion/fusion.hpp"
 #include "compiler/ops/core/elementwise.hpp"
 #include "compiler/ops/core/movement.hpp"
 #include "compiler/passes/passes.hpp"
@@ -115,7 +114,7 @@ std::optional<Value> merged(Builder& graph, const std::vector<Projection>& proje
 
 }  // namespace
 
-Changes merge_matmuls(Graph& graph) {
+Changes merge_matmuls(Graph& graph, const PassContext&) {
   const std::vector<Node> nodes = graph.nodes;
   const auto sets = find_projections(graph, nodes);
   if (sets.empty()) return {};

@@ -98,9 +98,10 @@ class Refiner {
 
 }  // namespace
 
-void refine_means(Graph& graph) {
+Changes refine_means(Graph& graph, const PassContext&) {
   Refiner refiner;
   rewrite_nodes(graph, std::bind_front(&Refiner::rewrite, &refiner));
+  return {};
 }
 
 }  // namespace ingot

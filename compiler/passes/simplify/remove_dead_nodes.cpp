@@ -6,7 +6,7 @@
 
 namespace ingot {
 
-Changes remove_dead_nodes(Graph& graph) {
+Changes remove_dead_nodes(Graph& graph, const PassContext&) {
   std::vector<bool> is_live(graph.values.size());
   for (const Port& output : graph.outputs) is_live[output.value] = true;
   const auto is_needed = [&](const Node& node) {
@@ -30,7 +30,7 @@ Changes remove_dead_nodes(Graph& graph) {
 
 Changes clean_up(Graph& graph, Changes changes) {
   for (const auto pass : {remove_dead_nodes, fold_constants})
-    std::ranges::copy(pass(graph), std::back_inserter(changes));
+    std::ranges::copy(pass(graph, {}), std::back_inserter(changes));
   return changes;
 }
 

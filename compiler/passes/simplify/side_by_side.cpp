@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "compiler/fusion/fusion.hpp"
 #include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ops/core/broadcast.hpp"
 #include "compiler/ops/core/elementwise.hpp"
@@ -11,6 +10,7 @@
 #include "compiler/ops/core/movement.hpp"
 #include "compiler/ops/quantized/narrow_floats.hpp"
 #include "compiler/ops/quantized/packed_matrix.hpp"
+#include "compiler/passes/patterns.hpp"
 
 namespace ingot {
 namespace {

@@ -20,7 +20,7 @@ struct GpuDraft : Draft {
   Program compiled_for(const std::string& text) {
     const Target target{.gpu = parse_target_request(text).gpu};
     choose_layouts(graph);
-    split_reductions(graph, *target.gpu);
+    split_reductions(graph, {target});
     verify(graph);
     Fusion fusion = fuse(graph);
     chain_stages(graph, fusion,

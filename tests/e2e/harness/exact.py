@@ -1,7 +1,7 @@
-"""Judges each element of an answer by its own terms, where a tolerance for the whole tensor would hide errors.
+"""Judges each element of an answer by its own terms, since one tolerance for a tensor would hide errors.
 
-The model runs in float64, and then a few times more with each operand and result of every node shaken by some dozens
-of float32's last bits. How far an element moves is what rounding can do to it. One that depends on no
+The model runs in float64, and then a few times more with each operand and result of every node shaken by some
+dozens of float32's last bits. How far an element moves is what rounding can do to it. One that depends on no
 outlier hardly moves, and one whose terms are all zero does not move at all.
 """
 
@@ -141,7 +141,8 @@ class Exact:
             spread = np.max([distance(trial[name], wanted) for trial in self.trials], 0)
             is_wrong = distance(outputs[name], wanted) > MARGIN * spread + UNDERFLOW
             assert not is_wrong.any(), (
-                f"{name} {what}: {is_wrong.sum()} of {wanted.size} are wrong, first {np.argwhere(is_wrong)[0]}: "
+                f"{name} {what}: {is_wrong.sum()} of {wanted.size} are wrong, "
+                f"first {np.argwhere(is_wrong)[0]}: "
                 f"{outputs[name][is_wrong][0]} for {wanted[is_wrong][0]} ± {spread[is_wrong][0]}"
             )
 

@@ -1,9 +1,6 @@
-#include "compiler/passes/quantize/weights.hpp"
-
 #include <algorithm>
 #include <ranges>
 
-#include "compiler/fusion/fusion.hpp"
 #include "compiler/ir/graph/definition.hpp"
 #include "compiler/ops/quantized/narrow_floats.hpp"
 #include "compiler/ops/quantized/packed_matrix.hpp"
@@ -58,7 +55,7 @@ Changes fold_operands(Graph& graph, const std::vector<WeightUse>& uses) {
 
 }  // namespace
 
-Changes keep_weights_quantized(Graph& graph) {
+Changes keep_weights_quantized(Graph& graph, const PassContext&) {
   if (std::ranges::none_of(graph.nodes, &Node::is<primitive::Dequantize>)) return {};
   const std::vector<WeightUse> uses = weight_uses(graph);
   Changes changes = fold_operands(graph, uses);
@@ -71,7 +68,8 @@ Changes keep_weights_quantized(Graph& graph) {
   return changes;
 }
 
-Changes keep_weights_half(Graph& graph, const CompileOptions&, const Target& target) {
+Changes keep_weights_half(Graph& graph, const PassContext& context) {
+  const Target& target = context.target;
   std::vector<DType> halves;  // that the model uses
   for (const ValueInfo& value : graph.values) {
     if (is_half(value.type.dtype) && std::ranges::count(halves, value.type.dtype) == 0) {

@@ -1,5 +1,3 @@
-#include "compiler/frontends/kernel_file/external_rules.hpp"
-
 #include <algorithm>
 #include <ranges>
 #include <unordered_map>
@@ -7,15 +5,11 @@
 
 #include "compiler/ir/graph/evaluate.hpp"
 #include "compiler/ir/graph/external_function.hpp"
+#include "compiler/passes/passes.hpp"
 #include "compiler/support/error.hpp"
-#include "compiler/support/text.hpp"
 
 namespace ingot {
 namespace {
-
-std::string node_text(const Graph& graph, const Node& node) {
-  return "node " + in_quotes(graph.origins[node.origin]);
-}
 
 void require_known_at_set_up(const Graph& graph, const Node& node,
                              const std::unordered_map<ValueId, const Node*>& given_once) {
@@ -38,32 +32,7 @@ void require_known_at_set_up(const Graph& graph, const Node& node,
 
 }  // namespace
 
-void check_handles(const Graph& graph) {
-  const auto givers = handles_of(graph);
-  for (const Node& node : graph.nodes) {
-    const ExternalFunction* function = external_function(node);
-    for (size_t position = 0; position < node.inputs.size(); ++position) {
-      const bool needs_handle = function != nullptr && function->is_handle[position];
-      const auto giver = givers.find(node.inputs[position]);
-      if (needs_handle && giver == givers.end()) {
-        refuse("{}: input {} must be a handle that an external function gave, but it is an ordinary tensor",
-               node_text(graph, node), position);
-      }
-      if (!needs_handle && giver != givers.end()) {
-        refuse("{} uses the handle from {} as a tensor; a handle can only go to a handle input",
-               node_text(graph, node), node_text(graph, *giver->second));
-      }
-    }
-  }
-  for (const Port& output : graph.outputs) {
-    if (const auto giver = givers.find(output.value); giver != givers.end()) {
-      refuse("the output {} is the handle from {}, and a handle cannot leave the model",
-             in_quotes(output.name), node_text(graph, *giver->second));
-    }
-  }
-}
-
-Changes fold_set_up_inputs(Graph& graph) {
+Changes fold_set_up_inputs(Graph& graph, const PassContext&) {
   if (std::ranges::none_of(graph.nodes, runs_once)) return {};
   std::vector<bool> is_needed(graph.values.size());
   const auto feeds_set_up = [&](const Node& node) {

@@ -1,0 +1,50 @@
+// A pass is a function from a graph to a graph, and a row of the table in pass_list.cpp.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/ir/graph/change.hpp"
+#include "compiler/ir/graph/graph.hpp"
+#include "compiler/target/target.hpp"
+
+namespace ingot {
+
+/// What to convert a model's float weights to.
+enum class WeightType : uint8_t { as_given, float16, int8, int4 };
+
+/// All that a pass may know besides its graph.
+struct PassContext {
+  Target target;
+  WeightType weights = WeightType::as_given;
+  std::vector<std::string> caches;  ///< each INPUT=OUTPUT
+  bool is_checked = false;
+};
+
+struct Pass {
+  enum class Need : uint8_t {
+    required,  ///< by the later stages or by a flag, so it cannot be turned off
+    optional,
+    tunable,  ///< optional, and a model may be faster without it
+  };
+  enum class Devices : uint8_t { all, cpu, gpu };
+
+  std::string_view name;
+  /// Says which nodes it removed or replaced.
+  Changes (*run)(Graph&, const PassContext&);
+  int level = 0;  ///< the lowest -O level at which it runs
+  Need need = Need::optional;
+  Devices devices = Devices::all;
+
+  [[nodiscard]] bool serves(const Target& target) const {
+    return devices == Devices::all || (devices == Devices::gpu) == target.gpu.has_value();
+  }
+};
+
+/// In the order in which they run.
+std::span<const Pass> graph_passes();
+
+}  // namespace ingot
