@@ -21,6 +21,7 @@ target_link_libraries(ingot_compiler
 target_compile_options(ingot_compiler PRIVATE -ffp-contract=off)
 set_property(SOURCE emit/graph_json.cpp APPEND PROPERTY COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
 
-# Operator importers run once a node: optimising them would only slow the build.
-file(GLOB operator_sources CONFIGURE_DEPENDS frontends/onnx/operators/*.cpp)
-set_property(SOURCE ${operator_sources} APPEND PROPERTY COMPILE_OPTIONS -Og)
+ingot_build_quickly(ingot_compiler HOT
+  support/dtype.cpp support/tensor.cpp ir/expr/*.cpp ir/loop/interpreter*.cpp ops/quantized/*.cpp
+  passes/quantize/convert_weights.cpp passes/quantize/share_tables.cpp schedule/strided_constant.cpp
+  schedule/cpu/panels.cpp schedule/cpu/winograd_filters.cpp schedule/cpu/byte_matrix.cpp schedule/cpu/excess.cpp)
