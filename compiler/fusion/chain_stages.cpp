@@ -98,7 +98,7 @@ class Chainer {
     const auto reader = readers_.find(*result);
     if (reader == readers_.end() || reader->second == many) return ChainObstacle::other_readers;
     if (!is_unchained(reader->second)) return ChainObstacle::no_pattern;
-    if (stage(reader->second).stretch != last.stretch) return ChainObstacle::step_between;
+    if (stage(reader->second).basic_block != last.basic_block) return ChainObstacle::step_between;
     groups.push_back(reader->second);
     return std::nullopt;
   }

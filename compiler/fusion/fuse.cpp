@@ -205,7 +205,7 @@ class Fuser {
     Growing& growing = stages_[spot.stage];
     Stage& stage = growing.stage;
     if (const auto opacity = opacity_of(graph_, stage.root())) return opacity;
-    if (stage.stretch != stretch_) return JoinObstacle::step_between;
+    if (stage.basic_block != basic_block_) return JoinObstacle::step_between;
     if (growing.nodes + inlining_.nodes_behind(node) > most_nodes_in_stage) return JoinObstacle::size_cap;
 
     const std::vector<Access> reads = accesses(node, spot.position);
@@ -253,7 +253,7 @@ class Fuser {
   }
 
   int new_stage(Stage stage) {
-    stage.stretch = stretch_;
+    stage.basic_block = basic_block_;
     stages_.push_back({.stage = std::move(stage), .time = ++clock_});
     return static_cast<int>(stages_.size()) - 1;
   }
@@ -275,7 +275,7 @@ class Fuser {
       values_[output].spot = {stage, axis_counters(graph_.shape(output))};
       values_[output].is_read_by_other_stage = true;
     }
-    if (node.is_plan_step()) ++stretch_;
+    if (node.is_plan_step()) ++basic_block_;
   }
 
   const Graph& graph_;
@@ -284,7 +284,7 @@ class Fuser {
   std::vector<ValueState> values_;
   std::vector<Growing> stages_;
   size_t clock_ = 0;
-  size_t stretch_ = 0;
+  size_t basic_block_ = 0;
 };
 
 }  // namespace

@@ -47,12 +47,6 @@ std::string to_text(const Graph& graph, const Fusion& fusion) {
   return text;
 }
 
-std::optional<int64_t> innermost_axis(const Shape& shape, const std::vector<int64_t>& layout) {
-  const auto found =
-      std::find_if(layout.rbegin(), layout.rend(), [&](int64_t axis) { return shape[axis] != 1; });
-  return found == layout.rend() ? std::nullopt : std::optional(*found);
-}
-
 bool is_pointwise(const Graph& graph, const Node& node) {
   const auto* conv = node.as<primitive::Conv>();
   if (conv == nullptr || conv->groups != 1) return false;

@@ -28,7 +28,7 @@ struct Stage {
   std::vector<int64_t> layout;   ///< the order in which to walk the domain
   std::vector<int64_t> reduced;  ///< the axes that its Reduce members run along
   std::vector<Member> members;   ///< in the graph's order
-  size_t stretch = 0;            ///< how many plan steps come before it
+  size_t basic_block = 0;        ///< how many plan steps come before it
 
   [[nodiscard]] const Node& root() const { return *members.front().node; }
 };
@@ -69,9 +69,6 @@ void chain_stages(const Graph& graph, Fusion& fusion,
 
 /// A paragraph for each group, with a line for each member.
 std::string to_text(const Graph& graph, const Fusion& fusion);
-
-/// The axis along which neighbours in memory lie, unless all have size 1.
-std::optional<int64_t> innermost_axis(const Shape& shape, const std::vector<int64_t>& layout);
 
 bool is_pointwise(const Graph& graph, const Node& node);
 bool is_depthwise(const Graph& graph, const Node& node);

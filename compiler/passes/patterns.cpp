@@ -1,6 +1,9 @@
 #include "compiler/passes/patterns.hpp"
 
+#include <ranges>
+
 #include <utility>
+#include "compiler/ir/expr/rewrite.hpp"
 
 namespace ingot {
 
@@ -17,6 +20,12 @@ bool is_widening(const Graph& graph, const Node& node) {
   return node.is<primitive::Map>() && definition.is(Op::cast) && definition.dtype() == DType::float32 &&
          definition[0].is(Op::element) && is_half(definition[0].dtype()) &&
          graph.shape(node.inputs[0]) == graph.shape(node.output());
+}
+
+std::optional<int64_t> innermost_axis(const Shape& shape, const std::vector<int64_t>& layout) {
+  const auto found =
+      std::find_if(layout.rbegin(), layout.rend(), [&](int64_t axis) { return shape[axis] != 1; });
+  return found == layout.rend() ? std::nullopt : std::optional(*found);
 }
 
 std::optional<WithConstant> match_with_constant(const Graph& graph, const Node& node, Op op) {

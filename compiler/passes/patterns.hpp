@@ -15,6 +15,9 @@ bool is_heavy(const Node& node);
 /// the bytes.
 bool is_widening(const Graph& graph, const Node& node);
 
+/// The axis along which neighbours in memory lie, unless all have size 1.
+std::optional<int64_t> innermost_axis(const Shape& shape, const std::vector<int64_t>& layout);
+
 /// `variable op constant`, in either order, where the result has the variable's shape.
 struct WithConstant {
   ValueId variable = 0;

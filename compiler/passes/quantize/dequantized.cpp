@@ -100,12 +100,12 @@ std::optional<Expr> constant_scalar(Value x) {
 
 bool is_moderate_scale(Expr scale) { return scale->payload.real() > 1e-30 && scale->payload.real() < 1e30; }
 
-bool ends_stretch(const Node& node) {
+bool ends_basic_block(const Node& node) {
   return node.is_plan_step() && !node.is<primitive::Require, primitive::ReadSize, primitive::Draw>();
 }
 
 void DequantizedValues::note(Builder& builder, const Node& node) {
-  if (ends_stretch(node)) {
+  if (ends_basic_block(node)) {
     std::erase_if(values_, [](const auto& entry) {
       const auto& [codes, scale] = entry.second;
       return !codes.integers.constant() || !codes.zero_point.constant() || !scale.constant();

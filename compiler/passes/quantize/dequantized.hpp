@@ -21,7 +21,7 @@ std::optional<Expr> constant_scalar(Value x);
 bool is_moderate_scale(Expr scale);
 
 /// Whether earlier values may be out of scope after the node, or stale.
-bool ends_stretch(const Node& node);
+bool ends_basic_block(const Node& node);
 
 /// Follows the results of Dequantize through the nodes that only move elements. The same moves of the
 /// integers are added to the graph, and stay dead unless the pass uses them.

@@ -88,7 +88,7 @@ Value codes_of(const Affine& steps, Expr zero_point) {
 class Folding {
  public:
   std::optional<ValueId> operator()(Builder& builder, const Node& node) {
-    if (ends_stretch(node)) values_.clear();
+    if (ends_basic_block(node)) values_.clear();
     if (node.is<primitive::Quantize>()) return folded(builder, node);
     if (auto result = affine_result(builder, node)) values_.emplace(node.output(), std::move(*result));
     return std::nullopt;

@@ -56,7 +56,7 @@ class Rewriting {
  public:
   std::optional<ValueId> operator()(Builder& builder, const Node& node) {
     dequantized_.note(builder, node);
-    if (ends_stretch(node)) readers_.clear();
+    if (ends_basic_block(node)) readers_.clear();
     if (!node.definition.defined()) return std::nullopt;
     const auto result = node.is<primitive::Quantize>() ? quantized(builder, node) : product(node);
     if (result) return result->id();

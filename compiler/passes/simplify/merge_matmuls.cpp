@@ -67,7 +67,7 @@ std::optional<Projection> projection_from(const Graph& graph, const Node& produc
                                                                                : std::nullopt;
 }
 
-/// The projections of each input, in each stretch of the graph between plan steps. They point into `nodes`.
+/// The projections of each input, in each basic block. They point into `nodes`.
 std::vector<std::vector<Projection>> find_projections(const Graph& graph, const std::vector<Node>& nodes) {
   const std::vector<int> uses = count_uses(graph);
   std::vector<const Node*> only_users(uses.size());
@@ -77,15 +77,15 @@ std::vector<std::vector<Projection>> find_projections(const Graph& graph, const 
 
   const std::vector<bool> is_fixed = fixed_values(graph);
   std::map<std::pair<size_t, ValueId>, std::vector<Projection>> by_input;
-  size_t stretch = 0;
+  size_t basic_block = 0;
   for (const Node& node : nodes) {
-    if (node.is_plan_step() && !node.is<primitive::Require>()) ++stretch;
+    if (node.is_plan_step() && !node.is<primitive::Require>()) ++basic_block;
     if (!node.is<primitive::MatMul>() || !is_fixed[node.inputs[1]] ||
         graph.shape(node.inputs[1]).size() != 2) {
       continue;
     }
     if (auto projection = projection_from(graph, node, only_users)) {
-      by_input[{stretch, node.inputs[0]}].push_back(std::move(*projection));
+      by_input[{basic_block, node.inputs[0]}].push_back(std::move(*projection));
     }
   }
   std::vector<std::vector<Projection>> sets;
