@@ -35,13 +35,9 @@ Infix infix_of(Op op) {
 
 std::string constant_text(Expr constant) {
   const DType dtype = constant.dtype();
-  const Scalar value = constant->payload;
-  if (dtype == DType::index) return std::to_string(value.integer);
-  if (dtype == DType::boolean) return value.integer != 0 ? "true" : "false";
-  if (dtype == DType::uint64) return fmt::format("uint64({})", static_cast<uint64_t>(value.integer));
-  if (is_integer(dtype)) return fmt::format("{}({})", name_of(dtype), value.integer);
-  if (dtype == DType::float64) return fmt::format("float64({})", value.real());
-  return fmt::format("{}({})", name_of(dtype), static_cast<float>(value.real()));
+  if (dtype == DType::boolean) return constant == true ? "true" : "false";
+  const std::string number = number_text(dtype, constant->payload);
+  return dtype == DType::index ? number : fmt::format("{}({})", name_of(dtype), number);
 }
 
 class Printer {
@@ -131,6 +127,13 @@ class Printer {
 std::string to_text(Expr expr) { return to_text(Exprs{expr}); }
 
 std::string to_text(const Exprs& exprs) { return Printer(exprs).print(exprs); }
+
+std::string number_text(DType dtype, Scalar value) {
+  if (dtype == DType::uint64) return std::to_string(static_cast<uint64_t>(value.integer));
+  if (!is_float(dtype)) return std::to_string(value.integer);
+  return dtype == DType::float64 ? fmt::format("{}", value.real())
+                                 : fmt::format("{}", static_cast<float>(value.real()));
+}
 
 std::string type_text(DType dtype, int lanes) {
   return lanes == 1 ? std::string(name_of(dtype)) : fmt::format("{}x{}", name_of(dtype), lanes);

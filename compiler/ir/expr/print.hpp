@@ -13,6 +13,9 @@ std::string to_text(Expr expr);
 /// "i, j + 1"
 std::string to_text(const Exprs& exprs);
 
+/// "-3", "0.5"
+std::string number_text(DType dtype, Scalar value);
+
 /// "float32", or "float32x8" for a vector.
 std::string type_text(DType dtype, int lanes);
 

@@ -3,9 +3,13 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <map>
 
 #include "compiler/ir/expr/print.hpp"
+#include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ir/graph/external_function.hpp"
+#include "compiler/ir/graph/fields.hpp"
+#include "compiler/ir/loop/print.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
@@ -13,29 +17,99 @@ namespace {
 
 std::string reference(ValueId value) { return fmt::format("%{}", value); }
 
-std::string declaration(const Graph& graph, ValueId id) {
-  const ValueInfo& value = graph[id];
-  std::string text = fmt::format("%{}: {}[{}]", id, name_of(value.type.dtype), to_text(value.type.shape));
-  if (value.embedding) {
-    return text + fmt::format(" in %{} at [{}]", value.embedding->whole, to_text(value.embedding->start));
-  }
-  return is_row_major(value) ? text : text + " laid out " + list_text(value.layout);
+std::string port_name(const Port& port) { return in_quotes(port.name) + (port.is_string ? " strings" : ""); }
+
+std::string elements_text(const Tensor& tensor) {
+  constexpr int64_t most_shown = 16;
+  if (tensor.size() > most_shown) return "";
+  std::vector<std::string> numbers;
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    numbers.push_back(number_text(tensor.dtype(), read_scalar(tensor, i)));
+  return fmt::format(" = [{}]", join(numbers, ", "));
 }
 
-std::string details(const Node& node) {
-  if (node.definition.defined()) return to_text(node.definition);
-  if (const ExternalFunction* function = external_function(node)) return function->name;
-  if (const auto* step = node.as<primitive::Require>()) return to_text(step->condition);
-  if (const auto* step = node.as<primitive::If>()) return to_text(step->condition);
-  if (const auto* step = node.as<primitive::Loop>()) return to_text(step->condition);
-  if (const auto* step = node.as<primitive::Draw>()) return to_text(step->size);
-  if (const auto* step = node.as<primitive::Append>()) return "at " + to_text(step->offset);
-  if (const auto* step = node.as<primitive::ReadSize>()) {
-    return fmt::format("{} = @0[{}]", to_text(step->size), step->position);
+class Printer {
+ public:
+  explicit Printer(const Graph& graph) : graph_(graph) {}
+
+  std::string print() {
+    for (const Port& port : graph_.inputs) line("input {} {}", declaration(port.value), port_name(port));
+    const std::vector<int> uses = count_uses(graph_);
+    for (ValueId value = 0; value < std::ssize(uses); ++value) {
+      if (uses[value] > 0 && graph_[value].constant)
+        line("constant {}{}", declaration(value), elements_text(*graph_[value].constant));
+    }
+    for (const Node& node : graph_.nodes) print(node);
+    for (const Cache& cache : graph_.caches) {
+      line("cache input={} output={} axis={} length={} spare={} evicts={}", cache.input, cache.output,
+           cache.axis, text(cache.length), text(cache.spare), text(cache.evicts));
+    }
+    for (const Port& port : graph_.outputs) line("output %{} {}", port.value, port_name(port));
+
+    std::string heading;
+    for (const auto& [name, size] : sizes_)
+      heading += fmt::format("{}size {}\n", size->bounds.low < 0 ? "signed " : "", name_text(name));
+    return heading + text_;
   }
-  const auto* step = node.as<primitive::Assign>();
-  return step == nullptr || step->sizes.empty() ? "" : to_text(step->sizes) + " = " + to_text(step->values);
-}
+
+ private:
+  template <class... Parts>
+  void line(fmt::format_string<Parts...> format, Parts&&... parts) {
+    text_.append(2 * depth_, ' ').append(fmt::format(format, std::forward<Parts>(parts)...)) += '\n';
+  }
+
+  void print(const Node& node) {
+    std::string words = join(node.outputs, ", ", [&](ValueId id) { return declaration(id); });
+    words += fmt::format("{}{}({})", words.empty() ? "" : " = ", kind_name(node),
+                         join(node.inputs, ", ", reference));
+    for_each_field(node.primitive, [&](std::string_view name, const auto& field) {
+      if (const std::string value = text(field); !value.empty() && value != "[]")
+        words += fmt::format(" {}={}", name, value);
+    });
+    if (const ExternalFunction* function = external_function(node)) words += " " + name_text(function->name);
+    if (node.definition.defined()) words += fmt::format(" {{ {} }}", to_text(node.definition));
+    if (node.origin != 0) words += "  # " + in_quotes(graph_.origins[node.origin]);
+
+    if (node.is<primitive::Else, primitive::End>()) --depth_;
+    line("{}", words);
+    if (const auto* routine = node.as<primitive::Routine>()) text_ += to_text(*routine->kernel);
+    if (node.is<primitive::If, primitive::Else, primitive::Loop>()) ++depth_;
+  }
+
+  std::string declaration(ValueId id) {
+    const ValueInfo& value = graph_[id];
+    std::string words = fmt::format("%{}: {}{}", id, name_of(value.type.dtype), text(value.type.shape));
+    if (!is_row_major(value)) words += " laid out " + text(value.layout);
+    if (const auto& part = value.embedding)
+      words += fmt::format(" in %{} at {}", part->whole, text(part->start));
+    return words;
+  }
+
+  /// Every size is in an input's shape, or in a field of the step or cache that sets it.
+  std::string list(const Exprs& exprs) {
+    for (const Expr expr : exprs) for_each(Op::size, expr, [&](Expr size) { sizes_[size->name] = size; });
+    return to_text(exprs);
+  }
+
+  std::string text(Expr expr) { return "(" + list({expr}) + ")"; }
+  std::string text(const Exprs& exprs) { return "[" + list(exprs) + "]"; }
+  std::string text(const Window& window) {
+    const auto axis_text = [&](const WindowAxis& axis) {
+      return text(Exprs{axis.size, axis.stride, axis.dilation, axis.pad_before, axis.positions});
+    };
+    return "[" + join(window, ", ", axis_text) + "]";
+  }
+  static std::string text(std::integral auto number) { return std::to_string(number); }
+  static std::string text(std::optional<int64_t> number) { return number ? text(*number) : ""; }
+  static std::string text(const std::vector<int64_t>& numbers) { return list_text(numbers); }
+  static std::string text(const std::string& words) { return in_quotes(words); }
+  static std::string text(Op op) { return std::string(name_of(op)); }
+
+  const Graph& graph_;
+  std::string text_;
+  size_t depth_ = 0;
+  std::map<std::string, Expr> sizes_;
+};
 
 }  // namespace
 
@@ -49,33 +123,6 @@ std::string_view kind_name(const Node& node) {
   return names[node.primitive.index()];
 }
 
-std::string to_text(const Graph& graph) {
-  std::string text;
-  for (const Port& port : graph.inputs) {
-    text += fmt::format("input {} {}\n", declaration(graph, port.value), in_quotes(port.name));
-  }
-  const std::vector<int> uses = count_uses(graph);
-  for (ValueId value = 0; value < std::ssize(uses); ++value) {
-    if (uses[value] > 0 && graph[value].constant) {
-      text += fmt::format("constant {}\n", declaration(graph, value));
-    }
-  }
-  size_t depth = 0;
-  for (const Node& node : graph.nodes) {
-    if (node.is<primitive::Else, primitive::End>()) --depth;
-    text.append(2 * depth, ' ');
-    if (!node.outputs.empty()) {
-      text += join(node.outputs, ", ", [&](ValueId id) { return declaration(graph, id); }) + " = ";
-    }
-    text += fmt::format("{}({})", kind_name(node), join(node.inputs, ", ", reference));
-    if (const std::string more = details(node); !more.empty()) text += fmt::format(" {{ {} }}", more);
-    text += node.origin == 0 ? "\n" : fmt::format("  # {}\n", in_quotes(graph.origins[node.origin]));
-    if (node.is<primitive::If, primitive::Else, primitive::Loop>()) ++depth;
-  }
-  for (const Port& port : graph.outputs) {
-    text += fmt::format("output %{} {}\n", port.value, in_quotes(port.name));
-  }
-  return text;
-}
+std::string to_text(const Graph& graph) { return Printer(graph).print(); }
 
 }  // namespace ingot

@@ -10,7 +10,7 @@ namespace ingot {
 /// "conv", "reshape"
 std::string_view kind_name(const Node& node);
 
-/// A line for each input, constant, node and output.
+/// A line for each size, input, constant, node, cache and output. Only small constants show their elements.
 std::string to_text(const Graph& graph);
 
 }  // namespace ingot

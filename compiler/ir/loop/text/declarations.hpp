@@ -25,6 +25,8 @@ struct Declarations {
 
   /// In a tensor expression there are reductions but no vectors, and `select` evaluates only one side.
   bool is_tensor_expression = false;
+  /// A graph's text also has `@0[i]`, `when` and `reduce_add`. Its arrays are named by their numbers.
+  bool is_in_graph = false;
   /// The sizes are made up, so one that is free may stand for a constant.
   bool is_trial = false;
   /// Gives the index that the `number`-th slice of a subscript stands for. Empty where there can be no

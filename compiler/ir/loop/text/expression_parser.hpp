@@ -15,10 +15,14 @@ class ExpressionParser {
   ExpressionParser(Tokens& tokens, const Declarations& declared) : tokens_(tokens), declared_(declared) {}
 
   Expr parse(std::optional<DType> dtype);
+  /// Any number of expressions up to a "]", with one "where" part for all.
+  Exprs list();
+  Expr typed_number(DType dtype);
   /// What follows a "[", up to a "]" or an "if".
   Exprs indices();
 
  private:
+  void with_shared_parts(const std::function<void()>& read);
   bool skip_to_shared_parts();
   [[nodiscard]] std::optional<Op> next_operator(int precedence) const;
   Expr infix(int precedence = 1);
@@ -33,7 +37,6 @@ class ExpressionParser {
   Expr call_on_vectors(const Token& function, Op op);
   Exprs arguments(size_t count);
   [[nodiscard]] bool is_at_lone_number() const;
-  Expr typed_number(DType dtype);
   int small_number(int least, int most);
   Expr checked_value(const Token& function);
   Expr choice(const Token& function);

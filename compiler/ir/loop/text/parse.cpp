@@ -9,13 +9,6 @@
 namespace ingot {
 namespace {
 
-Expr parse_size(Tokens& tokens, Declarations& declared) {
-  const bool is_signed = tokens.accept("signed");
-  tokens.expect("size");
-  const std::string& name = tokens.take_name().text;
-  return declared.names[name] = size_named(name, is_signed);
-}
-
 Buffer parse_buffer(Tokens& tokens, Declarations& declared) {
   const Token& word = tokens.take();
   const auto* scope = std::ranges::find(scope_names, word.text);
@@ -32,12 +25,20 @@ Buffer parse_buffer(Tokens& tokens, Declarations& declared) {
   return buffer;
 }
 
-Kernel parse_kernel(Tokens& tokens) {
+}  // namespace
+
+Expr parse_size(Tokens& tokens, Declarations& declared) {
+  const bool is_signed = tokens.accept("signed");
+  tokens.expect("size");
+  const std::string& name = tokens.take_name().text;
+  return declared.names[name] = size_named(name, is_signed);
+}
+
+Kernel parse_kernel(Tokens& tokens, Declarations declared) {
   tokens.expect("kernel");
   Kernel kernel{tokens.take_name().text};
   tokens.expect("{");
   tokens.expect("\n");
-  Declarations declared;
   while (!tokens.peek().is("parallel")) {
     if (tokens.peek().is("signed") || tokens.peek().is("size")) {
       kernel.sizes.push_back(parse_size(tokens, declared));
@@ -47,16 +48,17 @@ Kernel parse_kernel(Tokens& tokens) {
     tokens.expect("\n");
   }
   parse_parallel_loop(tokens, std::move(declared), kernel);
-  for (const std::string_view symbol : {"\n", "}", "\n"}) tokens.expect(symbol);
+  for (const std::string_view symbol : {"\n", "}"}) tokens.expect(symbol);
   return kernel;
 }
-
-}  // namespace
 
 std::vector<Kernel> parse_kernels(std::string_view text) {
   Tokens tokens(std::make_shared<Source>(Source{.text = std::string(text)}));
   std::vector<Kernel> kernels;
-  while (tokens.peek().kind != Token::Kind::end) kernels.push_back(parse_kernel(tokens));
+  while (tokens.peek().kind != Token::Kind::end) {
+    kernels.push_back(parse_kernel(tokens, {}));
+    tokens.expect("\n");
+  }
   return kernels;
 }
 

@@ -85,7 +85,7 @@ Expr ExpressionParser::choice(const Token& function) {
   ++open_conditions_;
   const Exprs sides = arguments(2);
   --open_conditions_;
-  return applied(function, declared_.is_tensor_expression ? Op::when : Op::select,
+  return applied(function, declared_.is_tensor_expression || function.is("when") ? Op::when : Op::select,
                  concatenated({condition}, sides));
 }
 
@@ -100,9 +100,11 @@ Expr ExpressionParser::reduction(const Token& function, Op combiner) {
   };
   do {
     const Token& name = tokens_.take_name();
-    declared_.require_new(name);
-    if (own_names_.contains(name.text) || own_lists_.contains(name.text))
-      name.fail(in_quotes(name.text) + " is already declared");
+    if (!declared_.is_in_graph) {
+      declared_.require_new(name);
+      if (own_names_.contains(name.text) || own_lists_.contains(name.text))
+        name.fail(in_quotes(name.text) + " is already declared");
+    }
     tokens_.expect("in");
     if (name.is_list_name()) {
       Exprs list;
@@ -171,6 +173,8 @@ Expr ExpressionParser::call(const Token& function) {
       combiner && tokens_.peek(1).is("in") && declared_.is_tensor_expression) {
     return reduction(function, *combiner);
   }
+  if (const auto op = op_named(after("reduce_")); op && declared_.is_in_graph)
+    return reduction(function, *op);
   if (const auto op = op_named(after("lanes_"));
       op == Op::add || op == Op::mul || op == Op::min || op == Op::max) {
     return call_on_vectors(function, *op);
@@ -178,7 +182,7 @@ Expr ExpressionParser::call(const Token& function) {
 
   const Op op = op_named(name).value_or(Op::constant);
   if (op == Op::check) return checked_value(function);
-  if (op == Op::select) return choice(function);
+  if (op == Op::select || (op == Op::when && declared_.is_in_graph)) return choice(function);
   if (op == Op::ramp || op == Op::splat || op == Op::pick || op == Op::dot || op == Op::shuffle ||
       op == Op::mma)
     return call_on_vectors(function, op);

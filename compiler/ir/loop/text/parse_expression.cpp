@@ -34,8 +34,25 @@ constexpr int tightest = 5;
 
 }  // namespace
 
-// The shared parts are written last but needed first.
 Expr ExpressionParser::parse(std::optional<DType> dtype) {
+  const Token& first = tokens_.peek();
+  Expr result;
+  with_shared_parts([&] { result = infix(); });
+  return dtype ? fitted(first, result, *dtype) : settled(result);
+}
+
+Exprs ExpressionParser::list() {
+  Exprs items;
+  if (tokens_.peek().is("]")) return items;
+  with_shared_parts([&] {
+    do items.push_back(settled(infix()));
+    while (tokens_.accept(","));
+  });
+  return items;
+}
+
+// The shared parts are written last but needed first.
+void ExpressionParser::with_shared_parts(const std::function<void()>& read) {
   const size_t start = tokens_.position();
   std::optional<size_t> end;
   if (skip_to_shared_parts()) {
@@ -48,19 +65,20 @@ Expr ExpressionParser::parse(std::optional<DType> dtype) {
     end = tokens_.position();
     tokens_.go_to(start);
   }
-  const Token& first = tokens_.peek();
-  const Expr result = infix();
+  read();
   if (end) {
     tokens_.expect("where");
     tokens_.go_to(*end);
   }
-  return dtype ? fitted(first, result, *dtype) : settled(result);
 }
 
 bool ExpressionParser::skip_to_shared_parts() {
+  int depth = 0;
   for (size_t ahead = 0;; ++ahead) {
     const Token& token = tokens_.peek(ahead);
-    if (token.kind == Token::Kind::end || token.is("\n") || token.is("=")) return false;
+    if (token.is("(") || token.is("[")) ++depth;
+    if (token.is(")") || token.is("]")) --depth;
+    if (depth < 0 || token.kind == Token::Kind::end || token.is("\n") || token.is("=")) return false;
     if (token.is("where")) {
       tokens_.go_to(tokens_.position() + ahead + 1);
       return true;
@@ -113,6 +131,11 @@ Expr ExpressionParser::primary() {
     const Expr inner = infix();
     tokens_.expect(")");
     return inner;
+  }
+  if (declared_.is_in_graph && tokens_.accept("@")) {
+    const Token& number = tokens_.take();
+    tokens_.expect("[");
+    return subscript(number);
   }
   if (!token.is_name()) token.fail_expecting("an expression");
   tokens_.take();
@@ -195,6 +218,18 @@ Shape parse_shape(Tokens& tokens, const Declarations& declared) {
   Shape shape = ExpressionParser(tokens, declared).indices();
   tokens.expect("]");
   return shape;
+}
+
+Exprs parse_list(Tokens& tokens, const Declarations& declared) {
+  tokens.expect("[");
+  Exprs items = ExpressionParser(tokens, declared).list();
+  tokens.expect("]");
+  return items;
+}
+
+Expr parse_number(Tokens& tokens, DType dtype) {
+  const Declarations none;
+  return ExpressionParser(tokens, none).typed_number(dtype);
 }
 
 VectorType parse_type(Tokens& tokens, const Declarations& declared) {

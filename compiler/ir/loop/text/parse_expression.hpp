@@ -12,6 +12,9 @@ Expr parse_expression(Tokens& tokens, const Declarations& declared, std::optiona
 Expr parse_index(Tokens& tokens, const Declarations& declared);
 /// "[a, b, rest...]"
 Shape parse_shape(Tokens& tokens, const Declarations& declared);
+/// "[a, b where ...]", as `to_text` writes expressions of any types.
+Exprs parse_list(Tokens& tokens, const Declarations& declared);
+Expr parse_number(Tokens& tokens, DType dtype);
 
 struct VectorType {
   DType dtype = DType::float32;
