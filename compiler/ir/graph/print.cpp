@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <map>
 
@@ -79,7 +80,7 @@ class Printer {
   std::string declaration(ValueId id) {
     const ValueInfo& value = graph_[id];
     std::string words = fmt::format("%{}: {}{}", id, name_of(value.type.dtype), text(value.type.shape));
-    if (!is_row_major(value)) words += " laid out " + text(value.layout);
+    if (!std::ranges::is_sorted(value.layout)) words += " laid out " + text(value.layout);
     if (const auto& part = value.embedding)
       words += fmt::format(" in %{} at {}", part->whole, text(part->start));
     return words;

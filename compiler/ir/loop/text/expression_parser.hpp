@@ -23,7 +23,7 @@ class ExpressionParser {
 
  private:
   void with_shared_parts(const std::function<void()>& read);
-  bool skip_to_shared_parts();
+  void skip_until(bool (*is_wanted)(const Token&));
   [[nodiscard]] std::optional<Op> next_operator(int precedence) const;
   Expr infix(int precedence = 1);
   void extend_chain(Op op, int precedence, Exprs& operands);
@@ -46,6 +46,9 @@ class ExpressionParser {
   const Declarations& declared_;
   std::unordered_map<std::string, Expr> own_names_;  ///< shared parts, and the counters of open reductions
   std::unordered_map<std::string, Exprs> own_lists_;
+  /// Where each shared part starts. In a graph one may use a reduction's counter, so it is read when it is
+  /// used.
+  std::unordered_map<std::string, size_t> deferred_parts_;
   int open_conditions_ = 0;
 };
 

@@ -55,16 +55,22 @@ Exprs ExpressionParser::list() {
 void ExpressionParser::with_shared_parts(const std::function<void()>& read) {
   const size_t start = tokens_.position();
   std::optional<size_t> end;
-  if (skip_to_shared_parts()) {
+  skip_until([](const Token& token) { return token.is("where") || token.is("="); });
+  if (tokens_.accept("where")) {
     do {
       const std::string& name = tokens_.take_name().text;
       tokens_.expect("=");
-      const Expr part = infix();
-      own_names_[name] = part;
+      if (declared_.is_in_graph) {
+        deferred_parts_[name] = tokens_.position();
+        skip_until([](const Token& token) { return token.is(",") || token.is("}"); });
+      } else {
+        const Expr part = infix();
+        own_names_[name] = part;
+      }
     } while (tokens_.accept(","));
     end = tokens_.position();
-    tokens_.go_to(start);
   }
+  tokens_.go_to(start);
   read();
   if (end) {
     tokens_.expect("where");
@@ -72,17 +78,14 @@ void ExpressionParser::with_shared_parts(const std::function<void()>& read) {
   }
 }
 
-bool ExpressionParser::skip_to_shared_parts() {
-  int depth = 0;
-  for (size_t ahead = 0;; ++ahead) {
-    const Token& token = tokens_.peek(ahead);
+/// Passes over what is in brackets, and stops at the end of the line or of the brackets that are open.
+void ExpressionParser::skip_until(bool (*is_wanted)(const Token&)) {
+  for (int depth = 0;; tokens_.take()) {
+    const Token& token = tokens_.peek();
     if (token.is("(") || token.is("[")) ++depth;
     if (token.is(")") || token.is("]")) --depth;
-    if (depth < 0 || token.kind == Token::Kind::end || token.is("\n") || token.is("=")) return false;
-    if (token.is("where")) {
-      tokens_.go_to(tokens_.position() + ahead + 1);
-      return true;
-    }
+    if (depth < 0 || token.kind == Token::Kind::end || token.is("\n") || (depth == 0 && is_wanted(token)))
+      return;
   }
 }
 
@@ -158,6 +161,13 @@ Expr ExpressionParser::number() {
 Expr ExpressionParser::named(const Token& name) {
   for (const auto* names : {&std::as_const(own_names_), &declared_.names}) {
     if (const auto found = names->find(name.text); found != names->end()) return found->second;
+  }
+  if (const auto part = deferred_parts_.find(name.text); part != deferred_parts_.end()) {
+    const size_t here = tokens_.position();
+    tokens_.go_to(part->second);
+    const Expr value = infix();
+    tokens_.go_to(here);
+    return own_names_[name.text] = value;
   }
   if (name.is("true") || name.is("false")) return name.is("true");
   if (name.is("inf")) return untyped_literal(std::numeric_limits<double>::infinity());
