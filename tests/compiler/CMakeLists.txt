@@ -1,5 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(compiler_tests ${sources} ../fuzz/kernel_file.cpp)
 set_property(SOURCE ir/text_form_test.cpp PROPERTY COMPILE_DEFINITIONS INGOT_SAMPLES="${PROJECT_SOURCE_DIR}/samples")
+set_property(SOURCE passes/passes_test.cpp PROPERTY COMPILE_DEFINITIONS INGOT_PASS_CASES="${CMAKE_CURRENT_SOURCE_DIR}/passes")
 target_link_libraries(compiler_tests PRIVATE fixture_pair ingot_compiler)
 add_test(NAME compiler COMMAND compiler_tests)

@@ -61,11 +61,6 @@ struct Draft {
     verify(graph);
     return to_text(graph);
   }
-
-  bool is_left_alone_by(decltype(Pass::run) pass) {
-    const std::string before = to_text(graph);
-    return after(pass) == before;
-  }
 };
 
 inline Program scheduled(const Graph& graph, const Fusion& fusion, const Target& target = {.lanes = 8}) {
