@@ -136,7 +136,7 @@ def tensor_file():
 
 
 def kernel_file():
-    text = text_of("samples/custom/*.ingot", "docs/*.md")
+    text = text_of("samples/custom/*.ingot", "docs/*/*.md")
     blocks = re.findall(r"^(?:operator|kernel) .*?^}.*?\n", text, re.MULTILINE | re.DOTALL)
     words = re.findall(r"[a-z_][a-z0-9_]{2,}", "".join(blocks) + text_of("compiler/ir/expr/op.cpp"))
     return [block.encode() for block in blocks], words

@@ -1,11 +1,11 @@
-"""docs/operators.md ends with the table that the importer prints."""
+"""docs/reference/operators.md ends with the table that the importer prints."""
 
 from harness import ROOT, ingot, ingot_json, refused
 
 
 def test_the_documented_table_is_current():
     table = ingot("inspect --operators").stdout
-    page = (ROOT / "docs" / "operators.md").read_text()
+    page = (ROOT / "docs/reference/operators.md").read_text()
     assert page[page.index("| Family |") :] == table, "run scripts/update_operators"
 
 
