@@ -9,8 +9,9 @@ install(TARGETS ingot_runtime ingot_runtime_static EXPORT IngotTargets
   LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
   ARCHIVE COMPONENT development
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-# The two that are left out are code that the compiler shares with the runtime.
+# Those that are left out are code that the compiler shares with the runtime.
 install(DIRECTORY runtime/include/ingot TYPE INCLUDE COMPONENT development
+  PATTERN fnv1a.hpp EXCLUDE
   PATTERN graph_hash.hpp EXCLUDE
   PATTERN string_table.hpp EXCLUDE)
 

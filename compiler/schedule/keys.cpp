@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <ingot/fnv1a.hpp>
+
 #include "compiler/ir/graph/print.hpp"
 #include "compiler/support/text.hpp"
 #include "compiler/target/request.hpp"
@@ -84,10 +86,6 @@ std::string key_of(const Graph& graph) {
   return fmt::format("graph {}", digest_text(join(graph.inputs, " ", port_text) + join(graph.origins, " ")));
 }
 
-std::string digest_text(std::string_view text) {
-  uint64_t digest = 0xcbf29ce484222325;  // FNV-1a
-  for (const char byte : text) digest = (digest ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-  return fmt::format("{:016x}", digest);
-}
+std::string digest_text(std::string_view text) { return fmt::format("{:016x}", fnv1a(text)); }
 
 }  // namespace ingot

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <ingot/fnv1a.hpp>
 #include <optional>
 #include <span>
 #include <string>
@@ -36,8 +37,7 @@ struct StringTableView {
 
   /// The slot that holds `string`, or the free one where it belongs.
   [[nodiscard]] size_t slot_of(std::string_view string) const {
-    uint64_t hash = 0xcbf29ce484222325;  // FNV-1a
-    for (const char byte : string) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+    const uint64_t hash = fnv1a(string);
     const size_t mask = slots.size() - 1;
     size_t slot = (hash ^ (hash >> 32U)) & mask;
     while (slots[slot] != 0 && (*this)[slots[slot] - 1] != string) slot = (slot + 1) & mask;
