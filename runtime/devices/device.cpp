@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "runtime/os/block.hpp"
 #include "runtime/os/failure.hpp"
+#include "runtime/os/memory.hpp"
 
 namespace ingot::runtime {
 

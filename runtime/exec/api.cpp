@@ -11,7 +11,6 @@
 #include "runtime/exec/buffer.hpp"
 #include "runtime/exec/context.hpp"
 #include "runtime/exec/model.hpp"
-#include "runtime/os/cancellation.hpp"
 #include "runtime/os/failure.hpp"
 
 struct IngotModel {
@@ -163,7 +162,7 @@ IngotStatus ingot_context_release_arena(IngotContext* context) {
 }
 
 void ingot_cancel(IngotCancellation* cancellation) {
-  if (cancellation != nullptr) ingot::runtime::cancel(*cancellation);
+  if (cancellation != nullptr) __atomic_store_n(&cancellation->requested, 1, __ATOMIC_RELAXED);
 }
 
 void ingot_context_seed(IngotContext* context, uint64_t seed) {

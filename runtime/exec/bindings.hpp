@@ -11,7 +11,7 @@
 #include "runtime/devices/gpu_ports.hpp"
 #include "runtime/exec/caches.hpp"
 #include "runtime/exec/extents.hpp"
-#include "runtime/os/block.hpp"
+#include "runtime/os/memory.hpp"
 #include "runtime/plan/frame.hpp"
 #include "runtime/plan/plan.hpp"
 

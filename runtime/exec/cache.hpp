@@ -8,7 +8,7 @@
 
 #include "runtime/devices/gpu_executor.hpp"
 #include "runtime/exec/extents.hpp"
-#include "runtime/os/slabs.hpp"
+#include "runtime/os/memory.hpp"
 
 namespace ingot::runtime {
 

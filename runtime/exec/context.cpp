@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/os/core_count.hpp"
 #include "runtime/os/failure.hpp"
+#include "runtime/os/process.hpp"
 #include "runtime/os/scope_exit.hpp"
 
 namespace ingot::runtime {

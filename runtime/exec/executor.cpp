@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cstring>
 
-#include "runtime/os/cancellation.hpp"
 #include "runtime/os/failure.hpp"
 #include "runtime/os/float_mode.hpp"
 #include "runtime/os/scope_exit.hpp"

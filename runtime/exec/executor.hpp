@@ -15,7 +15,7 @@
 #include "runtime/exec/model.hpp"
 #include "runtime/exec/profile.hpp"
 #include "runtime/exec/random_keys.hpp"
-#include "runtime/os/block.hpp"
+#include "runtime/os/memory.hpp"
 #include "runtime/os/thread_pool.hpp"
 #include "runtime/plan/frame.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "runtime/os/forks.hpp"
+#include "runtime/os/process.hpp"
 
 namespace ingot::runtime {
 namespace {

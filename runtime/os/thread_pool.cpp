@@ -11,10 +11,8 @@
 #include <cstring>
 #include <utility>
 
-#include "runtime/os/cancellation.hpp"
 #include "runtime/os/float_mode.hpp"
-#include "runtime/os/forks.hpp"
-#include "runtime/os/start_thread.hpp"
+#include "runtime/os/process.hpp"
 
 namespace ingot::runtime {
 namespace {

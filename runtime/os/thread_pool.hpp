@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "runtime/os/block.hpp"
+#include "runtime/os/memory.hpp"
 #include "runtime/os/task_share.hpp"
 
 namespace ingot::runtime {
@@ -22,6 +22,11 @@ struct KernelCall {
   size_t scratch_bytes = 0;
   const IngotCancellation* cancellation = nullptr;
 };
+
+/// C has no portable atomic type, so the field of an IngotCancellation is a plain one.
+inline bool is_cancelled(const IngotCancellation* cancellation) {
+  return cancellation != nullptr && __atomic_load_n(&cancellation->requested, __ATOMIC_RELAXED) != 0;
+}
 
 /// The status of a call that was cancelled, and has left tasks undone.
 inline constexpr int32_t cancelled_status = INT32_MAX;

@@ -9,7 +9,7 @@
 #include <set>
 #include <thread>
 
-#include "runtime/os/core_count.hpp"
+#include "runtime/os/process.hpp"
 #include "runtime/os/thread_pool.hpp"
 #include "tests/runtime/fixture/pair.hpp"
 #include "tests/runtime/floats.hpp"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/os/heap.hpp"
+#include "runtime/os/memory.hpp"
 #include "runtime/plan/checksum/xxh3.hpp"
 
 namespace ingot::runtime {

@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <tuple>
 
-#include "runtime/os/core_count.hpp"
 #include "runtime/os/failure.hpp"
-#include "runtime/os/start_thread.hpp"
+#include "runtime/os/process.hpp"
 #include "runtime/plan/checksum/checksum.hpp"
 #include "runtime/plan/shared_library.hpp"
 

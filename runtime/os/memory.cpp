@@ -1,10 +1,11 @@
-#include "runtime/os/heap.hpp"
+#include "runtime/os/memory.hpp"
 
 #include <ingot/library.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <new>
 
 #include "runtime/os/failure.hpp"
@@ -88,6 +89,30 @@ void* Heap::obtain(size_t capacity) const {
     fail(INGOT_INVALID_ARGUMENT, "the allocator gave memory that is not aligned to ", alignment, " bytes");
   }
   return memory;
+}
+
+void Block::grow(Heap& heap, size_t bytes, bool keep) {
+  const size_t old_capacity = capacity();
+  if (!keep) release();
+  // Headroom makes a size that creeps up, such as a decoder's cache, move rarely.
+  const size_t headroom = keep ? old_capacity : old_capacity / 4;
+  const std::span<std::byte> grown = heap.allocate(bytes, old_capacity + headroom);
+  if (memory_) std::memcpy(grown.data(), data(), old_capacity);
+  memory_ = Memory(grown.data(), Release{&heap, grown.size()});
+}
+
+Slabs::Piece Slabs::take(size_t bytes) {
+  constexpr size_t usual_slab_bytes = size_t{16} << 20;
+  bytes = round_up(std::max<size_t>(bytes, 1), alignment);
+  std::shared_ptr<Block> slab = newest_.lock();
+  if (!slab || bytes > slab->capacity() - used_) {
+    slab = std::make_shared<Block>();
+    slab->reserve(heap_, bytes * std::clamp<size_t>(usual_slab_bytes / bytes, 1, pieces_));
+    newest_ = slab;
+    used_ = 0;
+  }
+  used_ += bytes;
+  return {slab, {slab->data() + used_ - bytes, bytes}};
 }
 
 }  // namespace ingot::runtime

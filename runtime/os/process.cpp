@@ -1,11 +1,11 @@
-#include "runtime/os/core_count.hpp"
+#include "runtime/os/process.hpp"
 
 #include <sched.h>
 
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <cstdint>
+#include <csignal>
 #include <fstream>
 
 namespace ingot::runtime {
@@ -68,5 +68,23 @@ std::optional<int> cgroup_core_limit(const std::string& root) {
 }
 
 int usable_core_count() { return std::min(affinity_core_count(), cgroup_core_limit().value_or(unlimited)); }
+
+bool start_thread(pthread_t& thread, void* (*entry)(void*), void* argument) {
+  sigset_t blocked;
+  sigset_t previous;
+  sigfillset(&blocked);
+  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF}) sigdelset(&blocked, signal);
+  pthread_sigmask(SIG_BLOCK, &blocked, &previous);
+  const bool has_started = pthread_create(&thread, nullptr, entry, argument) == 0;
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  return has_started;
+}
+
+uint32_t process_generation() {
+  static uint32_t generation = 1;
+  static pthread_once_t once = PTHREAD_ONCE_INIT;  // unlike the guard of a static, it survives a fork
+  pthread_once(&once, [] { pthread_atfork(nullptr, nullptr, [] { ++generation; }); });
+  return generation;
+}
 
 }  // namespace ingot::runtime
