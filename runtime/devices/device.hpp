@@ -3,7 +3,6 @@
 
 #include <ingot/ingot.h>
 
-#include <chrono>
 #include <memory>
 #include <span>
 #include <string>
@@ -103,7 +102,7 @@ class Queue {
 
   virtual void launch(const Launch& launch) = 0;
   /// Launches, waits, and returns the time by the device's clock.
-  virtual std::chrono::nanoseconds time(const Launch& launch) = 0;
+  virtual uint64_t nanoseconds_of(const Launch& launch) = 0;
   virtual void copy(DeviceAddress to, DeviceAddress from, size_t bytes) = 0;
   /// The host's memory is in use until finish().
   virtual void upload(DeviceAddress to, std::span<const std::byte> from) = 0;

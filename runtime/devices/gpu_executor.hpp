@@ -1,7 +1,6 @@
 // Carries out the steps of a plan that involve the GPU, and owns a Context's working memory there.
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <span>
 #include <vector>
@@ -23,7 +22,7 @@ class GpuExecutor {
   [[nodiscard]] DeviceAddress nowhere() const { return status_.address(); }
 
   void launch(const Call& call) { queue_->launch(prepare(call)); }
-  std::chrono::nanoseconds time(const Call& call) { return queue_->time(prepare(call)); }
+  uint64_t nanoseconds_of(const Call& call) { return queue_->nanoseconds_of(prepare(call)); }
   void allocate(BufferIndex buffer, size_t bytes, bool keep);
   /// Waits, unless both buffers are on the GPU.
   void copy(const CopyStep& step, size_t bytes, size_t to_offset);

@@ -8,7 +8,6 @@
 #include <span>
 #include <string>
 
-#include "runtime/exec/buffer.hpp"
 #include "runtime/exec/context.hpp"
 #include "runtime/exec/model.hpp"
 #include "runtime/os/failure.hpp"
@@ -22,7 +21,9 @@ struct IngotContext {
 };
 
 struct IngotBuffer {
-  ingot::runtime::Buffer buffer;
+  std::shared_ptr<const ingot::runtime::Model> model;  // which owns the device
+  ingot::runtime::DeviceMemory memory;
+  size_t bytes;
 };
 
 namespace {
@@ -62,6 +63,13 @@ T* required(T* pointer, const char* name) {
 template <typename T>
 std::span<T> array(T* items, size_t count, const char* name) {
   return {count == 0 ? items : required(items, name), count};
+}
+
+const ingot::runtime::Device& device_for_copy(const IngotBuffer* buffer, size_t bytes) {
+  if (bytes > required(buffer, "buffer")->bytes) {
+    fail(INGOT_INVALID_ARGUMENT, "cannot copy ", bytes, " bytes: the buffer has ", buffer->bytes);
+  }
+  return buffer->model->gpu()->device();
 }
 
 /// An older caller's struct is shorter, and gets defaults for the rest. A newer caller's is longer, which is
@@ -212,26 +220,31 @@ IngotStatus ingot_context_truncate_cache(IngotContext* context, int64_t length) 
 IngotStatus ingot_buffer_create(const IngotModel* model, size_t bytes, IngotBuffer** buffer) {
   return guarded([&] {
     *required(buffer, "buffer") = nullptr;
-    *buffer = new IngotBuffer{{required(model, "model")->model, bytes}};
+    const auto* gpu = required(model, "model")->model->gpu();
+    if (gpu == nullptr) fail(INGOT_INVALID_ARGUMENT, "a model that runs on the CPU has no device memory");
+    *buffer = new IngotBuffer{model->model, {gpu->device(), bytes}, bytes};
   });
 }
 
 void ingot_buffer_release(IngotBuffer* buffer) { delete buffer; }
 
 void* ingot_buffer_data(const IngotBuffer* buffer) {
-  return buffer == nullptr ? nullptr : buffer->buffer.data();
+  return buffer == nullptr ? nullptr : buffer->memory.address().data();
 }
 
 IngotStatus ingot_buffer_write(IngotBuffer* buffer, const void* source, size_t bytes) {
   return guarded([&] {
-    required(buffer, "buffer")->buffer.write(array(static_cast<const std::byte*>(source), bytes, "source"));
+    const auto& device = device_for_copy(buffer, bytes);
+    const auto from = array(static_cast<const std::byte*>(source), bytes, "source");
+    if (bytes != 0) device.write(buffer->memory.address(), from);
   });
 }
 
 IngotStatus ingot_buffer_read(const IngotBuffer* buffer, void* destination, size_t bytes) {
   return guarded([&] {
-    required(buffer, "buffer")
-        ->buffer.read(array(static_cast<std::byte*>(destination), bytes, "destination"));
+    const auto& device = device_for_copy(buffer, bytes);
+    const auto to = array(static_cast<std::byte*>(destination), bytes, "destination");
+    if (bytes != 0) device.read(to, buffer->memory.address());
   });
 }
 

@@ -32,7 +32,7 @@ size_t checked_memory_limit(const Model& model, size_t limit) {
 Context::Context(std::shared_ptr<const Model> model, const IngotContextOptions& options)
     : model_(std::move(model)),
       heap_(checked_memory_limit(*model_, options.memory_limit), options.allocator),
-      frame_{model_->plan().initial_registers, std::vector<void*>(model_->plan().buffers.size())},
+      frame_(model_->plan(), model_->library().weights),
       gpu_(model_->gpu() != nullptr ? std::make_unique<GpuExecutor>(model_->plan(), *model_->gpu(), frame_)
                                     : nullptr),
       gpu_ports_(gpu_ ? std::make_unique<GpuPorts>(model_->plan(), *gpu_, frame_) : nullptr),

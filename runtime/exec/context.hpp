@@ -9,11 +9,11 @@
 
 #include "runtime/devices/gpu_executor.hpp"
 #include "runtime/devices/gpu_ports.hpp"
-#include "runtime/exec/bindings.hpp"
 #include "runtime/exec/executor.hpp"
 #include "runtime/exec/model.hpp"
+#include "runtime/exec/ports/bindings.hpp"
+#include "runtime/exec/ports/string_ports.hpp"
 #include "runtime/exec/profile.hpp"
-#include "runtime/exec/string_ports.hpp"
 #include "runtime/plan/frame.hpp"
 
 namespace ingot::runtime {

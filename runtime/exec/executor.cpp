@@ -12,6 +12,8 @@
 namespace ingot::runtime {
 namespace {
 
+uint64_t now() { return std::chrono::steady_clock::now().time_since_epoch() / std::chrono::nanoseconds(1); }
+
 [[noreturn]] void fail_cancelled() { fail(INGOT_CANCELLED, "the run was cancelled"); }
 
 [[noreturn]] void fail_call(const Plan& plan, const Frame& frame, const Call& call, int32_t status) {
@@ -61,27 +63,14 @@ Executor::Executor(const Model& model, Frame& frame, Heap& heap, Bindings& bindi
       bindings_(bindings),
       caches_(caches),
       gpu_(gpu),
-      random_keys_(plan_),
+      random_keys_(plan_, gpu),
       blocks_(plan_.block_count) {
   allocate_arena();
-  // Kernels take every buffer as void*, and never write to a weight.
-  auto* weights = static_cast<std::byte*>(const_cast<void*>(model.library().weights));
-  for (size_t index = 0; index < plan_.buffers.size(); ++index) {
-    const BufferPlan& buffer = plan_.buffers[index];
-    if (!buffer.on_gpu && buffer.kind == BufferKind::weight) frame.addresses[index] = weights + buffer.place;
-  }
   for (const Call& call : plan_.calls) {
     buffer_arguments_.resize(std::max(buffer_arguments_.size(), call.buffers.size()));
     size_arguments_.resize(std::max(size_arguments_.size(), call.sizes.size()));
   }
   if (model.externals() != nullptr) externals_ = std::make_unique<Externals>(*model.externals(), frame);
-  if (plan_.draw_count != 0 && plan_.target.device_type == kDLCUDA)
-    recorded_draws_.emplace(plan_, gpu->device());
-}
-
-void Executor::seed(uint64_t seed) {
-  random_keys_.seed(seed);
-  if (recorded_draws_) recorded_draws_->seed(seed);
 }
 
 void Executor::allocate_arena() {
@@ -122,7 +111,7 @@ void Executor::execute(const CallStep& step) {
   if (value(call.tasks) <= 0) return;
   prefetch_calls_after(plan_.calls, step.call);
   if (profile_ != nullptr) {
-    profile_->record(step.call, time(call), value(call.flops), value(call.bytes));
+    profile_->record(step.call, nanoseconds_of(call), value(call.flops), value(call.bytes));
   } else if (call.on_gpu) {
     gpu_->launch(call);
   } else {
@@ -130,11 +119,11 @@ void Executor::execute(const CallStep& step) {
   }
 }
 
-std::chrono::nanoseconds Executor::time(const Call& call) {
-  if (call.on_gpu) return gpu_->time(call);
-  const auto start = std::chrono::steady_clock::now();
+uint64_t Executor::nanoseconds_of(const Call& call) {
+  if (call.on_gpu) return gpu_->nanoseconds_of(call);
+  const uint64_t start = now();
   launch(call);
-  return std::chrono::steady_clock::now() - start;
+  return now() - start;
 }
 
 void Executor::launch(const Call& call) {
@@ -159,11 +148,10 @@ void Executor::execute(const ExternalStep& step) {
     return;
   }
   if (on_gpu) gpu_->wait();
-  const auto start = std::chrono::steady_clock::now();
+  const uint64_t start = now();
   const CallSite& site = externals_->call(step, frame_, stream);
   if (on_gpu) gpu_->wait();
-  profile_->record(plan_.calls.size() + step.external, std::chrono::steady_clock::now() - start, 0,
-                   site.tensor_bytes());
+  profile_->record(plan_.calls.size() + step.external, now() - start, 0, site.tensor_bytes());
 }
 
 void Executor::execute(const SizeStep& step) {
@@ -184,13 +172,7 @@ void Executor::execute(const ReadStep& step) {
               sizeof(int64_t));
 }
 
-void Executor::execute(const DrawStep& step) {
-  int64_t key = random_keys_.draw(step);
-  if (recorded_draws_ && gpu_->queue().is_recorded()) {
-    key = recorded_draws_->record(gpu_->queue(), step, key, random_keys_.is_seeded(step));
-  }
-  frame_.registers[step.to] = key;
-}
+void Executor::execute(const DrawStep& step) { frame_.registers[step.to] = random_keys_.draw(step); }
 
 void Executor::execute(const CheckStep& step) const {
   if (value(step.condition) == 0) fail_check(step, frame_.registers);

@@ -3,16 +3,13 @@
 
 #include <ingot/ingot.h>
 
-#include <chrono>
 #include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
 #include "runtime/devices/gpu_executor.hpp"
-#include "runtime/devices/recorded_draws.hpp"
-#include "runtime/exec/bindings.hpp"
 #include "runtime/exec/model.hpp"
+#include "runtime/exec/ports/bindings.hpp"
 #include "runtime/exec/profile.hpp"
 #include "runtime/exec/random_keys.hpp"
 #include "runtime/os/memory.hpp"
@@ -23,14 +20,14 @@ namespace ingot::runtime {
 
 class Executor {
  public:
-  /// Allocates the arena, and gives the frame the addresses that never change. Steps that involve a GPU
+  /// Allocates the arena, and gives the frame its addresses. Steps that involve a GPU
   /// go to `gpu`, which is null for a model that runs on the CPU.
   Executor(const Model& model, Frame& frame, Heap& heap, Bindings& bindings, Caches& caches, GpuExecutor* gpu,
            size_t thread_count, const IngotThreadPool& host_pool);
 
   [[nodiscard]] size_t thread_count() const { return pool_.thread_count(); }
 
-  void seed(uint64_t seed);
+  void seed(uint64_t seed) { random_keys_.seed(seed); }
 
   void compute_shapes() { execute(plan_.shape_steps); }
 
@@ -57,7 +54,7 @@ class Executor {
   void execute(const LoopStep& step);
 
   void launch(const Call& call);
-  std::chrono::nanoseconds time(const Call& call);
+  uint64_t nanoseconds_of(const Call& call);
 
   [[nodiscard]] int64_t value(Size size) const { return frame_.registers[size]; }
   [[nodiscard]] size_t byte_count(Size size) const;
@@ -76,7 +73,6 @@ class Executor {
   Profile* profile_ = nullptr;
   const IngotCancellation* cancellation_ = nullptr;  // null between runs
   RandomKeys random_keys_;
-  std::optional<RecordedDraws> recorded_draws_;  // on CUDA, if the plan draws
   Block arena_;
   std::vector<Block> blocks_;
   std::vector<void*> buffer_arguments_;

@@ -18,10 +18,10 @@ Profile::Profile(const Plan& plan) {
   }
 }
 
-void Profile::record(size_t index, std::chrono::nanoseconds time, int64_t flops, int64_t bytes) {
+void Profile::record(size_t index, uint64_t nanoseconds, int64_t flops, int64_t bytes) {
   IngotCallProfile& call = calls_[index];
   call.invocations += 1;
-  call.nanoseconds += static_cast<uint64_t>(time.count());
+  call.nanoseconds += nanoseconds;
   call.flops += static_cast<double>(flops);
   call.bytes += static_cast<double>(bytes);
 }

@@ -3,7 +3,6 @@
 
 #include <ingot/ingot.h>
 
-#include <chrono>
 #include <vector>
 
 #include "runtime/plan/plan.hpp"
@@ -18,7 +17,7 @@ class Profile {
     return index < calls_.size() ? &calls_[index] : nullptr;
   }
 
-  void record(size_t index, std::chrono::nanoseconds time, int64_t flops, int64_t bytes);
+  void record(size_t index, uint64_t nanoseconds, int64_t flops, int64_t bytes);
   void reset();
 
  private:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "runtime/os/failure.hpp"
 #include "runtime/os/process.hpp"
 
 namespace ingot::runtime {
@@ -19,8 +20,13 @@ uint64_t scrambled(uint64_t x) {
 
 }  // namespace
 
-RandomKeys::RandomKeys(const Plan& plan) : draw_counts_(plan.draw_count) {
+RandomKeys::RandomKeys(const Plan& plan, GpuExecutor* gpu)
+    : draw_counts_(plan.draw_count),
+      cuda_(plan.draw_count != 0 && plan.target.device_type == kDLCUDA ? gpu : nullptr) {
   if (plan.draw_count != 0) take_entropy();
+  if (cuda_ == nullptr) return;
+  replay_states_ = {cuda_->device(), plan.draw_count * sizeof(ReplayState)};
+  restart_replays(0);
 }
 
 void RandomKeys::take_entropy() {
@@ -33,13 +39,36 @@ void RandomKeys::seed(uint64_t seed) {
   shared_state_ = scrambled(~seed);  // another stream than that of a step with the same seed
   is_seeded_ = true;
   std::ranges::fill(draw_counts_, 0);
+  if (has_recorded_) {
+    restart_replays((seed - first_seed_) * golden_ratio);  // keeps the counts of similar seeds far apart
+  } else {
+    first_seed_ = seed;  // no write, which would break a capture that has begun
+  }
 }
 
 int64_t RandomKeys::draw(const DrawStep& step) {
   if (!is_seeded_ && entropy_generation_ != process_generation()) take_entropy();
   const uint64_t state = step.seed ? scrambled(*step.seed) + (++draw_counts_[step.number] * golden_ratio)
                                    : shared_state_ += golden_ratio;
-  return static_cast<int64_t>(scrambled(state) >> 8U);
+  const auto key = static_cast<int64_t>(scrambled(state) >> 8U);
+  return cuda_ != nullptr && cuda_->queue().is_recorded() ? record(step, key) : key;
+}
+
+/// Gives what the kernels take in place of `key`. A pair without a draw kernel can only repeat a seed's
+/// numbers.
+int64_t RandomKeys::record(const DrawStep& step, int64_t key) {
+  const DeviceAddress state = replay_states_.address() + (step.number * sizeof(ReplayState));
+  has_recorded_ = cuda_->queue().record_draw(state, key);
+  if (has_recorded_) return -static_cast<int64_t>(state.offset);
+  if (is_seeded_ || step.seed) return key;
+  fail(INGOT_INVALID_ARGUMENT,
+       "the stream is being captured, and this pair would repeat its random numbers in each replay; "
+       "compile the model again");
+}
+
+void RandomKeys::restart_replays(uint64_t count) {
+  const std::vector states(draw_counts_.size(), ReplayState{.count = count});
+  cuda_->device().write(replay_states_.address(), std::as_bytes(std::span(states)));
 }
 
 }  // namespace ingot::runtime

@@ -22,6 +22,11 @@ inline bool is_host_memory(DLDevice device) {
 /// Managed memory suits every CUDA device, and a cl_mem every device of its context.
 bool names_gpu(DLDevice label, DLDevice gpu);
 
+/// A dense host tensor with no data yet.
+inline DLTensor describe(const Port& port, std::vector<int64_t>& shape) {
+  return {nullptr, {kDLCPU, 0}, static_cast<int>(shape.size()), port.dtype, shape.data(), nullptr, 0};
+}
+
 /// The size of a dense tensor for `port`. Refuses negative dimensions and overflow.
 size_t dense_bytes(const char* role, const Port& port, std::span<const int64_t> shape);
 

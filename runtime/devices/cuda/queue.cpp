@@ -140,7 +140,7 @@ bool CudaQueue::record_draw(DeviceAddress state, int64_t key) {
   return true;
 }
 
-std::chrono::nanoseconds CudaQueue::time(const Launch& launch) {
+uint64_t CudaQueue::nanoseconds_of(const Launch& launch) {
   refuse_if_captured(waiting);
   const ContextScope scope(device_.context());
   send_batch();
@@ -151,8 +151,7 @@ std::chrono::nanoseconds CudaQueue::time(const Launch& launch) {
   cu_.synchronize(stream_);
   float milliseconds = 0;
   cu_.elapsed_time(&milliseconds, timer_start_.get(), timer_stop_.get());
-  return std::chrono::round<std::chrono::nanoseconds>(
-      std::chrono::duration<double, std::milli>(milliseconds));
+  return static_cast<uint64_t>(milliseconds * 1e6);
 }
 
 void CudaQueue::upload(DeviceAddress to, std::span<const std::byte> from) {

@@ -25,7 +25,7 @@ class CudaQueue final : public Queue {
   void retire(DeviceMemory memory) override;
 
   void launch(const Launch& launch) override;
-  std::chrono::nanoseconds time(const Launch& launch) override;
+  uint64_t nanoseconds_of(const Launch& launch) override;
   void copy(DeviceAddress to, DeviceAddress from, size_t bytes) override;
   void upload(DeviceAddress to, std::span<const std::byte> from) override;
   void download(std::span<std::byte> to, DeviceAddress from) override;

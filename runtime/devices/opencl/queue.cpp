@@ -90,15 +90,15 @@ void OpenClQueue::enqueue(const Launch& launch, Handle queue, Handle* event) {
 }
 
 /// On a queue of its own, since only a queue that was made for it keeps times.
-std::chrono::nanoseconds OpenClQueue::time(const Launch& launch) {
+uint64_t OpenClQueue::nanoseconds_of(const Launch& launch) {
   if (!timed_) timed_ = device_.create_queue(queue_profiling_enable);
   finish();
   Handle done = nullptr;
   enqueue(launch, timed_.get(), &done);
   const Owned event = own(done, cl_.release_event);
   cl_.finish(timed_.get());
-  return std::chrono::nanoseconds(get<uint64_t>(cl_.profiling_info, Info::profiling_command_end, done) -
-                                  get<uint64_t>(cl_.profiling_info, Info::profiling_command_start, done));
+  return get<uint64_t>(cl_.profiling_info, Info::profiling_command_end, done) -
+         get<uint64_t>(cl_.profiling_info, Info::profiling_command_start, done);
 }
 
 void OpenClQueue::copy(DeviceAddress to, DeviceAddress from, size_t bytes) {

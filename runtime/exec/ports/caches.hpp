@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/exec/cache.hpp"
+#include "runtime/exec/ports/cache.hpp"
 
 namespace ingot::runtime {
 

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "runtime/devices/gpu_ports.hpp"
-#include "runtime/exec/caches.hpp"
-#include "runtime/exec/extents.hpp"
+#include "runtime/exec/ports/caches.hpp"
+#include "runtime/exec/ports/extents.hpp"
 #include "runtime/os/memory.hpp"
 #include "runtime/plan/frame.hpp"
 #include "runtime/plan/plan.hpp"
@@ -75,8 +75,5 @@ class Bindings {
   /// Where empty tensors point, so that no buffer is ever null.
   std::max_align_t nowhere_{};
 };
-
-/// A dense host tensor with no data yet.
-DLTensor describe(const Port& port, std::vector<int64_t>& shape);
 
 }  // namespace ingot::runtime

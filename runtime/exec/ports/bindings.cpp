@@ -1,4 +1,4 @@
-#include "runtime/exec/bindings.hpp"
+#include "runtime/exec/ports/bindings.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -7,10 +7,6 @@
 #include "runtime/plan/tensor_check.hpp"
 
 namespace ingot::runtime {
-
-DLTensor describe(const Port& port, std::vector<int64_t>& shape) {
-  return {nullptr, {kDLCPU, 0}, static_cast<int>(shape.size()), port.dtype, shape.data(), nullptr, 0};
-}
 
 Bindings::Bindings(const Plan& plan, Frame& frame, Heap& heap, Caches& caches, GpuPorts* gpu)
     : plan_(plan),

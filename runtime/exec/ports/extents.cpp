@@ -1,4 +1,4 @@
-#include "runtime/exec/extents.hpp"
+#include "runtime/exec/ports/extents.hpp"
 
 #include <algorithm>
 #include <span>

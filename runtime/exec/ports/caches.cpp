@@ -1,4 +1,4 @@
-#include "runtime/exec/caches.hpp"
+#include "runtime/exec/ports/caches.hpp"
 
 #include "runtime/os/failure.hpp"
 #include "runtime/plan/tensor_check.hpp"

@@ -1,4 +1,4 @@
-#include "runtime/exec/string_ports.hpp"
+#include "runtime/exec/ports/string_ports.hpp"
 
 #include <algorithm>
 

@@ -1,11 +1,10 @@
-#include "runtime/exec/cache.hpp"
+#include "runtime/exec/ports/cache.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 #include <utility>
 
-#include "runtime/exec/bindings.hpp"
 #include "runtime/os/failure.hpp"
 #include "runtime/plan/element_type.hpp"
 #include "runtime/plan/tensor_check.hpp"

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "runtime/devices/gpu_executor.hpp"
-#include "runtime/exec/extents.hpp"
+#include "runtime/exec/ports/extents.hpp"
 #include "runtime/os/memory.hpp"
 
 namespace ingot::runtime {
