@@ -9,7 +9,6 @@
 #include <system_error>
 
 #include "compiler/support/error.hpp"
-#include "compiler/support/unicode.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -49,8 +48,6 @@ void log_step(std::string_view message) { log(spdlog::level::info, message); }
 void log_warning(std::string_view message) { log(spdlog::level::warn, message); }
 
 void log_error(std::string_view message, std::string_view hint) { log(spdlog::level::err, message, hint); }
-
-std::string printable(std::string_view text) { return with_unprintable_escaped(text); }
 
 std::string printable_lines(std::string_view text) {
   std::string result;

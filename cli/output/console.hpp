@@ -8,6 +8,8 @@
 #include <string_view>
 #include <utility>
 
+#include "compiler/support/unicode.hpp"
+
 namespace ingot::cli {
 
 enum class Verbosity : uint8_t { quiet, normal, verbose };
@@ -20,10 +22,7 @@ void log_step(std::string_view message);
 void log_warning(std::string_view message);
 void log_error(std::string_view message, std::string_view hint = {});
 
-/// Escapes control characters and what is not UTF-8, so that a name in a model cannot drive the terminal or
-/// pass for a line of Ingot's.
-std::string printable(std::string_view text);
-/// The same, but keeps line feeds.
+/// As `printable`, but keeps line feeds.
 std::string printable_lines(std::string_view text);
 
 void print_result(std::string_view text);

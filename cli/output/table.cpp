@@ -2,23 +2,15 @@
 
 #include <algorithm>
 
-#include "cli/output/console.hpp"
+#include "compiler/support/unicode.hpp"
 
 namespace ingot::cli {
-namespace {
-
-/// In code points: UTF-8's continuation bytes take no room.
-size_t width_of(std::string_view text) {
-  return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
-}
-
-}  // namespace
 
 std::string table_text(const std::vector<Row>& rows, std::string_view alignment) {
   std::vector<size_t> widths(alignment.size());
   for (const Row& row : rows) {
     for (size_t column = 0; column < row.size(); ++column) {
-      widths[column] = std::max(widths[column], width_of(printable(row[column])));
+      widths[column] = std::max(widths[column], character_count(printable(row[column])));
     }
   }
   std::string text;
@@ -26,7 +18,7 @@ std::string table_text(const std::vector<Row>& rows, std::string_view alignment)
     std::string line;
     for (size_t column = 0; column < row.size(); ++column) {
       const std::string cell = printable(row[column]);
-      const std::string padding(widths[column] - width_of(cell), ' ');
+      const std::string padding(widths[column] - character_count(cell), ' ');
       line += "  " + (alignment[column] == 'r' ? padding + cell : cell + padding);
     }
     text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';

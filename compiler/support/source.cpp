@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/support/error.hpp"
+#include "compiler/support/unicode.hpp"
 
 namespace ingot {
 namespace {
@@ -31,9 +32,7 @@ void Source::fail(Position position, std::string_view message) const {
   const size_t start = column - std::min(column, most_context);
   shown = shown.substr(start, 2 * most_context);
   std::ranges::replace(shown, '\t', ' ');
-  const auto starts_character = [](char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) != 0x80; };
-  const auto indent =
-      std::ranges::count_if(std::string_view(shown).substr(0, column - start), starts_character);
+  const size_t indent = character_count(shown.substr(0, column - start));
   throw SourceError(
       fmt::format("{}: {}\n  {}\n  {}^", place_in(path, position), message, shown, std::string(indent, ' ')));
 }

@@ -16,7 +16,7 @@ std::string in_quotes(std::string_view text) {
     if (letter == '"' || letter == '\\') result += '\\';
     result += letter;
   }
-  return with_unprintable_escaped(result) + '"';
+  return printable(result) + '"';
 }
 
 std::string counted(size_t count, std::string_view noun) {

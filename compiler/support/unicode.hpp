@@ -12,7 +12,10 @@ std::string to_utf8(std::u32string_view text);
 /// Refuses malformed text.
 std::u32string to_utf32(std::string_view text);
 
-/// Writes as `\xNN` the bytes that are malformed, control a terminal, or break or reorder lines.
-std::string with_unprintable_escaped(std::string_view text);
+size_t character_count(std::string_view text);
+
+/// Writes as `\xNN` the bytes that are malformed, control a terminal, or break or reorder lines. So a name in
+/// a model cannot drive the terminal, or pass for a line of Ingot's.
+std::string printable(std::string_view text);
 
 }  // namespace ingot
