@@ -6,23 +6,38 @@
 
 namespace ingot::cli {
 
-Json::Json(double number) : text_(nlohmann::json(number).dump()) {}
+struct Json::Value {
+  nlohmann::ordered_json json;
+};
 
-// In ASCII, because JSON would let DEL and Unicode's control characters through to a terminal.
-Json::Json(std::string_view string)
-    : text_(nlohmann::json(string).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace)) {}
+Json::Json() : value_(std::make_shared<Value>()) {}
+Json::Json(bool truth) : Json() { value_->json = truth; }
+Json::Json(int64_t number) : Json() { value_->json = number; }
+Json::Json(uint64_t number) : Json() { value_->json = number; }
+Json::Json(double number) : Json() { value_->json = number; }
+Json::Json(std::string_view string) : Json() { value_->json = string; }
 
 Json Json::object(const Fields& fields) {
-  const auto field_text = [](const auto& field) {
-    return Json(field.first).text() + ": " + field.second.text();
-  };
-  return from_text("{" + join(fields, ", ", field_text) + "}");
+  Json result;
+  auto& json = result.value_->json = nlohmann::ordered_json::object();
+  for (const auto& [name, field] : fields) json[name] = field.value_->json;
+  return result;
 }
 
-Json Json::from_text(std::string text) {
-  Json value;
-  value.text_ = std::move(text);
-  return value;
+Json Json::array_of(const std::vector<Json>& values) {
+  Json result;
+  auto& json = result.value_->json = nlohmann::ordered_json::array();
+  for (const Json& value : values) json.push_back(value.value_->json);
+  return result;
+}
+
+std::string Json::text() const {
+  // In ASCII, because JSON would let DEL and Unicode's control characters through to a terminal.
+  std::string text = value_->json.dump(0, ' ', true, nlohmann::json::error_handler_t::replace);
+  // The library puts spaces only between lines, and people read reports too.
+  for (size_t comma = 0; (comma = text.find(",\n", comma)) != std::string::npos;) text[++comma] = ' ';
+  std::erase(text, '\n');
+  return text;
 }
 
 void print_json(const Json::Fields& fields) { print_result(Json::object(fields).text() + '\n'); }

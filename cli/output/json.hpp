@@ -2,7 +2,9 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -19,29 +21,36 @@ class Json {
  public:
   using Fields = std::vector<std::pair<std::string, Json>>;
 
-  Json() = default;
-  Json(bool truth) : text_(truth ? "true" : "false") {}
-  Json(std::integral auto number) : text_(std::to_string(number)) {}
+  Json();
+  Json(bool truth);
+  Json(int64_t number);
+  Json(uint64_t number);
+  Json(std::integral auto number) : Json(static_cast<int64_t>(number)) {}
   /// JSON has no NaN or infinity, so they become null.
   Json(double number);
   Json(std::string_view string);
   Json(const std::string& string) : Json(std::string_view(string)) {}
   Json(const char* string) : Json(std::string_view(string)) {}
 
+  /// The fields keep their order.
   static Json object(const Fields& fields);
 
   template <class Items, class ToJson = std::identity>
   static Json array(const Items& items, ToJson to_json = {}) {
-    return from_text("[" + join(items, ", ", [&](const auto& item) { return Json(to_json(item)).text(); }) +
-                     "]");
+    std::vector<Json> values;
+    for (const auto& item : items) values.emplace_back(to_json(item));
+    return array_of(values);
   }
 
-  [[nodiscard]] const std::string& text() const { return text_; }
+  /// On one line, in ASCII.
+  [[nodiscard]] std::string text() const;
 
  private:
-  static Json from_text(std::string text);
+  struct Value;
 
-  std::string text_ = "null";
+  static Json array_of(const std::vector<Json>& values);
+
+  std::shared_ptr<Value> value_;
 };
 
 /// Prints one object, on one line.

@@ -23,26 +23,23 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr auto kind_names = std::to_array<std::string_view>({"best", "trial", "dropped"});
-constexpr std::string_view line_start = R"({"version":)";
 
 std::string line_of(const Record& record) {
-  Json settings = Json::object();
+  using Fields = nlohmann::ordered_json;
+  Fields settings = Fields::object();
   for (const auto& [name, value] : record.settings) {
     const auto number = number_in<int64_t>(value);
-    settings[name] = number ? Json(*number) : Json(value);
+    settings[name] = number ? Fields(*number) : Fields(value);
   }
-  Json fields{{"kind", kind_names[static_cast<size_t>(record.kind)]},
-              {"target", record.target},
-              {"key", record.key},
-              {"settings", settings},
-              {"workload", record.workload}};
+  Fields line{{"version", records_version}, {"kind", kind_names[static_cast<size_t>(record.kind)]},
+              {"target", record.target},    {"key", record.key},
+              {"settings", settings},       {"workload", record.workload}};
   if (record.kind == Record::Kind::dropped) {
-    fields["reason"] = record.reason;
+    line["reason"] = record.reason;
   } else {
-    fields["speedup"] = std::round(record.speedup * 1e4) / 1e4;
+    line["speedup"] = std::round(record.speedup * 1e4) / 1e4;
   }
-  const std::string text = fields.dump(-1, ' ', false, Json::error_handler_t::replace);
-  return fmt::format("{}{},{}\n", line_start, records_version, text.substr(1));
+  return line.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 std::string text_at(const Json& line, const char* name, bool is_required = true) {
