@@ -39,9 +39,9 @@ std::string settings_text(const Settings& settings) {
   return join(settings, " ", [](const auto& setting) { return setting.first + "=" + setting.second; });
 }
 
-class TerminalBench final : public tune::Bench {
+class TerminalMonitor final : public tune::Monitor {
  public:
-  TerminalBench(double budget, const Destination& records, const OutputFlags& output, Stopwatch stopwatch)
+  TerminalMonitor(double budget, const Destination& records, const OutputFlags& output, Stopwatch stopwatch)
       : budget_(budget), stopwatch_(stopwatch), log_(records), bar_(!output.quiet) {}
 
   [[nodiscard]] double seconds() const override { return stopwatch_.seconds(); }
@@ -179,9 +179,9 @@ Outcome search(const TuneCommand& command, const OutputFlags& output, Stopwatch 
   tune::add_best(history.own, known);
   warn_of_other_targets(known, targets);
 
-  TerminalBench bench(command.budget, records, output, stopwatch);
+  TerminalMonitor monitor(command.budget, records, output, stopwatch);
   catch_interrupts();
-  return tune::tune(*tune::laboratory_for(command.model, options, targets.front(), load), bench,
+  return tune::tune(*tune::make_measurer(command.model, options, targets.front(), load), monitor,
                     targets.front(), history, command.budget);
 }
 

@@ -17,7 +17,7 @@ std::string difference(const Tensor& actual, const Tensor& expected) {
   return error <= usual_tolerance(expected.dtype()) ? "" : fmt::format("a relative error of {:.1e}", error);
 }
 
-class TypicalCalls final : public tune::Contestant {
+class TypicalCalls final : public tune::LoadedPair {
  public:
   TypicalCalls(const std::vector<RunnerFlags>& calls, const std::string& prefix) {
     for (RunnerFlags flags : calls) {
@@ -46,7 +46,7 @@ class TypicalCalls final : public tune::Contestant {
     return seconds;
   }
 
-  [[nodiscard]] std::string difference_from(const Contestant& other) const override {
+  [[nodiscard]] std::string difference_from(const LoadedPair& other) const override {
     const std::vector<NamedTensor>& expected = dynamic_cast<const TypicalCalls&>(other).results_;
     for (size_t i = 0; i < results_.size(); ++i) {
       if (const std::string text = difference(results_[i].tensor, expected[i].tensor); !text.empty())

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/commands/commands.hpp"
-#include "compiler/tune/laboratory.hpp"
+#include "compiler/tune/measurer.hpp"
 
 namespace ingot::cli {
 

@@ -1,4 +1,4 @@
-// How long experiments should take, and how long they will.
+// How long measurements should take, and how long they will.
 #pragma once
 
 namespace ingot::tune {
@@ -20,12 +20,12 @@ class Budget {
   [[nodiscard]] double baseline_race() const;
   [[nodiscard]] double site_race() const;
   [[nodiscard]] double model_race() const;
-  /// The race of an experiment that takes `seconds` in all. It is negative if there is no such race.
+  /// The race of a measurement that takes `seconds` in all. It is negative if there is no such race.
   [[nodiscard]] double race_within(double seconds) const;
 
   [[nodiscard]] double trial_cost() const { return cost_of(site_race(), 8); }
   [[nodiscard]] double confirmation_cost() const { return cost_of(model_race(), 12); }
-  /// An experiment that takes longer is taken to hang.
+  /// A measurement that takes longer is taken to hang.
   [[nodiscard]] double patience_for(double race) const { return 3 * cost_of(race, 12) + 1; }
 
  private:

@@ -19,20 +19,20 @@ double median_of(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-/// `turn` is given the contestant's number, and how many runs to time.
-void take_turns(std::array<Contestant*, 2> contestants, double seconds, size_t fewest_rounds,
+/// `turn` is given the pair's number, and how many runs to time.
+void take_turns(std::array<LoadedPair*, 2> pairs, double seconds, size_t fewest_rounds,
                 const std::function<void(size_t, size_t)>& turn) {
   constexpr double shortest_turn = 0.004;
   constexpr double longest_cached_run = 0.04;  // a longer one has pushed its own data out of the caches
   const Stopwatch timer;
-  const double run_seconds = std::max(contestants[0]->run(), 1e-7);
+  const double run_seconds = std::max(pairs[0]->run(), 1e-7);
   const auto runs = static_cast<size_t>(std::ceil(shortest_turn / run_seconds));
   double round_seconds = 0;
   for (size_t round = 0; round < fewest_rounds || timer.seconds() + round_seconds < seconds; ++round) {
     const Stopwatch of_round;
     for (const size_t number : {round % 2, 1 - round % 2}) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));  // until the other's threads stop spinning
-      if (run_seconds < longest_cached_run) contestants[number]->run();
+      if (run_seconds < longest_cached_run) pairs[number]->run();
       turn(number, runs);
     }
     round_seconds = of_round.seconds();
@@ -64,12 +64,12 @@ Gain gain_of(const std::vector<double>& before, const std::vector<double>& after
   return {median_of(before), middle, deviations * median_of(logs) / std::sqrt(count)};
 }
 
-Gain race_models(Contestant& base, Contestant& candidate, double seconds) {
-  const std::array contestants{&base, &candidate};
+Gain race_models(LoadedPair& base, LoadedPair& candidate, double seconds) {
+  const std::array pairs{&base, &candidate};
   std::array<std::vector<double>, 2> times;
-  take_turns(contestants, seconds, 4, [&](size_t number, size_t runs) {
+  take_turns(pairs, seconds, 4, [&](size_t number, size_t runs) {
     std::vector<double> turn(runs);
-    for (double& time : turn) time = contestants[number]->run();
+    for (double& time : turn) time = pairs[number]->run();
     times[number].push_back(median_of(turn));
   });
   return gain_of(times[0], times[1]);
@@ -78,8 +78,8 @@ Gain race_models(Contestant& base, Contestant& candidate, double seconds) {
 std::map<std::string, Gain> race_sites(SitesOf base, SitesOf candidate, double seconds) {
   const std::array sides{base, candidate};
   std::array<std::map<std::string, std::vector<double>>, 2> times;
-  take_turns({&base.contestant, &candidate.contestant}, seconds, 2, [&](size_t number, size_t runs) {
-    const std::vector<double> calls = sides[number].contestant.profile(runs);
+  take_turns({&base.pair, &candidate.pair}, seconds, 2, [&](size_t number, size_t runs) {
+    const std::vector<double> calls = sides[number].pair.profile(runs);
     for (const Site& site : sides[number].sites) {
       double& sum = times[number][site.key].emplace_back();
       for (const size_t call : site.calls) sum += calls.at(call);

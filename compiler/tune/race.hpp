@@ -9,16 +9,16 @@
 namespace ingot::tune {
 
 /// A pair that is loaded, with its typical inputs.
-class Contestant {
+class LoadedPair {
  public:
-  virtual ~Contestant() = default;
+  virtual ~LoadedPair() = default;
 
   /// Runs once on each of the inputs. Gives the seconds that this took.
   virtual double run() = 0;
   /// The same some times. Gives the seconds of each of the plan's calls, for one time.
   virtual std::vector<double> profile(size_t runs) = 0;
   /// How its results differ from `other`'s, in words. Empty if they match. Neither may have been timed yet.
-  [[nodiscard]] virtual std::string difference_from(const Contestant& other) const = 0;
+  [[nodiscard]] virtual std::string difference_from(const LoadedPair& other) const = 0;
   /// "2 threads, ids [1, 128]"
   [[nodiscard]] virtual std::string workload() const = 0;
 };
@@ -38,10 +38,10 @@ struct Gain {
 Gain gain_of(const std::vector<double>& before, const std::vector<double>& after);
 
 /// Times whole runs, as users see them, for about `seconds`.
-Gain race_models(Contestant& base, Contestant& candidate, double seconds);
+Gain race_models(LoadedPair& base, LoadedPair& candidate, double seconds);
 
 struct SitesOf {
-  Contestant& contestant;
+  LoadedPair& pair;
   const std::vector<Site>& sites;
 };
 /// Times each kernel where it runs, after all that comes before it in the model. Gives the sites that both

@@ -11,19 +11,20 @@
 namespace ingot::tune {
 namespace {
 
-using Kind = Experiment::Kind;
-using End = Finding::End;
+using Kind = MeasureInput::Kind;
+using End = MeasureResult::End;
 
 constexpr double least_share = 0.002;  // of the model's time, for a site to be searched
 
 class Tuner {
  public:
-  Tuner(Laboratory& laboratory, Bench& bench, const std::string& target, const History& history,
+  Tuner(Measurer& measurer, Monitor& monitor, const std::string& target, const History& history,
         double budget)
-      : laboratory_(laboratory),
-        bench_(bench),
+      : measurer_(measurer),
+        monitor_(monitor),
         budget_(budget),
-        ledger_(history, target, [&bench](const std::vector<Record>& records) { bench.keep(records); }) {}
+        database_(history, target,
+                  [&monitor](const std::vector<Record>& records) { monitor.keep(records); }) {}
 
   Outcome run() && {
     if (!take_baseline()) return {};
@@ -43,47 +44,47 @@ class Tuner {
   }
 
  private:
-  [[nodiscard]] double time_until(double share) const { return budget_.moment(share) - bench_.seconds(); }
+  [[nodiscard]] double time_until(double share) const { return budget_.moment(share) - monitor_.seconds(); }
 
-  Finding conduct_within(double patience, const Experiment& experiment) {
-    const double start = bench_.seconds();
+  MeasureResult measure_within(double patience, const MeasureInput& input) {
+    const double start = monitor_.seconds();
     const auto keep_waiting = [&] {
-      is_stopped_ = is_stopped_ || !bench_.carry_on(std::exp(held_.log_speedup)) ||
-                    bench_.seconds() > budget_.last_moment();
-      return !is_stopped_ && bench_.seconds() - start < patience;
+      is_stopped_ = is_stopped_ || !monitor_.carry_on(std::exp(held_.log_speedup)) ||
+                    monitor_.seconds() > budget_.last_moment();
+      return !is_stopped_ && monitor_.seconds() - start < patience;
     };
-    Finding finding = laboratory_.conduct(experiment, keep_waiting);
-    if (finding.end == End::stopped && !is_stopped_) return {End::failed, "took too long"};
-    if (finding.prepare_seconds > 0) budget_.learn_preparation(finding.prepare_seconds);
-    return finding;
+    MeasureResult result = measurer_.measure(input, keep_waiting);
+    if (result.end == End::stopped && !is_stopped_) return {End::failed, "took too long"};
+    if (result.prepare_seconds > 0) budget_.learn_preparation(result.prepare_seconds);
+    return result;
   }
 
-  Finding conduct(const Experiment& experiment) {
-    return conduct_within(budget_.patience_for(experiment.race_seconds), experiment);
+  MeasureResult measure(const MeasureInput& input) {
+    return measure_within(budget_.patience_for(input.race_seconds), input);
   }
 
   /// The machine may be at fault. So a failure counts only if the default still works, and it comes again.
-  Finding conduct_fairly(const Experiment& experiment) {
-    if (Finding first = conduct(experiment); first.end != End::failed) return first;
-    Finding control = conduct_within(budget_.last_moment(), {Kind::sites, passes_});
+  MeasureResult measure_fairly(const MeasureInput& input) {
+    if (MeasureResult first = measure(input); first.end != End::failed) return first;
+    MeasureResult control = measure_within(budget_.last_moment(), {Kind::sites, passes_});
     if (control.end == End::failed) refuse("the default settings no longer work either: {}", control.failure);
-    return control.end == End::stopped ? control : conduct(experiment);
+    return control.end == End::stopped ? control : measure(input);
   }
 
   bool take_baseline() {
-    Finding finding =
-        conduct_within(budget_.last_moment(), {Kind::baseline, passes_, budget_.baseline_race()});
-    if (finding.end != End::done) return false;
-    base_ = std::move(finding);
+    MeasureResult result =
+        measure_within(budget_.last_moment(), {Kind::baseline, passes_, budget_.baseline_race()});
+    if (result.end != End::done) return false;
+    base_ = std::move(result);
     outcome_.workload = base_.workload;
-    ledger_.set_workload(base_.sites, base_.workload);
+    database_.set_workload(base_.sites, base_.workload);
     return true;
   }
 
   [[nodiscard]] TunedKernels recorded_for(const std::vector<Site>& sites) const {
     TunedKernels recorded;
     for (const Site& site : sites) {
-      if (ledger_.best().contains(site.key)) recorded[site.key] = ledger_.best().at(site.key);
+      if (database_.best().contains(site.key)) recorded[site.key] = database_.best().at(site.key);
     }
     return recorded;
   }
@@ -92,15 +93,15 @@ class Tuner {
   void check_recorded() {
     const TunedKernels fitting = recorded_for(base_.sites);
     if (fitting.empty()) return;
-    const Finding finding = conduct_fairly({Kind::model, ledger_.best(), budget_.model_race()});
-    if (finding.end == End::stopped) return;
-    if (finding.end == End::failed || finding.model_gain.is_real_loss()) {
+    const MeasureResult result = measure_fairly({Kind::model, database_.best(), budget_.model_race()});
+    if (result.end == End::stopped) return;
+    if (result.end == End::failed || result.model_gain.is_real_loss()) {
       record_best({}, fitting);
       return;
     }
-    confirmed_ = recorded_for(finding.sites);
+    confirmed_ = recorded_for(result.sites);
     record_best(confirmed_, {});
-    take_times(finding.model_gain);
+    take_times(result.model_gain);
   }
 
   /// A pass changes which kernels there are, so these are settled first, and by the whole model's time.
@@ -117,7 +118,7 @@ class Tuner {
 
   /// Only what did not pay is recorded, so that a later run tries the rest again.
   void try_without_passes(const Site& graph) {
-    const std::vector<Record> earlier = ledger_.earlier_records();
+    const std::vector<Record> earlier = database_.earlier_records();
     double to_beat = 0;
     for (const Knob& knob : graph.knobs) {
       if (is_stopped_ || budget_.confirmation_cost() > time_until(0.2)) return;
@@ -125,17 +126,17 @@ class Tuner {
       Settings& settings = without[graph.key];
       settings[knob.name] = "0";
       if (std::ranges::count(earlier, settings, &Record::settings) > 0) continue;
-      Finding finding = conduct({Kind::model, without, budget_.model_race() / 4});
-      if (finding.model_gain.is_real()) finding = conduct({Kind::model, without, budget_.model_race()});
-      const Gain& gain = finding.model_gain;
+      MeasureResult result = measure({Kind::model, without, budget_.model_race() / 4});
+      if (result.model_gain.is_real()) result = measure({Kind::model, without, budget_.model_race()});
+      const Gain& gain = result.model_gain;
       if (gain.is_real() && gain.log_speedup >= to_beat + gain.error) {
         to_beat = gain.log_speedup;
         passes_ = std::move(without);
-      } else if (finding.end == End::done) {
-        ledger_.add({{.kind = Record::Kind::trial,
-                      .key = graph.key,
-                      .settings = settings,
-                      .speedup = std::exp(gain.log_speedup)}});
+      } else if (result.end == End::done) {
+        database_.add({{.kind = Record::Kind::trial,
+                        .key = graph.key,
+                        .settings = settings,
+                        .speedup = std::exp(gain.log_speedup)}});
       }
     }
   }
@@ -149,7 +150,7 @@ class Tuner {
       if (base_.site_gains[site.key].before > least_share * base_.model_gain.before)
         searches_.emplace(site.key, SiteSearch(site, noise));
     }
-    for (const Record& record : ledger_.earlier_records()) {
+    for (const Record& record : database_.earlier_records()) {
       const auto search = searches_.find(record.key);
       if (search == searches_.end()) continue;
       if (record.kind == Record::Kind::dropped) search->second.drop(record.settings);
@@ -158,7 +159,7 @@ class Tuner {
       ++outcome_.resumed;
     }
     for (auto& [key, search] : searches_) {
-      if (ledger_.best().contains(key)) search.suggest(ledger_.best().at(key));
+      if (database_.best().contains(key)) search.suggest(database_.best().at(key));
     }
     random_.seed(outcome_.resumed);
   }
@@ -167,7 +168,7 @@ class Tuner {
   bool search_until(double deadline, bool fills_the_time) {
     while (!is_stopped_) {
       const double reserve = winners() == confirmed_ ? 0 : budget_.confirmation_cost();
-      const double room = deadline - bench_.seconds() - reserve;
+      const double room = deadline - monitor_.seconds() - reserve;
       if (room < budget_.trial_cost()) break;
       const TunedKernels candidates = next_candidates();
       if (candidates.empty()) return false;
@@ -191,11 +192,11 @@ class Tuner {
   }
 
   void make_trial(const TunedKernels& candidates, double race_seconds) {
-    Experiment experiment{Kind::sites, candidates, race_seconds};
-    experiment.settings.insert(passes_.begin(), passes_.end());
-    const Finding finding = candidates.size() == 1 ? conduct_fairly(experiment) : conduct(experiment);
-    if (finding.end == End::failed) narrow_down(candidates, finding.failure);
-    if (finding.end == End::done) take_measurements(candidates, finding);
+    MeasureInput input{Kind::sites, candidates, race_seconds};
+    input.settings.insert(passes_.begin(), passes_.end());
+    const MeasureResult result = candidates.size() == 1 ? measure_fairly(input) : measure(input);
+    if (result.end == End::failed) narrow_down(candidates, result.failure);
+    if (result.end == End::done) take_measurements(candidates, result);
   }
 
   /// One candidate has spoilt the trial for all, so each half is tried on its own.
@@ -208,15 +209,15 @@ class Tuner {
     }
     const auto& [key, settings] = *candidates.begin();
     searches_.at(key).drop(settings);
-    ledger_.add({{.kind = Record::Kind::dropped, .key = key, .settings = settings, .reason = failure}});
+    database_.add({{.kind = Record::Kind::dropped, .key = key, .settings = settings, .reason = failure}});
     ++outcome_.dropped;
   }
 
-  void take_measurements(const TunedKernels& candidates, const Finding& finding) {
+  void take_measurements(const TunedKernels& candidates, const MeasureResult& result) {
     std::vector<Record> records;
-    for (const Site& site : finding.sites) {
+    for (const Site& site : result.sites) {
       if (!candidates.contains(site.key)) continue;
-      const double gain = finding.site_gains.at(site.key).log_speedup;
+      const double gain = result.site_gains.at(site.key).log_speedup;
       searches_.at(site.key).observe(candidates.at(site.key), site.knobs, gain);
       records.push_back({.kind = Record::Kind::trial,
                          .key = site.key,
@@ -225,7 +226,7 @@ class Tuner {
     }
     ++outcome_.trials;
     outcome_.candidates += records.size();
-    ledger_.add(std::move(records));
+    database_.add(std::move(records));
   }
 
   /// Where the search has no winner of its own, a record that has been confirmed stays.
@@ -246,7 +247,7 @@ class Tuner {
     const TunedKernels settings = winners();
     const double longest_race = budget_.race_within(time_until(1.03));
     if (settings == confirmed_ || is_stopped_ || longest_race <= 0) return;
-    const Gain gain = conduct({Kind::model, settings, std::min(race_seconds, longest_race)}).model_gain;
+    const Gain gain = measure({Kind::model, settings, std::min(race_seconds, longest_race)}).model_gain;
     if (!gain.is_real() || gain.over(held_).is_real_loss()) return;
     record_best(settings, confirmed_);
     confirmed_ = settings;
@@ -271,7 +272,7 @@ class Tuner {
     std::vector<Record> records;
     for (const auto& [key, settings] : best)
       records.push_back({.key = key, .settings = settings, .speedup = speedup_of(key, settings)});
-    ledger_.add_best(std::move(records));
+    database_.add_best(std::move(records));
   }
 
   void list_changes() {
@@ -285,13 +286,13 @@ class Tuner {
                       [](const Outcome::Change& change) { return change.after - change.before; });
   }
 
-  Laboratory& laboratory_;
-  Bench& bench_;
+  Measurer& measurer_;
+  Monitor& monitor_;
   Budget budget_;
-  Ledger ledger_;
+  Database database_;
   bool is_stopped_ = false;
 
-  Finding base_;
+  MeasureResult base_;
   TunedKernels passes_;     ///< the graph's settings, if they are not the usual ones
   TunedKernels confirmed_;  ///< the settings that have held in the whole model
   Gain held_;               ///< by them
@@ -303,9 +304,9 @@ class Tuner {
 
 }  // namespace
 
-Outcome tune(Laboratory& laboratory, Bench& bench, const std::string& target, const History& history,
+Outcome tune(Measurer& measurer, Monitor& monitor, const std::string& target, const History& history,
              double budget_seconds) {
-  return Tuner(laboratory, bench, target, history, budget_seconds).run();
+  return Tuner(measurer, monitor, target, history, budget_seconds).run();
 }
 
 }  // namespace ingot::tune

@@ -5,8 +5,8 @@
 // them. From time to time the winners race as one model, and are kept only if that is faster too.
 #pragma once
 
-#include "compiler/tune/laboratory.hpp"
-#include "compiler/tune/ledger.hpp"
+#include "compiler/tune/database.hpp"
+#include "compiler/tune/measurer.hpp"
 
 namespace ingot::tune {
 
@@ -28,10 +28,10 @@ struct Outcome {
   size_t dropped = 0;
 };
 
-/// The tuner's surroundings.
-class Bench {
+/// Keeps the time, shows progress and stores the records.
+class Monitor {
  public:
-  virtual ~Bench() = default;
+  virtual ~Monitor() = default;
 
   /// Since the start of the budget.
   [[nodiscard]] virtual double seconds() const = 0;
@@ -40,8 +40,8 @@ class Bench {
   virtual void keep(const std::vector<Record>& records) = 0;
 };
 
-/// `target` is the key of the laboratory's target.
-Outcome tune(Laboratory& laboratory, Bench& bench, const std::string& target, const History& history,
+/// `target` is the key of the measurer's target.
+Outcome tune(Measurer& measurer, Monitor& monitor, const std::string& target, const History& history,
              double budget_seconds);
 
 }  // namespace ingot::tune

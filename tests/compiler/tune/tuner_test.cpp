@@ -17,7 +17,7 @@ const Settings planted{{"rows", "6"}, {"tasks", "4"}};
 enum class Fault : uint8_t { none, crash, wrong, hang };
 
 /// Three kernels of a millisecond. Only "a" can gain: 10% from each knob of `planted`.
-struct World final : Laboratory, Bench {
+struct World final : Measurer, Monitor {
   double noise = 0.01;
   double compile_seconds = 1;
   double step_gain = 0.1;
@@ -31,12 +31,12 @@ struct World final : Laboratory, Bench {
 
   double now = 0;
   std::vector<Record> file;
-  std::vector<Experiment> experiments;
+  std::vector<MeasureInput> inputs;
   Random random{1};
 
   Outcome tune_for(double budget, std::vector<Record> borrowed = {}) {
     now = 0;
-    experiments.clear();
+    inputs.clear();
     return tune(*this, *this, target, {std::move(borrowed), file}, budget);
   }
 
@@ -52,27 +52,27 @@ struct World final : Laboratory, Bench {
     file.insert(file.end(), records.begin(), records.end());
   }
 
-  Finding conduct(const Experiment& experiment, const std::function<bool()>& keep_waiting) override {
-    experiments.push_back(experiment);
-    TunedKernels settings = experiment.settings;
+  MeasureResult measure(const MeasureInput& input, const std::function<bool()>& keep_waiting) override {
+    inputs.push_back(input);
+    TunedKernels settings = input.settings;
     const Fault now_fault = settings["b"]["tasks"] == "2" ? fault : Fault::none;
     const bool is_broken = now >= broken_from && now < broken_until;
-    const double end = now_fault == Fault::hang ? INFINITY : now + compile_seconds + experiment.race_seconds;
+    const double end = now_fault == Fault::hang ? INFINITY : now + compile_seconds + input.race_seconds;
     for (; now < end; now += 0.01) {
-      if (!keep_waiting()) return {Finding::End::stopped};
+      if (!keep_waiting()) return {MeasureResult::End::stopped};
     }
-    if (is_broken) return {Finding::End::failed, "no device"};
+    if (is_broken) return {MeasureResult::End::failed, "no device"};
     if (now_fault != Fault::none)
-      return {Finding::End::failed, now_fault == Fault::crash ? "crashed" : "differs"};
-    return measure(experiment.kind, std::move(settings));
+      return {MeasureResult::End::failed, now_fault == Fault::crash ? "crashed" : "differs"};
+    return simulate(input.kind, std::move(settings));
   }
 
  private:
-  Finding measure(Experiment::Kind kind, TunedKernels settings) {
-    Finding finding{.workload = "calls", .prepare_seconds = compile_seconds};
+  MeasureResult simulate(MeasureInput::Kind kind, TunedKernels settings) {
+    MeasureResult result{.workload = "calls", .prepare_seconds = compile_seconds};
     Choices passes(settings["graph"]);
     double gain = passes.flag("pass", true) ? 0 : pass_gain;
-    finding.sites.push_back({"graph", std::string(graph_schedule), {}, passes.knobs()});
+    result.sites.push_back({"graph", std::string(graph_schedule), {}, passes.knobs()});
     for (const std::string key : {"a", "b", "c"}) {
       Choices choices(settings[key]);
       std::vector<int64_t> row_options(most_rows);
@@ -80,14 +80,14 @@ struct World final : Laboratory, Bench {
       const bool has_rows = choices.number("rows", 1, row_options) == 6;
       const bool has_tasks = choices.number("tasks", 1, {2, 4}) == 4;
       const double site_gain = key == "a" ? (has_rows ? step_gain : 0) + (has_tasks ? step_gain : 0) : 0;
-      finding.sites.push_back({key, "matmul", {}, choices.knobs(), {0}});
-      finding.site_gains[key] = {1e-3, site_gain + some_noise(), noise};
+      result.sites.push_back({key, "matmul", {}, choices.knobs(), {0}});
+      result.site_gains[key] = {1e-3, site_gain + some_noise(), noise};
       gain += site_gain / 3;
     }
-    finding.model_gain = {3e-3};
-    if (kind == Experiment::Kind::model)
-      finding.model_gain = {3e-3, gain - model_loss + some_noise() / 3, noise / 3};
-    return finding;
+    result.model_gain = {3e-3};
+    if (kind == MeasureInput::Kind::model)
+      result.model_gain = {3e-3, gain - model_loss + some_noise() / 3, noise / 3};
+    return result;
   }
 
   /// Uniform, with `noise` as its standard deviation.
@@ -142,8 +142,8 @@ TEST_CASE("tuner: tries a pass once, in the first run that has time for it") {
   World world;
   const auto tries_pass = [&](double budget) {
     world.tune_for(budget);
-    return std::ranges::any_of(world.experiments,
-                               [](const Experiment& e) { return e.settings.contains("graph"); });
+    return std::ranges::any_of(world.inputs,
+                               [](const MeasureInput& e) { return e.settings.contains("graph"); });
   };
   CHECK(!tries_pass(6));
   CHECK(tries_pass(60));
@@ -166,7 +166,7 @@ TEST_CASE("tuner: drops only the candidates that fail, goes on, and never tries 
       dropped.insert(record.settings);
     }
     world.tune_for(1000);
-    for (Experiment& experiment : world.experiments) CHECK(!dropped.contains(experiment.settings["b"]));
+    for (MeasureInput& input : world.inputs) CHECK(!dropped.contains(input.settings["b"]));
   }
 }
 

@@ -1,4 +1,4 @@
-#include "compiler/tune/ledger.hpp"
+#include "compiler/tune/database.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -22,20 +22,20 @@ bool put(TunedKernels& kernels, const Record& record) {
 
 }  // namespace
 
-Ledger::Ledger(const History& history, std::string target, Keeper keeper)
+Database::Database(const History& history, std::string target, Keeper keeper)
     : target_(std::move(target)), keeper_(std::move(keeper)), earlier_(history.borrowed) {
   earlier_.insert(earlier_.end(), history.own.begin(), history.own.end());
   best_ = best_of(earlier_, target_);
   own_best_ = best_of(history.own, target_);
 }
 
-void Ledger::set_workload(const std::vector<Site>& sites, const std::string& calls) {
+void Database::set_workload(const std::vector<Site>& sites, const std::string& calls) {
   std::string keys;
   for (const Site& site : sites) keys += site.key;
   workload_ = digest_text(keys + calls);
 }
 
-std::vector<Record> Ledger::earlier_records() const {
+std::vector<Record> Database::earlier_records() const {
   std::vector<Record> records;
   std::ranges::copy_if(earlier_, std::back_inserter(records), [&](const Record& record) {
     return record.target == target_ && record.workload == workload_;
@@ -43,7 +43,7 @@ std::vector<Record> Ledger::earlier_records() const {
   return records;
 }
 
-void Ledger::add(std::vector<Record> records) {
+void Database::add(std::vector<Record> records) {
   for (Record& record : records) {
     record.target = target_;
     record.workload = workload_;
@@ -51,7 +51,7 @@ void Ledger::add(std::vector<Record> records) {
   keeper_(records);
 }
 
-void Ledger::add_best(std::vector<Record> records) {
+void Database::add_best(std::vector<Record> records) {
   std::erase_if(records, [&](const Record& record) {
     const bool changes_own = put(own_best_, record);
     return !put(best_, record) && !changes_own;

@@ -8,7 +8,8 @@
 
 namespace ingot::tune {
 
-struct Experiment {
+/// What to build, and how to time it.
+struct MeasureInput {
   enum class Kind : uint8_t {
     baseline,  ///< the candidate becomes the base; races its sites against themselves
     sites,     ///< races the candidate's sites against the base's
@@ -20,7 +21,7 @@ struct Experiment {
   double race_seconds = 0;
 };
 
-struct Finding {
+struct MeasureResult {
   enum class End : uint8_t { done, failed, stopped };
 
   End end = End::done;
@@ -32,18 +33,18 @@ struct Finding {
   double prepare_seconds = 0;  ///< all that came before the race
 };
 
-class Laboratory {
+class Measurer {
  public:
-  virtual ~Laboratory() = default;
+  virtual ~Measurer() = default;
 
   /// Stops as soon as `keep_waiting` is false. Throws if the first baseline fails: that is the model's fault.
-  virtual Finding conduct(const Experiment& experiment, const std::function<bool()>& keep_waiting) = 0;
+  virtual MeasureResult measure(const MeasureInput& input, const std::function<bool()>& keep_waiting) = 0;
 };
 
-using Loader = std::function<std::unique_ptr<Contestant>(const std::string& prefix)>;
+using Loader = std::function<std::unique_ptr<LoadedPair>(const std::string& prefix)>;
 
 /// `target` is the key of the options' target. `load` is only ever called in a child process.
-std::unique_ptr<Laboratory> laboratory_for(std::string model_path, CompileOptions options, std::string target,
-                                           Loader load);
+std::unique_ptr<Measurer> make_measurer(std::string model_path, CompileOptions options, std::string target,
+                                        Loader load);
 
 }  // namespace ingot::tune

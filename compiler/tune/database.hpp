@@ -13,11 +13,11 @@ struct History {
   std::vector<Record> own;       ///< from the file that is added to; these count last
 };
 
-class Ledger {
+class Database {
  public:
   using Keeper = std::function<void(const std::vector<Record>&)>;
 
-  Ledger(const History& history, std::string target, Keeper keeper);
+  Database(const History& history, std::string target, Keeper keeper);
 
   /// For any model.
   [[nodiscard]] const TunedKernels& best() const { return best_; }
