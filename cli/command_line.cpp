@@ -272,8 +272,8 @@ void add_subcommand(CLI::App& program, ExitCode& exit_code, const std::string& n
   app.add_flag("-v,--verbose", output->verbose, "Log each step");
   app.add_flag("-q,--quiet", output->quiet, "Log only errors");
   app.callback([command, output, &app, &exit_code] {
-    if (output->verbose) set_verbosity(Verbosity::verbose);
-    if (output->quiet) set_verbosity(Verbosity::quiet);
+    if (output->verbose) show_steps();
+    if (output->quiet) show_only_errors();
     finish(app, *command);
     exit_code = execute(*command, *output);
   });

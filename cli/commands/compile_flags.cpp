@@ -3,7 +3,7 @@
 #include "cli/tensors/convert.hpp"
 #include "cli/tensors/tensor_file.hpp"
 #include "compiler/frontends/onnx/external_files.hpp"
-#include "compiler/support/error.hpp"
+#include "compiler/support/error_context.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot::cli {
@@ -41,12 +41,10 @@ std::map<std::string, Tensor> read_bound_inputs(const std::string& path, const s
   std::map<std::string, Tensor> bound;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (values[i] == nullptr) continue;
-    try {
+    with_context("cannot bind input " + in_quotes(names[i]), [&] {
       const DType dtype = check_binding(inputs[i], *values[i], choices);
       bound.emplace(names[i], convert(values[i]->load(), dtype));
-    } catch (const Error& error) {
-      throw error.within("cannot bind input " + in_quotes(names[i]));
-    }
+    });
   }
   return bound;
 }

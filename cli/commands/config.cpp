@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "compiler/support/error.hpp"
+#include "compiler/support/error_context.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/text.hpp"
 #include "compiler/support/text_encoding.hpp"
@@ -140,11 +140,7 @@ Config config_of(const json& file, const std::filesystem::path& folder) {
       throw Error("unknown key " + in_quotes(item.key()),
                   "the keys are version, " + join(keys, ", ", [](const Key& known) { return known.name; }));
     }
-    try {
-      read_key(*key, item.value(), folder, config);
-    } catch (const Error& error) {
-      throw error.within(in_quotes(key->name));
-    }
+    with_context(in_quotes(key->name), [&] { read_key(*key, item.value(), folder, config); });
   }
   return config;
 }
@@ -153,11 +149,8 @@ Config config_of(const json& file, const std::filesystem::path& folder) {
 
 Config read_config(const std::string& path) {
   const std::string text = decode_text(read_file(path));
-  try {
-    return config_of(parse(text), std::filesystem::path(path).parent_path());
-  } catch (const Error& error) {
-    throw error.within(path);
-  }
+  return with_context(path,
+                      [&] { return config_of(parse(text), std::filesystem::path(path).parent_path()); });
 }
 
 }  // namespace ingot::cli

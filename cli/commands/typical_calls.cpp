@@ -76,7 +76,7 @@ tune::Loader typical_calls(const TuneCommand& command) {
   RunnerFlags common = command.runner;
   common.seed = 0;
   common.fill_mode = "random";
-  common.shapes.guesses_the_rest = true;
+  common.shapes.defaults.guesses_the_rest = true;
   std::vector<RunnerFlags> calls;
   for (const std::string& file : command.inputs) calls.emplace_back(common).inputs = {file};
   for (const std::string& shapes : command.typical_shapes) {

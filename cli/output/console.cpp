@@ -3,12 +3,11 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 
-#include <cerrno>
 #include <cstdio>
 #include <memory>
-#include <system_error>
 
 #include "compiler/support/error.hpp"
+#include "compiler/support/files.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -35,13 +34,9 @@ void log(spdlog::level::level_enum level, std::string_view message, std::string_
 
 }  // namespace
 
-void set_verbosity(Verbosity verbosity) {
-  switch (verbosity) {
-    case Verbosity::quiet: logger().set_level(spdlog::level::err); break;
-    case Verbosity::normal: logger().set_level(spdlog::level::warn); break;
-    case Verbosity::verbose: logger().set_level(spdlog::level::info); break;
-  }
-}
+void show_steps() { logger().set_level(spdlog::level::info); }
+
+void show_only_errors() { logger().set_level(spdlog::level::err); }
 
 void log_step(std::string_view message) { log(spdlog::level::info, message); }
 
@@ -64,7 +59,7 @@ void print_aside(std::string_view text) { std::fwrite(text.data(), 1, text.size(
 
 void flush_results() {
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
-    refuse("cannot write to standard output: {}", std::generic_category().message(errno));
+    refuse("cannot write to standard output: {}", errno_text());
   }
 }
 

@@ -12,9 +12,8 @@
 
 namespace ingot::cli {
 
-enum class Verbosity : uint8_t { quiet, normal, verbose };
-
-void set_verbosity(Verbosity verbosity);
+void show_steps();
+void show_only_errors();
 
 /// Shown with -v.
 void log_step(std::string_view message);

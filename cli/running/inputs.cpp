@@ -8,7 +8,7 @@
 #include "cli/tensors/convert.hpp"
 #include "cli/tensors/dlpack.hpp"
 #include "cli/tensors/tensor_file.hpp"
-#include "compiler/support/error.hpp"
+#include "compiler/support/error_context.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot::cli {
@@ -110,12 +110,6 @@ Tensor filled(DType dtype, const std::vector<int64_t>& shape, FillMode mode, std
   return tensor;
 }
 
-auto for_input(const IngotTensorInfo& input, const auto& action) try {
-  return action();
-} catch (const Error& error) {
-  throw error.within("input " + in_quotes(input.name));
-}
-
 }  // namespace
 
 std::vector<Tensor> gather_inputs(std::span<const IngotTensorInfo> inputs,
@@ -132,7 +126,7 @@ std::vector<Tensor> gather_inputs(std::span<const IngotTensorInfo> inputs,
   for (size_t i = 0; i < inputs.size(); ++i) {
     const DType dtype = dtype_of(inputs[i].dtype);
     if (matched[i] != nullptr) {
-      for_input(inputs[i], [&] { require_convertible(matched[i]->dtype, dtype); });
+      with_context("input " + in_quotes(names[i]), [&] { require_convertible(matched[i]->dtype, dtype); });
     } else if (!fill) {
       throw Error(fmt::format("input {} ({} {}) is missing", in_quotes(names[i]), name_of(dtype),
                               shape_text(inputs[i])),
@@ -150,7 +144,7 @@ std::vector<Tensor> gather_inputs(std::span<const IngotTensorInfo> inputs,
     const DType dtype = dtype_of(inputs[i].dtype);
     if (matched[i] != nullptr) {
       const Tensor tensor = matched[i]->load();
-      tensors.push_back(for_input(inputs[i], [&] { return convert(tensor, dtype); }));
+      tensors.push_back(with_context("input " + in_quotes(names[i]), [&] { return convert(tensor, dtype); }));
     } else if (fill) {
       tensors.push_back(filled(dtype, sizes.shape_of(inputs[i]), *fill, random));
     }

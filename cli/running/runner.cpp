@@ -1,6 +1,5 @@
 #include "cli/running/runner.hpp"
 
-#include <charconv>
 #include <filesystem>
 
 #include "cli/output/console.hpp"
@@ -8,6 +7,7 @@
 #include "cli/running/function_libraries.hpp"
 #include "cli/running/inputs.hpp"
 #include "cli/tensors/tensor_file.hpp"
+#include "compiler/support/number_text.hpp"
 #include "compiler/support/text.hpp"
 #include "runtime/os/file.hpp"
 
@@ -19,8 +19,7 @@ DLDevice parse_device(std::string_view text) {
   const size_t colon = text.find(':');
   const std::string_view kind = text.substr(0, colon);
   const std::string_view number = colon == std::string_view::npos ? "0" : text.substr(colon + 1);
-  int id = -1;
-  if (std::from_chars(number.begin(), number.end(), id).ptr == number.end() && id >= 0) {
+  if (const int id = number_in<int>(number).value_or(-1); id >= 0) {
     if (kind == "cpu" && id == 0) return {kDLCPU, id};
     if (kind == "cuda") return {kDLCUDA, id};
     if (kind == "cl") return {kDLOpenCL, id};

@@ -1,10 +1,10 @@
 #include "cli/running/shape_flags.hpp"
 
-#include <charconv>
 #include <optional>
 #include <string_view>
 
 #include "cli/output/exit_code.hpp"
+#include "compiler/support/number_text.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot::cli {
@@ -18,9 +18,8 @@ std::string_view trimmed(std::string_view text, std::string_view padding = " \t\
 }
 
 std::optional<int64_t> parse_size(std::string_view text) {
-  int64_t size = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), size);
-  return error == std::errc() && end == text.end() && size >= 0 ? std::optional(size) : std::nullopt;
+  const std::optional<int64_t> size = number_in<int64_t>(text);
+  return size >= 0 ? size : std::nullopt;
 }
 
 [[noreturn]] void bad_shapes(const std::string& reason) {
@@ -80,7 +79,7 @@ void parse_dim(std::string_view text, ShapeChoices& choices) {
 }  // namespace
 
 ShapeChoices parse_shape_flags(const ShapeFlags& flags) {
-  ShapeChoices choices{.guesses_the_rest = flags.guesses_the_rest};
+  ShapeChoices choices{.guesses_the_rest = flags.defaults.guesses_the_rest};
   for (const std::string& text : flags.input_shapes) parse_input_shapes(text, choices);
   for (const std::string& text : flags.dims) parse_dim(text, choices);
   ShapeChoices defaults = flags.defaults;

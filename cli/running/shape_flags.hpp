@@ -19,7 +19,6 @@ struct ShapeFlags {
   std::vector<std::string> input_shapes;
   std::vector<std::string> dims;
   ShapeChoices defaults;  ///< from --config, for the names that were not typed
-  bool guesses_the_rest = false;
 };
 
 /// Throws UsageError.

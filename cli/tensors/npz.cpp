@@ -9,7 +9,7 @@
 #include <new>
 
 #include "cli/tensors/npy.hpp"
-#include "compiler/support/error.hpp"
+#include "compiler/support/error_context.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot::cli {
@@ -89,20 +89,13 @@ StoredTensor open_entry(const std::shared_ptr<OpenFile>& file, const zip_stat_t&
                         const std::string& name) {
   const std::string context = "array " + in_quotes(name);
   const auto load = [file, index = entry.index, bytes = entry.size, context] {
-    try {
-      // Asking for one more reaches the end, where the CRC is checked.
-      return decode_npy(unpack(file->archive.get(), index, bytes + 1));
-    } catch (const Error& error) {
-      throw error.within(context);
-    }
+    // Asking for one more reaches the end, where the CRC is checked.
+    return with_context(context, [&] { return decode_npy(unpack(file->archive.get(), index, bytes + 1)); });
   };
-  try {
-    const auto head = [&](size_t bytes) { return unpack(file->archive.get(), entry.index, bytes); };
-    const NpySummary summary = summarize_npy(head(npy_header_bytes(head(npy_preamble_bytes))), entry.size);
-    return {name, summary.dtype, summary.shape, load};
-  } catch (const Error& error) {
-    throw error.within(context);
-  }
+  const auto head = [&](size_t bytes) { return unpack(file->archive.get(), entry.index, bytes); };
+  const NpySummary summary = with_context(
+      context, [&] { return summarize_npy(head(npy_header_bytes(head(npy_preamble_bytes))), entry.size); });
+  return {name, summary.dtype, summary.shape, load};
 }
 
 /// The archive borrows `content` until it is closed.

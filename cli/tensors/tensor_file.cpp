@@ -5,7 +5,7 @@
 #include "cli/tensors/npy.hpp"
 #include "cli/tensors/npz.hpp"
 #include "compiler/frontends/onnx/external_files.hpp"
-#include "compiler/support/error.hpp"
+#include "compiler/support/error_context.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/text.hpp"
 
@@ -14,18 +14,15 @@ namespace {
 
 bool is_npy(std::string_view content) { return content.starts_with(npy_magic); }
 
-/// An array's damage shows only when it is loaded, and the error should name the file then too.
-std::vector<StoredTensor> naming_file(std::vector<StoredTensor> tensors, const std::string& path) {
-  for (StoredTensor& tensor : tensors) {
-    tensor.load = [load = std::move(tensor.load), path] {
-      try {
-        return load();
-      } catch (const Error& error) {
-        throw error.within("cannot read " + path);
-      }
-    };
+std::vector<StoredTensor> open_numpy_file(std::string content) {
+  if (is_npy(content)) return {as_stored("", decode_npy(content))};
+  if (content.starts_with(zip_magic)) return open_npz(std::move(content));
+  if (content.empty()) refuse("it is empty");
+  if (content.starts_with("version https://git-lfs")) {
+    throw Error("it is a Git LFS pointer", "run `git lfs pull`");
   }
-  return tensors;
+  throw Error("it is not an .npz or .npy file",
+              "save arrays with np.savez or np.save, or as an ONNX .pb file");
 }
 
 std::vector<StoredTensor> open_tensor_file(const std::string& path) {
@@ -34,18 +31,14 @@ std::vector<StoredTensor> open_tensor_file(const std::string& path) {
     return {as_stored(name, tensor)};
   }
   std::string content = read_file(path);
-  try {
-    if (is_npy(content)) return {as_stored("", decode_npy(content))};
-    if (content.starts_with(zip_magic)) return naming_file(open_npz(std::move(content)), path);
-    if (content.empty()) refuse("it is empty");
-    if (content.starts_with("version https://git-lfs")) {
-      throw Error("it is a Git LFS pointer", "run `git lfs pull`");
-    }
-    throw Error("it is not an .npz or .npy file",
-                "save arrays with np.savez or np.save, or as an ONNX .pb file");
-  } catch (const Error& error) {
-    throw error.within("cannot read " + path);
+  const std::string context = "cannot read " + path;
+  std::vector<StoredTensor> tensors =
+      with_context(context, [&] { return open_numpy_file(std::move(content)); });
+  // An array's damage shows only when it is loaded, and the error should name the file then too.
+  for (StoredTensor& tensor : tensors) {
+    tensor.load = [load = std::move(tensor.load), context] { return with_context(context, load); };
   }
+  return tensors;
 }
 
 /// np.savez calls the first array that it is given without a name "arr_0".

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstdio>
 #include <filesystem>
 #include <system_error>
@@ -15,17 +14,30 @@
 namespace ingot {
 namespace {
 
-std::string last_error() { return std::generic_category().message(errno); }
-
 using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
 File open_to_read(const std::string& path) {
   File file(std::fopen(path.c_str(), "rbe"), std::fclose);
-  if (!file) refuse("cannot read {}: {}", path, last_error());
+  if (!file) refuse("cannot read {}: {}", path, errno_text());
   return file;
 }
 
 }  // namespace
+
+std::string errno_text(int cause) { return std::generic_category().message(cause); }
+
+void cannot_write(const std::string& path, int cause) {
+  refuse("cannot write {}: {}", path, errno_text(cause));
+}
+
+bool write_all(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    bytes.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+  return true;
+}
 
 std::string read_file(const std::string& path) {
   const File file = open_to_read(path);
@@ -33,7 +45,7 @@ std::string read_file(const std::string& path) {
   std::array<char, 1 << 16> chunk{};
   while (std::feof(file.get()) == 0) {
     content.append(chunk.data(), std::fread(chunk.data(), 1, chunk.size(), file.get()));
-    if (std::ferror(file.get()) != 0) refuse("cannot read {}: {}", path, last_error());
+    if (std::ferror(file.get()) != 0) refuse("cannot read {}: {}", path, errno_text());
   }
   return content;
 }
@@ -44,7 +56,7 @@ std::shared_ptr<std::byte> map_file(const std::string& path, uint64_t offset, ui
   const size_t span = std::max<uint64_t>(lead + length, 1);
   void* base =
       mmap(nullptr, span, PROT_READ, MAP_PRIVATE, fileno(file.get()), static_cast<off_t>(offset - lead));
-  if (base == MAP_FAILED) refuse("cannot read {}: {}", path, last_error());
+  if (base == MAP_FAILED) refuse("cannot read {}: {}", path, errno_text());
   return {static_cast<std::byte*>(base) + lead, [base, span](std::byte*) { munmap(base, span); }};
 }
 

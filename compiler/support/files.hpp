@@ -1,6 +1,7 @@
-// Reading files.
+// Reading files, and the errors of the system.
 #pragma once
 
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -8,6 +9,12 @@
 #include <string_view>
 
 namespace ingot {
+
+std::string errno_text(int cause = errno);
+[[noreturn]] void cannot_write(const std::string& path, int cause = errno);
+
+/// False, with `errno` set, if some bytes could not be written.
+bool write_all(int descriptor, std::string_view bytes);
 
 std::string read_file(const std::string& path);
 

@@ -5,11 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <filesystem>
-#include <system_error>
 
-#include "compiler/support/error.hpp"
+#include "compiler/support/files.hpp"
 
 namespace ingot {
 namespace {
@@ -33,7 +31,7 @@ FolderLock::FolderLock(const std::string& neighbour)
     : path_(std::filesystem::path(neighbour).replace_filename(".ingot-lock")) {
   while (true) {
     descriptor_ = open_or_make(path_);
-    if (descriptor_ < 0) refuse("cannot write {}: {}", path_, std::generic_category().message(errno));
+    if (descriptor_ < 0) cannot_write(path_);
     const bool is_locked = flock(descriptor_, LOCK_EX) == 0;
     // Whoever held it has removed it. Where there are no locks, there is no turn to wait for.
     if (is_locked ? is_still_at(descriptor_, path_) : errno != EINTR) return;

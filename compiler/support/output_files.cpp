@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstdio>
 #include <filesystem>
 #include <system_error>
@@ -19,10 +18,6 @@ namespace ingot {
 namespace {
 
 namespace fs = std::filesystem;
-
-[[noreturn]] void cannot_write(const std::string& path, int cause) {
-  refuse("cannot write {}: {}", path, std::generic_category().message(cause));
-}
 
 /// Where `path` leads once its missing folders are made. Taken in one go, "missing/../link/.." would not.
 fs::path place_of(const std::string& path) {
@@ -87,7 +82,7 @@ Destination OutputFiles::claim(const std::string& path, const FileKind& kind) {
   struct stat status{};
   // No path leads to a pipe, but a link such as /dev/stdout does.
   if (stat(path.c_str(), &status) != 0 && stat(place.c_str(), &status) != 0) {
-    if (errno != ENOENT) cannot_write(path, errno);
+    if (errno != ENOENT) cannot_write(path);
     return destination;
   }
   if (!S_ISREG(status.st_mode)) {
@@ -109,7 +104,7 @@ PendingFile::PendingFile(const Destination& destination, bool is_flushed)
     : path_(destination.path()), needs_flush_(is_flushed) {
   destination.make_folder();
   descriptor_ = open_temporary_beside(path_, temporary_path_);
-  if (descriptor_ < 0) fail();
+  if (descriptor_ < 0) cannot_write(path_);
 }
 
 PendingFile::~PendingFile() {
@@ -121,7 +116,7 @@ void PendingFile::write_at(uint64_t offset, std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
     const ssize_t written = pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (written < 0 && errno == EINTR) continue;
-    if (written < 0) fail();
+    if (written < 0) cannot_write(path_);
     bytes = bytes.subspan(written);
     offset += written;
     size_ = std::max(size_, offset);
@@ -132,18 +127,16 @@ void PendingFile::flush() {
   // A power cut must not leave a file with some pages blank. One that is all blank is refused by every
   // reader.
   constexpr uint64_t page = 4096;
-  if (std::exchange(needs_flush_, false) && size_ > page && fdatasync(descriptor_) != 0) fail();
+  if (std::exchange(needs_flush_, false) && size_ > page && fdatasync(descriptor_) != 0) cannot_write(path_);
 }
 
 void PendingFile::commit() {
   flush();
   // Some file systems report errors only on a close, but the lock must last until the rename.
   const int copy = fcntl(descriptor_, F_DUPFD_CLOEXEC, 0);
-  if (copy < 0 || close(copy) != 0) fail();
-  if (std::rename(temporary_path_.c_str(), path_.c_str()) != 0) fail();
+  if (copy < 0 || close(copy) != 0) cannot_write(path_);
+  if (std::rename(temporary_path_.c_str(), path_.c_str()) != 0) cannot_write(path_);
 }
-
-void PendingFile::fail() const { cannot_write(path_, errno); }
 
 void write_file(const Destination& destination, std::string_view content) {
   PendingFile file(destination);

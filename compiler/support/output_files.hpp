@@ -76,8 +76,6 @@ class PendingFile {
   [[nodiscard]] uint64_t size() const { return size_; }
 
  private:
-  [[noreturn]] void fail() const;
-
   std::string path_;
   std::string temporary_path_;
   bool needs_flush_;

@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -13,6 +12,7 @@
 #include <system_error>
 
 #include "compiler/support/error.hpp"
+#include "compiler/support/files.hpp"
 
 namespace ingot {
 namespace {
@@ -21,8 +21,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view name_start = ".ingot-temporary-";
 constexpr auto tmpdir_hint = "set TMPDIR to a folder that can be written and has room";
-
-std::string last_error() { return std::generic_category().message(errno); }
 
 fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
@@ -86,13 +84,13 @@ TemporaryFolder::TemporaryFolder() {
   const char* parent = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
   descriptor_ = make_locked(parent, make_folder, path_);
   if (descriptor_ < 0) {
-    throw Error(fmt::format("cannot make a folder in {}: {}", parent, last_error()), tmpdir_hint);
+    throw Error(fmt::format("cannot make a folder in {}: {}", parent, errno_text()), tmpdir_hint);
   }
 }
 
 TemporaryFolder::TemporaryFolder(const std::string& neighbour)
     : descriptor_(make_locked(folder_of(neighbour), make_folder, path_)) {
-  if (descriptor_ < 0) refuse("cannot write {}: {}", neighbour, last_error());
+  if (descriptor_ < 0) cannot_write(neighbour);
 }
 
 TemporaryFolder::~TemporaryFolder() {
@@ -108,7 +106,7 @@ std::string TemporaryFolder::write(std::string_view name, std::string_view conte
   std::ofstream file(path, std::ios::binary);
   file << content;
   file.close();
-  if (!file) throw Error(fmt::format("cannot write {}: {}", path, last_error()), tmpdir_hint);
+  if (!file) throw Error(fmt::format("cannot write {}: {}", path, errno_text()), tmpdir_hint);
   return path;
 }
 

@@ -11,14 +11,14 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
-#include <system_error>
 
 #include "compiler/support/error.hpp"
+#include "compiler/support/files.hpp"
 
 namespace ingot::tune {
 namespace {
 
-[[noreturn]] void fail() { refuse("cannot start a process: {}", std::generic_category().message(errno)); }
+[[noreturn]] void fail() { refuse("cannot start a process: {}", errno_text()); }
 
 /// No destructor of the parent's objects may run here, so nothing is thrown out of it.
 [[noreturn]] void serve(const std::function<std::string()>& work, int pipe, pid_t parent) noexcept {
@@ -26,13 +26,7 @@ namespace {
   if (getppid() != parent) _exit(1);
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  const std::string text = work();
-  for (std::string_view rest = text; !rest.empty();) {
-    const ssize_t written = write(pipe, rest.data(), rest.size());
-    if (written < 0 && errno != EINTR) _exit(1);
-    rest.remove_prefix(std::max<ssize_t>(written, 0));
-  }
-  _exit(0);
+  _exit(write_all(pipe, work()) ? 0 : 1);
 }
 
 /// Whether the pipe was read to its end.

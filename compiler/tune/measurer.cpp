@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
-#include <system_error>
 
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
@@ -33,9 +32,8 @@ MeasureResult failed(std::string failure) {
 
 /// Such a failure is no candidate's fault, though a larger one meets it first.
 bool is_about_the_disk(const std::string& message) {
-  return std::ranges::any_of(std::array{ENOSPC, EDQUOT, EFBIG}, [&](int cause) {
-    return message.ends_with(std::generic_category().message(cause));
-  });
+  return std::ranges::any_of(std::array{ENOSPC, EDQUOT, EFBIG},
+                             [&](int cause) { return message.ends_with(errno_text(cause)); });
 }
 
 class ForkingMeasurer final : public Measurer {

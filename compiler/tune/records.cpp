@@ -8,10 +8,9 @@
 #include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <system_error>
 #include <tuple>
 
-#include "compiler/support/error.hpp"
+#include "compiler/support/error_context.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/number_text.hpp"
 #include "compiler/support/text.hpp"
@@ -128,7 +127,7 @@ RecordFile read_records(const std::string& path) {
       torn_lines.push_back(number);
       continue;
     }
-    try {
+    with_context(fmt::format("{}:{}", path, number), [&] {
       if (!line.is_object() || !line.contains("version") || !line["version"].is_number_integer())
         throw Error("this is not a tuning record", "the file should be one that `ingot tune` wrote");
       if (line["version"] != records_version) {
@@ -138,9 +137,7 @@ RecordFile read_records(const std::string& path) {
       } else {
         unknown_kinds[line["kind"]].push_back(number);
       }
-    } catch (const Error& error) {
-      throw error.within(fmt::format("{}:{}", path, number));
-    }
+    });
   }
   for (const size_t torn : torn_lines)
     file.warnings.push_back(fmt::format("{}:{}: the line is torn, and was skipped", path, torn));
@@ -169,7 +166,7 @@ RecordLog::RecordLog(const Destination& destination) : path_(destination.path())
   destination.make_folder();
   if (destination.holds_another_kind()) write_file(destination, "");
   descriptor_ = open(path_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-  if (descriptor_ < 0) fail();
+  if (descriptor_ < 0) cannot_write(path_);
 }
 
 RecordLog::~RecordLog() { close(descriptor_); }
@@ -178,17 +175,11 @@ void RecordLog::append(const std::vector<Record>& records) {
   if (records.empty()) return;
   flock(descriptor_, LOCK_EX);
   const off_t size = std::max<off_t>(lseek(descriptor_, 0, SEEK_END), 0);
-  const std::string bytes = bytes_to_append(join(records, "", line_of), size);
-  for (std::string_view rest = bytes; !rest.empty();) {
-    const ssize_t written = write(descriptor_, rest.data(), rest.size());
-    if (written < 0 && errno != EINTR) {
-      const int cause = errno;
-      std::ignore =
-          ftruncate(descriptor_, size);  // best records were tested together, and half of them were not
-      errno = cause;
-      fail();
-    }
-    rest.remove_prefix(std::max<ssize_t>(written, 0));
+  if (!write_all(descriptor_, bytes_to_append(join(records, "", line_of), size))) {
+    const int cause = errno;
+    // Best records were tested together, and half of them were not.
+    std::ignore = ftruncate(descriptor_, size);
+    cannot_write(path_, cause);
   }
   flock(descriptor_, LOCK_UN);
 }
@@ -208,7 +199,5 @@ std::string RecordLog::bytes_to_append(std::string_view lines, uint64_t file_siz
   if (file_size >= unit && (!bytes.empty() || read(file_size - unit, unit) != line_feed)) bytes += line_feed;
   return bytes + encode_text(lines, head);
 }
-
-void RecordLog::fail() const { refuse("cannot write {}: {}", path_, std::generic_category().message(errno)); }
 
 }  // namespace ingot::tune

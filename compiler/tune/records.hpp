@@ -52,7 +52,6 @@ class RecordLog {
 
  private:
   [[nodiscard]] std::string bytes_to_append(std::string_view lines, uint64_t file_size) const;
-  [[noreturn]] void fail() const;
 
   std::string path_;
   int descriptor_ = -1;
