@@ -1,12 +1,20 @@
 #include "cli/running/roofline.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <cstdlib>
 #include <cstring>
 #include <limits>
+#include <memory>
+#include <system_error>
+#include <thread>
+#include <vector>
 
+#include "compiler/support/error.hpp"
 #include "compiler/support/stopwatch.hpp"
-#include "runtime/os/thread_pool.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -81,45 +89,61 @@ Probe widest_probe() {
   return {4, work_128};
 }
 
-/// The least time in which every thread does the work once. The model's kernels run on the same kind of pool.
-double best_seconds(runtime::ThreadPool& pool, Workload load, int trials) {
-  const IngotKernel kernel = [](void* const* buffers, const int64_t*, int64_t first, int64_t end, void*) {
-    float result = 0;
-    for (int64_t thread = first; thread < end; ++thread) {
-      result += widest_probe().work(*static_cast<const Workload*>(buffers[0]), thread);
+/// The least time in which every thread does the work once.
+double best_seconds(int threads, const Workload& load, int trials) {
+  std::atomic<int> arrivals = 0;
+  const auto time_trials = [&](const std::stop_token& stop, int thread) {
+    int awaited = 0;
+    // It spins, as the runtime's workers do: waking from a sleep would add much to a trial.
+    const auto meet = [&] {
+      awaited += threads;
+      for (++arrivals; arrivals < awaited && !stop.stop_requested();) std::this_thread::yield();
+    };
+    double best = std::numeric_limits<double>::infinity();
+    for (int trial = 0; trial < trials; ++trial) {
+      const Stopwatch stopwatch;
+      meet();
+      [[maybe_unused]] const volatile float result = widest_probe().work(load, thread);
+      meet();
+      best = std::min(best, stopwatch.seconds());
     }
-    return static_cast<int32_t>(result < 0);
+    return best;
   };
-  const std::array<void*, 1> buffers{&load};
-  double best = std::numeric_limits<double>::infinity();
-  for (int trial = 0; trial < trials; ++trial) {
-    const Stopwatch stopwatch;
-    pool.run(
-        {.kernel = kernel, .buffers = buffers.data(), .tasks = static_cast<int64_t>(pool.thread_count())});
-    best = std::min(best, stopwatch.seconds());
+  std::vector<std::jthread> workers;
+  try {
+    for (int thread = 1; thread < threads; ++thread) workers.emplace_back(time_trials, thread);
+  } catch (const std::system_error& error) {
+    refuse("cannot start {} threads to measure this machine: {}", threads, error.what());
   }
-  return best;
+  return time_trials({}, 0);
+}
+
+/// Zeros, on huge pages as the runtime's large blocks are.
+std::unique_ptr<std::byte, void (*)(void*)> allocate(size_t bytes) {
+  constexpr size_t huge_page = 2 << 20;
+  bytes = (bytes + huge_page - 1) / huge_page * huge_page;
+  void* memory = std::aligned_alloc(huge_page, bytes);
+  if (memory == nullptr) throw std::bad_alloc();
+  madvise(memory, bytes, MADV_HUGEPAGE);
+  return {static_cast<std::byte*>(std::memset(memory, 0, bytes)), std::free};
 }
 
 }  // namespace
 
 Roofline::Roofline(int threads, double most_bytes) {
-  runtime::Heap heap;
-  runtime::ThreadPool pool(threads, heap);
   constexpr int64_t rounds = 200'000;
   flops_a_second_ = static_cast<double>(2 * widest_probe().lanes * chains * rounds * threads) /
-                    best_seconds(pool, {.rounds = rounds}, 60);
+                    best_seconds(threads, {.rounds = rounds}, 60);
 
   const double limit = std::min<double>(most_bytes, largest_working_set);
   int64_t largest_share = smallest_share;
   while (static_cast<double>(2 * largest_share * threads) <= limit) largest_share *= 2;
-  runtime::Block memory;
-  std::memset(memory.reserve(heap, largest_share * threads), 0, largest_share * threads);
+  const auto memory = allocate(largest_share * threads);
   for (int64_t share = smallest_share; share <= largest_share; share *= 2) {
     const int64_t passes = std::max<int64_t>(1, (16 << 20) / share);
     const auto working_set = static_cast<double>(share * threads);
     bandwidths_[working_set] =
-        working_set * static_cast<double>(passes) / best_seconds(pool, {passes, memory.data(), share}, 8);
+        working_set * static_cast<double>(passes) / best_seconds(threads, {passes, memory.get(), share}, 8);
   }
 }
 
