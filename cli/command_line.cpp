@@ -8,8 +8,7 @@
 #include <memory>
 
 #include "cli/commands/commands.hpp"
-#include "cli/commands/config.hpp"
-#include "cli/commands/version.hpp"
+#include "cli/commands/options/config.hpp"
 #include "cli/output/console.hpp"
 #include "compiler/driver/pipeline.hpp"
 #include "compiler/support/text.hpp"

@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/commands/compile_flags.hpp"
-#include "cli/commands/completion.hpp"
+#include "cli/commands/options/compile_flags.hpp"
 #include "cli/output/exit_code.hpp"
 #include "cli/running/runner.hpp"
 #include "cli/running/shape_flags.hpp"
@@ -82,6 +81,23 @@ struct TuneCommand {
   RunnerFlags runner;  ///< what to run on
 };
 
+struct FlagSyntax {
+  std::vector<std::string> names;  ///< with their dashes; none for a positional argument
+  std::string description;
+  bool takes_value = false;
+  bool takes_file = false;
+  bool is_repeatable = false;
+  std::vector<std::string> choices;
+};
+
+/// What a shell must know of the command line to complete it.
+struct CommandSyntax {
+  std::string name;
+  std::string description;
+  std::vector<FlagSyntax> flags;
+  std::vector<CommandSyntax> subcommands;
+};
+
 struct CompletionCommand {
   std::string shell;
   CommandSyntax program;
@@ -94,5 +110,8 @@ ExitCode execute(const InspectCommand& command, const OutputFlags& output);
 ExitCode execute(const VerifyCommand& command, const OutputFlags& output);
 ExitCode execute(const TuneCommand& command, const OutputFlags& output);
 ExitCode execute(const CompletionCommand& command, const OutputFlags& output);
+
+/// Ingot's version, and that of each format that it reads or writes.
+std::string version_text(bool as_json);
 
 }  // namespace ingot::cli

@@ -2,8 +2,8 @@
 #include <optional>
 
 #include "cli/commands/commands.hpp"
-#include "cli/commands/depfile.hpp"
-#include "cli/commands/tuning_records.hpp"
+#include "cli/commands/options/depfile.hpp"
+#include "cli/commands/options/tuning_records.hpp"
 #include "cli/output/console.hpp"
 #include "cli/output/json.hpp"
 #include "cli/output/table.hpp"

@@ -1,6 +1,4 @@
 // ingot completion
-#include "cli/commands/completion.hpp"
-
 #include "cli/commands/commands.hpp"
 #include "cli/output/console.hpp"
 #include "cli/output/json.hpp"

@@ -4,12 +4,13 @@
 #include <csignal>
 #include <filesystem>
 
-#include "cli/commands/tuning_records.hpp"
-#include "cli/commands/typical_calls.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/commands/options/tuning_records.hpp"
 #include "cli/output/console.hpp"
 #include "cli/output/json.hpp"
 #include "cli/output/progress_bar.hpp"
 #include "cli/output/table.hpp"
+#include "cli/running/typical_calls.hpp"
 #include "compiler/tune/tuner.hpp"
 
 namespace ingot::cli {
@@ -160,7 +161,7 @@ tune::History history_of(const CompileFlags& flags, const Destination& records) 
 }
 
 Outcome search(const TuneCommand& command, const OutputFlags& output, Stopwatch stopwatch) {
-  const tune::Loader load = typical_calls(command);
+  const tune::Loader load = typical_calls(command.runner, command.inputs, command.typical_shapes);
   const CompileOptions options = compile_options(command.model, command.compile, command.shapes);
   if (options.is_checked)
     throw UsageError("a --checked build cannot be tuned", "leave the flag out; the records fit either build");

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "cli/commands/tuning_records.hpp"
+#include "cli/commands/options/tuning_records.hpp"
 #include "cli/output/console.hpp"
 #include "compiler/support/temporary.hpp"
 #include "compiler/support/text.hpp"

@@ -1,11 +1,11 @@
-#include "cli/commands/version.hpp"
-
+// ingot --version
 #include <fmt/core.h>
 #include <ingot/ingot.h>
 
 #include <array>
 
-#include "cli/commands/config.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/commands/options/config.hpp"
 #include "cli/output/json.hpp"
 #include "compiler/emit/format_version.hpp"
 #include "compiler/tune/records.hpp"

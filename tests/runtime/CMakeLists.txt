@@ -15,7 +15,7 @@ target_compile_options(fixture_pair PUBLIC -O0)
 target_link_libraries(fixture_pair PUBLIC doctest::doctest ingot_runtime_static PRIVATE nlohmann_json::nlohmann_json)
 add_dependencies(fixture_pair fixture_library)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS exec/*.cpp os/*.cpp plan/*.cpp)
 add_executable(runtime_tests ${sources} c_client.c fixture/heap.cpp)
 target_link_libraries(runtime_tests PRIVATE fixture_pair Threads::Threads)
 add_test(NAME runtime COMMAND runtime_tests)

@@ -1,4 +1,4 @@
-"""Custom operators that are C functions. tests/runtime/external_test.cpp has the rules of their hooks."""
+"""Custom operators that are C functions. tests/runtime/exec/external_test.cpp has their hooks' rules."""
 
 from pathlib import Path
 

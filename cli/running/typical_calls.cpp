@@ -1,4 +1,4 @@
-#include "cli/commands/typical_calls.hpp"
+#include "cli/running/typical_calls.hpp"
 
 #include <algorithm>
 #include <deque>
@@ -72,17 +72,17 @@ class TypicalCalls final : public tune::LoadedPair {
 
 }  // namespace
 
-tune::Loader typical_calls(const TuneCommand& command) {
-  RunnerFlags common = command.runner;
+tune::Loader typical_calls(RunnerFlags common, const std::vector<std::string>& input_files,
+                           const std::vector<std::string>& typical_shapes) {
   common.seed = 0;
   common.fill_mode = "random";
   common.shapes.defaults.guesses_the_rest = true;
   std::vector<RunnerFlags> calls;
-  for (const std::string& file : command.inputs) calls.emplace_back(common).inputs = {file};
-  for (const std::string& shapes : command.typical_shapes) {
+  for (const std::string& file : input_files) calls.emplace_back(common).inputs = {file};
+  for (const std::string& shapes : typical_shapes) {
     calls.emplace_back(common).shapes.input_shapes = {shapes};
-    parse_shape_flags(
-        calls.back().shapes);  // a mistake in them is one of usage, and found before the compile
+    // A mistake in them is one of usage, and found before the compile.
+    parse_shape_flags(calls.back().shapes);
   }
   if (calls.empty()) calls.push_back(common);
   return [calls](const std::string& prefix) {

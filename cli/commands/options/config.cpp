@@ -1,4 +1,4 @@
-#include "cli/commands/config.hpp"
+#include "cli/commands/options/config.hpp"
 
 #include <algorithm>
 #include <array>

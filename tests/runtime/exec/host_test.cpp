@@ -37,7 +37,7 @@ float last_of_run(Context& context, int64_t count) {
   return values_of(context.run({rows(count).view()})[0]).back();
 }
 
-struct Ledger {
+struct CountingAllocator {
   std::map<void*, size_t> lent;
   size_t bytes_lent = 0;
   size_t largest_loan = SIZE_MAX;
@@ -59,12 +59,13 @@ struct Ledger {
   }
 
   IngotAllocator allocator() {
-    return {
-        [](void* self, size_t bytes, size_t alignment) {
-          return static_cast<Ledger*>(self)->lend(bytes, alignment);
-        },
-        [](void* self, void* memory, size_t bytes) { static_cast<Ledger*>(self)->take_back(memory, bytes); },
-        this};
+    return {[](void* self, size_t bytes, size_t alignment) {
+              return static_cast<CountingAllocator*>(self)->lend(bytes, alignment);
+            },
+            [](void* self, void* memory, size_t bytes) {
+              static_cast<CountingAllocator*>(self)->take_back(memory, bytes);
+            },
+            this};
   }
 };
 
@@ -125,22 +126,22 @@ TEST_CASE("an output that is the input of a run that finds no memory stays") {
 
 TEST_CASE("the host's allocator gives all of a Context's memory, and gets it back") {
   const Model model(Pair({working_patch}).graph());
-  Ledger ledger;
+  CountingAllocator counting;
   {
-    Context context(model, {.threads = 2, .allocator = ledger.allocator()});
+    Context context(model, {.threads = 2, .allocator = counting.allocator()});
     for (const int64_t count : {1, 100000, 7}) CHECK(last_of_run(context, count) == 4);
-    CHECK(ledger.lent.size() == 4);
-    CHECK(ledger.bytes_lent == context.memory_bytes());
-    ledger.largest_loan = 1000;
+    CHECK(counting.lent.size() == 4);
+    CHECK(counting.bytes_lent == context.memory_bytes());
+    counting.largest_loan = 1000;
     CHECK_FAILS(context.run({rows(200000).view()}), "cannot allocate 3200000 bytes");
     CHECK(last_of_run(context, 7) == 4);
   }
-  CHECK(ledger.lent.empty());
+  CHECK(counting.lent.empty());
 
-  ledger.misalignment = 16;
-  CHECK_FAILS(Context(model, {.allocator = ledger.allocator()}), "not aligned to 64");
-  CHECK(ledger.lent.empty());
-  CHECK_FAILS(Context(model, {.allocator = {ledger.allocator().allocate}}), "needs both");
+  counting.misalignment = 16;
+  CHECK_FAILS(Context(model, {.allocator = counting.allocator()}), "not aligned to 64");
+  CHECK(counting.lent.empty());
+  CHECK_FAILS(Context(model, {.allocator = {counting.allocator().allocate}}), "needs both");
 }
 
 TEST_CASE("the host's pool runs the tasks, however it orders its jobs and whatever its threads' modes") {

@@ -1,4 +1,4 @@
-#include "cli/commands/tuning_records.hpp"
+#include "cli/commands/options/tuning_records.hpp"
 
 #include <algorithm>
 

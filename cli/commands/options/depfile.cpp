@@ -1,4 +1,4 @@
-#include "cli/commands/depfile.hpp"
+#include "cli/commands/options/depfile.hpp"
 
 #include <algorithm>
 #include <cctype>

@@ -1,4 +1,4 @@
-#include "cli/commands/compile_flags.hpp"
+#include "cli/commands/options/compile_flags.hpp"
 
 #include "cli/tensors/convert.hpp"
 #include "cli/tensors/tensor_file.hpp"
