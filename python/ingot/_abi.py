@@ -1,4 +1,7 @@
-"""ingot/ingot.h in ctypes, which releases the GIL around every call."""
+"""ingot/ingot.h in ctypes, which releases the GIL around every call.
+
+The benchmarks and the tests call the runtime through this too.
+"""
 
 import ctypes
 import functools
@@ -9,6 +12,7 @@ from ctypes import (
     POINTER,
     Structure,
     c_char_p,
+    c_double,
     c_int,
     c_int32,
     c_int64,
@@ -78,10 +82,27 @@ class IngotContextOptions(Structure):
 
 
 class IngotRunOptions(Structure):
-    _fields_ = (("struct_size", c_size_t), ("stream", c_void_p))
+    _fields_ = (("struct_size", c_size_t), ("stream", c_void_p), ("profile", c_int32))
+
+
+class IngotNamedTensor(Structure):
+    _fields_ = (("name", c_char_p), ("tensor", DLTensor))
+
+
+class IngotCallProfile(Structure):
+    _fields_ = (
+        ("kernel", c_char_p),
+        ("nodes", POINTER(c_char_p)),
+        ("node_count", c_size_t),
+        ("invocations", c_uint64),
+        ("nanoseconds", c_uint64),
+        ("flops", c_double),
+        ("bytes", c_double),
+    )
 
 
 _TENSORS = (POINTER(DLTensor), c_size_t)
+_NAMED = (POINTER(IngotNamedTensor), c_size_t)
 
 # The result, then the parameters. A c_int is an IngotStatus.
 _SIGNATURES = {
@@ -93,12 +114,15 @@ _SIGNATURES = {
     "ingot_model_output": (POINTER(IngotTensorInfo), (c_void_p, c_size_t)),
     "ingot_context_create": (c_int, (c_void_p, POINTER(IngotContextOptions), POINTER(c_void_p))),
     "ingot_context_release": (None, (c_void_p,)),
+    "ingot_context_release_arena": (c_int, (c_void_p,)),
     "ingot_context_seed": (None, (c_void_p, c_uint64)),
     "ingot_context_run": (c_int, (c_void_p, *_TENSORS, *_TENSORS, POINTER(IngotRunOptions))),
+    "ingot_context_run_named": (c_int, (c_void_p, *_NAMED, *_NAMED, POINTER(IngotRunOptions))),
     "ingot_context_wait": (c_int, (c_void_p,)),
     "ingot_context_infer_shapes": (c_int, (c_void_p, *_TENSORS, *_TENSORS)),
     "ingot_context_cache_length": (c_int64, (c_void_p,)),
     "ingot_context_truncate_cache": (c_int, (c_void_p, c_int64)),
+    "ingot_context_profile": (POINTER(IngotCallProfile), (c_void_p, c_size_t)),
 }
 
 

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Mapping
 from ctypes import Array, sizeof
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
@@ -11,6 +11,9 @@ from ._abi import DLTensor, Handle, IngotContextOptions, IngotRunOptions, check,
 from ._errors import InvalidArgumentError
 from ._model import Model, TensorInfo
 from ._tensors import Input, SupportsDLPack, View, copy_to_array, new_array, view_numbers, view_strings
+
+if TYPE_CHECKING:  # scripts/check_gpu imports this package on Python 3.10 too
+    from typing import Self
 
 
 class Context:
@@ -108,7 +111,7 @@ class Context:
         with self._lock:
             self._handle = None
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Self":
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -154,7 +157,7 @@ class _Arguments:
                 raise InvalidArgumentError(f'{role} "{name}": {error}') from None
 
     @classmethod
-    def of_inputs(cls, model: Model, inputs: Mapping[str, Input], stream: int) -> Self:
+    def of_inputs(cls, model: Model, inputs: Mapping[str, Input], stream: int) -> "Self":
         arguments = cls("input", model.inputs, inputs, stream)
         for name, port in model.inputs.items():
             if name not in inputs and port.bound_to is None:

@@ -6,12 +6,13 @@ import pytest
 pytest.register_assert_rewrite("cuda_rig", "harness", "node_suite")
 
 from cuda_rig.machines import emulated, gpu, hardware, ptxas  # noqa: E402, F401
-from harness import Case, arrays, graph, ingot, normal, weights  # noqa: E402
+from harness import BUILD, Case, arrays, graph, ingot, normal, weights  # noqa: E402
 from node_suite.report import pytest_addoption, pytest_terminal_summary  # noqa: E402, F401
 
 
 def pytest_configure():
-    """PoCL takes a second to build a program that it has not seen before."""
+    os.environ["INGOT_RUNTIME_LIBRARY"] = str(BUILD / "libingot_runtime.so")
+    # PoCL takes a second to build a program that it has not seen before.
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     os.environ.setdefault("POCL_CACHE_DIR", str(cache / "ingot" / "pocl"))
 

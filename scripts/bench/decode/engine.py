@@ -10,19 +10,7 @@ import math
 import sys
 import time
 from collections.abc import Callable, Iterator
-from ctypes import (
-    CDLL,
-    POINTER,
-    Structure,
-    byref,
-    c_char_p,
-    c_float,
-    c_int32,
-    c_int64,
-    c_size_t,
-    c_void_p,
-    sizeof,
-)
+from ctypes import POINTER, c_float
 from ctypes import cast as cast_pointer
 from pathlib import Path
 from typing import Any, Protocol
@@ -30,7 +18,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ..gpu.runtime import LIBRARY, DLTensor, tensor_view
+from ingot._abi import IngotNamedTensor, check, library
+
+from ..gpu.runtime import Session, tensor_view
 from ..tensors import Tensors
 from .models import DECODERS, PAST, PRESENT, PROMPT_TOKENS, TEXT_TOKENS, Decoder
 
@@ -44,38 +34,19 @@ class Engine(Protocol):
     def last_logits(self) -> NDArray[np.float32]: ...
 
 
-class NamedTensor(Structure):
-    _fields_ = (("name", c_char_p), ("tensor", DLTensor))
-
-
-class ContextOptions(Structure):
-    _fields_ = (("struct_size", c_size_t), ("threads", c_int32))
-
-
 class Ingot:
     def __init__(self, _: Decoder, pair: Path, threads: int) -> None:
-        self.library = CDLL(str(LIBRARY))
-        self.library.ingot_last_error.restype = c_char_p
-        model, self.context = c_void_p(), c_void_p()
-        self.call("ingot_model_load", bytes(pair), None, byref(model))
-        options = ContextOptions(sizeof(ContextOptions), threads)
-        self.call("ingot_context_create", model, byref(options), byref(self.context))
-        self.logits = NamedTensor(b"logits")
-
-    def call(self, function: str, *arguments: Any) -> None:
-        if getattr(self.library, function)(*arguments) != 0:
-            raise RuntimeError(self.library.ingot_last_error().decode(errors="replace"))
+        self.context = Session(pair, threads).context
+        self.logits = IngotNamedTensor(b"logits")
 
     def start_over(self) -> None:
-        self.call("ingot_context_truncate_cache", self.context, c_int64(0))
+        check(library().ingot_context_truncate_cache(self.context, 0))
 
     def prepare(self, inputs: Tensors) -> Callable[[], object]:
-        views = [
-            NamedTensor(n.encode(), tensor_view(x.ctypes.data, "int64", x.shape)) for n, x in inputs.items()
-        ]
-        given = (NamedTensor * len(views))(*views), c_size_t(len(views))
-        wanted = byref(self.logits), c_size_t(1)
-        return lambda: self.call("ingot_context_run_named", self.context, *given, *wanted, None)
+        views = [(name.encode(), tensor_view(x.ctypes.data, "int64", x.shape)) for name, x in inputs.items()]
+        given = (IngotNamedTensor * len(views))(*views)
+        run = library().ingot_context_run_named
+        return lambda: check(run(self.context, given, len(given), self.logits, 1, None))
 
     def last_logits(self) -> NDArray[np.float32]:
         tensor = self.logits.tensor

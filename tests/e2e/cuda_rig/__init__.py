@@ -3,11 +3,11 @@
 from .driver import Driver
 from .machines import Hardware, exit_status, in_child
 from .program import Request, start
-from .runtime import CUDA, HOST, IngotError, Model, Status, Tensor
+from .runtime import CPU, CUDA, IngotError, Model, Status, Tensor
 
 __all__ = [
+    "CPU",
     "CUDA",
-    "HOST",
     "Driver",
     "Hardware",
     "IngotError",

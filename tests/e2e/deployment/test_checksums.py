@@ -9,7 +9,6 @@ import pytest
 
 import ingot
 from harness import (
-    BUILD,
     Pair,
     assert_close,
     compile_case,
@@ -21,11 +20,6 @@ from harness import (
     refused,
     weights,
 )
-
-
-@pytest.fixture(autouse=True)
-def _runtime(monkeypatch):
-    monkeypatch.setenv("INGOT_RUNTIME_LIBRARY", str(BUILD / "libingot_runtime.so"))
 
 
 @contextmanager

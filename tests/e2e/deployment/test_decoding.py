@@ -1,7 +1,6 @@
 """Caches that are bound with --cache, through the C ABI, the command line and the sample."""
 
 import json
-from ctypes import c_int64
 from pathlib import Path
 
 import numpy as np
@@ -32,11 +31,11 @@ from harness.decoders import (
     step_inputs,
     whole_answer,
 )
+from ingot._abi import OPENCL
 
 # A prompt, single tokens, a few at once, and enough that a cache must move to grow.
 ENDS = [9, 10, 11, 14, 255, 256, 257, 258]
 FORMS = [("exported", False), ("standard", False), ("contrib", False), ("contrib", True), ("scattered", True)]
-OPENCL = 4  # in DLPack
 
 
 def tokens(batch, length):
@@ -64,7 +63,7 @@ class Conversation(Model):
         return kept
 
     def truncate(self, length):
-        call("ingot_context_truncate_cache", self.context, c_int64(length))
+        call("ingot_context_truncate_cache", self.context, length)
 
     def length(self):
         return library().ingot_context_cache_length(self.context)
@@ -130,7 +129,7 @@ def test_a_refused_or_failed_step_leaves_the_cache_as_it_was(talk):
     with pytest.raises(IngotError, match=r'"present\.key" must be left to the Context'):
         talk.step(5, 6, present=longer)
     with pytest.raises(IngotError, match=r'"past\.value" points into the Context\'s cache "present\.key"'):
-        talk.step(5, 6, past=[views[0], Tensor(views[0].data, (1, 0), 4, 2, 32, 1, views[0].shape)])
+        talk.step(5, 6, past=[views[0], Tensor(views[0].data, (1, 0), 4, (2, 32, 1), views[0].shape)])
     with pytest.raises(IngotError, match=r"cannot cut .* to 6 entries: it has 5"):
         talk.truncate(6)
     with pytest.raises(IngotError, match="RUN_FAILED"):
@@ -227,7 +226,7 @@ def test_a_size_that_only_the_cache_has_must_be_given_once():
             model.run([Tensor(), case.inputs["x1"]], [Tensor()])
         model.run(list(case.inputs.values()), [Tensor()])
         with pytest.raises(IngotError, match="a fixed number"):
-            call("ingot_context_truncate_cache", model.context, c_int64(2))
+            call("ingot_context_truncate_cache", model.context, 2)
 
 
 def follow_on_gpu(pair, device):

@@ -13,15 +13,10 @@ import pytest
 import ingot
 from cuda_rig import Driver, in_child
 from cuda_rig.cases import layers, lookup
-from harness import BUILD, assert_close, compile_case, graph, integers, normal, op, reference, together
+from harness import assert_close, compile_case, graph, integers, normal, op, reference, together
 from harness.decoders import CACHE_FLAG, VOCABULARY, caches, decoder, step_inputs, whole_answer
 from ingot._abi import CUDA, DLDevice, DLTensor
 from ingot._tensors import _capsule_pointer
-
-
-@pytest.fixture(autouse=True)
-def _runtime(monkeypatch):
-    monkeypatch.setenv("INGOT_RUNTIME_LIBRARY", str(BUILD / "libingot_runtime.so"))
 
 
 def start(case, flags=""):

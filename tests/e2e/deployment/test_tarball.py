@@ -63,5 +63,5 @@ def test_the_tarball_is_small_and_works_wherever_it_is_unpacked(small):
     # The script needs PyTorch to go further, but finds its own modules and the runtime without it.
     usage = execute(tree / "scripts/check_gpu", "--help", env={"PATH": os.defpath, "PYTHON": sys.executable})
     assert "--batches" in usage.stdout
-    environment = {"PYTHONPATH": tree / "scripts", "INGOT": ingot}
+    environment = {"PYTHONPATH": f"{tree}/scripts:{tree}/python", "INGOT": ingot}
     execute(sys.executable, "-m", "bench.gpu.runtime", "model.json", env=environment)

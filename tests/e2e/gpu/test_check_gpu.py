@@ -17,6 +17,7 @@ from bench.gpu.processes import OutOfTimeError, StepError, Worker, run
 from bench.gpu.report import Report
 from bench.gpu.runtime import Session, tensor_view
 from harness import Pair, assert_close, graph, ingot, normal, reference, weights
+from ingot import InvalidArgumentError
 
 
 def view(array):
@@ -36,7 +37,7 @@ def test_the_runtime_runs_and_profiles_through_ctypes(compiled):
 
 def test_the_runtime_explains_a_refusal_through_ctypes(compiled):
     x, y = normal(3, 4), normal(3, 7)
-    with closing(Session(Path("model"))) as session, pytest.raises(RuntimeError, match="x"):
+    with closing(Session(Path("model"))) as session, pytest.raises(InvalidArgumentError, match="x"):
         session.bind([view(x)], view(y))()
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cuda_rig import CUDA, HOST, Driver, Hardware, IngotError, Model, Request, Status, Tensor, in_child, start
+from cuda_rig import CPU, CUDA, Driver, Hardware, IngotError, Model, Request, Status, Tensor, in_child, start
 from cuda_rig.cases import layers, lookup, sorting
 from harness import assert_close, normal, reference, refused, save_npz
 
@@ -83,7 +83,7 @@ def test_pointers_that_are_not_what_their_tensors_say(gpu):
         (Tensor.of(x, (CUDA, 0)), "host pointer"),
         (replace(request.x, address=page_locked.value), "host pointer"),
         (replace(request.x, address=freed.address), "freed"),
-        (Tensor.of(request.x, (HOST, 0)), "device|cuda"),
+        (Tensor.of(request.x, (CPU, 0)), "device|cuda"),
         (Tensor.of(request.x, (CUDA, 1)), "cuda:1"),
     ]:
         with fails(Status.INVALID_ARGUMENT, f'input "x".*({pattern})'):

@@ -1,7 +1,5 @@
 """Random operators in a run that the caller has captured in a CUDA graph of its own."""
 
-import ctypes
-
 import numpy as np
 import pytest
 
@@ -30,7 +28,7 @@ class Replays:
             self.model.run([self.x], [self.y], self.stream)
 
     def seed(self, seed):
-        library().ingot_context_seed(self.model.context, ctypes.c_uint64(seed))
+        library().ingot_context_seed(self.model.context, seed)
 
     def numbers(self):
         y = self.cuda.read(self.y, self.stream)

@@ -1,6 +1,6 @@
 """One small language model, with its attention and its cache spelled in each way that exporters use."""
 
-from ctypes import POINTER, c_float, c_int64, cast
+from ctypes import POINTER, c_float, cast
 
 import numpy as np
 import onnx
@@ -76,7 +76,7 @@ def host_array(tensor):
     if not tensor.strides:
         return np.ctypeslib.as_array(elements, shape).copy()
     first = np.ctypeslib.as_array(elements, (1,))
-    strides = (c_int64 * tensor.ndim).from_address(tensor.strides)
+    strides = tensor.strides[: tensor.ndim]
     return np.lib.stride_tricks.as_strided(first, shape, [4 * stride for stride in strides]).copy()
 
 

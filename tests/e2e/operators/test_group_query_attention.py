@@ -1,7 +1,6 @@
 """com.microsoft.GroupQueryAttention, against ONNX Runtime."""
 
 import json
-from ctypes import c_int64
 from pathlib import Path
 
 import numpy as np
@@ -181,7 +180,7 @@ def test_a_context_keeps_a_sliding_cache(capacity):
                 lengths = np.int32([end - 1]), np.array(end, np.int32)
                 y = model.run([*new, Tensor(), Tensor(), *lengths], [Tensor() for _ in range(3)])[0]
                 assert_close({"y": host_array(y)}, {"y": expected[:, start:end]}, what=f"up to token {end}")
-            call("ingot_context_truncate_cache", model.context, c_int64(0))
+            call("ingot_context_truncate_cache", model.context, 0)
 
 
 @pytest.mark.parametrize("target", TARGETS)
