@@ -46,7 +46,7 @@ DeviceMemory allocate_between(Queue& queue, size_t needed, size_t wanted) {
 
 }  // namespace
 
-DeviceAddress DeviceBlock::reserve(Queue& queue, size_t bytes, bool keep) {
+Address DeviceBlock::reserve(Queue& queue, size_t bytes, bool keep) {
   const size_t old_capacity = capacity();
   if (old_capacity != 0 && bytes <= old_capacity) return address();
   if (old_capacity != 0 && !keep) queue.retire(std::move(memory_));

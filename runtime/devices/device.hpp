@@ -30,12 +30,12 @@ class Device {
   [[nodiscard]] virtual int64_t max_blocks(size_t threads) const = 0;
 
   /// Use DeviceMemory in place of these two.
-  [[nodiscard]] virtual DeviceAddress allocate(size_t bytes) const = 0;
-  virtual void release(DeviceAddress memory) const noexcept = 0;
+  [[nodiscard]] virtual Address allocate(size_t bytes) const = 0;
+  virtual void release(Address memory) const noexcept = 0;
 
   /// These return when the copy is done, and are not ordered with any Queue.
-  virtual void write(DeviceAddress to, std::span<const std::byte> from) const = 0;
-  virtual void read(std::span<std::byte> to, DeviceAddress from) const = 0;
+  virtual void write(Address to, std::span<const std::byte> from) const = 0;
+  virtual void read(std::span<std::byte> to, Address from) const = 0;
 
   [[nodiscard]] virtual std::unique_ptr<Queue> make_queue() const = 0;
 
@@ -52,13 +52,13 @@ class DeviceMemory {
   DeviceMemory& operator=(DeviceMemory&& other) noexcept;
   ~DeviceMemory();
 
-  [[nodiscard]] DeviceAddress address() const { return address_; }
+  [[nodiscard]] Address address() const { return address_; }
   /// At least what was asked for, and 0 only when there is no allocation.
   [[nodiscard]] size_t capacity() const { return capacity_; }
 
  private:
   const Device* device_ = nullptr;
-  DeviceAddress address_;
+  Address address_;
   size_t capacity_ = 0;
 };
 
@@ -66,16 +66,16 @@ class DeviceMemory {
 struct Launch {
   const Call& call;
   int64_t blocks;
-  std::span<const DeviceAddress> buffers;
+  std::span<const Address> buffers;
   std::span<const int64_t> sizes;
-  DeviceAddress status;
+  Address status;
 };
 
 /// Where a caller's tensor is.
 struct Location {
-  DeviceAddress address;
-  DeviceAddress in_allocation;  // the same byte, spelled so that overlapping tensors have equal handles
-  bool suits_kernels;           // if not, it can only be copied
+  Address address;
+  Address in_allocation;  // the same byte, spelled so that overlapping tensors have equal handles
+  bool suits_kernels;     // if not, it can only be copied
 };
 
 /// One Context's work on a Device. All of it happens in order, even when the stream changes between runs.
@@ -103,10 +103,10 @@ class Queue {
   virtual void launch(const Launch& launch) = 0;
   /// Launches, waits, and returns the time by the device's clock.
   virtual uint64_t nanoseconds_of(const Launch& launch) = 0;
-  virtual void copy(DeviceAddress to, DeviceAddress from, size_t bytes) = 0;
+  virtual void copy(Address to, Address from, size_t bytes) = 0;
   /// The host's memory is in use until finish().
-  virtual void upload(DeviceAddress to, std::span<const std::byte> from) = 0;
-  virtual void download(std::span<std::byte> to, DeviceAddress from) = 0;
+  virtual void upload(Address to, std::span<const std::byte> from) = 0;
+  virtual void download(std::span<std::byte> to, Address from) = 0;
 
   /// The run's stream, with all work so far on it, for an external function to add its own.
   virtual void* lend_stream() = 0;
@@ -117,17 +117,17 @@ class Queue {
   /// While the caller records the stream into a graph, nothing runs, so nothing can be awaited.
   [[nodiscard]] virtual bool is_recorded() const = 0;
   /// Records a launch of the draw kernel of library.h. False if the pair has none.
-  virtual bool record_draw(DeviceAddress /*state*/, int64_t /*key*/) { return false; }
+  virtual bool record_draw(Address /*state*/, int64_t /*key*/) { return false; }
 };
 
 /// Device memory that only grows.
 class DeviceBlock {
  public:
-  [[nodiscard]] DeviceAddress address() const { return memory_.address(); }
+  [[nodiscard]] Address address() const { return memory_.address(); }
   [[nodiscard]] size_t capacity() const { return memory_.capacity(); }
 
   /// Makes room for `bytes`. Growing loses the content unless `keep` is set.
-  DeviceAddress reserve(Queue& queue, size_t bytes, bool keep = false);
+  Address reserve(Queue& queue, size_t bytes, bool keep = false);
   /// Frees it, once enqueued work is done with it.
   void retire(Queue& queue) { queue.retire(std::move(memory_)); }
 

@@ -24,12 +24,12 @@ GpuExecutor::GpuExecutor(const Plan& plan, const GpuModel& model, Frame& frame)
       status_(device_, no_error.size()),
       blocks_(plan.block_count) {
   device_.write(status_.address(), no_error);
-  frame.gpu_addresses.assign(plan.buffers.size(), nowhere());
-  use_arena({device_, plan.gpu_arena_bytes});
   for (BufferIndex index = 0; index < plan.buffers.size(); ++index) {
     const BufferPlan& buffer = plan.buffers[index];
-    if (buffer.on_gpu && buffer.kind == BufferKind::weight) frame.gpu_addresses[index] = model.weight(index);
+    if (buffer.on_gpu)
+      frame.addresses[index] = buffer.kind == BufferKind::weight ? model.weight(index) : nowhere();
   }
+  use_arena({device_, plan.gpu_arena_bytes});
   for (const Call& call : plan.calls) {
     buffer_arguments_.resize(std::max(buffer_arguments_.size(), call.buffers.size()));
     size_arguments_.resize(std::max(size_arguments_.size(), call.sizes.size()));
@@ -38,11 +38,7 @@ GpuExecutor::GpuExecutor(const Plan& plan, const GpuModel& model, Frame& frame)
 
 void GpuExecutor::use_arena(DeviceMemory arena) {
   arena_ = std::move(arena);
-  for (BufferIndex index = 0; index < plan_.buffers.size(); ++index) {
-    const BufferPlan& buffer = plan_.buffers[index];
-    if (buffer.on_gpu && buffer.kind == BufferKind::arena)
-      frame_.gpu_addresses[index] = arena_.address() + buffer.place;
-  }
+  frame_.place(plan_, BufferKind::arena, /*on_gpu=*/true, arena_.address());
 }
 
 void GpuExecutor::release_arena() {
@@ -58,41 +54,39 @@ Launch GpuExecutor::prepare(const Call& call) {
   }
   const std::span buffers(buffer_arguments_.data(), call.buffers.size());
   const std::span sizes(size_arguments_.data(), call.sizes.size());
-  for (size_t i = 0; i < buffers.size(); ++i) buffers[i] = frame_.gpu_addresses[call.buffers[i]];
+  for (size_t i = 0; i < buffers.size(); ++i) buffers[i] = frame_.addresses[call.buffers[i]];
   for (size_t i = 0; i < sizes.size(); ++i) sizes[i] = frame_.registers[call.sizes[i]];
   return {call, blocks, buffers, sizes, status_.address()};
 }
 
 void GpuExecutor::allocate(BufferIndex buffer, size_t bytes, bool keep) {
   const size_t guard = plan_.guard_bytes;
-  frame_.gpu_addresses[buffer] =
+  frame_.addresses[buffer] =
       blocks_[plan_.buffers[buffer].place].reserve(*queue_, bytes + (2 * guard), keep) + guard;
 }
 
 void GpuExecutor::copy(const CopyStep& step, size_t bytes, size_t to_offset) {
-  const DeviceAddress from = frame_.gpu_addresses[step.from];
-  const DeviceAddress to = frame_.gpu_addresses[step.to] + to_offset;
-  const auto on_host = [&](BufferIndex buffer) { return static_cast<std::byte*>(frame_.addresses[buffer]); };
+  const Address from = frame_.addresses[step.from];
+  const Address to = frame_.addresses[step.to] + to_offset;
   if (!plan_.buffers[step.from].on_gpu) {
-    queue_->upload(to, {on_host(step.from), bytes});
+    queue_->upload(to, {from.pointer(), bytes});
     wait();
   } else if (!plan_.buffers[step.to].on_gpu) {
-    queue_->download({on_host(step.to) + to_offset, bytes}, from);
+    queue_->download({to.pointer(), bytes}, from);
     wait();
   } else if (from != to) {
     queue_->copy(to, from, bytes);
   }
 }
 
-void GpuExecutor::clear(DeviceAddress memory, size_t bytes) {
+void GpuExecutor::clear(Address memory, size_t bytes) {
   const std::vector<std::byte> zeros(bytes);
   queue_->upload(memory, zeros);
   wait();
 }
 
 int64_t GpuExecutor::read(const ReadStep& step) {
-  queue_->download(bytes_of(fetched_size_),
-                   frame_.gpu_addresses[step.buffer] + (step.index * sizeof(int64_t)));
+  queue_->download(bytes_of(fetched_size_), frame_.addresses[step.buffer] + (step.index * sizeof(int64_t)));
   wait();
   return fetched_size_;
 }
@@ -110,7 +104,7 @@ void GpuExecutor::report(int32_t status) {
     if (call.on_gpu && status > call.first_status && status - call.first_status <= std::ssize(call.errors)) {
       fail_with_error(call, status - call.first_status - 1,
                       [&](std::span<std::byte> to, BufferIndex buffer, size_t offset) {
-                        device_.read(to, frame_.gpu_addresses[buffer] + offset);
+                        device_.read(to, frame_.addresses[buffer] + offset);
                       });
     }
   }

@@ -19,7 +19,7 @@ class GpuExecutor {
   [[nodiscard]] const Device& device() const { return device_; }
   [[nodiscard]] Queue& queue() { return *queue_; }
   /// Where empty tensors point, so that no buffer is ever null.
-  [[nodiscard]] DeviceAddress nowhere() const { return status_.address(); }
+  [[nodiscard]] Address nowhere() const { return status_.address(); }
 
   void launch(const Call& call) { queue_->launch(prepare(call)); }
   uint64_t nanoseconds_of(const Call& call) { return queue_->nanoseconds_of(prepare(call)); }
@@ -27,7 +27,7 @@ class GpuExecutor {
   /// Waits, unless both buffers are on the GPU.
   void copy(const CopyStep& step, size_t bytes, size_t to_offset);
   /// Waits.
-  void clear(DeviceAddress memory, size_t bytes);
+  void clear(Address memory, size_t bytes);
   /// Waits.
   int64_t read(const ReadStep& step);
 
@@ -52,7 +52,7 @@ class GpuExecutor {
   DeviceMemory status_;
   DeviceMemory arena_;
   std::vector<DeviceBlock> blocks_;
-  std::vector<DeviceAddress> buffer_arguments_;
+  std::vector<Address> buffer_arguments_;
   std::vector<int64_t> size_arguments_;
   // Not on the stack: if a wait fails, a download may still be on its way to these.
   int32_t fetched_status_ = 0;

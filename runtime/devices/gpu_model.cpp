@@ -33,7 +33,7 @@ void GpuModel::upload_weights(const Plan& plan, const std::byte* weights) {
     for (; next != by_offset.end() && end_of(next) - start <= device_->max_allocation_bytes(); ++next) {
       end = std::max(end, end_of(next));
     }
-    const DeviceAddress piece = pieces_.emplace_back(*device_, end - start).address();
+    const Address piece = pieces_.emplace_back(*device_, end - start).address();
     if (end != start) device_->write(piece, {weights + start, weights + end});
     for (; first != next; ++first) weights_[first->second] = piece + (first->first - start);
   }

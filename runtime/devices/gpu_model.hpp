@@ -18,14 +18,14 @@ class GpuModel {
 
   [[nodiscard]] const Device& device() const { return *device_; }
   /// For a weight buffer on the GPU.
-  [[nodiscard]] DeviceAddress weight(BufferIndex buffer) const { return weights_[buffer]; }
+  [[nodiscard]] Address weight(BufferIndex buffer) const { return weights_[buffer]; }
 
  private:
   void upload_weights(const Plan& plan, const std::byte* weights);
 
   std::unique_ptr<const Device> device_;
   std::vector<DeviceMemory> pieces_;
-  std::vector<DeviceAddress> weights_;
+  std::vector<Address> weights_;
 };
 
 }  // namespace ingot::runtime

@@ -21,7 +21,7 @@ GpuPorts::Staging& GpuPorts::staging_of(const Port& port) {
 
 void GpuPorts::bind_host(const Port& port, std::span<std::byte> memory, size_t room, bool keep) {
   Staging& staging = staging_of(port);
-  frame_.gpu_addresses[port.buffer] = staging.block.reserve(queue(), std::max(room, memory.size()), keep);
+  frame_.addresses[port.buffer] = staging.block.reserve(queue(), std::max(room, memory.size()), keep);
   staging.bytes = memory.size();
   staging.host = memory.data();
   uses_host_memory_ = true;
@@ -29,11 +29,11 @@ void GpuPorts::bind_host(const Port& port, std::span<std::byte> memory, size_t r
 
 void GpuPorts::bind_device(const Port& port, const Location& location, size_t bytes) {
   if (location.suits_kernels) {
-    frame_.gpu_addresses[port.buffer] = location.address;
+    frame_.addresses[port.buffer] = location.address;
     return;
   }
   Staging& staging = staging_of(port);
-  frame_.gpu_addresses[port.buffer] = staging.block.reserve(queue(), bytes);
+  frame_.addresses[port.buffer] = staging.block.reserve(queue(), bytes);
   staging.bytes = bytes;
   staging.host = nullptr;
   staging.device = location.address;

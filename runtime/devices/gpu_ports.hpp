@@ -23,7 +23,7 @@ class GpuPorts {
   /// The plan may use `room` bytes, which can be more than the tensor has, and keep them when they grow.
   void bind_host(const Port& port, std::span<std::byte> memory, size_t room = 0, bool keep = false);
   void bind_device(const Port& port, const Location& location, size_t bytes);
-  void bind_empty(const Port& port) { frame_.gpu_addresses[port.buffer] = gpu_.nowhere(); }
+  void bind_empty(const Port& port) { frame_.addresses[port.buffer] = gpu_.nowhere(); }
 
   void send_inputs();
   void fetch_outputs();
@@ -38,7 +38,7 @@ class GpuPorts {
     DeviceBlock block;
     size_t bytes = 0;           // 0 when this run has nothing to copy
     std::byte* host = nullptr;  // where the tensor is; if this is null, it is at `device`
-    DeviceAddress device;
+    Address device;
   };
 
   Staging& staging_of(const Port& port);

@@ -20,7 +20,7 @@ uint64_t now() { return std::chrono::steady_clock::now().time_since_epoch() / st
   if (status == cancelled_status) fail_cancelled();
   if (status > 0 && static_cast<size_t>(status) <= call.errors.size()) {
     fail_with_error(call, status - 1, [&](std::span<std::byte> to, BufferIndex buffer, size_t offset) {
-      std::memcpy(to.data(), static_cast<const std::byte*>(frame.addresses[buffer]) + offset, to.size());
+      std::memcpy(to.data(), frame.addresses[buffer].pointer() + offset, to.size());
     });
   }
   fail(INGOT_INTERNAL_ERROR, "kernel ", plan.kernels[call.kernel], " returned the unknown status ", status);
@@ -74,11 +74,8 @@ Executor::Executor(const Model& model, Frame& frame, Heap& heap, Bindings& bindi
 }
 
 void Executor::allocate_arena() {
-  std::byte* arena = arena_.reserve(heap_, plan_.arena_bytes);
-  for (size_t index = 0; index < plan_.buffers.size(); ++index) {
-    const BufferPlan& buffer = plan_.buffers[index];
-    if (!buffer.on_gpu && buffer.kind == BufferKind::arena) frame_.addresses[index] = arena + buffer.place;
-  }
+  frame_.place(plan_, BufferKind::arena, /*on_gpu=*/false,
+               Address::of(arena_.reserve(heap_, plan_.arena_bytes)));
 }
 
 void Executor::release_arena() {
@@ -186,8 +183,8 @@ void Executor::execute(const AllocStep& step) {
     gpu_->allocate(step.buffer, byte_count(step.bytes), step.keep);
   } else {
     const size_t guard = plan_.guard_bytes;
-    frame_.addresses[step.buffer] =
-        blocks_[buffer.place].reserve(heap_, byte_count(step.bytes) + (2 * guard), step.keep) + guard;
+    frame_.addresses[step.buffer] = Address::of(
+        blocks_[buffer.place].reserve(heap_, byte_count(step.bytes) + (2 * guard), step.keep) + guard);
   }
 }
 

@@ -58,9 +58,7 @@ class Executor {
 
   [[nodiscard]] int64_t value(Size size) const { return frame_.registers[size]; }
   [[nodiscard]] size_t byte_count(Size size) const;
-  [[nodiscard]] std::byte* address(BufferIndex buffer) const {
-    return static_cast<std::byte*>(frame_.addresses[buffer]);
-  }
+  [[nodiscard]] std::byte* address(BufferIndex buffer) const { return frame_.addresses[buffer].pointer(); }
 
   ThreadPool pool_;
   const Plan& plan_;

@@ -57,7 +57,7 @@ int64_t RandomKeys::draw(const DrawStep& step) {
 /// Gives what the kernels take in place of `key`. A pair without a draw kernel can only repeat a seed's
 /// numbers.
 int64_t RandomKeys::record(const DrawStep& step, int64_t key) {
-  const DeviceAddress state = replay_states_.address() + (step.number * sizeof(ReplayState));
+  const Address state = replay_states_.address() + (step.number * sizeof(ReplayState));
   has_recorded_ = cuda_->queue().record_draw(state, key);
   if (has_recorded_) return -static_cast<int64_t>(state.offset);
   if (is_seeded_ || step.seed) return key;

@@ -32,7 +32,7 @@ void Batch::add_launch(Handle function, const Launch& launch) {
   const size_t parameter_count = launch.buffers.size() + launch.sizes.size() + 2;
   words_.insert(words_.end(), {std::bit_cast<uint64_t>(function), static_cast<uint64_t>(launch.blocks),
                                std::bit_cast<uint64_t>(&launch.call), parameter_count});
-  for (const DeviceAddress& buffer : launch.buffers) words_.push_back(buffer.offset);
+  for (const Address& buffer : launch.buffers) words_.push_back(buffer.offset);
   for (const int64_t size : launch.sizes) words_.push_back(static_cast<uint64_t>(size));
   words_.insert(words_.end(), {launch.status.offset, static_cast<uint64_t>(launch.call.first_status)});
   if (parameters_.size() < parameter_count) parameters_.resize(parameter_count);

@@ -104,7 +104,7 @@ void CudaDevice::find_functions(const Plan& plan) {
   }
 }
 
-DeviceAddress CudaDevice::allocate(size_t bytes) const {
+Address CudaDevice::allocate(size_t bytes) const {
   const ContextScope scope(context());
   Pointer pointer = 0;
   const DriverStatus status = cu_.allocate.attempt(&pointer, bytes);
@@ -115,17 +115,17 @@ DeviceAddress CudaDevice::allocate(size_t bytes) const {
   return {nullptr, pointer};
 }
 
-void CudaDevice::release(DeviceAddress memory) const noexcept {
+void CudaDevice::release(Address memory) const noexcept {
   free_in(context(), cu_.free, Pointer{memory.offset});
 }
 
-void CudaDevice::write(DeviceAddress to, std::span<const std::byte> from) const {
+void CudaDevice::write(Address to, std::span<const std::byte> from) const {
   const ContextScope scope(context());
   cu_.upload(to.offset, from.data(), from.size(), transfers_.get());
   cu_.synchronize(transfers_.get());
 }
 
-void CudaDevice::read(std::span<std::byte> to, DeviceAddress from) const {
+void CudaDevice::read(std::span<std::byte> to, Address from) const {
   const ContextScope scope(context());
   cu_.download(to.data(), from.offset, to.size(), transfers_.get());
   cu_.synchronize(transfers_.get());

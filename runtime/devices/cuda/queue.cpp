@@ -95,7 +95,7 @@ Location CudaQueue::locate(const TensorCheck& tensor, size_t bytes, bool /*is_wr
     tensor.refuse(concat(bytes, " bytes of device memory"), concat("an allocation that ends after ", room));
   }
   tensor_allocations_ = mix(tensor_allocations_, allocation.id);
-  const DeviceAddress address{nullptr, pointer};
+  const Address address{nullptr, pointer};
   return {address, address, pointer % INGOT_GPU_ALIGNMENT == 0};
 }
 
@@ -124,7 +124,7 @@ void CudaQueue::launch(const Launch& launch) {
   limit_batch();
 }
 
-void CudaQueue::copy(DeviceAddress to, DeviceAddress from, size_t bytes) {
+void CudaQueue::copy(Address to, Address from, size_t bytes) {
   if (!short_copies_.add(to.offset, from.offset, bytes)) {
     short_copies_.flush();
     batch_.add_copy(to.offset, from.offset, bytes, mix(tensor_allocations_, retired_count_));
@@ -132,7 +132,7 @@ void CudaQueue::copy(DeviceAddress to, DeviceAddress from, size_t bytes) {
   limit_batch();
 }
 
-bool CudaQueue::record_draw(DeviceAddress state, int64_t key) {
+bool CudaQueue::record_draw(Address state, int64_t key) {
   if (device_.draw_kernel() == nullptr) return false;
   short_copies_.flush();
   batch_.add_launch(device_.draw_kernel(), {draw_call_, 1, {&state, 1}, {&key, 1}, {}});
@@ -154,14 +154,14 @@ uint64_t CudaQueue::nanoseconds_of(const Launch& launch) {
   return static_cast<uint64_t>(milliseconds * 1e6);
 }
 
-void CudaQueue::upload(DeviceAddress to, std::span<const std::byte> from) {
+void CudaQueue::upload(Address to, std::span<const std::byte> from) {
   refuse_if_captured(waiting);
   const ContextScope scope(device_.context());
   send_batch();
   cu_.upload(to.offset, from.data(), from.size(), stream_);
 }
 
-void CudaQueue::download(std::span<std::byte> to, DeviceAddress from) {
+void CudaQueue::download(std::span<std::byte> to, Address from) {
   refuse_if_captured(waiting);
   const ContextScope scope(device_.context());
   send_batch();

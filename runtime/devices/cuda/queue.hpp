@@ -26,15 +26,15 @@ class CudaQueue final : public Queue {
 
   void launch(const Launch& launch) override;
   uint64_t nanoseconds_of(const Launch& launch) override;
-  void copy(DeviceAddress to, DeviceAddress from, size_t bytes) override;
-  void upload(DeviceAddress to, std::span<const std::byte> from) override;
-  void download(std::span<std::byte> to, DeviceAddress from) override;
+  void copy(Address to, Address from, size_t bytes) override;
+  void upload(Address to, std::span<const std::byte> from) override;
+  void download(std::span<std::byte> to, Address from) override;
 
   void* lend_stream() override;
   void submit() override;
   void finish() override;
   [[nodiscard]] bool is_recorded() const override { return is_captured_; }
-  bool record_draw(DeviceAddress state, int64_t key) override;
+  bool record_draw(Address state, int64_t key) override;
 
  private:
   void send_batch();

@@ -25,7 +25,7 @@ class ShortCopies {
   Handle kernel_;
   Batch& batch_;
   Call call_{};
-  std::array<DeviceAddress, size_t{2} * INGOT_COPY_SLOTS> places_{};  // each destination, and then its source
+  std::array<Address, size_t{2} * INGOT_COPY_SLOTS> places_{};  // each destination, and then its source
   std::array<int64_t, INGOT_COPY_SLOTS> words_{};
   size_t count_ = 0;
 };

@@ -88,19 +88,19 @@ int64_t OpenClDevice::max_blocks(size_t threads) const {
   return static_cast<int64_t>(std::min<uint64_t>(max_work_items_ / threads, INT32_MAX));
 }
 
-DeviceAddress OpenClDevice::allocate(size_t bytes) const {
+Address OpenClDevice::allocate(size_t bytes) const {
   return {create(cl_.create_buffer, cl_.release_memory, context(), mem_read_write, bytes, nullptr).release()};
 }
 
-void OpenClDevice::release(DeviceAddress memory) const noexcept { cl_.release_memory.attempt(memory.handle); }
+void OpenClDevice::release(Address memory) const noexcept { cl_.release_memory.attempt(memory.handle); }
 
-void OpenClDevice::write(DeviceAddress to, std::span<const std::byte> from) const {
+void OpenClDevice::write(Address to, std::span<const std::byte> from) const {
   cl_.write(transfers_.get(), to.handle, 1, to.offset, from.size(), from.data(), 0, nullptr, nullptr);
   // A blocking write has only read its source.
   cl_.finish(transfers_.get());
 }
 
-void OpenClDevice::read(std::span<std::byte> to, DeviceAddress from) const {
+void OpenClDevice::read(std::span<std::byte> to, Address from) const {
   cl_.read(transfers_.get(), from.handle, 1, from.offset, to.size(), to.data(), 0, nullptr, nullptr);
 }
 

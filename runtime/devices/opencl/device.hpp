@@ -18,10 +18,10 @@ class OpenClDevice final : public Device {
   [[nodiscard]] const std::string& name() const override { return name_; }
   [[nodiscard]] size_t max_allocation_bytes() const override { return max_allocation_bytes_; }
   [[nodiscard]] int64_t max_blocks(size_t threads) const override;
-  [[nodiscard]] DeviceAddress allocate(size_t bytes) const override;
-  void release(DeviceAddress memory) const noexcept override;
-  void write(DeviceAddress to, std::span<const std::byte> from) const override;
-  void read(std::span<std::byte> to, DeviceAddress from) const override;
+  [[nodiscard]] Address allocate(size_t bytes) const override;
+  void release(Address memory) const noexcept override;
+  void write(Address to, std::span<const std::byte> from) const override;
+  void read(std::span<std::byte> to, Address from) const override;
   [[nodiscard]] std::unique_ptr<Queue> make_queue() const override;
   int32_t call(IngotFunction& function, IngotCall& arguments) const override;
 

@@ -61,9 +61,9 @@ Location OpenClQueue::locate(const TensorCheck& tensor, size_t bytes, bool is_wr
                   concat("one of ", size, " bytes"));
   }
 
-  const DeviceAddress address{memory, given.byte_offset};
+  const Address address{memory, given.byte_offset};
   auto* parent = get<Handle>(query, Info::mem_associated_memobject, memory);
-  const DeviceAddress in_parent{parent, get<size_t>(query, Info::mem_offset, memory) + address.offset};
+  const Address in_parent{parent, get<size_t>(query, Info::mem_offset, memory) + address.offset};
   // A buffer over the host's memory is only as aligned as that is. Kernels may read what they have written.
   const auto host_address = get<uintptr_t>(query, Info::mem_host_ptr, memory);
   const Bits unsuitable = is_written ? mem_write_only | mem_read_only : mem_write_only;
@@ -78,7 +78,7 @@ void OpenClQueue::enqueue(const Launch& launch, Handle queue, Handle* event) {
   const auto pass = [&]<typename T>(const T& value) {
     cl_.set_argument(kernel, position++, sizeof(T), static_cast<const void*>(&value));
   };
-  for (const DeviceAddress& buffer : launch.buffers) {
+  for (const Address& buffer : launch.buffers) {
     pass(buffer.handle);
     pass(uint64_t{buffer.offset});
   }
@@ -101,15 +101,15 @@ uint64_t OpenClQueue::nanoseconds_of(const Launch& launch) {
          get<uint64_t>(cl_.profiling_info, Info::profiling_command_start, done);
 }
 
-void OpenClQueue::copy(DeviceAddress to, DeviceAddress from, size_t bytes) {
+void OpenClQueue::copy(Address to, Address from, size_t bytes) {
   cl_.copy(current(), from.handle, to.handle, from.offset, to.offset, bytes, 0, nullptr, nullptr);
 }
 
-void OpenClQueue::upload(DeviceAddress to, std::span<const std::byte> from) {
+void OpenClQueue::upload(Address to, std::span<const std::byte> from) {
   cl_.write(current(), to.handle, 0, to.offset, from.size(), from.data(), 0, nullptr, nullptr);
 }
 
-void OpenClQueue::download(std::span<std::byte> to, DeviceAddress from) {
+void OpenClQueue::download(std::span<std::byte> to, Address from) {
   cl_.read(current(), from.handle, 0, from.offset, to.size(), to.data(), 0, nullptr, nullptr);
 }
 

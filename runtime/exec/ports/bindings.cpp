@@ -86,31 +86,23 @@ void Bindings::bind_memory(std::span<const DLTensor> inputs, std::span<DLTensor>
 void Bindings::bind_tensor(const Port& port, const DLTensor& tensor, bool is_output) {
   const TensorCheck check(is_output ? "output" : "input", plan_, port, tensor);
   if (is_output && !port.data_dependent) check.require_shape(frame_.registers);
-  if (gpu_ != nullptr) {
-    bind_for_gpu(port, check, is_output);
+  if (gpu_ != nullptr && !is_host_memory(tensor.device)) {
+    bind_device_memory(port, check, is_output);
     return;
   }
   const std::span<std::byte> memory = check.memory();
-  if (memory.empty()) {
-    frame_.addresses[port.buffer] = &nowhere_;
+  if (!memory.empty()) note_extent({{Address::of(memory.data()), memory.size()}, &port, is_output});
+  if (gpu_ == nullptr) {
+    frame_.addresses[port.buffer] = memory.empty() ? Address::of(&nowhere_) : Address::of(memory.data());
     return;
   }
-  frame_.addresses[port.buffer] = memory.data();
-  note_extent({{memory.data(), memory.size()}, &port, is_output});
+  if (!memory.empty() && gpu_->queue().is_device_memory(memory.data())) {
+    check.refuse("host memory, as its device says", "a pointer to device memory");
+  }
+  gpu_->bind_host(port, memory);
 }
 
-void Bindings::bind_for_gpu(const Port& port, const TensorCheck& check, bool is_output) {
-  if (is_host_memory(check.tensor().device)) {
-    const std::span<std::byte> memory = check.memory();
-    if (!memory.empty()) {
-      if (gpu_->queue().is_device_memory(memory.data())) {
-        check.refuse("host memory, as its device says", "a pointer to device memory");
-      }
-      note_extent({{memory.data(), memory.size()}, &port, is_output});
-    }
-    gpu_->bind_host(port, memory);
-    return;
-  }
+void Bindings::bind_device_memory(const Port& port, const TensorCheck& check, bool is_output) {
   check.require_gpu(gpu_->device());
   const size_t bytes = check.byte_count();
   if (bytes == 0) {
@@ -136,7 +128,7 @@ bool Bindings::asks_for_gpu(const Port& port, DLDevice label) const {
 
 MemoryRange Bindings::OwnedOutput::memory() {
   if (on_gpu) return {storage().gpu_block.address(), storage().gpu_block.capacity()};
-  return {storage().block.data(), storage().block.capacity()};
+  return {Address::of(storage().block.data()), storage().block.capacity()};
 }
 
 void Bindings::choose_storage(size_t position) {
@@ -169,9 +161,9 @@ void Bindings::allocate_output(size_t position, size_t bytes, bool keep) {
   const size_t tensor_bytes = record_shape(position);
   const size_t room = std::max(bytes, tensor_bytes);
   if (gpu_ == nullptr) {
-    frame_.addresses[port.buffer] = storage.block.reserve(heap_, room, keep);
+    frame_.addresses[port.buffer] = Address::of(storage.block.reserve(heap_, room, keep));
   } else if (owned.on_gpu) {
-    frame_.gpu_addresses[port.buffer] = storage.gpu_block.reserve(gpu_->queue(), room, keep);
+    frame_.addresses[port.buffer] = storage.gpu_block.reserve(gpu_->queue(), room, keep);
   } else {
     gpu_->bind_host(port, {storage.block.reserve(heap_, tensor_bytes), tensor_bytes}, room, keep);
   }

@@ -56,7 +56,7 @@ class Bindings {
   };
 
   void bind_tensor(const Port& port, const DLTensor& tensor, bool is_output);
-  void bind_for_gpu(const Port& port, const TensorCheck& check, bool is_output);
+  void bind_device_memory(const Port& port, const TensorCheck& check, bool is_output);
   void note_extent(const Extent& extent);
   [[nodiscard]] bool asks_for_gpu(const Port& port, DLDevice label) const;
   void choose_storage(size_t position);

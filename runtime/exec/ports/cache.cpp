@@ -1,7 +1,6 @@
 #include "runtime/exec/ports/cache.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -13,8 +12,6 @@ namespace ingot::runtime {
 namespace {
 
 constexpr int64_t least_capacity = 256;
-
-DeviceAddress on_host(void* pointer) { return {nullptr, std::bit_cast<size_t>(pointer)}; }
 
 }  // namespace
 
@@ -105,8 +102,7 @@ DLTensor Cache::commit() {
 }
 
 Rows Cache::rows_of(const Port& port) const {
-  return {gpu_ != nullptr ? frame_.gpu_addresses[port.buffer] : on_host(frame_.addresses[port.buffer]),
-          frame_.registers[port.shape[cache_.axis]]};
+  return {frame_.addresses[port.buffer], frame_.registers[port.shape[cache_.axis]]};
 }
 
 void Cache::measure() {
@@ -126,7 +122,7 @@ Rows Cache::reserve(Storage& storage, int64_t capacity) {
   storage.rows = {};  // in case there is no memory
   if (gpu_ != nullptr) return storage.rows = {storage.gpu_block.reserve(gpu_->queue(), bytes), capacity};
   if (!storage.piece.slab || bytes > storage.piece.memory.size()) storage.piece = slabs_.take(bytes);
-  return storage.rows = {on_host(storage.piece.memory.data()), capacity};
+  return storage.rows = {Address::of(storage.piece.memory.data()), capacity};
 }
 
 void Cache::release(Storage& storage) {
@@ -149,11 +145,7 @@ Rows Cache::start_anew(int64_t capacity) {
 }
 
 void Cache::use(Rows rows) {
-  if (gpu_ != nullptr) {
-    frame_.gpu_addresses[output().buffer] = rows.start;
-  } else {
-    frame_.addresses[output().buffer] = rows.start.data();
-  }
+  frame_.addresses[output().buffer] = rows.start;
   frame_.registers[cache_.spare] = rows.capacity - new_length();
 }
 
@@ -161,8 +153,8 @@ void Cache::copy(Rows to, Rows from, int64_t length) {
   const bool is_one_piece = to.capacity == length && from.capacity == length;
   const size_t bytes = length * entry_bytes_ * (is_one_piece ? row_count_ : 1);
   for (size_t row = 0; bytes != 0 && row < (is_one_piece ? 1 : row_count_); ++row) {
-    const DeviceAddress target = to.start + (row * to.capacity * entry_bytes_);
-    const DeviceAddress source = from.start + (row * from.capacity * entry_bytes_);
+    const Address target = to.start + (row * to.capacity * entry_bytes_);
+    const Address source = from.start + (row * from.capacity * entry_bytes_);
     if (gpu_ != nullptr) {
       gpu_->queue().copy(target, source, bytes);
     } else {

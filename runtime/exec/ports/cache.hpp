@@ -17,7 +17,7 @@ namespace ingot::runtime {
 ///
 ///     | head 0: entries      | spare | head 1: entries      | spare |
 struct Rows {
-  DeviceAddress start;  // on the CPU too: no handle, and the pointer as the offset
+  Address start;
   int64_t capacity = 0;
 };
 

@@ -12,9 +12,7 @@ namespace ingot::runtime {
 /// Bytes of a cl_mem, or, where `space` is 0, of the address space that the host shares with CUDA.
 struct MemoryRange {
   MemoryRange() = default;
-  MemoryRange(const void* start, size_t bytes)
-      : first(reinterpret_cast<uintptr_t>(start)), end(first + bytes) {}
-  MemoryRange(DeviceAddress start, size_t bytes)
+  MemoryRange(Address start, size_t bytes)
       : space(reinterpret_cast<uintptr_t>(start.handle)), first(start.offset), end(first + bytes) {}
 
   uintptr_t space = 0;
