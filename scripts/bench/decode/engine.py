@@ -43,7 +43,10 @@ class Ingot:
         check(library().ingot_context_truncate_cache(self.context, 0))
 
     def prepare(self, inputs: Tensors) -> Callable[[], object]:
-        views = [(name.encode(), tensor_view(x.ctypes.data, "int64", x.shape)) for name, x in inputs.items()]
+        views = [
+            IngotNamedTensor(name.encode(), tensor_view(x.ctypes.data, "int64", x.shape))
+            for name, x in inputs.items()
+        ]
         given = (IngotNamedTensor * len(views))(*views)
         run = library().ingot_context_run_named
         return lambda: check(run(self.context, given, len(given), self.logits, 1, None))

@@ -15,10 +15,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ingot._abi import DLTensor
+
 from ..tensors import TOLERANCE
 from . import suite
 from .cases import Case
-from .runtime import DLTensor, Session, tensor_view
+from .runtime import Session, tensor_view
 
 Call = Callable[[], object]
 
