@@ -23,6 +23,7 @@ constexpr int64_t chains = 12;  // enough to hide the latency of two multiply-ad
 constexpr int64_t streams = 8;  // one alone leaves memory's prefetchers idle
 constexpr int64_t smallest_share = 16 << 10;
 constexpr int64_t largest_working_set = 128 << 20;
+constexpr int64_t spins_before_yielding = 100'000;  // some tens of microseconds
 
 using Floats4 [[gnu::vector_size(16)]] = float;
 using Floats8 [[gnu::vector_size(32)]] = float;
@@ -97,7 +98,10 @@ double best_seconds(int threads, const Workload& load, int trials) {
     // It spins, as the runtime's workers do: waking from a sleep would add much to a trial.
     const auto meet = [&] {
       awaited += threads;
-      for (++arrivals; arrivals < awaited && !stop.stop_requested();) std::this_thread::yield();
+      ++arrivals;
+      for (int64_t spins = 0; arrivals < awaited && !stop.stop_requested(); ++spins) {
+        if (spins > spins_before_yielding) std::this_thread::yield();
+      }
     };
     double best = std::numeric_limits<double>::infinity();
     for (int trial = 0; trial < trials; ++trial) {
