@@ -8,8 +8,7 @@
 #include <memory>
 
 #include "cli/commands/commands.hpp"
-#include "cli/commands/config.hpp"
-#include "cli/commands/version.hpp"
+#include "cli/commands/options/config.hpp"
 #include "cli/output/console.hpp"
 #include "compiler/driver/pipeline.hpp"
 #include "compiler/support/text.hpp"
@@ -272,8 +271,8 @@ void add_subcommand(CLI::App& program, ExitCode& exit_code, const std::string& n
   app.add_flag("-v,--verbose", output->verbose, "Log each step");
   app.add_flag("-q,--quiet", output->quiet, "Log only errors");
   app.callback([command, output, &app, &exit_code] {
-    if (output->verbose) set_verbosity(Verbosity::verbose);
-    if (output->quiet) set_verbosity(Verbosity::quiet);
+    if (output->verbose) show_steps();
+    if (output->quiet) show_only_errors();
     finish(app, *command);
     exit_code = execute(*command, *output);
   });

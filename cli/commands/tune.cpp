@@ -4,12 +4,13 @@
 #include <csignal>
 #include <filesystem>
 
-#include "cli/commands/tuning_records.hpp"
-#include "cli/commands/typical_calls.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/commands/options/tuning_records.hpp"
 #include "cli/output/console.hpp"
 #include "cli/output/json.hpp"
 #include "cli/output/progress_bar.hpp"
 #include "cli/output/table.hpp"
+#include "cli/running/typical_calls.hpp"
 #include "compiler/tune/tuner.hpp"
 
 namespace ingot::cli {
@@ -39,9 +40,9 @@ std::string settings_text(const Settings& settings) {
   return join(settings, " ", [](const auto& setting) { return setting.first + "=" + setting.second; });
 }
 
-class TerminalBench final : public tune::Bench {
+class TerminalMonitor final : public tune::Monitor {
  public:
-  TerminalBench(double budget, const Destination& records, const OutputFlags& output, Stopwatch stopwatch)
+  TerminalMonitor(double budget, const Destination& records, const OutputFlags& output, Stopwatch stopwatch)
       : budget_(budget), stopwatch_(stopwatch), log_(records), bar_(!output.quiet) {}
 
   [[nodiscard]] double seconds() const override { return stopwatch_.seconds(); }
@@ -160,7 +161,7 @@ tune::History history_of(const CompileFlags& flags, const Destination& records) 
 }
 
 Outcome search(const TuneCommand& command, const OutputFlags& output, Stopwatch stopwatch) {
-  const tune::Loader load = typical_calls(command);
+  const tune::Loader load = typical_calls(command.runner, command.inputs, command.typical_shapes);
   const CompileOptions options = compile_options(command.model, command.compile, command.shapes);
   if (options.is_checked)
     throw UsageError("a --checked build cannot be tuned", "leave the flag out; the records fit either build");
@@ -179,9 +180,9 @@ Outcome search(const TuneCommand& command, const OutputFlags& output, Stopwatch 
   tune::add_best(history.own, known);
   warn_of_other_targets(known, targets);
 
-  TerminalBench bench(command.budget, records, output, stopwatch);
+  TerminalMonitor monitor(command.budget, records, output, stopwatch);
   catch_interrupts();
-  return tune::tune(*tune::laboratory_for(command.model, options, targets.front(), load), bench,
+  return tune::tune(*tune::make_measurer(command.model, options, targets.front(), load), monitor,
                     targets.front(), history, command.budget);
 }
 

@@ -1,7 +1,6 @@
 // Carries out the steps of a plan that involve the GPU, and owns a Context's working memory there.
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <span>
 #include <vector>
@@ -20,15 +19,15 @@ class GpuExecutor {
   [[nodiscard]] const Device& device() const { return device_; }
   [[nodiscard]] Queue& queue() { return *queue_; }
   /// Where empty tensors point, so that no buffer is ever null.
-  [[nodiscard]] DeviceAddress nowhere() const { return status_.address(); }
+  [[nodiscard]] Address nowhere() const { return status_.address(); }
 
   void launch(const Call& call) { queue_->launch(prepare(call)); }
-  std::chrono::nanoseconds time(const Call& call) { return queue_->time(prepare(call)); }
+  uint64_t nanoseconds_of(const Call& call) { return queue_->nanoseconds_of(prepare(call)); }
   void allocate(BufferIndex buffer, size_t bytes, bool keep);
   /// Waits, unless both buffers are on the GPU.
   void copy(const CopyStep& step, size_t bytes, size_t to_offset);
   /// Waits.
-  void clear(DeviceAddress memory, size_t bytes);
+  void clear(Address memory, size_t bytes);
   /// Waits.
   int64_t read(const ReadStep& step);
 
@@ -53,7 +52,7 @@ class GpuExecutor {
   DeviceMemory status_;
   DeviceMemory arena_;
   std::vector<DeviceBlock> blocks_;
-  std::vector<DeviceAddress> buffer_arguments_;
+  std::vector<Address> buffer_arguments_;
   std::vector<int64_t> size_arguments_;
   // Not on the stack: if a wait fails, a download may still be on its way to these.
   int32_t fetched_status_ = 0;
