@@ -1,10 +1,10 @@
 #include "compiler/schedule/schedule.hpp"
 
 #include "compiler/schedule/cpu/templates.hpp"
-#include "compiler/schedule/custom.hpp"
+#include "compiler/schedule/finishing/custom.hpp"
+#include "compiler/schedule/finishing/guards.hpp"
 #include "compiler/schedule/generic/generic.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
-#include "compiler/schedule/guards.hpp"
 
 namespace ingot {
 namespace {

@@ -2,7 +2,7 @@
 // an epilogue, and its parameters from the cost model.
 #pragma once
 
-#include "compiler/schedule/lowering.hpp"
+#include "compiler/schedule/lowering/lowering.hpp"
 
 namespace ingot {
 

@@ -7,7 +7,7 @@
 #include "compiler/schedule/gpu/team.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
 #include "compiler/schedule/gpu/tile_sums.hpp"
-#include "compiler/schedule/point.hpp"
+#include "compiler/schedule/lowering/point.hpp"
 
 namespace ingot::gpu {
 namespace {

@@ -6,7 +6,7 @@
 #include "compiler/schedule/gpu/grid.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
 #include "compiler/schedule/gpu/window.hpp"
-#include "compiler/schedule/point.hpp"
+#include "compiler/schedule/lowering/point.hpp"
 
 namespace ingot::gpu {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/schedule/strided_constant.hpp"
+#include "compiler/schedule/lowering/strided_constant.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot::gpu {

@@ -1,8 +1,8 @@
 // An operand of a product. The left and the right one look alike here: lines, each as long as the depth.
 #pragma once
 
-#include "compiler/schedule/lowering.hpp"
-#include "compiler/schedule/matrices.hpp"
+#include "compiler/schedule/lowering/lowering.hpp"
+#include "compiler/schedule/lowering/matrices.hpp"
 
 namespace ingot::gpu {
 

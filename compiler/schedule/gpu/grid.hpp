@@ -1,7 +1,7 @@
 // From the numbers of blocks and threads to positions in a tensor.
 #pragma once
 
-#include "compiler/schedule/lowering.hpp"
+#include "compiler/schedule/lowering/lowering.hpp"
 
 namespace ingot::gpu {
 

@@ -1,7 +1,7 @@
 #include "compiler/schedule/generic/walk.hpp"
 #include "compiler/schedule/gpu/grid.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
-#include "compiler/schedule/point.hpp"
+#include "compiler/schedule/lowering/point.hpp"
 
 namespace ingot::gpu {
 

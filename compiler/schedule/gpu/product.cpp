@@ -11,7 +11,7 @@
 #include "compiler/ir/loop/long_sums.hpp"
 #include "compiler/schedule/gpu/grid.hpp"
 #include "compiler/schedule/gpu/tile_sums.hpp"
-#include "compiler/schedule/point.hpp"
+#include "compiler/schedule/lowering/point.hpp"
 
 namespace ingot::gpu {
 namespace {

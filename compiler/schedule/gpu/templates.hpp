@@ -1,7 +1,7 @@
 // The schedules for a GPU. CUDA and OpenCL share them; only the operations of a warp are CUDA's alone.
 #pragma once
 
-#include "compiler/schedule/lowering.hpp"
+#include "compiler/schedule/lowering/lowering.hpp"
 
 namespace ingot::gpu {
 

@@ -5,7 +5,7 @@
 
 #include "compiler/ir/expr/polynomial.hpp"
 #include "compiler/ir/loop/long_sums.hpp"
-#include "compiler/schedule/point.hpp"
+#include "compiler/schedule/lowering/point.hpp"
 
 namespace ingot {
 namespace {

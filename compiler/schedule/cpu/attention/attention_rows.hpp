@@ -2,8 +2,8 @@
 // they are read once, where they lie, for all the query heads that share them.
 #pragma once
 
-#include "compiler/schedule/lowering.hpp"
-#include "compiler/schedule/matrices.hpp"
+#include "compiler/schedule/lowering/lowering.hpp"
+#include "compiler/schedule/lowering/matrices.hpp"
 
 namespace ingot {
 

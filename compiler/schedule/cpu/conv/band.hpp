@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "compiler/schedule/cpu/matmul/tiles.hpp"
-#include "compiler/schedule/lowering.hpp"
+#include "compiler/schedule/lowering/lowering.hpp"
 
 namespace ingot {
 

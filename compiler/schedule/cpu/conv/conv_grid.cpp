@@ -1,6 +1,6 @@
 #include "compiler/schedule/cpu/conv/conv_grid.hpp"
 
-#include "compiler/schedule/point.hpp"
+#include "compiler/schedule/lowering/point.hpp"
 
 namespace ingot {
 

@@ -14,7 +14,7 @@
 #include "compiler/schedule/cpu/matmul/panels.hpp"
 #include "compiler/schedule/cpu/matmul/task_grid.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
-#include "compiler/schedule/point.hpp"
+#include "compiler/schedule/lowering/point.hpp"
 #include "compiler/target/fleet.hpp"
 
 namespace ingot {

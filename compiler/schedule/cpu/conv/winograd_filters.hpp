@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/schedule/cpu/conv/winograd_transform.hpp"
-#include "compiler/schedule/strided_constant.hpp"
+#include "compiler/schedule/lowering/strided_constant.hpp"
 
 namespace ingot {
 

@@ -5,7 +5,7 @@
 // dense, which is known when compiling, and if the tile's pixels are of like size, which each run finds out.
 #pragma once
 
-#include "compiler/schedule/strided_constant.hpp"
+#include "compiler/schedule/lowering/strided_constant.hpp"
 
 namespace ingot {
 

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "compiler/schedule/cpu/matmul/task_grid.hpp"
-#include "compiler/schedule/lowering.hpp"
-#include "compiler/schedule/matrices.hpp"
+#include "compiler/schedule/lowering/lowering.hpp"
+#include "compiler/schedule/lowering/matrices.hpp"
 #include "compiler/target/weight_streams.hpp"
 
 namespace ingot {

@@ -2,7 +2,7 @@
 #include "compiler/schedule/cpu/matmul/knobs.hpp"
 #include "compiler/schedule/cpu/matmul/operands.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
-#include "compiler/schedule/point.hpp"
+#include "compiler/schedule/lowering/point.hpp"
 
 namespace ingot {
 namespace {

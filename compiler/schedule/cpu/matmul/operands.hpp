@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/schedule/cpu/matmul/panels.hpp"
-#include "compiler/schedule/matrices.hpp"
+#include "compiler/schedule/lowering/matrices.hpp"
 
 namespace ingot {
 

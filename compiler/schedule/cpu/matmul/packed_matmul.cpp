@@ -5,7 +5,7 @@
 #include "compiler/schedule/cpu/matmul/operands.hpp"
 #include "compiler/schedule/cpu/matmul/packed_sums.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
-#include "compiler/schedule/point.hpp"
+#include "compiler/schedule/lowering/point.hpp"
 #include "compiler/schedule/schedule.hpp"
 #include "compiler/target/integer_products.hpp"
 

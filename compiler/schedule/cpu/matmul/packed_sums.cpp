@@ -9,7 +9,7 @@
 
 #include "compiler/ops/quantized/narrow_floats.hpp"
 #include "compiler/ops/quantized/packed_matrix.hpp"
-#include "compiler/schedule/strided_constant.hpp"
+#include "compiler/schedule/lowering/strided_constant.hpp"
 #include "compiler/target/integer_products.hpp"
 
 namespace ingot {

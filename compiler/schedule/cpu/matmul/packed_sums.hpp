@@ -9,8 +9,8 @@
 #pragma once
 
 #include "compiler/schedule/cpu/matmul/tiles.hpp"
-#include "compiler/schedule/lowering.hpp"
-#include "compiler/schedule/matrices.hpp"
+#include "compiler/schedule/lowering/lowering.hpp"
+#include "compiler/schedule/lowering/matrices.hpp"
 
 namespace ingot {
 

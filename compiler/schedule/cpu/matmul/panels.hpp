@@ -3,7 +3,7 @@
 #pragma once
 
 #include "compiler/schedule/cpu/matmul/tiles.hpp"
-#include "compiler/schedule/strided_constant.hpp"
+#include "compiler/schedule/lowering/strided_constant.hpp"
 
 namespace ingot {
 

@@ -1,7 +1,7 @@
 // The constant right operand of an integer product, while compiling.
 #pragma once
 
-#include "compiler/schedule/strided_constant.hpp"
+#include "compiler/schedule/lowering/strided_constant.hpp"
 
 namespace ingot {
 

@@ -1,4 +1,4 @@
-#include "compiler/schedule/lowering.hpp"
+#include "compiler/schedule/lowering/lowering.hpp"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "compiler/ir/graph/caches.hpp"
 #include "compiler/ir/graph/print.hpp"
 #include "compiler/ir/loop/interleave.hpp"
-#include "compiler/schedule/size_parameters.hpp"
+#include "compiler/schedule/finishing/size_parameters.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 

@@ -1,4 +1,4 @@
-#include "compiler/schedule/point.hpp"
+#include "compiler/schedule/lowering/point.hpp"
 
 namespace ingot {
 

@@ -1,7 +1,7 @@
 // The members of a stage, at one point of its domain.
 #pragma once
 
-#include "compiler/schedule/lowering.hpp"
+#include "compiler/schedule/lowering/lowering.hpp"
 
 namespace ingot {
 

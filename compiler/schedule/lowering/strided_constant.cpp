@@ -1,4 +1,4 @@
-#include "compiler/schedule/strided_constant.hpp"
+#include "compiler/schedule/lowering/strided_constant.hpp"
 
 #include "compiler/ir/expr/polynomial.hpp"
 #include "compiler/ir/graph/evaluate.hpp"

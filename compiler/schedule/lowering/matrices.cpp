@@ -1,4 +1,4 @@
-#include "compiler/schedule/matrices.hpp"
+#include "compiler/schedule/lowering/matrices.hpp"
 
 #include "compiler/ir/expr/rewrite.hpp"
 

@@ -1,11 +1,11 @@
-#include "compiler/schedule/guards.hpp"
+#include "compiler/schedule/finishing/guards.hpp"
 
 #include <fmt/core.h>
 
 #include "compiler/safety/faults.hpp"
 #include "compiler/safety/guard.hpp"
 #include "compiler/safety/poison.hpp"
-#include "compiler/schedule/size_parameters.hpp"
+#include "compiler/schedule/finishing/size_parameters.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {

@@ -1,4 +1,4 @@
-#include "compiler/schedule/custom.hpp"
+#include "compiler/schedule/finishing/custom.hpp"
 
 #include "compiler/ir/expr/approximations.hpp"
 #include "compiler/ir/loop/serialize_threads.hpp"
