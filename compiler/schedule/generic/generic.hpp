@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/schedule/lowering.hpp"
+#include "compiler/schedule/lowering/lowering.hpp"
 
 namespace ingot {
 

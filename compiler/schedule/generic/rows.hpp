@@ -3,7 +3,7 @@
 #pragma once
 
 #include "compiler/schedule/generic/walk.hpp"
-#include "compiler/schedule/point.hpp"
+#include "compiler/schedule/lowering/point.hpp"
 
 namespace ingot {
 

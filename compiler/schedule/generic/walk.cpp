@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/schedule/point.hpp"
+#include "compiler/schedule/lowering/point.hpp"
 
 namespace ingot {
 namespace {

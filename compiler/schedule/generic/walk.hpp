@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "compiler/schedule/lowering.hpp"
+#include "compiler/schedule/lowering/lowering.hpp"
 
 namespace ingot {
 
