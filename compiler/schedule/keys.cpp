@@ -22,8 +22,8 @@ std::string operand_text(const Graph& graph, const Fusion& fusion, ValueId opera
   const std::string shape = shape_text(graph.shape(operand));
   ValueId source = operand;
   for (const Node* node = nullptr; (node = fusion.producers[source]) != nullptr; source = node->inputs[0]) {
-    if (const auto* packed = node->as<primitive::Unpack>())
-      return fmt::format("const int{}/{}{}", packed->bits, packed->block, shape);
+    if (const auto* format = node->as<primitive::Unpack>())
+      return fmt::format("const int{}/{}{}", format->bits, format->block, shape);
     if (fusion.is_stored[source] || node->inputs.empty()) break;
   }
   const ValueInfo& stored = graph[source];

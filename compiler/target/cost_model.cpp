@@ -14,6 +14,8 @@ constexpr double fma_latency = 4;
 constexpr double shortest_task_cycles = 4000;
 constexpr int64_t float_bytes = 4;
 
+constexpr int64_t piece_count(int64_t total, int64_t piece) { return (total + piece - 1) / piece; }
+
 /// Only the last strip is padded, so a tile of several must not run over the end.
 bool fits_strips(const Target& target, int64_t width, int64_t columns) {
   const int64_t strip = target.strip_columns;
@@ -88,15 +90,11 @@ int64_t useful_tasks(double cycles) {
       std::bit_floor(static_cast<uint64_t>(std::min<double>(cycles / shortest_task_cycles, most_tasks))));
 }
 
-Blocking choose_blocking(const Target& target, int64_t rows, int64_t columns, int64_t depth, int64_t groups) {
-  const Tile tile = choose_tile(target, std::clamp<int64_t>(rows, 1, most_rows_per_task), columns);
-  return choose_blocking(target, tile, rows, columns, depth, groups);
-}
-
-Blocking choose_blocking(const Target& target, Tile tile, int64_t rows, int64_t columns, int64_t depth,
-                         int64_t groups) {
-  rows = std::clamp<int64_t>(rows, 1, most_rows_per_task);
-  depth = std::max<int64_t>(depth, 1);
+Blocking choose_blocking(const Target& target, Tile tile, ProductExtent extent) {
+  const int64_t rows = std::clamp<int64_t>(extent.rows, 1, most_rows_per_task);
+  const int64_t depth = std::max<int64_t>(extent.depth, 1);
+  const int64_t columns = extent.columns;
+  const int64_t groups = extent.groups;
   const int64_t panels = std::max<int64_t>(piece_count(columns, tile.columns()), 1) * groups;
   const auto cycles_for = [&](int64_t some_rows) {
     return static_cast<double>(groups) * product_cycles(tile, some_rows, columns, depth);
@@ -130,50 +128,6 @@ int64_t choose_run(int64_t width, int64_t most) {
     if (half_steps(run) <= half_steps(best)) best = run;
   }
   return best;
-}
-
-int choose_winograd_side(const Target& target, int64_t images, int64_t height, int64_t width,
-                         int64_t channels, int64_t filters, bool are_filters_ready) {
-  if (std::min(channels, filters) < target.lanes) return 0;
-  const auto cycles_of = [&](int64_t products, int64_t rows) {
-    const int64_t filter_bytes = are_filters_ready ? products * float_bytes : 9 * float_bytes / 2;
-    return with_cold_weights(
-        product_cycles(choose_tile(target, rows, filters), rows, filters, channels * products),
-        filter_bytes * channels * filters);
-  };
-  int best = 0;
-  double fewest_cycles = 0.9 * cycles_of(9, images * height * width);
-  for (const int side : {2, 4}) {
-    constexpr double cycles_per_transformed_vector = 4;
-    const int64_t points = int64_t{side + 2} * (side + 2);
-    const int64_t tiles = images * piece_count(height, side) * piece_count(width, side);
-    double cycles =
-        cycles_of(points, tiles) + cycles_per_transformed_vector * static_cast<double>(points * tiles) *
-                                       static_cast<double>(piece_count(channels + filters, target.lanes));
-    if (!are_filters_ready) {
-      const int64_t blocks = piece_count(
-          tiles,
-          choose_winograd_blocking(target, choose_tile(target, tiles, filters), tiles, channels, points)
-              .most_rows);
-      cycles += cycles_per_transformed_vector *
-                static_cast<double>(blocks * points * channels * piece_count(filters, target.lanes));
-    }
-    if (cycles < fewest_cycles) {
-      fewest_cycles = cycles;
-      best = side;
-    }
-  }
-  return best;
-}
-
-Blocking choose_winograd_blocking(const Target& target, Tile tile, int64_t tiles, int64_t channels,
-                                  int64_t points) {
-  Blocking blocking{tile};
-  // The transformed inputs should stay in cache, but each block of tiles reads all of the filters again.
-  const int64_t fitting = target.l2_bytes / 2 / (points * channels * float_bytes);
-  blocking.most_rows = even_piece(
-      tiles, std::clamp<int64_t>(fitting, int64_t{5} * blocking.tile.rows, int64_t{8} * blocking.tile.rows));
-  return blocking;
 }
 
 }  // namespace ingot

@@ -21,6 +21,15 @@ inline constexpr int64_t most_tasks = 64;
 inline constexpr int most_tile_rows = 8;             // each row takes a general register for its address
 inline constexpr double memory_bytes_per_cycle = 5;  // for each core, with all of them busy
 
+/// About how large a kernel's products are.
+struct ProductExtent {
+  int64_t matrices = 1;
+  int64_t rows = 1;     ///< of each
+  int64_t columns = 1;  ///< of each group
+  int64_t depth = 1;    ///< in steps of the micro-kernel
+  int64_t groups = 1;
+};
+
 /// How a product is cut into tasks, and how each task walks its part. It holds for any number of rows, since
 /// that may be known only at run time.
 struct Blocking {
@@ -47,25 +56,11 @@ double product_cycles(Tile tile, int64_t rows, int64_t columns, int64_t depth);
 /// through the caches since they were last used.
 double with_cold_weights(double arithmetic, int64_t weight_bytes);
 
-/// For a product of float32 matrices with `groups` sets of `columns` columns, and about `rows` rows.
-Blocking choose_blocking(const Target& target, int64_t rows, int64_t columns, int64_t depth,
-                         int64_t groups = 1);
-Blocking choose_blocking(const Target& target, Tile tile, int64_t rows, int64_t columns, int64_t depth,
-                         int64_t groups = 1);
-
-/// The side of the output tiles with which Winograd's method does a 3x3 convolution fastest, or 0 if the
-/// direct method is faster. Filters that are not ready are of 16 bits or fewer, and transformed on each run.
-int choose_winograd_side(const Target& target, int64_t images, int64_t height, int64_t width,
-                         int64_t channels, int64_t filters, bool are_filters_ready);
-
-/// Its rows are Winograd's tiles, each with `points` products.
-Blocking choose_winograd_blocking(const Target& target, Tile tile, int64_t tiles, int64_t channels,
-                                  int64_t points);
+/// For steps that take four bytes of each operand.
+Blocking choose_blocking(const Target& target, Tile tile, ProductExtent extent);
 
 /// How many pixels of a row of `width` a depthwise convolution should sum at once.
 int64_t choose_run(int64_t width, int64_t most);
-
-constexpr int64_t piece_count(int64_t total, int64_t piece) { return (total + piece - 1) / piece; }
 
 /// The size of the equal pieces, none over `limit`, that `total` falls into.
 int64_t even_piece(int64_t total, int64_t limit);

@@ -16,10 +16,4 @@ inline bool has_vnni(const Target& target, int bytes) {
   return target.has("avxvnni") || (target.has("avx512vnni") && target.has("avx512vl"));
 }
 
-/// Whether adding unsigned times signed bytes to int16 sums, and those to int32 sums, is faster than adding
-/// them to int32 sums at once. It is exact only for small enough factors.
-inline bool prefers_short_sums(const Target& target) {
-  return target.has("ssse3") && !has_vnni(target, integer_register_bytes(target));
-}
-
 }  // namespace ingot

@@ -12,9 +12,9 @@ inline bool is_integer_product(const Node& node) { return node.definition.dtype(
 /// A matrix product, or a pointwise convolution.
 void emit_matmul(Lowering& lowering, const Stage& stage);
 
-/// The same, if its weights are quantized in a way that has a template. Gives the kernel's name. `may_round`
-/// lets it round the other operand to int8 where the model allows that.
-std::optional<std::string> emit_packed_matmul(Lowering& lowering, const Stage& stage, bool may_round);
+/// The same, if only its weights are quantized, in a way that has a template. Gives the kernel's name.
+/// `may_round` lets it round the other operand to int8 where the model allows that.
+std::optional<std::string> emit_weight_only_matmul(Lowering& lowering, const Stage& stage, bool may_round);
 
 /// A dense or grouped convolution of any rank.
 void emit_conv(Lowering& lowering, const Stage& stage);

@@ -5,7 +5,7 @@
 namespace ingot {
 
 Matrices::Matrices(const Graph& graph, const Stage& stage, bool may_stack)
-    : graph_(graph), node_(stage.root()) {
+    : stage(stage), graph_(graph), node_(stage.root()) {
   const Shape& domain = stage.domain;
   depth = node_.definition[0][0];
   if (node_.is<primitive::Conv>()) {

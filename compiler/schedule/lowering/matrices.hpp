@@ -10,6 +10,7 @@ class Matrices {
   /// With `may_stack`, products that share their right operand become one with all of their rows.
   Matrices(const Graph& graph, const Stage& stage, bool may_stack);
 
+  const Stage& stage;
   Expr count;
   Expr rows;
   Expr depth;

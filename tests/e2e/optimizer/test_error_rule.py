@@ -134,7 +134,7 @@ def assert_within_terms(y, x, matrix):
 @pytest.mark.parametrize(
     ("bits", "block", "zeros"), [(4, 32, "none"), (4, 16, "packed"), (2, 32, "packed"), (8, 128, "packed")]
 )
-def test_packed_weights_keep_extreme_activations_to_their_terms(bits, block, zeros, target):
+def test_quantized_weights_keep_extreme_activations_to_their_terms(bits, block, zeros, target):
     product = NBits(200, 150, bits, block, zeros)
     pair = compile_case(product.case().freed([FREE]), f"--target {target}")
     for rows in [1, 3, 7, 23]:
@@ -143,7 +143,7 @@ def test_packed_weights_keep_extreme_activations_to_their_terms(bits, block, zer
 
 
 @pytest.mark.parametrize("level", [0, 4])
-def test_packed_weights_keep_tiny_and_infinite_activations(level):
+def test_quantized_weights_keep_tiny_and_infinite_activations(level):
     product = NBits(64, 40, accuracy_level=level)
     product.operands[1] *= np.float32(2.0**120)
     pair = compile_case(product.case().freed([FREE]))

@@ -64,7 +64,7 @@ def test_integer_kernels() -> None:
     check_settings(integer_kernels.cases(), [7, 11, 23, 29, 31, 131], tolerance=0)
 
 
-def test_packed_weights() -> None:
+def test_quantized_weights() -> None:
     products = narrow_weights.n_bits_products()
     rows = [narrow_weights.FREE, 1, 3, 67]
     cases = [product.case(rows=count) for product, count in zip(products, rows, strict=True)]

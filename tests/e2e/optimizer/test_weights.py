@@ -113,7 +113,7 @@ def assert_close_by_level(outputs: dict[str, np.ndarray], case: Case, products: 
         assert_close({name: outputs[name]}, {name: y}, 0.03 if is_rounded else 1e-5)
 
 
-def test_packed_products_of_any_number_of_rows() -> None:
+def test_weight_only_products_of_any_number_of_rows() -> None:
     products = n_bits_products()
     case = together(*(product.case() for product in products))
     pair = compile_case(case.freed([FREE]), "--checked")
@@ -145,7 +145,7 @@ def test_int8_activations_are_rounded_by_segments() -> None:
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the host must be x86-64")
 @pytest.mark.parametrize("target", ["llvm -mcpu=x86-64", "llvm -mcpu=x86-64-v2", "opencl"])
 @pytest.mark.usefixtures("hurried_pocl")
-def test_packed_products_on_other_targets(target: str) -> None:
+def test_weight_only_products_on_other_targets(target: str) -> None:
     products = [NBits(72, 40, 4, 16, "packed"), NBits(64, 40, 8, accuracy_level=4)]
     case = together(*(product.case() for product in products))
     pair = compile_case(case.freed([FREE]), f"--target '{target}'")
@@ -156,14 +156,14 @@ def test_packed_products_on_other_targets(target: str) -> None:
 
 @needs_emulator
 @pytest.mark.parametrize("features", ["+neon", "+dotprod"])
-def test_packed_products_with_neon(features: str) -> None:
+def test_weight_only_products_with_neon(features: str) -> None:
     products = [NBits(72, 40, 4, 16, "packed"), NBits(64, 40, 8, accuracy_level=4)]
     case = together(*(product.case(rows=rows) for rows in [1, 7] for product in products))
     pair = compile_case(case, f"--target 'llvm -mtriple=aarch64-linux-gnu -mattr={features}'")
     assert_close_by_level(run_emulated(pair, case.inputs, "max"), case, products * 2)
 
 
-def test_packed_weights_stay_packed_on_cuda(gpu) -> None:
+def test_quantized_weights_stay_narrow_on_cuda(gpu) -> None:
     products = [NBits(128, 64, zeros="packed", accuracy_level=4), NBits(128, 64, 8)]
     case = together(products[0].case(rows=1), products[1].case())
     pair = gpu.compile(case, "cuda")

@@ -6,9 +6,7 @@
 #include <algorithm>
 
 #include "compiler/schedule/cpu/attention/attention_rows.hpp"
-#include "compiler/schedule/cpu/matmul/knobs.hpp"
-#include "compiler/schedule/cpu/matmul/operands.hpp"
-#include "compiler/schedule/cpu/matmul/task_grid.hpp"
+#include "compiler/schedule/cpu/matmul/matrix_product.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 #include "compiler/schedule/generic/rows.hpp"
 #include "compiler/target/fleet.hpp"
@@ -62,31 +60,27 @@ class Attention {
     const Expr head = code_.let_index("matrix", task / queries.count(), scores_.count);
     queries.number = code_.let_index("rows", task % queries.count(), queries.count());
 
-    Product queries_by_keys{.tile = score_tile_, .rows = queries};
-    supply_left(lowering_, scores_, queries_by_keys, head, queries.start(), task);
-    multiply(group_.stages[0], scores_, head, queries_by_keys, group_.handed_on[0]);
+    const MatrixPart part{head, queries.start()};
+    multiply(scores_, part, queries, score_tile_, left_operand(lowering_, scores_, part, queries, task),
+             group_.handed_on[0]);
 
     code_.loop("row", queries.length(), [&](Expr row) { normalize(row, head, queries.start() + row); });
 
-    Product weights_by_values{.tile = tuned_tile(lowering_.choices, "value_tile", target_,
-                                                 estimate(mix_.rows), estimate(mix_.columns)),
-                              .rows = queries};
-    weights_by_values.left = [&](Expr row, Expr, const Exprs& k) { return score(row, k[0]); };
-    multiply(group_.stages[2], mix_, head, weights_by_values, no_value);
+    const Tile tile =
+        tuned_tile(lowering_.choices, "value_tile", target_, estimate(mix_.rows), estimate(mix_.columns));
+    const auto weights = [&](Expr row, Expr, const Exprs& k) { return score(row, k[0]); };
+    multiply(mix_, part, queries, tile, weights, no_value);
   }
 
-  void multiply(const Stage& stage, const Matrices& matrices, Expr head, Product product, ValueId handed_on) {
-    const Expr panels = ceil_div(matrices.columns, product.tile.columns());
-    product.right = Panels(lowering_, right_operand(matrices, head), product.tile, panels)
-                        .supply(0, panels, head / sharing_);
-    product.finish = [&](Expr row, Expr panel, const auto& sum) {
-      for_each_column(code_, product.tile, panel, matrices.columns, [&](Expr offset) {
-        const Expr column = panel * product.tile.columns() + offset;
-        emit_epilogue(lowering_, stage, matrices.point(head, product.rows.start() + row, column), sum(offset),
-                      {handed_on, score(row, column)});
-      });
-    };
-    emit_product(code_, product);
+  void multiply(const Matrices& matrices, MatrixPart part, Piece queries, Tile tile, const LeftOperand& left,
+                ValueId handed_on) {
+    const Expr count = ceil_div(matrices.columns, tile.columns());
+    const Panels panels(lowering_, right_operand(matrices, part.matrix), tile, count);
+    const Factors factors{micro_kernel_for(target_, DType::float32), left,
+                          panels.supply(0, count, part.matrix / sharing_)};
+    const auto handover = [&](Expr row, Expr column) { return Handover{handed_on, score(row, column)}; };
+    const Epilogue epilogue{finish_of(lowering_, matrices, part, tile, handover)};
+    emit_product(code_, {tile, queries, count, false, factors, epilogue});
   }
 
   static constexpr int64_t skew = 16;  // keeps the rows of a tile in different sets of the cache

@@ -5,6 +5,7 @@
 
 #include "compiler/ir/expr/polynomial.hpp"
 #include "compiler/ir/loop/long_sums.hpp"
+#include "compiler/schedule/cpu/microkernels/microkernel.hpp"
 #include "compiler/schedule/lowering/point.hpp"
 
 namespace ingot {
@@ -131,8 +132,7 @@ void AttentionRows::emit_scores(Expr first_head, Expr query, const Place& score)
     });
   });
   for_each_set_of_keys([&](const Exprs& keys) {
-    Exprs sums(keys.size() * heads_);
-    for (Expr& sum : sums) sum = code_.let("sum", splat(cast(DType::float32, 0), lanes));
+    const Exprs sums = zeroed_sums(code_, DType::float32, lanes, keys.size() * heads_);
     code_.vector_loop("k", depth, lanes, [&](Expr k) {
       for (auto sum = sums.begin(); const Expr key : keys) {
         const Expr element = code_.let("element", key_element(first_head, key, k));

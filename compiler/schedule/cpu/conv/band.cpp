@@ -17,9 +17,12 @@ Expr covered_by(const WindowAxis& axis, Expr positions) {
   return max((positions - 1) * axis.stride + axis.span(), 0);
 }
 
-Expr staged_as(DType dtype, Expr value) {
-  const bool changes_sign = size_of(dtype) == 1 && dtype != value.dtype();
-  return changes_sign ? cast(dtype, value) ^ INT8_MIN : cast(dtype, value);
+bool has_padding(const Graph& graph, const Node& conv) {
+  for (size_t axis = 2; const WindowAxis& along : conv.as<primitive::Conv>()->window) {
+    const Expr fits = covered_by(along, along.positions) <= graph.shape(conv.inputs[0])[axis++];
+    if (along.pad_before != 0 || fits != true) return true;
+  }
+  return false;
 }
 
 Expr padding_of(Lowering& lowering, const Node& conv) {

@@ -7,8 +7,7 @@
 
 #include <vector>
 
-#include "compiler/schedule/cpu/matmul/tiles.hpp"
-#include "compiler/schedule/lowering/lowering.hpp"
+#include "compiler/schedule/cpu/matmul/staged_rows.hpp"
 
 namespace ingot {
 
@@ -63,11 +62,11 @@ class Band {
   Expr padding_;
 };
 
-/// `value` converted. A byte that changes its sign keeps its order: it becomes 128 more or less.
-Expr staged_as(DType dtype, Expr value);
-
 /// What a convolution's padding holds, in its input's type.
 Expr padding_of(Lowering& lowering, const Node& conv);
+
+/// Whether a window of the convolution may reach into its padding.
+bool has_padding(const Graph& graph, const Node& conv);
 
 /// The size of the input that `positions` positions of the window cover.
 Expr covered_by(const WindowAxis& axis, Expr positions);

@@ -15,37 +15,31 @@ void emit_conv(Lowering& lowering, const Stage& stage) {
   const Expr channels = right.depth.back();
   const Expr all_channels = channels * groups;
   const ProductExtent extent{estimate(stage.domain[0]), estimate(element_count(part_of(stage.domain, 2))),
-                             estimate(right.columns), groups};
-  const Blocking blocking =
-      tuned_blocking(lowering.choices, lowering.target, extent, estimate(element_count(right.depth)));
+                             estimate(right.columns), estimate(element_count(right.depth)), groups};
+  const Blocking blocking = tuned_blocking(lowering.choices, lowering.target, extent);
   const ConvGrid grid(lowering, stage, blocking);
   const TaskGrid& task = grid.tasks();
 
-  bool has_padding = false;
-  for (size_t axis = 0; axis < window.size(); ++axis) {
-    const Expr fits = covered_by(window[axis], window[axis].positions) <= input.type.shape[axis + 2];
-    has_padding = has_padding || window[axis].pad_before != 0 || fits != true;
-  }
   std::optional<Band> band;
-  if (has_padding || !lowering.fusion.is_stored[node.inputs[0]]) {
+  if (has_padding(lowering.graph, node) || !lowering.fusion.is_stored[node.inputs[0]]) {
     const bool is_planar = innermost_axis(input.type.shape, input.layout).value_or(1) != 1;
     band.emplace(lowering, node, window, task.rows, all_channels, is_planar);
     lowering.code.unless_staged(task.rows_key(), [&] { band->fill(task.matrix, 0, all_channels); });
   }
 
-  Product product{.tile = blocking.tile, .rows = grid.pixels(), .is_row_by_row = blocking.is_row_by_row};
-  product.finishes_in_registers =
-      finishes_in_registers(lowering.choices, stage, estimate(element_count(right.depth)));
-  product.left = [&](Expr pixel, Expr slot, const Exprs& k) {
+  Epilogue epilogue{std::bind_front(&ConvGrid::finish, &grid),
+                    finishes_in_registers(lowering.choices, stage, extent.depth)};
+  if (prefetches_results(lowering.choices)) epilogue.prefetch = std::bind_front(&ConvGrid::prefetch, &grid);
+  const auto left = [&](Expr pixel, Expr slot, const Exprs& k) {
     const Expr channel = grid.group_of(slot) * channels + k.back();
     return band ? band->under(channel, grid.position_in_band(pixel), k)
                 : lowering.read(grid.source(pixel, channel, k));
   };
-  product.right = Panels(lowering, right, blocking.tile, blocking.panels)
-                      .supply(task.panels.start(), task.panels.length(), task.panels.number);
-  product.finish = std::bind_front(&ConvGrid::finish, &grid);
-  if (prefetches_results(lowering.choices)) product.prefetch = std::bind_front(&ConvGrid::prefetch, &grid);
-  emit_product(lowering.code, product);
+  const Panels panels(lowering, right, blocking.tile, blocking.panels);
+  const Factors factors{micro_kernel_for(lowering.target, DType::float32), left,
+                        panels.supply(task.panels.start(), task.panels.length(), task.panels.number)};
+  emit_product(lowering.code, {blocking.tile, grid.pixels(), task.panels.length(), blocking.is_row_by_row,
+                               factors, epilogue});
 }
 
 }  // namespace ingot

@@ -20,8 +20,9 @@ ConvGrid::ConvGrid(Lowering& lowering, const Stage& stage, const Blocking& block
     : lowering_(lowering),
       stage_(stage),
       tile_(blocking.tile),
-      tasks_(lowering.code, stage.domain[0], {image_[0], band_rows(blocking)},
-             {panels_per_group_ * conv_.groups, blocking.panels}) {}
+      tasks_(lowering.code, {stage.domain[0],
+                             {image_[0], band_rows(blocking)},
+                             {panels_per_group_ * conv_.groups, blocking.panels}}) {}
 
 Expr ConvGrid::band_rows(const Blocking& blocking) const {
   const Expr wanted = rows_per_task(blocking, stage_.domain[0], element_count(image_)) / max(row_pixels_, 1);

@@ -24,9 +24,8 @@ class ConvGrid {
   /// Of the task's `slot`-th panel.
   [[nodiscard]] Expr group_of(Expr slot) const;
 
-  /// For `Product::finish`.
+  // For an Epilogue.
   void finish(Expr pixel, Expr slot, const std::function<Expr(Expr)>& sum) const;
-  /// For `Product::prefetch`.
   void prefetch(Expr pixel, Expr slot, int64_t column) const;
 
  private:

@@ -10,11 +10,8 @@
 
 #include "compiler/schedule/cpu/conv/band.hpp"
 #include "compiler/schedule/cpu/matmul/integer/product.hpp"
-#include "compiler/schedule/cpu/matmul/knobs.hpp"
-#include "compiler/schedule/cpu/matmul/operands.hpp"
-#include "compiler/schedule/cpu/matmul/task_grid.hpp"
+#include "compiler/schedule/cpu/matmul/matrix_product.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
-#include "compiler/schedule/lowering/point.hpp"
 #include "compiler/target/fleet.hpp"
 
 namespace ingot {
@@ -60,7 +57,8 @@ class Depthwise {
 
   void emit() {
     const int64_t width = block_.columns();
-    const TaskGrid grid(code_, stage_.domain[0], {pixels_[0], band_rows()}, {ceil_div(channels_, width), 1});
+    const TaskGrid grid(code_,
+                        {stage_.domain[0], {pixels_[0], band_rows()}, {ceil_div(channels_, width), 1}});
     Window rounded = window_;
     rounded.back().positions = round_up(rounded.back().positions, run_);
     // With one spatial axis the rows themselves are the runs, so the last piece is rounded up too.
@@ -127,11 +125,11 @@ class Depthwise {
     const Expr first_row = code_.let_index("first", clamp(corner[0], 0, image[0]), image[0] + 1);
     const Expr rows = code_.let_index(
         "rows", clamp(corner[0] + band.height(), first_row, image[0]) - first_row, image[0] + 1);
-    const Expr first_pixel = (grid.matrix * image[0] + first_row) * row_pixels;
+    const MatrixPart part{.first_row = (grid.matrix * image[0] + first_row) * row_pixels};
     band.clear_padding();
 
-    Product product{.tile = block_, .rows = {rows * row_pixels, band.most_height() * row_pixels}};
-    product.finish = [&](Expr row, Expr, const auto& sum) {
+    const Piece pixels{rows * row_pixels, band.most_height() * row_pixels};
+    const Finish finish = [&](Expr row, Expr, const auto& sum) {
       Exprs coordinates =
           concatenated({first_row + row / row_pixels}, unflatten(row % row_pixels, part_of(image, 1)));
       const Exprs position = coordinates;
@@ -148,17 +146,17 @@ class Depthwise {
       });
     };
     if (integer_product_) {
-      const LeftOperand left = integer_product_->staged(product.rows, grid.rows_key(), [&](Expr row, Expr k) {
-        return matrices.factor(0, matrices.point(0, first_pixel + row, 0), k);
-      });
-      return integer_product_->emit(left, grid.panels, grid.panels.number, product.finish);
+      const StagedRows left =
+          integer_product_->staged(pixels, grid.rows_key(), left_elements(matrices, part));
+      return integer_product_->emit(left, grid.panels, grid.panels.number, finish);
     }
-    product.finishes_in_registers =
-        finishes_in_registers(lowering_.choices, expansion, estimate(matrices.depth));
-    supply_left(lowering_, matrices, product, 0, first_pixel, grid.rows_key());
-    product.right = Panels(lowering_, right_operand(matrices, 0), block_, 1)
-                        .supply(grid.panels.number, 1, grid.panels.number);
-    emit_product(code_, product);
+    const Epilogue epilogue{finish,
+                            finishes_in_registers(lowering_.choices, expansion, estimate(matrices.depth))};
+    const Factors factors{micro_kernel_for(lowering_.target, DType::float32),
+                          left_operand(lowering_, matrices, part, pixels, grid.rows_key()),
+                          Panels(lowering_, right_operand(matrices, 0), block_, 1)
+                              .supply(grid.panels.number, 1, grid.panels.number)};
+    emit_product(code_, {.tile = block_, .rows = pixels, .terms = factors, .result = epilogue});
   }
 
   /// `pixel` and `column` count from the task's first.

@@ -7,12 +7,11 @@
 #include <bit>
 
 #include "compiler/schedule/cpu/conv/band.hpp"
+#include "compiler/schedule/cpu/conv/winograd_cost.hpp"
 #include "compiler/schedule/cpu/conv/winograd_filters.hpp"
 #include "compiler/schedule/cpu/conv/winograd_guard.hpp"
-#include "compiler/schedule/cpu/matmul/integer/steps.hpp"
 #include "compiler/schedule/cpu/matmul/knobs.hpp"
 #include "compiler/schedule/cpu/matmul/panels.hpp"
-#include "compiler/schedule/cpu/matmul/task_grid.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 #include "compiler/schedule/lowering/point.hpp"
 #include "compiler/target/fleet.hpp"
@@ -29,19 +28,18 @@ std::optional<StridedConstant> filters_of(const Lowering& lowering, const Node& 
 
 class Winograd {
  public:
-  Winograd(Lowering& lowering, const Stage& stage, int side, std::optional<TileGuard> guard)
+  Winograd(Lowering& lowering, const Stage& stage, const MicroKernel& kernel, int side,
+           std::optional<TileGuard> guard)
       : lowering_(lowering),
         code_(lowering.code),
         stage_(stage),
         node_(stage.root()),
         transform_(side, is_integer_product(node_)),
-        factor_type_(transform_.is_exact() ? DType::int16 : DType::float32),
-        sum_type_(node_.definition.dtype()),
-        per_word_(size_of(sum_type_) / size_of(factor_type_)),
+        kernel_(kernel),
         size_(transform_.size()),
         filters_(filters_of(lowering, node_)),
         channels_(estimate(lowering.graph.shape(node_.inputs[1])[1])),
-        tile_stride_(round_up(channels_, per_word_)),
+        tile_stride_(round_up(channels_, kernel.depth())),
         tile_grid_{stage.domain[0], ceil_div(stage.domain[2], side), ceil_div(stage.domain[3], side)},
         guard_(std::move(guard)) {}
 
@@ -49,20 +47,19 @@ class Winograd {
     const Expr tiles = element_count(tile_grid_);
     const int64_t points = size_ * size_;
     const int64_t filters = estimate(stage_.domain[1]);
-    const int64_t steps = tile_stride_ / per_word_;
-    const Target target = transform_.is_exact() ? seen_by_tiles(lowering_.target, DotForm::pairs)
-                          : filters_            ? lowering_.target
-                                                : with_one_strip(lowering_.target);
+    const int64_t steps = tile_stride_ / kernel_.depth();
+    Target target = kernel_.seen_by_tiles(lowering_.target);
+    if (transform_.is_exact() || !filters_) target = with_one_strip(target);
     const Blocking blocking = blocking_for(target, estimate(tiles), filters, steps);
     tile_ = blocking.tile;
     const int64_t width = tile_.columns();
-    const TaskGrid grid(code_, 1, {tiles, blocking.most_rows},
-                        {ceil_div(filters, width) / joint_, blocking.panels});
+    const TaskGrid grid(
+        code_, {1, {tiles, blocking.most_rows}, {ceil_div(filters, width) / joint_, blocking.panels}});
 
-    input_stride_ = blocking.most_rows * tile_stride_ + skew_bytes / size_of(factor_type_);
-    product_stride_ = blocking.most_rows * width + skew_bytes / size_of(sum_type_);
-    inputs_ = code_.buffer("inputs", factor_type_, points * input_stride_, Scope::scratch);
-    products_ = code_.buffer("products", sum_type_, joint_ * points * product_stride_, Scope::scratch);
+    input_stride_ = blocking.most_rows * tile_stride_ + skew_bytes / size_of(kernel_.factors);
+    product_stride_ = blocking.most_rows * width + skew_bytes / size_of(kernel_.sums);
+    inputs_ = code_.buffer("inputs", kernel_.factors, points * input_stride_, Scope::scratch);
+    products_ = code_.buffer("products", kernel_.sums, joint_ * points * product_stride_, Scope::scratch);
     if (guard_) is_uneven_ = code_.buffer("uneven", DType::boolean, blocking.most_rows, Scope::scratch);
     const auto corner_of = [&](Expr tile) {
       return unflatten(code_.let_index("tile", grid.rows.start() + tile, tiles), tile_grid_);
@@ -72,44 +69,36 @@ class Winograd {
     });
 
     const int64_t strip = strip_width(target, tile_, filters);
-    Product product{.tile = tile_,
-                    .rows = grid.rows,
-                    .right = {.depth = {steps},
-                              .count = joint_ * points,
-                              .strips = width / strip,
-                              .strip_lines = points * steps,
-                              .runs = joint_,
-                              .run_distance = width / strip * points}};
-    product.destination = [&](Expr tile, Expr panel) {
+    PanelRun right{.depth = {steps},
+                   .gap = filters_ ? 0 : 1,  // or all points would share cache sets
+                   .strips = width / strip,
+                   .strip_lines = points * steps,
+                   .runs = joint_,
+                   .run_distance = width / strip * points};
+    right.buffer = filters_
+                       ? lowering_.packed(transformed_filters(*filters_, transform_, strip), kernel_.factors)
+                       : code_.buffer("filters", DType::float32, points * (channels_ + right.gap) * width,
+                                      Scope::scratch);
+    const auto transformed = [&](Expr tile, Expr panel, const Exprs& k) {
+      return inputs_[panel / joint_ * input_stride_ + tile * tile_stride_ + k[0]];
+    };
+    const RowPlace place = [&](Expr tile, Expr panel) {
       return products_[(panel % joint_ * points + panel / joint_) * product_stride_ + tile * width];
     };
-    if (!filters_) product.right.gap = 1;  // or all points would share cache sets
-    product.right.buffer =
-        filters_ ? lowering_.packed(transformed_filters(*filters_, transform_, strip), factor_type_)
-                 : code_.buffer("filters", DType::float32, points * (channels_ + product.right.gap) * width,
-                                Scope::scratch);
-    const auto transformed = [&](Expr tile, Expr panel, Expr channel) {
-      return inputs_[panel / joint_ * input_stride_ + tile * tile_stride_ + channel];
-    };
-    if (transform_.is_exact()) {
-      take_integer_steps(code_, product, DotForm::pairs, factor_type_,
-                         [&](Expr tile, Expr panel, const Exprs&) { return transformed(tile, panel, 0); });
-    } else {
-      product.left = [&](Expr tile, Expr panel, const Exprs& k) { return transformed(tile, panel, k[0]); };
-    }
     const Buffer sums =
-        code_.buffer("outputs", sum_type_, transform_.side() * transform_.side() * width, Scope::local);
+        code_.buffer("outputs", kernel_.sums, transform_.side() * transform_.side() * width, Scope::local);
     code_.loop("slot", grid.panels.length(), [&](Expr slot) {
       const Expr panel = (grid.panels.start() + slot) * joint_;
       const PanelRun taps = guard_ ? taps_of(panel) : PanelRun{};
       if (guard_ && filters_)
         lowering_.spare_bytes = estimate(taps.buffer.extent) * size_of(taps.buffer.dtype);
       if (filters_) {
-        product.right.first = panel * product.right.strips * points;
+        right.first = panel * right.strips * points;
       } else {
-        transform_filters(taps, product.right);
+        transform_filters(taps, right);
       }
-      emit_product(code_, product);
+      emit_product(code_,
+                   {tile_, grid.rows, joint_ * points, false, Factors{&kernel_, transformed, right}, place});
       code_.loops("t", {joint_, grid.rows.length()}, [&](const Exprs& i) {
         const Exprs corner = corner_of(i[1]);
         code_.branch(
@@ -133,7 +122,7 @@ class Winograd {
     for (int64_t joint = 1; joint <= (filters_ ? 8 : 1); ++joint) {
       if (panels % joint == 0) joints.push_back(joint);
     }
-    const int64_t input_bytes = size_ * size_ * blocking.most_rows * steps * size_of(sum_type_);
+    const int64_t input_bytes = size_ * size_ * blocking.most_rows * steps * size_of(kernel_.sums);
     const bool shares_inputs =
         filters_ && panels % 2 == 0 && panels >= 8 && input_bytes > target.l2_bytes / 2;
     joint_ = choices.number("joint_panels", shares_inputs ? 2 : 1, joints);
@@ -200,14 +189,16 @@ class Winograd {
   Expr input_at(const Exprs& corner, Expr channel, Expr y, Expr x, bool is_whole) {
     const Expr inside = is_whole ? true : is_inside(corner, 0, y) && is_inside(corner, 1, x);
     const Exprs indices{corner[0], channel, source(corner, 0, y), source(corner, 1, x)};
-    const Expr element = predicated(cast(factor_type_, lowering_.read({node_.inputs[0], indices})), inside);
-    return element.is(Op::load) ? element
-                                : select(inside, element, cast(factor_type_, padding_of(lowering_, node_)));
+    const Expr element =
+        predicated(cast(kernel_.factors, lowering_.read({node_.inputs[0], indices})), inside);
+    return element.is(Op::load)
+               ? element
+               : select(inside, element, cast(kernel_.factors, padding_of(lowering_, node_)));
   }
 
   void transform_input(Expr tile, const Exprs& corner) {
-    const auto lanes = static_cast<int>(tile_.lanes * per_word_);
-    const Buffer half = code_.buffer("half", factor_type_, size_ * size_ * channels_, Scope::scratch);
+    const auto lanes = static_cast<int>(tile_.lanes * kernel_.factors_per_word());
+    const Buffer half = code_.buffer("half", kernel_.factors, size_ * size_ * channels_, Scope::scratch);
     const auto transform_column = [&](Expr x, bool is_whole) {
       code_.vector_loop("c", channels_, lanes, [&](Expr channel) {
         const Exprs column = line_of([&](int64_t y) { return input_at(corner, channel, y, x, is_whole); });
@@ -250,20 +241,20 @@ class Winograd {
       });
     });
     taps.first = taps.first + slot;
-    Product product{.tile = tile_, .rows = {side * side, side * side}, .is_row_by_row = true, .right = taps};
-    product.tile.rows = std::bit_floor(static_cast<unsigned>(std::min(tile_.rows, 4)));  // one height for all
-    product.left = [&](Expr pixel, Expr, const Exprs& k) {
+    Tile tile = tile_;
+    tile.rows = std::bit_floor(static_cast<unsigned>(std::min(tile_.rows, 4)));  // one height for all
+    const auto left = [&](Expr pixel, Expr, const Exprs& k) {
       return patch[((pixel / side + k[1]) * size_ + pixel % side + k[2]) * channels_ + k[0]];
     };
-    product.destination = [&](Expr pixel, Expr) { return sums[pixel * tile_.columns()]; };
-    emit_product(code_, product);
+    const RowPlace place = [&](Expr pixel, Expr) { return sums[pixel * tile.columns()]; };
+    emit_product(code_, {tile, {side * side, side * side}, 1, true, Factors{&kernel_, left, taps}, place});
   }
 
   /// The same from the tile's products, which lie from `start` on.
   void transform_output(Expr start, const Exprs& corner, const Buffer& sums) {
     const int64_t side = transform_.side();
     const int64_t width = tile_.columns();
-    const Buffer half = code_.buffer("half", sum_type_, side * size_ * width, Scope::local);
+    const Buffer half = code_.buffer("half", kernel_.sums, side * size_ * width, Scope::local);
     const int lanes = tile_.lanes * (tile_.vectors % 2 == 0 ? 2 : 1);
     code_.loop("x", size_, [&](Expr x) {
       code_.vector_loop("c", width, lanes, [&](Expr column) {
@@ -299,9 +290,7 @@ class Winograd {
   const Stage& stage_;
   const Node& node_;
   WinogradTransform transform_;
-  DType factor_type_;
-  DType sum_type_;
-  int64_t per_word_;  ///< how many channels a step of the product takes
+  const MicroKernel& kernel_;
   int64_t size_;
   std::optional<StridedConstant> filters_;  ///< unless they are narrow
   int64_t channels_;
@@ -317,13 +306,6 @@ class Winograd {
   int64_t product_stride_ = 0;
 };
 
-/// The side of the output tiles, up to `largest`, or 0 for the direct method.
-int tuned_side(Choices& choices, int largest, int usual) {
-  std::vector<int64_t> sides;
-  for (int side = 0; side <= largest; side += 2) sides.push_back(side);
-  return static_cast<int>(choices.number("winograd_side", usual, sides, Shapes::weights));
-}
-
 }  // namespace
 
 bool emit_winograd(Lowering& lowering, const Stage& stage) {
@@ -335,34 +317,32 @@ bool emit_winograd(Lowering& lowering, const Stage& stage) {
   if (conv.groups != 1 || conv.window.size() != 2 || !std::ranges::all_of(conv.window, is_plain))
     return false;
   const Target& target = lowering.target;
-  const int64_t images = stage.domain[0].as_integer().value_or(1);
-  const int64_t height = estimate(stage.domain[2]);
-  const int64_t width = estimate(stage.domain[3]);
+  const bool is_integer = is_integer_product(node);
+  const MicroKernel* kernel = micro_kernel_for(target, is_integer ? DType::int16 : DType::float32);
   const auto ready = filters_of(lowering, node);
+  const auto filters = is_integer ? ready : as_real_constant(lowering, node.inputs[1]);
+  if (kernel == nullptr || !filters) return false;
+  const auto factors = is_integer ? std::nullopt : channel_factors(*filters);
+  if (is_integer ? !is_signed(filters->tensor.dtype()) : !factors) return false;
 
-  int side = 4;
-  std::optional<TileGuard> guard;
-  if (is_integer_product(node)) {
-    if (!ready || !is_signed(ready->tensor.dtype()) || target.arch != "x86_64") return false;
-    const int64_t largest = largest_sum(*ready);
-    while (side > 0 && largest >= WinogradTransform(side, true).sum_limit()) side -= 2;
-    side = tuned_side(
-        lowering.choices, side,
-        choose_integer_winograd_side(target, images, height, width, ready->sizes[1], ready->sizes[0], side));
-  } else {
-    const auto filters = as_real_constant(lowering, node.inputs[1]);
-    const auto factors = filters ? channel_factors(*filters) : std::nullopt;
-    if (!factors) return false;
-    side = tuned_side(lowering.choices, side,
-                      choose_winograd_side(target, images, height, width, filters->sizes[1],
-                                           filters->sizes[0], ready.has_value()));
-    if (side != 0) guard.emplace(lowering, filters->key(), *factors, side, target.lanes);
+  // An integer tile may be only so large that the filters prove its sums exact.
+  std::vector<int64_t> sides{0, 2, 4};
+  if (is_integer) {
+    const int64_t largest = largest_sum(*filters);
+    while (sides.back() > 0 && largest >= WinogradTransform(static_cast<int>(sides.back()), true).sum_limit())
+      sides.pop_back();
   }
+  const ConvExtent extent{stage.domain[0].as_integer().value_or(1), estimate(stage.domain[2]),
+                          estimate(stage.domain[3]), filters->sizes[1], filters->sizes[0]};
+  const int usual =
+      choose_winograd_side(target, *kernel, extent, static_cast<int>(sides.back()), ready.has_value());
+  const auto side = static_cast<int>(lowering.choices.number("winograd_side", usual, sides, Shapes::weights));
   if (side == 0) return false;
 
-  lowering.needed_share = (side + 2) * (side + 2) / (9.0 * side * side);
-  if (!guard) lowering.needed_share *= share_of_multiplications(target, DotForm::pairs);
-  Winograd(lowering, stage, side, std::move(guard)).emit();
+  std::optional<TileGuard> guard;
+  if (factors) guard.emplace(lowering, filters->key(), *factors, side, target.lanes);
+  lowering.needed_share = (side + 2) * (side + 2) / (9.0 * side * side) * kernel->needed_share();
+  Winograd(lowering, stage, *kernel, side, std::move(guard)).emit();
   return true;
 }
 

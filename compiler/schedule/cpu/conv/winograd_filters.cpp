@@ -47,11 +47,8 @@ void write_filters(const StridedConstant& source, const WinogradTransform& trans
 
 PackedWeights transformed_filters(const StridedConstant& filters, const WinogradTransform& transform,
                                   int64_t width) {
-  const DType dtype = filters.tensor.dtype();
   const int64_t group = transform.is_exact() ? 2 : 1;
-  const auto write = dtype == DType::int8    ? write_filters<int8_t, int16_t>
-                     : dtype == DType::uint8 ? write_filters<uint8_t, int16_t>
-                                             : write_filters<float, float>;
+  const auto write = transform.is_exact() ? write_filters<int8_t, int16_t> : write_filters<float, float>;
   const int64_t words = round_up(filters.sizes[0], width) * transform.size() * transform.size() *
                         ceil_div(filters.sizes[1], group);
   return {fmt::format("winograd {} in panels of {} of {}", transform.size(), width, filters.key()),

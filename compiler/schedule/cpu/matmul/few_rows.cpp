@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "compiler/schedule/lowering/point.hpp"
-
 namespace ingot {
 namespace {
 
@@ -22,31 +20,40 @@ Expr are_few(Expr rows, int64_t most) {
   return least && *least > most ? false : rows <= most;
 }
 
-void emit_either(Code& code, Expr condition, const Route& if_true, const Route& if_false) {
-  const Expr task = code.tasks(select(condition, if_true.tasks, if_false.tasks));
-  code.branch(condition, [&] { if_true.emit(task); }, [&] { if_false.emit(task); });
+Blocking blocking_beside_streams(Lowering& lowering, const Matrices& matrices, Tile tile, int64_t most_rows) {
+  const ProductExtent extent = extent_of(matrices);
+  const Blocking usual = choose_blocking(lowering.target, tile, extent);
+  return are_few(matrices.rows, most_rows) == true ? usual : tuned_tasks(lowering.choices, usual, extent);
 }
 
-FewRows::FewRows(Lowering& lowering, const Stage& stage, const Matrices& matrices, Tile tile,
-                 int64_t panel_bytes, int64_t most_rows)
+FewRows::FewRows(Lowering& lowering, const Matrices& matrices, Tile tile, int64_t column_bytes,
+                 int64_t most_rows)
     : lowering_(lowering),
-      stage_(stage),
       matrices_(matrices),
       tile_(tile),
       panels_(ceil_div(estimate(matrices.columns), tile.columns())),
-      streams_(tuned_streams(lowering.choices, panels_, panel_bytes)),
-      most_rows_(matrices.rows.as_integer().value_or(most_rows)),
+      streams_(tuned_streams(lowering.choices, panels_, column_bytes * tile.columns())),
+      most_rows_(most_rows),
       rows_(min(matrices.rows, most_rows)) {}
+
+void FewRows::emit_or_tiles(const Blocking& blocking, const Code::LoopBody& stream,
+                            const std::function<void(const TaskGrid&)>& take_tiles) const {
+  Code& code = lowering_.code;
+  const Expr streams = are_few(matrices_.rows, most_rows_);
+  const TaskShape tiles = tasks_of(matrices_, blocking);
+  const Expr task = code.tasks(select(streams, streams_.tasks, tiles.count()));
+  code.branch(streams, [&] { stream(task); }, [&] { take_tiles(TaskGrid(code, tiles, task)); });
+}
 
 Expr FewRows::sums(Expr row, Expr vector) const {
   return sums_[ramp((row * streams_.ways * tile_.vectors + vector) * tile_.lanes, 1, tile_.lanes)];
 }
 
-void FewRows::emit(Expr task, const std::function<void(const Exprs&)>& add, const Review& review) {
+void FewRows::stream(Expr task, const std::function<void(const Exprs&)>& add, const Finish& finish) {
   Code& code = lowering_.code;
   const auto [ways, length, tasks] = streams_;
   const int64_t width = tile_.columns();
-  sums_ = code.buffer("sums", DType::float32, most_rows_ * ways * width, Scope::local);
+  sums_ = code.buffer("sums", DType::float32, rows().size * ways * width, Scope::local);
   const Expr first = code.let_index("first", task * length / tasks, length);
   const Expr count = code.let_index("count", (task + 1) * length / tasks - first, length + 1);
   code.loop("slot", count, [&](Expr slot) {
@@ -60,58 +67,51 @@ void FewRows::emit(Expr task, const std::function<void(const Exprs&)>& add, cons
     code.loop("way", ceil_div(panels_ - place, streams_.length), [&](Expr way) {
       const Expr panel = code.let_index("panel", way * streams_.length + place, panels_);
       code.loop("row", rows_, [&](Expr row) {
-        const auto sum = [&](Expr column) { return sums_[(row * streams_.ways + way) * width + column]; };
-        if (review) review(row, panel, sum);
-        for_each_column(code, tile_, panel, matrices_.columns, [&](Expr column) {
-          emit_epilogue(lowering_, stage_, matrices_.point(0, row, panel * width + column), sum(column));
-        });
+        finish(row, panel, [&](Expr column) { return sums_[(row * streams_.ways + way) * width + column]; });
       });
     });
   });
 }
 
-void stream_floats(Code& code, FewRows& few, Expr task, const Product& product) {
+void FewRows::stream(Expr task, const Factors& factors) {
   constexpr int64_t steps_per_round = 4;
-  const Tile tile = product.tile;
-  const PanelRun& right = product.right;
-  const Expr rows = few.rows().total;
+  Code& code = lowering_.code;
+  const MicroKernel& kernel = *factors.kernel;
   const auto add_steps = [&](const Exprs& panels, Expr first, Expr rounds, int64_t steps) {
-    code.loop("row", rows, [&](Expr row) {
-      Exprs sums;
-      for (int64_t i = 0; i < std::ssize(panels) * tile.vectors; ++i)
-        sums.push_back(code.let("sum", splat(cast(DType::float32, 0), tile.lanes)));
+    code.loop("row", rows_, [&](Expr row) {
+      const Exprs parts = zeroed_sums(code, kernel.sums, tile_.lanes, panels.size() * tile_.vectors);
       code.loop("k", rounds, [&](Expr round) {
         for (int64_t step = 0; step < steps; ++step) {
           const Exprs k{first + round * steps + step};
-          const Expr left = code.let("a", splat(product.left(row, 0, k), tile.lanes));
-          for (size_t i = 0; i < sums.size(); ++i) {
-            const Expr start =
-                right.line(panels[i / tile.vectors], k) * tile.columns() + i % tile.vectors * tile.lanes;
-            code.assign(sums[i],
-                        fma(left, cast(DType::float32, right.buffer[ramp(start, 1, tile.lanes)]), sums[i]));
-          }
+          const auto left = [&](size_t, int) {
+            return kernel.broadcast(factors.left(row, 0, k), tile_.lanes);
+          };
+          emit_step(code, kernel, parts, parts.size(), left, [&](int64_t i, int) {
+            return factors.right.load(kernel, tile_, panels[i / tile_.vectors], k, i % tile_.vectors);
+          });
         }
       });
-      for (size_t i = 0; i < sums.size(); ++i) code.store(few.sums(row, i), few.sums(row, i) + sums[i]);
+      for (size_t i = 0; i < parts.size(); ++i) code.store(sums(row, i), sums(row, i) + parts[i]);
     });
   };
 
   // Several rows take turns at a few lines, while those are in the first cache. One row has turns too,
   // since short sums round less than one long one. For that reason a great depth has longer turns, not more.
-  const int64_t depth = estimate(right.depth[0]);
+  const int64_t depth = estimate(matrices_.depth);
   const int64_t rounds = depth / steps_per_round;
   constexpr int64_t most_turns = 512;
   const int64_t short_turn = std::max<int64_t>(2, rounds / most_turns);
   const int64_t long_turn = std::max<int64_t>(16, short_turn);
-  const Expr turn = select(rows <= 1, long_turn, short_turn);
-  const Expr turns = select(rows <= 1, ceil_div(rounds, long_turn), ceil_div(rounds, short_turn));
-  few.emit(task, [&](const Exprs& panels) {
+  const Expr turn = select(rows_ <= 1, long_turn, short_turn);
+  const Expr turns = select(rows_ <= 1, ceil_div(rounds, long_turn), ceil_div(rounds, short_turn));
+  const auto add = [&](const Exprs& panels) {
     code.loop("turn", turns, [&](Expr number) {
       const Expr first = code.let_index("round", number * turn, rounds + 1);
       add_steps(panels, first * steps_per_round, min(turn, rounds - first), steps_per_round);
     });
     if (depth % steps_per_round != 0) add_steps(panels, rounds * steps_per_round, 1, depth % steps_per_round);
-  });
+  };
+  stream(task, add, finish_of(lowering_, matrices_, {}, tile_));
 }
 
 }  // namespace ingot

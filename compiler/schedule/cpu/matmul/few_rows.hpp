@@ -3,9 +3,7 @@
 // kernel whose rows are a free dimension chooses its way on each call.
 #pragma once
 
-#include "compiler/schedule/cpu/matmul/task_grid.hpp"
-#include "compiler/schedule/lowering/lowering.hpp"
-#include "compiler/schedule/lowering/matrices.hpp"
+#include "compiler/schedule/cpu/matmul/matrix_product.hpp"
 #include "compiler/target/weight_streams.hpp"
 
 namespace ingot {
@@ -13,32 +11,29 @@ namespace ingot {
 /// Whether `rows` is at most `most`. It is false outright if only a size of 0 would make it so.
 Expr are_few(Expr rows, int64_t most);
 
-/// One way to compute a kernel's result.
-struct Route {
-  Expr tasks;
-  Code::LoopBody emit;  ///< is given the task
-};
-void emit_either(Code& code, Expr condition, const Route& if_true, const Route& if_false);
+/// For a kernel that streams up to `most_rows`: how it takes more rows in such tiles.
+Blocking blocking_beside_streams(Lowering& lowering, const Matrices& matrices, Tile tile, int64_t most_rows);
 
 class FewRows {
  public:
-  FewRows(Lowering& lowering, const Stage& stage, const Matrices& matrices, Tile tile, int64_t panel_bytes,
-          int64_t most_rows);
+  /// A column of the weights takes `column_bytes`.
+  FewRows(Lowering& lowering, const Matrices& matrices, Tile tile, int64_t column_bytes, int64_t most_rows);
 
-  [[nodiscard]] Expr tasks() const { return streams_.tasks; }
-  [[nodiscard]] Piece rows() const { return {rows_, most_rows_}; }
+  [[nodiscard]] Piece rows() const { return {rows_, matrices_.rows.as_integer().value_or(most_rows_)}; }
 
-  /// Sees a row's sums in one panel before the epilogue does. `sum` gives the place of each.
-  using Review = std::function<void(Expr row, Expr panel, const std::function<Expr(Expr)>& sum)>;
+  /// The kernel's tasks: those of `stream` if the rows are few, and otherwise those of `take_tiles`.
+  void emit_or_tiles(const Blocking& blocking, const Code::LoopBody& stream,
+                     const std::function<void(const TaskGrid&)>& take_tiles) const;
 
-  /// `add` gets some panels, and adds their products with all rows to the sums. These start at zero.
-  void emit(Expr task, const std::function<void(const Exprs& panels)>& add, const Review& review = {});
+  /// A task whose right operand is all panels of a constant of floats.
+  void stream(Expr task, const Factors& factors);
+  /// Any other. `add` gets some panels, and adds their products with all rows to the zeroed sums.
+  void stream(Expr task, const std::function<void(const Exprs& panels)>& add, const Finish& finish);
   /// Where a vector of a row's sums lies. The vectors of all of those panels are numbered in turn.
   [[nodiscard]] Expr sums(Expr row, Expr vector) const;
 
  private:
   Lowering& lowering_;
-  const Stage& stage_;
   const Matrices& matrices_;
   Tile tile_;
   int64_t panels_;
@@ -47,8 +42,5 @@ class FewRows {
   Expr rows_;
   Buffer sums_;
 };
-
-/// The task, for a product whose right operand is all panels of a constant of floats.
-void stream_floats(Code& code, FewRows& few, Expr task, const Product& product);
 
 }  // namespace ingot

@@ -67,11 +67,10 @@ Blocking tuned_tasks(Choices& choices, Blocking blocking, ProductExtent extent) 
   return blocking;
 }
 
-Blocking tuned_blocking(Choices& choices, const Target& target, ProductExtent extent, int64_t depth) {
+Blocking tuned_blocking(Choices& choices, const Target& target, ProductExtent extent) {
   const int64_t rows = std::clamp<int64_t>(extent.rows, 1, most_rows_per_task);
   const Tile tile = tuned_tile(choices, "tile", target, rows, extent.columns);
-  const Blocking blocking = choose_blocking(target, tile, rows, extent.columns, depth, extent.groups);
-  return tuned_tasks(choices, blocking, extent);
+  return tuned_tasks(choices, choose_blocking(target, tile, extent), extent);
 }
 
 }  // namespace ingot

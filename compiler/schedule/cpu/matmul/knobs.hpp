@@ -7,14 +7,6 @@
 
 namespace ingot {
 
-/// About how much a kernel's tasks have to share out.
-struct ProductExtent {
-  int64_t matrices = 1;
-  int64_t rows = 1;     ///< of each
-  int64_t columns = 1;  ///< of each group
-  int64_t groups = 1;
-};
-
 /// `usual` is the cost model's, unless it is given.
 Tile tuned_tile(Choices& choices, const std::string& knob, const Target& target, int64_t rows,
                 int64_t columns, std::optional<Tile> usual = {});
@@ -23,7 +15,7 @@ Tile tuned_tile(Choices& choices, const std::string& knob, const Target& target,
 Blocking tuned_tasks(Choices& choices, Blocking blocking, ProductExtent extent);
 
 /// Both, for a product of floats.
-Blocking tuned_blocking(Choices& choices, const Target& target, ProductExtent extent, int64_t depth);
+Blocking tuned_blocking(Choices& choices, const Target& target, ProductExtent extent);
 
 /// Whether all that follows the root of `stage` is a few operations, such as a bias and a clamp.
 bool has_short_epilogue(const Stage& stage);

@@ -3,39 +3,17 @@
 #include <algorithm>
 
 #include "compiler/support/error.hpp"
+
 namespace ingot {
 namespace {
 
-/// `source` is [groups, depth..., columns].
 template <class Element>
 void write_panels(const StridedConstant& source, int64_t width, const ByteSink& sink) {
-  const std::vector<int64_t> lines = source.offsets(1, source.sizes.size() - 1);  // where each k starts
-  const int64_t columns = source.sizes.back();
-  const int64_t stride = source.strides.back();
-  std::vector<Element> panel(lines.size() * width);
-  for (int64_t group = 0; group < source.sizes[0]; ++group) {
-    for (int64_t first = 0; first < columns; first += width) {
-      const Element* corner = source.tensor.elements<Element>().data() + source.start +
-                              group * source.strides[0] + first * stride;
-      const int64_t filled = std::min(width, columns - first);
-      if (filled < width) std::ranges::fill(panel, Element{});
-      for (size_t k = 0; k < lines.size(); ++k) {
-        for (int64_t column = 0; column < filled; ++column) {
-          panel[k * width + column] = corner[lines[k] + column * stride];
-        }
-      }
-      sink(std::as_bytes(std::span(panel)));
-    }
+  const ConstantPanels panels(source, width);
+  for (int64_t number = 0; number < panels.count(); ++number) {
+    const std::vector<Element> panel = panels.panel<Element>(number);
+    sink(std::as_bytes(std::span(panel)));
   }
-}
-
-/// Bytes, which a depthwise convolution multiplies as floats, are converted.
-StridedConstant without_integers(StridedConstant source) {
-  if (is_float(source.tensor.dtype())) return source;
-  Tensor floats(DType::float32, source.tensor.shape());
-  for (int64_t i = 0; i < floats.size(); ++i) floats.set_real(i, source.tensor.real_at(i));
-  source.tensor = floats;
-  return source;
 }
 
 Access source_of(const Lowering& lowering, const RightOperand& operand, const Exprs& i) {
@@ -44,11 +22,6 @@ Access source_of(const Lowering& lowering, const RightOperand& operand, const Ex
 
 Shape full_shape(const RightOperand& operand) {
   return concatenated(concatenated({operand.groups}, operand.depth), {operand.columns});
-}
-
-std::optional<StridedConstant> constant_of(const Lowering& lowering, const RightOperand& operand) {
-  return as_strided_constant(lowering, full_shape(operand),
-                             [&](const Exprs& i) { return source_of(lowering, operand, i); });
 }
 
 /// The constant that holds the operand, if it already lies in panels of `width`, as a shared table does.
@@ -65,14 +38,53 @@ std::optional<ValueId> ready_panels(const Lowering& lowering, const RightOperand
 
 }  // namespace
 
-std::optional<DType> constant_type(const Lowering& lowering, const RightOperand& operand) {
-  const auto constant = constant_of(lowering, operand);
-  return constant ? std::optional(constant->tensor.dtype()) : std::nullopt;
+std::optional<StridedConstant> constant_of(const Lowering& lowering, const RightOperand& operand) {
+  return as_strided_constant(lowering, full_shape(operand),
+                             [&](const Exprs& i) { return source_of(lowering, operand, i); });
 }
 
 bool lies_in_panels(const Lowering& lowering, const RightOperand& operand, Tile tile) {
   return ready_panels(lowering, operand, tile.columns()).has_value();
 }
+
+ConstantPanels::ConstantPanels(StridedConstant source, int64_t width, int64_t run, int64_t step)
+    : source_(std::move(source)),
+      offsets_(source_.offsets(1, source_.sizes.size() - 1)),
+      width_(width),
+      run_(run),
+      padded_run_(round_up(run, step)) {}
+
+std::string ConstantPanels::key() const {
+  return fmt::format("panels of {} in lines of {} of {}", width_, padded_run_, source_.key()) +
+         (run_ == padded_run_ ? "" : fmt::format(" padded from {}", run_));
+}
+
+template <class Element>
+std::vector<Element> ConstantPanels::panel(int64_t number) const {
+  const int64_t per_group = ceil_div(source_.sizes.back(), width_);
+  const int64_t first = number % per_group * width_;
+  const int64_t filled = std::min(width_, source_.sizes.back() - first);
+  const int64_t stride = source_.strides.back();
+  const int64_t corner = source_.start + number / per_group * source_.strides[0] + first * stride;
+  std::vector<Element> panel(depth() * width_);
+  const auto copy_from = [&](const auto* elements) {
+    for (int64_t line = 0; line < std::ssize(offsets_) / run_; ++line) {
+      for (int64_t k = 0; k < run_; ++k) {
+        const auto* from = elements + corner + offsets_[line * run_ + k];
+        Element* to = &panel[(line * padded_run_ + k) * width_];
+        for (int64_t column = 0; column < filled; ++column)
+          to[column] = static_cast<Element>(from[column * stride]);
+      }
+    }
+  };
+  switch (const Tensor& tensor = source_.tensor; tensor.dtype()) {
+    case DType::int8: copy_from(tensor.elements<int8_t>().data()); break;
+    case DType::uint8: copy_from(tensor.elements<uint8_t>().data()); break;
+    default: copy_from(tensor.elements<Element>().data());
+  }
+  return panel;
+}
+template std::vector<int16_t> ConstantPanels::panel(int64_t) const;
 
 Panels::Panels(Lowering& lowering, RightOperand operand, Tile tile, Expr most_panels)
     : lowering_(lowering), operand_(std::move(operand)), tile_(tile) {
@@ -94,38 +106,44 @@ Panels::Panels(Lowering& lowering, RightOperand operand, Tile tile, Expr most_pa
   strips_ = width / strip;
   buffer_ = lowering.packed({fmt::format("panels of {} of {}", strip, constant->key()),
                              *(operand_.groups * per_group() * panel_size * size_of(dtype)).as_integer(),
-                             [source = *constant, strip, write](const ByteSink& sink) {
-                               write(without_integers(source), strip, sink);
-                             }},
+                             std::bind_front(write, *constant, strip)},
                             dtype);
 }
 
 PanelRun Panels::supply(Expr first, Expr count, Expr key) const {
   if (buffer_.scope == Scope::input) {
     const int64_t lines = estimate(element_count(operand_.depth));
-    return {buffer_, operand_.depth, first, count, 1, (strips_ - 1) * lines, strips_, lines};
+    return {buffer_, operand_.depth, first, (strips_ - 1) * lines, strips_, lines};
   }
-  PanelRun staged{buffer_, operand_.depth, 0, count};
-  Code& code = lowering_.code;
-  const int64_t width = tile_.columns();
+  PanelRun staged{buffer_, operand_.depth};
+  stage_panels(lowering_.code, operand_, tile_, staged, first, count, key,
+               [&](Expr group, const Exprs& k, Expr column) {
+                 return cast(DType::float32, lowering_.read(operand_.element(group, k, column)));
+               });
+  return staged;
+}
+
+void stage_panels(Code& code, const RightOperand& operand, Tile tile, const PanelRun& staged, Expr first,
+                  Expr count, Expr key, const std::function<Expr(Expr, const Exprs&, Expr)>& word) {
+  const int64_t width = tile.columns();
+  const Expr per_group = ceil_div(operand.columns, width);
+  // Stale floats could be subnormal, and slow the product down.
+  const bool clears = is_float(staged.buffer.dtype) && operand.columns % width != 0;
   const auto stage_line = [&](Expr slot, const Exprs& k) {
-    const Expr group = operand_.groups == 1 ? 0 : (first + slot) / per_group();
-    const Expr panel = first + slot - group * per_group();
-    const Expr line = staged.line(slot, k) * width;
-    code.branch(operand_.columns % width == 0 ? false : panel >= operand_.columns / width, [&] {
-      code.vector_loop("c", width, tile_.lanes, [&](Expr column) { code.store(buffer_[line + column], 0); });
+    const Expr group = operand.groups == 1 ? 0 : (first + slot) / per_group;
+    const Expr panel = first + slot - group * per_group;
+    const auto place = [&](Expr column) { return staged.buffer[staged.line(slot, k) * width + column]; };
+    code.branch(clears ? panel >= operand.columns / width : false, [&] {
+      code.vector_loop("c", width, tile.lanes, [&](Expr column) { code.store(place(column), 0); });
     });
-    for_each_column(code, tile_, panel, operand_.columns, [&](Expr column) {
-      code.store(buffer_[line + column],
-                 cast(DType::float32, lowering_.read(operand_.element(group, k, panel * width + column))));
-    });
+    for_each_column(code, tile, panel, operand.columns,
+                    [&](Expr column) { code.store(place(column), word(group, k, panel * width + column)); });
   };
   code.unless_staged(key, [&] {
     code.loop("panel", count, [&](Expr slot) {
-      code.loops("k", operand_.depth, [&](const Exprs& k) { stage_line(slot, k); });
+      code.loops("k", staged.depth, [&](const Exprs& k) { stage_line(slot, k); });
     });
   });
-  return staged;
 }
 
 }  // namespace ingot

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/schedule/cpu/matmul/tiles.hpp"
+#include "compiler/schedule/cpu/matmul/product.hpp"
 
 namespace ingot {
 
@@ -16,16 +16,21 @@ inline Expr rows_per_task(const Blocking& blocking, Expr count, Expr rows) {
                blocking.most_rows);
 }
 
-/// A kernel's tasks, one for each matrix or image, piece of rows and piece of panels.
-struct TaskGrid {
-  /// Neighbouring tasks, which run on the same thread, share their rows.
-  TaskGrid(Code& code, Expr matrices, Piece all_rows, Piece all_panels)
-      : TaskGrid(code, code.tasks(matrices * all_rows.count() * all_panels.count()), matrices, all_rows,
-                 all_panels) {}
+/// A kernel has a task for each matrix or image, piece of rows and piece of panels.
+struct TaskShape {
+  Expr matrices;
+  Piece rows;
+  Piece panels;
 
-  TaskGrid(Code& code, Expr task, Expr matrices, Piece all_rows, Piece all_panels)
-      : rows(all_rows), panels(all_panels) {
-    const Shape shape{matrices, rows.count(), panels.count()};
+  [[nodiscard]] Expr count() const { return matrices * rows.count() * panels.count(); }
+};
+
+/// One of those tasks. Neighbouring ones, which run on the same thread, share their rows.
+struct TaskGrid {
+  TaskGrid(Code& code, const TaskShape& all) : TaskGrid(code, all, code.tasks(all.count())) {}
+
+  TaskGrid(Code& code, const TaskShape& all, Expr task) : rows(all.rows), panels(all.panels) {
+    const Shape shape{all.matrices, rows.count(), panels.count()};
     const Exprs indices = unflatten(task, shape);
     matrix = code.let_index("matrix", indices[0], shape[0]);
     rows.number = code.let_index("rows", indices[1], shape[1]);

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "compiler/target/integer_products.hpp"
+#include "compiler/schedule/cpu/matmul/integer/cost_model.hpp"
 
 namespace ingot {
 namespace {
@@ -60,13 +60,13 @@ int64_t coarse_size(int64_t bytes) {
 
 }  // namespace
 
-Corrections::Corrections(Lowering& lowering, const ByteMatrix& matrix,
-                         const std::shared_ptr<const ExcessBatches>& excess, const LeftOperand& left,
+Corrections::Corrections(Lowering& lowering, const MicroKernel& kernel, const ConstantPanels& matrix,
+                         const std::shared_ptr<const ExcessBatches>& excess, const StagedRows& left,
                          const Shape& lines)
     : code_(lowering.code),
       excess_(*excess),
       left_(left),
-      block_rows_(integer_register_bytes(lowering.target)),
+      block_rows_(static_cast<int>(rows_per_register(lowering.target, kernel))),
       width_(matrix.width()),
       depth_(matrix.depth()),
       rows_(left.rows.length()),
@@ -105,7 +105,8 @@ void Corrections::transpose_block(const Shape& lines, Expr block) const {
     code_.loop("k", ceil_div(run, segment_bytes), [&](Expr segment) {
       Exprs segments;
       for (const Expr row : rows) {
-        segments.push_back(vector_at(left_.start(row, 0, line), segment * segment_bytes, segment_bytes));
+        segments.push_back(
+            vector_at(left_.at(row, 0, concatenated(line, {segment * segment_bytes})), 0, segment_bytes));
       }
       Expr k = flatten(line, lines) * run + segment * segment_bytes;
       for (const Expr vector : transposed(code_, segments)) {
@@ -155,8 +156,7 @@ void Corrections::add_to_row(const Batch& batch, Expr row) const {
   Expr total = at(row, batch.column);
   for (size_t i = 0; i < batch.ks.size(); ++i) {
     const Expr weight = cast(DType::int8, batch.weight_pairs[i / 2] >> i % 2 * 8);
-    total = total + cast(DType::int32, vector_at(left_.start(row, 0, {}), batch.ks[i], 1)) *
-                        cast(DType::int32, weight);
+    total = total + cast(DType::int32, left_.at(row, 0, {batch.ks[i]})) * cast(DType::int32, weight);
   }
   code_.store(at(row, batch.column), total);
 }

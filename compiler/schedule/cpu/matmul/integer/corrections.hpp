@@ -1,4 +1,4 @@
-// Multiplies what was trimmed off the weights of a product in octets: see excess.hpp.
+// Multiplies what was trimmed off the weights for pmaddubsw: see excess.hpp.
 //
 // Those weights are few and scattered, so here vectors run along the rows. A task transposes its rows of the
 // left operand once, sums each panel's excess column by column, and transposes those sums back. Where
@@ -6,16 +6,15 @@
 #pragma once
 
 #include "compiler/schedule/cpu/matmul/integer/excess.hpp"
-#include "compiler/schedule/cpu/matmul/integer/left_operand.hpp"
+#include "compiler/schedule/cpu/matmul/staged_rows.hpp"
 
 namespace ingot {
 
 class Corrections {
  public:
-  /// Transposes the rows, unless the thread has them. Each of their `lines` has `run` elements.
-  Corrections(Lowering& lowering, const ByteMatrix& matrix,
-              const std::shared_ptr<const ExcessBatches>& excess, const LeftOperand& left,
-              const Shape& lines);
+  /// Transposes the rows, unless the thread has them. Their depth is made of `lines`.
+  Corrections(Lowering& lowering, const MicroKernel& kernel, const ConstantPanels& matrix,
+              const std::shared_ptr<const ExcessBatches>& excess, const StagedRows& left, const Shape& lines);
 
   void compute(Expr panel) const;
   /// What a sum of the panel that was computed last lacks.
@@ -36,7 +35,7 @@ class Corrections {
 
   Code& code_;
   const ExcessBatches& excess_;
-  const LeftOperand& left_;
+  const StagedRows& left_;
   int block_rows_;  ///< one byte of each fills a register
   int64_t width_;
   int64_t depth_;

@@ -70,11 +70,11 @@ std::vector<std::vector<Excess>> trim(std::vector<int16_t>& panel, int64_t width
   return taken;
 }
 
-ExcessBatches::ExcessBatches(const ByteMatrix& matrix) {
+ExcessBatches::ExcessBatches(const ConstantPanels& matrix) {
   std::vector<std::vector<std::vector<Excess>>> panels;
   size_t total = 0;
-  for (int64_t number = 0; number < matrix.panel_count(); ++number) {
-    std::vector<int16_t> panel = matrix.panel(number);
+  for (int64_t number = 0; number < matrix.count(); ++number) {
+    std::vector<int16_t> panel = matrix.panel<int16_t>(number);
     for (const std::vector<Excess>& column : panels.emplace_back(trim(panel, matrix.width())))
       total += column.size();
   }

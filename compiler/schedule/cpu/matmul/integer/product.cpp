@@ -2,20 +2,40 @@
 
 #include <fmt/core.h>
 
-#include "compiler/ir/expr/rewrite.hpp"
-#include "compiler/schedule/cpu/conv/band.hpp"
 #include "compiler/schedule/cpu/matmul/integer/corrections.hpp"
-#include "compiler/schedule/cpu/matmul/integer/steps.hpp"
 #include "compiler/schedule/cpu/matmul/knobs.hpp"
-#include "compiler/target/integer_products.hpp"
 
 namespace ingot {
 namespace {
 
-/// The left operand that the target's dot products pair with this right one.
-DType partner_of(DType right, DType left, const Target& target) {
-  if (target.arch == "x86_64") return is_signed(right) ? DType::uint8 : DType::int8;
-  return target.has("i8mm") ? left : right;
+/// Writes a panel as [depth / group][width][group].
+template <class Element>
+void write_words(const std::vector<int16_t>& panel, int64_t width, int64_t group, const ByteSink& sink) {
+  std::vector<Element> packed(panel.size());
+  for (int64_t first = 0; first < std::ssize(panel); first += group * width) {
+    for (int64_t k = 0; k < group; ++k) {
+      for (int64_t column = 0; column < width; ++column) {
+        packed[first + column * group + k] = static_cast<Element>(panel[first + k * width + column]);
+      }
+    }
+  }
+  sink(std::as_bytes(std::span(packed)));
+}
+
+/// The int32 sum of each column, times `factor`.
+PackedWeights column_sums(const ConstantPanels& matrix, int32_t factor) {
+  return {fmt::format("{} times the sums of {}", factor, matrix.key()),
+          matrix.count() * matrix.width() * size_of(DType::int32), [matrix, factor](const ByteSink& sink) {
+            for (int64_t number = 0; number < matrix.count(); ++number) {
+              const std::vector<int16_t> panel = matrix.panel<int16_t>(number);
+              std::vector<uint32_t> sums(matrix.width());  // they wrap, as the product's own do
+              for (size_t first = 0; first < panel.size(); first += sums.size()) {
+                for (size_t column = 0; column < sums.size(); ++column)
+                  sums[column] += factor * panel[first + column];
+              }
+              sink(std::as_bytes(std::span(sums)));
+            }
+          }};
 }
 
 }  // namespace
@@ -29,168 +49,132 @@ IntegerProduct::IntegerProduct(Lowering& lowering, const Node& root, RightOperan
       rows_(std::max<int64_t>(rows, 1)),
       given_left_type_(lowering.graph[root.inputs[0]].type.dtype),
       right_type_(lowering.graph[root.inputs[1]].type.dtype) {
-  const Shape shape = concatenated(concatenated({right_.groups}, right_.depth), {right_.columns});
-  auto constant = as_strided_constant(lowering, shape, [&](const Exprs& i) {
-    return right_.element(i.front(), part_of(i, 1, i.size() - 1), i.back());
-  });
-  if (element_count(shape) == 0) constant.reset();
-  const Target& target = lowering.target;
+  auto constant = constant_of(lowering, right_);
+  if (constant && std::ranges::count(constant->sizes, 0) > 0) constant.reset();
   // Only the sums of constant columns are at hand, to make up for a left operand that has changed its sign.
-  const bool has_partner = constant || given_left_type_ == partner_of(right_type_, given_left_type_, target);
-  take_form(has_partner || target.arch != "x86_64" ? general_form(target) : DotForm::pairs, constant);
-  if (constant && prefers_short_sums(target) && is_signed(right_type_) && right_.groups == 1)
-    take_octets_if_faster(*constant);
+  take(choose_exact_kernel(lowering.target, given_left_type_, right_type_, constant.has_value()), constant);
+  const MicroKernel* fastest = micro_kernel_for(lowering.target, DType::int8);
+  if (fastest != nullptr && fastest->saturates && constant && is_signed(right_type_) && right_.groups == 1)
+    take_if_faster(*fastest, *constant);
   // Weights that come from memory stay bytes there. Those that stay in cache are widened beforehand.
   const bool is_widened =
-      form_ == DotForm::pairs &&
+      kernel_->factors != DType::int8 &&
       (!constant || lowering.choices.flag("widened", blocking_.is_row_by_row, Shapes::weights));
-  stored_type_ = is_widened ? DType::int16 : right_type_;
+  stored_type_ = is_widened ? kernel_->factors : right_type_;
 }
 
 void IntegerProduct::tune_tasks(Expr matrices) {
-  blocking_ = tuned_tasks(lowering_.choices, blocking_,
-                          {estimate(matrices), rows_, estimate(right_.columns), estimate(right_.groups)});
+  blocking_ = tuned_tasks(lowering_.choices, blocking_, size(estimate(matrices)));
 }
 
-ProductSize IntegerProduct::size_in(DotForm form) const {
-  return {rows_, estimate(right_.columns),
-          estimate(element_count(lines_) * ceil_div(run_, products_per_step(form)))};
+ProductExtent IntegerProduct::size(int64_t matrices) const {
+  return {matrices, rows_, estimate(right_.columns), estimate(element_count(steps())),
+          estimate(right_.groups)};
 }
 
-void IntegerProduct::take_form(DotForm form, const std::optional<StridedConstant>& constant) {
-  form_ = form;
-  blocking_ = choose_integer_blocking(lowering_.target, form, size_in(form), estimate(right_.groups));
-  left_type_ = form == DotForm::pairs ? DType::int16
-               : constant             ? partner_of(right_type_, given_left_type_, lowering_.target)
-                                      : given_left_type_;
-  if (constant)
-    matrix_.emplace(*constant, *run_.as_integer(), products_per_step(form), blocking_.tile.columns());
+Shape IntegerProduct::steps() const { return concatenated(lines_, {ceil_div(run_, kernel_->depth())}); }
+
+void IntegerProduct::take(const MicroKernel& kernel, const std::optional<StridedConstant>& constant) {
+  kernel_ = &kernel;
+  blocking_ = choose_integer_blocking(lowering_.target, kernel, size());
+  left_type_ = constant || kernel.factors != DType::int8 ? kernel.partner_of(right_type_) : given_left_type_;
+  if (constant) matrix_.emplace(*constant, blocking_.tile.columns(), *run_.as_integer(), kernel.depth());
 }
 
-void IntegerProduct::take_octets_if_faster(const StridedConstant& constant) {
+void IntegerProduct::take_if_faster(const MicroKernel& saturating, const StridedConstant& constant) {
+  constexpr auto trimming_knob = "octets";  // as tuning records have it
   const Target& target = lowering_.target;
-  const DotForm general = form_;
-  const double to_beat = integer_product_cycles(target, general, size_in(general));
-  const ProductSize size = size_in(DotForm::octets);
-  take_form(DotForm::octets, constant);
+  const MicroKernel& exact = *kernel_;
+  const double to_beat = integer_product_cycles(target, exact, size());
+  take(saturating, constant);
   if (matrix_->depth() <= most_trimmed_depth) {
     excess_ = std::make_shared<const ExcessBatches>(*matrix_);
-    const double corrections = correction_cycles(target, size, excess_->count(), excess_->size);
-    const bool is_faster = integer_product_cycles(target, form_, size) + corrections < to_beat;
-    if (lowering_.choices.flag("octets", is_faster, Shapes::weights)) return;
+    const double cycles = integer_product_cycles(target, saturating, size()) +
+                          correction_cycles(target, saturating, size(), excess_->count(), excess_->size);
+    if (lowering_.choices.flag(trimming_knob, cycles < to_beat, Shapes::weights)) return;
   }
   excess_.reset();
-  take_form(general, constant);
+  take(exact, constant);
 }
 
-LeftOperand IntegerProduct::staged(Piece rows, Expr key,
-                                   const std::function<Access(Expr row, Expr k)>& element) const {
-  Code& code = lowering_.code;
+StagedRows IntegerProduct::staged(Piece rows, Expr key, const RowElement& element) const {
   constexpr int64_t line_bytes = 64;
   // An odd number of cache lines keeps long rows out of each other's sets.
   const int64_t line = line_bytes / size_of(left_type_);
-  const Expr stride =
-      estimate(run_) < 4 * line ? round_up(run_, LeftOperand::slack) : round_up(run_, 2 * line) + line;
-  const Buffer buffer = code.buffer("left", left_type_, rows.size * stride, Scope::scratch);
-  code.unless_staged(key, [&] {
-    code.loop("row", rows.length(), [&](Expr row) {
-      code.vector_loop("k", run_, 4 * blocking_.tile.lanes, [&](Expr k) {
-        code.store(buffer[row * stride + k], staged_as(left_type_, lowering_.read(element(row, k))));
-      });
-    });
-  });
-  return {rows, key, [buffer, stride](Expr row, Expr, const Exprs&) { return buffer[row * stride]; }};
-}
-
-Shape IntegerProduct::steps() const {
-  return concatenated(lines_, {ceil_div(run_, products_per_step(form_))});
+  const Expr stride = estimate(run_) < 4 * line ? round_up(run_, slack) : round_up(run_, 2 * line) + line;
+  return stage_rows(lowering_, rows, key, {left_type_, run_, stride, 4 * blocking_.tile.lanes}, element);
 }
 
 PanelRun IntegerProduct::packed_panels(Piece panels) const {
   const DType dtype = stored_type_;
-  const auto write = [matrix = *matrix_, form = form_, dtype](const ByteSink& sink) {
-    for (int64_t number = 0; number < matrix.panel_count(); ++number) {
-      std::vector<int16_t> panel = matrix.panel(number);
-      if (form == DotForm::octets) trim(panel, matrix.width());
-      write_interleaved(panel, matrix.width(), form == DotForm::pairs ? 2 : 4, dtype, sink);
+  const auto write = [matrix = *matrix_, kernel = kernel_, dtype](const ByteSink& sink) {
+    for (int64_t number = 0; number < matrix.count(); ++number) {
+      std::vector<int16_t> panel = matrix.panel<int16_t>(number);
+      if (kernel->saturates) trim(panel, matrix.width());
+      (size_of(dtype) == 1 ? write_words<uint8_t> : write_words<int16_t>)(panel, matrix.width(),
+                                                                          kernel->factors_per_word(), sink);
     }
   };
   const Buffer buffer = lowering_.packed(
-      {fmt::format("{} in steps of {} in {}", name_of(dtype), products_per_step(form_), matrix_->key()),
-       matrix_->panel_count() * matrix_->depth() * matrix_->width() * size_of(dtype), write},
+      {fmt::format("{} in steps of {} in {}", name_of(dtype), kernel_->depth(), matrix_->key()),
+       matrix_->count() * matrix_->depth() * matrix_->width() * size_of(dtype), write},
       dtype);
-  return {buffer, steps(), panels.start(), panels.length()};
+  return {buffer, steps(), panels.start()};
 }
 
-/// Each column's factors for a step are put together in one word.
+/// Each column's factors for a step are put together in words.
 PanelRun IntegerProduct::staged_panels(Piece panels, Expr key) const {
   Code& code = lowering_.code;
-  const Tile tile = blocking_.tile;
-  const int64_t width = tile.columns();
+  const int64_t width = blocking_.tile.columns();
+  const int64_t per_word = kernel_->factors_per_word();
+  const Shape words = concatenated(lines_, {steps().back() * kernel_->words});
   const Buffer buffer =
-      code.buffer("panels", DType::uint32, panels.size * element_count(steps()) * width, Scope::scratch);
-  PanelRun staged{buffer, steps(), 0, panels.length()};
-  const int64_t per_step = products_per_step(form_);
-  const Expr per_group = ceil_div(right_.columns, width);
-  const auto stage_line = [&](Expr slot, const Exprs& step) {
-    const Expr group = right_.groups == 1 ? 0 : (panels.start() + slot) / per_group;
-    const Expr panel = panels.start() + slot - group * per_group;
-    for_each_column(code, tile, panel, right_.columns, [&](Expr column) {
-      Expr word = cast(DType::uint32, 0);
-      for (int64_t i = 0; i < per_step; ++i) {
-        const Expr along = step.back() * per_step + i;
-        const Exprs k = concatenated(part_of(step, 0, lines_.size()),
-                                     unflatten(min(along, run_ - 1), part_of(right_.depth, lines_.size())));
-        const Expr factor =
-            cast(stored_type_, lowering_.read(right_.element(group, k, panel * width + column)));
-        const Expr bits = cast(DType::uint32, bitcast(unsigned_like(stored_type_), factor));
-        word = word | select(along < run_, bits << i * 32 / per_step, 0);
-      }
-      code.store(buffer[staged.line(slot, step) * width + column], word);
-    });
+      code.buffer("panels", DType::uint32, panels.size * element_count(words) * width, Scope::scratch);
+  const auto word_at = [&](Expr group, const Exprs& position, Expr column) {
+    Expr word = cast(DType::uint32, 0);
+    for (int64_t i = 0; i < per_word; ++i) {
+      const Expr along = position.back() * per_word + i;
+      const Exprs k = concatenated(part_of(position, 0, lines_.size()),
+                                   unflatten(min(along, run_ - 1), part_of(right_.depth, lines_.size())));
+      const Expr factor = cast(stored_type_, lowering_.read(right_.element(group, k, column)));
+      const Expr bits = cast(DType::uint32, bitcast(unsigned_like(stored_type_), factor));
+      word = word | select(along < run_, bits << i * 32 / per_word, 0);
+    }
+    return word;
   };
-  code.unless_staged(key, [&] {
-    code.loop("panel", panels.length(), [&](Expr slot) {
-      code.loops("k", steps(), [&](const Exprs& step) { stage_line(slot, step); });
-    });
-  });
-  return staged;
+  stage_panels(code, right_, blocking_.tile, {buffer, words}, panels.start(), panels.length(), key, word_at);
+  return {.buffer = buffer, .depth = steps(), .stored = stored_type_};
 }
 
-void IntegerProduct::emit(const LeftOperand& left, Piece panels, Expr panels_key,
-                          const decltype(Product::finish)& finish) const {
-  Code& code = lowering_.code;
-  Product product{.tile = blocking_.tile,
-                  .rows = left.rows,
-                  .is_row_by_row = blocking_.is_row_by_row,
-                  .right = matrix_ ? packed_panels(panels) : staged_panels(panels, panels_key)};
-  take_integer_steps(code, product, form_, stored_type_, left.start);
-  lowering_.needed_share = share_of_multiplications(lowering_.target, form_);
+void IntegerProduct::emit(const StagedRows& left, Piece panels, Expr panels_key, const Finish& finish) const {
+  const Tile tile = blocking_.tile;
+  Factors factors{kernel_, left.at, matrix_ ? packed_panels(panels) : staged_panels(panels, panels_key)};
+  lowering_.needed_share = kernel_->needed_share();
 
   // A byte that has changed its sign is 128 more or less than it was.
   std::optional<Buffer> offsets;
-  if (form_ != DotForm::pairs && left_type_ != given_left_type_)
+  if (kernel_->factors == DType::int8 && left_type_ != given_left_type_)
     offsets = lowering_.packed(column_sums(*matrix_, is_signed(left_type_) ? 128 : -128), DType::int32);
   std::optional<Corrections> corrections;
-  if (excess_ && excess_->count() > 0) corrections.emplace(lowering_, *matrix_, excess_, left, lines_);
+  if (excess_ && excess_->count() > 0)
+    corrections.emplace(lowering_, *kernel_, *matrix_, excess_, left, lines_);
 
-  const auto emit_from = [&](Expr first_slot) {
-    product.finish = [&](Expr row, Expr slot, const auto& sum) {
+  const auto multiply = [&](Expr first_slot, Expr count) {
+    const Epilogue epilogue{[&](Expr row, Expr slot, const auto& sum) {
       finish(row, first_slot + slot, [&](Expr column) {
         Expr total = sum(column);
         if (offsets)
-          total = total + (*offsets)[(panels.start() + first_slot + slot) * product.tile.columns() + column];
+          total = total + (*offsets)[(panels.start() + first_slot + slot) * tile.columns() + column];
         return corrections ? total + corrections->at(row, column) : total;
       });
-    };
-    emit_product(code, product);
+    }};
+    emit_product(lowering_.code, {tile, left.rows, count, blocking_.is_row_by_row, factors, epilogue});
   };
-  if (!corrections) return emit_from(0);
-  code.loop("panel", panels.length(), [&](Expr slot) {
-    product.right.first = panels.start() + slot;
-    product.right.count = 1;
-    corrections->compute(product.right.first);
-    emit_from(slot);
+  if (!corrections) return multiply(0, panels.length());
+  lowering_.code.loop("panel", panels.length(), [&](Expr slot) {
+    factors.right.first = panels.start() + slot;
+    corrections->compute(factors.right.first);
+    multiply(slot, 1);
   });
 }
 

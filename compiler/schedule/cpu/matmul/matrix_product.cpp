@@ -1,0 +1,64 @@
+#include "compiler/schedule/cpu/matmul/matrix_product.hpp"
+
+#include "compiler/ir/expr/polynomial.hpp"
+
+namespace ingot {
+namespace {
+
+bool is_left_ready(const Lowering& lowering, const Matrices& matrices) {
+  const Expr k = counter("probe", matrices.depth);
+  const Exprs point = matrices.point(counter("matrix", matrices.count), counter("row", matrices.rows), 0);
+  const Access access = lowering.behind_views(matrices.factor(0, point, k));
+  if (!lowering.fusion.is_stored[access.value]) return false;
+  const auto offset = affine_in(offset_in(lowering.graph[access.value], access.indices), k);
+  return offset && offset->stride == 1;
+}
+
+}  // namespace
+
+ProductExtent extent_of(const Matrices& matrices) {
+  return {estimate(matrices.count), estimate(matrices.rows), estimate(matrices.columns),
+          estimate(matrices.depth)};
+}
+
+TaskShape tasks_of(const Matrices& matrices, const Blocking& blocking) {
+  return {matrices.count,
+          {matrices.rows, rows_per_task(blocking, matrices.count, matrices.rows)},
+          {ceil_div(matrices.columns, blocking.tile.columns()), blocking.panels}};
+}
+
+RightOperand right_operand(const Matrices& matrices, Expr matrix) {
+  return {1, {matrices.depth}, matrices.columns, [&matrices, matrix](Expr, const Exprs& k, Expr column) {
+            return matrices.factor(1, matrices.point(matrix, 0, column), k[0]);
+          }};
+}
+
+RowElement left_elements(const Matrices& matrices, MatrixPart part) {
+  return [&matrices, part](Expr row, Expr k) {
+    return matrices.factor(0, matrices.point(part.matrix, part.first_row + row, 0), k);
+  };
+}
+
+LeftOperand left_operand(Lowering& lowering, const Matrices& matrices, MatrixPart part, Piece rows,
+                         Expr key) {
+  const RowElement element = left_elements(matrices, part);
+  if (is_left_ready(lowering, matrices))
+    return [&lowering, element](Expr row, Expr, const Exprs& k) { return lowering.read(element(row, k[0])); };
+  const int lanes = lowering.target.lanes;
+  const RowLayout layout{DType::float32, matrices.depth, round_up(matrices.depth, lanes), lanes};
+  return stage_rows(lowering, rows, key, layout, element).at;
+}
+
+Finish finish_of(Lowering& lowering, const Matrices& matrices, MatrixPart part, Tile tile,
+                 std::function<Handover(Expr, Expr)> handover) {
+  return [=, &lowering, &matrices](Expr row, Expr slot, const std::function<Expr(Expr)>& sum) {
+    const Expr panel = part.first_panel + slot;
+    for_each_column(lowering.code, tile, panel, matrices.columns, [&](Expr offset) {
+      const Expr column = panel * tile.columns() + offset;
+      emit_epilogue(lowering, matrices.stage, matrices.point(part.matrix, part.first_row + row, column),
+                    sum(offset), handover ? handover(row, column) : Handover{});
+    });
+  };
+}
+
+}  // namespace ingot

@@ -1,0 +1,110 @@
+// The driver of every product: a block of rows times some panels of columns, a tile at a time.
+//
+//                      panel 0   panel 1
+//     left operand   +---------+---------+     A panel is [depth][tile columns], contiguous. Each step of a
+//       [row][k]     |  tile   |         |     loads one line of it, and broadcasts one element of each
+//                    +---------+---------+     row, so the left operand can lie anywhere.
+#pragma once
+
+#include <variant>
+
+#include "compiler/schedule/cpu/microkernels/microkernel.hpp"
+#include "compiler/target/cost_model.hpp"
+
+namespace ingot {
+
+/// One of the pieces that `total` is cut into. All have `size` elements but the last, which may have fewer.
+struct Piece {
+  Expr total;
+  Expr size;
+  Expr number = 0;
+
+  [[nodiscard]] Expr count() const { return ceil_div(total, size); }
+  [[nodiscard]] Expr start() const { return number * size; }
+  [[nodiscard]] Expr length() const {
+    if (count() == 1) return total;
+    return total % size == 0 ? size : min(size, total - start());
+  }
+};
+
+/// Consecutive panels of a buffer.
+struct PanelRun {
+  Buffer buffer;
+  Shape depth;  ///< in steps of the micro-kernel, each of which has a line
+  Expr first = 0;
+  int64_t gap = 0;  ///< lines between one panel and the next
+  /// A panel may be several strips, side by side. A line is then as wide as one of them.
+  int64_t strips = 1;
+  int64_t strip_lines = 0;  ///< from one strip of a panel to the next
+  /// The panels may come in turn from several runs.
+  int64_t runs = 1;
+  int64_t run_distance = 0;     ///< in panels
+  std::optional<DType> stored;  ///< of the factors, if the buffer's elements are whole words of them
+
+  /// The offset of line `k` of one of them, in lines.
+  [[nodiscard]] Expr line(Expr panel, const Exprs& k) const {
+    return (first + panel % runs * run_distance + panel / runs) * (element_count(depth) + gap) +
+           flatten(k, depth);
+  }
+  /// How many of the buffer's elements a line has.
+  [[nodiscard]] int64_t line_size(const MicroKernel& kernel, Tile tile) const;
+  /// The `vector`-th of a line, as the kernel's factors. Those of a second word follow all of the first.
+  [[nodiscard]] Expr load(const MicroKernel& kernel, Tile tile, Expr panel, const Exprs& k,
+                          int64_t vector) const;
+  /// Weights come from memory; what a thread has staged is in its cache.
+  [[nodiscard]] bool is_cold() const { return buffer.scope == Scope::input; }
+};
+
+/// An element of the left operand, for the task's `panel`. The last of `k` counts factors, not steps.
+using LeftOperand = std::function<Expr(Expr row, Expr panel, const Exprs& k)>;
+
+/// Operands that a micro-kernel multiplies as they lie. A deep sum of floats is taken in blocks.
+struct Factors {
+  const MicroKernel* kernel = nullptr;
+  LeftOperand left;
+  PanelRun right;
+};
+
+/// Where the total for the i-th of some rows and the j-th of some vectors lies.
+using Totals = std::function<Expr(size_t i, size_t j)>;
+
+/// A depth whose blocks each need more than steps, such as a scale. Its totals are float32.
+struct DepthBlocks {
+  Expr count;
+  std::function<void(Expr block, const Exprs& rows, Expr panel, const Totals& totals)> add;
+};
+
+/// Takes a row's sums in a panel. `sum` gives the one in a column of the panel.
+using Finish = std::function<void(Expr row, Expr panel, const std::function<Expr(Expr column)>& sum)>;
+
+struct Epilogue {
+  Finish finish;
+  /// Whether the tallest tile of Factors has a copy of `finish` for each row, which reads the registers.
+  bool is_in_registers = false;
+  /// If set, it is called before a tile is summed, for each line of the cache that `finish` will meet.
+  std::function<void(Expr row, Expr panel, int64_t column)> prefetch;
+};
+
+/// Where the first of a row's sums in a panel goes, with the others after it.
+using RowPlace = std::function<Expr(Expr row, Expr panel)>;
+
+struct Product {
+  Tile tile;
+  Piece rows;  ///< rows are numbered from 0 within it
+  Expr panels = 1;
+  bool is_row_by_row = false;
+  std::variant<Factors, DepthBlocks> terms;
+  std::variant<Epilogue, RowPlace> result;
+  /// What a row's sums start from, for a vector of a panel's `columns`. Zero, unless it is set.
+  std::function<Expr(Expr row, Expr panel, Expr columns)> initial;
+};
+
+inline constexpr int64_t floats_per_cache_line = 16;
+
+void emit_product(Code& code, const Product& product);
+
+/// Visits, in vectors, the columns of a panel that lie below `columns`. It passes their index within the
+/// panel.
+void for_each_column(Code& code, Tile tile, Expr panel, Expr columns, const Code::LoopBody& visit);
+
+}  // namespace ingot
