@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <unordered_set>
 
+#include "compiler/ir/loop/blocks.hpp"
 #include "compiler/safety/meanings.hpp"
 #include "compiler/support/error.hpp"
 
@@ -166,14 +166,6 @@ Exprs accesses_of(const Stmt& stmt) {
     for (const Expr operand : stmt.target->operands) collect_loads(operand, seen, accesses);
   }
   return accesses;
-}
-
-std::unordered_set<Expr> assigned_in(const Block& block) {
-  std::unordered_set<Expr> assigned;
-  for_each_statement(block, [&](const Stmt& stmt) {
-    if (stmt.kind == Stmt::Kind::assign) assigned.insert(stmt.target);
-  });
-  return assigned;
 }
 
 BoundsProof::BoundsProof(const Kernel& kernel) {

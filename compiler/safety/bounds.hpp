@@ -2,7 +2,6 @@
 #pragma once
 
 #include <set>
-#include <unordered_set>
 #include <utility>
 
 #include "compiler/ir/loop/kernel.hpp"
@@ -12,8 +11,6 @@ namespace ingot {
 /// The loads that `stmt` itself evaluates and the place that it stores to, each once and inner ones first.
 /// The place of a prefetch is no access.
 Exprs accesses_of(const Stmt& stmt);
-/// The variables that `block` assigns, at any depth.
-std::unordered_set<Expr> assigned_in(const Block& block);
 
 /// Statements are known by their address, so the kernel must stay as it is. It must have passed `verify`.
 class BoundsProof {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "compiler/ir/loop/blocks.hpp"
 #include "compiler/ir/loop/vectorize.hpp"
 #include "compiler/support/error.hpp"
 
@@ -44,9 +45,7 @@ Kernel with_poisoned_buffers(Kernel kernel) {
   Block prologue;
   const auto fill = [&](Scope scope) {
     for (const Buffer& buffer : kernel.buffers) {
-      if (buffer.scope != scope) continue;
-      const Block block = filling(kernel, buffer);
-      prologue.insert(prologue.end(), block.begin(), block.end());
+      if (buffer.scope == scope) append(prologue, filling(kernel, buffer));
     }
   };
   fill(Scope::shared);

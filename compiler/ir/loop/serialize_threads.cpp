@@ -4,21 +4,19 @@
 
 #include <algorithm>
 #include <unordered_map>
-#include <unordered_set>
 #include <utility>
 
 #include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ir/loop/barriers.hpp"
+#include "compiler/ir/loop/blocks.hpp"
 
 namespace ingot {
 namespace {
 
 class Serializer {
  public:
-  explicit Serializer(Kernel& kernel) : kernel_(kernel), thread_(kernel.thread) {
-    for_each_statement(kernel.body, [&](const Stmt& stmt) {
-      if (stmt.kind == Stmt::Kind::assign) assigned_.insert(stmt.target);
-    });
+  explicit Serializer(Kernel& kernel)
+      : kernel_(kernel), thread_(kernel.thread), assigned_(assigned_in(kernel.body)) {
     const bool keeps_locals = has_barrier(kernel.body);
     for (Buffer& buffer : kernel.buffers) {
       if (buffer.scope == Scope::local && keeps_locals) {
@@ -32,26 +30,25 @@ class Serializer {
   Block serialized(const Block& block) {
     const auto outer = meanings_;
     Block result;
-    Block stretch;  // since the last barrier
-    const auto end_stretch = [&] {
-      if (!stretch.empty()) result.push_back({Stmt::Kind::loop, thread_, {}, std::exchange(stretch, {})});
+    Block phase;  // since the last barrier
+    const auto end_phase = [&] {
+      if (!phase.empty()) result.push_back({Stmt::Kind::loop, thread_, {}, std::exchange(phase, {})});
     };
     const bool is_cut = has_barrier(block);
     for (const Stmt& stmt : block) {
       if (stmt.kind == Stmt::Kind::barrier) {
-        end_stretch();
+        end_phase();
       } else if (has_barrier(stmt.body) || has_barrier(stmt.otherwise)) {
-        end_stretch();
+        end_phase();
         add_control_flow(stmt, result);
       } else if (stmt.kind == Stmt::Kind::let && is_cut && is_formula(stmt)) {
         meanings_[stmt.target] = for_this_thread(stmt.value);
       } else {
         if (stmt.kind == Stmt::Kind::let && is_cut) keep_for_each_thread(stmt.target);
-        const Block own = as_stores(rewritten({stmt}, [&](Expr expr) { return for_this_thread(expr); }));
-        stretch.insert(stretch.end(), own.begin(), own.end());
+        append(phase, as_stores(rewritten({stmt}, [&](Expr expr) { return for_this_thread(expr); })));
       }
     }
-    end_stretch();
+    end_phase();
     meanings_ = outer;
     return result;
   }
@@ -119,7 +116,7 @@ class Serializer {
   Expr thread_;
   std::unordered_set<Expr> assigned_;
   std::unordered_map<std::string, Expr> local_extents_;
-  std::unordered_map<Expr, Expr> meanings_;  ///< of the names that outlive a stretch
+  std::unordered_map<Expr, Expr> meanings_;  ///< of the names that outlive a phase
 };
 
 }  // namespace

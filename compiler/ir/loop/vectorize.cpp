@@ -1,10 +1,10 @@
 #include "compiler/ir/loop/vectorize.hpp"
 
 #include <unordered_map>
-#include <unordered_set>
 
 #include "compiler/ir/expr/polynomial.hpp"
 #include "compiler/ir/expr/rewrite.hpp"
+#include "compiler/ir/loop/blocks.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {
@@ -13,11 +13,8 @@ namespace {
 /// Turns a block that is run once for each value of `lane` into one that runs them all at once.
 class Widener {
  public:
-  Widener(Expr lane, int lanes, const Block& body) : lane_(lane), lanes_(lanes) {
-    for_each_statement(body, [&](const Stmt& stmt) {
-      if (stmt.kind == Stmt::Kind::assign) assigned_.insert(stmt.target);
-    });
-  }
+  Widener(Expr lane, int lanes, const Block& body)
+      : lane_(lane), lanes_(lanes), assigned_(assigned_in(body)) {}
   Widener(const Widener&) = delete;
   Widener& operator=(const Widener&) = delete;
 
@@ -56,7 +53,7 @@ class Widener {
     }
     out.push_back({Stmt::Kind::let, taken, condition});
     out.push_back({Stmt::Kind::branch, {}, reduce_lanes(Op::max, mask && taken), std::move(*body)});
-    out.insert(out.end(), otherwise->begin(), otherwise->end());
+    append(out, *otherwise);
     return true;
   }
 
@@ -151,7 +148,7 @@ std::optional<Block> vectorized(const Stmt& loop, int lanes) {
     if (!tail) return std::nullopt;
     const Expr has_tail = rest > 0 && extent >= 0;  // a negative extent leaves a remainder too
     if (has_tail != true) tail = Block{{Stmt::Kind::branch, {}, has_tail, std::move(*tail)}};
-    result.insert(result.end(), tail->begin(), tail->end());
+    append(result, *tail);
   }
   return result;
 }

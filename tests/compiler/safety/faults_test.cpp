@@ -61,6 +61,16 @@ TEST_CASE("an overrun that depends on the data or the sizes is not refused") {
   CHECK(complaint(for_one_size, {}, {eq(size_named("n"), 200)}) == "");
 }
 
+TEST_CASE("a lane is known if the data that it meets cannot change it") {
+  const auto storing_at = [](std::string_view place) {
+    return complaint(fmt::format("parallel i in 1 {{\nfor j in 2 {{\nz[{}] = 1\n}}", place));
+  };
+  CHECK(storing_at("select(ramp(j, 1, 4) < 1, 100, index(x[0]))").find("element 100") != std::string::npos);
+  CHECK(storing_at("select(ramp(j, 1, 4) < 1, index(x[0]) + 100, 0)") == "");
+  CHECK(storing_at("100 if (j < 1) | (x[0] < 0)").find("element 100") != std::string::npos);
+  CHECK(storing_at("100 if (j < 1) & (x[0] < 0)") == "");
+}
+
 TEST_CASE("tasks that race are refused") {
   CHECK(complaint("parallel i in n {\nz[0] = z[0] + x[i]") ==
         R"(7:1: tasks race: task 1 writes element 0 of "z", which task 0 writes (when n = 37))");
