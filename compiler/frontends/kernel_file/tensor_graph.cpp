@@ -105,16 +105,20 @@ class LineBuilder {
 
 }  // namespace
 
+Value define_line(const TensorLine& line, const Values& tensors, Builder& graph) {
+  const Expr element = Rewriter([&](Expr part, Rewriter& rewrite) -> std::optional<Expr> {
+    if (!part.is(Op::element)) return std::nullopt;
+    return tensors[part->payload.integer](rewrite(part->operands));
+  })(line.element);
+  return LineBuilder(graph).tensor_of(element, line.counters);
+}
+
 Values define_by_lines(const TensorLines& lines, const Signature& signature) {
   Values tensors;
   for (const Signature::Tensor& input : signature.inputs) tensors.push_back(input.value);
   Values outputs(signature.outputs.size());
   for (const TensorLine& line : lines) {
-    const Expr element = Rewriter([&](Expr part, Rewriter& rewrite) -> std::optional<Expr> {
-      return part.is(Op::element) ? std::optional(tensors[part->payload.integer](rewrite(part->operands)))
-                                  : std::nullopt;
-    })(line.element);
-    tensors.push_back(LineBuilder(signature.graph).tensor_of(element, line.counters));
+    tensors.push_back(define_line(line, tensors, signature.graph));
     if (line.output) outputs[*line.output] = tensors.back();
   }
   return outputs;

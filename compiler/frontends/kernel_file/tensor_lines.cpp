@@ -103,6 +103,7 @@ class LineParser {
     read_counters(line, inner);
     tokens_.expect("]");
     tokens_.expect("=");
+    line.element_start = tokens_.position();
     is_empty_ = false;
     for (const Expr size : line.type.shape) is_empty_ = is_empty_ || eq(size, 0);
     line.element = parse_expression(
@@ -124,6 +125,7 @@ class LineParser {
     for (bool has_more = !tokens_.peek().is("]"); has_more; has_more = tokens_.accept(",")) {
       const Token& name = tokens_.take_name();
       inner.require_new(name);
+      line.indices.push_back(name.text);
       if (!line.output) shape = concatenated(shape, extents_of(name));
       if (!name.is_list_name()) {
         inner.names[name.text] = add_counter(name, name.text);

@@ -12,7 +12,9 @@ struct TensorLine {
   /// At those counters. Element k is of the signature's k-th input, or past the inputs, of an earlier line.
   /// Each read is proved to be in range, or guarded by a check.
   Expr element;
-  std::optional<size_t> output;  ///< which of the signature's it is, if any
+  std::optional<size_t> output;      ///< which of the signature's it is, if any
+  std::vector<std::string> indices;  ///< as written, so one for a whole list
+  size_t element_start = 0;          ///< among the tokens
 };
 using TensorLines = std::vector<TensorLine>;
 

@@ -28,17 +28,9 @@ struct Names {
   }
 };
 
-/// `tokens` is at the line's start, and is left at the next one's.
-Names names_in(Tokens& tokens, const TensorLine& line) {
-  Names names{tokens.take().text};
-  int depth = 0;
-  for (bool starts_index = false; !tokens.accept("=");) {
-    const Token& token = tokens.take();
-    if (starts_index && token.is_name()) names.loops.insert(token.text);
-    if (token.is("[") || token.is("(")) ++depth;
-    if (token.is("]") || token.is(")")) --depth;
-    starts_index = depth == 1 && (token.is("[") || token.is(","));
-  }
+Names names_in(const TensorLine& line, Tokens tokens) {
+  Names names{line.name.text, {line.indices.begin(), line.indices.end()}};
+  tokens.go_to(line.element_start);
   while (!tokens.accept("\n")) {
     const Token& token = tokens.take();
     if (!token.is_name() || !tokens.peek().is("in")) continue;
@@ -75,7 +67,7 @@ class ScheduleParser {
     const auto* verb = std::ranges::find_if(verbs, [&](std::string_view each) { return word.is(each); });
     if (verb == verbs.end()) word.fail_expecting(fmt::format("a directive ({})", join(verbs, ", ")));
     Directive result{static_cast<Kind>(verb - verbs.begin()), word};
-    if (result.kind == Kind::stage || result.kind == Kind::compute) {
+    if (result.places()) {
       read_placement(result);
       return result;
     }
@@ -161,19 +153,6 @@ class ScheduleParser {
   bool names_vanished_loop_ = false;
 };
 
-/// `tokens` is just past the lines.
-std::vector<Names> names_of_tensors(Tokens tokens, const Signature& signature, const TensorLines& lines) {
-  std::vector<Names> tensors;
-  for (const Signature::Tensor& input : signature.inputs) tensors.push_back({input.name.text});
-  const auto is_at_first_line = [&] {
-    const Position here = tokens.peek().position;
-    return here.line == lines[0].name.position.line && here.column == lines[0].name.position.column;
-  };
-  while (!lines.empty() && !is_at_first_line()) tokens.go_to(tokens.position() - 1);
-  for (const TensorLine& line : lines) tensors.push_back(names_in(tokens, line));
-  return tensors;
-}
-
 }  // namespace
 
 bool is_entry_of(std::string_view name, std::string_view loop) {
@@ -186,7 +165,9 @@ bool is_entry_of(std::string_view name, std::string_view loop) {
 Schedule parse_schedules(Tokens& tokens, const Signature& signature, const TensorLines& lines,
                          bool is_for_gpu) {
   if (!tokens.peek().is("schedule")) return {};
-  const std::vector<Names> tensors = names_of_tensors(tokens, signature, lines);
+  std::vector<Names> tensors;
+  for (const Signature::Tensor& input : signature.inputs) tensors.push_back({input.name.text});
+  for (const TensorLine& line : lines) tensors.push_back(names_in(line, tokens));
   std::map<std::string, Schedule> schedules;
   while (tokens.peek().is("schedule")) {
     const Token& word = tokens.take();

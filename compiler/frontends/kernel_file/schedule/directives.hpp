@@ -20,6 +20,8 @@ struct Directive {
   bool is_to_threads = false;  ///< of a bind
   TensorId placed = 0;         ///< what is staged or computed
   std::optional<Scope> scope;  ///< where that is kept; `output` stands for global memory
+
+  [[nodiscard]] bool places() const { return kind == Kind::stage || kind == Kind::compute; }
 };
 using Schedule = std::vector<Directive>;
 

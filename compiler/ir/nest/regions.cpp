@@ -1,9 +1,9 @@
-#include "compiler/frontends/kernel_file/schedule/regions.hpp"
+#include "compiler/ir/nest/regions.hpp"
 
 #include <algorithm>
 #include <unordered_map>
 
-namespace ingot::directives {
+namespace ingot::nest {
 namespace {
 
 /// A width from here on stands for any. The product of two still fits 64 bits.
@@ -149,4 +149,4 @@ Region region_of(const std::vector<Read>& reads, const Shape& shape, const Exprs
   return region;
 }
 
-}  // namespace ingot::directives
+}  // namespace ingot::nest

@@ -4,7 +4,7 @@
 #include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ir/expr/shape.hpp"
 
-namespace ingot::directives {
+namespace ingot::nest {
 
 struct Read {
   Exprs indices;
@@ -19,8 +19,10 @@ struct Region {
   Shape extents;  ///< each a constant, or the whole axis
 };
 
+inline Region whole(const Shape& shape) { return {Exprs(shape.size(), 0), shape}; }
+
 /// Holds every element of a tensor of `shape` that `reads` reach, while the counters in `fixed` keep their
 /// values and all others run.
 Region region_of(const std::vector<Read>& reads, const Shape& shape, const Exprs& fixed);
 
-}  // namespace ingot::directives
+}  // namespace ingot::nest

@@ -1,13 +1,14 @@
-#include "compiler/frontends/kernel_file/schedule/statements.hpp"
+#include "compiler/ir/nest/statements.hpp"
+
+#include <fmt/core.h>
 
 #include <algorithm>
 
 #include "compiler/ir/expr/polynomial.hpp"
-#include "compiler/ir/expr/print.hpp"
 #include "compiler/ir/graph/definition.hpp"
 #include "compiler/ir/loop/vectorize.hpp"
 
-namespace ingot::directives {
+namespace ingot::nest {
 namespace {
 
 Block in_round(const Block& body, Expr counter, int64_t round) {
@@ -30,21 +31,13 @@ int64_t operations_in(const Block& block) {
 
 Block unrolled(const Loop& loop, const Block& body) {
   constexpr int64_t most_operations = 1 << 14;
-  const int64_t extent = constant_extent(loop);
+  const int64_t extent = loop.constant_extent();
   if (extent > most_operations / operations_in(body))
-    loop.name.fail(fmt::format("unrolling this loop gives more than {} operations", most_operations));
+    throw ScheduleError(loop.origin,
+                        fmt::format("unrolling this loop gives more than {} operations", most_operations));
   Block result;
   for (int64_t round = 0; round < extent; ++round) append(result, in_round(body, loop.counter, round));
   return result;
-}
-
-/// The vectorizer's statements have no positions.
-void set_positions(Block& block, Position position) {
-  for (Stmt& stmt : block) {
-    stmt.position = position;
-    set_positions(stmt.body, position);
-    set_positions(stmt.otherwise, position);
-  }
 }
 
 /// A comparison of lines holds all along a loop if it does at both ends.
@@ -55,11 +48,13 @@ std::optional<Expr> holds_throughout(Expr condition, Expr counter) {
 }
 
 /// Only a vector that hangs over an edge pays for masks.
-Block on_vectors(const Loop& loop, const Exprs& conditions, const Block& body, int most_lanes) {
-  const auto lanes = static_cast<int>(std::clamp<int64_t>(constant_extent(loop), 1, most_lanes));
+Block on_vectors(const Loop& loop, const Exprs& conditions, const Block& body) {
+  const auto lanes = static_cast<int>(std::clamp<int64_t>(loop.constant_extent(), 1, loop.lanes));
   const auto widened = [&](const Exprs& masks) {
     const auto block = vectorized({Stmt::Kind::loop, loop.counter, {}, guarded(masks, body)}, lanes);
-    if (!block) loop.name.fail("the length of a reduction inside this loop would differ from lane to lane");
+    if (!block)
+      throw ScheduleError(loop.origin,
+                          "the length of a reduction inside this loop would differ from lane to lane");
     return *block;
   };
   Expr is_whole = true;
@@ -71,7 +66,6 @@ Block on_vectors(const Loop& loop, const Exprs& conditions, const Block& body, i
   }
   Block result = widened(is_whole == false ? conditions : others);
   if (!is_whole.is(Op::constant)) result = {{Stmt::Kind::branch, {}, is_whole, result, widened(conditions)}};
-  set_positions(result, loop.name.position);
   return result;
 }
 
@@ -96,17 +90,6 @@ Expr without_reductions(Expr expr, Block& out, NameSupply& names) {
 
 }  // namespace
 
-int64_t constant_extent(const Loop& loop) {
-  const auto extent = loop.extent().as_integer();
-  if (!extent) {
-    loop.name.fail(fmt::format("this loop's extent, {}, is not a constant; split it, and name the inner loop",
-                               to_text(loop.extent())));
-  }
-  return *extent;
-}
-
-void append(Block& block, const Block& more) { block.insert(block.end(), more.begin(), more.end()); }
-
 Block guarded(const Exprs& conditions, Block body) {
   Expr all = true;
   for (const Expr condition : conditions) all = all && condition;
@@ -115,21 +98,20 @@ Block guarded(const Exprs& conditions, Block body) {
   return all == true ? body : Block{{Stmt::Kind::branch, {}, all, std::move(body), {}, position}};
 }
 
-Block looped(const Loop& loop, const Exprs& conditions, const Block& body, int most_lanes) {
+Block looped(const Loop& loop, const Exprs& conditions, const Block& body) {
   if (loop.is_bound()) return guarded(conditions, body);
   if (loop.extent()->bounds.high <= 0) return {};
   if (loop.extent() == 1) return in_round(guarded(conditions, body), loop.counter, 0);
   if (loop.kind == Loop::Kind::unrolled) return unrolled(loop, guarded(conditions, body));
-  if (loop.kind == Loop::Kind::vector) return on_vectors(loop, conditions, body, most_lanes);
-  return {{Stmt::Kind::loop, loop.counter, {}, guarded(conditions, body), {}, loop.name.position}};
+  if (loop.kind == Loop::Kind::vectorized) return on_vectors(loop, conditions, body);
+  return {{Stmt::Kind::loop, loop.counter, {}, guarded(conditions, body)}};
 }
 
-Block stored(Expr place, Expr value, Position position, NameSupply& names) {
+Block stored(Expr place, Expr value, NameSupply& names) {
   Block block;
   value = without_reductions(masking_choices()(value), block, names);
   block.push_back({Stmt::Kind::store, masking_choices()(place), value});
-  set_positions(block, position);
   return block;
 }
 
-}  // namespace ingot::directives
+}  // namespace ingot::nest
