@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "compiler/ir/nest/emit.hpp"
 #include "compiler/schedule/generic/generic.hpp"
 #include "compiler/schedule/generic/rows.hpp"
 #include "compiler/target/cost_model.hpp"
@@ -36,21 +37,23 @@ void parallel_loops(Lowering& lowering, const Shape& extents, double cycles_per_
     const int64_t cycles_per_task = lowering.choices.number("task_cycles", 10000, {2500, 40000, 160000});
     visits_per_task = 1 + static_cast<int64_t>(static_cast<double>(cycles_per_task) / cycles_per_visit);
   }
-  const int64_t chunk = round_up(visits_per_task, int64_t{lanes});
-  const Expr chunks = ceil_div(length, chunk);
-  const Expr runs_per_task = max(visits_per_task / max(length, 1), 1);
-  const Expr task = code.tasks(ceil_div(runs, runs_per_task) * chunks);
 
-  const Expr first_run = task / chunks * runs_per_task;
-  const Expr first = task % chunks * chunk;
-  const auto run_of = [&](const Exprs& indices, Expr count) {
-    code.vector_loop("j", count, lanes, [&](Expr j) { visit(concatenated(indices, {first + j})); });
-  };
-  code.loop(
-      "i", runs % runs_per_task == 0 ? runs_per_task : min(runs_per_task, runs - first_run), [&](Expr i) {
-        const Exprs indices = unflatten(code.let_index("run", first_run + i, runs), outer);
-        run_of(indices, chunks == 1 ? length : length % chunk == 0 ? chunk : min(chunk, length - first));
-      });
+  using nest::Tail;
+  nest::LoopNest nest;
+  const nest::Loop run = nest.add({"run"}, runs);
+  const nest::Loop along = nest.add({"along"}, length);
+  const auto [group, i] =
+      nest.split(run, max(visits_per_task / max(length, 1), 1), {"group"}, {"i"}, Tail::shorten);
+  const auto [chunk, j] =
+      nest.split(along, round_up(visits_per_task, int64_t{lanes}), {"chunk"}, {"j"}, Tail::shorten);
+  nest.reorder({group, chunk, i, j});
+  nest.parallel(group);
+  nest.parallel(chunk);
+  nest.vectorize(j, lanes);
+  emit_outer(code, nest, 1, [&](const nest::LoopNest& rest) {
+    const Exprs indices = unflatten(code.let_index("run", rest.point[0], runs), outer);
+    emit(code, rest, [&](const Exprs& point) { visit(concatenated(indices, {point[1]})); });
+  });
 }
 
 /// Whether vectors should run along the rows rather than across them.

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compiler/ir/loop/long_sums.hpp"
+#include "compiler/ir/nest/emit.hpp"
 
 namespace ingot {
 
@@ -24,16 +25,14 @@ RowLoop one_thread_loop(Code& code, const Shape& extents, int lanes) {
   const Shape outer_extents = part_of(extents, 0, extents.size() - 1);
   loop.terms = element_count(outer_extents) * ceil_div(extents.back(), lanes);
   loop.for_each = [=, &code](const RowLoop::Visit& visit, const Code::Body& after_block) {
-    code.loops("r", outer_extents, [&](const Exprs& outer) {
-      const auto take = [&](Expr first, Expr length) {
-        code.vector_loop("r", length, lanes, [&](Expr inner) {
-          const Exprs indices = concatenated(outer, {first + inner});
-          visit(indices, flatten(indices, extents));
-        });
-        if (after_block) after_block();
-      };
-      after_block ? for_each_block(code, extents.back(), terms_per_block * lanes, take)
-                  : take(0, extents.back());
+    nest::LoopNest nest;
+    for (const Expr extent : extents) nest.add({"r"}, extent);
+    if (after_block)
+      nest.split(nest.loops.back(), terms_per_block * lanes, {"block"}, {"r"}, nest::Tail::shorten);
+    nest.vectorize(nest.loops.back(), lanes);
+    emit_outer(code, nest, 1, [&](const nest::LoopNest& block) {
+      emit(code, block, [&](const Exprs& indices) { visit(indices, flatten(indices, extents)); });
+      if (after_block) after_block();
     });
   };
   return loop;

@@ -58,6 +58,8 @@ Walk::Walk(const Lowering& lowering, const Stage& stage, bool is_over_reduced) :
   for (const auto& loop : loops_) extents_.push_back(element_count(permuted(domain_, loop)));
 }
 
+// Unlike a nest's `fuse`, this takes the final index apart. The simplifier can then put the parts together
+// again in each access, which it often cannot if they were divided first and substituted later.
 Exprs Walk::locate(const Exprs& loop_indices, Exprs point) const {
   for (size_t loop = 0; loop < loops_.size(); ++loop) {
     const Exprs indices = unflatten(loop_indices[loop], permuted(domain_, loops_[loop]));
