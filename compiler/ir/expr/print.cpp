@@ -6,32 +6,11 @@
 #include <cctype>
 #include <unordered_map>
 
+#include "compiler/ir/expr/infix.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
 namespace {
-
-struct Infix {
-  std::string_view symbol;
-  int precedence = 0;
-};
-
-Infix infix_of(Op op) {
-  switch (op) {
-    case Op::mul: return {" * ", 5};
-    case Op::div: return {" / ", 5};
-    case Op::mod: return {" % ", 5};
-    case Op::add: return {" + ", 4};
-    case Op::sub: return {" - ", 4};
-    case Op::eq: return {" == ", 3};
-    case Op::ne: return {" != ", 3};
-    case Op::lt: return {" < ", 3};
-    case Op::le: return {" <= ", 3};
-    case Op::bit_and: return {" & ", 2};
-    case Op::bit_or: return {" | ", 1};
-    default: return {};
-  }
-}
 
 std::string constant_text(Expr constant) {
   const DType dtype = constant.dtype();
@@ -42,11 +21,8 @@ std::string constant_text(Expr constant) {
 
 class Printer {
  public:
-  explicit Printer(const Exprs& roots) {
-    for (const Expr root : roots) count_uses(root);
-  }
-
   std::string print(const Exprs& roots) {
+    for (const Expr root : roots) count_uses(root);
     const std::string text = list(roots);
     return bindings_.empty() ? text : text + " where " + join(bindings_, ", ");
   }
@@ -82,7 +58,7 @@ class Printer {
       if (expr.is(Op::add) && expr.dtype() == DType::index && expr[i].as_integer().value_or(0) < 0) {
         result += " - " + constant_text(expr[i]).substr(1);
       } else {
-        result.append(infix.symbol).append(text(expr[i], infix.precedence + 1));
+        result += fmt::format(" {} {}", infix.symbol, text(expr[i], infix.precedence + 1));
       }
     }
     return result;
@@ -106,8 +82,8 @@ class Printer {
     switch (expr->op) {
       case Op::element: return fmt::format("@{}[{}]", expr->payload.integer, operands);
       case Op::cast: return fmt::format("{}({})", name_of(expr.dtype()), operands);
-      case Op::bitcast: return fmt::format("bitcast_{}({})", name_of(expr.dtype()), operands);
-      case Op::regroup: return fmt::format("regroup_{}({})", name_of(expr.dtype()), operands);
+      case Op::bitcast:
+      case Op::regroup: return fmt::format("{}_{}({})", name_of(expr->op), name_of(expr.dtype()), operands);
       case Op::ramp:
       case Op::splat: return fmt::format("{}({}, {})", name_of(expr->op), operands, expr->lanes);
       case Op::reduce_lanes: return fmt::format("lanes_{}({})", name_of(expr->combiner()), operands);
@@ -126,7 +102,7 @@ class Printer {
 
 std::string to_text(Expr expr) { return to_text(Exprs{expr}); }
 
-std::string to_text(const Exprs& exprs) { return Printer(exprs).print(exprs); }
+std::string to_text(const Exprs& exprs) { return Printer().print(exprs); }
 
 std::string number_text(DType dtype, Scalar value) {
   if (dtype == DType::uint64) return std::to_string(static_cast<uint64_t>(value.integer));

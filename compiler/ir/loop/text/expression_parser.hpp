@@ -4,7 +4,6 @@
 
 #include "compiler/ir/loop/text/declarations.hpp"
 #include "compiler/ir/loop/text/operands.hpp"
-#include "compiler/support/number_text.hpp"
 
 namespace ingot {
 
@@ -14,15 +13,12 @@ class ExpressionParser {
  public:
   ExpressionParser(Tokens& tokens, const Declarations& declared) : tokens_(tokens), declared_(declared) {}
 
-  Expr parse(std::optional<DType> dtype);
-  /// Any number of expressions up to a "]", with one "where" part for all.
-  Exprs list();
-  Expr typed_number(DType dtype);
+  /// From one to `most` expressions, with one "where" part for all. A literal among them has no type yet.
+  Exprs expressions(size_t most);
   /// What follows a "[", up to a "]" or an "if".
   Exprs indices();
 
  private:
-  void with_shared_parts(const std::function<void()>& read);
   void skip_until(bool (*is_wanted)(const Token&));
   [[nodiscard]] std::optional<Op> next_operator(int precedence) const;
   Expr infix(int precedence = 1);

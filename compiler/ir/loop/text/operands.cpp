@@ -36,9 +36,9 @@ Expr untyped_literal(double value) {
       {.op = Op::constant, .dtype = DType::float64, .payload = Scalar::of_real(value), .name = "literal"});
 }
 
-Expr settled(Expr value) { return is_literal(value) ? cast(DType::float32, value) : value; }
+Expr with_default_type(Expr value) { return is_literal(value) ? cast(DType::float32, value) : value; }
 
-Expr fitted(const Token& start, Expr value, DType dtype) {
+Expr coerced(const Token& start, Expr value, DType dtype) {
   if (value.dtype() == dtype) return cast(dtype, value);
   const bool is_whole = value.dtype() == DType::index ||
                         (is_literal(value) && std::trunc(value->payload.real()) == value->payload.real());
@@ -53,7 +53,7 @@ Expr fitted(const Token& start, Expr value, DType dtype) {
   return result;
 }
 
-Expr applied(const Token& symbol, Op op, Exprs operands) {
+Expr typed_operation(const Token& symbol, Op op, Exprs operands) {
   const bool is_choice = op == Op::select || op == Op::when;
   if (is_choice && operands[0].dtype() != DType::boolean) symbol.fail("a condition must be a bool");
   const std::span values = std::span(operands).subspan(is_choice ? 1 : 0);
@@ -63,7 +63,7 @@ Expr applied(const Token& symbol, Op op, Exprs operands) {
                              });
   if (is_half(dtype) && !is_choice)
     symbol.fail(fmt::format("{} is only for storage; convert it with float32(...)", name_of(dtype)));
-  for (Expr& value : values) value = fitted(symbol, value, dtype);
+  for (Expr& value : values) value = coerced(symbol, value, dtype);
   const Expr result = symbol.blamed([&] {
     // Only a sum of indices is one operation on any number of operands.
     const bool is_chain = op == Op::mul || (op == Op::add && dtype != DType::index);

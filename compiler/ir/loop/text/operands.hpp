@@ -14,11 +14,11 @@ namespace ingot {
 Expr untyped_literal(double value);
 
 /// `op` is any arithmetic operation but a cast, or `when`.
-Expr applied(const Token& symbol, Op op, Exprs operands);
+Expr typed_operation(const Token& symbol, Op op, Exprs operands);
 /// `value` for a place of type `dtype`.
-Expr fitted(const Token& start, Expr value, DType dtype);
+Expr coerced(const Token& start, Expr value, DType dtype);
 /// `value` where nothing else gives it a type.
-Expr settled(Expr value);
+Expr with_default_type(Expr value);
 /// Any integer, as a position or an extent.
 Expr as_index(const Token& start, Expr value, std::string_view what);
 

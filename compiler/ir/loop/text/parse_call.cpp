@@ -2,6 +2,7 @@
 #include <tuple>
 
 #include "compiler/ir/loop/text/expression_parser.hpp"
+#include "compiler/ir/loop/text/parse_expression.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
@@ -39,19 +40,6 @@ bool ExpressionParser::is_at_lone_number() const {
          tokens_.peek(sign + 1).is(")");
 }
 
-Expr ExpressionParser::typed_number(DType dtype) {
-  const std::string sign = tokens_.accept("-") ? "-" : "";
-  const Token& token = tokens_.take();
-  const auto read = [&]<class Number>(Number) {
-    const auto number = number_in<Number>(sign + token.text);
-    if (!number) token.fail_expecting(fmt::format("a number of type {}", name_of(dtype)));
-    return *number;
-  };
-  if (dtype == DType::uint64) return cast(dtype, static_cast<int64_t>(read(uint64_t{})));
-  if (!is_float(dtype)) return cast(dtype, read(int64_t{}));
-  return cast(dtype, dtype == DType::float64 ? read(double{}) : read(float{}));
-}
-
 /// ", 8"
 int ExpressionParser::small_number(int least, int most) {
   tokens_.expect(",");
@@ -71,8 +59,9 @@ Expr ExpressionParser::checked_value(const Token& function) {
   tokens_.expect(",");
   const Token& message = tokens_.take();
   if (message.kind != Token::Kind::string) message.fail_expecting("a message");
-  const Expr condition = fitted(function, x[0], DType::boolean);
-  const Expr unnumbered = function.blamed([&] { return check(condition, settled(x[1]), message.text); });
+  const Expr condition = coerced(function, x[0], DType::boolean);
+  const Expr unnumbered =
+      function.blamed([&] { return check(condition, with_default_type(x[1]), message.text); });
   if (condition == true) return unnumbered;
   ExprNode numbered = *unnumbered;
   numbered.payload = {status};
@@ -85,8 +74,9 @@ Expr ExpressionParser::choice(const Token& function) {
   ++open_conditions_;
   const Exprs sides = arguments(2);
   --open_conditions_;
-  return applied(function, declared_.is_tensor_expression || function.is("when") ? Op::when : Op::select,
-                 concatenated({condition}, sides));
+  return typed_operation(function,
+                         declared_.is_tensor_expression || function.is("when") ? Op::when : Op::select,
+                         concatenated({condition}, sides));
 }
 
 /// "k in n, rest... in sizes...: term"
@@ -117,7 +107,7 @@ Expr ExpressionParser::reduction(const Token& function, Op combiner) {
     }
   } while (tokens_.accept(","));
   tokens_.expect(":");
-  Expr result = settled(infix());
+  Expr result = with_default_type(infix());
   if (result.dtype() == DType::index) result = cast(DType::int64, result);
   if (!applies_to(combiner, result.dtype()))
     function.fail(fmt::format("{} does not apply to {}", function.text, name_of(result.dtype())));
@@ -130,7 +120,8 @@ Expr ExpressionParser::call_on_vectors(const Token& function, Op op) {
   if (declared_.is_tensor_expression) function.fail("a tensor expression has no vectors or threads");
   Exprs x = arguments(op == Op::splat || is_arithmetic(op) ? 1 : arity_of(op));
   for (Expr& argument : x)
-    argument = op == Op::ramp ? as_index(function, argument, "a ramp's base or stride") : settled(argument);
+    argument = op == Op::ramp ? as_index(function, argument, "a ramp's base or stride")
+                              : with_default_type(argument);
   while (op == Op::pick && tokens_.peek().is(",") && x.size() < 2 + most_lanes)
     x.emplace_back(small_number(0, 2 * most_lanes - 1));
   const int lanes = op == Op::ramp || op == Op::splat ? small_number(1, most_lanes) : 1;
@@ -156,14 +147,14 @@ Expr ExpressionParser::call(const Token& function) {
     return name.starts_with(prefix) ? name.substr(prefix.size()) : std::string_view();
   };
   if (const auto dtype = declared_.type_named(name))
-    return is_at_lone_number() ? typed_number(*dtype) : cast(*dtype, infix());
+    return is_at_lone_number() ? parse_number(tokens_, *dtype) : cast(*dtype, infix());
   if (const auto dtype = declared_.type_named(after("bitcast_"))) {
-    const Expr value = settled(infix());
+    const Expr value = with_default_type(infix());
     return function.blamed([&] { return bitcast(*dtype, value); });
   }
   if (const auto dtype = declared_.type_named(after("regroup_"))) {
     if (declared_.is_tensor_expression) function.fail("a tensor expression has no vectors or threads");
-    const Expr vector = settled(infix());
+    const Expr vector = with_default_type(infix());
     const Expr result = function.blamed([&] { return regroup(*dtype, vector); });
     if (result->lanes > most_lanes) function.fail(fmt::format("a vector has at most {} lanes", most_lanes));
     return result;
@@ -188,7 +179,7 @@ Expr ExpressionParser::call(const Token& function) {
     return call_on_vectors(function, op);
   if (!is_arithmetic(op) || op == Op::cast || op == Op::bitcast)
     function.fail(in_quotes(name) + " is not a function of the loop IR");
-  return applied(function, op, arguments(arity_of(op)));
+  return typed_operation(function, op, arguments(arity_of(op)));
 }
 
 }  // namespace ingot

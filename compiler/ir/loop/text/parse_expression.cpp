@@ -1,58 +1,17 @@
 #include "compiler/ir/loop/text/parse_expression.hpp"
 
-#include <array>
 #include <limits>
 #include <utility>
 
+#include "compiler/ir/expr/infix.hpp"
 #include "compiler/ir/loop/text/expression_parser.hpp"
+#include "compiler/support/number_text.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
-namespace {
-
-struct Infix {
-  std::string_view symbol;
-  Op op;
-  int precedence;
-};
-constexpr auto infixes = std::to_array<Infix>({
-    {"|", Op::bit_or, 1},
-    {"&", Op::bit_and, 2},
-    {"==", Op::eq, 3},
-    {"!=", Op::ne, 3},
-    {"<", Op::lt, 3},
-    {"<=", Op::le, 3},
-    {">", Op::lt, 3},
-    {">=", Op::le, 3},
-    {"+", Op::add, 4},
-    {"-", Op::sub, 4},
-    {"*", Op::mul, 5},
-    {"/", Op::div, 5},
-    {"%", Op::mod, 5},
-});
-constexpr int tightest = 5;
-
-}  // namespace
-
-Expr ExpressionParser::parse(std::optional<DType> dtype) {
-  const Token& first = tokens_.peek();
-  Expr result;
-  with_shared_parts([&] { result = infix(); });
-  return dtype ? fitted(first, result, *dtype) : settled(result);
-}
-
-Exprs ExpressionParser::list() {
-  Exprs items;
-  if (tokens_.peek().is("]")) return items;
-  with_shared_parts([&] {
-    do items.push_back(settled(infix()));
-    while (tokens_.accept(","));
-  });
-  return items;
-}
 
 // The shared parts are written last but needed first.
-void ExpressionParser::with_shared_parts(const std::function<void()>& read) {
+Exprs ExpressionParser::expressions(size_t most) {
   const size_t start = tokens_.position();
   std::optional<size_t> end;
   skip_until([](const Token& token) { return token.is("where") || token.is("="); });
@@ -71,11 +30,13 @@ void ExpressionParser::with_shared_parts(const std::function<void()>& read) {
     end = tokens_.position();
   }
   tokens_.go_to(start);
-  read();
+  Exprs items{infix()};
+  while (items.size() < most && tokens_.accept(",")) items.push_back(infix());
   if (end) {
     tokens_.expect("where");
     tokens_.go_to(*end);
   }
+  return items;
 }
 
 /// Passes over what is in brackets, and stops at the end of the line or of the brackets that are open.
@@ -97,7 +58,7 @@ std::optional<Op> ExpressionParser::next_operator(int precedence) const {
 }
 
 Expr ExpressionParser::infix(int precedence) {
-  if (precedence > tightest) return primary();
+  if (precedence > infixes.back().precedence) return primary();
   Expr result = infix(precedence + 1);
   while (const auto op = next_operator(precedence)) {
     const Token& symbol = tokens_.take();
@@ -106,7 +67,7 @@ Expr ExpressionParser::infix(int precedence) {
     const bool is_chain = (op == Op::add || op == Op::mul) && operands[1].dtype() == DType::index &&
                           result.dtype() == DType::index;
     if (is_chain) extend_chain(*op, precedence, operands);
-    result = applied(symbol, *op, std::move(operands));
+    result = typed_operation(symbol, *op, std::move(operands));
   }
   return result;
 }
@@ -128,8 +89,8 @@ Expr ExpressionParser::primary() {
   const Token& token = tokens_.peek();
   if (token.kind == Token::Kind::number || (token.is("-") && tokens_.peek(1).kind == Token::Kind::number))
     return number();
-  if (tokens_.accept("-")) return applied(token, Op::neg, {primary()});
-  if (tokens_.accept("!")) return applied(token, Op::bit_not, {primary()});
+  if (tokens_.accept("-")) return typed_operation(token, Op::neg, {primary()});
+  if (tokens_.accept("!")) return typed_operation(token, Op::bit_not, {primary()});
   if (tokens_.accept("(")) {
     const Expr inner = infix();
     tokens_.expect(")");
@@ -206,14 +167,16 @@ Expr ExpressionParser::subscript(const Token& name) {
     name.fail("the buffer " + in_quotes(name.text) + " is not declared");
   Subscript at{name, indices(), true, open_conditions_ > 0};
   if (const Token& word = tokens_.peek(); !declared_.is_tensor_expression && tokens_.accept("if")) {
-    at.mask = fitted(word, infix(), DType::boolean);
+    at.mask = coerced(word, infix(), DType::boolean);
   }
   tokens_.expect("]");
   return declared_.arrays.at(name.text)(at);
 }
 
 Expr parse_expression(Tokens& tokens, const Declarations& declared, std::optional<DType> dtype) {
-  return ExpressionParser(tokens, declared).parse(dtype);
+  const Token& start = tokens.peek();
+  const Expr value = ExpressionParser(tokens, declared).expressions(1)[0];
+  return dtype ? coerced(start, value, *dtype) : with_default_type(value);
 }
 
 Expr parse_index(Tokens& tokens, const Declarations& declared) {
@@ -232,14 +195,23 @@ Shape parse_shape(Tokens& tokens, const Declarations& declared) {
 
 Exprs parse_list(Tokens& tokens, const Declarations& declared) {
   tokens.expect("[");
-  Exprs items = ExpressionParser(tokens, declared).list();
+  Exprs items = tokens.peek().is("]") ? Exprs() : ExpressionParser(tokens, declared).expressions(SIZE_MAX);
+  for (Expr& item : items) item = with_default_type(item);
   tokens.expect("]");
   return items;
 }
 
 Expr parse_number(Tokens& tokens, DType dtype) {
-  const Declarations none;
-  return ExpressionParser(tokens, none).typed_number(dtype);
+  const std::string sign = tokens.accept("-") ? "-" : "";
+  const Token& token = tokens.take();
+  const auto read = [&]<class Number>(Number) {
+    const auto number = number_in<Number>(sign + token.text);
+    if (!number) token.fail_expecting(fmt::format("a number of type {}", name_of(dtype)));
+    return *number;
+  };
+  if (dtype == DType::uint64) return cast(dtype, static_cast<int64_t>(read(uint64_t{})));
+  if (!is_float(dtype)) return cast(dtype, read(int64_t{}));
+  return cast(dtype, dtype == DType::float64 ? read(double{}) : read(float{}));
 }
 
 VectorType parse_type(Tokens& tokens, const Declarations& declared) {

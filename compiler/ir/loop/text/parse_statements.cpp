@@ -77,11 +77,9 @@ class StatementParser {
     }
     if (tokens_.accept("while")) return Stmt{Stmt::Kind::repeat, {}, expression(DType::boolean), block()};
     if (tokens_.accept("if")) {
-      return Stmt{Stmt::Kind::branch,
-                  {},
-                  expression(DType::boolean),
-                  block(),
-                  tokens_.accept("else") ? block() : Block()};
+      Stmt branch{Stmt::Kind::branch, {}, expression(DType::boolean), block()};
+      if (tokens_.accept("else")) branch.otherwise = block();
+      return branch;
     }
     if (tokens_.accept("barrier")) return Stmt{Stmt::Kind::barrier};
     if (tokens_.accept("prefetch")) return Stmt{Stmt::Kind::prefetch, expression()};
@@ -166,10 +164,8 @@ class StatementParser {
     const Expr round = counter(counters[0]->name, ceil_div(total, threads));
     const Expr number = round * threads + kernel_.thread;
     Rewriter locate = substituting(counters, unflatten(number, lengths));
-    return {{Stmt::Kind::loop,
-             round,
-             {},
-             {{Stmt::Kind::branch, {}, number < total, rewritten({stmt}, std::ref(locate))}}}};
+    const Stmt guarded{Stmt::Kind::branch, {}, number < total, rewritten({stmt}, std::ref(locate))};
+    return {{Stmt::Kind::loop, round, {}, {guarded}}};
   }
 
   Tokens& tokens_;

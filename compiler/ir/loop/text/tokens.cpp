@@ -4,7 +4,6 @@
 #include <cctype>
 #include <charconv>
 
-#include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
