@@ -59,7 +59,7 @@ void ExpressionWriter::count_uses(Expr expr, int uses) {
 Lanes ExpressionWriter::evaluate(Expr expr, int lanes) {
   auto found = evaluated_.find(expr);
   if (found == evaluated_.end()) {
-    Lanes terms = write(expr);
+    Lanes terms = compute(expr);
     for (Term& term : terms) {
       if (uses_[expr] > 1 || term.text.size() > longest_inline_text) term = listing_.named(term);
     }
@@ -68,7 +68,7 @@ Lanes ExpressionWriter::evaluate(Expr expr, int lanes) {
   return expr->lanes == lanes ? found->second : Lanes(lanes, found->second[0]);
 }
 
-Lanes ExpressionWriter::write(Expr expr) {
+Lanes ExpressionWriter::compute(Expr expr) {
   const int lanes = expr->lanes;
   switch (expr->op) {
     case Op::constant: return {literal(held_as(expr), expr->payload)};

@@ -12,24 +12,16 @@ namespace ingot::opencl {
 
 using Lanes = std::vector<Term>;
 
-/// The C variable that points to a buffer.
-struct Pointer {
-  std::string name;
-  Scope scope = Scope::local;
-};
-
 /// "__global const ", "__local " and so on
 std::string_view qualifiers_of(Scope scope);
 
 class ExpressionWriter {
- public:
-  explicit ExpressionWriter(Listing& listing) : listing_(listing) {}
-
-  void bind_buffer(const std::string& buffer, Pointer pointer) { pointers_[buffer] = std::move(pointer); }
-  /// Gives a size, counter or variable its C variables, until it is bound anew or `unbind_to` drops them.
-  void bind(Expr name, Lanes variables) { bindings_.emplace_back(name, std::move(variables)); }
-  [[nodiscard]] size_t binding_count() const { return bindings_.size(); }
-  void unbind_to(size_t count) { bindings_.resize(count); }
+ protected:
+  /// The C variable that points to a buffer.
+  struct Pointer {
+    std::string name;
+    Scope scope = Scope::local;
+  };
 
   /// Forgets what has been evaluated, since the last statement may have changed it.
   void begin_statement(const Stmt& stmt);
@@ -39,9 +31,14 @@ class ExpressionWriter {
   Term evaluate(Expr scalar) { return evaluate(scalar, 1)[0]; }
   void store(Expr place, Expr value);
 
+  Listing listing_;
+  std::unordered_map<std::string, Pointer> pointers_;
+  /// The C variables of each size, counter and variable in scope, the innermost last.
+  std::vector<std::pair<Expr, Lanes>> bindings_;
+
  private:
   void count_uses(Expr expr, int uses);
-  Lanes write(Expr expr);
+  Lanes compute(Expr expr);
   Lanes ramp(Expr expr);
   Term reduce_lanes(Expr expr);
   Lanes pick(Expr expr);
@@ -51,9 +48,6 @@ class ExpressionWriter {
   /// The lvalue of an aligned vector.
   std::string vector_at(Expr place);
 
-  Listing& listing_;
-  std::unordered_map<std::string, Pointer> pointers_;
-  std::vector<std::pair<Expr, Lanes>> bindings_;
   std::unordered_map<Expr, int> uses_;
   std::unordered_map<Expr, Lanes> evaluated_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "compiler/ir/expr/infix.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -39,28 +40,11 @@ Term call(DType dtype, std::string_view function, const Terms& x) {
           true};
 }
 
-std::string_view symbol_of(Op op) {
-  switch (op) {
-    case Op::add: return " + ";
-    case Op::sub: return " - ";
-    case Op::mul: return " * ";
-    case Op::div: return " / ";
-    case Op::mod: return " % ";
-    case Op::eq: return " == ";
-    case Op::ne: return " != ";
-    case Op::lt: return " < ";
-    case Op::le: return " <= ";
-    case Op::bit_and: return " & ";
-    case Op::bit_or: return " | ";
-    case Op::bit_xor: return " ^ ";
-    case Op::shift_left: return " << ";
-    case Op::shift_right: return " >> ";
-    default: bug(fmt::format("{} cannot be compiled for OpenCL", name_of(op)));
-  }
-}
-
 Term infix(Op op, const Terms& x) {
-  return computed(is_comparison(op) ? DType::boolean : x[0].dtype, join(x, symbol_of(op), as_operand));
+  const std::string_view symbol = infix_of(op).symbol;
+  if (symbol.empty()) bug(fmt::format("{} cannot be compiled for OpenCL", name_of(op)));
+  return computed(is_comparison(op) ? DType::boolean : x[0].dtype,
+                  join(x, fmt::format(" {} ", symbol), as_operand));
 }
 
 Term as_unsigned(const Term& term) {
@@ -74,16 +58,14 @@ Term wrapping(Op op, const Term& a, const Term& b) {
 
 Term negated(const Term& a) { return wrapping(Op::sub, literal(a.dtype), a); }
 
-Term extreme(Listing& listing, Op op, const Terms& x) {
+Term min_or_max(Listing& listing, Op op, const Terms& x) {
   const DType dtype = x[0].dtype;
   if (dtype == DType::boolean) return infix(op == Op::min ? Op::bit_and : Op::bit_or, x);
   if (!is_float(dtype)) return call(dtype, name_of(op), x);
   const Term a = listing.named(x[0]);
   const Term b = listing.named(x[1]);
-  return formula(
-      dtype,
-      op == Op::min ? "(({0} < {1}) | ({0} != {0})) ? {0} : {1}" : "(({0} > {1}) | ({0} != {0})) ? {0} : {1}",
-      a, b);
+  if (op == Op::min) return formula(dtype, "(({0} < {1}) | ({0} != {0})) ? {0} : {1}", a, b);
+  return formula(dtype, "(({0} > {1}) | ({0} != {0})) ? {0} : {1}", a, b);
 }
 
 Term divide(Listing& listing, Expr expr, Term a, Term b) {
@@ -98,11 +80,11 @@ Term divide(Listing& listing, Expr expr, Term a, Term b) {
 
   // The divisors that would trap, 0 and -1, never reach the instruction.
   const bool is_safe = constant ? *constant > 0 : expr[1]->bounds.low > 0;
-  const bool is_natural = is_unsigned(dtype) || (expr[0]->bounds.low >= 0 && expr[1]->bounds.low >= 0);
-  if (is_natural && is_safe) return wrapping(expr->op, a, b);
+  const bool is_nonnegative = is_unsigned(dtype) || (expr[0]->bounds.low >= 0 && expr[1]->bounds.low >= 0);
+  if (is_nonnegative && is_safe) return wrapping(expr->op, a, b);
   a = listing.named(a);
   b = listing.named(b);
-  if (is_natural) {
+  if (is_nonnegative) {
     const Term safe = call(dtype, "max", {b, literal(dtype, {1})});
     return formula(dtype, "{} == 0 ? 0 : {}", b, wrapping(expr->op, a, safe));
   }
@@ -146,11 +128,8 @@ Term convert(Listing& listing, const Term& value, DType to) {
 
 Term on_floats(Op op, const Terms& x) {
   const DType dtype = x[0].dtype;
+  if (op >= Op::add && op <= Op::div) return infix(op, x);
   switch (op) {
-    case Op::add:
-    case Op::sub:
-    case Op::mul:
-    case Op::div: return infix(op, x);
     case Op::neg: return formula(dtype, "-{}", x[0]);
     case Op::mod: return call(dtype, "fmod", x);
     case Op::abs: return call(dtype, "fabs", x);
@@ -207,7 +186,7 @@ Term on_like_types(Listing& listing, Expr expr, const Terms& x) {
       return formula(if_true.dtype, "{} ? {} : {}", x[0], if_true, listing.named(x[2]));
     }
     case Op::min:
-    case Op::max: return extreme(listing, expr->op, x);
+    case Op::max: return min_or_max(listing, expr->op, x);
     default: return is_float(dtype) ? on_floats(expr->op, x) : on_integers(listing, expr, x);
   }
 }
@@ -225,7 +204,7 @@ Term operation(Listing& listing, Expr expr, Terms operands) {
 }
 
 Term combination(Listing& listing, Op combiner, const Term& a, const Term& b) {
-  if (combiner == Op::min || combiner == Op::max) return extreme(listing, combiner, {a, b});
+  if (combiner == Op::min || combiner == Op::max) return min_or_max(listing, combiner, {a, b});
   return is_float(a.dtype) ? infix(combiner, {a, b}) : wrapping(combiner, a, b);
 }
 

@@ -15,7 +15,7 @@ namespace ingot {
 namespace opencl {
 namespace {
 
-class KernelWriter {
+class KernelWriter : ExpressionWriter {
  public:
   explicit KernelWriter(const Kernel& kernel) : kernel_(kernel) {}
 
@@ -50,7 +50,7 @@ class KernelWriter {
     const std::string name = listing_.fresh_name(buffer.name);
     const std::string_view qualifiers = qualifiers_of(buffer.scope);
     const std::string type = fmt::format("{}{}", qualifiers, stored_type_name(buffer.dtype));
-    expressions_.bind_buffer(buffer.name, {name, buffer.scope});
+    pointers_[buffer.name] = {name, buffer.scope};
     if (buffer.is_argument()) {
       parameters.push_back(fmt::format("{0}uchar* restrict {1}_memory, ulong {1}_offset", qualifiers, name));
       return fmt::format("{0}* {1} = ({0}*)({1}_memory + {1}_offset);", type, name);
@@ -65,7 +65,7 @@ class KernelWriter {
     Lanes variables;
     for (int lane = 0; lane < name->lanes; ++lane)
       variables.push_back({listing_.fresh_name(name->name), dtype});
-    expressions_.bind(name, variables);
+    bindings_.emplace_back(name, variables);
     return variables;
   }
 
@@ -79,18 +79,17 @@ class KernelWriter {
   }
 
   void write(const Block& block) {
-    const size_t outer = expressions_.binding_count();
+    const size_t outer = bindings_.size();
     for (const Stmt& stmt : block) write(stmt);
-    expressions_.unbind_to(outer);
+    bindings_.resize(outer);
   }
 
   void write(const Stmt& stmt) {
-    expressions_.begin_statement(stmt);
+    begin_statement(stmt);
     switch (stmt.kind) {
-      case Stmt::Kind::let:
-        return declare(stmt.target, expressions_.evaluate(stmt.value, stmt.target->lanes));
+      case Stmt::Kind::let: return declare(stmt.target, evaluate(stmt.value, stmt.target->lanes));
       case Stmt::Kind::assign: return write_assignment(stmt.target, stmt.value);
-      case Stmt::Kind::store: return expressions_.store(stmt.target, stmt.value);
+      case Stmt::Kind::store: return store(stmt.target, stmt.value);
       case Stmt::Kind::prefetch:
       case Stmt::Kind::await:
       case Stmt::Kind::follow: return;
@@ -99,11 +98,11 @@ class KernelWriter {
       case Stmt::Kind::loop: return write_loop(stmt.target, stmt.body);
       case Stmt::Kind::repeat:
         listing_.open("for (;;)");
-        listing_.line(fmt::format("if (!{}) break;", as_operand(expressions_.evaluate(stmt.value))));
+        listing_.line(fmt::format("if (!{}) break;", as_operand(evaluate(stmt.value))));
         write(stmt.body);
         return listing_.close();
       case Stmt::Kind::branch:
-        write_under(fmt::format("if ({})", expressions_.evaluate(stmt.value).text), stmt.body);
+        write_under(fmt::format("if ({})", evaluate(stmt.value).text), stmt.body);
         if (!stmt.otherwise.empty()) write_under("else", stmt.otherwise);
     }
   }
@@ -116,8 +115,8 @@ class KernelWriter {
 
   /// A lane's text names no other lane of the target, so they can be set in turn.
   void write_assignment(Expr target, Expr value) {
-    const Lanes values = expressions_.evaluate(value, target->lanes);
-    const Lanes variables = expressions_.evaluate(target, target->lanes);
+    const Lanes values = evaluate(value, target->lanes);
+    const Lanes variables = evaluate(target, target->lanes);
     for (int lane = 0; lane < target->lanes; ++lane) {
       listing_.line(fmt::format("{} = {};", variables[lane].text, values[lane].text));
     }
@@ -125,18 +124,15 @@ class KernelWriter {
 
   /// The counter has its extent's type, since it ends by reaching it.
   void write_loop(Expr counter, const Block& body) {
-    const Term extent = listing_.named(expressions_.evaluate(counter[0]));
-    const size_t outer = expressions_.binding_count();
+    const Term extent = listing_.named(evaluate(counter[0]));
     const std::string index = bind(counter, extent.dtype)[0].text;
     write_under(
         fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", type_name(extent.dtype), index, extent.text),
         body);
-    expressions_.unbind_to(outer);
+    bindings_.pop_back();
   }
 
   const Kernel& kernel_;
-  Listing listing_;
-  ExpressionWriter expressions_{listing_};
 };
 
 bool uses(const Kernel& kernel, DType dtype) {

@@ -1,10 +1,10 @@
 #include "compiler/codegen/opencl/syntax.hpp"
 
-#include <fmt/format.h>
-
 #include <cmath>
+#include <map>
 
 #include "compiler/codegen/gpu_rules.hpp"
+#include "compiler/ir/expr/print.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot::opencl {
@@ -20,7 +20,7 @@ std::string real_text(DType dtype, Scalar value) {
         static_cast<uint64_t>(is_single ? reinterpret(value, dtype, DType::uint32).integer : value.integer);
     return fmt::format("as_{}({:#x}{})", type_name(dtype), bits, is_single ? "U" : "UL");
   }
-  std::string text = is_single ? fmt::to_string(static_cast<float>(real)) : fmt::to_string(real);
+  std::string text = number_text(dtype, value);
   if (text.find_first_of(".e") == std::string::npos) text += ".0";
   return is_single ? text + "f" : text;
 }
@@ -29,7 +29,7 @@ std::string literal_text(DType dtype, Scalar value) {
   const int64_t integer = value.integer;
   switch (dtype) {
     case DType::boolean: return integer != 0 ? "true" : "false";
-    case DType::int32: return integer == INT32_MIN ? "INT_MIN" : fmt::to_string(integer);
+    case DType::int32: return integer == INT32_MIN ? "INT_MIN" : std::to_string(integer);
     case DType::int64: return integer == INT64_MIN ? "LONG_MIN" : fmt::format("{}L", integer);
     case DType::uint32: return fmt::format("{}U", integer);
     case DType::uint64: return fmt::format("{}UL", static_cast<uint64_t>(integer));
@@ -65,23 +65,14 @@ DType held_as(Expr expr) {
 }
 
 std::string_view type_name(DType dtype) {
-  switch (dtype) {
-    case DType::boolean: return "bool";
-    case DType::int8: return "char";
-    case DType::int16: return "short";
-    case DType::int32: return "int";
-    case DType::int64:
-    case DType::index: return "long";
-    case DType::uint8: return "uchar";
-    case DType::uint16:
-    case DType::float16:
-    case DType::bfloat16: return "ushort";
-    case DType::uint32: return "uint";
-    case DType::uint64: return "ulong";
-    case DType::float32: return "float";
-    case DType::float64: return "double";
-    default: bug(fmt::format("OpenCL has no type for {}", name_of(dtype)));
-  }
+  static const std::map<DType, std::string_view> names{
+      {DType::boolean, "bool"},   {DType::int8, "char"},       {DType::int16, "short"},
+      {DType::int32, "int"},      {DType::int64, "long"},      {DType::uint8, "uchar"},
+      {DType::uint16, "ushort"},  {DType::uint32, "uint"},     {DType::uint64, "ulong"},
+      {DType::float16, "ushort"}, {DType::bfloat16, "ushort"}, {DType::float32, "float"},
+      {DType::float64, "double"}, {DType::index, "long"}};
+  if (!names.contains(dtype)) bug(fmt::format("OpenCL has no type for {}", name_of(dtype)));
+  return names.at(dtype);
 }
 
 std::string_view stored_type_name(DType dtype) {
