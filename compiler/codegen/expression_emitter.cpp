@@ -1,7 +1,6 @@
 #include "compiler/codegen/expression_emitter.hpp"
 
-#include <llvm/IR/Module.h>
-
+#include "compiler/codegen/arithmetic.hpp"
 #include "compiler/ir/expr/dot_products.hpp"
 #include "compiler/ir/expr/print.hpp"
 #include "compiler/support/error.hpp"
@@ -10,7 +9,7 @@ namespace ingot {
 using llvm::Value;
 
 ExpressionEmitter::ExpressionEmitter(llvm::IRBuilder<>& builder)
-    : builder_(builder), arithmetic_(builder), status_(allocate(builder.getInt32Ty(), 1)) {
+    : builder_(builder), status_(allocate(builder.getInt32Ty(), 1)) {
   builder_.CreateStore(builder_.getInt32(0), status_);
 }
 
@@ -21,11 +20,11 @@ llvm::AllocaInst* ExpressionEmitter::allocate(llvm::Type* type, int64_t count) {
 }
 
 void ExpressionEmitter::declare(Expr variable) {
-  slots_[variable] = allocate(arithmetic_.type_of(variable.dtype(), variable->lanes), 1);
+  values_[variable] = allocate(llvm_type(builder_, variable.dtype(), variable->lanes), 1);
 }
 
 llvm::Type* ExpressionEmitter::memory_type(DType dtype, int lanes) const {
-  return arithmetic_.type_of(dtype == DType::boolean ? DType::uint8 : dtype, lanes);
+  return llvm_type(builder_, dtype == DType::boolean ? DType::uint8 : dtype, lanes);
 }
 
 Value* ExpressionEmitter::evaluate(Expr expr) {
@@ -43,15 +42,14 @@ Value* ExpressionEmitter::evaluate(Expr expr, int lanes) {
 Value* ExpressionEmitter::compute(Expr expr) {
   const int lanes = expr->lanes;
   switch (expr->op) {
-    case Op::constant: return arithmetic_.constant(expr);
+    case Op::constant: return llvm_constant(builder_, expr);
     case Op::size:
     case Op::counter:
     case Op::variable:
-      if (const auto slot = slots_.find(expr); slot != slots_.end()) {
-        return builder_.CreateLoad(slot->second->getAllocatedType(), slot->second);
-      }
-      if (!bound_.contains(expr)) bug(to_text(expr) + " is used where it has no value");
-      return bound_.at(expr);
+      if (!values_.contains(expr)) bug(to_text(expr) + " is used where it has no value");
+      if (auto* slot = llvm::dyn_cast<llvm::AllocaInst>(values_.at(expr)))
+        return builder_.CreateLoad(slot->getAllocatedType(), slot);
+      return values_.at(expr);
     case Op::load: {
       Value* value = load(expr);
       return expr.dtype() == DType::boolean ? builder_.CreateIsNotNull(value) : value;
@@ -59,11 +57,10 @@ Value* ExpressionEmitter::compute(Expr expr) {
     case Op::splat: return evaluate(expr[0], lanes);
     case Op::ramp: {
       Value* steps = builder_.CreateMul(evaluate(expr[1], lanes),
-                                        builder_.CreateStepVector(arithmetic_.type_of(DType::index, lanes)));
+                                        builder_.CreateStepVector(llvm_type(builder_, DType::index, lanes)));
       return builder_.CreateAdd(evaluate(expr[0], lanes), steps);
     }
-    case Op::reduce_lanes:
-      return arithmetic_.combine_lanes(expr->combiner(), expr.dtype(), evaluate(expr[0]));
+    case Op::reduce_lanes: return combine_lanes(builder_, expr->combiner(), expr.dtype(), evaluate(expr[0]));
     case Op::pick: {
       std::vector<int> numbers(lanes);
       for (int lane = 0; lane < lanes; ++lane)
@@ -72,7 +69,7 @@ Value* ExpressionEmitter::compute(Expr expr) {
       return builder_.CreateShuffleVector(first, evaluate(expr[1]), numbers);
     }
     case Op::regroup:
-      return builder_.CreateBitCast(evaluate(expr[0]), arithmetic_.type_of(expr.dtype(), lanes));
+      return builder_.CreateBitCast(evaluate(expr[0]), llvm_type(builder_, expr.dtype(), lanes));
     case Op::dot: return evaluate(expanded_dot(expr), lanes);
     case Op::check: {
       Value* holds = evaluate(reduce_lanes(Op::min, expr[0]));
@@ -86,7 +83,7 @@ Value* ExpressionEmitter::compute(Expr expr) {
 
   std::vector<Value*> operands;
   for (const Expr operand : expr->operands) operands.push_back(evaluate(operand, lanes));
-  return arithmetic_.apply(expr, operands);
+  return emit_arithmetic(builder_, expr, operands);
 }
 
 Value* ExpressionEmitter::address(Expr place, Value* offset) {
@@ -100,25 +97,30 @@ void ExpressionEmitter::store(Expr place, Expr value) {
   write(place, data, lanes);
 }
 
-Value* ExpressionEmitter::branch(Value* condition, llvm::function_ref<Value*()> then,
-                                 llvm::function_ref<Value*()> otherwise) {
-  const auto new_block = [&] {
-    return llvm::BasicBlock::Create(builder_.getContext(), "", builder_.GetInsertBlock()->getParent());
-  };
-  std::array<llvm::BasicBlock*, 2> blocks{new_block(), new_block()};
+llvm::BasicBlock* ExpressionEmitter::new_block() {
+  return llvm::BasicBlock::Create(builder_.getContext(), "", builder_.GetInsertBlock()->getParent());
+}
+
+void ExpressionEmitter::if_else(Value* condition, llvm::function_ref<void()> then,
+                                llvm::function_ref<void()> otherwise) {
+  const std::array sides{std::pair(new_block(), then), std::pair(new_block(), otherwise)};
   llvm::BasicBlock* after = new_block();
-  builder_.CreateCondBr(condition, blocks[0], blocks[1]);
-  std::array<Value*, 2> values{};
-  for (size_t side = 0; side < 2; ++side) {
-    builder_.SetInsertPoint(blocks[side]);
-    values[side] = side == 0 ? then() : otherwise();
-    blocks[side] = builder_.GetInsertBlock();
+  builder_.CreateCondBr(condition, sides[0].first, sides[1].first);
+  for (const auto& [block, emit] : sides) {
+    builder_.SetInsertPoint(block);
+    if (emit) emit();
     builder_.CreateBr(after);
   }
   builder_.SetInsertPoint(after);
-  if (values[0] == nullptr) return nullptr;
-  llvm::PHINode* result = builder_.CreatePHI(values[0]->getType(), 2);
-  for (size_t side = 0; side < 2; ++side) result->addIncoming(values[side], blocks[side]);
+}
+
+Value* ExpressionEmitter::branch(Value* condition, llvm::function_ref<Value*()> then,
+                                 llvm::function_ref<Value*()> otherwise) {
+  std::vector<std::pair<Value*, llvm::BasicBlock*>> incoming;
+  const auto record = [&](Value* value) { incoming.emplace_back(value, builder_.GetInsertBlock()); };
+  if_else(condition, [&] { record(then()); }, [&] { record(otherwise()); });
+  llvm::PHINode* result = builder_.CreatePHI(incoming[0].first->getType(), 2);
+  for (const auto& [value, block] : incoming) result->addIncoming(value, block);
   return result;
 }
 

@@ -1,10 +1,12 @@
 // Expressions as LLVM instructions. How memory is reached is left to a subclass for each kind of machine.
 #pragma once
 
+#include <llvm/IR/IRBuilder.h>
+
 #include <string>
 #include <unordered_map>
 
-#include "compiler/codegen/arithmetic.hpp"
+#include "compiler/ir/expr/expr.hpp"
 
 namespace ingot {
 
@@ -18,9 +20,9 @@ class ExpressionEmitter {
 
   void bind_buffer(const std::string& name, llvm::Value* address) { buffers_[name] = address; }
   /// A size or counter, which never changes.
-  void bind(Expr name, llvm::Value* value) { bound_[name] = value; }
+  void bind(Expr name, llvm::Value* value) { values_[name] = value; }
   void declare(Expr variable);
-  void assign(Expr variable, llvm::Value* value) { builder_.CreateStore(value, slots_.at(variable)); }
+  void assign(Expr variable, llvm::Value* value) { builder_.CreateStore(value, values_.at(variable)); }
   llvm::AllocaInst* allocate(llvm::Type* type, int64_t count);
 
   /// What was evaluated before may have changed since.
@@ -31,7 +33,9 @@ class ExpressionEmitter {
   /// 0, or the status of a check that has failed.
   llvm::Value* status() { return builder_.CreateLoad(builder_.getInt32Ty(), status_); }
 
-  /// Runs `then` or `otherwise`. If they give values, gives the one from whichever ran.
+  void if_else(llvm::Value* condition, llvm::function_ref<void()> then,
+               llvm::function_ref<void()> otherwise = {});
+  /// Runs `then` or `otherwise`, and gives the value of whichever ran.
   llvm::Value* branch(llvm::Value* condition, llvm::function_ref<llvm::Value*()> then,
                       llvm::function_ref<llvm::Value*()> otherwise);
 
@@ -45,15 +49,14 @@ class ExpressionEmitter {
 
   llvm::Value* evaluate(Expr expr, int lanes);
   llvm::Value* address(Expr place, llvm::Value* offset);
+  llvm::BasicBlock* new_block();
 
   llvm::IRBuilder<>& builder_;
 
  private:
-  Arithmetic arithmetic_;
   llvm::AllocaInst* status_;
   std::unordered_map<std::string, llvm::Value*> buffers_;
-  std::unordered_map<Expr, llvm::Value*> bound_;
-  std::unordered_map<Expr, llvm::AllocaInst*> slots_;
+  std::unordered_map<Expr, llvm::Value*> values_;  ///< of each name, or its stack slot if a `let` declared it
   std::unordered_map<Expr, llvm::Value*> evaluated_;
 };
 

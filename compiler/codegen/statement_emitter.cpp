@@ -4,10 +4,6 @@ namespace ingot {
 
 using llvm::Value;
 
-llvm::BasicBlock* StatementEmitter::new_block() {
-  return llvm::BasicBlock::Create(builder_.getContext(), "", builder_.GetInsertBlock()->getParent());
-}
-
 void StatementEmitter::emit_block(const Block& block) {
   for (const Stmt& stmt : block) {
     begin_statement();
@@ -32,13 +28,9 @@ void StatementEmitter::emit(const Stmt& stmt) {
     case Stmt::Kind::loop:
       return emit_loop(stmt.target, builder_.getInt64(0), evaluate(stmt.target[0]), stmt.body);
     case Stmt::Kind::repeat: return emit_repeat(stmt);
-    case Stmt::Kind::branch: {
-      const auto side = [&](const Block& block) -> Value* {
-        emit_block(block);
-        return nullptr;
-      };
-      branch(evaluate(stmt.value), [&] { return side(stmt.body); }, [&] { return side(stmt.otherwise); });
-    }
+    case Stmt::Kind::branch:
+      return if_else(
+          evaluate(stmt.value), [&] { emit_block(stmt.body); }, [&] { emit_block(stmt.otherwise); });
   }
 }
 

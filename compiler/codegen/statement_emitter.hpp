@@ -20,7 +20,6 @@ class StatementEmitter : public ExpressionEmitter {
   virtual llvm::MDNode* loop_weights(const Block&) { return nullptr; }
 
  private:
-  llvm::BasicBlock* new_block();
   void emit_repeat(const Stmt& stmt);
 };
 

@@ -36,27 +36,30 @@ std::optional<Expr> narrowed(Expr expr) {
 void CudaEmitter::emit(const Stmt& stmt) {
   switch (stmt.kind) {
     case Stmt::Kind::barrier: builder_.CreateIntrinsic(intrinsic::nvvm_barrier0, {}, {}); return;
-    case Stmt::Kind::follow: return emit_follow();
-    case Stmt::Kind::async: return emit_async(stmt.body);
+    case Stmt::Kind::follow: {  // LLVM has no intrinsic for this
+      llvm::FunctionType* type = llvm::FunctionType::get(builder_.getVoidTy(), false);
+      builder_.CreateCall(llvm::InlineAsm::get(type, "griddepcontrol.wait;", "~{memory}", true));
+      return;
+    }
+    case Stmt::Kind::async:
+      is_in_async_ = gpu_.has_async_copies();
+      emit_block(stmt.body);
+      if (std::exchange(is_in_async_, false))
+        builder_.CreateIntrinsic(intrinsic::nvvm_cp_async_commit_group, {}, {});
+      return;
     case Stmt::Kind::await:
       if (gpu_.has_async_copies())
         builder_.CreateIntrinsic(intrinsic::nvvm_cp_async_wait_group, {},
                                  {builder_.getInt32(*stmt.value.as_integer())});
       return;
-    default: break;
+    case Stmt::Kind::store:
+      if (!is_in_async_ || !start_async_copy(stmt.target, stmt.value)) store(stmt.target, stmt.value);
+      return;
+    default: StatementEmitter::emit(stmt);
   }
-  const bool may_land_late = is_in_async_ && stmt.kind == Stmt::Kind::store;
-  if (!may_land_late || !start_copy(stmt.target, stmt.value)) StatementEmitter::emit(stmt);
 }
 
-void CudaEmitter::emit_async(const Block& block) {
-  is_in_async_ = gpu_.has_async_copies();
-  emit_block(block);
-  if (std::exchange(is_in_async_, false))
-    builder_.CreateIntrinsic(intrinsic::nvvm_cp_async_commit_group, {}, {});
-}
-
-bool CudaEmitter::start_copy(Expr to, Expr from) {
+bool CudaEmitter::start_async_copy(Expr to, Expr from) {
   const int64_t bytes = to->lanes * size_of(to.dtype());
   const auto is_whole = [&](Expr place) { return place->lanes == 1 || is_aligned_vector(place); };
   if (!from.is(Op::load) || from->lanes != to->lanes || to[1] != true || bytes < 4 || !is_whole(to) ||
@@ -71,16 +74,9 @@ bool CudaEmitter::start_copy(Expr to, Expr from) {
   Value* read_bytes = builder_.CreateSelect(source.mask, builder_.getInt32(bytes), builder_.getInt32(0));
   builder_.CreateIntrinsic(bytes == 4   ? intrinsic::nvvm_cp_async_ca_shared_global_4_s
                            : bytes == 8 ? intrinsic::nvvm_cp_async_ca_shared_global_8_s
-
                                         : intrinsic::nvvm_cp_async_cg_shared_global_16_s,
                            {}, {target.address, source.address, read_bytes});
   return true;
-}
-
-/// LLVM has no intrinsic for this.
-void CudaEmitter::emit_follow() {
-  llvm::FunctionType* type = llvm::FunctionType::get(builder_.getVoidTy(), false);
-  builder_.CreateCall(llvm::InlineAsm::get(type, "griddepcontrol.wait;", "~{memory}", true));
 }
 
 Value* CudaEmitter::compute(Expr expr) {
@@ -178,12 +174,11 @@ Value* CudaEmitter::load(Expr place) {
 void CudaEmitter::write(Expr place, Value* data, int lanes) {
   const std::vector<Access> accesses = accesses_of(place, lanes);
   for (size_t lane = 0; lane < accesses.size(); ++lane) {
-    const auto put = [&]() -> Value* {
+    const auto put = [&] {
       builder_.CreateAlignedStore(accesses.size() == 1 ? data : builder_.CreateExtractElement(data, lane),
                                   accesses[lane].address, accesses[lane].alignment);
-      return nullptr;
     };
-    place[1] == true ? put() : branch(accesses[lane].mask, put, [] { return nullptr; });
+    place[1] == true ? put() : if_else(accesses[lane].mask, put);
   }
 }
 

@@ -1,5 +1,4 @@
-// What is special to NVPTX: 32-bit indices, aligned vectors, background copies, waits and the operations
-// of a warp.
+// What is special to NVPTX: 32-bit indices, aligned vectors, asynchronous copies and warp operations.
 #pragma once
 
 #include "compiler/codegen/statement_emitter.hpp"
@@ -28,10 +27,8 @@ class CudaEmitter final : public StatementEmitter {
   llvm::Value* load(Expr place) override;
   void write(Expr place, llvm::Value* data, int lanes) override;
 
-  void emit_async(const Block& block);
   /// False if no one instruction does this store.
-  bool start_copy(Expr to, Expr from);
-  void emit_follow();
+  bool start_async_copy(Expr to, Expr from);
 
   /// One for all lanes, or one for each.
   std::vector<Access> accesses_of(Expr place, int lanes);

@@ -8,8 +8,8 @@
 
 #include "compiler/codegen/cuda/emitter.hpp"
 #include "compiler/codegen/llvm_passes.hpp"
+#include "compiler/ir/expr/approximations.hpp"
 #include "compiler/ir/expr/half_conversions.hpp"
-#include "compiler/ir/expr/library_functions.hpp"
 #include "compiler/ir/loop/barriers.hpp"
 #include "compiler/support/error.hpp"
 
@@ -48,33 +48,33 @@ llvm::Function* declare_entry(llvm::Module& module, const Kernel& kernel) {
   return function;
 }
 
-llvm::Value* own_memory(llvm::Function& function, CudaEmitter& emitter, const Buffer& buffer) {
-  const llvm::Align alignment(INGOT_GPU_ALIGNMENT);
+llvm::GlobalVariable* shared_array(llvm::Module& module, llvm::Type* type, const llvm::Twine& name,
+                                   bool is_dynamic) {
+  using Global = llvm::GlobalVariable;
+  auto* memory =
+      new Global(module, type, false, is_dynamic ? Global::ExternalLinkage : Global::InternalLinkage,
+                 is_dynamic ? nullptr : llvm::UndefValue::get(type), name, nullptr, Global::NotThreadLocal,
+                 shared_space);
+  memory->setAlignment(llvm::Align(INGOT_GPU_ALIGNMENT));
+  return memory;
+}
+
+llvm::Value* static_memory(llvm::Function& function, CudaEmitter& emitter, const Buffer& buffer) {
   llvm::Type* type = llvm::ArrayType::get(emitter.memory_type(buffer.dtype, 1), *buffer.extent.as_integer());
-  if (buffer.scope == Scope::local) {
-    llvm::AllocaInst* memory = emitter.allocate(type, 1);
-    memory->setAlignment(alignment);
-    return memory;
-  }
-  auto* memory = new llvm::GlobalVariable(
-      *function.getParent(), type, false, llvm::GlobalValue::InternalLinkage, llvm::UndefValue::get(type),
-      function.getName() + "_" + buffer.name, nullptr, llvm::GlobalValue::NotThreadLocal, shared_space);
-  memory->setAlignment(alignment);
+  if (buffer.scope != Scope::local)
+    return shared_array(*function.getParent(), type, function.getName() + "_" + buffer.name, false);
+  llvm::AllocaInst* memory = emitter.allocate(type, 1);
+  memory->setAlignment(llvm::Align(INGOT_GPU_ALIGNMENT));
   return memory;
 }
 
 /// Where `buffer` lies in the shared memory that a launch asks for, after the `used` bytes of the others.
-llvm::Value* launched_memory(llvm::IRBuilder<>& builder, const Buffer& buffer, int64_t& used) {
+llvm::Value* dynamic_memory(llvm::IRBuilder<>& builder, const Buffer& buffer, int64_t& used) {
   llvm::Module& module = *builder.GetInsertBlock()->getModule();
   constexpr auto name = "shared_memory";
   llvm::Type* type = llvm::ArrayType::get(builder.getInt8Ty(), 0);
-  llvm::Constant* memory = module.getOrInsertGlobal(name, type, [&] {
-    auto* declared =
-        new llvm::GlobalVariable(module, type, false, llvm::GlobalValue::ExternalLinkage, nullptr, name,
-                                 nullptr, llvm::GlobalValue::NotThreadLocal, shared_space);
-    declared->setAlignment(llvm::Align(INGOT_GPU_ALIGNMENT));
-    return declared;
-  });
+  llvm::Constant* memory =
+      module.getOrInsertGlobal(name, type, [&] { return shared_array(module, type, name, true); });
   const int64_t bytes = *round_up(buffer.extent * size_of(buffer.dtype), INGOT_GPU_ALIGNMENT).as_integer();
   return builder.CreateConstGEP1_64(builder.getInt8Ty(), memory, std::exchange(used, used + bytes));
 }
@@ -93,14 +93,14 @@ void emit_entry(llvm::Module& module, const Kernel& kernel, const KeyParameters&
   llvm::Function* function = declare_entry(module, kernel);
   llvm::IRBuilder<> builder(llvm::BasicBlock::Create(module.getContext(), "", function));
   CudaEmitter emitter(builder, gpu);
-  const bool is_launched_with_memory = shared_bytes(kernel) > INGOT_CUDA_STATIC_SHARED_BYTES;
-  int64_t launched_bytes = 0;
+  const bool has_dynamic_memory = shared_bytes(kernel) > INGOT_CUDA_STATIC_SHARED_BYTES;
+  int64_t dynamic_bytes = 0;
   llvm::Argument* argument = function->arg_begin();
   for (const Buffer& buffer : kernel.buffers) {
     if (!buffer.is_argument()) {
-      emitter.bind_buffer(buffer.name, buffer.scope == Scope::shared && is_launched_with_memory
-                                           ? launched_memory(builder, buffer, launched_bytes)
-                                           : own_memory(*function, emitter, buffer));
+      emitter.bind_buffer(buffer.name, buffer.scope == Scope::shared && has_dynamic_memory
+                                           ? dynamic_memory(builder, buffer, dynamic_bytes)
+                                           : static_memory(*function, emitter, buffer));
       continue;
     }
     // An input that nothing writes is read through a faster path, and at any time. That is not so of a kernel
@@ -124,13 +124,11 @@ void emit_entry(llvm::Module& module, const Kernel& kernel, const KeyParameters&
   emitter.emit_block(kernel.body);
 
   llvm::Value* status = emitter.status();
-  const auto report = [&]() -> llvm::Value* {
+  emitter.if_else(builder.CreateIsNotNull(status), [&] {
     constexpr auto order = llvm::AtomicOrdering::Monotonic;
     builder.CreateAtomicCmpXchg(argument, builder.getInt32(0), builder.CreateAdd(argument + 1, status), {},
                                 order, order);
-    return nullptr;
-  };
-  emitter.branch(builder.CreateIsNotNull(status), report, [] { return nullptr; });
+  });
   builder.CreateRetVoid();
 }
 
@@ -150,12 +148,9 @@ std::string ptx_module(const std::vector<Kernel>& kernels, const KeyParameters& 
 
   Rewriter expand_functions = expanding_library_functions();
   Rewriter expand_conversions = expanding_half_conversions(false);
+  const auto expand = [&](Expr expr) { return expand_conversions(expand_functions(expr)); };
   for (const Kernel& kernel : kernels) {
-    if (kernel.is_on_gpu()) {
-      emit_entry(module,
-                 rewritten(kernel, [&](Expr expr) { return expand_conversions(expand_functions(expr)); }),
-                 keys, gpu);
-    }
+    if (kernel.is_on_gpu()) emit_entry(module, rewritten(kernel, expand), keys, gpu);
   }
   verify_module(module);
   optimize(module, *machine);

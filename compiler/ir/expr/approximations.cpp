@@ -5,7 +5,10 @@
 #include <initializer_list>
 #include <iterator>
 #include <limits>
+#include <map>
 #include <numbers>
+
+#include "compiler/ir/expr/elementary/functions.hpp"
 
 namespace ingot {
 namespace {
@@ -15,7 +18,7 @@ constexpr float infinity = std::numeric_limits<float>::infinity();
 constexpr double ln2_high = 0.693359375;
 constexpr double ln2_low = std::numbers::ln2 - ln2_high;
 
-Expr polynomial(Expr x, std::initializer_list<double> coefficients) {
+Expr horner(Expr x, std::initializer_list<double> coefficients) {
   auto coefficient = std::rbegin(coefficients);
   Expr sum = *coefficient;
   while (++coefficient != std::rend(coefficients)) sum = fma(sum, x, *coefficient);
@@ -83,7 +86,7 @@ Expr approximate_log(Expr x) {
   const Expr m = bitcast(DType::float32, bits - (exponent << 23));
   const Expr n = cast(DType::float32, select(is_subnormal, exponent - 23, exponent));
   const Expr s = (m - 1) / (m + 1);
-  const Expr log_m = s * polynomial(s * s, {2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9});
+  const Expr log_m = s * horner(s * s, {2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9});
   const Expr result = fma(n, ln2_high, fma(n, ln2_low, log_m));
   const Expr special = select(eq(x, 0), -infinity, select(x < 0, std::numeric_limits<float>::quiet_NaN(), x));
   return select(x > 0 && x < infinity, result, special);
@@ -92,7 +95,7 @@ Expr approximate_log(Expr x) {
 /// x P(x^2) / Q(x^2) up to `limit`, where the function rounds to 1.
 Expr odd_saturating(Expr x, double limit, std::initializer_list<double> p, std::initializer_list<double> q) {
   x = clamp(x, -limit, limit);
-  return clamp(x * polynomial(x * x, p) / polynomial(x * x, q), -1, 1);
+  return clamp(x * horner(x * x, p) / horner(x * x, q), -1, 1);
 }
 
 // The limits lie a little past the fitted ranges, where the ratios exceed 1 however they are rounded.
@@ -112,9 +115,24 @@ Expr approximate_one_plus_erf(Expr x) {
   constexpr double limit = 4;  // where erfc is too small to change 1
   const Expr a = min(abs(x), limit);
   const Expr root = (limit - a) *
-                    polynomial(a, {0.25, -0.115869157, 0.00236215955, 0.00554971583, -0.000668588968}) /
-                    polynomial(a, {1, -0.149293631, 0.200356796, 0.0101946257, 0.00301374006, 0.00509778364});
+                    horner(a, {0.25, -0.115869157, 0.00236215955, 0.00554971583, -0.000668588968}) /
+                    horner(a, {1, -0.149293631, 0.200356796, 0.0101946257, 0.00301374006, 0.00509778364});
   return select(x < 0, root * root, 2 - root * root);
+}
+
+std::optional<Expr> expand(Expr expr, Rewriter& rewrite) {
+  static const std::map<Op, Expr (*)(Expr)> unary{
+      {Op::exp, elementary::exp},     {Op::expm1, elementary::expm1}, {Op::log, elementary::log},
+      {Op::log1p, elementary::log1p}, {Op::erf, elementary::erf},     {Op::sin, elementary::sin},
+      {Op::cos, elementary::cos},     {Op::tan, elementary::tan},     {Op::asin, elementary::asin},
+      {Op::acos, elementary::acos},   {Op::atan, elementary::atan},   {Op::sinh, elementary::sinh},
+      {Op::cosh, elementary::cosh},   {Op::tanh, elementary::tanh},   {Op::asinh, elementary::asinh},
+      {Op::acosh, elementary::acosh}, {Op::atanh, elementary::atanh}};
+  if (!is_library_function(expr->op)) return std::nullopt;
+  const Expr call = rebuild(expr, rewrite(expr->operands));
+  if (!is_library_function(call->op)) return call;
+  const Expr value = call.is(Op::pow) ? elementary::pow(call[0], call[1]) : unary.at(call->op)(call[0]);
+  return splat(value, call->lanes);
 }
 
 }  // namespace
@@ -134,6 +152,11 @@ Rewriter approximating_functions() {
       default: return std::nullopt;
     }
   });
+}
+
+Rewriter expanding_library_functions() {
+  return Rewriter([approximate = approximating_functions(), expand_rest = Rewriter(expand)](
+                      Expr expr, Rewriter&) mutable { return expand_rest(approximate(expr)); });
 }
 
 }  // namespace ingot

@@ -99,18 +99,18 @@ bool is_nonnegative(const Polynomial& sum, int& budget) {
 Interval bounds_of(const ExprNode& node) {
   if (node.dtype != DType::index) return {};
   const auto operand = [&](size_t i) { return node.operands[i]->bounds; };
-  Interval result;
   switch (node.op) {
     case Op::constant: return {node.payload.integer, node.payload.integer};
     case Op::size: return {node.payload.integer, largest_size};
     case Op::counter: return {0, std::clamp<int64_t>(operand(0).high, 1, largest_size) - 1};
     case Op::add:
-    case Op::mul:
-      result = operand(0);
+    case Op::mul: {
+      Interval result = operand(0);
       for (size_t i = 1; i < node.operands.size(); ++i) {
         result = node.op == Op::add ? result + operand(i) : result * operand(i);
       }
       return result;
+    }
     case Op::div: return quotient_bounds(operand(0), operand(1));
     case Op::mod: return remainder_bounds(operand(0), operand(1));
     case Op::min:
@@ -124,7 +124,7 @@ Interval bounds_of(const ExprNode& node) {
     case Op::splat: return operand(0);
     case Op::ramp: return operand(0) + operand(1) * Interval{0, node.lanes - 1};
     case Op::cast: return bounds_of_type(node.operands[0].dtype());
-    default: return result;
+    default: return {};
   }
 }
 

@@ -5,7 +5,7 @@
 
 namespace ingot {
 
-/// Constant bounds of an index or a boolean, from its operands' bounds. Other types are unbounded.
+/// Constant bounds of an index, from its operands' bounds. Other types are unbounded.
 Interval bounds_of(const ExprNode& node);
 
 /// True only if a <= b for every value of the sizes, and of the counters within their extents.

@@ -12,15 +12,15 @@
 namespace ingot {
 namespace {
 
-/// How firmly an operand holds to its type: literals yield to all else.
-int firmness(Expr operand) {
+/// The operand with the highest gives the others its type: literals yield to all else.
+int type_priority(Expr operand) {
   if (!operand.is(Op::constant)) return 3;
   if (operand.dtype() == DType::index) return 0;
   return operand.dtype() == DType::float64 ? 1 : 2;
 }
 
 DType unify_types(std::span<Expr> operands) {
-  const DType dtype = std::ranges::max(operands, {}, firmness).dtype();
+  const DType dtype = std::ranges::max(operands, {}, type_priority).dtype();
   for (Expr& operand : operands) {
     if (operand.dtype() == dtype) continue;
     const bool loses_fraction = is_float(operand.dtype()) && !is_float(dtype) &&

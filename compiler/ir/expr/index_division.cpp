@@ -1,20 +1,13 @@
 // A divisor that may be zero is treated as positive: it is the size of an empty tensor then, and nothing
 // reads the result.
-#include "compiler/ir/expr/index_division.hpp"
-
 #include <algorithm>
 #include <numeric>
 
 #include "compiler/ir/expr/bounds.hpp"
+#include "compiler/ir/expr/simplify.hpp"
 
 namespace ingot {
 namespace {
-
-/// numerator == quotient * divisor + remainder
-struct Division {
-  Polynomial quotient;
-  Polynomial remainder;
-};
 
 std::optional<Term> exact_quotient(Term term, const Term& divisor) {
   if (term.coefficient % divisor.coefficient != 0) return std::nullopt;
@@ -54,8 +47,6 @@ Division unsimplified(Expr numerator, Expr divisor) {
           Polynomial(intern({.op = Op::mod, .operands = {numerator, divisor}}))};
 }
 
-Division divide(Expr numerator, Expr divisor);
-
 /// (g * u + v) / (g * d) == u / d, when 0 <= v < g.
 std::optional<Division> cancel_common_factor(const Polynomial& numerator, const Polynomial& divisor) {
   int64_t content = 0;
@@ -65,8 +56,8 @@ std::optional<Division> cancel_common_factor(const Polynomial& numerator, const 
     if (common.coefficient == 1 || term.factors.empty()) continue;
     const Division split = long_division(numerator, Polynomial(common));
     if (!is_below(split.remainder.to_expr(), common.coefficient)) continue;
-    const Division inner =
-        divide(split.quotient.to_expr(), long_division(divisor, Polynomial(common)).quotient.to_expr());
+    const Division inner = divide_indices(split.quotient.to_expr(),
+                                          long_division(divisor, Polynomial(common)).quotient.to_expr());
     return Division{inner.quotient, inner.remainder * Polynomial(common) + split.remainder};
   }
   return std::nullopt;
@@ -91,28 +82,10 @@ Division divide_rest(const Polynomial& rest, Expr divisor) {
   if (lead.coefficient == 1 && lead.factors.size() == 1 && others.to_expr().is(Op::constant)) {
     const Expr inner = lead.factors[0];
     if (inner.is(Op::div) && inner[1]->bounds.low >= 0 && inner[1]->bounds.low < (1 << 30)) {
-      result.quotient = divide(inner[0] + others.to_expr() * inner[1], inner[1] * divisor).quotient;
+      result.quotient = divide_indices(inner[0] + others.to_expr() * inner[1], inner[1] * divisor).quotient;
     }
   }
   return result;
-}
-
-Division divide(Expr numerator, Expr divisor) {
-  if (divisor == 0) return {};
-  if (divisor->bounds.low < 0 && Polynomial(divisor).terms().front().coefficient < 0) {
-    return unsimplified(numerator, divisor);
-  }
-  const Polynomial by(divisor);
-  Division whole = long_division(Polynomial(numerator), by);
-  if (whole.remainder.terms().empty()) return whole;
-  if (by.terms().size() > 1 || divisor->bounds.low < 0) {
-    // Long division by a sum can make things worse, so it counts only when it finishes the job.
-    if (is_below(whole.remainder.to_expr(), divisor)) return whole;
-    if (is_below(numerator, divisor)) return {{}, Polynomial(numerator)};
-    return unsimplified(numerator, divisor);
-  }
-  const Division rest = divide_rest(whole.remainder, divisor);
-  return {whole.quotient + rest.quotient, rest.remainder};
 }
 
 size_t count_divisions(const Polynomial& sum) {
@@ -130,7 +103,7 @@ std::optional<Polynomial> recombine_one(const Polynomial& sum) {
     for (const Expr factor : term.factors) {
       if (!factor.is(Op::mod)) continue;
       const Polynomial expanded =
-          Polynomial(factor[0]) - divide(factor[0], factor[1]).quotient * Polynomial(factor[1]);
+          Polynomial(factor[0]) - divide_indices(factor[0], factor[1]).quotient * Polynomial(factor[1]);
       Polynomial candidate =
           sum - Polynomial(term) + Polynomial(*exact_quotient(term, {1, {factor}})) * expanded;
       if (count_divisions(candidate) < divisions) return candidate;
@@ -141,9 +114,23 @@ std::optional<Polynomial> recombine_one(const Polynomial& sum) {
 
 }  // namespace
 
-Expr index_quotient(Expr numerator, Expr divisor) { return divide(numerator, divisor).quotient.to_expr(); }
-
-Expr index_remainder(Expr numerator, Expr divisor) { return divide(numerator, divisor).remainder.to_expr(); }
+Division divide_indices(Expr numerator, Expr divisor) {
+  if (divisor == 0) return {};
+  if (divisor->bounds.low < 0 && Polynomial(divisor).terms().front().coefficient < 0) {
+    return unsimplified(numerator, divisor);
+  }
+  const Polynomial by(divisor);
+  Division whole = long_division(Polynomial(numerator), by);
+  if (whole.remainder.terms().empty()) return whole;
+  if (by.terms().size() > 1 || divisor->bounds.low < 0) {
+    // Long division by a sum can make things worse, so it counts only when it finishes the job.
+    if (is_below(whole.remainder.to_expr(), divisor)) return whole;
+    if (is_below(numerator, divisor)) return {{}, Polynomial(numerator)};
+    return unsimplified(numerator, divisor);
+  }
+  const Division rest = divide_rest(whole.remainder, divisor);
+  return {whole.quotient + rest.quotient, rest.remainder};
+}
 
 Polynomial recombined(Polynomial sum) {
   while (auto simpler = recombine_one(sum)) sum = std::move(*simpler);

@@ -14,7 +14,7 @@ namespace {
 constexpr double largest_liftable = 0x1p31;
 
 /// Whether the arithmetic of `dtype` on sizes neither wraps round nor loses digits.
-bool is_roomy(DType dtype) { return size_of(dtype) >= 4 && !is_unsigned(dtype); }
+bool holds_sizes(DType dtype) { return size_of(dtype) >= 4 && !is_unsigned(dtype); }
 
 std::optional<Expr> lifted_constant(Expr constant, Op user) {
   if (constant.dtype() == DType::boolean) return constant;
@@ -47,7 +47,7 @@ std::optional<Expr> lifted_conversion(Expr value) {
   if (!inner && rounds) inner = lifted_ratio(value[0], value->op);
   if (!inner) return std::nullopt;
   if (to == DType::boolean) return ne(*inner, 0);
-  if (!is_roomy(to)) return std::nullopt;
+  if (!holds_sizes(to)) return std::nullopt;
   return inner->dtype() == DType::boolean ? select(*inner, 1, 0) : *inner;
 }
 
@@ -57,7 +57,7 @@ std::optional<Expr> lifted(Expr value, Op user) {
   if (value.is(Op::cast) || value.is(Op::floor) || value.is(Op::ceil)) return lifted_conversion(value);
   const bool is_logic = value.dtype() == DType::boolean && value->op >= Op::eq && value->op <= Op::bit_not;
   const bool is_choice = value.is(Op::select) || value.is(Op::when);
-  const bool is_exact = value->op >= Op::add && value->op <= Op::abs && is_roomy(value.dtype());
+  const bool is_exact = value->op >= Op::add && value->op <= Op::abs && holds_sizes(value.dtype());
   if (!is_logic && !is_choice && !is_exact) return std::nullopt;
 
   Exprs x;

@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "compiler/ir/expr/bounds.hpp"
-#include "compiler/ir/expr/index_division.hpp"
 
 namespace ingot {
 namespace {
@@ -48,7 +47,7 @@ Rewrite compare_indices(Op op, Expr a, Expr b) {
   return {};
 }
 
-Rewrite index_extreme(Op op, Expr a, Expr b) {
+Rewrite index_min_or_max(Op op, Expr a, Expr b) {
   if (provably_le(a, b)) return op == Op::min ? a : b;
   if (provably_le(b, a)) return op == Op::min ? b : a;
   if (a.is(Op::constant) || (!b.is(Op::constant) && a->hash > b->hash)) return make(op, {b, a});
@@ -70,10 +69,10 @@ Rewrite simplify_index(Op op, const Exprs& x) {
     case Op::neg: return x[0] * -1;
     case Op::abs: return max(x[0], -x[0]);
     case Op::fma: return x[0] * x[1] + x[2];
-    case Op::div: return index_quotient(x[0], x[1]);
-    case Op::mod: return index_remainder(x[0], x[1]);
+    case Op::div: return divide_indices(x[0], x[1]).quotient.to_expr();
+    case Op::mod: return divide_indices(x[0], x[1]).remainder.to_expr();
     case Op::min:
-    case Op::max: return index_extreme(op, x[0], x[1]);
+    case Op::max: return index_min_or_max(op, x[0], x[1]);
     default: return {};
   }
 }

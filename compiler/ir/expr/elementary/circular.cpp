@@ -1,11 +1,10 @@
-#include "compiler/ir/expr/elementary/circular.hpp"
-
+// The trigonometric functions and their inverses.
 #include <array>
 #include <bit>
-#include <cmath>
 #include <numbers>
 
 #include "compiler/ir/expr/elementary/floats.hpp"
+#include "compiler/ir/expr/elementary/functions.hpp"
 
 namespace ingot::elementary {
 namespace {

@@ -1,18 +1,18 @@
-#include "compiler/ir/expr/elementary/exponential.hpp"
-
+// Exponentials, logarithms and what is made of them: powers, erf and the hyperbolic functions.
 #include <array>
 #include <cmath>
 #include <numbers>
 #include <ranges>
 
 #include "compiler/ir/expr/elementary/floats.hpp"
+#include "compiler/ir/expr/elementary/functions.hpp"
 
 namespace ingot::elementary {
 namespace {
 
 /// The sum of two floats, left undone. `pow` multiplies the error of a logarithm by up to the largest
 /// exponent, so it needs about ten more bits than its type has.
-struct Wide {
+struct DoubleWord {
   Expr high;
   Expr low;
 };
@@ -24,17 +24,17 @@ Expr upper_half(Expr x) {
 }
 
 /// For |a| >= |b|, or a = 0.
-Wide exact_sum(Expr a, Expr b) {
+DoubleWord fast_two_sum(Expr a, Expr b) {
   const Expr sum = a + b;
   return {sum, (a - sum) + b};
 }
 
-Wide operator+(const Wide& larger, const Wide& smaller) {
-  const auto [high, error] = exact_sum(larger.high, smaller.high);
+DoubleWord operator+(const DoubleWord& larger, const DoubleWord& smaller) {
+  const auto [high, error] = fast_two_sum(larger.high, smaller.high);
   return {high, error + (larger.low + smaller.low)};
 }
 
-Wide operator*(const Wide& a, const Wide& b) {
+DoubleWord operator*(const DoubleWord& a, const DoubleWord& b) {
   const Expr a_upper = upper_half(a.high);
   const Expr b_upper = upper_half(b.high);
   const Expr a_rest = (a.high - a_upper) + a.low;
@@ -43,7 +43,7 @@ Wide operator*(const Wide& a, const Wide& b) {
 }
 
 /// n ln 2. The high part of ln 2 has so few digits that its product with any exponent is exact.
-Wide times_ln2(Expr n) {
+DoubleWord times_ln2(Expr n) {
   if (n.dtype() == DType::float32) return {n * 0x1.62e4p-1, n * 1.4286068203094173e-06};
   return {n * 0x1.62e42feep-1, n * 1.9082149292705877e-10};
 }
@@ -51,11 +51,11 @@ Wide times_ln2(Expr n) {
 /// e^x = 2^n (1 + excess)
 struct Exponential {
   Expr n;
-  Wide excess;
+  DoubleWord excess;
 
   /// 2^n (`one` + excess), in two steps, since 2^n alone may be out of range.
   [[nodiscard]] Expr value(Expr one) const {
-    const auto [high, error] = exact_sum(one, excess.high);
+    const auto [high, error] = fast_two_sum(one, excess.high);
     const Expr half = n >> 1;
     return (high + (error + excess.low)) * power_of_two(high, half) * power_of_two(high, n - half);
   }
@@ -67,15 +67,15 @@ Exponential split_exp(Expr x, Expr tiny) {
   const double limit = (format.bias + format.fraction_bits + 4) * std::numbers::ln2;
   const Expr clamped = clamp(x, -limit, limit);
   const Expr n = round(clamped * std::numbers::log2e);
-  const Wide whole = times_ln2(n);
-  const Wide rest{clamped - whole.high, select(eq(x, clamped), tiny, 0) - whole.low};
+  const DoubleWord whole = times_ln2(n);
+  const DoubleWord rest{clamped - whole.high, select(eq(x, clamped), tiny, 0) - whole.low};
   const Expr r = rest.high + rest.low;
   const Expr curve = series(r, std::numbers::ln2 / 2, [](int k) { return 1 / factorial(k + 2); });
   return {cast(DType::int32, n), {rest.high, fma(r * r, curve, rest.low)}};
 }
 
 /// ln x = n ln 2 + 2 atanh(s), where x = 2^n m and s = (m - 1) / (m + 1). For a finite x > 0.
-Wide wide_log(Expr x) {
+DoubleWord double_word_log(Expr x) {
   const Format format = format_of(x);
   const int shift = format.fraction_bits;
   const Expr is_subnormal = x < std::ldexp(1.0, 1 - format.bias);
@@ -88,21 +88,21 @@ Wide wide_log(Expr x) {
   const Expr s_upper = upper_half(f * reciprocal);
   const Expr f_upper = upper_half(f);
   const Expr residue = ((f - 2 * s_upper) - s_upper * f_upper) - s_upper * (f - f_upper);
-  const Wide s{s_upper, residue * reciprocal};
+  const DoubleWord s{s_upper, residue * reciprocal};
 
-  const Wide square = s * s;
+  const DoubleWord square = s * s;
   const Expr z = square.high + square.low;
   constexpr double largest_z = 0.0295;
   const Expr tail = z * series(z, largest_z, [](int k) { return 2.0 / (2 * k + 5); });
   constexpr double two_thirds_high = 0x1.554p-1;
-  const Wide two_thirds{like(x, two_thirds_high), like(x, (2 - 3 * two_thirds_high) / 3)};
-  const Wide cubic = two_thirds + Wide{tail, like(x, 0)};
-  return times_ln2(n) + s * (Wide{like(x, 2), like(x, 0)} + square * cubic);
+  const DoubleWord two_thirds{like(x, two_thirds_high), like(x, (2 - 3 * two_thirds_high) / 3)};
+  const DoubleWord cubic = two_thirds + DoubleWord{tail, like(x, 0)};
+  return times_ln2(n) + s * (DoubleWord{like(x, 2), like(x, 0)} + square * cubic);
 }
 
 /// ln x + `correction`, which is small.
 Expr corrected_log(Expr x, Expr correction) {
-  const auto [high, low] = wide_log(x);
+  const auto [high, low] = double_word_log(x);
   const Expr special = select(eq(x, 0), -infinity, select(x < 0, not_a_number, x));
   return select(x > 0 && x < infinity, high + (low + correction), special);
 }
@@ -120,14 +120,22 @@ Expr scaled_erfc(Expr x) {
   return sum;
 }
 
-}  // namespace
-
-Expr exp(Expr x) { return split_exp(x, like(x, 0)).value(like(x, 1)); }
-
+/// e^x / 2, which is finite a little further than e^x is.
 Expr half_exp(Expr x) {
   const auto [n, excess] = split_exp(x, like(x, 0));
   return Exponential{n - 1, excess}.value(like(x, 1));
 }
+
+/// ln(1 + excess), or ln(2 x), which equals it, where the square in `excess` might overflow.
+Expr area(Expr x, Expr excess) {
+  const Expr is_huge = x > 0x1p60;
+  const Expr logarithm = log1p(select(is_huge, x, excess));
+  return select(is_huge, logarithm + std::numbers::ln2, logarithm);
+}
+
+}  // namespace
+
+Expr exp(Expr x) { return split_exp(x, like(x, 0)).value(like(x, 1)); }
 
 /// e^x - 1 = 2^n (1 - 2^-n + excess)
 Expr expm1(Expr x) {
@@ -146,10 +154,10 @@ Expr log1p(Expr x) {
 Expr pow(Expr x, Expr y) {
   constexpr double saturating = 0x1p64;  // from this exponent on, only 1 has a finite, non-zero power
   const Expr base = abs(x);
-  const Wide logarithm = wide_log(base);
-  const Wide product =
-      exact_sum(logarithm.high, logarithm.low) * Wide{clamp(y, -saturating, saturating), like(y, 0)};
-  const auto [high, low] = exact_sum(product.high, product.low);
+  const DoubleWord logarithm = double_word_log(base);
+  const DoubleWord product =
+      fast_two_sum(logarithm.high, logarithm.low) * DoubleWord{clamp(y, -saturating, saturating), like(y, 0)};
+  const auto [high, low] = fast_two_sum(product.high, product.low);
   const Expr is_extreme = eq(base, 0) || eq(base, infinity);
   const Expr magnitude = select(is_extreme, select(eq(eq(base, 0), y < 0), like(x, infinity), 0),
                                 split_exp(high, low).value(like(x, 1)));
@@ -168,6 +176,38 @@ Expr erf(Expr x) {
                      });
   const Expr a = min(abs(x), 6);
   return select(a < 1, small, with_sign_of(x, 1 - elementary::exp(-a * a) * scaled_erfc(a)));
+}
+
+Expr sinh(Expr x) {
+  const Expr small = x * series(x * x, 1, [](int k) { return 1 / factorial(2 * k + 1); });
+  const Expr half = half_exp(abs(x));
+  return select(abs(x) < 1, small, with_sign_of(x, half - 0.25 / half));
+}
+
+Expr cosh(Expr x) {
+  const Expr half = half_exp(abs(x));
+  return half + 0.25 / half;
+}
+
+Expr tanh(Expr x) {
+  constexpr double saturating = 20;
+  const Expr excess = expm1(2 * min(abs(x), saturating));
+  return with_sign_of(x, excess / (excess + 2));
+}
+
+Expr asinh(Expr x) {
+  const Expr a = abs(x);
+  return with_sign_of(x, area(a, a + a * a / (1 + sqrt(fma(a, a, 1)))));
+}
+
+Expr acosh(Expr x) {
+  const Expr t = x - 1;
+  return select(x < 1, not_a_number, area(x, t + sqrt(t * (t + 2))));
+}
+
+Expr atanh(Expr x) {
+  const Expr a = abs(x);
+  return with_sign_of(x, log1p(2 * a / (1 - a)) / 2);
 }
 
 }  // namespace ingot::elementary

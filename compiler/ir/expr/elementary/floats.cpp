@@ -5,8 +5,7 @@
 namespace ingot::elementary {
 
 Format format_of(Expr x) {
-  if (x.dtype() == DType::float32) return {DType::float32, DType::int32, 23, 127};
-  return {DType::float64, DType::int64, 52, 1023};
+  return x.dtype() == DType::float32 ? Format{DType::int32, 23, 127} : Format{DType::int64, 52, 1023};
 }
 
 Expr bits_of(Expr x) { return bitcast(format_of(x).integer, x); }
@@ -17,7 +16,7 @@ Expr with_sign_of(Expr x, Expr value) {
 
 Expr power_of_two(Expr x, Expr n) {
   const Format format = format_of(x);
-  return bitcast(format.dtype, cast(format.integer, n + format.bias) << format.fraction_bits);
+  return bitcast(x.dtype(), cast(format.integer, n + format.bias) << format.fraction_bits);
 }
 
 Expr series(Expr x, double bound, const std::function<double(int)>& coefficient) {

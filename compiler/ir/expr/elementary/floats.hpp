@@ -14,7 +14,6 @@ inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 /// The layout of a float's bits.
 struct Format {
-  DType dtype;
   DType integer;  ///< the signed type of the same width
   int fraction_bits;
   int bias;
