@@ -1,4 +1,5 @@
 // ingot inspect
+#include <ingot/plan.hpp>
 #include <set>
 #include <variant>
 
@@ -12,10 +13,6 @@
 #include "compiler/frontends/onnx/model_file.hpp"
 #include "compiler/frontends/onnx/operator.hpp"
 #include "compiler/support/output_files.hpp"
-#include "runtime/os/failure.hpp"
-#include "runtime/os/file.hpp"
-#include "runtime/plan/element_type.hpp"
-#include "runtime/plan/plan.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -104,15 +101,6 @@ std::vector<Port> describe_ports(const runtime::Plan& plan, const std::vector<ru
   return described;
 }
 
-/// Reads the graph alone, so it runs no code, and works on a pair for another machine.
-runtime::Plan read_graph(const std::string& path) {
-  try {
-    return runtime::read_plan(runtime::pair_paths(path).graph);
-  } catch (const runtime::Failure& failure) {
-    throw Error(failure.what());
-  }
-}
-
 Json target_json(const runtime::TargetPlan& target) {
   Json::Fields fields{{"kind", target.kind},
                       {"triple", target.triple},
@@ -140,7 +128,7 @@ void print_target(const runtime::TargetPlan& target) {
 }
 
 void inspect_pair(const std::string& path, bool as_json) {
-  const runtime::Plan plan = read_graph(path);
+  const runtime::Plan plan = runtime::describe_pair(path);
   const runtime::TargetPlan& target = plan.target;
   const std::vector<Port> inputs = describe_ports(plan, plan.inputs);
   const std::vector<Port> outputs = describe_ports(plan, plan.outputs);
@@ -196,8 +184,7 @@ void draw_pair(const InspectCommand& command, bool as_json) {
     destination =
         OutputFiles(inputs, command.force).claim(command.drawing, {"a drawing of a pair", is_drawing});
   }
-  read_graph(command.path);  // refuses a damaged one
-  const std::string dot = to_dot(diagram_of_plan(runtime::pair_paths(command.path).graph));
+  const std::string dot = to_dot(diagram_of_pair(command.path));
   const std::string drawing = command.svg ? svg_of(dot) : dot;
   if (destination) {
     write_file(*destination, drawing);

@@ -1,10 +1,10 @@
 // What inspect says about a plan's external functions.
 #pragma once
 
+#include <ingot/plan.hpp>
 #include <string>
 
 #include "cli/output/json.hpp"
-#include "runtime/plan/plan.hpp"
 
 namespace ingot::cli {
 

@@ -1,12 +1,12 @@
 // What inspect says about a pair for a GPU: which calls stay on the CPU, and where a run must wait.
 #pragma once
 
+#include <ingot/plan.hpp>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "cli/output/json.hpp"
-#include "runtime/plan/plan.hpp"
 
 namespace ingot::cli {
 

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <functional>
+#include <ingot/plan.hpp>
 
 #include "cli/output/console.hpp"
 #include "cli/output/table.hpp"
-#include "runtime/os/file.hpp"
-#include "runtime/plan/plan.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -39,7 +38,7 @@ ProfileReport::ProfileReport(Runner& runner, size_t runs) : entries_(entries_of(
 
 std::vector<ProfileReport::Entry> ProfileReport::entries_of(Runner& runner, size_t runs) {
   const std::vector<IngotCallProfile> calls = runner.profile(runs);
-  const runtime::Plan plan = runtime::read_plan(runtime::pair_paths(runner.pair()).graph);
+  const runtime::Plan plan = runtime::describe_pair(runner.pair());
   const auto mean = [runs](auto sum) { return static_cast<double>(sum) / static_cast<double>(runs); };
   std::vector<Entry> entries;
   for (size_t index = 0; index < calls.size(); ++index) {

@@ -3,21 +3,15 @@
 #include <dlfcn.h>
 
 #include <filesystem>
+#include <ingot/plan.hpp>
 
 #include "compiler/support/error.hpp"
-#include "runtime/os/failure.hpp"
-#include "runtime/os/file.hpp"
-#include "runtime/plan/plan.hpp"
 
 namespace ingot::cli {
 
 FunctionLibraries::FunctionLibraries(const std::vector<std::string>& paths, const std::string& pair) {
   if (paths.empty()) return;
-  try {
-    names_ = runtime::read_plan(runtime::pair_paths(pair).graph).functions;
-  } catch (const runtime::Failure& failure) {
-    throw Error(failure.what());
-  }
+  names_ = runtime::describe_pair(pair).functions;
   std::vector<void*> libraries;
   for (const std::string& path : paths) {
     // A bare name would be looked for on the system's search path.

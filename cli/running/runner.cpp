@@ -1,6 +1,7 @@
 #include "cli/running/runner.hpp"
 
 #include <filesystem>
+#include <ingot/plan.hpp>
 
 #include "cli/output/console.hpp"
 #include "cli/output/exit_code.hpp"
@@ -9,7 +10,6 @@
 #include "cli/tensors/tensor_file.hpp"
 #include "compiler/support/number_text.hpp"
 #include "compiler/support/text.hpp"
-#include "runtime/os/file.hpp"
 
 namespace ingot::cli {
 namespace {

@@ -1,9 +1,9 @@
 #include "cli/tensors/dlpack.hpp"
 
+#include <ingot/element_type.hpp>
 #include <ingot/ingot.hpp>
 
 #include "compiler/support/error.hpp"
-#include "runtime/plan/element_type.hpp"
 
 namespace ingot::cli {
 

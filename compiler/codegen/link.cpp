@@ -1,7 +1,10 @@
 #include "compiler/codegen/link.hpp"
 
+#include <dlfcn.h>
 #include <ingot/library.h>
 #include <lld/Common/Driver.h>
+#include <llvm/BinaryFormat/Magic.h>
+#include <llvm/Object/ELF.h>
 #include <llvm/Support/CrashRecoveryContext.h>
 #include <llvm/Support/ErrorHandling.h>
 #include <llvm/Support/Process.h>
@@ -9,11 +12,11 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "compiler/codegen/linked_files.hpp"
 #include "compiler/codegen/objects.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/temporary.hpp"
+#include "compiler/support/text.hpp"
 
 LLD_HAS_DRIVER(elf)
 
@@ -40,6 +43,37 @@ void run_lld(const std::vector<std::string>& arguments) {
   llvm::CrashRecoveryContext::Disable();
   if (status == EXIT_FAILURE) refuse("cannot link: {}", messages);
   invariant(status == EXIT_SUCCESS, "the linker crashed");
+}
+
+/// The linker would take a shared library as a dependency, and anything else as a script.
+void require_object_or_archive(const std::string& path) {
+  const std::string content = read_file(path);
+  if (llvm::identify_magic(content) == llvm::file_magic::elf_relocatable || content.starts_with("!<arch>\n"))
+    return;
+  throw Error(fmt::format("cannot link {}: it is neither an object file nor an archive", path),
+              "make one with `cc -c -fPIC`, or give a shared library to `ingot run --library`");
+}
+
+/// This machine's libc and libm stand in for the target's.
+void require_self_contained(const std::string& library) {
+  // A search of libm takes in libc, on which it depends.
+  const std::unique_ptr<void, int (*)(void*)> libm(dlopen("libm.so.6", RTLD_LAZY), dlclose);
+  invariant(libm != nullptr, "there is no libm");
+  std::vector<std::string> missing;
+  const auto elf = llvm::cantFail(llvm::object::ELF64LEFile::create(library));
+  for (const auto& section : llvm::cantFail(elf.sections())) {
+    if (section.sh_type != llvm::ELF::SHT_DYNSYM) continue;
+    const llvm::StringRef names = llvm::cantFail(elf.getStringTableForSymtab(section));
+    for (const auto& symbol : llvm::cantFail(elf.symbols(&section))) {
+      if (symbol.isDefined() || symbol.getBinding() != llvm::ELF::STB_GLOBAL) continue;
+      const std::string name = llvm::cantFail(symbol.getName(names)).str();
+      if (name == "__stack_chk_guard") continue;  // only AArch64 has that
+      if (dlsym(libm.get(), name.c_str()) == nullptr) missing.push_back(name);
+    }
+  }
+  if (missing.empty()) return;
+  throw Error("the linked files need symbols that libc and libm lack: " + join(missing, ", "),
+              "--link the files that define them too, or register the functions with the runtime instead");
 }
 
 }  // namespace

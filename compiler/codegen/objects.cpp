@@ -8,10 +8,13 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include "compiler/codegen/cpu/kernel_emitter.hpp"
+#include "compiler/codegen/cuda/ptx.hpp"
 #include "compiler/codegen/llvm_passes.hpp"
+#include "compiler/codegen/opencl/source.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/parallel.hpp"
 #include "compiler/support/text.hpp"
+#include "compiler/target/fleet.hpp"
 
 namespace ingot {
 namespace {
@@ -66,7 +69,7 @@ struct Share {
 };
 
 /// The kernels of each unit.
-std::vector<Share> share_out(const KernelSet& set, const ObjectOptions& options) {
+std::vector<Share> share_out(const KernelSet& set, const Target& target, const ObjectOptions& options) {
   constexpr size_t most_optimized_brief_kernels = 200;
   const size_t kernels_per_unit = std::clamp<size_t>(set.kernels.size() / 32, 2, 64);
   std::vector<Share> shares;
@@ -78,7 +81,7 @@ std::vector<Share> share_out(const KernelSet& set, const ObjectOptions& options)
       if (optimizes != (options.optimizes && !is_hurried)) continue;
       if (shares.empty() || shares.back().optimizes != optimizes ||
           shares.back().kernels.size() == kernels_per_unit)
-        shares.push_back({&set.target, optimizes});
+        shares.push_back({&target, optimizes});
       shares.back().kernels.push_back(&set.kernels[i]);
     }
   }
@@ -95,7 +98,7 @@ llvm::Constant* kernel_pointer(llvm::Module& module, const Kernel& kernel) {
 }
 
 /// The IngotLibrary of library.h.
-void emit_table(llvm::Module& module, const std::vector<KernelSet>& sets, const TableContent& held) {
+void emit_table(llvm::Module& module, const Module& held, const std::string& gpu_code) {
   llvm::LLVMContext& context = module.getContext();
   const auto integer = [&](unsigned bits, uint64_t value) {
     return llvm::ConstantInt::get(context, llvm::APInt(bits, value));
@@ -113,7 +116,7 @@ void emit_table(llvm::Module& module, const std::vector<KernelSet>& sets, const 
   };
   llvm::Constant* null = llvm::ConstantPointerNull::get(llvm::PointerType::get(context, 0));
   std::vector<llvm::Constant*> functions;
-  for (const KernelSet& set : sets) {
+  for (const KernelSet& set : held.kernel_sets) {
     for (const Kernel& kernel : set.kernels) functions.push_back(kernel_pointer(module, kernel));
   }
   llvm::GlobalVariable* weights = global("weights", integer(8, 0));
@@ -130,37 +133,51 @@ void emit_table(llvm::Module& module, const std::vector<KernelSet>& sets, const 
                   llvm::ConstantArray::get(llvm::ArrayType::get(null->getType(), entries.size()), entries));
   };
   llvm::GlobalVariable* table = global(
-      "table",
-      llvm::ConstantStruct::getAnon(
-          {integer(32, INGOT_LIBRARY_VERSION), integer(32, functions.size()), integer(64, 0),
-           list("kernels", functions), weights, integer(64, held.weight_bytes),
-           text("features", join(held.features, ",")),
-           held.gpu_code.empty() ? null : text("gpu_code", held.gpu_code), list("functions", externals)}));
+      "table", llvm::ConstantStruct::getAnon(
+                   {integer(32, INGOT_LIBRARY_VERSION), integer(32, functions.size()), integer(64, 0),
+                    list("kernels", functions), weights, integer(64, held.weights.bytes()),
+                    text("features", join(common_features(held.targets), ",")),
+                    gpu_code.empty() ? null : text("gpu_code", gpu_code), list("functions", externals)}));
   table->setName(INGOT_LIBRARY_SYMBOL);
   table->setConstant(false);  // so that it starts .data, where the writer finds it
   table->setLinkage(llvm::GlobalValue::ExternalLinkage);
 }
 
+/// Without object files.
+Objects compile_for_gpu(const KernelSet& set, const std::optional<Gpu>& gpu, bool keeps_llvm_text) {
+  Objects objects;
+  if (!gpu) return objects;
+  std::vector<Kernel> kernels = set.kernels;
+  kernels.insert(kernels.end(), set.runtime_kernels.begin(), set.runtime_kernels.end());
+  if (std::ranges::none_of(kernels, &Kernel::is_on_gpu)) return objects;
+  objects.gpu_code = gpu->api == Gpu::Api::cuda ? ptx_module(kernels, set.key_parameters, *gpu,
+                                                             keeps_llvm_text ? &objects.llvm_text : nullptr)
+                                                : opencl_source(kernels);
+  return objects;
+}
+
 }  // namespace
 
-Objects compile_objects(const std::vector<KernelSet>& sets, const TableContent& table,
-                        const ObjectOptions& options) {
+Objects compile_objects(const Module& module, const ObjectOptions& options) {
+  const std::vector<Target>& targets = module.targets;
+  Objects objects = compile_for_gpu(module.kernel_sets.front(), targets.front().gpu, options.keeps_llvm_text);
   std::vector<Share> shares;
-  for (const KernelSet& set : sets) std::ranges::move(share_out(set, options), std::back_inserter(shares));
-  if (shares.empty()) shares.push_back({&sets.front().target});  // to hold the table
+  for (size_t i = 0; i < targets.size(); ++i)
+    std::ranges::move(share_out(module.kernel_sets[i], targets[i], options), std::back_inserter(shares));
+  if (shares.empty()) shares.push_back({&targets.front()});  // to hold the table
   std::vector<Objects> parts(shares.size());
   parallel_for(shares.size(), [&](size_t part) {
     const Share& share = shares[part];
     Unit unit(*share.target, options, share.optimizes);
     for (const Kernel* kernel : share.kernels)
       emit_kernel(unit.module(), *kernel, symbol_of(*kernel), *share.target);
-    if (part == 0) emit_table(unit.module(), sets, table);
+    if (part == 0) emit_table(unit.module(), module, objects.gpu_code);
     parts[part] = unit.finish();
   });
-  Objects objects;
+  const bool has_gpu_text = !objects.llvm_text.empty();
   for (Objects& part : parts) {
     objects.files.push_back(std::move(part.files[0]));
-    objects.llvm_text += part.llvm_text;
+    if (!has_gpu_text) objects.llvm_text += part.llvm_text;
     objects.assembly += part.assembly;
   }
   return objects;

@@ -33,5 +33,7 @@ struct Optimizations {
 
 /// All that can be turned off, in the order in which they first run.
 std::vector<std::string> optimization_names();
+/// All that --print-ir-after takes: those, the required passes, "import" and "plan".
+std::vector<std::string> printable_stages();
 
 }  // namespace ingot

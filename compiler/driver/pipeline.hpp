@@ -3,13 +3,14 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "compiler/driver/explain/explanation.hpp"
 #include "compiler/driver/optimizations.hpp"
-#include "compiler/emit/destinations.hpp"
+#include "compiler/emit/formats.hpp"
 #include "compiler/frontends/onnx/import_options.hpp"
 #include "compiler/frontends/onnx/model_file.hpp"
 #include "compiler/passes/pass.hpp"
@@ -19,6 +20,7 @@ namespace ingot {
 
 struct CompileOptions {
   std::string target = "llvm";
+  OutputFormat format = output_formats.front();
   Optimizations optimizations;
   bool is_checked = false;  ///< see docs/checked.md
   bool widens_sums = true;  ///< whether -O0 keeps float32 sums in float64
@@ -28,7 +30,7 @@ struct CompileOptions {
   std::vector<std::string> kernel_files;
   std::vector<std::string> link_files;   ///< object files and archives with external functions
   std::set<std::string> dump_code;       ///< any of "graph", "loop", "ll" and "asm"
-  std::set<std::string> print_ir_after;  ///< from optimization_names(), or "import"
+  std::set<std::string> print_ir_after;  ///< from printable_stages()
   std::function<void(const std::string& pass, const std::string& ir)> print_ir;
   std::vector<std::string> explained_nodes;
   Tuning tuning;
@@ -52,7 +54,13 @@ struct CompileReport {
   TuningReport tuning;
 };
 
-/// Claims `prefix`.so, `prefix`.json, and those of the dumps that the target has.
+struct Destinations {
+  std::vector<Destination> files;            ///< of the output format
+  std::map<std::string, Destination> dumps;  ///< by kind
+};
+
+/// Claims the format's files, such as `prefix`.so and `prefix`.json, and those of the dumps that the target
+/// has.
 Destinations claim_destinations(OutputFiles& outputs, const std::string& prefix,
                                 const CompileOptions& options);
 

@@ -119,9 +119,8 @@ class ZoneKeeper {
   /// Whom to blame for a damaged zone, if the step runs code that could do that.
   [[nodiscard]] std::optional<std::string> writer_of(const Step& step) const {
     if (const auto* launch = std::get_if<Launch>(&step)) return subject_of(*launch, program_);
-    const auto* node = std::get_if<const Node*>(&step);
-    if (node == nullptr || !(*node)->is<primitive::External>()) return std::nullopt;
-    return fmt::format("node {}, its external function", in_quotes(graph_.origins[(*node)->origin]));
+    if (!is_node<primitive::External>(step)) return std::nullopt;
+    return fmt::format("node {}, its external function", in_quotes(graph_.origins[node_of(step)->origin]));
   }
 
   Call call_on(ValueId value, const Kernels& kernels, int64_t zone) const {

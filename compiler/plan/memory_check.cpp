@@ -48,11 +48,9 @@ class Rehearsal {
     std::vector<size_t> open;  // where each loop starts, and `never` for a branch
     for (size_t step = 0; step < program_.steps.size(); ++step) {
       follow(step);
-      const auto* node = std::get_if<const Node*>(&program_.steps[step]);
-      if (node == nullptr) continue;
-      if ((*node)->is<primitive::If>()) open.push_back(never);
-      if ((*node)->is<primitive::Loop>()) open.push_back(step);
-      if (!(*node)->is<primitive::End>()) continue;
+      if (is_node<primitive::If>(program_.steps[step])) open.push_back(never);
+      if (is_node<primitive::Loop>(program_.steps[step])) open.push_back(step);
+      if (!is_node<primitive::End>(program_.steps[step])) continue;
       for (size_t again = open.back(); again < step; ++again) follow(again);
       open.pop_back();
     }
@@ -67,8 +65,8 @@ class Rehearsal {
 
   void follow(size_t step) {
     const std::vector<Touch> touches = touches_of(program_.steps[step]);
-    const auto* node = std::get_if<const Node*>(&program_.steps[step]);
-    const auto* append = node != nullptr ? (*node)->as<primitive::Append>() : nullptr;
+    const Node* node = node_of(program_.steps[step]);
+    const auto* append = node != nullptr ? node->as<primitive::Append>() : nullptr;
     const bool keeps_content = append != nullptr && append->offset != 0;
     for (const auto [value, writes] : touches) {
       if (graph_[value].constant || is_elsewhere_[value]) continue;

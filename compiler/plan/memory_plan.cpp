@@ -35,12 +35,10 @@ std::vector<Lifetime> lifetimes_of(const Graph& graph, const Program& program) {
           scopes, [&](const Scope& scope) { return scope.is_loop && scope.begin > lifetime.first; });
       if (loop != scopes.end()) loop->needed_throughout.push_back(touch.value);
     }
-    const auto* step = std::get_if<const Node*>(&program.steps[now]);
-    if (step == nullptr) continue;
-    if ((*step)->is<primitive::If, primitive::Loop>()) {
-      scopes.push_back({now, (*step)->is<primitive::Loop>()});
-    }
-    if ((*step)->is<primitive::End>()) {
+    const Step& step = program.steps[now];
+    if (is_node<primitive::If, primitive::Loop>(step))
+      scopes.push_back({now, is_node<primitive::Loop>(step)});
+    if (is_node<primitive::End>(step)) {
       for (const ValueId value : scopes.back().needed_throughout) lifetimes[value].last = now;
       scopes.pop_back();
     }

@@ -23,6 +23,18 @@ struct Transfer {
 
 using Step = std::variant<Launch, Transfer, const Node*>;
 
+/// Null unless the step is a node.
+inline const Node* node_of(const Step& step) {
+  const auto* node = std::get_if<const Node*>(&step);
+  return node != nullptr ? *node : nullptr;
+}
+
+/// Whether the step is a node of one of these kinds.
+template <class... Kinds>
+bool is_node(const Step& step) {
+  return node_of(step) != nullptr && node_of(step)->is<Kinds...>();
+}
+
 struct Program {
   std::string name_suffix;      ///< tells its kernels from those for other CPUs
   std::vector<Kernel> kernels;  ///< each once, under a name of its own

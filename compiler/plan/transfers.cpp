@@ -8,11 +8,6 @@
 namespace ingot {
 namespace {
 
-const Node* node_of(const Step& step) {
-  const auto* node = std::get_if<const Node*>(&step);
-  return node != nullptr ? *node : nullptr;
-}
-
 /// Whether the step needs the memory of its `position`-th touch to be the host's.
 bool needs_host(const Step& step, size_t position) {
   if (const auto* launch = std::get_if<Launch>(&step)) return !launch->call.kernel.is_on_gpu();
@@ -25,7 +20,7 @@ std::vector<bool> values_needed_on_gpu(const Graph& graph, const Program& progra
   for (const Port& port : graph.inputs) is_needed[port.value] = true;
   for (const Port& port : graph.outputs) is_needed[port.value] = true;
   for (const Step& step : program.steps) {
-    if (const Node* node = node_of(step); node != nullptr && node->is<primitive::ReadSize>()) continue;
+    if (is_node<primitive::ReadSize>(step)) continue;
     for (size_t position = 0; const Touch touch : touches_of(step)) {
       if (!needs_host(step, position++)) is_needed[touch.value] = true;
     }

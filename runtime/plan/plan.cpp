@@ -1,27 +1,23 @@
 #include "runtime/plan/plan.hpp"
 
 #include <algorithm>
-#include <array>
 #include <ingot/graph_hash.hpp>
 #include <unordered_map>
 #include <utility>
 
 #include "runtime/os/failure.hpp"
+#include "runtime/os/features.hpp"
 #include "runtime/os/file.hpp"
 #include "runtime/plan/call_error.hpp"
-#include "runtime/plan/element_type.hpp"
 #include "runtime/plan/json_fields.hpp"
-#include "runtime/plan/variants.hpp"
 
 namespace ingot::runtime {
 namespace {
 
 using namespace json;
 
-constexpr uint32_t graph_version = 1;
-
 External::Attribute read_attribute(const Json& entry) {
-  constexpr std::array<std::string_view, 5> kinds{"int", "float", "string", "ints", "floats"};
+  const auto& kinds = External::attribute_kinds;
   const auto* kind = std::ranges::find(kinds, text(field(entry, "type")));
   if (kind == kinds.end()) refuse("an attribute has an unknown type");
   External::Attribute attribute{text(field(entry, "name")),
@@ -42,17 +38,44 @@ Checksums read_checksums(const Json& entry) {
           .unpacked_bytes = count(field(entry, "unpacked_bytes"))};
 }
 
+bool runs_here(const Json& target) {
+  const auto is_present = [](const std::string& name) {
+    return std::ranges::count(host_features(), name) > 0;
+  };
+  return text(field(target, "arch")) == host_arch &&
+         std::ranges::all_of(list(target, "features", text), is_present);
+}
+
+/// Makes `graph` the plan for the best of its CPUs whose code this machine can run, or else leaves it that of
+/// the plainest. Gives the names of all of them, or none if the graph is not for a fleet.
+std::vector<std::string> take_best_variant(Json& graph) {
+  if (!graph.contains("variants")) return {};
+  Json variants = std::move(graph["variants"]);
+  std::vector<std::string> cpus{text(field(field(graph, "target"), "cpu"))};
+  Json* best = nullptr;
+  for (Json& variant : variants) {
+    const Json& target = field(variant, "target");
+    cpus.push_back(text(field(target, "cpu")));
+    if (runs_here(target)) best = &variant;
+  }
+  if (best != nullptr) {
+    for (auto change = best->begin(); change != best->end(); ++change)
+      graph[change.key()] = std::move(*change);
+  }
+  return cpus;
+}
+
 class PlanReader {
  public:
+  explicit PlanReader(Purpose purpose) : purpose_(purpose) {}
+
   Plan read(Json graph) && {
     read_header(graph);
     plan_.hash = graph_hash(graph);
     if (graph.contains("checksums")) plan_.checksums = read_checksums(field(graph, "checksums"));
     plan_.fleet = take_best_variant(graph);
     read_target(field(graph, "target"));
-    plan_.size_names = list(graph, "sizes", text);
-    plan_.initial_registers.resize(plan_.size_names.size());
-    for (Size size = 0; const std::string& name : plan_.size_names) named_sizes_[name] = size++;
+    for (const std::string& name : list(graph, "sizes", text)) named_sizes_[name] = plan_.add_register(name);
 
     plan_.arena_bytes = count(field(graph, "arena_bytes"));
     if (graph.contains("gpu_arena_bytes")) plan_.gpu_arena_bytes = count(field(graph, "gpu_arena_bytes"));
@@ -81,10 +104,10 @@ class PlanReader {
   void read_header(const Json& graph) {
     const auto format = graph.find("format");
     if (format == graph.end() || *format != "ingot-graph") refuse("it is not a graph that Ingot compiled");
-    if (const size_t version = count(field(graph, "version")); version != graph_version) {
-      refuse("it has format version ", version, ", and this runtime reads version ", graph_version);
+    if (const size_t version = count(field(graph, "version")); version != graph_format_version) {
+      refuse("it has format version ", version, ", and this runtime reads version ", graph_format_version);
     }
-    plan_.version = graph_version;
+    plan_.version = graph_format_version;
     plan_.producer = text(field(graph, "producer"));
   }
 
@@ -137,20 +160,18 @@ class PlanReader {
     return {.kind = BufferKind::dynamic, .place = block, .on_gpu = on_gpu};
   }
 
-  /// Buffers that share a block become one, so that all of them follow the block when it moves.
   BufferIndex buffer(const Json& value) {
     const BufferIndex index = index_below(plan_.buffers.size(), value, "buffer");
     const BufferPlan& found = plan_.buffers[index];
     if (found.kind != BufferKind::dynamic) return index;
     const BufferIndex first = block_buffers_.try_emplace(found.place, index).first->second;
     if (plan_.buffers[first].on_gpu != found.on_gpu) refuse("block ", found.place, " is on two devices");
-    return first;
+    return purpose_ == Purpose::run ? first : index;
   }
 
   void read_string_table(const Json& value) {
-    const BufferPlan& table = plan_.buffers[buffer(value)];
+    const BufferPlan& table = plan_.buffers[plan_.strings.emplace(buffer(value))];
     if (table.kind != BufferKind::weight) refuse("the table of strings has the wrong kind of buffer");
-    plan_.string_table = table.place;
   }
 
   Size named_size(const Json& value) {
@@ -162,9 +183,8 @@ class PlanReader {
   Size size(const Json& value) {
     if (value.is_string()) return named_size(value);
     if (!value.is_number_integer()) refuse("expected a size, found ", value.type_name());
-    const auto next = static_cast<Size>(plan_.initial_registers.size());
-    const auto [constant, is_new] = constants_.try_emplace(value.get<int64_t>(), next);
-    if (is_new) plan_.initial_registers.push_back(constant->first);
+    const auto [constant, is_new] = constants_.try_emplace(value.get<int64_t>());
+    if (is_new) constant->second = plan_.add_register({}, constant->first);
     return constant->second;
   }
 
@@ -179,7 +199,7 @@ class PlanReader {
       const std::string& type_name = text(field(port, "dtype"));
       const std::optional<DLDataType> dtype = parse_element_type(type_name);
       if (!dtype) refuse("\"", name, "\" has the unknown type \"", type_name, "\"");
-      if (is_string(*dtype) && !plan_.string_table) refuse("the field \"strings\" is missing");
+      if (is_string(*dtype) && !plan_.strings) refuse("the field \"strings\" is missing");
       const BufferIndex index = buffer(field(port, "buffer"));
       if (plan_.buffers[index].kind != kind) refuse("\"", name, "\" has the wrong kind of buffer");
       if (plan_.buffers[index].on_gpu != plan_.target.has_gpu())
@@ -234,9 +254,12 @@ class PlanReader {
   }
 
   CallStep read_call(const Json& step) {
+    const auto buffers_at = [&](const char* key) {
+      return list(step, key, [&](const Json& value) { return buffer(value); });
+    };
     Call& call = plan_.calls.emplace_back(Call{
         .kernel = index_below(plan_.kernels.size(), field(step, "kernel"), "kernel"),
-        .buffers = list(step, "buffers", [&](const Json& value) { return buffer(value); }),
+        .buffers = buffers_at("buffers"),
         .sizes = sizes(step, "sizes"),
         .tasks = size(field(step, "tasks")),
         .scratch_bytes = size(field(step, "scratch_bytes")),
@@ -252,6 +275,7 @@ class PlanReader {
       if (plan_.buffers[index].on_gpu != call.on_gpu)
         refuse("buffer ", index, " is not on its call's device");
     }
+    if (purpose_ == Purpose::describe && step.contains("writes")) call.writes = buffers_at("writes");
     if (step.contains("guards"))
       call.guards = index_below(call.errors.size() + 1, field(step, "guards"), "error");
     const size_t record_bytes = call.buffers.empty() ? 0 : plan_.buffers[call.buffers.back()].bytes;
@@ -277,10 +301,11 @@ class PlanReader {
     const bool on_gpu = is_on_gpu(node);
     const auto read_tensor = [&](const Json& tensor) {
       const std::string& type = text(field(tensor, "dtype"));
-      const auto dtype = type == "handle" ? DLDataType{INGOT_DL_HANDLE, 64, 1} : parse_element_type(type);
+      const bool is_handle = type == handle_type.name;
+      const auto dtype = is_handle ? handle_type.type : parse_element_type(type);
       if (!dtype) refuse("an external node has the unknown type \"", type, "\"");
       const BufferIndex index = buffer(field(tensor, "buffer"));
-      if (plan_.buffers[index].on_gpu != (on_gpu && type != "handle"))
+      if (plan_.buffers[index].on_gpu != (on_gpu && !is_handle))
         refuse("buffer ", index, " is not on its call's device");
       return External::Tensor{index, *dtype, sizes(tensor, "shape")};
     };
@@ -321,20 +346,26 @@ class PlanReader {
     return {index, size(field(step, "bytes")), field(step, "keep").get<bool>()};
   }
 
+  Purpose purpose_;
   Plan plan_;
-  std::unordered_map<std::string_view, Size> named_sizes_;
+  std::unordered_map<std::string, Size> named_sizes_;
   std::unordered_map<int64_t, Size> constants_;
   std::unordered_map<size_t, BufferIndex> block_buffers_;
 };
 
 }  // namespace
 
-Plan read_plan(const std::string& path) {
+PairPaths pair_paths(std::string_view path) {
+  if (path.ends_with(".json") || path.ends_with(".so")) path = path.substr(0, path.rfind('.'));
+  return {concat(path, ".json"), concat(path, ".so")};
+}
+
+Plan read_plan(const std::string& path, Purpose purpose) {
   const std::string contents = File(path).read_all();
   try {
     if (contents.empty()) refuse("it is empty");
     check_depth(contents);
-    return PlanReader().read(Json::parse(contents));
+    return PlanReader(purpose).read(Json::parse(contents));
   } catch (const Json::parse_error& error) {
     refuse("cannot load ", path, ": it is truncated or not JSON (at byte ", error.byte, ")");
   } catch (const Json::exception& error) {

@@ -1,37 +1,11 @@
 #include "runtime/plan/size_function.hpp"
 
 #include <algorithm>
-#include <array>
 
 namespace ingot::runtime {
 namespace {
 
 using enum SizeFunction;
-
-struct Signature {
-  std::string_view name;
-  SizeFunction function;
-  size_t arguments;
-  bool takes_more = false;
-};
-
-constexpr auto signatures = std::to_array<Signature>({
-    {"copy", copy, 1},
-    {"add", add, 2, true},
-    {"mul", mul, 2, true},
-    {"min", min, 2, true},
-    {"max", max, 2, true},
-    {"div", SizeFunction::div, 2},
-    {"mod", mod, 2},
-    {"eq", eq, 2},
-    {"ne", ne, 2},
-    {"lt", lt, 2},
-    {"le", le, 2},
-    {"and", logical_and, 2, true},
-    {"or", logical_or, 2, true},
-    {"not", logical_not, 1},
-    {"select", SizeFunction::select, 3},
-});
 
 std::optional<int64_t> floor_div(int64_t a, int64_t b) {
   if (b == 0) return 0;
@@ -66,14 +40,6 @@ std::optional<int64_t> combine(SizeFunction function, int64_t a, int64_t b) {
 }
 
 }  // namespace
-
-std::optional<SizeFunction> parse_size_function(std::string_view name, size_t argument_count) {
-  const auto* found = std::ranges::find(signatures, name, &Signature::name);
-  if (found == signatures.end()) return std::nullopt;
-  const bool fits =
-      found->takes_more ? argument_count >= found->arguments : argument_count == found->arguments;
-  return fits ? std::optional(found->function) : std::nullopt;
-}
 
 std::optional<int64_t> evaluate(SizeFunction function, std::span<const uint32_t> arguments,
                                 std::span<const int64_t> registers) {

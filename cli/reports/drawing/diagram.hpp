@@ -35,8 +35,8 @@ struct Diagram {
   std::vector<Edge> edges;
 };
 
-/// Of the JSON graph at `path`, which the runtime's reader must have accepted.
-Diagram diagram_of_plan(const std::string& path);
+/// Of the plan that this machine would run.
+Diagram diagram_of_pair(const std::string& path);
 
 std::string to_dot(const Diagram& diagram);
 

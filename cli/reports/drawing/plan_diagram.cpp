@@ -1,28 +1,22 @@
 // Edges follow buffers, not addresses: two buffers that share arena space have nothing to do with each other.
+#include <algorithm>
+#include <ingot/plan.hpp>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <span>
 
 #include "cli/output/console.hpp"
 #include "cli/reports/drawing/diagram.hpp"
 #include "compiler/support/error.hpp"
-#include "compiler/support/files.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot::cli {
 namespace {
 
-using Json = nlohmann::json;
+using runtime::BufferIndex;
+using runtime::Size;
 using Kind = Diagram::Kind;
 using Lines = std::vector<std::string>;
-
-std::string size_text(const Json& size) { return size.is_string() ? size.get<std::string>() : size.dump(); }
-
-Lines port_lines(const Json& port) {
-  return {port.at("name"), fmt::format("{}[{}]", port.at("dtype").get<std::string>(),
-                                       join(port.at("shape"), ", ", size_text))};
-}
 
 /// A long list keeps its ends, where a kernel's root and its result are.
 Lines shortened(Lines nodes) {
@@ -36,20 +30,20 @@ Lines shortened(Lines nodes) {
 
 class PlanWalker {
  public:
-  explicit PlanWalker(const Json& plan) : plan_(plan), has_gpu_(plan.at("target").at("kind") != "llvm") {}
+  explicit PlanWalker(const runtime::Plan& plan) : plan_(plan) {}
 
   Diagram walk() && {
-    for (const Json& port : plan_.at("inputs")) write(add(Kind::port, port_lines(port)), port.at("buffer"));
+    for (const runtime::Port& port : plan_.inputs) write(add_port(port), port.buffer);
     add_set_up();
-    add_steps(plan_.at("steps"));
-    for (const Json& port : plan_.at("outputs")) read(add(Kind::port, port_lines(port)), port.at("buffer"));
+    add_steps(plan_.steps);
+    for (const runtime::Port& port : plan_.outputs) read(add_port(port), port.buffer);
     return std::move(diagram_);
   }
 
  private:
   struct Read {
     size_t item = 0;
-    size_t buffer = 0;
+    BufferIndex buffer = 0;
   };
 
   size_t add(Kind kind, Lines lines = {}) {
@@ -57,123 +51,111 @@ class PlanWalker {
     return diagram_.items.size() - 1;
   }
 
-  [[nodiscard]] const Json& buffer_at(size_t buffer) const { return plan_.at("buffers").at(buffer); }
+  size_t add_port(const runtime::Port& port) {
+    const std::string shape = join(port.shape, ", ", [&](Size size) { return plan_.text_of(size); });
+    return add(Kind::port, {port.name, fmt::format("{}[{}]", runtime::element_type_name(port.dtype), shape)});
+  }
 
   void connect(size_t from, Read read, Diagram::Edge::Kind kind) {
-    const Json& buffer = buffer_at(read.buffer);
-    diagram_.edges.push_back(
-        {from, read.item, kind, buffer.contains("bytes") ? bytes_text(buffer.at("bytes")) : ""});
+    const runtime::BufferPlan& buffer = plan_.buffers[read.buffer];
+    diagram_.edges.push_back({from, read.item, kind, buffer.is_fixed() ? bytes_text(buffer.bytes) : ""});
   }
 
   /// A concatenation or a variable has several writers.
-  void read(size_t item, size_t buffer) {
+  void read(size_t item, BufferIndex buffer) {
     for (const size_t writer : writers_[buffer]) connect(writer, {item, buffer}, Diagram::Edge::Kind::tensor);
     reads_.push_back({item, buffer});
   }
 
-  void write(size_t item, size_t buffer) { writers_[buffer].insert(item); }
+  void write(size_t item, BufferIndex buffer) { writers_[buffer].insert(item); }
 
-  void add_steps(const Json& steps) {
-    for (const Json& step : steps) {
-      const Json& op = step.at("op");
-      if (op == "call") add_call(step);
-      if (op == "external") add_external(plan_.at("externals").at(step.at("external").get<size_t>()));
-      if (op == "copy") add_copy(step);
-      if (op == "read") add_read(step);
-      if (op == "size") follow_size(step);
-      if (op == "if") add_if(step);
-      if (op == "loop") add_loop(step);
-    }
-  }
-
-  void add_call(const Json& call) {
-    if (!call.contains("writes"))
-      throw Error("its calls do not say which buffers they write", "compile the model again");
-    const bool is_apart = has_gpu_ && call.at("device") == "cpu";
-    Lines lines = shortened(call.at("nodes"));
-    const std::string kernel = plan_.at("kernels").at(call.at("kernel").get<size_t>());
-    lines.insert(lines.begin(),
-                 fmt::format("call {}{}: {}", calls_++, is_apart ? " on the CPU" : "", kernel));
-    const size_t item = add(is_apart ? Kind::host_call : Kind::call, std::move(lines));
-    const std::set<size_t> written = call.at("writes");
-    for (const size_t buffer : call.at("buffers").get<std::set<size_t>>()) {
-      written.contains(buffer) ? write(item, buffer) : read(item, buffer);
-    }
-  }
-
-  void add_external(const Json& external) {
-    const std::string function = plan_.at("functions").at(external.at("function").get<size_t>());
-    const bool is_apart = has_gpu_ && external.at("device") == "cpu";
-    const size_t item =
-        add(Kind::external,
-            {fmt::format("external{}: {}", is_apart ? " on the CPU" : "", function), external.at("node")});
-    const size_t inputs = external.at("input_count");
-    for (size_t position = 0; const Json& tensor : external.at("tensors")) {
-      position++ < inputs ? read(item, tensor.at("buffer")) : write(item, tensor.at("buffer"));
-    }
+  void add_steps(const runtime::Steps& steps) {
+    for (const runtime::Step& step : steps)
+      std::visit([this](const auto& action) { draw(action); }, step.action);
   }
 
   void add_set_up() {
-    Json externals = plan_.value("externals", Json::array());
-    std::erase_if(externals.get_ref<Json::array_t&>(),
-                  [](const Json& external) { return external.at("once") == false; });
-    if (externals.empty()) return;
+    if (std::ranges::none_of(plan_.externals, &runtime::External::runs_once)) return;
     add(Kind::cluster, {"once, at set-up"});
-    for (const Json& external : externals) add_external(external);
+    for (const runtime::External& external : plan_.externals) {
+      if (external.runs_once) draw(external);
+    }
     add(Kind::end);
   }
 
-  void add_copy(const Json& copy) {
-    const Json& source = buffer_at(copy.at("from"));
-    const Json& device = buffer_at(copy.at("to")).at("device");
-    const size_t item = source.at("device") == device
-                            ? add(Kind::copy, {source.at("kind") == "weight" ? "copy a constant" : "copy"})
-                            : add(Kind::transfer, {device == "gpu" ? "copy to the GPU" : "copy to the CPU"});
-    read(item, copy.at("from"));
-    write(item, copy.at("to"));
+  void draw(const auto& /*a step that moves no data*/) {}
+
+  void draw(const runtime::CallStep& step) {
+    const runtime::Call& call = plan_.calls[step.call];
+    if (!call.writes) throw Error("its calls do not say which buffers they write", "compile the model again");
+    const bool is_apart = plan_.target.has_gpu() && !call.on_gpu;
+    Lines lines = shortened(call.nodes);
+    lines.insert(lines.begin(), fmt::format("call {}{}: {}", step.call, is_apart ? " on the CPU" : "",
+                                            plan_.kernels[call.kernel]));
+    const size_t item = add(is_apart ? Kind::host_call : Kind::call, std::move(lines));
+    for (const BufferIndex buffer : std::set(call.buffers.begin(), call.buffers.end())) {
+      std::ranges::count(*call.writes, buffer) > 0 ? write(item, buffer) : read(item, buffer);
+    }
   }
 
-  void add_read(const Json& step) {
-    const size_t item = add(Kind::copy, {"read " + size_text(step.at("to"))});
-    read(item, step.at("buffer"));
-    size_sources_[step.at("to")].insert(item);
+  void draw(const runtime::ExternalStep& step) { draw(plan_.externals[step.external]); }
+
+  void draw(const runtime::External& external) {
+    const char* place = plan_.target.has_gpu() && !external.on_gpu ? " on the CPU" : "";
+    const size_t item =
+        add(Kind::external,
+            {fmt::format("external{}: {}", place, plan_.functions[external.function]), external.node});
+    for (size_t position = 0; const runtime::External::Tensor& tensor : external.tensors) {
+      position++ < external.input_count ? read(item, tensor.buffer) : write(item, tensor.buffer);
+    }
   }
 
-  void follow_size(const Json& step) {
-    std::set<size_t>& sources = size_sources_[step.at("to")];
-    for (const Json& argument : step.at("args")) sources.merge(sources_of(argument));
+  void draw(const runtime::CopyStep& copy) {
+    const runtime::BufferPlan& source = plan_.buffers[copy.from];
+    const size_t item =
+        source.on_gpu == plan_.buffers[copy.to].on_gpu
+            ? add(Kind::copy, {source.kind == runtime::BufferKind::weight ? "copy a constant" : "copy"})
+            : add(Kind::transfer, {source.on_gpu ? "copy to the CPU" : "copy to the GPU"});
+    read(item, copy.from);
+    write(item, copy.to);
   }
 
-  /// The steps that read what the size depends on from a tensor.
-  std::set<size_t> sources_of(const Json& size) {
-    return size.is_string() ? size_sources_[size] : std::set<size_t>();
+  void draw(const runtime::ReadStep& step) {
+    const size_t item = add(Kind::copy, {"read " + plan_.text_of(step.to)});
+    read(item, step.buffer);
+    size_sources_[step.to].insert(item);
   }
 
-  void connect_condition(const Json& step, size_t head) {
-    for (const size_t source : sources_of(step.at("condition"))) {
+  void draw(const runtime::SizeStep& step) {
+    for (const Size argument : step.arguments)
+      size_sources_[step.to].merge(std::set(size_sources_[argument]));
+  }
+
+  void connect_condition(Size condition, size_t head) {
+    for (const size_t source : size_sources_[condition]) {
       diagram_.edges.push_back(
           {source, head, source > head ? Diagram::Edge::Kind::next_round : Diagram::Edge::Kind::size, ""});
     }
   }
 
-  void add_if(const Json& step) {
+  void draw(const runtime::IfStep& step) {
     add(Kind::cluster, {"if"});
-    connect_condition(step, add(Kind::control, {size_text(step.at("condition"))}));
-    for (const char* branch : {"then", "else"}) {
-      add(Kind::cluster, {branch});
-      add_steps(step.at(branch));
+    connect_condition(step.condition, add(Kind::control, {plan_.text_of(step.condition)}));
+    for (const auto& [name, steps] : {std::pair{"then", &step.then_steps}, {"else", &step.else_steps}}) {
+      add(Kind::cluster, {name});
+      add_steps(*steps);
       add(Kind::end);
     }
     add(Kind::end);
   }
 
-  void add_loop(const Json& step) {
+  void draw(const runtime::LoopStep& step) {
     add(Kind::cluster, {"loop"});
-    const size_t head = add(Kind::control, {"while " + size_text(step.at("condition"))});
+    const size_t head = add(Kind::control, {"while " + plan_.text_of(step.condition)});
     const size_t first_read = reads_.size();
-    add_steps(step.at("body"));
+    add_steps(step.body);
     add(Kind::end);
-    connect_condition(step, head);
+    connect_condition(step.condition, head);
     // What was written before the loop and again after a read in it goes round.
     for (const Read read : std::span(reads_).subspan(first_read)) {
       const std::set<size_t>& writers = writers_[read.buffer];
@@ -185,23 +167,19 @@ class PlanWalker {
     }
   }
 
-  const Json& plan_;
-  bool has_gpu_;
+  const runtime::Plan& plan_;
   Diagram diagram_;
-  size_t calls_ = 0;
-  std::map<size_t, std::set<size_t>> writers_;  ///< of each buffer, so far
+  std::map<BufferIndex, std::set<size_t>> writers_;  ///< so far
   std::vector<Read> reads_;
-  std::set<std::pair<size_t, size_t>> carried_;  ///< so that an outer loop does not draw them again
-  std::map<std::string, std::set<size_t>> size_sources_;
+  std::set<std::pair<size_t, size_t>> carried_;    ///< so that an outer loop does not draw them again
+  std::map<Size, std::set<size_t>> size_sources_;  ///< the steps that read what it depends on from a tensor
 };
 
 }  // namespace
 
-Diagram diagram_of_plan(const std::string& path) try {
-  const Json plan = Json::parse(read_file(path));
+Diagram diagram_of_pair(const std::string& path) try {
+  const runtime::Plan plan = runtime::describe_pair(path);
   return PlanWalker(plan).walk();
-} catch (const Json::exception& fault) {
-  refuse("cannot draw {}: {}", path, fault.what());
 } catch (const Error& error) {
   throw error.within("cannot draw " + path);
 }

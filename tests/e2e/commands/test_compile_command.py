@@ -116,6 +116,12 @@ def test_any_pass_can_be_disabled_or_watched(small):
         assert name in process.stdout + process.stderr
 
 
+def test_required_passes_and_the_plan_can_be_watched(small):
+    printed = ingot("compile model.onnx -o model --print-ir-after separate-outputs,plan").stdout
+    assert re.search(r"// after separate-outputs\n.*// after plan\n.*\n  call matmul", printed, re.DOTALL)
+    refused("compile model.onnx -o model --disabled-pass separate-outputs", status=2)
+
+
 @pytest.mark.parametrize(("target", "left_out"), [("llvm", FOR_GPUS), ("cuda", FOR_CPUS)])
 def test_print_pass_times(small, target, left_out):
     process = ingot(f"compile model.onnx -o model --print-pass-times --target {target}")

@@ -1,20 +1,14 @@
-#include "compiler/emit/destinations.hpp"
+#include "compiler/emit/dumps.hpp"
 
 #include <ingot/library.h>
 
-#include "compiler/emit/library_file.hpp"
-#include "compiler/support/json_field.hpp"
+#include <map>
 
 namespace ingot {
 namespace {
 
 bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
-}
-
-/// A graph may have been reformatted, or else cut short.
-bool is_graph(std::string_view text) {
-  return text.starts_with("{\n \"arena_bytes\": ") || json_field(text, "format") == R"("ingot-graph")";
 }
 
 bool is_graph_dump(std::string_view text) {
@@ -41,21 +35,13 @@ bool is_opencl_dump(std::string_view text) {
   return text.starts_with("#pragma OPENCL FP_CONTRACT OFF\n") && contains(text, " " INGOT_KERNEL_PREFIX);
 }
 
-FileKind dump_kind(const std::string& name) {
+}  // namespace
+
+Destination claim_dump(OutputFiles& outputs, const std::string& prefix, const std::string& kind) {
   static const std::map<std::string, bool (*)(std::string_view)> tests{
       {"graph", is_graph_dump},  {"loop", is_loop_dump}, {"ll", is_llvm_dump},
       {"asm", is_assembly_dump}, {"ptx", is_ptx_dump},   {"cl", is_opencl_dump}};
-  return {"an earlier dump", tests.at(name)};
-}
-
-}  // namespace
-
-Destinations::Destinations(OutputFiles& outputs, const std::string& prefix,
-                           const std::vector<std::string>& dump_kinds)
-    : library(outputs.claim(prefix + ".so", {"a compiled model's library", is_compiled_library})),
-      graph(outputs.claim(prefix + ".json", {"a compiled model's graph", is_graph})) {
-  for (const std::string& kind : dump_kinds)
-    dumps.emplace(kind, outputs.claim(prefix + "." + kind, dump_kind(kind)));
+  return outputs.claim(prefix + "." + kind, {"an earlier dump", tests.at(kind)});
 }
 
 }  // namespace ingot
