@@ -107,12 +107,10 @@ void add_flags(CLI::App& app, CompileCommand& command) {
       ->delimiter(',')
       ->check(CLI::IsMember({"graph", "loop", "ll", "asm", "ptx", "cl"}));
 
-  std::vector<std::string> stages = optimization_names();
-  stages.insert(stages.begin(), "import");
   add_repeatable(app, "--print-ir-after", command.print_ir_after, "NAME",
-                 "Print the graph after a pass, or after import")
+                 "Print the graph after import or a pass, or the plan")
       ->delimiter(',')
-      ->check(CLI::IsMember(stages));
+      ->check(CLI::IsMember(printable_stages()));
   app.add_flag("--print-pass-times", command.print_pass_times, "Print how long each stage took");
   add_repeatable(app, "--explain", command.explain, "NODE",
                  "Say what became of an ONNX node, and why its kernel is not fused further");

@@ -11,8 +11,10 @@ install(TARGETS ingot_runtime ingot_runtime_static EXPORT IngotTargets
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 # Those that are left out are code that the compiler shares with the runtime.
 install(DIRECTORY runtime/include/ingot TYPE INCLUDE COMPONENT development
+  PATTERN element_type.hpp EXCLUDE
   PATTERN fnv1a.hpp EXCLUDE
   PATTERN graph_hash.hpp EXCLUDE
+  PATTERN plan.hpp EXCLUDE
   PATTERN string_table.hpp EXCLUDE)
 
 install(EXPORT IngotTargets NAMESPACE Ingot:: DESTINATION ${package_dir} COMPONENT development)

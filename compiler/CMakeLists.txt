@@ -12,7 +12,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(ingot_compiler STATIC ${sources})
 target_include_directories(ingot_compiler PUBLIC ${PROJECT_SOURCE_DIR} PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
 target_include_directories(ingot_compiler SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS}
-  ${INGOT_ICU_INCLUDE_DIR} ${INGOT_XXHASH_INCLUDE_DIR})
+  ${INGOT_ICU_INCLUDE_DIR} ${INGOT_XXHASH_INCLUDE_DIR} ${INGOT_DLPACK_INCLUDE_DIR})
 target_link_libraries(ingot_compiler
   PUBLIC fmt::fmt
   PRIVATE onnx_proto protobuf::libprotobuf nlohmann_json::nlohmann_json ingot_llvm Threads::Threads ${INGOT_ICU_LIBRARY})

@@ -3,17 +3,17 @@
 #include <ingot/ingot.h>
 
 #include <array>
+#include <ingot/plan.hpp>
 
 #include "cli/commands/commands.hpp"
 #include "cli/commands/options/config.hpp"
 #include "cli/output/json.hpp"
-#include "compiler/emit/format_version.hpp"
 #include "compiler/tune/records.hpp"
 
 namespace ingot::cli {
 
 std::string version_text(bool as_json) {
-  const auto formats = std::to_array<std::pair<std::string, int>>({{"graph", graph_format_version},
+  const auto formats = std::to_array<std::pair<std::string, int>>({{"graph", runtime::graph_format_version},
                                                                    {"abi", INGOT_ABI_VERSION},
                                                                    {"config", config_version},
                                                                    {"reports", reports_version},

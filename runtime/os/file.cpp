@@ -22,16 +22,6 @@ std::string last_system_error() { return std::generic_category().message(errno);
 
 }  // namespace
 
-PairPaths pair_paths(std::string_view path) {
-  for (const std::string_view extension : {".json", ".so"}) {
-    if (path.ends_with(extension)) {
-      path.remove_suffix(extension.size());
-      break;
-    }
-  }
-  return {concat(path, ".json"), concat(path, ".so")};
-}
-
 // O_NONBLOCK keeps a named pipe from blocking the open; regular files ignore it.
 File::File(std::string path)
     : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {

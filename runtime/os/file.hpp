@@ -1,21 +1,12 @@
-// The two files of a pair: finding them and reading them.
+// Reading the two files of a pair.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
-#include <string_view>
 
 namespace ingot::runtime {
-
-struct PairPaths {
-  std::string graph;
-  std::string library;
-};
-
-/// `path` is PREFIX.json, PREFIX.so or PREFIX.
-PairPaths pair_paths(std::string_view path);
 
 struct Unmap {
   size_t bytes;

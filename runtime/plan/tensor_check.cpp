@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "runtime/os/failure.hpp"
-#include "runtime/plan/element_type.hpp"
 
 namespace ingot::runtime {
 namespace {

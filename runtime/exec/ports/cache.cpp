@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "runtime/os/failure.hpp"
-#include "runtime/plan/element_type.hpp"
 #include "runtime/plan/tensor_check.hpp"
 
 namespace ingot::runtime {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "runtime/os/failure.hpp"
-#include "runtime/plan/element_type.hpp"
 #include "runtime/plan/tensor_check.hpp"
 
 namespace ingot::runtime {
@@ -13,12 +12,13 @@ StringPorts::StringPorts(const Model& model)
       inputs_(plan_.inputs.size()),
       input_numbers_(plan_.inputs.size()),
       outputs_(plan_.outputs.size()) {
-  if (!plan_.string_table) return;
-  known_ = StringTableView::of(static_cast<const std::byte*>(model.library().weights) + *plan_.string_table);
+  if (!plan_.strings) return;
+  known_ = StringTableView::of(static_cast<const std::byte*>(model.library().weights) +
+                               plan_.buffers[*plan_.strings].place);
 }
 
 std::span<const DLTensor> StringPorts::number_inputs(std::span<const DLTensor> inputs) {
-  if (!plan_.string_table) return inputs;
+  if (!plan_.strings) return inputs;
   others_.clear();
   std::ranges::copy(inputs, inputs_.begin());
   for (size_t position = 0; position < inputs.size(); ++position) {
