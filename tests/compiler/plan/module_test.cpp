@@ -100,5 +100,28 @@ TEST_CASE_FIXTURE(Looping, "the runtime reads back the plan that was written") {
   CHECK(graph_json(module, {}).text == written.text);
 }
 
+TEST_CASE("equal weights are stored once, in whatever pieces they come") {
+  Weights weights;
+  const auto add = [&](const std::string& text, size_t piece) {
+    return weights.add(std::ssize(text), [=](const Weights::Sink& sink) {
+      for (size_t at = 0; at < text.size(); at += piece) {
+        sink(std::as_bytes(std::span(text)).subspan(at, std::min(piece, text.size() - at)));
+      }
+    });
+  };
+  const std::string start(1023, 'x');
+  CHECK(add(start + "a", 1024) == 0);
+  CHECK(add(start + "b", 100) == 1024);
+  CHECK(add(start, 100) == 2048);
+  CHECK(add(start + "a", 7) == 0);
+  CHECK(add(start + "b", 1024) == 1024);
+  std::string written;
+  weights.write([&](std::span<const std::byte> piece) {
+    written.append(reinterpret_cast<const char*>(piece.data()), piece.size());
+  });
+  CHECK(written == start + "a" + start + "b" + start + '\0');
+  CHECK(weights.bytes() == 3072);
+}
+
 }  // namespace
 }  // namespace ingot
