@@ -9,6 +9,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -18,7 +19,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-DATABASE = ROOT / "build" / "compile_commands.json"
+BUILD = ROOT / "build"
+DATABASE = BUILD / "tidy" / "compile_commands.json"
 JOBS = len(os.sched_getaffinity(0))
 # The flags are the compiler's, and Clang need not know all of GCC's.
 TIDY = ["clang-tidy-19", "--quiet", f"-p={DATABASE.parent}", "--extra-arg=-Wno-unknown-warning-option"]
@@ -29,6 +31,15 @@ class Unit:
     source: Path
     command: str
     reads: frozenset[Path]  # the source and every header; empty when it could not be preprocessed
+
+
+def write_database() -> None:
+    """The build's, without its precompiled headers: they are GCC's, and would hide a missing include."""
+    entries = json.loads((BUILD / DATABASE.name).read_text())
+    for entry in entries:
+        entry["command"] = re.sub(r' -Winvalid-pch -include .*?cmake_pch\.hxx"?', "", entry["command"])
+    DATABASE.parent.mkdir(exist_ok=True)
+    DATABASE.write_text(json.dumps([entry for entry in entries if "cmake_pch" not in entry["file"]]))
 
 
 def find_units() -> list[Unit]:
@@ -44,7 +55,7 @@ def find_units() -> list[Unit]:
 
 @functools.cache
 def resolved(path: str) -> Path:
-    return (DATABASE.parent / path).resolve()
+    return (BUILD / path).resolve()
 
 
 def portable(text: str) -> str:
@@ -81,6 +92,7 @@ def main() -> int:
     arguments = parser.parse_args()
     arguments.cache.mkdir(parents=True, exist_ok=True)
 
+    write_database()
     files = {file.resolve() for file in arguments.files}
     units = [unit for unit in find_units() if unit.reads & files or not unit.reads]
     version = subprocess.check_output([TIDY[0], "--version"], text=True)
