@@ -1,4 +1,4 @@
-// A pass is a function from a graph to a graph, and a row of the table in pass_list.cpp.
+// A pass is a function from a graph to a graph, and a row of the table in passes.hpp.
 #pragma once
 
 #include <cstdint>

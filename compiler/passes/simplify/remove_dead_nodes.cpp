@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <iterator>
 #include <ranges>
 
 #include "compiler/passes/passes.hpp"
@@ -25,12 +24,6 @@ Changes remove_dead_nodes(Graph& graph, const PassContext&) {
   for (size_t value = 0; value < is_live.size(); ++value) {
     if (!is_live[value]) graph.values[value].constant.reset();
   }
-  return changes;
-}
-
-Changes clean_up(Graph& graph, Changes changes) {
-  for (const auto pass : {remove_dead_nodes, fold_constants})
-    std::ranges::copy(pass(graph, {}), std::back_inserter(changes));
   return changes;
 }
 
