@@ -1,17 +1,31 @@
 #include "compiler/passes/patterns.hpp"
 
-#include <ranges>
-
+#include <algorithm>
 #include <utility>
+
 #include "compiler/ir/expr/rewrite.hpp"
 
 namespace ingot {
 
+Exprs elements_read(Expr expr) {
+  Exprs reads;
+  for_each(Op::element, expr, [&](Expr read) { reads.push_back(read); });
+  return reads;
+}
+
+std::vector<const Node*> only_users(const Graph& graph) {
+  const std::vector<int> uses = count_uses(graph);
+  std::vector<const Node*> users(uses.size());
+  for (const Node& node : graph.nodes) {
+    for (const ValueId input : node.inputs) users[input] = uses[input] == 1 ? &node : nullptr;
+  }
+  return users;
+}
+
 bool is_heavy(const Node& node) {
   if (!node.is<primitive::MatMul, primitive::Conv>() || !node.definition.is(Op::reduce)) return false;
-  bool has_only_bytes = true;
-  for_each(Op::element, node.definition,
-           [&](Expr read) { has_only_bytes = has_only_bytes && size_of(read.dtype()) == 1; });
+  const bool has_only_bytes = std::ranges::all_of(elements_read(node.definition),
+                                                  [](Expr read) { return size_of(read.dtype()) == 1; });
   return node.definition.dtype() == (has_only_bytes ? DType::int32 : DType::float32);
 }
 
@@ -43,36 +57,49 @@ std::optional<WithConstant> match_with_constant(const Graph& graph, const Node& 
   return match;
 }
 
-bool varies_only_along(const Shape& vector, size_t rank, size_t axis) {
-  for (size_t i = 0; i < vector.size(); ++i) {
-    if (vector[i] != 1 && rank - vector.size() + i != axis) return false;
-  }
-  return true;
+ValueId append_node(Graph& graph, Node node, TensorType type) {
+  node.outputs = {graph.add_value(std::move(type))};
+  return graph.nodes.emplace_back(std::move(node)).output();
 }
 
-Node copy_node(Graph& graph, ValueId source, size_t origin) {
-  const TensorType type = graph[source].type;
-  return {primitive::Copy{},
-          {source},
-          {graph.add_value(type)},
-          element(0, type.dtype, axis_counters(type.shape)),
-          origin};
+ValueId append_copy(Graph& graph, ValueId source, size_t origin) {
+  const TensorType& type = graph[source].type;
+  const Expr read = element(0, type.dtype, axis_counters(type.shape));
+  return append_node(graph, {primitive::Copy{}, {source}, {}, read, origin}, type);
 }
 
-void rewrite_nodes(Graph& graph,
-                   const std::function<std::optional<ValueId>(Builder&, const Node&)>& rewrite) {
+void rewrite_nodes(Graph& graph, const std::function<std::optional<Value>(Builder&, const Node&)>& rewrite) {
   std::vector<ValueId> current = first_integers(graph.values.size());
   Builder builder(graph);
   for (Node& node : std::exchange(graph.nodes, {})) {
     for (ValueId& input : node.inputs) input = current[input];
     builder.set_origin(node.origin);
     if (const auto replacement = rewrite(builder, node)) {
-      current[node.output()] = *replacement;
+      current[node.output()] = replacement->id();
     } else {
       graph.nodes.push_back(std::move(node));
     }
   }
   for (Port& output : graph.outputs) output.value = current[output.value];
+}
+
+Changes fold_nodes(Graph& graph,
+                   const std::function<std::optional<std::vector<Tensor>>(const Node&)>& results_of) {
+  std::vector<int> uses = count_uses(graph);
+  Changes changes;
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    auto results = results_of(node);
+    if (!results) {
+      graph.nodes.push_back(std::move(node));
+      continue;
+    }
+    changes.push_back({Change::Kind::folded, node.origin});
+    for (size_t i = 0; i < results->size(); ++i) graph[node.outputs[i]].constant = std::move((*results)[i]);
+    for (const ValueId input : node.inputs) {
+      if (--uses[input] == 0) graph[input].constant.reset();
+    }
+  }
+  return changes;
 }
 
 }  // namespace ingot

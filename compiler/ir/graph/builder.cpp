@@ -10,8 +10,7 @@ namespace ingot {
 namespace {
 
 constexpr int64_t most_tracked_elements = 64;
-constexpr int64_t most_folded_elements = 1
-                                         << 16;  // larger constants wait for the pass, which frees as it goes
+constexpr int64_t most_folded_elements = 1 << 16;  // larger ones wait for the pass, which frees as it goes
 constexpr int deepest_size_formula = 24;
 
 std::vector<ValueId> ids_of(const Values& values) {

@@ -165,9 +165,9 @@ Expr work_of(const Graph& graph, const Node& node) {
 }
 
 std::optional<std::vector<Tensor>> fold(const Graph& graph, const Node& node) {
-  const bool is_free = node.is<primitive::Reshape>();
   if (!has_known_result(graph, node) || node.is<primitive::Copy, primitive::Unpack>()) return std::nullopt;
-  return is_free || is_worth_folding(graph, node) ? evaluate(graph, node) : std::nullopt;
+  return node.is<primitive::Reshape>() || is_worth_folding(graph, node) ? evaluate(graph, node)
+                                                                        : std::nullopt;
 }
 
 std::optional<std::vector<Tensor>> evaluate(const Graph& graph, const Node& node) {

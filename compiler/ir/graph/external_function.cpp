@@ -1,8 +1,9 @@
 #include "compiler/ir/graph/external_function.hpp"
-#include "compiler/support/error.hpp"
-#include "compiler/support/text.hpp"
 
 #include <set>
+
+#include "compiler/support/error.hpp"
+#include "compiler/support/text.hpp"
 
 namespace ingot {
 

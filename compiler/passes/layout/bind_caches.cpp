@@ -80,13 +80,13 @@ void require_continuation(const Graph& graph, const Port& past, const Node* node
 }
 
 /// Where the new entries go.
-struct Writing {
+struct Insertion {
   Value entries;
   primitive::Update where;
   std::function<Expr(Expr sample)> start;
 };
 
-Writing writing_of(Builder& builder, const Node& node) {
+Insertion insertion_of(Builder& builder, const Node& node) {
   const Value entries(builder, node.inputs[1]);
   if (const auto* concat = node.as<primitive::Concat>()) {
     return {entries, {concat->axis}, [end = Value(builder, node.inputs[0]).dim(concat->axis)](Expr) {
@@ -100,14 +100,15 @@ Writing writing_of(Builder& builder, const Node& node) {
 
 /// On a GPU a task is a thread, and takes one element of each entry. On a CPU it takes whole entries, enough
 /// of them that a step of decoding stays on one thread.
-void write_entries(Code& code, const Result& memory, const Writing& writing, Expr length, bool is_for_gpu) {
+void write_entries(Code& code, const Result& memory, const Insertion& insertion, Expr length,
+                   bool is_for_gpu) {
   constexpr int64_t entries_per_task = 32;
   constexpr int lanes = 8;
-  const int64_t axis = writing.where.axis;
-  const Expr count = writing.entries.dim(axis);
+  const int64_t axis = insertion.where.axis;
+  const Expr count = insertion.entries.dim(axis);
   const int64_t chunk = is_for_gpu ? 1 : entries_per_task;
   const Expr chunks = max(ceil_div(count, chunk), 1);
-  Shape across = writing.entries.shape();
+  Shape across = insertion.entries.shape();
   across[axis] = 1;
 
   const Shape grid = concatenated({chunks}, is_for_gpu ? across : Shape());
@@ -127,21 +128,21 @@ void write_entries(Code& code, const Result& memory, const Writing& writing, Exp
   const auto write_sample = [&](const Exprs& sample, Expr start) {
     const Expr first = task[0] * chunk;
     code.loop("entry", min(count - first, chunk), [&](Expr entry) {
-      const Expr position = writing.where.wraps ? (start + first + entry) % length : start + first + entry;
+      const Expr position = insertion.where.wraps ? (start + first + entry) % length : start + first + entry;
       for_each_element(sample, [&](const Exprs& i) {
-        code.store(memory(with(i, position)), writing.entries(with(i, first + entry)));
+        code.store(memory(with(i, position)), insertion.entries(with(i, first + entry)));
       });
     });
-    code.branch(writing.where.cleared_to != 0 && eq(task[0], 0), [&] {
-      code.loop("gap", writing.where.cleared_to - start - count, [&](Expr gap) {
+    code.branch(insertion.where.cleared_to != 0 && eq(task[0], 0), [&] {
+      code.loop("gap", insertion.where.cleared_to - start - count, [&](Expr gap) {
         for_each_element(sample,
                          [&](const Exprs& i) { code.store(memory(with(i, start + count + gap)), 0); });
       });
     });
   };
-  if (is_for_gpu) return write_sample({}, writing.start(task[1]));
-  if (across.size() == 1) return write_sample({}, writing.start(0));
-  code.loop("sample", across[0], [&](Expr sample) { write_sample({sample}, writing.start(sample)); });
+  if (is_for_gpu) return write_sample({}, insertion.start(task[1]));
+  if (across.size() == 1) return write_sample({}, insertion.start(0));
+  code.loop("sample", across[0], [&](Expr sample) { write_sample({sample}, insertion.start(sample)); });
 }
 
 /// A cache that keeps only its latest entries has them added first, and is then written over itself from a
@@ -153,10 +154,10 @@ bool is_eviction(const Node& node) {
 
 /// Copies the cache and its new entries to `visible`, and from there back those that are new or have moved.
 /// A task takes whole rows on a CPU, and one element of each on a GPU.
-void write_and_evict(Code& code, const Result& memory, const Result& visible, const Writing& writing,
+void write_and_evict(Code& code, const Result& memory, const Result& visible, const Insertion& insertion,
                      Value shifts, Expr length, bool is_for_gpu) {
   constexpr int lanes = 8;
-  const int64_t axis = writing.where.axis;
+  const int64_t axis = insertion.where.axis;
   const Shape row = part_of(visible.shape, axis + 1);
   const Shape grid = concatenated(part_of(visible.shape, 0, axis), {is_for_gpu ? element_count(row) : 1});
   const Exprs task = unflatten(code.tasks(element_count(grid)), grid);
@@ -170,12 +171,12 @@ void write_and_evict(Code& code, const Result& memory, const Result& visible, co
     });
   };
   const Expr rows = visible.shape[axis];
-  const Expr start = code.let("start", clamp(writing.start(task[0]), 0, min(length, rows)));
-  const Expr end = code.let("end", min(start + writing.entries.dim(axis), rows));
+  const Expr start = code.let("start", clamp(insertion.start(task[0]), 0, min(length, rows)));
+  const Expr end = code.let("end", min(start + insertion.entries.dim(axis), rows));
   const Expr evicted = code.let("evicted", clamp(-cast(DType::index, shifts(task[0])), 0, end));
   for_rows(0, start, [&](Expr r, Expr i) { code.store(visible(at(r, i)), memory(at(r, i))); });
   for_rows(start, end,
-           [&](Expr r, Expr i) { code.store(visible(at(r, i)), writing.entries(at(r - start, i))); });
+           [&](Expr r, Expr i) { code.store(visible(at(r, i)), insertion.entries(at(r - start, i))); });
   for_rows(end, rows, [&](Expr r, Expr i) { code.store(visible(at(r, i)), 0); });
   for_rows(select(evicted > 0, 0, start), min(end - evicted, length),
            [&](Expr r, Expr i) { code.store(memory(at(r, i)), visible(at(r + evicted, i))); });
@@ -184,10 +185,10 @@ void write_and_evict(Code& code, const Result& memory, const Result& visible, co
 /// The routine that takes the place of `node`, and of any `eviction` after it. It gives the cache's memory,
 /// and with an eviction also what `node` gave.
 Values add_writer(Builder& builder, Cache& cache, const Node& node, const Node* eviction, bool is_for_gpu) {
-  const Writing writing = writing_of(builder, node);
+  const Insertion insertion = insertion_of(builder, node);
   const TensorType added = builder.graph()[node.output()].type;
   TensorType type = eviction != nullptr ? builder.graph()[eviction->output()].type : added;
-  cache.axis = writing.where.axis;
+  cache.axis = insertion.where.axis;
   cache.length = type.shape[cache.axis];
   cache.spare = builder.fresh_size();
 
@@ -199,11 +200,11 @@ Values add_writer(Builder& builder, Cache& cache, const Node& node, const Node* 
   };
   const Result memory = result("cache", type);
   if (eviction == nullptr) {
-    write_entries(code, memory, writing, cache.length, is_for_gpu);
+    write_entries(code, memory, insertion, cache.length, is_for_gpu);
     return builder.add_routine(code.finish("routine"), {type});
   }
   const Value shifts(builder, eviction->inputs[2]);
-  write_and_evict(code, memory, result("visible", added), writing, shifts, cache.length, is_for_gpu);
+  write_and_evict(code, memory, result("visible", added), insertion, shifts, cache.length, is_for_gpu);
   return builder.add_routine(code.finish("routine"), {type, added});
 }
 
@@ -234,9 +235,9 @@ Changes bind_caches(Graph& graph, const PassContext& context) {
     caches.emplace(node->output(), &cache);
   }
 
-  std::map<size_t, ValueId> memories;   // by the output's position
-  std::map<ValueId, ValueId> presents;  // what takes the place of each eviction
-  rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<ValueId> {
+  std::map<size_t, ValueId> memories;  // by the output's position
+  std::map<ValueId, Value> presents;   // what takes the place of each eviction
+  rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<Value> {
     if (node.outputs.empty()) return std::nullopt;
     if (presents.contains(node.output())) return presents.at(node.output());
     if (!caches.contains(node.output())) return std::nullopt;
@@ -244,10 +245,10 @@ Changes bind_caches(Graph& graph, const PassContext& context) {
     const Node* eviction = evictions.contains(node.output()) ? &evictions.at(node.output()) : nullptr;
     const Values results = add_writer(builder, cache, node, eviction, context.target.gpu.has_value());
     memories[cache.output] = results[0].id();
-    const ValueId present = slice(results[0], cache.axis, 0, cache.length).id();
+    const Value present = slice(results[0], cache.axis, 0, cache.length);
     if (eviction == nullptr) return present;
     presents[eviction->output()] = present;
-    return results[1].id();
+    return results[1];
   });
   for (const auto& [output, memory] : memories) graph.outputs[output].value = memory;
   return changes;

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <unordered_map>
 #include <utility>
 
 #include "compiler/ir/expr/rewrite.hpp"
@@ -18,35 +17,26 @@ Layout channels_last(size_t rank) {
   return layout;
 }
 
-/// The read that matters most: of the largest tensor, and preferably one whose layout was chosen for a
-/// reason.
-std::optional<Expr> main_read(const Graph& graph, const Node& node, const std::vector<bool>& is_fixed) {
-  std::optional<Expr> best;
-  std::pair<int64_t, bool> best_weight;
-  for_each(Op::element, node.definition, [&](Expr read) {
-    const ValueId id = node.inputs[read->payload.integer];
-    const ValueInfo& input = graph[id];
-    const std::pair weight{is_fixed[id] ? 0 : estimate(element_count(input.type.shape)),
-                           !is_row_major(input)};
-    if (!best || weight > best_weight) std::tie(best, best_weight) = std::pair(read, weight);
-  });
-  return best;
-}
-
-/// The order of the output's axes in which the main input is read as it lies in memory.
+/// The order of the output's axes in which the main input is read as it lies in memory. That is the largest
+/// tensor, and preferably one whose layout was chosen for a reason.
 Layout inherited_layout(const Graph& graph, const Node& node, const std::vector<bool>& is_fixed) {
   const Exprs axes = axis_counters(graph.shape(node.output()));
   Layout layout = first_integers(axes.size());
-  const auto read = main_read(graph, node, is_fixed);
-  if (!read) return layout;
-  const Layout& source = graph[node.inputs[(*read)->payload.integer]].layout;
+  const Exprs reads = elements_read(node.definition);
+  if (reads.empty()) return layout;
+  const Expr read = std::ranges::max(reads, {}, [&](Expr candidate) {
+    const ValueId input = node.inputs[candidate->payload.integer];
+    return std::pair(is_fixed[input] ? 0 : estimate(element_count(graph.shape(input))),
+                     !is_row_major(graph[input]));
+  });
+  const Layout& source = graph[node.inputs[read->payload.integer]].layout;
 
   // An axis that the read does not follow, as in a broadcast, stays next to the one before it.
   std::vector<int64_t> depths(axes.size());
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     depths[axis] = axis > 0 ? depths[axis - 1] : -1;
     for (size_t depth = source.size(); axes[axis] != 0 && depth-- > 0;) {
-      if (depends_on((*read)[source[depth]], axes[axis])) depths[axis] = static_cast<int64_t>(depth);
+      if (depends_on(read[source[depth]], axes[axis])) depths[axis] = static_cast<int64_t>(depth);
     }
   }
   std::ranges::sort(layout, {}, [&](int64_t axis) { return std::pair(depths[axis], axis); });
@@ -65,25 +55,19 @@ Layout product_layout(size_t rank, const Node* only_user) {
 }  // namespace
 
 Changes choose_layouts(Graph& graph, const PassContext&) {
-  const std::vector<int> uses = count_uses(graph);
   const std::vector<bool> is_fixed = fixed_values(graph);
-  std::vector<Node> old = std::exchange(graph.nodes, {});
-  std::vector<const Node*> only_user(uses.size());
-  std::vector<bool> needs_row_major(uses.size());
-  for (const Node& node : old) {
-    for (const ValueId input : node.inputs) {
-      if (uses[input] == 1) only_user[input] = &node;
-      if (!node.definition.defined()) needs_row_major[input] = true;
-    }
+  const std::vector<const Node*> users = only_users(graph);
+  std::vector<bool> needs_row_major(users.size());
+  for (const Node& node : graph.nodes) {
+    if (node.definition.defined()) continue;
+    for (const ValueId input : node.inputs) needs_row_major[input] = true;
   }
   for (const Port& output : graph.outputs) needs_row_major[output.value] = true;
 
-  // The copy fuses into the kernel before it, so it costs a second store at most.
-  std::unordered_map<ValueId, ValueId> row_major_copies;
-  const auto use_copy = [&](ValueId& value) {
-    if (const auto copy = row_major_copies.find(value); copy != row_major_copies.end()) value = copy->second;
-  };
-  for (Node& node : old) {
+  // Each value, or its copy. The copy fuses into the kernel before it, so it costs a second store at most.
+  std::vector<ValueId> row_major = first_integers(users.size());
+  const auto use_copy = [&](ValueId& value) { value = row_major[value]; };
+  for (Node& node : std::exchange(graph.nodes, {})) {
     if (!node.definition.defined()) std::ranges::for_each(node.inputs, use_copy);
     graph.nodes.push_back(node);
     if (!node.definition.defined() || node.is<primitive::Copy>()) continue;
@@ -92,13 +76,12 @@ Changes choose_layouts(Graph& graph, const PassContext&) {
     if (node.is<primitive::Conv>()) {
       output.layout = channels_last(rank);
     } else if (node.is<primitive::MatMul>()) {
-      output.layout = product_layout(rank, only_user[node.output()]);
+      output.layout = product_layout(rank, users[node.output()]);
     } else if (!is_fixed[node.output()]) {
       output.layout = inherited_layout(graph, node, is_fixed);
     }
     if (needs_row_major[node.output()] && !is_row_major(output)) {
-      graph.nodes.push_back(copy_node(graph, node.output(), node.origin));
-      row_major_copies[node.output()] = graph.nodes.back().output();
+      row_major[node.output()] = append_copy(graph, node.output(), node.origin);
     }
   }
   for (Port& output : graph.outputs) use_copy(output.value);

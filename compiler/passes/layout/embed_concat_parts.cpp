@@ -16,8 +16,7 @@ Changes embed_concat_parts(Graph& graph, const PassContext&) {
                               estimate(element_count(graph.shape(node.output()))) >= fewest_elements)) {
       Exprs start(graph.shape(node.output()).size(), 0);
       for (ValueId& part : node.inputs) {
-        graph.nodes.push_back(copy_node(graph, part, node.origin));
-        part = graph.nodes.back().output();
+        part = append_copy(graph, part, node.origin);
         graph[part].layout = graph[node.output()].layout;
         graph[part].embedding = Embedding{node.output(), start};
         start[concat->axis] = start[concat->axis] + graph.shape(part)[concat->axis];

@@ -11,12 +11,9 @@ Changes separate_outputs(Graph& graph, const PassContext&) {
     for (const ValueId output : node.outputs) is_free[output] = writes_anew;
   }
   for (Port& output : graph.outputs) {
-    if (is_free[output.value]) {
-      is_free[output.value] = false;
-    } else {
-      graph.nodes.push_back(copy_node(graph, output.value, 0));
-      output.value = graph.nodes.back().output();
-    }
+    const ValueId value = output.value;
+    if (!is_free[value]) output.value = append_copy(graph, value, 0);
+    is_free[value] = false;
   }
   return {};
 }
@@ -28,9 +25,7 @@ Changes copy_external_outputs(Graph& graph, const PassContext& context) {
     for (const ValueId output : node.outputs) is_external[output] = node.is<primitive::External>();
   }
   for (Port& output : graph.outputs) {
-    if (!is_external[output.value]) continue;
-    graph.nodes.push_back(copy_node(graph, output.value, 0));
-    output.value = graph.nodes.back().output();
+    if (is_external[output.value]) output.value = append_copy(graph, output.value, 0);
   }
   return {};
 }

@@ -113,7 +113,7 @@ std::optional<Value> split_reduce(Value x, const primitive::Reduce& kind, const 
 Changes split_reductions(Graph& graph, const PassContext& context) {
   const Gpu& gpu = *context.target.gpu;
   Changes changes;
-  rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<ValueId> {
+  rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<Value> {
     const auto* reduce = node.as<primitive::Reduce>();
     if (reduce == nullptr && !(is_heavy(node) && is_float(node.definition.dtype()))) return std::nullopt;
     const Value first(builder, node.inputs.front());
@@ -123,9 +123,8 @@ Changes split_reductions(Graph& graph, const PassContext& context) {
     const std::optional<Value> split = reduce != nullptr ? split_reduce(first, *reduce, result, gpu)
                                        : conv != nullptr ? split_conv(first, last, *conv, result, gpu)
                                                          : split_matmul(first, last, result, gpu);
-    if (!split) return std::nullopt;
-    changes.push_back({Change::Kind::split, node.origin});
-    return split->id();
+    if (split) changes.push_back({Change::Kind::split, node.origin});
+    return split;
   });
   choose_layouts(graph);
   return changes;

@@ -7,15 +7,18 @@
 #include "compiler/ops/core/formula.hpp"
 #include "compiler/ops/core/movement.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/passes/patterns.hpp"
 
 namespace ingot {
 namespace {
 
-bool reads_floats(Expr expr) {
-  bool found = false;
-  for_each(Op::element, expr, [&](Expr read) { found = found || is_float(read.dtype()); });
-  return found;
+Exprs float_reads(Expr expr) {
+  Exprs reads = elements_read(expr);
+  std::erase_if(reads, [](Expr read) { return !is_float(read.dtype()); });
+  return reads;
 }
+
+bool reads_floats(Expr expr) { return !float_reads(expr).empty(); }
 
 /// `choice` with `leaf` of each element and constant that it may come out as.
 std::optional<Expr> with_leaves(Expr choice, const std::function<std::optional<Expr>(Expr)>& leaf) {
@@ -36,15 +39,6 @@ std::optional<Expr> with_leaves(Expr choice, const std::function<std::optional<E
   return second ? std::optional(make(choice->op, {choice[0], *first, *second})) : std::nullopt;
 }
 
-/// The one float element that the node reads, if it reads just one.
-std::optional<Expr> only_float_read(const Node& node) {
-  Exprs reads;
-  for_each(Op::element, node.definition, [&](Expr read) {
-    if (is_float(read.dtype())) reads.push_back(read);
-  });
-  return reads.size() == 1 && !node.definition->contains(Op::reduce) ? std::optional(reads[0]) : std::nullopt;
-}
-
 /// A parameter of the tensor that `read` reads, for the tensor of shape `shape` that is defined by it.
 std::optional<Value> moved_parameter(Value parameter, Expr read, Shape shape) {
   if (parameter.rank() == 0) return parameter;
@@ -62,14 +56,16 @@ std::optional<Value> moved_parameter(Value parameter, Expr read, Shape shape) {
   return compute(parameter.builder(), shape, [&](const Exprs&) { return parameter(source); });
 }
 
+/// `source`, moved as `node` moves the real values at `read`.
 std::optional<Quantized> moved(Builder& builder, const Node& node, Expr read, const Quantized& source) {
-  const auto [integers, zero_point] = source.codes;
-  const auto fill = [&, zero_point = zero_point](Expr real) {
+  const Value integers = source.codes.integers;
+  const Value zero_point = source.codes.zero_point;
+  const auto fill = [&](Expr real) {
     return real == cast(real.dtype(), 0) && zero_point.rank() == 0 ? builder.known_element(zero_point.id(), 0)
                                                                    : std::nullopt;
   };
-  const auto codes = chosen_among_codes(
-      builder, node, integers.dtype(), [integers = integers](ValueId) { return integers; }, fill);
+  const auto codes =
+      chosen_among_codes(builder, node, integers.dtype(), [&](ValueId) { return integers; }, fill);
   if (!codes) return std::nullopt;
   const auto scale = moved_parameter(source.scale, read, codes->shape());
   const auto zero = moved_parameter(zero_point, read, codes->shape());
@@ -98,7 +94,12 @@ std::optional<Expr> constant_scalar(Value x) {
   return x.rank() == 0 && x.constant() != nullptr ? x.builder().known_element(x.id(), 0) : std::nullopt;
 }
 
-bool is_moderate_scale(Expr scale) { return scale->payload.real() > 1e-30 && scale->payload.real() < 1e30; }
+std::optional<std::pair<Expr, Expr>> scale_and_zero_point(Builder& builder, const Node& quantize) {
+  const auto scale = constant_scalar({builder, quantize.inputs[1]});
+  const auto zero_point = constant_scalar({builder, quantize.inputs[2]});
+  const bool is_moderate = scale && (*scale)->payload.real() > 1e-30 && (*scale)->payload.real() < 1e30;
+  return is_moderate && zero_point ? std::optional(std::pair(*scale, *zero_point)) : std::nullopt;
+}
 
 bool ends_basic_block(const Node& node) {
   return node.is_plan_step() && !node.is<primitive::Require, primitive::ReadSize, primitive::Draw>();
@@ -113,10 +114,10 @@ void DequantizedValues::note(Builder& builder, const Node& node) {
   }
   if (!node.definition.defined()) return;
   std::optional<Quantized> result = dequantized_by(builder, node);
-  if (const auto read = result || values_.empty() ? std::nullopt : only_float_read(node)) {
-    if (const Quantized* source = find(node.inputs[(*read)->payload.integer])) {
-      result = moved(builder, node, *read, *source);
-    }
+  if (!result && !values_.empty() && !node.definition->contains(Op::reduce)) {
+    const Exprs reads = float_reads(node.definition);
+    const Quantized* source = reads.size() == 1 ? find(node.inputs[reads[0]->payload.integer]) : nullptr;
+    if (source != nullptr) result = moved(builder, node, reads[0], *source);
   }
   if (result) values_.emplace(node.output(), *result);
 }
@@ -136,16 +137,13 @@ std::optional<Value> chosen_among_codes(Builder& builder, const Node& node, DTyp
   });
   if (!definition) return std::nullopt;
   Graph& graph = builder.graph();
-  Node choice{node.primitive,
-              node.inputs,
-              {graph.add_value({dtype, graph.shape(node.output())})},
-              *definition,
-              node.origin};
+  Node choice = node;
+  choice.definition = *definition;
+  choice.outputs = {graph.add_value({dtype, graph.shape(node.output())})};
   for (ValueId& input : choice.inputs) {
     if (is_float(graph[input].type.dtype)) input = codes_of(input).id();
   }
-  graph.nodes.push_back(std::move(choice));
-  return Value(builder, graph.nodes.back().output());
+  return Value(builder, graph.nodes.emplace_back(std::move(choice)).output());
 }
 
 Changes remove_absorbed_nodes(Graph& graph) {

@@ -16,9 +16,9 @@ std::optional<Quantized> dequantized_by(Builder& builder, const Node& node);
 /// The element of a constant of rank 0.
 std::optional<Expr> constant_scalar(Value x);
 
-/// Whether the constant is positive, and so far from the ends of float32 that its multiples keep their
-/// precision.
-bool is_moderate_scale(Expr scale);
+/// Those of a Quantize, if both are constant scalars, and the scale is positive and so far from the ends of
+/// float32 that its multiples keep their precision.
+std::optional<std::pair<Expr, Expr>> scale_and_zero_point(Builder& builder, const Node& quantize);
 
 /// Whether earlier values may be out of scope after the node, or stale.
 bool ends_basic_block(const Node& node);

@@ -85,9 +85,9 @@ Value codes_of(const Affine& steps, Expr zero_point) {
   });
 }
 
-class Folding {
+class ScaleFolder {
  public:
-  std::optional<ValueId> operator()(Builder& builder, const Node& node) {
+  std::optional<Value> operator()(Builder& builder, const Node& node) {
     if (ends_basic_block(node)) values_.clear();
     if (node.is<primitive::Quantize>()) return folded(builder, node);
     if (auto result = affine_result(builder, node)) values_.emplace(node.output(), std::move(*result));
@@ -127,18 +127,17 @@ class Folding {
     return input.constant() != nullptr ? std::optional(Affine{.offset = input}) : std::nullopt;
   }
 
-  [[nodiscard]] std::optional<ValueId> folded(Builder& builder, const Node& node) const {
-    const Value scale(builder, node.inputs[1]);
-    const auto step = constant_scalar(scale);
-    const auto zero_point = constant_scalar({builder, node.inputs[2]});
+  [[nodiscard]] std::optional<Value> folded(Builder& builder, const Node& node) const {
+    const auto parameters = scale_and_zero_point(builder, node);
     const auto real = values_.find(node.inputs[0]);
-    if (real == values_.end() || !step || !zero_point || !is_moderate_scale(*step)) return std::nullopt;
-    auto steps = rescaled(real->second, [&](Value x) { return x / scale; });
+    if (real == values_.end() || !parameters) return std::nullopt;
+    const auto [scale, zero_point] = *parameters;
+    auto steps = rescaled(real->second, [&](Value x) { return x / Value(builder, node.inputs[1]); });
     if (!steps) return std::nullopt;
-    steps->low /= (*step)->payload.real();
-    steps->high /= (*step)->payload.real();
-    const Value codes = codes_of(*steps, *zero_point);
-    return codes.shape() == builder.graph().shape(node.output()) ? std::optional(codes.id()) : std::nullopt;
+    steps->low /= scale->payload.real();
+    steps->high /= scale->payload.real();
+    const Value codes = codes_of(*steps, zero_point);
+    return codes.shape() == builder.graph().shape(node.output()) ? std::optional(codes) : std::nullopt;
   }
 
   std::unordered_map<ValueId, Affine> values_;
@@ -148,7 +147,7 @@ class Folding {
 
 Changes fold_scales(Graph& graph, const PassContext&) {
   if (std::ranges::none_of(graph.nodes, &Node::is<primitive::Quantize>)) return {};
-  rewrite_nodes(graph, Folding());
+  rewrite_nodes(graph, ScaleFolder());
   return remove_absorbed_nodes(graph);
 }
 

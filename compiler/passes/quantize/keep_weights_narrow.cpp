@@ -42,13 +42,13 @@ Changes fold_operands(Graph& graph, const std::vector<WeightUse>& uses) {
     }
   }
   Changes changes;
-  rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<ValueId> {
+  rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<Value> {
     const bool may_fold =
         node.definition.defined() && is_wanted[node.output()] && !node.is<primitive::Dequantize>();
     const auto results = may_fold ? fold(graph, node) : std::nullopt;
     if (!results) return std::nullopt;
     changes.push_back({Change::Kind::folded, node.origin});
-    return builder.constant(results->front()).id();
+    return builder.constant(results->front());
   });
   return changes;
 }
@@ -59,10 +59,10 @@ Changes keep_weights_quantized(Graph& graph, const PassContext&) {
   if (std::ranges::none_of(graph.nodes, &Node::is<primitive::Dequantize>)) return {};
   const std::vector<WeightUse> uses = weight_uses(graph);
   Changes changes = fold_operands(graph, uses);
-  rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<ValueId> {
+  rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<Value> {
     const auto tensor =
         node.definition.defined() ? dequantized_by(graph, node, uses[node.output()]) : std::nullopt;
-    return tensor ? std::optional(unpack(builder, *tensor, node.definition.dtype()).id()) : std::nullopt;
+    return tensor ? std::optional(unpack(builder, *tensor, node.definition.dtype())) : std::nullopt;
   });
   remove_dead_nodes(graph);
   return changes;
@@ -78,10 +78,10 @@ Changes keep_weights_half(Graph& graph, const PassContext& context) {
   }
   if (halves.empty()) return {};
   const std::vector<WeightUse> uses = weight_uses(graph);
-  rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<ValueId> {
+  rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<Value> {
     if (!is_widening(graph, node) || !graph[node.inputs[0]].constant) return std::nullopt;
     if (!uses[node.output()].is_packed_by(target)) return std::nullopt;
-    return builder.constant(rounded_to(DType::float32, *graph[node.inputs[0]].constant)).id();
+    return builder.constant(rounded_to(DType::float32, *graph[node.inputs[0]].constant));
   });
   replace_weights(graph, [&](Builder& builder, Value weights, const WeightUse& use) -> std::optional<Value> {
     if (weights.dtype() != DType::float32 || use.is_packed_by(target)) return std::nullopt;

@@ -13,7 +13,7 @@ namespace ingot {
 namespace {
 
 /// How far an integer can lie from its zero point.
-int64_t reach_of(const Codes& codes) {
+int64_t max_magnitude(const Codes& codes) {
   const auto zero_point = constant_scalar(codes.zero_point);
   if (!zero_point) return UINT8_MAX;
   const DType dtype = codes.integers.dtype();
@@ -23,7 +23,7 @@ int64_t reach_of(const Codes& codes) {
 
 /// The float product that it replaces could not overflow.
 bool fits_int32(const Quantized& a, const Quantized& b, Expr depth) {
-  return depth->bounds.high <= INT32_MAX / (reach_of(a.codes) * reach_of(b.codes));
+  return depth->bounds.high <= INT32_MAX / (max_magnitude(a.codes) * max_magnitude(b.codes));
 }
 
 /// Whether the scale and the zero point are the same all along these axes.
@@ -52,16 +52,15 @@ std::optional<Value> integer_product(const Node& node, const Quantized& a, const
   return cast(DType::float32, sums) * (a.scale * filter_scale);
 }
 
-class Rewriting {
+class IntegerRewriter {
  public:
-  std::optional<ValueId> operator()(Builder& builder, const Node& node) {
+  std::optional<Value> operator()(Builder& builder, const Node& node) {
     dequantized_.note(builder, node);
     if (ends_basic_block(node)) readers_.clear();
     if (!node.definition.defined()) return std::nullopt;
     const auto result = node.is<primitive::Quantize>() ? quantized(builder, node) : product(node);
-    if (result) return result->id();
-    if (reads_only_dequantized(builder.graph(), node)) readers_.emplace(node.output(), node);
-    return std::nullopt;
+    if (!result && reads_only_dequantized(builder.graph(), node)) readers_.emplace(node.output(), node);
+    return result;
   }
 
  private:
@@ -79,28 +78,25 @@ class Rewriting {
   }
 
   [[nodiscard]] std::optional<Value> quantized(Builder& builder, const Node& node) const {
-    const Value scale(builder, node.inputs[1]);
-    const Value zero_point(builder, node.inputs[2]);
-    const auto step = constant_scalar(scale);
-    const auto zero = constant_scalar(zero_point);
     // With such a scale, quantizing keeps the order of values, and undoes dequantizing.
-    if (!step || !zero || !is_moderate_scale(*step)) return std::nullopt;
-
-    const auto as_stored = [&](ValueId real) {
+    const auto parameters = scale_and_zero_point(builder, node);
+    if (!parameters) return std::nullopt;
+    const Expr scale = parameters->first;
+    const Expr zero_point = parameters->second;
+    const auto is_stored_so = [&](ValueId real) {
       const Quantized* source = dequantized_.find(real);
-      const bool is_same = source != nullptr && constant_scalar(source->scale) == step &&
-                           constant_scalar(source->codes.zero_point) == zero;
-      return is_same ? source->codes.integers : Value();
+      return source != nullptr && constant_scalar(source->scale) == scale &&
+             constant_scalar(source->codes.zero_point) == zero_point;
     };
-    if (const Value same = as_stored(node.inputs[0]); same.defined()) return same;
+    const auto codes_of = [&](ValueId real) {
+      if (is_stored_so(real)) return dequantized_.find(real)->codes.integers;
+      return quantize({builder, real}, {builder, node.inputs[1]}, {builder, node.inputs[2]});
+    };
+    if (is_stored_so(node.inputs[0])) return codes_of(node.inputs[0]);
     const auto reader = readers_.find(node.inputs[0]);
     if (reader == readers_.end()) return std::nullopt;
-    const auto codes_of = [&](ValueId real) {
-      const Value same = as_stored(real);
-      return same.defined() ? same : quantize({builder, real}, scale, zero_point);
-    };
     return chosen_among_codes(builder, reader->second, zero_point.dtype(), codes_of,
-                              [&](Expr real) { return code_of(real / *step, *zero); });
+                              [&](Expr real) { return code_of(real / scale, zero_point); });
   }
 
   DequantizedValues dequantized_;
@@ -111,7 +107,7 @@ class Rewriting {
 
 Changes use_integers(Graph& graph, const PassContext&) {
   if (std::ranges::none_of(graph.nodes, &Node::is<primitive::Dequantize>)) return {};
-  rewrite_nodes(graph, Rewriting());
+  rewrite_nodes(graph, IntegerRewriter());
   return remove_absorbed_nodes(graph);
 }
 

@@ -4,7 +4,6 @@
 #include <ranges>
 #include <utility>
 
-#include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/passes/patterns.hpp"
 
 namespace ingot {
@@ -12,25 +11,14 @@ namespace {
 
 constexpr int64_t unknown_axis = -1;
 
-void add_axis(WeightUse& use, int64_t axis) {
-  if (std::ranges::count(use.column_axes, axis) == 0) use.column_axes.push_back(axis);
-}
-
 /// The axis of input `slot` that a formula indexes by data, if it reads the input in only that way.
 std::optional<int64_t> looked_up_axis(const Node& node, size_t slot) {
-  if (!node.is<primitive::Formula>() || !node.definition.defined() || node.definition->contains(Op::reduce)) {
-    return std::nullopt;
-  }
-  std::vector<int64_t> axes;
-  int reads = 0;
-  for_each(Op::element, node.definition, [&](Expr read) {
-    if (read->payload.integer != static_cast<int64_t>(slot)) return;
-    ++reads;
-    for (int64_t axis = 0; axis < std::ssize(read->operands); ++axis) {
-      if (read[axis]->contains(Op::element)) axes.push_back(axis);
-    }
-  });
-  return reads == 1 && axes.size() == 1 ? std::optional(axes[0]) : std::nullopt;
+  if (!node.is<primitive::Formula>() || node.definition->contains(Op::reduce)) return std::nullopt;
+  Exprs reads = elements_read(node.definition);
+  std::erase_if(reads, [&](Expr read) { return std::cmp_not_equal(read->payload.integer, slot); });
+  const auto is_data = [](Expr index) { return index->contains(Op::element); };
+  if (reads.size() != 1 || std::ranges::count_if(reads[0]->operands, is_data) != 1) return std::nullopt;
+  return std::ranges::find_if(reads[0]->operands, is_data) - reads[0]->operands.begin();
 }
 
 /// The axis of the input that is `axis` of a view or widening.
@@ -45,13 +33,13 @@ void note_read(const Graph& graph, const Node& node, size_t slot, WeightUse& use
   const auto rank = std::ssize(graph.shape(node.inputs[slot]));
   if (node.is<primitive::MatMul>()) {
     (slot == 0 ? use.by_left : use.by_product) = true;
-    add_axis(use, rank - (slot == 0 ? 2 : 1));
+    use.column_axes.insert(rank - (slot == 0 ? 2 : 1));
   } else if (node.is<primitive::Conv>() && slot == 1) {
     use.by_product = true;
-    add_axis(use, 0);
+    use.column_axes.insert(0);
   } else if (const auto axis = looked_up_axis(node, slot)) {
     use.by_lookup = true;
-    add_axis(use, *axis);
+    use.column_axes.insert(*axis);
   } else {
     use.by_other = true;
   }
@@ -60,8 +48,8 @@ void note_read(const Graph& graph, const Node& node, size_t slot, WeightUse& use
 }  // namespace
 
 std::optional<int64_t> WeightUse::column_axis() const {
-  return column_axes.size() == 1 && column_axes[0] != unknown_axis ? std::optional(column_axes[0])
-                                                                   : std::nullopt;
+  if (column_axes.size() != 1 || column_axes.contains(unknown_axis)) return std::nullopt;
+  return *column_axes.begin();
 }
 
 std::vector<WeightUse> weight_uses(const Graph& graph) {
@@ -82,7 +70,7 @@ std::vector<WeightUse> weight_uses(const Graph& graph) {
     use.is_rearranged |= later.is_rearranged || !(node.is<primitive::Transpose, primitive::Map>() ||
                                                   node.definition->contains(Op::size));
     for (const int64_t axis : later.column_axes)
-      add_axis(use, axis_behind(node, graph.shape(node.output()), axis));
+      use.column_axes.insert(axis_behind(node, graph.shape(node.output()), axis));
   }
   return uses;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "compiler/ir/graph/builder.hpp"
@@ -15,10 +16,9 @@ struct WeightUse {
   bool by_left = false;     ///< as the left operand of a matrix product
   bool by_lookup = false;   ///< as a table, at positions that come from data
   bool by_other = false;
-  bool is_rearranged =
-      false;  ///< on the way, by a view that folding would do away with, other than a transpose
+  bool is_rearranged = false;  ///< on the way, by a view that folding would remove, other than a transpose
   /// The axes along which they tell its columns, filters or entries apart. -1 stands for an unknown one.
-  std::vector<int64_t> column_axes;
+  std::set<int64_t> column_axes;
 
   [[nodiscard]] bool is_only_weights() const { return !by_other && (by_product || by_left || by_lookup); }
   /// A GPU's templates pack their own float32 constants, as float16 where that holds them.

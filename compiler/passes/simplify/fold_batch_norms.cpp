@@ -21,11 +21,14 @@ struct Layer {
   Value bias;                     ///< may be undefined
   bool is_scaled = false;
   std::vector<size_t> absorbed;  ///< the origins of the steps since it was last emitted
-
-  [[nodiscard]] size_t channel_axis(const Graph& graph) const {
-    return product.is<primitive::Conv>() ? 1 : graph.shape(product.output()).size() - 1;
-  }
 };
+
+/// Whether `operand`, broadcast to the result of `product`, which has `rank`, changes with the channel alone.
+bool is_per_channel(const Shape& operand, const Node& product, size_t rank) {
+  Shape others = concatenated(Shape(rank - operand.size(), 1), operand);
+  others[product.is<primitive::Conv>() ? 1 : rank - 1] = 1;
+  return others == Shape(rank, 1);
+}
 
 /// Zero or infinity times a sum is not the sum of the products, nor need it be near overflow. And weights
 /// that count something must stay as they are.
@@ -38,12 +41,9 @@ bool can_absorb(const Tensor& weights, const Tensor& factors) {
 }
 
 Value emit(Builder& builder, const Layer& layer) {
-  Graph& graph = builder.graph();
   Node product = layer.product;
   product.inputs[1] = layer.weights.id();
-  product.outputs = {graph.add_value(graph[product.output()].type)};
-  graph.nodes.push_back(product);
-  const Value result(builder, product.output());
+  const Value result(builder, append_node(builder.graph(), product, builder.graph()[product.output()].type));
   return layer.bias.defined() ? result + layer.bias : result;
 }
 
@@ -68,7 +68,7 @@ Changes fold_batch_norms(Graph& graph, const PassContext&) {
   std::unordered_map<ValueId, Layer> layers;
   Changes changes;
 
-  rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<ValueId> {
+  rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<Value> {
     if (node.is_plan_step())
       layers.clear();  // a product must not move into a loop, or past a change of sizes
     if (!node.definition.defined() || node.definition.dtype() != DType::float32) return std::nullopt;
@@ -85,9 +85,8 @@ Changes fold_batch_norms(Graph& graph, const PassContext&) {
     if (!match || !layers.contains(match->variable)) return std::nullopt;
     Layer layer = std::move(layers.at(match->variable));
     const Value operand(builder, match->constant);
-    if (!varies_only_along(operand.shape(), graph.shape(node.output()).size(), layer.channel_axis(graph))) {
+    if (!is_per_channel(operand.shape(), layer.product, graph.shape(node.output()).size()))
       return std::nullopt;
-    }
     if (sum) {
       layer.bias = layer.bias.defined() ? layer.bias + operand : operand;
     } else if (can_absorb(*layer.given, *operand.constant())) {
@@ -102,8 +101,8 @@ Changes fold_batch_norms(Graph& graph, const PassContext&) {
       }
     }
     // What this makes of the earlier steps is dead, and goes with the next clean-up.
-    const auto result = layer.is_scaled ? std::optional(emit(builder, layer).id()) : std::nullopt;
-    if (is_private) layers.emplace(result.value_or(node.output()), std::move(layer));
+    const auto result = layer.is_scaled ? std::optional(emit(builder, layer)) : std::nullopt;
+    if (is_private) layers.emplace(result ? result->id() : node.output(), std::move(layer));
     return result;
   });
   return clean_up(graph, std::move(changes));

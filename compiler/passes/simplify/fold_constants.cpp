@@ -18,26 +18,10 @@ bool is_left_to_readers(const Graph& graph, const Node& node, const std::vector<
 }  // namespace
 
 Changes fold_constants(Graph& graph, const PassContext&) {
-  std::vector<int> uses = count_uses(graph);
-  const std::vector<WeightUse> as_weights = weight_uses(graph);
-  std::vector<Node> kept;
-  Changes changes;
-  for (Node& node : graph.nodes) {
-    auto results = is_left_to_readers(graph, node, as_weights) ? std::nullopt : fold(graph, node);
-    if (!results) {
-      kept.push_back(std::move(node));
-      continue;
-    }
-    changes.push_back({Change::Kind::folded, node.origin});
-    for (size_t i = 0; i < node.outputs.size(); ++i) {
-      graph[node.outputs[i]].constant = std::move((*results)[i]);
-    }
-    for (const ValueId input : node.inputs) {
-      if (--uses[input] == 0) graph[input].constant.reset();
-    }
-  }
-  graph.nodes = std::move(kept);
-  return changes;
+  const std::vector<WeightUse> uses = weight_uses(graph);
+  return fold_nodes(graph, [&](const Node& node) {
+    return is_left_to_readers(graph, node, uses) ? std::nullopt : fold(graph, node);
+  });
 }
 
 }  // namespace ingot

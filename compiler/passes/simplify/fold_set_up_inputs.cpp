@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <ranges>
 #include <unordered_map>
-#include <utility>
 
 #include "compiler/ir/graph/evaluate.hpp"
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/passes/patterns.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {
@@ -43,16 +43,8 @@ Changes fold_set_up_inputs(Graph& graph, const PassContext&) {
     if (!runs_once(node) && !feeds_set_up(node)) continue;
     for (const ValueId input : node.inputs) is_needed[input] = true;
   }
-  Changes changes;
-  for (Node& node : std::exchange(graph.nodes, {})) {
-    auto results = feeds_set_up(node) ? evaluate(graph, node) : std::nullopt;
-    if (!results) {
-      graph.nodes.push_back(std::move(node));
-      continue;
-    }
-    changes.push_back({Change::Kind::folded, node.origin});
-    for (size_t i = 0; i < results->size(); ++i) graph[node.outputs[i]].constant = std::move((*results)[i]);
-  }
+  Changes changes = fold_nodes(
+      graph, [&](const Node& node) { return feeds_set_up(node) ? evaluate(graph, node) : std::nullopt; });
 
   std::unordered_map<ValueId, const Node*> given_once;
   for (const Node& node : graph.nodes) {

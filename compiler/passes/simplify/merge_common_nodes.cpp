@@ -15,11 +15,6 @@ struct Key {
   friend bool operator==(const Key&, const Key&) = default;
 };
 
-struct Computed {
-  ValueId value = 0;
-  size_t origin = 0;
-};
-
 struct Hash {
   size_t operator()(const Key& key) const {
     size_t hash = key.definition->hash;
@@ -32,17 +27,18 @@ struct Hash {
 }  // namespace
 
 Changes merge_common_nodes(Graph& graph, const PassContext&) {
-  std::unordered_map<Key, Computed, Hash> computed;
+  std::unordered_map<Key, std::pair<Value, size_t>, Hash> computed;  // a result, and its origin
   Changes changes;
-  rewrite_nodes(graph, [&](Builder&, const Node& node) -> std::optional<ValueId> {
+  rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<Value> {
     // Past these, an earlier value may be out of scope, or made from a variable that has changed since.
     if (node.is_plan_step() && !node.is<primitive::Require, primitive::ReadSize>()) computed = {};
     if (!node.definition.defined() || node.is<primitive::Copy>()) return std::nullopt;
-    const auto [entry, is_new] = computed.try_emplace(
-        {node.definition, graph.shape(node.output()), node.inputs}, Computed{node.output(), node.origin});
+    const Key key{node.definition, graph.shape(node.output()), node.inputs};
+    const auto [entry, is_new] = computed.try_emplace(key, Value(builder, node.output()), node.origin);
     if (is_new) return std::nullopt;
-    changes.push_back({Change::Kind::merged, node.origin, entry->second.origin});
-    return entry->second.value;
+    const auto [value, origin] = entry->second;
+    changes.push_back({Change::Kind::merged, node.origin, origin});
+    return value;
   });
   return changes;
 }

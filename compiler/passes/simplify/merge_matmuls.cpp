@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <unordered_map>
+#include <utility>
 
 #include "compiler/ops/core/elementwise.hpp"
 #include "compiler/ops/core/movement.hpp"
@@ -36,15 +37,14 @@ bool is_conversion(const Node* node) {
          (is_half(definition.dtype()) || is_half(definition[0].dtype()));
 }
 
-/// `only_users` has null for a value with several.
 std::optional<Projection> projection_from(const Graph& graph, const Node& product,
-                                          const std::vector<const Node*>& only_users) {
+                                          const std::vector<const Node*>& users) {
   const Shape& shape = graph.shape(product.output());
   Projection projection{{&product}};
   std::vector<const Node*>& steps = projection.steps;
-  const Node* next = only_users[product.output()];
+  const Node* next = users[product.output()];
   for (; next != nullptr && next->is<primitive::Map>() && graph.shape(next->output()) == shape;
-       next = only_users[next->output()]) {
+       next = users[next->output()]) {
     steps.push_back(next);
   }
   if (next == nullptr || !next->is<primitive::Reshape>()) return std::nullopt;
@@ -67,31 +67,25 @@ std::optional<Projection> projection_from(const Graph& graph, const Node& produc
                                                                                : std::nullopt;
 }
 
-/// The projections of each input, in each basic block. They point into `nodes`.
-std::vector<std::vector<Projection>> find_projections(const Graph& graph, const std::vector<Node>& nodes) {
-  const std::vector<int> uses = count_uses(graph);
-  std::vector<const Node*> only_users(uses.size());
-  for (const Node& node : nodes) {
-    for (const ValueId input : node.inputs) only_users[input] = uses[input] == 1 ? &node : nullptr;
-  }
+using ProjectionSets = std::map<std::pair<size_t, ValueId>, std::vector<Projection>>;
 
+/// By basic block and input, where there are several.
+ProjectionSets find_projections(const Graph& graph) {
+  const std::vector<const Node*> users = only_users(graph);
   const std::vector<bool> is_fixed = fixed_values(graph);
-  std::map<std::pair<size_t, ValueId>, std::vector<Projection>> by_input;
+  ProjectionSets sets;
   size_t basic_block = 0;
-  for (const Node& node : nodes) {
+  for (const Node& node : graph.nodes) {
     if (node.is_plan_step() && !node.is<primitive::Require>()) ++basic_block;
     if (!node.is<primitive::MatMul>() || !is_fixed[node.inputs[1]] ||
         graph.shape(node.inputs[1]).size() != 2) {
       continue;
     }
-    if (auto projection = projection_from(graph, node, only_users)) {
-      by_input[{basic_block, node.inputs[0]}].push_back(std::move(*projection));
+    if (auto projection = projection_from(graph, node, users)) {
+      sets[{basic_block, node.inputs[0]}].push_back(std::move(*projection));
     }
   }
-  std::vector<std::vector<Projection>> sets;
-  for (auto& [input, projections] : by_input) {
-    if (projections.size() > 1) sets.push_back(std::move(projections));
-  }
+  std::erase_if(sets, [](const auto& entry) { return entry.second.size() < 2; });
   return sets;
 }
 
@@ -115,9 +109,10 @@ std::optional<Value> merged(Builder& graph, const std::vector<Projection>& proje
 }  // namespace
 
 Changes merge_matmuls(Graph& graph, const PassContext&) {
-  const std::vector<Node> nodes = graph.nodes;
-  const auto sets = find_projections(graph, nodes);
+  const ProjectionSets sets = find_projections(graph);
   if (sets.empty()) return {};
+  // The projections point into these, so the rewrite gets a copy to take apart.
+  const std::vector<Node> nodes = std::exchange(graph.nodes, std::vector(graph.nodes));
   Producers producers;
   for (const Node& node : nodes) {
     if (node.is<primitive::Map, primitive::MatMul, primitive::Unpack>())
@@ -125,40 +120,36 @@ Changes merge_matmuls(Graph& graph, const PassContext&) {
   }
   // All that the projections share is there once the first of them is.
   std::unordered_map<ValueId, const std::vector<Projection>*> set_ready_at;
-  for (const auto& set : sets) {
+  for (const auto& [input, set] : sets) {
     const auto last_step = [](const Projection& projection) { return projection.steps.back(); };
     set_ready_at[last_step(std::ranges::min(set, {}, last_step))->output()] = &set;
   }
 
-  struct Part {
-    Value whole;
-    Expr start;
-  };
-  std::unordered_map<ValueId, Part> parts;
+  std::unordered_map<ValueId, std::pair<Value, Expr>> parts;  // the wider result, and the first column in it
   Changes changes;
   const auto merge = [&](Builder& builder, const std::vector<Projection>& set) {
-    const size_t heir = set.front().steps.front()->origin;
-    builder.set_origin(heir);
+    const size_t origin = set.front().steps.front()->origin;
+    builder.set_origin(origin);
     const auto whole = merged(builder, set, producers);
     if (!whole) return;
     Expr start = 0;
     for (const Projection& projection : set) {
-      parts.emplace(projection.result().output(), Part{*whole, start});
+      parts.emplace(projection.result().output(), std::pair(*whole, start));
       start = start + graph.shape(projection.result().output()).back();
       for (const Node* step : projection.steps)
-        changes.push_back({Change::Kind::in_wider_product, step->origin, heir});
+        changes.push_back({Change::Kind::in_wider_product, step->origin, origin});
       if (projection.bias)
-        changes.push_back({Change::Kind::in_wider_product, projection.result().origin, heir});
+        changes.push_back({Change::Kind::in_wider_product, projection.result().origin, origin});
     }
   };
-  rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<ValueId> {
+  rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<Value> {
     if (!node.definition.defined()) return std::nullopt;
     if (const auto set = set_ready_at.find(node.output()); set != set_ready_at.end())
       merge(builder, *set->second);
-    const auto part = parts.find(node.output());
-    if (part == parts.end()) return std::nullopt;
+    if (!parts.contains(node.output())) return std::nullopt;
+    const auto [whole, start] = parts.at(node.output());
     builder.set_origin(node.origin);
-    return slice(part->second.whole, -1, part->second.start, graph.shape(node.output()).back()).id();
+    return slice(whole, -1, start, graph.shape(node.output()).back());
   });
   return clean_up(graph, std::move(changes));
 }

@@ -32,12 +32,12 @@ struct Statistic {
 
 class Refiner {
  public:
-  std::optional<ValueId> rewrite(Builder& builder, const Node& node) {
+  std::optional<Value> operator()(Builder& builder, const Node& node) {
     if (node.is_plan_step() && !node.is<primitive::Require>()) statistics_.clear();  // `x` may have changed
     if (!node.definition.defined() || !is_float(node.definition.dtype())) return std::nullopt;
     if (const auto* reduce = node.as<primitive::Reduce>(); reduce != nullptr && reduce->combiner == Op::add) {
       const Statistic* squares = find(node.inputs[0], Kind::squared);
-      if (squares != nullptr && squares->axes == reduce->axes) return sum_of_squares(builder, *squares).id();
+      if (squares != nullptr && squares->axes == reduce->axes) return sum_of_squares(builder, *squares);
       statistics_[node.output()] = {Kind::sum, {builder, node.inputs[0]}, reduce->axes};
     }
     const auto* map = node.as<primitive::Map>();
@@ -60,7 +60,7 @@ class Refiner {
         map->formula != first - element(1, dtype, {})) {
       return std::nullopt;
     }
-    return centre(*average, {builder, node.inputs[1]}).id();
+    return centre(*average, {builder, node.inputs[1]});
   }
 
  private:
@@ -99,8 +99,7 @@ class Refiner {
 }  // namespace
 
 Changes refine_means(Graph& graph, const PassContext&) {
-  Refiner refiner;
-  rewrite_nodes(graph, std::bind_front(&Refiner::rewrite, &refiner));
+  rewrite_nodes(graph, Refiner());
   return {};
 }
 
