@@ -11,13 +11,19 @@ constexpr size_t many = SIZE_MAX;
 class Chainer {
  public:
   Chainer(const Graph& graph, Fusion& fusion, const std::function<bool(const Group&)>& has_template)
-      : graph_(graph), fusion_(fusion), has_template_(has_template), is_member_(graph.values.size()) {
-    for (const Group& group : fusion.groups) {
-      for (const Member& member : group.stages[0].members) {
-        for (const ValueId output : member.node->outputs) is_member_[output] = true;
+      : graph_(graph), fusion_(fusion), has_template_(has_template), group_of_(graph.values.size()) {
+    for (size_t group = 0; group < fusion.groups.size(); ++group) {
+      for (const Member& member : stage(group).members) {
+        for (const ValueId output : member.node->outputs) group_of_[output] = group;
       }
     }
-    for (size_t group = 0; group < fusion.groups.size(); ++group) note_reads(group);
+    for (size_t group = 0; group < fusion.groups.size(); ++group) {
+      for (const ValueId source : sources_of(stage(group))) {
+        if (group_of_[source] == group) continue;
+        size_t& reader = readers_.try_emplace(source, group).first->second;
+        if (reader != group) reader = many;
+      }
+    }
     for (const Port& output : graph.outputs) readers_[output.value] = many;
   }
 
@@ -29,7 +35,7 @@ class Chainer {
       if (!obstacle) continue;
       for (const size_t group : groups) {
         if (group == first || !stage(group).reduced.empty())
-          obstacles.to_chaining.push_back({&stage(group).root(), *obstacle});
+          obstacles.to_chaining.emplace(&stage(group).root(), *obstacle);
       }
     }
     std::erase_if(fusion_.groups, [](const Group& group) { return group.stages.empty(); });
@@ -40,7 +46,7 @@ class Chainer {
   [[nodiscard]] bool is_unchained(size_t group) const { return fusion_.groups[group].stages.size() == 1; }
 
   [[nodiscard]] const Node* inlined_node(ValueId value) const {
-    return is_member_[value] ? nullptr : fusion_.producers[value];
+    return group_of_[value] ? nullptr : fusion_.producers[value];
   }
 
   /// The values that computing `value` reads, itself if it is not inlined.
@@ -60,15 +66,6 @@ class Chainer {
 
   [[nodiscard]] int64_t count_reads(const Stage& reader, ValueId value) const {
     return std::ranges::count(sources_of(reader), value);
-  }
-
-  void note_reads(size_t group) {
-    for (const ValueId source : sources_of(stage(group))) {
-      const auto is_own = [&](const Member& member) { return member.node == fusion_.producers[source]; };
-      if (std::ranges::any_of(stage(group).members, is_own)) continue;
-      size_t& reader = readers_.try_emplace(source, group).first->second;
-      if (reader != group) reader = many;
-    }
   }
 
   /// The one member that the stage stores, if it covers the domain in row-major order.
@@ -124,16 +121,9 @@ class Chainer {
   }
 
   [[nodiscard]] bool reads_only_at_point(const Stage& reader, ValueId value) const {
-    const auto inlined = [&](ValueId candidate) { return inlined_node(candidate); };
     return std::ranges::all_of(reader.members, [&](const Member& member) {
-      const Node* node = member.node;
-      if (node->is<primitive::Reduce>()) {
-        if (node->inputs[0] == value) return is_at_point({value, member.position}, reader.domain);
-        node = inlined_node(node->inputs[0]);
-        if (node == nullptr) return true;
-      }
       return std::ranges::all_of(
-          accesses_of(graph_, *node, node->definition, member.position, inlined),
+          accesses_of(graph_, member, [&](ValueId input) { return inlined_node(input); }),
           [&](const Access& access) { return access.value != value || is_at_point(access, reader.domain); });
     });
   }
@@ -203,7 +193,7 @@ class Chainer {
   const Graph& graph_;
   Fusion& fusion_;
   const std::function<bool(const Group&)>& has_template_;
-  std::vector<bool> is_member_;
+  std::vector<std::optional<size_t>> group_of_;  ///< the one that computes a value, unless that is inlined
   std::unordered_map<ValueId, size_t> readers_;  ///< the one other group that reads a value, or `many`
 };
 

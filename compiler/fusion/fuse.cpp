@@ -44,13 +44,13 @@ class Fuser {
       fusion.is_stored[value] = inlining_.needs_memory(value) || values_[value].is_read_by_other_stage ||
                                 fusion.producers[value] == nullptr;
     }
-    std::ranges::sort(stages_, {}, &Growing::time);
-    for (Growing& growing : stages_) fusion.groups.push_back({.stages = {std::move(growing.stage)}});
+    std::ranges::sort(stages_, {}, &OpenStage::time);
+    for (OpenStage& open : stages_) fusion.groups.push_back({.stages = {std::move(open.stage)}});
     return fusion;
   }
 
  private:
-  struct Growing {
+  struct OpenStage {
     Stage stage;
     size_t time = 0;
     int64_t nodes = 0;
@@ -58,14 +58,14 @@ class Fuser {
   };
 
   /// Where in a stage a value's elements turn up.
-  struct Spot {
+  struct Location {
     int stage = none;
     Exprs position;
     Expr condition = true;
   };
 
   struct ValueState {
-    Spot spot;  ///< of a member, or of a view of one
+    Location location;  ///< of a member, or of a view of one
     bool is_read_by_other_stage = false;
     int reduced_in = none;  ///< a stage that starts by reducing it
   };
@@ -73,7 +73,7 @@ class Fuser {
   /// A place where a node might be computed, and the input that leads there.
   struct Candidate {
     ValueId input = 0;
-    Spot spot;
+    Location location;
   };
 
   void place(const Node& node) {
@@ -82,24 +82,24 @@ class Fuser {
       return start_opaque_stage(node);
     }
     if (inlining_.is_left_to_readers(node)) {
-      values_[node.output()].spot = spot_of_view(node);
+      values_[node.output()].location = location_of_view(node);
       return inlining_.add(node);
     }
-    for (const auto& [input, spot] : candidates_for(node)) {
-      const auto obstacle = try_to_join(node, spot);
+    for (const auto& [input, location] : candidates_for(node)) {
+      const auto obstacle = try_to_join(node, location);
       if (!obstacle) return keep_from_inputs(node, JoinObstacle::joined_another);
       keep_from(node, input, *obstacle);
     }
     if (!node.definition->contains(Op::reduce)) {
       const auto obstacle = inlining_.obstacle_to(node);
       if (!obstacle) return inlining_.add(node);
-      obstacles_.to_inlining.push_back({&node, *obstacle});
+      obstacles_.to_inlining.emplace(&node, *obstacle);
     }
     start_stage(node);
   }
 
   void keep_from(const Node& node, ValueId input, JoinObstacle obstacle) {
-    obstacles_.to_joining.push_back({&node, input, obstacle});
+    obstacles_.to_joining.try_emplace({&node, input}, obstacle);
   }
 
   /// From those in another stage than its own. A product or an opaque node is also kept from what lies behind
@@ -107,40 +107,40 @@ class Fuser {
   void keep_from_inputs(const Node& node, JoinObstacle obstacle) {
     const bool has_joined = obstacle == JoinObstacle::joined_another;
     for (const ValueId input : node.inputs) {
-      const int stage = values_[input].spot.stage;
-      if (has_joined && (stage == none || stage == values_[node.output()].spot.stage)) continue;
+      const int stage = values_[input].location.stage;
+      if (has_joined && (stage == none || stage == values_[node.output()].location.stage)) continue;
       keep_from(node, input, obstacle);
     }
   }
 
-  Spot spot_of_view(const Node& node) {
-    Spot spot = values_[node.inputs[0]].spot;
+  Location location_of_view(const Node& node) {
+    Location location = values_[node.inputs[0]].location;
     const Shape& shape = graph_.shape(node.output());
-    if (spot.stage == none || is_expanding(graph_, node)) return spot;
+    if (location.stage == none || is_expanding(graph_, node)) return location;
     if (node.is<primitive::Reshape>()) {
-      spot.position = reshaped_indices(spot.position, graph_.shape(node.inputs[0]), shape);
+      location.position = reshaped_indices(location.position, graph_.shape(node.inputs[0]), shape);
     } else if (const auto* transpose = node.as<primitive::Transpose>()) {
-      spot.position = permuted(spot.position, transpose->order);
+      location.position = permuted(location.position, transpose->order);
     } else if (const auto* slice = node.as<primitive::Slice>();
                slice != nullptr && slice->steps == std::vector<int64_t>(shape.size(), 1)) {
       for (size_t axis = 0; axis < shape.size(); ++axis) {
-        const Expr index = spot.position[axis] - slice->starts[axis];
-        spot.condition = spot.condition && index >= 0 && index < shape[axis];
-        spot.position[axis] = shape[axis] == 1 ? 0 : index;
+        const Expr index = location.position[axis] - slice->starts[axis];
+        location.condition = location.condition && index >= 0 && index < shape[axis];
+        location.position[axis] = shape[axis] == 1 ? 0 : index;
       }
     } else {
       keep_from(node, node.inputs[0], JoinObstacle::other_positions);
       return {};
     }
-    return spot;
+    return location;
   }
 
   /// In the most recent stage first.
   std::vector<Candidate> candidates_for(const Node& node) {
     std::vector<Candidate> candidates;
     if (node.is_view()) {
-      if (Spot spot = spot_of_view(node); spot.stage != none)
-        candidates.push_back({node.inputs[0], std::move(spot)});
+      if (Location location = location_of_view(node); location.stage != none)
+        candidates.push_back({node.inputs[0], std::move(location)});
       return candidates;
     }
     if (const auto obstacle = obstacle_in_kind(node)) {
@@ -152,22 +152,22 @@ class Fuser {
       if (const int sibling = values_[input].reduced_in; sibling != none && node.is<primitive::Reduce>()) {
         candidates.push_back({input, {sibling, axis_counters(shape)}});
       }
-      const Spot& spot = values_[input].spot;
-      if (spot.stage == none) continue;
-      if (spot.condition != true && !node.is<primitive::Copy>()) {
+      const Location& location = values_[input].location;
+      if (location.stage == none) continue;
+      if (location.condition != true && !node.is<primitive::Copy>()) {
         keep_from(node, input, JoinObstacle::after_slice);
       } else if (graph_.shape(input) == shape) {
-        candidates.push_back({input, spot});
-      } else if (stages_[spot.stage].stage.domain == shape) {
+        candidates.push_back({input, location});
+      } else if (stages_[location.stage].stage.domain == shape) {
         // A row's result, broadcast along it again.
-        candidates.push_back({input, {spot.stage, axis_counters(shape)}});
+        candidates.push_back({input, {location.stage, axis_counters(shape)}});
       } else {
         keep_from(node, input,
                   is_elementwise(node) ? JoinObstacle::broadcast : JoinObstacle::other_positions);
       }
     }
     std::ranges::sort(candidates, std::greater(),
-                      [&](const Candidate& candidate) { return stages_[candidate.spot.stage].time; });
+                      [&](const Candidate& candidate) { return stages_[candidate.location.stage].time; });
     return candidates;
   }
 
@@ -189,34 +189,27 @@ class Fuser {
     return axes;
   }
 
-  /// What the node reads at a position. For a reduction, that is the position of its input.
   [[nodiscard]] std::vector<Access> accesses(const Node& node, const Exprs& position) const {
-    const auto inlined_node = [&](ValueId value) { return inlining_.node_of(value); };
-    if (!node.is<primitive::Reduce>()) {
-      return accesses_of(graph_, node, node.definition, position, inlined_node);
-    }
-    const Node* operand = inlined_node(node.inputs[0]);
-    if (operand == nullptr) return {{node.inputs[0], position}};
-    return accesses_of(graph_, *operand, operand->definition, position, inlined_node);
+    return accesses_of(graph_, {&node, position}, [&](ValueId value) { return inlining_.node_of(value); });
   }
 
   /// Gives nothing if the node has joined.
-  std::optional<JoinObstacle> try_to_join(const Node& node, const Spot& spot) {
-    Growing& growing = stages_[spot.stage];
-    Stage& stage = growing.stage;
+  std::optional<JoinObstacle> try_to_join(const Node& node, const Location& location) {
+    OpenStage& open = stages_[location.stage];
+    Stage& stage = open.stage;
     if (const auto opacity = opacity_of(graph_, stage.root())) return opacity;
     if (stage.basic_block != basic_block_) return JoinObstacle::step_between;
-    if (growing.nodes + inlining_.nodes_behind(node) > most_nodes_in_stage) return JoinObstacle::size_cap;
+    if (open.nodes + inlining_.nodes_behind(node) > most_nodes_in_stage) return JoinObstacle::size_cap;
 
-    const std::vector<Access> reads = accesses(node, spot.position);
+    const std::vector<Access> reads = accesses(node, location.position);
     for (const Access& read : reads) {
-      const Spot& source = values_[read.value].spot;
-      if (source.stage == spot.stage) {
+      const Location& source = values_[read.value].location;
+      if (source.stage == location.stage) {
         // A slice's position is only right under its condition, and is right by construction.
-        if (spot.condition == true && (source.condition != true || source.position != read.indices)) {
+        if (location.condition == true && (source.condition != true || source.position != read.indices)) {
           return JoinObstacle::other_positions;
         }
-      } else if (growing.is_read && source.stage != none && stages_[source.stage].time > growing.time) {
+      } else if (open.is_read && source.stage != none && stages_[source.stage].time > open.time) {
         return JoinObstacle::later_input;
       }
     }
@@ -224,29 +217,29 @@ class Fuser {
       if (stage.root().definition->contains(Op::reduce) != stage.root().is<primitive::Reduce>()) {
         return JoinObstacle::reduction_after_sum;
       }
-      const auto axes = reduced_axes(stage, spot.position, *reduce);
+      const auto axes = reduced_axes(stage, location.position, *reduce);
       if (!axes) return JoinObstacle::partial_axes;
       if (!stage.reduced.empty() && stage.reduced != *axes) return JoinObstacle::other_axes;
       stage.reduced = *axes;
     }
-    if (!growing.is_read) growing.time = ++clock_;
-    add_member(node, spot, reads);
+    if (!open.is_read) open.time = ++clock_;
+    add_member(node, location, reads);
     return std::nullopt;
   }
 
-  void add_member(const Node& node, Spot spot, const std::vector<Access>& reads) {
-    Growing& growing = stages_[spot.stage];
-    growing.nodes += inlining_.nodes_behind(node);
-    growing.stage.members.push_back({&node, spot.position, spot.condition});
-    for (const Access& read : reads) note_read(read.value, spot.stage);
+  void add_member(const Node& node, Location location, const std::vector<Access>& reads) {
+    OpenStage& open = stages_[location.stage];
+    open.nodes += inlining_.nodes_behind(node);
+    open.stage.members.push_back({&node, location.position, location.condition});
+    for (const Access& read : reads) note_read(read.value, location.stage);
     if (const auto* reduce = node.as<primitive::Reduce>()) {
-      for (const int64_t axis : reduce->axes) spot.position[axis] = 0;
+      for (const int64_t axis : reduce->axes) location.position[axis] = 0;
     }
-    values_[node.output()].spot = std::move(spot);
+    values_[node.output()].location = std::move(location);
   }
 
   void note_read(ValueId value, int reader) {
-    const int source = values_[value].spot.stage;
+    const int source = values_[value].location.stage;
     if (source == reader) return;
     values_[value].is_read_by_other_stage = true;
     if (source != none) stages_[source].is_read = true;
@@ -265,14 +258,14 @@ class Fuser {
     if (reduce != nullptr) stage.reduced = reduce->axes;
     const Exprs position = axis_counters(stage.domain);
     add_member(node, {new_stage(std::move(stage)), position}, accesses(node, position));
-    if (reduce != nullptr) values_[node.inputs[0]].reduced_in = values_[node.output()].spot.stage;
+    if (reduce != nullptr) values_[node.inputs[0]].reduced_in = values_[node.output()].location.stage;
   }
 
   void start_opaque_stage(const Node& node) {
     const int stage = new_stage({.members = {{&node}}});
     for (const ValueId input : node.inputs) note_read(input, stage);
     for (const ValueId output : node.outputs) {
-      values_[output].spot = {stage, axis_counters(graph_.shape(output))};
+      values_[output].location = {stage, axis_counters(graph_.shape(output))};
       values_[output].is_read_by_other_stage = true;
     }
     if (node.is_plan_step()) ++basic_block_;
@@ -282,7 +275,7 @@ class Fuser {
   Obstacles& obstacles_;
   Inlining inlining_;
   std::vector<ValueState> values_;
-  std::vector<Growing> stages_;
+  std::vector<OpenStage> stages_;
   size_t clock_ = 0;
   size_t basic_block_ = 0;
 };

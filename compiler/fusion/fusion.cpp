@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "compiler/ir/expr/print.hpp"
-#include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ir/graph/definition.hpp"
 #include "compiler/ir/graph/print.hpp"
 #include "compiler/support/text.hpp"
@@ -73,7 +72,7 @@ bool is_assembled_in_place(const Graph& graph, const Node& node) {
 }
 
 std::vector<Access> accesses_of(const Graph& graph, const Node& node, Expr expr, const Exprs& position,
-                                const std::function<const Node*(ValueId)>& inlined_node) {
+                                const InlinedNodes& inlined_node) {
   std::vector<Access> accesses;
   const Reader read = [&](ValueId value, const Exprs& indices) {
     if (const Node* producer = inlined_node(value)) {
@@ -84,6 +83,13 @@ std::vector<Access> accesses_of(const Graph& graph, const Node& node, Expr expr,
   };
   instantiate(graph, node, expr, position, read);
   return accesses;
+}
+
+std::vector<Access> accesses_of(const Graph& graph, const Member& member, const InlinedNodes& inlined_node) {
+  const Node* node =
+      member.node->is<primitive::Reduce>() ? inlined_node(member.node->inputs[0]) : member.node;
+  if (node == nullptr) return {{member.node->inputs[0], member.position}};
+  return accesses_of(graph, *node, node->definition, member.position, inlined_node);
 }
 
 }  // namespace ingot

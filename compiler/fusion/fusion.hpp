@@ -78,9 +78,13 @@ bool is_sparse(const WindowAxis& axis);
 /// A concatenation whose parts are written straight into it.
 bool is_assembled_in_place(const Graph& graph, const Node& node);
 
-/// What `expr`, a part of `node`'s definition, reads at `position`, seen through the values that
-/// `inlined_node` gives a node for.
+/// Gives the node of a value that is inlined, and otherwise null.
+using InlinedNodes = std::function<const Node*(ValueId)>;
+
+/// What `expr`, a part of `node`'s definition, reads at `position`, seen through inlined values.
 std::vector<Access> accesses_of(const Graph& graph, const Node& node, Expr expr, const Exprs& position,
-                                const std::function<const Node*(ValueId)>& inlined_node);
+                                const InlinedNodes& inlined_node);
+/// The same for all of a member, which as a Reduce has the position of its input.
+std::vector<Access> accesses_of(const Graph& graph, const Member& member, const InlinedNodes& inlined_node);
 
 }  // namespace ingot

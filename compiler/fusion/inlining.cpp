@@ -19,11 +19,7 @@ bool is_padding(const Node& node) {
 }
 
 /// Whether each element is made of several of one input, so that the result is the cheaper one to read.
-bool shrinks_input(const Node& node) {
-  size_t reads = 0;
-  for_each(Op::element, node.definition, [&](Expr) { ++reads; });
-  return reads > node.inputs.size();
-}
+bool shrinks_input(const Node& node) { return elements_read(node.definition).size() > node.inputs.size(); }
 
 std::vector<Demand> demands_on_values(const Graph& graph) {
   const std::vector<int> uses = count_uses(graph);

@@ -1,7 +1,9 @@
 // The rules by which fusion says no, and a record of where it did, for --explain.
 #pragma once
 
-#include <vector>
+#include <map>
+#include <unordered_map>
+#include <utility>
 
 #include "compiler/fusion/fusion.hpp"
 
@@ -43,22 +45,11 @@ enum class ChainObstacle : uint8_t {
   no_template,
 };
 
+/// Of several obstacles, each keeps the first, which decided.
 struct Obstacles {
-  struct ToJoining {
-    const Node* node = nullptr;
-    ValueId input = 0;
-    JoinObstacle obstacle{};
-  };
-  template <class Obstacle>
-  struct OfRoot {
-    const Node* root = nullptr;
-    Obstacle obstacle{};
-  };
-
-  /// Of several entries for a node and an input, the first decided.
-  std::vector<ToJoining> to_joining;
-  std::vector<OfRoot<InlineObstacle>> to_inlining;
-  std::vector<OfRoot<ChainObstacle>> to_chaining;
+  std::map<std::pair<const Node*, ValueId>, JoinObstacle> to_joining;  ///< by a node and one of its inputs
+  std::unordered_map<const Node*, InlineObstacle> to_inlining;         ///< by a stage's root
+  std::unordered_map<const Node*, ChainObstacle> to_chaining;          ///< likewise
 };
 
 /// As in fusion.hpp, and they add to `obstacles`.

@@ -3,8 +3,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "compiler/driver/explain/sites.hpp"
 #include "compiler/driver/explain/subject.hpp"
 #include "compiler/support/text.hpp"
@@ -15,20 +13,19 @@ namespace {
 using Event = Explanation::Event;
 using Origins = std::set<size_t>;
 
-bool has_heir(const Change& change) { return change.heir != 0; }
-
 /// The text goes after "it" or "a part of it".
-Event event_of(const Change& change, const std::string& pass, const std::string& heir) {
+Event event_of(const Change& change, const std::string& pass, const std::string& replacement) {
   using enum Change::Kind;
-  const std::string other = in_quotes(heir);
+  const std::string other = in_quotes(replacement);
   if (change.kind == folded)
     return {"folded", pass, "", "was computed at compile time, as its inputs are constants"};
   if (change.kind == merged)
-    return {"merged", pass, heir, "was merged with " + other + ", which computes the same"};
+    return {"merged", pass, replacement, "was merged with " + other + ", which computes the same"};
   if (change.kind == in_weights)
-    return {"absorbed", pass, heir, "was moved into the weights and bias of " + other};
+    return {"absorbed", pass, replacement, "was moved into the weights and bias of " + other};
   if (change.kind == in_wider_product)
-    return {"absorbed", pass, heir, "became some columns of one wider product, under the name " + other};
+    return {"absorbed", pass, replacement,
+            "became some columns of one wider product, under the name " + other};
   if (change.kind == in_integers)
     return {"absorbed", pass, "", "was moved into the integer arithmetic of the nodes after it"};
   if (change.kind == split)
@@ -36,40 +33,40 @@ Event event_of(const Change& change, const std::string& pass, const std::string&
   return {"dead", pass, "", "was removed, as nothing needs its result"};
 }
 
-class Narrator {
+class Explainer {
  public:
-  Narrator(const Graph& graph, const Sites& sites, const Decisions& decisions, bool has_gpu)
+  Explainer(const Graph& graph, const Sites& sites, const Decisions& decisions, bool has_gpu)
       : graph_(graph), sites_(sites), decisions_(decisions), has_gpu_(has_gpu) {}
 
-  Explanation tell(const Subject& subject) && {
-    story_.node = subject.name;
+  Explanation run(const Subject& subject) && {
+    result_.node = subject.name;
     if (subject.nodes.empty()) {
       const std::string& owner = graph_.origins[subject.owner->origin];
       add({"unreached", "import", owner,
            "it was left out with its branch of " + in_quotes(owner) +
                ", which is never taken or can only fail"});
     }
-    for (const ImportedNode* node : subject.nodes) tell_import(*node);
+    for (const ImportedNode* node : subject.nodes) add_import(*node);
     const std::vector<Sites::Work> own_work = sites_.work_from(origins_);
-    tell_passes(!own_work.empty());
-    for (const Sites::Work& work : own_work) tell_work(work);
-    if (story_.events.empty()) add({"no-work", "import", "", "it needs no work of its own"});
+    add_passes(!own_work.empty());
+    for (const Sites::Work& work : own_work) add_work(work);
+    if (result_.events.empty()) add({"no-work", "import", "", "it needs no work of its own"});
 
     std::set<size_t> places;
-    for (const Sites::Work& work : own_work) places.insert(work.site);
-    for (const Sites::Work& work : sites_.work_from(heirs(!own_work.empty()))) places.insert(work.site);
-    for (const size_t site : places) story_.places.push_back(sites_.with_neighbours(site));
-    return std::move(story_);
+    for (const Sites::Work& work : sites_.work_from(with_replacements(!own_work.empty())))
+      places.insert(work.site);
+    for (const size_t site : places) result_.places.push_back(sites_.with_neighbours(site));
+    return std::move(result_);
   }
 
  private:
   void add(Event event) {
-    if (told_.insert(event.pass + event.text).second) story_.events.push_back(std::move(event));
+    if (seen_.insert(event.pass + event.text).second) result_.events.push_back(std::move(event));
   }
 
-  void tell_import(const ImportedNode& node) {
+  void add_import(const ImportedNode& node) {
     using enum ImportedNode::Result;
-    story_.op_type = node.op_type;
+    result_.op_type = node.op_type;
     origins_.insert(node.origin);
     const std::string prefix = graph_.origins[node.origin] + "/";
     if (node.end_origin > node.origin + 1 && node.subgraph_nodes.empty()) {
@@ -92,35 +89,33 @@ class Narrator {
   }
 
   /// Passes leave dead nodes behind when they replace one, so being dead is only news if there is no other.
-  void tell_passes(bool has_work) {
-    std::vector<Event> fates;
-    std::optional<Event> death;
+  void add_passes(bool has_work) {
+    std::optional<Event> removal;
     for (const auto& [pass, changes] : decisions_.passes) {
       for (const Change& change : changes) {
         const bool is_own = origins_.contains(change.origin);
-        const bool is_heir = origins_.contains(change.heir);
-        if (is_heir && !is_own) {
+        const bool is_replacement = origins_.contains(change.replacement);
+        if (is_replacement && !is_own) {
           const std::string& other = graph_.origins[change.origin];
-          fates.push_back({"took-over", pass, other, "it took over work from " + in_quotes(other)});
+          add({"took-over", pass, other, "it took over work from " + in_quotes(other)});
         }
-        if (!is_own || is_heir) continue;
-        Event event = event_of(change, pass, graph_.origins[change.heir]);
+        if (!is_own || is_replacement) continue;
+        Event event = event_of(change, pass, graph_.origins[change.replacement]);
         const bool is_partial = has_work && (event.kind == "folded" || event.kind == "merged");
         event.text = (is_partial ? "a part of it " : "it ") + event.text;
         if (change.kind != Change::Kind::dead) {
           is_settled_ = true;
-          fates.push_back(std::move(event));
-        } else if (!death) {
-          death = std::move(event);
+          add(std::move(event));
+        } else if (!removal) {
+          removal = std::move(event);
         }
       }
     }
-    for (Event& fate : fates) add(std::move(fate));
-    if (death && !has_work && !is_settled_) add(std::move(*death));
+    if (removal && !has_work && !is_settled_) add(std::move(*removal));
   }
 
-  void tell_work(const Sites::Work& work) {
-    const Explanation::Site site = sites_.describe(work.site);
+  void add_work(const Sites::Work& work) {
+    const Explanation::Site& site = sites_.describe(work.site);
     const Node& node = *work.node;
     if (node.is_plan_step()) {
       add({node.is<primitive::External>() ? "external" : "plan-step", "", "",
@@ -140,26 +135,27 @@ class Narrator {
     }
   }
 
-  /// The nodes that took its work over, and those that took over theirs. A merged node that still has work of
-  /// its own has only shared a step, such as a cast of its input.
-  [[nodiscard]] Origins heirs(bool has_work) const {
-    Origins line = origins_;
+  /// The node, those that took its work over, and those that took over theirs. A merged node that still has
+  /// work of its own has only shared a step, such as a cast of its input.
+  [[nodiscard]] Origins with_replacements(bool has_work) const {
+    Origins origins = origins_;
     for (const auto& [pass, changes] : decisions_.passes) {
       for (const Change& change : changes) {
         const bool is_shared_step = has_work && change.kind == Change::Kind::merged;
-        if (has_heir(change) && line.contains(change.origin) && !is_shared_step) line.insert(change.heir);
+        if (change.replacement != 0 && origins.contains(change.origin) && !is_shared_step)
+          origins.insert(change.replacement);
       }
     }
-    return line;
+    return origins;
   }
 
   const Graph& graph_;
   const Sites& sites_;
   const Decisions& decisions_;
   bool has_gpu_;
-  Explanation story_;
+  Explanation result_;
   Origins origins_;
-  std::set<std::string> told_;
+  std::set<std::string> seen_;
   bool is_settled_ = false;  ///< whether it is clear why the node may have left no work
 };
 
@@ -173,10 +169,9 @@ std::vector<Explanation> explain(const std::vector<std::string>& names, const Gr
                                  const Fusion& fusion, const Program& program, const Decisions& decisions) {
   const Sites sites(graph, fusion, program, decisions);
   std::vector<Explanation> explanations;
-  explanations.reserve(names.size());
   for (const std::string& name : names) {
     explanations.push_back(
-        Narrator(graph, sites, decisions, program.has_gpu).tell(find_subject(name, graph, decisions.import)));
+        Explainer(graph, sites, decisions, program.has_gpu).run(find_subject(name, graph, decisions.import)));
   }
   return explanations;
 }

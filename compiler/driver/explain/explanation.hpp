@@ -18,8 +18,6 @@ struct Explanation {
   struct Reason {
     std::string rule;
     std::string text;
-
-    friend bool operator==(const Reason&, const Reason&) = default;
   };
 
   /// A kernel call, a step of the plan, or a concatenation that its parts are written into.

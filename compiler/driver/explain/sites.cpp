@@ -21,31 +21,35 @@ std::string name_of_step(const Node& step) {
   return step.is<primitive::Loop>() ? "the start of a loop" : "the end of a branch or loop";
 }
 
-template <class Obstacle>
-std::optional<Explanation::Reason> recorded_reason(const std::vector<Obstacles::OfRoot<Obstacle>>& records,
-                                                   const Node* root) {
-  const auto found = std::ranges::find(records, root, &Obstacles::OfRoot<Obstacle>::root);
-  return found == records.end() ? std::nullopt : std::optional(reason_for(found->obstacle));
+std::vector<Explanation::Site> calls_of_groups(const Program& program, size_t scheduled_kernels) {
+  std::vector<Explanation::Site> calls;
+  for (size_t number = 0; const Step& step : program.steps) {
+    if (!std::holds_alternative<Launch>(step)) continue;
+    const auto& [kernel, call] = std::get<Launch>(step);
+    if (kernel < scheduled_kernels) {
+      calls.push_back(
+          {number, program.kernels[kernel].name, call.kernel.is_on_gpu() ? "gpu" : "cpu", call.nodes});
+    }
+    ++number;
+  }
+  return calls;
 }
 
 }  // namespace
 
 Sites::Sites(const Graph& graph, const Fusion& fusion, const Program& program, const Decisions& decisions)
-    : graph_(graph), fusion_(fusion), program_(program), decisions_(decisions) {
-  std::vector<size_t> calls_of_groups;
-  for (const Step& step : program.steps) {
-    const auto* launch = std::get_if<Launch>(&step);
-    if (launch == nullptr) continue;
-    if (launch->kernel < decisions.scheduled_kernels) calls_of_groups.push_back(launches_.size());
-    launches_.push_back(launch);
-  }
-  for (const Obstacles::ToJoining& gap : decisions.obstacles.to_joining)
-    gaps_.try_emplace({gap.node, gap.input}, &gap);
+    : graph_(graph), fusion_(fusion), decisions_(decisions) {
+  const std::vector<Explanation::Site> calls = calls_of_groups(program, decisions.scheduled_kernels);
+  size_t next_call = 0;
   std::vector<Work> members;
   for (size_t site = 0; site < fusion.groups.size(); ++site) {
     const Node& root = fusion.groups[site].stages.front().root();
-    if (!root.is_plan_step() && !is_assembled_in_place(graph, root))
-      calls_of_sites_.emplace(site, calls_of_groups.at(calls_of_sites_.size()));
+    if (root.is_plan_step() || is_assembled_in_place(graph, root)) {
+      sites_.push_back({.name = root.is_plan_step() ? name_of_step(root) : "a concatenation in place"});
+      if (root.origin != 0) sites_.back().nodes = {graph.origins[root.origin]};
+    } else {
+      sites_.push_back(calls.at(next_call++));
+    }
     for (const Stage& stage : fusion.groups[site].stages) {
       for (const Member& member : stage.members) {
         sites_of_members_.emplace(member.node, site);
@@ -53,10 +57,10 @@ Sites::Sites(const Graph& graph, const Fusion& fusion, const Program& program, c
       }
     }
   }
-  invariant(calls_of_sites_.size() == calls_of_groups.size(), "the calls are not those of the groups");
+  invariant(next_call == calls.size(), "the calls are not those of the groups");
   for (const Work& member : members) {
     work_.push_back(member);
-    follow_inputs(*member.node, {.consumer = member.site, .member = member.node});
+    follow_inputs(*member.node, {.consumer = member.site, .reader = member.node});
   }
 }
 
@@ -66,8 +70,10 @@ void Sites::follow_inputs(const Node& node, const Link& so_far) {
     const Node* producer = fusion_.producers[input];
     if (producer == nullptr) continue;
     Link link = so_far;
-    if (const auto gap = gaps_.find({&node, input}); link.gap == nullptr && gap != gaps_.end())
-      link.gap = gap->second;
+    if (!link.obstacle && decisions_.obstacles.to_joining.contains({&node, input})) {
+      link.obstacle = decisions_.obstacles.to_joining.at({&node, input});
+      link.reader = &node;
+    }
     const auto site = sites_of_members_.find(producer);
     if (site == sites_of_members_.end()) {
       work_.push_back({link.consumer, producer, true});
@@ -87,44 +93,33 @@ std::vector<Sites::Work> Sites::work_from(const std::set<size_t>& origins) const
   return found;
 }
 
-Explanation::Site Sites::describe(size_t site) const {
-  if (const auto number = calls_of_sites_.find(site); number != calls_of_sites_.end()) {
-    const auto& [kernel, call] = *launches_[number->second];
-    return {number->second, program_.kernels[kernel].name, call.kernel.is_on_gpu() ? "gpu" : "cpu",
-            call.nodes};
-  }
-  const Node& root = fusion_.groups[site].stages.front().root();
-  Explanation::Site described{.name = root.is_plan_step() ? name_of_step(root) : "a concatenation in place"};
-  if (root.origin != 0) described.nodes = {graph_.origins[root.origin]};
-  return described;
-}
-
 /// Chaining only ever overcomes the rules about products.
 std::optional<Explanation::Reason> Sites::reason_not_chained(const Link& link) const {
   const Stage& before = fusion_.groups[link.producer].stages.back();
   const Stage& after = fusion_.groups[link.consumer].stages.front();
   const bool meets_product =
-      link.gap->obstacle == JoinObstacle::product && (is_heavy(before.root()) || !before.reduced.empty());
+      link.obstacle == JoinObstacle::product && (is_heavy(before.root()) || !before.reduced.empty());
   const bool leaves_product = is_heavy(before.root()) && !after.reduced.empty();
   if (!meets_product && !leaves_product) return std::nullopt;
   if (!decisions_.without_chaining.empty())
     return Explanation::Reason{"pass-off", decisions_.without_chaining};
-  return recorded_reason(decisions_.obstacles.to_chaining, &before.root());
+  const auto& obstacles = decisions_.obstacles.to_chaining;
+  return obstacles.contains(&before.root()) ? std::optional(reason_for(obstacles.at(&before.root())))
+                                            : std::nullopt;
 }
 
 std::vector<Explanation::Reason> Sites::reasons_for(const Link& link) const {
   if (!decisions_.without_fusing.empty()) return {{"pass-off", decisions_.without_fusing}};
   const Node* producer = fusion_.producers[link.value];
   if (producer->is_plan_step()) return {reason_for(JoinObstacle::plan_step)};
-  invariant(link.gap != nullptr, "fusion gave no reason for keeping two kernels apart");
-  std::vector reasons{reason_for(link.gap->obstacle)};
+  invariant(link.obstacle.has_value(), "fusion gave no reason for keeping two kernels apart");
+  std::vector reasons{reason_for(*link.obstacle)};
   if (auto reason = reason_not_chained(link)) reasons.push_back(std::move(*reason));
   const Node& root = fusion_.groups[link.producer].stages.front().root();
-  if (auto reason = recorded_reason(decisions_.obstacles.to_inlining, &root)) {
-    reason->text =
-        fmt::format("{} is not computed where it is read: {}",
-                    root.origin == 0 ? "a copy" : in_quotes(graph_.origins[root.origin]), reason->text);
-    reasons.push_back(std::move(*reason));
+  if (decisions_.obstacles.to_inlining.contains(&root)) {
+    const auto [rule, text] = reason_for(decisions_.obstacles.to_inlining.at(&root));
+    const std::string name = root.origin == 0 ? "a copy" : in_quotes(graph_.origins[root.origin]);
+    reasons.push_back({rule, name + " is not computed where it is read: " + text});
   }
   return reasons;
 }
@@ -136,9 +131,8 @@ Explanation::Place Sites::with_neighbours(size_t site) const {
     const bool leads_here = link.consumer == site;
     if ((!leads_here && link.producer != site) || !seen.emplace(link.producer, link.consumer).second)
       continue;
-    const Node* reader = link.gap != nullptr ? link.gap->node : link.member;
     (leads_here ? place.producers : place.consumers)
-        .push_back({describe(leads_here ? link.producer : link.consumer), graph_.origins[reader->origin],
+        .push_back({describe(leads_here ? link.producer : link.consumer), graph_.origins[link.reader->origin],
                     reasons_for(link)});
   }
   return place;

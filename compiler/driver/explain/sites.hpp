@@ -1,8 +1,8 @@
 // The fused graph from the model's side: where each node's work is done, and what keeps those places apart.
 #pragma once
 
-#include <map>
 #include <set>
+#include <unordered_map>
 
 #include "compiler/driver/explain/decisions.hpp"
 #include "compiler/driver/explain/explanation.hpp"
@@ -24,7 +24,7 @@ class Sites {
 
   /// In the plan's order.
   [[nodiscard]] std::vector<Work> work_from(const std::set<size_t>& origins) const;
-  [[nodiscard]] Explanation::Site describe(size_t site) const;
+  [[nodiscard]] const Explanation::Site& describe(size_t site) const { return sites_[site]; }
   [[nodiscard]] Explanation::Place with_neighbours(size_t site) const;
 
  private:
@@ -33,9 +33,9 @@ class Sites {
     size_t producer = 0;
     size_t consumer = 0;
     ValueId value = 0;
-    /// The first obstacle on the way from a member of the consumer, through inlined nodes, to the value.
-    const Obstacles::ToJoining* gap = nullptr;
-    const Node* member = nullptr;
+    /// The first on the way from a member of the consumer, through inlined nodes, to the value.
+    std::optional<JoinObstacle> obstacle;
+    const Node* reader = nullptr;  ///< that met the obstacle, or else that member
   };
 
   void follow_inputs(const Node& node, const Link& so_far);
@@ -44,12 +44,9 @@ class Sites {
 
   const Graph& graph_;
   const Fusion& fusion_;
-  const Program& program_;
   const Decisions& decisions_;
   std::unordered_map<const Node*, size_t> sites_of_members_;
-  std::map<std::pair<const Node*, ValueId>, const Obstacles::ToJoining*> gaps_;
-  std::vector<const Launch*> launches_;
-  std::unordered_map<size_t, size_t> calls_of_sites_;
+  std::vector<Explanation::Site> sites_;
   std::vector<Work> work_;
   std::vector<Link> links_;
 };

@@ -44,21 +44,17 @@ size_t edits_to_part(std::string_view wanted, std::string_view name) {
       nearest.empty() ? "the model has no nodes" : "the nearest names are " + join(nearest, ", ", name_text));
 }
 
-bool contains(const std::vector<std::string>& names, const std::string& name) {
-  return std::ranges::find(names, name) != names.end();
-}
-
 }  // namespace
 
 Subject find_subject(const std::string& name, const Graph& graph, const ImportLog& log) {
   Subject subject{name};
   for (const ImportedNode& node : log.nodes()) {
     if (graph.origins[node.origin] == name) subject.nodes.push_back(&node);
-    if (subject.owner == nullptr && contains(node.subgraph_nodes, name)) subject.owner = &node;
+    if (subject.owner == nullptr && std::ranges::count(node.subgraph_nodes, name) > 0) subject.owner = &node;
   }
   if (!subject.nodes.empty() || subject.owner != nullptr) return subject;
   for (const ImportedNode& node : log.nodes()) {
-    if (contains(node.outputs, name)) subject.nodes.push_back(&node);
+    if (std::ranges::count(node.outputs, name) > 0) subject.nodes.push_back(&node);
   }
   if (subject.nodes.empty()) refuse_name(name, graph, log);
   subject.name = graph.origins[subject.nodes.front()->origin];

@@ -20,7 +20,7 @@ struct Change {
   };
   Kind kind = Kind::dead;
   size_t origin = 0;
-  size_t heir = 0;  ///< the origin of the node that now does its work, if there is one
+  size_t replacement = 0;  ///< the origin of the node that now does its work, if there is one
 };
 
 using Changes = std::vector<Change>;
