@@ -1,6 +1,5 @@
 #include "compiler/frontends/onnx/functions.hpp"
 
-#include <google/protobuf/descriptor.h>
 #include <google/protobuf/unknown_field_set.h>
 
 #include <algorithm>
@@ -18,20 +17,14 @@ constexpr int node_overload_field = 8;
 constexpr int function_defaults_field = 11;
 constexpr int function_overload_field = 13;
 
-/// The bytes of a string field, or of each message in a repeated field, whether or not the headers know it.
+/// The bytes of each string or message in a field. Encoding `message` again finds them whether or not the
+/// installed headers know the field.
 std::vector<std::string> later_field(const google::protobuf::Message& message, int number) {
-  const auto& reflection = *message.GetReflection();
+  google::protobuf::UnknownFieldSet fields;
+  fields.ParseFromString(message.SerializeAsString());
   std::vector<std::string> entries;
-  if (const auto* field = message.GetDescriptor()->FindFieldByNumber(number)) {
-    if (!field->is_repeated()) return {reflection.GetString(message, field)};
-    for (int i = 0; i < reflection.FieldSize(message, field); ++i) {
-      entries.push_back(reflection.GetRepeatedMessage(message, field, i).SerializeAsString());
-    }
-    return entries;
-  }
-  const auto& unknown = reflection.GetUnknownFields(message);
-  for (int i = 0; i < unknown.field_count(); ++i) {
-    const auto& field = unknown.field(i);
+  for (int i = 0; i < fields.field_count(); ++i) {
+    const auto& field = fields.field(i);
     if (field.number() == number && field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED) {
       entries.emplace_back(field.length_delimited());
     }
@@ -96,19 +89,18 @@ Functions::Functions(const onnx::ModelProto& model) {
         refuse("an attribute of the function {} is damaged", in_quotes(proto.name()));
       }
     }
-    const std::tuple key(plain_domain(proto.domain()), proto.name(),
-                         later_string(proto, function_overload_field));
-    if (!by_domain_name_and_overload_.emplace(key, std::move(function)).second) {
+    Overloads& overloads = by_domain_and_name_[{plain_domain(proto.domain()), proto.name()}];
+    if (!overloads.emplace(later_string(proto, function_overload_field), std::move(function)).second) {
       refuse("the function {} is defined twice", in_quotes(proto.name()));
     }
   }
 }
 
 const Function* Functions::called_by(const onnx::NodeProto& node) const {
-  if (by_domain_name_and_overload_.empty()) return nullptr;
-  const auto found = by_domain_name_and_overload_.find(
-      {plain_domain(node.domain()), node.op_type(), later_string(node, node_overload_field)});
-  return found == by_domain_name_and_overload_.end() ? nullptr : &found->second;
+  const auto overloads = by_domain_and_name_.find({plain_domain(node.domain()), node.op_type()});
+  if (overloads == by_domain_and_name_.end()) return nullptr;
+  const auto found = overloads->second.find(later_string(node, node_overload_field));
+  return found == overloads->second.end() ? nullptr : &found->second;
 }
 
 void check_expansion(const onnx::GraphProto& graph, const Functions& functions) {

@@ -5,7 +5,7 @@
 
 #include <map>
 #include <string>
-#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "compiler/frontends/onnx/proto_file.hpp"
@@ -27,7 +27,8 @@ class Functions {
   [[nodiscard]] const Function* called_by(const onnx::NodeProto& node) const;
 
  private:
-  std::map<std::tuple<std::string, std::string, std::string>, Function> by_domain_name_and_overload_;
+  using Overloads = std::map<std::string, Function>;
+  std::map<std::pair<std::string, std::string>, Overloads> by_domain_and_name_;
 };
 
 /// Refuses a graph that would pass the limits once its calls are expanded, without expanding them.
