@@ -26,7 +26,7 @@ std::optional<Sizes> shared_sizes(const std::vector<Sizes>& shapes) {
   return shared;
 }
 
-Values pack(Builder& graph, const Values& tensors, DType dtype, size_t rank) {
+Values ragged_parts(Builder& graph, const Values& tensors, DType dtype, size_t rank) {
   Values rows{graph.constant(Tensor(dtype, {0}))};
   Exprs sizes;
   for (const Value tensor : tensors) {
@@ -48,7 +48,7 @@ Values placeholders(Builder& graph, const Form& form) {
 
 Values parts_in(Builder& graph, const Datum& datum, const Form& form) {
   if (datum.kind == form.kind) return datum.parts;
-  if (form.kind == Kind::packed) return pack(graph, datum.parts, form.dtype, form.shapes[0].size());
+  if (form.kind == Kind::ragged) return ragged_parts(graph, datum.parts, form.dtype, form.shapes[0].size());
   return placeholders(graph, form);
 }
 
@@ -83,7 +83,7 @@ Form form_of(const Datum& datum) {
             .may_be_empty = datum.kind == Kind::none || datum.is_present.defined()};
   if (datum.parts.empty()) return form;
   form.dtype = datum.parts[0].dtype();
-  if (datum.kind == Kind::packed) {
+  if (datum.kind == Kind::ragged) {
     form.shapes = {datum.sizes};
     return form;
   }
@@ -107,12 +107,12 @@ std::optional<Form> common_form(const Form& a, const Form& b) {
   }
 
   const bool ranks_agree = std::ranges::equal(a.shapes, b.shapes, {}, &Sizes::size, &Sizes::size);
-  if (ranks_agree && a.kind != Kind::packed && b.kind != Kind::packed) return form;
+  if (ranks_agree && a.kind != Kind::ragged && b.kind != Kind::ragged) return form;
   std::vector<Sizes> all = a.shapes;
   all.insert(all.end(), b.shapes.begin(), b.shapes.end());
   const std::optional<Sizes> shared = shared_sizes(all);
   if (!shared) return std::nullopt;
-  form.kind = Kind::packed;
+  form.kind = Kind::ragged;
   form.shapes = {*shared};
   return form;
 }
@@ -136,16 +136,16 @@ Data from_values(const Values& values, const Forms& forms) {
   for (const Form& form : forms) {
     Datum& datum = data.emplace_back(Datum{.kind = form.kind, .holds_strings = form.holds_strings});
     if (form.kind == Kind::none) continue;
-    if (form.kind == Kind::packed) datum.sizes = form.shapes[0];
-    datum.parts.resize(form.kind == Kind::packed ? 2 : form.shapes.size());
+    if (form.kind == Kind::ragged) datum.sizes = form.shapes[0];
+    datum.parts.resize(form.kind == Kind::ragged ? 2 : form.shapes.size());
     for (Value& part : datum.parts) part = *next++;
     if (form.may_be_empty) datum.is_present = *next++;
   }
   return data;
 }
 
-Datum packed(const Datum& sequence) {
-  if (sequence.kind == Kind::packed) return sequence;
+Datum ragged(const Datum& sequence) {
+  if (sequence.kind == Kind::ragged) return sequence;
   if (sequence.parts.empty()) refuse("the sequence is empty");
   const Form form = form_of(sequence);
   const std::optional<Sizes> sizes = shared_sizes(form.shapes);
@@ -153,7 +153,7 @@ Datum packed(const Datum& sequence) {
     throw Error("a sequence holds tensors of different ranks, so its length and positions must be constants",
                 "make the model's inputs that they come from constant with --bind");
   }
-  return {Kind::packed, pack(sequence.parts[0].builder(), sequence.parts, form.dtype, sizes->size()),
+  return {Kind::ragged, ragged_parts(sequence.parts[0].builder(), sequence.parts, form.dtype, sizes->size()),
           sequence.holds_strings, *sizes};
 }
 

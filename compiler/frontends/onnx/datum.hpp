@@ -14,7 +14,7 @@ struct Datum {
     none,    ///< An input that is left out, or an optional that is known to be empty.
     tensor,  ///< The one part.
     list,    ///< A sequence of known length, with a part for each tensor.
-    packed,  ///< Any sequence of one rank. The parts are all its elements in a row, and its shapes [n, rank].
+    ragged,  ///< Any sequence of one rank. The parts are all its elements in a row, and its shapes [n, rank].
   };
   /// Stands in `sizes` for one that is not a constant, or not the same in all tensors.
   static constexpr int64_t any_size = -1;
@@ -22,14 +22,14 @@ struct Datum {
   Kind kind = Kind::none;
   Values parts;
   bool holds_strings = false;  ///< as their int64 numbers: see strings.hpp
-  std::vector<int64_t> sizes;  ///< of the tensors of a packed sequence
+  std::vector<int64_t> sizes;  ///< of the tensors of a ragged sequence
   Value is_present;            ///< a bool scalar, for an optional that only the run can tell about
 
   static Datum of(Value tensor, bool holds_strings = false) {
     return {Kind::tensor, {tensor}, holds_strings};
   }
 
-  [[nodiscard]] bool is_sequence() const { return kind == Kind::list || kind == Kind::packed; }
+  [[nodiscard]] bool is_sequence() const { return kind == Kind::list || kind == Kind::ragged; }
 
   /// Each of these fails, now or at run time, if there is nothing or something else.
   [[nodiscard]] Datum content() const;
@@ -46,7 +46,7 @@ struct Form {
   DType dtype = DType::float32;
   bool holds_strings = false;
   bool may_be_empty = true;
-  std::vector<std::vector<int64_t>> shapes;  ///< of each part, or `sizes` if packed
+  std::vector<std::vector<int64_t>> shapes;  ///< of each part, or `sizes` if ragged
 
   friend bool operator==(const Form&, const Form&) = default;
 };
@@ -63,7 +63,7 @@ std::optional<Form> common_form(const Form& a, const Form& b);
 Values to_values(Builder& graph, const Data& data, const Forms& forms);
 Data from_values(const Values& values, const Forms& forms);
 
-/// A sequence in the packed form. It may not be an empty list, whose rank is unknown.
-Datum packed(const Datum& sequence);
+/// A sequence in the ragged form. It may not be an empty list, whose rank is unknown.
+Datum ragged(const Datum& sequence);
 
 }  // namespace ingot

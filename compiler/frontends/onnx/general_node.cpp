@@ -41,12 +41,12 @@ bool can_widen(Forms forms, const Data& data) try {
 }  // namespace
 
 GeneralNode::GeneralNode(OnnxNode node, Data data, GraphImporter& importer, LoopMemory& memory,
-                         const Sequel& sequel)
+                         const Continuation& continuation)
     : OnnxNode(std::move(node)),
       data_(std::move(data)),
       importer_(importer),
       memory_(memory),
-      sequel_(sequel) {
+      continuation_(continuation) {
   for (size_t position = 0; position < data_.size(); ++position) {
     if (data_[position].kind != Datum::Kind::none) expect_read(position);
   }
@@ -92,7 +92,7 @@ const onnx::GraphProto& GeneralNode::subgraph(std::string_view name) const {
 
 Data GeneralNode::import_branch(std::string_view name, Expr condition) const {
   const onnx::GraphProto& branch = subgraph(name);
-  return importer_.import_subgraph(branch, *attribute(name)->home, {}, condition, sequel_);
+  return importer_.import_subgraph(branch, *attribute(name)->home, {}, condition, continuation_);
 }
 
 Data GeneralNode::import_body(const Data& arguments, std::string_view name) const try {

@@ -18,11 +18,11 @@ namespace ingot {
 class GraphImporter;
 class Strings;
 
-/// Thrown where the results of two branches differ in rank. The importer then tries again with a sequel.
+/// Thrown where the results of two branches differ in rank. The importer tries again with a continuation.
 struct RanksDiffer : std::exception {};
 
 /// Imports all that follows a node, given its outputs, and gives the results of that. May be empty.
-using Sequel = std::function<Data(const Data&)>;
+using Continuation = std::function<Data(const Data&)>;
 
 /// What earlier attempts at a loop found out.
 struct LoopMemory {
@@ -40,7 +40,8 @@ Tensor vector_of(DType dtype, std::vector<T> elements) {
 
 class GeneralNode : public OnnxNode {
  public:
-  GeneralNode(OnnxNode node, Data data, GraphImporter& importer, LoopMemory& memory, const Sequel& sequel);
+  GeneralNode(OnnxNode node, Data data, GraphImporter& importer, LoopMemory& memory,
+              const Continuation& continuation);
 
   /// All inputs, for an operator that takes any number.
   [[nodiscard]] const Data& data() const;
@@ -78,7 +79,7 @@ class GeneralNode : public OnnxNode {
   Data data_;
   GraphImporter& importer_;
   LoopMemory& memory_;
-  const Sequel& sequel_;
+  const Continuation& continuation_;
 };
 
 }  // namespace ingot

@@ -118,7 +118,7 @@ Data GraphImporter::import_main(const onnx::GraphProto& proto, Environment& name
 }
 
 Data GraphImporter::import_subgraph(const onnx::GraphProto& proto, const Environment& outer,
-                                    const Data& arguments, Expr condition, const Sequel& sequel) {
+                                    const Data& arguments, Expr condition, const Continuation& continuation) {
   const Nesting nesting(*this, condition);
   if (log_ != nullptr) log_->enter(proto, graph_);
   Environment names(&outer);
@@ -133,7 +133,7 @@ Data GraphImporter::import_subgraph(const onnx::GraphProto& proto, const Environ
   }
   for (size_t i = 0; i < inputs.size(); ++i) names.define(inputs[i], arguments[i]);
   const ImportLog::Attempt attempt(log_, graph_.graph());
-  return import_from(body_of(proto), 0, names, sequel);
+  return import_from(body_of(proto), 0, names, continuation);
 }
 
 Expr GraphImporter::decided(Expr condition) const {
@@ -141,7 +141,8 @@ Expr GraphImporter::decided(Expr condition) const {
   return std::ranges::count(path_, !condition) > 0 ? false : condition;
 }
 
-Data GraphImporter::import_from(const Body& body, size_t first, Environment& names, const Sequel& sequel) {
+Data GraphImporter::import_from(const Body& body, size_t first, Environment& names,
+                                const Continuation& continuation) {
   for (size_t position = first; position < body.nodes.size(); ++position) {
     const onnx::NodeProto& node = *body.nodes[position];
     const Builder::Checkpoint start = graph_.checkpoint();
@@ -151,15 +152,15 @@ Data GraphImporter::import_from(const Body& body, size_t first, Environment& nam
       graph_.rewind(start);
       forking_nodes_.insert(&node);
     }
-    if (forking_nodes_.contains(&node)) return fork_at(body, position, names, sequel);
+    if (forking_nodes_.contains(&node)) return fork_at(body, position, names, continuation);
   }
   Data outputs;
   for (const std::string& name : body.outputs) outputs.push_back(names[name]);
-  return sequel ? sequel(outputs) : outputs;
+  return continuation ? continuation(outputs) : outputs;
 }
 
 Data GraphImporter::fork_at(const Body& body, size_t position, const Environment& names,
-                            const Sequel& sequel) {
+                            const Continuation& continuation) {
   forks_ = open_forks_ == 0 ? 1 : forks_ + 1;
   if (forks_ > most_forks) {
     throw Error(
@@ -171,21 +172,21 @@ Data GraphImporter::fork_at(const Body& body, size_t position, const Environment
   return import_node(node, names, [&](const Data& outputs) {
     Environment later(&names);
     define_outputs(node, outputs, later);
-    return import_from(body, position + 1, later, sequel);
+    return import_from(body, position + 1, later, continuation);
   });
 }
 
 Data GraphImporter::import_node(const onnx::NodeProto& proto, const Environment& names,
-                                const Sequel& sequel) {
+                                const Continuation& continuation) {
   const ImportLog::Attempt attempt(log_, graph_.graph());
-  Data outputs = outputs_of_node(proto, names, sequel);
-  // What comes back from a sequel is the outputs of the graph, not of the node.
-  if (log_ != nullptr) log_->add(attempt, proto, names.invocation().prefix, sequel ? Data() : outputs);
+  Data outputs = outputs_of_node(proto, names, continuation);
+  // What comes back from a continuation is the outputs of the graph, not of the node.
+  if (log_ != nullptr) log_->add(attempt, proto, names.invocation().prefix, continuation ? Data() : outputs);
   return outputs;
 }
 
 Data GraphImporter::outputs_of_node(const onnx::NodeProto& proto, const Environment& names,
-                                    const Sequel& sequel) try {
+                                    const Continuation& continuation) try {
   // The file's own count was checked before. This one includes what loops and forks import again.
   if (++imported_nodes_ > 4 * most_nodes) refuse_node_count();
   graph_.set_origin(graph_.graph().origins.size());
@@ -203,15 +204,15 @@ Data GraphImporter::outputs_of_node(const onnx::NodeProto& proto, const Environm
     return outputs;
   }
   if (const Function* function = functions_.called_by(proto)) {
-    return call(*function, inputs, names.attributes_of(proto), sequel);
+    return call(*function, inputs, names.attributes_of(proto), continuation);
   }
-  return apply(proto, names, std::move(inputs), sequel);
+  return apply(proto, names, std::move(inputs), continuation);
 } catch (const Error& error) {
   throw error.within(title_of(proto));
 }
 
 Data GraphImporter::call(const Function& function, const Data& arguments, NodeAttributes attributes,
-                         const Sequel& sequel) {
+                         const Continuation& continuation) {
   const onnx::FunctionProto& proto = *function.proto;
   if (std::ssize(arguments) > proto.input_size()) {
     refuse_malformed(fmt::format("it has {}, but its function takes {}", counted(arguments.size(), "input"),
@@ -234,11 +235,11 @@ Data GraphImporter::call(const Function& function, const Data& arguments, NodeAt
   for (size_t position = 0; const std::string& name : proto.input()) {
     names.define(name, position < arguments.size() ? arguments[position++] : Datum());
   }
-  return import_from(body_of(proto), 0, names, sequel);
+  return import_from(body_of(proto), 0, names, continuation);
 }
 
 Data GraphImporter::apply(const onnx::NodeProto& proto, const Environment& names, Data inputs,
-                          const Sequel& sequel) {
+                          const Continuation& continuation) {
   const Opsets& opsets = names.invocation().opsets;
   const auto opset = opsets.find(plain_domain(proto.domain()));
   if (opset == opsets.end()) {
@@ -251,7 +252,7 @@ Data GraphImporter::apply(const onnx::NodeProto& proto, const Environment& names
                     zero_sizes_);
   };
   if (entry.general() != nullptr) {
-    GeneralNode node(node_with({}), std::move(inputs), *this, loops_[&proto], sequel);
+    GeneralNode node(node_with({}), std::move(inputs), *this, loops_[&proto], continuation);
     Data outputs = entry.general()(node);
     node.refuse_unread();
     return outputs;

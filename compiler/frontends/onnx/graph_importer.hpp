@@ -1,8 +1,8 @@
 // Walks the nodes of a graph, and of the subgraphs and functions within it.
 //
 // Ranks are static, but the branches of an If may give different ones. Then the graph forks: all that follows
-// the If is imported once in each branch, as its sequel, and the paths only meet at the graph's outputs. If
-// the ranks differ there too, the graph around it forks in the same way.
+// the If, its continuation, is imported once in each branch, and the paths only meet at the graph's outputs.
+// If the ranks differ there too, the graph around it forks in the same way.
 #pragma once
 
 #include <onnx/onnx_pb.h>
@@ -37,9 +37,9 @@ class GraphImporter {
   /// Gives the outputs of a graph whose inputs and weights are in `names`.
   Data import_main(const onnx::GraphProto& proto, Environment& names);
 
-  /// The same for a graph that only runs if `condition` holds. Its outputs go through any `sequel`.
+  /// The same for a graph that only runs if `condition` holds. Its outputs go through any `continuation`.
   Data import_subgraph(const onnx::GraphProto& proto, const Environment& outer, const Data& arguments,
-                       Expr condition, const Sequel& sequel);
+                       Expr condition, const Continuation& continuation);
 
   /// `condition`, or a constant if the open branches settle it.
   [[nodiscard]] Expr decided(Expr condition) const;
@@ -60,12 +60,15 @@ class GraphImporter {
   template <class Proto>
   const Datum& weight(const Proto& proto);
 
-  Data import_from(const Body& body, size_t first, Environment& names, const Sequel& sequel);
-  Data fork_at(const Body& body, size_t position, const Environment& names, const Sequel& sequel);
-  Data import_node(const onnx::NodeProto& proto, const Environment& names, const Sequel& sequel);
-  Data outputs_of_node(const onnx::NodeProto& proto, const Environment& names, const Sequel& sequel);
-  Data call(const Function& function, const Data& arguments, NodeAttributes attributes, const Sequel& sequel);
-  Data apply(const onnx::NodeProto& proto, const Environment& names, Data inputs, const Sequel& sequel);
+  Data import_from(const Body& body, size_t first, Environment& names, const Continuation& continuation);
+  Data fork_at(const Body& body, size_t position, const Environment& names, const Continuation& continuation);
+  Data import_node(const onnx::NodeProto& proto, const Environment& names, const Continuation& continuation);
+  Data outputs_of_node(const onnx::NodeProto& proto, const Environment& names,
+                       const Continuation& continuation);
+  Data call(const Function& function, const Data& arguments, NodeAttributes attributes,
+            const Continuation& continuation);
+  Data apply(const onnx::NodeProto& proto, const Environment& names, Data inputs,
+             const Continuation& continuation);
 
   Builder& graph_;
   const TensorReader& tensors_;

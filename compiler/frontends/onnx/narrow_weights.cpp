@@ -46,8 +46,8 @@ void widen(onnx::TensorProto& weight, const TensorReader& tensors) {
   wide.mutable_dims()->Swap(weight.mutable_dims());
   weight.set_data_type(onnx::TensorProto::UINT8);
   weight.add_dims(ceil_div(count, per_byte));
-  const Tensor packed = tensors.take(weight);
-  const auto bytes = packed.elements<uint8_t>();
+  const Tensor stored = tensors.take(weight);
+  const auto bytes = stored.elements<uint8_t>();
 
   std::string& codes = *wide.mutable_raw_data();
   codes.resize(count);

@@ -11,11 +11,11 @@ namespace {
 
 using Kind = Datum::Kind;
 
-/// A longer sequence is packed, so that the graph's size does not follow the data's.
+/// A longer sequence is ragged, so that the graph's size does not follow the data's.
 constexpr int64_t longest_list = 256;
 
-Value elements_of(const Datum& packed) { return packed.parts[0]; }
-Value shapes_of(const Datum& packed) { return packed.parts[1]; }
+Value elements_of(const Datum& ragged) { return ragged.parts[0]; }
+Value shapes_of(const Datum& ragged) { return ragged.parts[1]; }
 
 bool is_short(Expr length) { return length.is(Op::constant) && length->bounds.high <= longest_list; }
 
@@ -37,9 +37,9 @@ Expr checked_position(Builder& graph, Expr position, Expr length, Expr last) {
   return max(select(position < 0, position + length, position), 0);
 }
 
-Shape shape_at(const Datum& packed, Expr position) {
-  const Value shapes = shapes_of(packed);
-  Shape shape = shape_of(packed.sizes);
+Shape shape_at(const Datum& ragged, Expr position) {
+  const Value shapes = shapes_of(ragged);
+  Shape shape = shape_of(ragged.sizes);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == Datum::any_size) {
       shape[axis] = measure(shapes.builder(), [&] { return shapes(position, axis); });
@@ -49,12 +49,12 @@ Shape shape_at(const Datum& packed, Expr position) {
 }
 
 /// How many elements lie before the tensor at `position`.
-Expr start_of(const Datum& packed, Expr position) {
-  const Value shapes = shapes_of(packed);
+Expr start_of(const Datum& ragged, Expr position) {
+  const Value shapes = shapes_of(ragged);
   if (position == 0) return 0;
-  if (position == shapes.dim(0)) return elements_of(packed).dim(0);
-  if (std::ranges::count(packed.sizes, Datum::any_size) == 0) {
-    return position * element_count(shape_of(packed.sizes));
+  if (position == shapes.dim(0)) return elements_of(ragged).dim(0);
+  if (std::ranges::count(ragged.sizes, Datum::any_size) == 0) {
+    return position * element_count(shape_of(ragged.sizes));
   }
   return measure(shapes.builder(), [&] {
     return sum(position, [&](Expr k) {
@@ -94,8 +94,8 @@ Value regrouped(Value flat, const Shape& shape, int64_t axis, Value lengths, Tow
 
 Value flattened(Value x) { return reshape(x, {element_count(x.shape())}); }
 
-/// The packed sequence of `count` tensors of `shape`, in which any undefined size is the entry of `lengths`.
-Datum pack_alike(Value elements, bool holds_strings, Expr count, const Shape& shape, Value lengths = {}) {
+/// The ragged sequence of `count` tensors of `shape`, in which any undefined size is the entry of `lengths`.
+Datum ragged_alike(Value elements, bool holds_strings, Expr count, const Shape& shape, Value lengths = {}) {
   const Value shapes = compute(elements.builder(), {count, shape.size()}, [&](const Exprs& i) {
     Expr size = cast(DType::int64, 0);
     for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -104,7 +104,7 @@ Datum pack_alike(Value elements, bool holds_strings, Expr count, const Shape& sh
     }
     return size;
   });
-  Datum sequence{Kind::packed, {elements, shapes}, holds_strings};
+  Datum sequence{Kind::ragged, {elements, shapes}, holds_strings};
   for (const Expr size : shape) {
     sequence.sizes.push_back(size.defined() ? size.as_integer().value_or(Datum::any_size) : Datum::any_size);
   }
@@ -112,14 +112,14 @@ Datum pack_alike(Value elements, bool holds_strings, Expr count, const Shape& sh
 }
 
 /// The shape of the first tensor, which the others must share on all axes but `free_axis`.
-Shape shared_shape(const Datum& packed, int64_t free_axis) {
-  const Value shapes = shapes_of(packed);
+Shape shared_shape(const Datum& ragged, int64_t free_axis) {
+  const Value shapes = shapes_of(ragged);
   shapes.builder().require(shapes.dim(0) > 0, "the sequence is empty");
   require_of_all(
       shapes.builder(), shapes.shape(),
       [&](const Exprs& i) { return eq(i[1], free_axis) || eq(shapes(i), shapes(0, i[1])); },
       "the sequence's tensors differ in shape");
-  return shape_at(packed, 0);
+  return shape_at(ragged, 0);
 }
 
 }  // namespace
@@ -133,7 +133,7 @@ Datum tensor_at(Builder& graph, const Datum& sequence, Expr position) {
   if (const auto known = position.as_integer(); known && sequence.kind == Kind::list) {
     return Datum::of(sequence.parts[*known], sequence.holds_strings);
   }
-  const Datum all = packed(sequence);
+  const Datum all = ragged(sequence);
   const Shape shape = shape_at(all, position);
   return Datum::of(reshape(slice(elements_of(all), 0, start_of(all, position), element_count(shape)), shape),
                    sequence.holds_strings);
@@ -152,13 +152,13 @@ Datum inserted(const Datum& sequence, const Datum& tensor, Expr position) {
     longer.parts.insert(longer.parts.begin() + *known, x);
     return longer;
   }
-  const Datum all = packed(sequence);
+  const Datum all = ragged(sequence);
   const std::optional<Form> both = common_form(form_of(all), form_of(addition));
   if (!both) {
     refuse("a tensor of rank {} joins a sequence of rank {} whose length is not fixed", x.rank(),
            all.sizes.size());
   }
-  const Datum one = packed(addition);
+  const Datum one = ragged(addition);
   const Expr start = start_of(all, position);
   return from_values({spliced(elements_of(all), start, start, {elements_of(one)}),
                       spliced(shapes_of(all), position, position, {shapes_of(one)})},
@@ -172,7 +172,7 @@ Datum erased(Builder& graph, const Datum& sequence, Expr position) {
     shorter.parts.erase(shorter.parts.begin() + *known);
     return shorter;
   }
-  Datum all = packed(sequence);
+  Datum all = ragged(sequence);
   const Expr start = start_of(all, position);
   all.parts = {spliced(elements_of(all), start, start + element_count(shape_at(all, position)), {}),
                spliced(shapes_of(all), position, position + 1, {})};
@@ -194,8 +194,8 @@ Datum split_into_sequence(const Datum& whole, int64_t axis, Value lengths) {
   if (!is_short(count)) {
     Shape shape = x.shape();
     shape[axis] = {};
-    return pack_alike(regrouped(flattened(x), x.shape(), axis, lengths, Towards::pieces), whole.holds_strings,
-                      count, shape, lengths);
+    return ragged_alike(regrouped(flattened(x), x.shape(), axis, lengths, Towards::pieces),
+                        whole.holds_strings, count, shape, lengths);
   }
   Datum pieces{Kind::list, {}, whole.holds_strings};
   Expr start = 0;
@@ -211,7 +211,7 @@ Datum unstacked(const Datum& whole, int64_t axis) {
   axis = x.axis(axis);
   if (!is_short(x.dim(axis))) {
     const Value rows = move_axis(x, axis, 0);
-    return pack_alike(flattened(rows), whole.holds_strings, rows.dim(0), part_of(rows.shape(), 1));
+    return ragged_alike(flattened(rows), whole.holds_strings, rows.dim(0), part_of(rows.shape(), 1));
   }
   Datum slices{Kind::list, {}, whole.holds_strings};
   for (int64_t k = 0; x.dim(axis) != k; ++k) slices.parts.push_back(squeeze(slice(x, axis, k, 1), {axis}));

@@ -11,7 +11,7 @@ Shape broadcast_shapes(Builder& graph, const std::vector<Shape>& shapes);
 /// The indices into a tensor of shape `from` for `indices` of the shape `to` that it is broadcast to.
 Exprs broadcast_indices(const Exprs& indices, const Shape& from, const Shape& to);
 
-/// `x` stretched to exactly `shape`.
+/// `x` broadcast to exactly `shape`.
 Value broadcast_to(Value x, const Shape& shape);
 
 }  // namespace ingot

@@ -100,7 +100,7 @@ Data sequence_map(GeneralNode& node) {
   };
 
   Data results(node.body_output_count(), {Kind::list});
-  if (inputs[0].kind == Kind::packed) return node.repeat({length}, results, extend).carried;
+  if (inputs[0].kind == Kind::ragged) return node.repeat({length}, results, extend).carried;
   for (int64_t position = 0; length != position; ++position) results = extend(position, results).carried;
   return results;
 }
