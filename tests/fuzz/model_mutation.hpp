@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "compiler/frontends/onnx/file/tensor_reader.hpp"
 #include "compiler/frontends/onnx/operator.hpp"
-#include "compiler/frontends/onnx/tensor_reader.hpp"
 #include "compiler/support/dtype.hpp"
 #include "tests/fuzz/target.hpp"
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <set>
 
-#include "compiler/frontends/onnx/functions.hpp"
+#include "compiler/frontends/onnx/file/functions.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <exception>
 
-#include "compiler/frontends/onnx/proto_file.hpp"
+#include "compiler/frontends/onnx/file/proto_file.hpp"
 #include "compiler/ir/expr/print.hpp"
 #include "compiler/support/text.hpp"
 

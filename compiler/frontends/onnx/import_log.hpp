@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "compiler/frontends/onnx/datum.hpp"
+#include "compiler/frontends/onnx/values/datum.hpp"
 
 namespace onnx {
 class GraphProto;

@@ -2,8 +2,8 @@
 
 #include <unordered_set>
 
-#include "compiler/frontends/onnx/proto_file.hpp"
-#include "compiler/frontends/onnx/tensor_reader.hpp"
+#include "compiler/frontends/onnx/file/proto_file.hpp"
+#include "compiler/frontends/onnx/file/tensor_reader.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
 

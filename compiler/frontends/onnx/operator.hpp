@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/frontends/onnx/node.hpp"
+#include "compiler/frontends/onnx/graph/node.hpp"
 
 namespace ingot {
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "compiler/frontends/onnx/general_node.hpp"
+#include "compiler/frontends/onnx/graph/general_node.hpp"
 #include "compiler/frontends/onnx/operator.hpp"
 #include "compiler/frontends/onnx/operators/layer.hpp"
 #include "compiler/ops/core/broadcast.hpp"

@@ -2,7 +2,7 @@
 // are [batch, heads, queries, keys].
 #pragma once
 
-#include "compiler/frontends/onnx/node.hpp"
+#include "compiler/frontends/onnx/graph/node.hpp"
 
 namespace ingot {
 

@@ -1,7 +1,7 @@
 // ONNX Runtime's operators for weights that are quantized in blocks. Constant ones stay packed.
 #pragma once
 
-#include "compiler/frontends/onnx/node.hpp"
+#include "compiler/frontends/onnx/graph/node.hpp"
 
 namespace ingot {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "compiler/frontends/onnx/general_node.hpp"
+#include "compiler/frontends/onnx/graph/general_node.hpp"
 #include "compiler/frontends/onnx/operator.hpp"
 #include "compiler/ops/core/formula.hpp"
 #include "compiler/ops/core/movement.hpp"

@@ -1,7 +1,7 @@
 // The convolutions that other operators contain, or that have a file of their own.
 #pragma once
 
-#include "compiler/frontends/onnx/node.hpp"
+#include "compiler/frontends/onnx/graph/node.hpp"
 
 namespace ingot {
 

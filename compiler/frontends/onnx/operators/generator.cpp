@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <array>
 
-#include "compiler/frontends/onnx/general_node.hpp"
+#include "compiler/frontends/onnx/graph/general_node.hpp"
 #include "compiler/frontends/onnx/operator.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
-#include "compiler/frontends/onnx/strings.hpp"
+#include "compiler/frontends/onnx/values/strings.hpp"
 #include "compiler/ops/core/elementwise.hpp"
 #include "compiler/ops/core/formula.hpp"
 #include "compiler/support/error.hpp"

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "compiler/frontends/onnx/node.hpp"
+#include "compiler/frontends/onnx/graph/node.hpp"
 
 namespace ingot {
 

@@ -1,7 +1,7 @@
 // Pack and Unpack: small codes, stored as a stream of bits along one axis.
 #pragma once
 
-#include "compiler/frontends/onnx/node.hpp"
+#include "compiler/frontends/onnx/graph/node.hpp"
 
 namespace ingot {
 

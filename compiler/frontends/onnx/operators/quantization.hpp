@@ -1,7 +1,7 @@
 // Reads quantized operands from a node, and refuses scales and zero points that do not fit them.
 #pragma once
 
-#include "compiler/frontends/onnx/node.hpp"
+#include "compiler/frontends/onnx/graph/node.hpp"
 #include "compiler/ops/quantized/quantized.hpp"
 
 namespace ingot {

@@ -1,7 +1,7 @@
 // Resize, in two halves: where each output position lies in the input, and what is read there.
 #pragma once
 
-#include "compiler/frontends/onnx/node.hpp"
+#include "compiler/frontends/onnx/graph/node.hpp"
 
 namespace ingot {
 

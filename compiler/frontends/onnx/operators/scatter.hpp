@@ -1,7 +1,7 @@
 // The indexing operators that write: each gives a copy of its first input with some elements updated.
 #pragma once
 
-#include "compiler/frontends/onnx/node.hpp"
+#include "compiler/frontends/onnx/graph/node.hpp"
 
 namespace ingot {
 

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <array>
 
-#include "compiler/frontends/onnx/general_node.hpp"
+#include "compiler/frontends/onnx/graph/general_node.hpp"
 #include "compiler/frontends/onnx/operator.hpp"
-#include "compiler/frontends/onnx/sequences.hpp"
+#include "compiler/frontends/onnx/values/sequences.hpp"
 #include "compiler/ops/core/elementwise.hpp"
 #include "compiler/ops/core/formula.hpp"
 #include "compiler/support/error.hpp"

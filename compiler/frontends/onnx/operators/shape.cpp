@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <array>
 
-#include "compiler/frontends/onnx/general_node.hpp"
+#include "compiler/frontends/onnx/graph/general_node.hpp"
+#include "compiler/frontends/onnx/graph/zero_sizes.hpp"
 #include "compiler/frontends/onnx/operator.hpp"
 #include "compiler/frontends/onnx/operators/axis_list.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
 #include "compiler/frontends/onnx/operators/packing.hpp"
 #include "compiler/frontends/onnx/operators/slicing.hpp"
-#include "compiler/frontends/onnx/zero_sizes.hpp"
 #include "compiler/ops/core/broadcast.hpp"
 #include "compiler/ops/core/formula.hpp"
 #include "compiler/ops/core/movement.hpp"

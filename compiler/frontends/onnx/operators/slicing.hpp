@@ -1,7 +1,7 @@
 // The shape operators that cut a tensor down or extend it.
 #pragma once
 
-#include "compiler/frontends/onnx/node.hpp"
+#include "compiler/frontends/onnx/graph/node.hpp"
 
 namespace ingot {
 

@@ -1,7 +1,7 @@
 // The window arithmetic that convolutions and pooling share.
 #pragma once
 
-#include "compiler/frontends/onnx/node.hpp"
+#include "compiler/frontends/onnx/graph/node.hpp"
 
 namespace ingot {
 

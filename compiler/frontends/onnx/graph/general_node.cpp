@@ -1,6 +1,6 @@
-#include "compiler/frontends/onnx/general_node.hpp"
+#include "compiler/frontends/onnx/graph/general_node.hpp"
 
-#include "compiler/frontends/onnx/graph_importer.hpp"
+#include "compiler/frontends/onnx/graph/graph_importer.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 

@@ -5,8 +5,8 @@
 
 #include <ingot/string_table.hpp>
 
-#include "compiler/frontends/onnx/datum.hpp"
-#include "compiler/frontends/onnx/node.hpp"
+#include "compiler/frontends/onnx/graph/node.hpp"
+#include "compiler/frontends/onnx/values/datum.hpp"
 
 namespace ingot {
 

@@ -1,7 +1,7 @@
 // Operations on sequences, in either of their forms. A negative position counts from the end.
 #pragma once
 
-#include "compiler/frontends/onnx/datum.hpp"
+#include "compiler/frontends/onnx/values/datum.hpp"
 
 namespace ingot {
 

@@ -1,11 +1,11 @@
-#include "compiler/frontends/onnx/node_order.hpp"
+#include "compiler/frontends/onnx/file/node_order.hpp"
 
 #include <algorithm>
 #include <string_view>
 #include <unordered_map>
 #include <unordered_set>
 
-#include "compiler/frontends/onnx/proto_file.hpp"
+#include "compiler/frontends/onnx/file/proto_file.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 

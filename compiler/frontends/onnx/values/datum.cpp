@@ -1,4 +1,4 @@
-#include "compiler/frontends/onnx/datum.hpp"
+#include "compiler/frontends/onnx/values/datum.hpp"
 
 #include <algorithm>
 

@@ -1,11 +1,11 @@
-#include "compiler/frontends/onnx/model_inputs.hpp"
+#include "compiler/frontends/onnx/graph/model_inputs.hpp"
 
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
 #include <set>
 
-#include "compiler/frontends/onnx/tensor_reader.hpp"
+#include "compiler/frontends/onnx/file/tensor_reader.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 

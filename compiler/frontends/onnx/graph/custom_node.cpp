@@ -1,4 +1,4 @@
-#include "compiler/frontends/onnx/custom_node.hpp"
+#include "compiler/frontends/onnx/graph/custom_node.hpp"
 
 #include <onnx/onnx_pb.h>
 

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/frontends/onnx/proto_file.hpp"
+#include "compiler/frontends/onnx/file/proto_file.hpp"
 
 namespace ingot {
 

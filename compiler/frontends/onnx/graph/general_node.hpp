@@ -5,8 +5,8 @@
 #include <exception>
 #include <functional>
 
-#include "compiler/frontends/onnx/datum.hpp"
-#include "compiler/frontends/onnx/node.hpp"
+#include "compiler/frontends/onnx/graph/node.hpp"
+#include "compiler/frontends/onnx/values/datum.hpp"
 #include "compiler/ops/core/control_flow.hpp"
 
 namespace onnx {

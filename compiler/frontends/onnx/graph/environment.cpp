@@ -1,4 +1,4 @@
-#include "compiler/frontends/onnx/environment.hpp"
+#include "compiler/frontends/onnx/graph/environment.hpp"
 
 #include <onnx/onnx_pb.h>
 

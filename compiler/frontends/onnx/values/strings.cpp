@@ -1,4 +1,4 @@
-#include "compiler/frontends/onnx/strings.hpp"
+#include "compiler/frontends/onnx/values/strings.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "compiler/frontends/kernel_file/kernel_files.hpp"
-#include "compiler/frontends/onnx/datum.hpp"
-#include "compiler/frontends/onnx/node.hpp"
+#include "compiler/frontends/onnx/graph/node.hpp"
+#include "compiler/frontends/onnx/values/datum.hpp"
 
 namespace ingot {
 

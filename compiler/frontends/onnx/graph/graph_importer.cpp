@@ -1,11 +1,11 @@
-#include "compiler/frontends/onnx/graph_importer.hpp"
+#include "compiler/frontends/onnx/graph/graph_importer.hpp"
 
 #include <algorithm>
 
-#include "compiler/frontends/onnx/custom_node.hpp"
+#include "compiler/frontends/onnx/file/limits.hpp"
+#include "compiler/frontends/onnx/file/node_order.hpp"
+#include "compiler/frontends/onnx/graph/custom_node.hpp"
 #include "compiler/frontends/onnx/import_log.hpp"
-#include "compiler/frontends/onnx/limits.hpp"
-#include "compiler/frontends/onnx/node_order.hpp"
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/ops/core/elementwise.hpp"
 #include "compiler/support/text.hpp"

@@ -1,4 +1,4 @@
-#include "compiler/frontends/onnx/sequences.hpp"
+#include "compiler/frontends/onnx/values/sequences.hpp"
 
 #include <algorithm>
 

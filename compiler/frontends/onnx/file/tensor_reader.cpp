@@ -1,4 +1,4 @@
-#include "compiler/frontends/onnx/tensor_reader.hpp"
+#include "compiler/frontends/onnx/file/tensor_reader.hpp"
 
 #include <onnx/onnx_pb.h>
 

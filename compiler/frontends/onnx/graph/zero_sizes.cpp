@@ -1,4 +1,4 @@
-#include "compiler/frontends/onnx/zero_sizes.hpp"
+#include "compiler/frontends/onnx/graph/zero_sizes.hpp"
 
 #include <algorithm>
 #include <iterator>

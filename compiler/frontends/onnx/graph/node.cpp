@@ -1,8 +1,8 @@
-#include "compiler/frontends/onnx/node.hpp"
+#include "compiler/frontends/onnx/graph/node.hpp"
 
 #include <onnx/onnx_pb.h>
 
-#include "compiler/frontends/onnx/tensor_reader.hpp"
+#include "compiler/frontends/onnx/file/tensor_reader.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 

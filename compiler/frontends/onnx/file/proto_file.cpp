@@ -1,4 +1,4 @@
-#include "compiler/frontends/onnx/proto_file.hpp"
+#include "compiler/frontends/onnx/file/proto_file.hpp"
 
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl.h>
@@ -9,8 +9,8 @@
 #include <fstream>
 #include <unordered_set>
 
-#include "compiler/frontends/onnx/functions.hpp"
-#include "compiler/frontends/onnx/limits.hpp"
+#include "compiler/frontends/onnx/file/functions.hpp"
+#include "compiler/frontends/onnx/file/limits.hpp"
 #include "compiler/frontends/onnx/operator.hpp"
 #include "compiler/support/error.hpp"
 

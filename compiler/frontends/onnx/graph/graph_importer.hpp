@@ -10,12 +10,12 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "compiler/frontends/onnx/environment.hpp"
-#include "compiler/frontends/onnx/functions.hpp"
-#include "compiler/frontends/onnx/general_node.hpp"
+#include "compiler/frontends/onnx/file/functions.hpp"
+#include "compiler/frontends/onnx/file/tensor_reader.hpp"
+#include "compiler/frontends/onnx/graph/environment.hpp"
+#include "compiler/frontends/onnx/graph/general_node.hpp"
 #include "compiler/frontends/onnx/operator.hpp"
-#include "compiler/frontends/onnx/strings.hpp"
-#include "compiler/frontends/onnx/tensor_reader.hpp"
+#include "compiler/frontends/onnx/values/strings.hpp"
 
 namespace ingot {
 

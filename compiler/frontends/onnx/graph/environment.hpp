@@ -6,8 +6,8 @@
 #include <string>
 #include <unordered_map>
 
-#include "compiler/frontends/onnx/datum.hpp"
-#include "compiler/frontends/onnx/node.hpp"
+#include "compiler/frontends/onnx/graph/node.hpp"
+#include "compiler/frontends/onnx/values/datum.hpp"
 
 namespace ingot {
 

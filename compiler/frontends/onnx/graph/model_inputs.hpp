@@ -1,8 +1,8 @@
 #pragma once
 
-#include "compiler/frontends/onnx/environment.hpp"
+#include "compiler/frontends/onnx/graph/environment.hpp"
 #include "compiler/frontends/onnx/import_options.hpp"
-#include "compiler/frontends/onnx/strings.hpp"
+#include "compiler/frontends/onnx/values/strings.hpp"
 
 namespace onnx {
 class GraphProto;

@@ -1,9 +1,9 @@
-#include "compiler/frontends/onnx/narrow_weights.hpp"
+#include "compiler/frontends/onnx/file/narrow_weights.hpp"
 
 #include <algorithm>
 #include <unordered_set>
 
-#include "compiler/frontends/onnx/proto_file.hpp"
+#include "compiler/frontends/onnx/file/proto_file.hpp"
 #include "compiler/ir/expr/scalar.hpp"
 
 namespace ingot {

@@ -3,7 +3,7 @@
 
 #include <onnx/onnx_pb.h>
 
-#include "compiler/frontends/onnx/tensor_reader.hpp"
+#include "compiler/frontends/onnx/file/tensor_reader.hpp"
 
 namespace ingot {
 

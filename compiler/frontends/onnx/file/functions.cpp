@@ -1,4 +1,4 @@
-#include "compiler/frontends/onnx/functions.hpp"
+#include "compiler/frontends/onnx/file/functions.hpp"
 
 #include <google/protobuf/unknown_field_set.h>
 
@@ -6,7 +6,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "compiler/frontends/onnx/limits.hpp"
+#include "compiler/frontends/onnx/file/limits.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
