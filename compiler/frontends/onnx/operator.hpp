@@ -1,6 +1,7 @@
-// An operator is one function over the primitives in ops/, and one row in its family's table.
+// An operator is one function that reads a node and calls ops/, and one row in its family's table.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,14 @@ enum class Halves : uint8_t {
   keep,   ///< It sees them as they are: it only moves elements, or converts them itself.
 };
 
+/// How an operator that only moves or compares elements takes strings, which it sees as their numbers.
+struct StringUse {
+  std::array<size_t, 2> inputs{};  ///< the positions that hold elements rather than indices or sizes
+  bool gives_them = true;
+  bool takes_any_number = false;  ///< of such inputs
+};
+inline constexpr StringUse moves_strings;
+
 class Operator {
  public:
   /// The form of an operator that deals in more than tensors of numbers: see general_node.hpp.
@@ -25,15 +34,18 @@ class Operator {
 
   /// `name` is "Conv", or "com.microsoft.FastGelu" outside the default domain. A function may give more
   /// outputs than the node has: those that nothing uses cost nothing.
-  constexpr Operator(std::string_view name, Value (*import)(OnnxNode&), Halves halves = Halves::widen)
-      : name_(name), one_(import), halves_(halves) {}
-  constexpr Operator(std::string_view name, Values (*import)(OnnxNode&), Halves halves = Halves::widen)
-      : name_(name), many_(import), halves_(halves) {}
+  constexpr Operator(std::string_view name, Value (*import)(OnnxNode&), Halves halves = Halves::widen,
+                     std::optional<StringUse> strings = {})
+      : name_(name), one_(import), halves_(halves), strings_(strings) {}
+  constexpr Operator(std::string_view name, Values (*import)(OnnxNode&), Halves halves = Halves::widen,
+                     std::optional<StringUse> strings = {})
+      : name_(name), many_(import), halves_(halves), strings_(strings) {}
   constexpr Operator(std::string_view name, General import)
       : name_(name), general_(import), halves_(Halves::keep) {}
 
   [[nodiscard]] std::string_view name() const { return name_; }
   [[nodiscard]] Halves halves() const { return halves_; }
+  [[nodiscard]] std::optional<StringUse> strings() const { return strings_; }
   /// Null for an ordinary operator, which has `import` instead.
   [[nodiscard]] General general() const { return general_; }
   Values import(OnnxNode& node) const { return one_ != nullptr ? Values{one_(node)} : many_(node); }
@@ -44,6 +56,7 @@ class Operator {
   Values (*many_)(OnnxNode&) = nullptr;
   General general_ = nullptr;
   Halves halves_;
+  std::optional<StringUse> strings_;
 };
 
 struct OperatorFamily {

@@ -4,7 +4,9 @@
 
 #include "compiler/ir/expr/print.hpp"
 #include "compiler/ir/expr/rewrite.hpp"
+#include "compiler/ops/core/checks.hpp"
 #include "compiler/ops/core/formula.hpp"
+#include "compiler/ops/core/movement.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {
@@ -74,6 +76,12 @@ Value broadcast_to(Value x, const Shape& shape) {
   }
   return compute(x.builder(), shape,
                  [&](const Exprs& i) { return x(broadcast_indices(i, x.shape(), shape)); });
+}
+
+Value along_axis(Value vector, Value x, int64_t axis) {
+  Shape shape(x.rank() - x.axis(axis), 1);
+  shape[0] = x.dim(axis);
+  return reshape(require_shape(vector, {shape[0]}, "a parameter"), shape);
 }
 
 }  // namespace ingot

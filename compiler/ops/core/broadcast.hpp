@@ -14,4 +14,7 @@ Exprs broadcast_indices(const Exprs& indices, const Shape& from, const Shape& to
 /// `x` broadcast to exactly `shape`.
 Value broadcast_to(Value x, const Shape& shape);
 
+/// A vector with an entry for each index of `axis` in `x`, shaped to broadcast against `x`.
+Value along_axis(Value vector, Value x, int64_t axis);
+
 }  // namespace ingot

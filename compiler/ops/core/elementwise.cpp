@@ -1,12 +1,72 @@
 #include "compiler/ops/core/elementwise.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ops/core/broadcast.hpp"
+#include "compiler/ops/core/checks.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {
+namespace {
+
+/// `formula` of a dividend and a divisor, which may be zero only if it is a float.
+Value dividing(Value a, Value b, Expr (*formula)(Expr, Expr)) {
+  expect_type(b, a.dtype(), "the divisor");
+  return map({a, b}, [&](const Exprs& x) {
+    const Expr result = formula(x[0], x[1]);
+    return is_float(result.dtype()) ? result : check(ne(x[1], 0), result, "an integer is divided by zero");
+  });
+}
+
+Expr remainder_with_sign_of_divisor(Expr a, Expr b) {
+  const Expr remainder = a % b;
+  if (is_unsigned(b.dtype())) return remainder;
+  const Expr zero = is_float(b.dtype()) ? select(b < 0, cast(b.dtype(), -0.0), 0) : remainder;
+  return select(eq(remainder, 0), zero, select(ne(remainder < 0, b < 0), remainder + b, remainder));
+}
+
+/// By squaring. Six bits of the exponent are enough, since any base but 0, 1 and -1 overflows past them.
+Expr integer_power(Expr base, Expr exponent) {
+  Expr product = cast(base.dtype(), 1);
+  Expr square = base;
+  for (int bit = 0; bit < 6; ++bit) {
+    product = select(ne(exponent & (1 << bit), 0), product * square, product);
+    square = square * square;
+  }
+  const Expr is_small = exponent >= 0 && exponent < 64;
+  return select(is_small || eq(abs(base), 1), product, 0);
+}
+
+/// The everyday exponents need no library call, and so vectorize.
+Expr constant_power(Expr base, double exponent) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const double magnitude = std::abs(exponent);
+  Expr power = cast(base.dtype(), 1);
+  if (magnitude == 0.5) {
+    power = select(eq(base, -infinity), infinity, abs(sqrt(base)));  // where pow and sqrt differ
+  } else if (magnitude <= 8 && magnitude == std::floor(magnitude)) {
+    for (int factor = 0; factor < static_cast<int>(magnitude); ++factor) power = power * base;
+  } else {
+    return pow(base, exponent);
+  }
+  return exponent < 0 ? 1 / power : power;
+}
+
+Expr power_of(Expr base, Expr exponent) {
+  if (is_half(base.dtype())) base = cast(DType::float32, base);
+  if (is_integer(base.dtype()) && is_integer(exponent.dtype())) return integer_power(base, exponent);
+  const Expr wide_exponent = cast(DType::float64, exponent);
+  if (is_float(base.dtype()) && exponent.is(Op::constant)) {
+    return constant_power(base, wide_exponent->payload.real());
+  }
+  return base.dtype() == exponent.dtype() ? pow(base, exponent)
+                                          : pow(cast(DType::float64, base), wide_exponent);
+}
+
+}  // namespace
 
 Value map(const Values& operands, const std::function<Expr(const Exprs&)>& formula) {
   Builder& graph = operands[0].builder();
@@ -77,6 +137,19 @@ Value where(Value condition, Operand if_true, Operand if_false) {
 
 Value sigmoid(Value x) {
   return map(x, [](Expr value) { return 1 / (1 + exp(-value)); });
+}
+
+Value divide(Value a, Value b) {
+  return dividing(a, b, [](Expr x, Expr y) { return x / y; });
+}
+
+Value remainder(Value a, Value b, SignOf sign) {
+  if (sign == SignOf::divisor) return dividing(a, b, remainder_with_sign_of_divisor);
+  return dividing(a, b, [](Expr x, Expr y) { return x % y; });
+}
+
+Value power(Value base, Value exponent) {
+  return map({base, exponent}, [](const Exprs& x) { return cast(x[0].dtype(), power_of(x[0], x[1])); });
 }
 
 }  // namespace ingot

@@ -56,4 +56,11 @@ inline Value tanh(Value x) { return elementwise(Op::tanh, {x}); }
 
 Value sigmoid(Value x);
 
+/// For these two, an integer that is divided by zero fails the run.
+Value divide(Value a, Value b);
+enum class SignOf : uint8_t { dividend, divisor };
+Value remainder(Value a, Value b, SignOf sign);
+/// In the type of `base`. That of `exponent` may differ.
+Value power(Value base, Value exponent);
+
 }  // namespace ingot

@@ -52,6 +52,33 @@ Expr sum(Expr extent, const std::function<Expr(Expr)>& term) {
   return reduce(Op::add, {extent}, [&](const Exprs& i) { return term(i[0]); });
 }
 
+Expr guarded(Expr is_valid, Expr value, std::string message) {
+  return check(is_valid, when(is_valid, value, 0), std::move(message));
+}
+
+Expr is_within(const Exprs& indices, const Shape& shape) {
+  Expr result = true;
+  for (size_t axis = 0; axis < indices.size(); ++axis) {
+    result = result && indices[axis] >= 0 && indices[axis] < shape[axis];
+  }
+  return result;
+}
+
+Expr element_or_zero(Value x, const Exprs& indices) {
+  return when(is_within(indices, x.shape()), x(indices), cast(x.dtype(), 0));
+}
+
+Exprs with_entry(Exprs exprs, int64_t axis, Expr entry) {
+  exprs[axis] = entry;
+  return exprs;
+}
+
+Value zeros(Builder& graph, DType dtype, const Shape& shape) { return literal(graph, dtype, shape, {}); }
+
+Value iota(Builder& graph, Expr count) {
+  return compute(graph, {count}, [](const Exprs& i) { return cast(DType::int64, i[0]); });
+}
+
 Value literal(Builder& graph, DType dtype, const Shape& shape, const Exprs& elements) {
   Exprs typed;
   for (const Expr value : elements) typed.push_back(cast(dtype, value));

@@ -42,6 +42,8 @@ Value reshape(Value x, const Shape& shape) {
                             [&](const Exprs& i) { return x(reshaped_indices(i, shape, x.shape())); });
 }
 
+Value flattened(Value x) { return reshape(x, {element_count(x.shape())}); }
+
 Value unsqueeze(Value x, std::vector<int64_t> axes) {
   Shape shape = x.shape();
   const int64_t rank = x.rank() + std::ssize(axes);
@@ -94,11 +96,16 @@ Value slice(Value x, const Exprs& starts, const Shape& sizes, const std::vector<
 }
 
 Value slice(Value x, int64_t axis, Expr start, Expr size) {
-  Exprs starts(x.rank(), 0);
-  Shape sizes = x.shape();
-  starts[x.axis(axis)] = start;
-  sizes[x.axis(axis)] = size;
-  return slice(x, starts, sizes, std::vector<int64_t>(x.rank(), 1));
+  return slice(x, with_entry(Exprs(x.rank(), 0), x.axis(axis), start),
+               with_entry(x.shape(), x.axis(axis), size), std::vector<int64_t>(x.rank(), 1));
+}
+
+Value entry_of(Value x, int64_t axis, Expr index) { return squeeze(slice(x, axis, index, 1), {axis}); }
+
+Value reversed(Value x, int64_t axis) {
+  std::vector<int64_t> steps(x.rank(), 1);
+  steps[x.axis(axis)] = -1;
+  return slice(x, with_entry(Exprs(x.rank(), 0), x.axis(axis), x.dim(axis) - 1), x.shape(), steps);
 }
 
 Value concat(const Values& parts, int64_t axis) {
@@ -130,8 +137,7 @@ Value concat(const Values& parts, int64_t axis) {
 }
 
 Value update(Value cache, Expr length, Value entries, Value starts, const primitive::Update& where) {
-  Shape shape = cache.shape();
-  shape[where.axis] = length;
+  const Shape shape = with_entry(cache.shape(), where.axis, length);
   return cache.builder().define(where, {cache, entries, starts}, shape, [&](const Exprs& i) {
     Exprs source = i;
     Expr& entry = source[where.axis];
@@ -161,7 +167,7 @@ Value gather(Value x, Value indices, int64_t axis) {
     const Exprs position =
         concatenated(concatenated(part_of(i, 0, axis), {select(given < 0, given + size, given)}),
                      part_of(i, axis + indices.rank()));
-    return check(is_valid, when(is_valid, x(position), 0), "an index is out of range");
+    return guarded(is_valid, x(position), "an index is out of range");
   });
 }
 

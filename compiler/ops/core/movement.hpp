@@ -10,6 +10,7 @@ std::vector<int64_t> distinct_axes(std::vector<int64_t> axes, int64_t rank);
 
 /// `shape` is taken literally: no 0 or -1 has a special meaning.
 Value reshape(Value x, const Shape& shape);
+Value flattened(Value x);
 /// Adds axes of size 1; `axes` count in the result.
 Value unsqueeze(Value x, std::vector<int64_t> axes);
 Value squeeze(Value x, std::vector<int64_t> axes);
@@ -23,6 +24,9 @@ Value move_axis(Value x, int64_t from, int64_t to);
 /// Element i of the result is x[starts + i * steps], which the caller must keep in range.
 Value slice(Value x, const Exprs& starts, const Shape& sizes, const std::vector<int64_t>& steps);
 Value slice(Value x, int64_t axis, Expr start, Expr size);
+/// Entry `index` along `axis`, without that axis.
+Value entry_of(Value x, int64_t axis, Expr index);
+Value reversed(Value x, int64_t axis);
 
 Value concat(const Values& parts, int64_t axis);
 

@@ -22,5 +22,7 @@ Word scrambled(Word x) {
 Value random_uniform(Builder& graph, const TensorType& type, std::optional<int64_t> seed);
 /// With mean 0 and variance 1.
 Value random_normal(Builder& graph, const TensorType& type, std::optional<int64_t> seed);
+/// For each row of `logits`, `count` of its columns, as integers of `dtype`, with the chances of its softmax.
+Value random_classes(Value logits, Expr count, DType dtype, std::optional<int64_t> seed);
 
 }  // namespace ingot

@@ -1,11 +1,47 @@
 #include "compiler/ops/core/reduction.hpp"
 
+#include <limits>
+
 #include "compiler/ops/core/elementwise.hpp"
 #include "compiler/ops/core/formula.hpp"
 #include "compiler/ops/core/movement.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// The sizes of the reduced axes, and 1 for the others.
+Shape reduced_extents(Value x, const AxisList& axes) {
+  Shape extents;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    extents.push_back(select(axes.contains(axis), x.dim(axis), 1));
+  }
+  return extents;
+}
+
+Value accumulated(Value x, const Accumulation& how, Expr initial,
+                  const std::function<Expr(Expr, Expr)>& combine) {
+  const Value rows =
+      reshape(x, collapsed_around(x.shape(), AxisList(x.builder(), {how.axis}, x.rank()).front()));
+  const Shape parts = rows.shape();
+  const Values totals = routine(x.builder(), {rows.type()}, [&](Code& code, const Results& out) {
+    const Expr outer = code.tasks(parts[0]);
+    code.loop("inner", parts[2], [&](Expr inner) {
+      const Expr so_far = code.let("total", cast(x.dtype(), initial));
+      code.loop("step", parts[1], [&](Expr step) {
+        const Exprs position{outer, how.is_reversed ? parts[1] - 1 - step : step, inner};
+        if (how.is_exclusive) code.store(out[0](position), so_far);
+        code.assign(so_far, combine(so_far, rows(position)));
+        if (!how.is_exclusive) code.store(out[0](position), so_far);
+      });
+    });
+  });
+  return reshape(totals[0], x.shape());
+}
+
+}  // namespace
 
 Value reduce(Op combiner, Value x, std::vector<int64_t> axes) {
   if (!applies_to(combiner, x.dtype())) {
@@ -33,6 +69,54 @@ Value softmax(Value x, const std::vector<int64_t>& axes) {
   const Value powers =
       map({x, reduce(Op::max, x, axes)}, [](const Exprs& v) { return exp(min(v[0] - v[1], 0)); });
   return powers * (1 / reduce(Op::add, powers, axes));
+}
+
+Value reduce(Op combiner, Value x, const AxisList& axes) {
+  if (const auto constants = axes.constants()) return reduce(combiner, x, *constants);
+  return compute(x.builder(), axes.spread(Exprs(axes.size(), 1), x.shape()), [&](const Exprs& i) {
+    return reduce(combiner, reduced_extents(x, axes), [&](Exprs r) {
+      for (size_t axis = 0; axis < r.size(); ++axis) r[axis] = r[axis] + i[axis];  // one of the two is 0
+      return x(r);
+    });
+  });
+}
+
+Value mean(Value x, const AxisList& axes) {
+  // The sum may not fit where the mean does.
+  const Value wide = is_signed(x.dtype()) ? cast(DType::int64, x) : x;
+  return reduce(Op::add, wide, axes) / element_count(reduced_extents(x, axes));
+}
+
+Value log_sum_exp(Value x, const AxisList& axes) {
+  // Subtracting the largest keeps the exponentials in range.
+  const Value shift =
+      map(reduce(Op::max, x, axes), [](Expr top) { return select(abs(top) < infinity, top, 0); });
+  return log(reduce(Op::add, exp(x - shift), axes)) + shift;
+}
+
+Value arg_extreme(Op extreme, Value x, int64_t axis, Tie tie) {
+  axis = x.axis(axis);
+  const Expr size = x.dim(axis);
+  const Value best = reduce(extreme, x, {axis});
+  return compute(x.builder(), best.shape(), [&](const Exprs& i) {
+    return reduce(tie == Tie::first ? Op::min : Op::max, {size}, [&](const Exprs& r) {
+      const Expr value = x(with_entry(i, axis, r[0]));
+      const Expr is_best = eq(value, best(i)) || (is_float(x.dtype()) ? ne(value, value) : false);
+      return cast(DType::int64, select(is_best, r[0], tie == Tie::first ? size - 1 : 0));
+    });
+  });
+}
+
+Value running_totals(Op combiner, Value x, const Accumulation& how) {
+  return accumulated(x, how, identity_of(combiner, x.dtype()),
+                     [&](Expr a, Expr b) { return make(combiner, {a, b}); });
+}
+
+Value running_log_sum_exp(Value x, const Accumulation& how) {
+  return accumulated(x, how, -infinity, [](Expr a, Expr b) {
+    const Expr larger = max(a, b);
+    return select(abs(larger) < infinity, larger + make(Op::log1p, {exp(-abs(a - b))}), larger);
+  });
 }
 
 std::vector<int64_t> axes_from(Value x, int64_t first) {

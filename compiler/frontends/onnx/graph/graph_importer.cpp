@@ -4,7 +4,6 @@
 
 #include "compiler/frontends/onnx/file/limits.hpp"
 #include "compiler/frontends/onnx/file/node_order.hpp"
-#include "compiler/frontends/onnx/graph/custom_node.hpp"
 #include "compiler/frontends/onnx/import_log.hpp"
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/ops/core/elementwise.hpp"
@@ -64,6 +63,36 @@ Data outputs_of(const Operator& ordinary, OnnxNode& node, std::optional<DType> h
     outputs[position] =
         Datum::of(half && value.dtype() == DType::float32 ? cast(*half, value) : value, are_strings);
   }
+  return outputs;
+}
+
+Attribute value_of(const NodeAttribute& attribute) {
+  const onnx::AttributeProto& proto = *attribute.proto;
+  switch (proto.type()) {
+    case onnx::AttributeProto::INT: return proto.i();
+    case onnx::AttributeProto::FLOAT: return proto.f();
+    case onnx::AttributeProto::STRING: return proto.s();
+    case onnx::AttributeProto::INTS: return Ints(proto.ints().begin(), proto.ints().end());
+    case onnx::AttributeProto::FLOATS:
+      return std::vector<float>(proto.floats().begin(), proto.floats().end());
+    default:
+      refuse("the attribute {} is {}, which a custom operator cannot take", in_quotes(attribute.name),
+             onnx::AttributeProto::AttributeType_Name(proto.type()));
+  }
+}
+
+/// The outputs of a node whose operator is defined in a kernel file.
+Data apply_custom(const KernelFiles& kernels, const std::string& name, const Data& inputs,
+                  const NodeAttributes& attributes, Builder& graph) {
+  CustomNode node;
+  for (const Datum& input : inputs) {
+    if (input.holds_strings) refuse("a custom operator cannot take strings");
+    node.inputs.push_back(input.kind == Datum::Kind::none ? Value() : input.tensor());
+  }
+  for (const NodeAttribute& attribute : attributes)
+    node.attributes.emplace(attribute.name, value_of(attribute));
+  Data outputs;
+  for (const Value output : kernels.apply(name, graph, node)) outputs.push_back(Datum::of(output));
   return outputs;
 }
 
@@ -245,8 +274,7 @@ Data GraphImporter::apply(const onnx::NodeProto& proto, const Environment& names
   if (opset == opsets.end()) {
     refuse("the model imports no opset for the domain {}", in_quotes(proto.domain()));
   }
-  const std::string name = operator_name(proto);
-  const Operator& entry = *find_operator(name);
+  const Operator& entry = *find_operator(operator_name(proto));
   const auto node_with = [&](Values tensors) {
     return OnnxNode(proto, opset->second, std::move(tensors), names.attributes_of(proto), graph_, tensors_,
                     zero_sizes_);
@@ -263,7 +291,7 @@ Data GraphImporter::apply(const onnx::NodeProto& proto, const Environment& names
   }
   const std::optional<DType> half = entry.halves() == Halves::widen ? widen_halves(tensors) : std::nullopt;
   OnnxNode node = node_with(std::move(tensors));
-  return outputs_of(entry, node, half, gives_strings(name, node, inputs));
+  return outputs_of(entry, node, half, gives_strings(entry, node, inputs));
 }
 
 }  // namespace ingot

@@ -86,26 +86,6 @@ Values OnnxNode::inputs() const {
   return all;
 }
 
-const Tensor& OnnxNode::constant_input(size_t position) const {
-  const Tensor* tensor = input(position).constant();
-  if (tensor == nullptr) {
-    throw Error(fmt::format("the input {} must be known when compiling",
-                            in_quotes(proto_.input(static_cast<int>(position)))),
-                "make the model's inputs that it comes from constant with --bind");
-  }
-  return *tensor;
-}
-
-Ints OnnxNode::constant_ints(size_t position) const {
-  const Tensor& tensor = constant_input(position);
-  if (!is_integer(tensor.dtype())) {
-    refuse("input {} is {} where integers are needed", position, name_of(tensor.dtype()));
-  }
-  Ints values;
-  for (int64_t i = 0; i < tensor.size(); ++i) values.push_back(tensor.integer_at(i));
-  return values;
-}
-
 size_t OnnxNode::output_count() const { return proto_.output_size(); }
 
 bool OnnxNode::has_output(size_t position) const {

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/ir/graph/builder.hpp"
+#include "compiler/ops/core/checks.hpp"
 
 namespace onnx {
 class AttributeProto;
@@ -22,8 +22,6 @@ namespace ingot {
 class Environment;
 class TensorReader;
 class ZeroSizes;
-
-using Ints = std::vector<int64_t>;
 
 /// An attribute, with any reference to one of the enclosing function's resolved.
 struct NodeAttribute {
@@ -47,18 +45,17 @@ class OnnxNode {
   /// The version of the node's domain that the model uses.
   [[nodiscard]] int64_t opset() const { return opset_; }
 
-  /// Counts those that are left out before the last.
-  [[nodiscard]] size_t input_count() const { return inputs_.size(); }
   /// Refuses the node if the input is absent.
   [[nodiscard]] Value input(size_t position) const;
   [[nodiscard]] bool has_input(size_t position) const {
     return position < inputs_.size() && inputs_[position].defined();
   }
+  /// Undefined if the input is absent.
+  [[nodiscard]] Value find_input(size_t position) const {
+    return has_input(position) ? input(position) : Value();
+  }
   /// All of them, for an operator that takes any number. Refuses an empty list.
   [[nodiscard]] Values inputs() const;
-  /// An input that decides ranks or algorithms, and so must be known now. Otherwise the hint is --bind.
-  [[nodiscard]] const Tensor& constant_input(size_t position) const;
-  [[nodiscard]] Ints constant_ints(size_t position) const;
 
   [[nodiscard]] size_t output_count() const;
   [[nodiscard]] bool has_output(size_t position) const;

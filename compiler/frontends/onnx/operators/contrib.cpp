@@ -1,20 +1,10 @@
 // The fused operators that ONNX Runtime's optimisers write. Here they come apart, for Ingot's own fusion to
 // join.
-#include <array>
-
-#include "compiler/frontends/onnx/operator.hpp"
-#include "compiler/frontends/onnx/operators/activation.hpp"
-#include "compiler/frontends/onnx/operators/attention.hpp"
-#include "compiler/frontends/onnx/operators/convolution.hpp"
-#include "compiler/frontends/onnx/operators/layer.hpp"
-#include "compiler/frontends/onnx/operators/normalization.hpp"
+#include "compiler/frontends/onnx/operators/operands.hpp"
 #include "compiler/frontends/onnx/operators/quantization.hpp"
-#include "compiler/ops/core/elementwise.hpp"
-#include "compiler/ops/core/formula.hpp"
-#include "compiler/ops/core/linear.hpp"
-#include "compiler/ops/core/movement.hpp"
-#include "compiler/support/error.hpp"
-#include "compiler/support/text.hpp"
+#include "compiler/ops/core/indexing.hpp"
+#include "compiler/ops/nn/activation.hpp"
+#include "compiler/ops/nn/normalization.hpp"
 
 namespace ingot {
 namespace {
@@ -33,10 +23,7 @@ Value gemm_fast_gelu(OnnxNode& node) {
   return tanh_gelu(plus_bias(matmul(as_real(node.input(0)), node.input(1)), node, 2, -1));
 }
 
-Value quick_gelu(OnnxNode& node) {
-  const Value x = as_real(node.input(0));
-  return x * sigmoid(x * node.attr("alpha", 1.702F));
-}
+Value quick_gelu(OnnxNode& node) { return swish(as_real(node.input(0)), node.attr("alpha", 1.702F)); }
 
 Value bias_add(OnnxNode& node) { return biased_input(node) + node.input(2); }
 
@@ -78,9 +65,8 @@ Values skip_rms_normalization(OnnxNode& node) {
 Values embed(const OnnxNode& node, Value positions, const std::function<Value(size_t, Value)>& as_floats) {
   Builder& graph = node.graph();
   const Value words = expect_rank(node.input(0), 2, "input_ids");
-  positions = positions.defined()
-                  ? broadcastable(positions, words.shape(), "position_ids")
-                  : compute(graph, {words.dim(1)}, [](const Exprs& i) { return cast(DType::int64, i[0]); });
+  positions = positions.defined() ? broadcastable(positions, words.shape(), "position_ids")
+                                  : iota(graph, words.dim(1));
   const auto rows = [&](size_t table, Value ids) {
     return as_floats(table, rows_at(node.input(table), ids));
   };
@@ -99,8 +85,7 @@ Values embed(const OnnxNode& node, Value positions, const std::function<Value(si
 
 Values embed_layer_normalization(OnnxNode& node) {
   node.ignore<int64_t>("mask_index_type");  // serves only ONNX Runtime's shape inference
-  const Values results = embed(node, node.has_input(8) ? node.input(8) : Value(),
-                               [](size_t, Value rows) { return as_real(rows); });
+  const Values results = embed(node, node.find_input(8), [](size_t, Value rows) { return as_real(rows); });
   return {scale_and_shift(results[0], node, 5), results[1], results[2]};
 }
 
@@ -121,7 +106,7 @@ Value normalize_groups(const OnnxNode& node, Value x) {
     return standardize_groups(image, count_attr(node, "groups"), node.attr("epsilon", 1e-5F)) * parameter(1) +
            parameter(2);
   });
-  return node.flag("activation") ? y * sigmoid(y) : y;
+  return node.flag("activation") ? swish(y) : y;
 }
 
 Value group_norm(OnnxNode& node) { return normalize_groups(node, as_real(node.input(0))); }
@@ -137,10 +122,7 @@ Values skip_group_norm(OnnxNode& node) {
 Value fused_matmul(OnnxNode& node) {
   const auto operand = [&](size_t position, const std::string& name) {
     Value x = as_real(node.input(position));
-    if (transposes(node, "transBatch" + name)) {
-      // The first axis moves behind the batch.
-      for (int64_t axis = 1; axis + 1 < x.rank(); ++axis) x = swap_axes(x, axis - 1, axis);
-    }
+    if (transposes(node, "transBatch" + name) && x.rank() > 2) x = move_axis(x, 0, -2);
     return transposes(node, "trans" + name) && x.rank() > 1 ? swap_axes(x, -2, -1) : x;
   };
   return matmul(operand(0, "A"), operand(1, "B")) * node.attr("alpha", 1.0F);
@@ -153,10 +135,10 @@ Value activated(const OnnxNode& node, Value x, const std::function<float(size_t)
   if (name == "Relu") return max(x, 0);
   if (name == "Tanh") return tanh(x);
   if (name == "Sigmoid") return sigmoid(x);
-  if (name == "LeakyRelu") return where(x < 0, x * parameter(0), x);
+  if (name == "LeakyRelu") return leaky_relu(x, parameter(0));
   if (name == "Clip") return clamp(x, parameter(0), parameter(1));
-  if (name == "HardSigmoid") return clamp(x * parameter(0) + parameter(1), 0, 1);
-  if (name == "HardSwish") return x * clamp(x * (1.0 / 6) + 0.5, 0, 1);
+  if (name == "HardSigmoid") return hard_sigmoid(x, parameter(0), parameter(1));
+  if (name == "HardSwish") return hard_swish(x);
   refuse("the activation {} is not supported", in_quotes(name));
 }
 
@@ -168,7 +150,7 @@ Value fused_gemm(OnnxNode& node) {
 }
 
 Value fused_conv(OnnxNode& node) {
-  Value y = plus_bias(convolve(node, as_real(node.input(0)), node.input(1)), node, 2, 1);
+  Value y = find_operator("Conv")->import(node)[0];
   if (node.has_input(3)) y = y + require_shape(node.input(3), y.shape(), "Z");
   const auto parameters = node.attr("activation_params", std::vector<float>{});
   return activated(node, y, [&](size_t index) {

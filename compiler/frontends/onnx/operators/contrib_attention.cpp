@@ -1,20 +1,19 @@
 // The attention operators that ONNX Runtime's optimiser and model builders write.
-#include <array>
-
-#include "compiler/frontends/onnx/operator.hpp"
-#include "compiler/frontends/onnx/operators/attention.hpp"
-#include "compiler/frontends/onnx/operators/layer.hpp"
+#include "compiler/frontends/onnx/operators/operands.hpp"
 #include "compiler/frontends/onnx/operators/quantization.hpp"
-#include "compiler/frontends/onnx/operators/window.hpp"
-#include "compiler/ops/core/elementwise.hpp"
-#include "compiler/ops/core/formula.hpp"
-#include "compiler/ops/core/linear.hpp"
-#include "compiler/ops/core/movement.hpp"
-#include "compiler/ops/core/reduction.hpp"
-#include "compiler/support/error.hpp"
+#include "compiler/ops/core/indexing.hpp"
+#include "compiler/ops/core/rearranging.hpp"
+#include "compiler/ops/nn/cached_attention.hpp"
+#include "compiler/ops/nn/normalization.hpp"
 
 namespace ingot {
 namespace {
+
+/// 0 stands for the usual scale.
+std::optional<float> nonzero_scale(const OnnxNode& node) {
+  const auto scale = node.find_attr<float>("scale");
+  return scale == 0 ? std::nullopt : scale;
+}
 
 /// Whether each key is padding, from a mask of zeros and ones or from each sample's end and perhaps start.
 Value padding_in(Value mask, Value scores) {
@@ -58,18 +57,15 @@ Value masked_attention(const OnnxNode& node, const Heads& heads, Expr past_lengt
   return merge_heads(attend(softmax(scores, {3}), heads.value));
 }
 
-/// Entry `index` of `x` along `axis`, without that axis.
-Value entry_of(Value x, int64_t axis, int64_t index) { return squeeze(slice(x, axis, index, 1), {axis}); }
-
 /// Which inputs of Attention or QAttention hold these.
-struct Positions {
+struct InputPositions {
   size_t mask = 0;
   size_t past = 0;
   std::optional<size_t> attention_bias;
 };
 
 /// `product` is that of the input and the weights.
-Values attend_projections(const OnnxNode& node, Value product, Positions positions) {
+Values attend_projections(const OnnxNode& node, Value product, InputPositions positions) {
   for (const std::string_view option : {"do_rotary", "past_present_share_buffer"}) {
     if (node.flag(option)) refuse("{} is not supported", option);
   }
@@ -109,17 +105,17 @@ Values quantized_attention(OnnxNode& node) {
   return attend_projections(node, product, {.mask = 5, .past = 8});
 }
 
-/// Queries, keys and values come apart, packed together, or (the last two) already projected and split into
+/// Queries, keys and values come apart, stacked together, or (the last two) already projected and split into
 /// heads.
 Heads multi_head_inputs(const OnnxNode& node) {
   const int64_t count = count_attr(node, "num_heads");
-  const auto unpacked = [&](Value packed, int64_t parts, int64_t index) {
-    require_shape(packed, {any_size, any_size, count, parts, any_size}, "a packed input");
-    return swap_axes(entry_of(packed, 3, index), 1, 2);
+  const auto unstacked = [&](Value stack, int64_t parts, int64_t index) {
+    require_shape(stack, {any_size, any_size, count, parts, any_size}, "a packed input");
+    return swap_axes(entry_of(stack, 3, index), 1, 2);
   };
   const auto heads_of = [&](int64_t position) {
-    if (node.input(0).rank() == 5) return unpacked(node.input(0), 3, position);
-    if (position > 0 && node.input(1).rank() == 5) return unpacked(node.input(1), 2, position - 1);
+    if (node.input(0).rank() == 5) return unstacked(node.input(0), 3, position);
+    if (position > 0 && node.input(1).rank() == 5) return unstacked(node.input(1), 2, position - 1);
     return position > 0 && node.input(position).rank() == 4 ? node.input(position)
                                                             : split_heads(node.input(position), count);
   };
@@ -146,6 +142,63 @@ Values multi_head_attention(OnnxNode& node) {
     past_length = node.input(6).dim(2);
   }
   return {masked_attention(node, heads, past_length, 4), heads.key, heads.value};
+}
+
+/// GroupQueryAttention's. The queries may come with the keys and values behind them, as further heads.
+Heads grouped_heads(const OnnxNode& node) {
+  const int64_t count = count_attr(node, "num_heads");
+  const int64_t shared = count_attr(node, "kv_num_heads");
+  const auto input = [&](size_t position, Expr heads) {
+    return split_heads(as_real(node.input(position)), heads);
+  };
+  const Values heads = node.has_input(1) ? Values{input(0, count), input(1, shared), input(2, shared)}
+                                         : split(input(0, count + 2 * shared), 1, {count, shared, shared});
+  const float shared_epsilon = node.attr("qk_norm_epsilon", 1e-6F);
+  const auto normalized = [&](Value x, size_t weight, std::string_view name) {
+    const float epsilon = node.attr(name, shared_epsilon);
+    if (!node.has_input(14) && !node.has_input(15)) return x;
+    return divide_by_rms(x, {3}, epsilon).value * along_axis(as_real(node.input(weight)), x, 3);
+  };
+  return {normalized(heads[0], 14, "q_norm_epsilon"), normalized(heads[1], 15, "k_norm_epsilon"), heads[2]};
+}
+
+Values group_query_attention(OnnxNode& node) {
+  if (node.attr("qk_output", 0) != 0) refuse("qk_output is not supported");
+  for (const std::string_view name : {"k_quant_type", "v_quant_type"}) {
+    if (node.attr(name, "NONE") != "NONE") refuse("a quantized cache ({}) is not supported", name);
+  }
+  if (node.attr("kv_cache_bit_width", 0) != 0) refuse("kv_cache_bit_width is not supported");
+  const Heads heads = grouped_heads(node);
+  CachedAttention step{.dtype = node.input(0).dtype(),
+                       .past_keys = node.find_input(3),
+                       .past_values = node.has_input(3) ? node.input(4) : Value(),
+                       .total_length = node.input(6),
+                       .last_positions = node.input(5),
+                       .token_counts = node.find_input(16),
+                       .is_causal = node.flag("causal", true),
+                       .slides = node.flag("sliding_window_cache"),
+                       .scale = nonzero_scale(node),
+                       .softcap = node.attr("softcap", 0.0F),
+                       .bias = node.find_input(10),
+                       .sinks = node.find_input(11),
+                       .positions = node.find_input(9),
+                       .is_interleaved = node.flag("rotary_interleaved")};
+  if (node.has_input(16) && !step.is_causal) refuse_malformed("query_seqlens needs causal to be 1");
+  if (node.attr("local_window_size", -1) >= 0) {
+    if (!step.is_causal) refuse_malformed("local_window_size must be -1 where causal is 0");
+    step.window = count_attr(node, "local_window_size");
+  }
+  if (step.slides && !step.window) refuse_malformed("sliding_window_cache needs a local_window_size");
+  if (attr_between(node, "smooth_softmax", -1, 1) == 1 && !step.sinks.defined()) {
+    step.sinks = zeros(node.graph(), heads.query.dtype(), {heads.query.dim(1)});
+  }
+  if (node.flag("do_rotary")) {
+    step.cosines = node.input(7);
+    step.sines = node.input(8);
+  }
+  for (const size_t table : {7, 8}) node.ignore_input(table);  // without do_rotary
+  const Values results = cached_attention(heads, step);
+  return {merge_heads(results[0]), results[1], results[2]};
 }
 
 Value rotary_embedding(OnnxNode& node) {

@@ -1,17 +1,9 @@
 // The operators that ONNX Runtime's quantizers write.
-#include <array>
-
-#include "compiler/frontends/onnx/operator.hpp"
-#include "compiler/frontends/onnx/operators/blocked_weights.hpp"
-#include "compiler/frontends/onnx/operators/layer.hpp"
-#include "compiler/frontends/onnx/operators/pooling.hpp"
+#include "compiler/frontends/onnx/operators/operands.hpp"
 #include "compiler/frontends/onnx/operators/quantization.hpp"
-#include "compiler/ops/core/elementwise.hpp"
-#include "compiler/ops/core/formula.hpp"
-#include "compiler/ops/core/linear.hpp"
-#include "compiler/ops/core/movement.hpp"
-#include "compiler/ops/core/reduction.hpp"
-#include "compiler/support/error.hpp"
+#include "compiler/ops/nn/activation.hpp"
+#include "compiler/ops/nn/pooling.hpp"
+#include "compiler/ops/quantized/blockwise.hpp"
 
 namespace ingot {
 namespace {
@@ -33,8 +25,7 @@ Value multiply(OnnxNode& node) { return requantized(real_input(node, 0) * real_i
 Value logistic(OnnxNode& node) { return requantized(sigmoid(real_input(node, 0)), node, 3); }
 
 Value leaky_relu(OnnxNode& node) {
-  const Value x = real_input(node, 0);
-  return requantized(where(x < 0, x * node.attr("alpha", 0.01F), x), node, 3);
+  return requantized(leaky_relu(real_input(node, 0), node.attr("alpha", 0.01F)), node, 3);
 }
 
 Value choose(OnnxNode& node) {
@@ -56,8 +47,9 @@ Value normalize_exponentials(OnnxNode& node) {
 }
 
 Value average_pool(OnnxNode& node) {
+  const Divisor divisor = node.flag("count_include_pad") ? Divisor::window : Divisor::image;
   const Value y = with_channels_first(real_input(node, 0), node.flag("channels_last"),
-                                      [&](Value x) { return window_averages(node, x, Overhang::counted); });
+                                      [&](Value x) { return average_pool(x, pooling_attrs(node), divisor); });
   return requantized(y, node, 3);
 }
 
@@ -93,6 +85,71 @@ Value dynamic_quantize_matmul(OnnxNode& node) {
   const Value y = quantized_matmul(quantize_dynamically(as_real(node.input(0))),
                                    quantized_input(node, 2, 3, node.input(1), Per::column));
   return plus_bias(y, node, 4, -1);
+}
+
+int bits_attr(const OnnxNode& node) {
+  const int64_t bits = node.attr("bits", 4);
+  if (bits != 2 && bits != 4 && bits != 8) refuse("bits is {}, but must be 2, 4 or 8", bits);
+  return static_cast<int>(bits);
+}
+
+/// An input of `shape`, which may also come flat, as a matrix with the same first axis.
+Value matrix_input(const OnnxNode& node, size_t position, const Shape& shape, const std::string& what) {
+  const Value x = node.input(position);
+  const Shape matrix{shape[0], element_count(part_of(shape, 1))};
+  require_shape(x, x.rank() == 1 ? Shape{element_count(shape)} : x.rank() == 2 ? matrix : shape, what);
+  return reshape(x, matrix);
+}
+
+/// MatMulNBits' weights, as [columns, depth].
+BlockwiseTensor blocks_of(const OnnxNode& node) {
+  const Expr depth = count_attr(node, "K");
+  const Expr columns = count_attr(node, "N");
+  const int64_t block_size = count_attr(node, "block_size");
+  const int bits = bits_attr(node);
+  if (block_size % 8 != 0) refuse("block_size is {}, but must be a multiple of 8", block_size);
+  if (node.attr("weight_prepacked", 0) != 0) refuse("weights that are packed for a GPU are not supported");
+  const Expr blocks = ceil_div(depth, block_size);
+  expect_type(node.input(1), DType::uint8, "B");
+  BlockwiseTensor weights{{columns, depth}, 1, block_size, bits};
+  weights.codes = matrix_input(node, 1, {columns, blocks, block_size / 8 * bits}, "B");
+  weights.scales = matrix_input(node, 2, {columns, blocks}, "the scales");
+  expect_type(weights.scales, float_input(node, 0).dtype(), "the scales");
+  if (node.has_input(3)) {
+    const bool is_sub_byte = node.input(3).dtype() == DType::uint8;
+    if (!is_sub_byte) expect_type(node.input(3), weights.scales.dtype(), "zero points that are not packed");
+    weights.zeros = matrix_input(node, 3, {columns, is_sub_byte ? ceil_div(blocks * bits, 8) : blocks},
+                                 "the zero points");
+  }
+  return weights;
+}
+
+Value matmul_n_bits(OnnxNode& node) {
+  constexpr int64_t int8_level = 4;
+  const BlockwiseTensor weights = blocks_of(node);
+  const Value groups = node.has_input(4) ? expect_rank(integer_input(node, 4), 1, "g_idx") : Value();
+  const bool allows_int8 = attr_between(node, "accuracy_level", 0, int8_level) == int8_level;
+  Value y = blockwise_matmul(as_real(node.input(0)), weights, groups, allows_int8);
+  if (node.has_input(5)) y = y + as_real(require_shape(node.input(5), {weights.shape[0]}, "the bias"));
+  return cast(node.input(0).dtype(), y);
+}
+
+/// int8 data is a 4-bit tensor that was widened on import.
+Value gather_block_quantized(OnnxNode& node) {
+  const Value data = node.input(0);
+  if (data.dtype() != DType::int8) expect_type(data, DType::uint8, "the data");
+  const int bits = bits_attr(node);
+  BlockwiseTensor table{data.shape(), data.axis(node.attr("quantize_axis", 1)),
+                        count_attr(node, "block_size", 128), data.dtype() == DType::uint8 ? bits : 8, data};
+  table.shape.back() = table.shape.back() * (8 / table.bits);
+  Shape blocks = with_entry(table.shape, table.axis, ceil_div(table.shape[table.axis], table.block_size));
+  table.scales = require_shape(float_input(node, 2), blocks, "the scales");
+  if (node.has_input(3)) {
+    expect_type(node.input(3), data.dtype(), "the zero points");
+    blocks.back() = ceil_div(blocks.back(), 8 / table.bits);
+    table.zeros = require_shape(node.input(3), blocks, "the zero points");
+  }
+  return blockwise_gather(table, node.input(1), node.attr("gather_axis", 0));
 }
 
 constexpr auto operators = std::to_array<Operator>({

@@ -1,12 +1,7 @@
 #include <algorithm>
-#include <array>
 
 #include "compiler/frontends/onnx/graph/general_node.hpp"
-#include "compiler/frontends/onnx/operator.hpp"
-#include "compiler/ops/core/formula.hpp"
-#include "compiler/ops/core/movement.hpp"
-#include "compiler/support/error.hpp"
-#include "compiler/support/text.hpp"
+#include "compiler/frontends/onnx/operators/operands.hpp"
 
 namespace ingot {
 namespace {
@@ -145,7 +140,7 @@ Expr shared_size(const Data& data, const Ints& axes, const std::string& what) {
 }
 
 Datum entry_of(const Datum& datum, int64_t axis, Expr position) {
-  return Datum::of(squeeze(slice(datum.tensor(), axis, position, 1), {axis}), datum.holds_strings);
+  return Datum::of(entry_of(datum.tensor(), axis, position), datum.holds_strings);
 }
 
 RoundOf<Datum> run_scan(const GeneralNode& node, const ScanInputs& inputs, Expr length, const Ints& axes,
@@ -160,17 +155,9 @@ RoundOf<Datum> run_scan(const GeneralNode& node, const ScanInputs& inputs, Expr 
   });
 }
 
-Value reversed(Value rows) {
-  Exprs starts(rows.rank(), 0);
-  Ints steps(rows.rank(), 1);
-  starts[0] = rows.dim(0) - 1;
-  steps[0] = -1;
-  return slice(rows, starts, rows.shape(), steps);
-}
-
 Value padded(Value rows, Expr count) {
   if (rows.dim(0) == count) return rows;
-  return compute(rows.builder(), concatenated({count}, part_of(rows.shape(), 1)),
+  return compute(rows.builder(), with_entry(rows.shape(), 0, count),
                  [&](const Exprs& i) { return when(i[0] < rows.dim(0), rows(i), 0); });
 }
 
@@ -221,7 +208,7 @@ Data scan(GeneralNode& node) {
   const Ints directions = directions_attr(node, "scan_output_directions", results.scanned.size());
   for (size_t i = 0; i < results.scanned.size(); ++i) {
     Value& rows = results.scanned[i].parts[0];
-    rows = move_axis(directions[i] != 0 ? reversed(rows) : rows, 0, output_axes[i]);
+    rows = move_axis(directions[i] != 0 ? reversed(rows, 0) : rows, 0, output_axes[i]);
   }
   return concatenated(results.carried, results.scanned);
 }

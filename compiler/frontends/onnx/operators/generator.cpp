@@ -1,13 +1,9 @@
 #include <algorithm>
-#include <array>
 
 #include "compiler/frontends/onnx/graph/general_node.hpp"
-#include "compiler/frontends/onnx/operator.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
 #include "compiler/frontends/onnx/values/strings.hpp"
-#include "compiler/ops/core/elementwise.hpp"
-#include "compiler/ops/core/formula.hpp"
-#include "compiler/support/error.hpp"
+#include "compiler/ops/core/indexing.hpp"
 
 namespace ingot {
 namespace {
@@ -39,34 +35,14 @@ Value constant_of_shape(OnnxNode& node) {
                  [&](const Exprs&) { return Expr(value.dtype(), read_scalar(value, 0)); });
 }
 
-/// As int64 arithmetic on tensors, which is exact, and which the builder turns into a size formula if it can.
-Expr range_length(Expr start, Expr limit, Expr delta) {
-  if (is_float(delta.dtype())) {
-    const Expr steps = cast(DType::float64, limit - start) / cast(DType::float64, delta);
-    return max(cast(DType::int64, ceil(steps)), 0);
-  }
-  const Expr distance = cast(DType::int64, limit) - cast(DType::int64, start);
-  const Expr stride = abs(cast(DType::int64, delta));
-  return (max(select(delta < 0, -distance, distance), 0) + (stride - 1)) / stride;
-}
-
 Value range(OnnxNode& node) {
-  const Value start = scalar_input(node, 0);
-  const Value limit = scalar_input(node, 1);
-  const Value delta = scalar_input(node, 2);
   node.ignore<DType>("stash_type");  // halves are computed in float32
-  expect_type(limit, start.dtype(), "the limit");
-  expect_type(delta, start.dtype(), "the step");
-  const Value length = map({start, limit, delta}, [](const Exprs& x) {
-    return check(ne(x[2], 0), range_length(x[0], x[1], x[2]), "the step of a range is 0");
-  });
-  return compute(node.graph(), {max(node.graph().size_at(length, 0), 0)},
-                 [&](const Exprs& i) { return start() + cast(start.dtype(), i[0]) * delta(); });
+  const Values scalars{scalar_input(node, 0), scalar_input(node, 1), scalar_input(node, 2)};
+  return range(scalars[0], scalars[1], scalars[2]);
 }
 
 Value eye_like(OnnxNode& node) {
-  const Value x = node.input(0);
-  expect_rank(x, 2, "the input");
+  const Value x = expect_rank(node.input(0), 2, "the input");
   const int64_t diagonal = std::clamp(node.attr("k", 0), -largest_size, largest_size);
   return compute(node.graph(), x.shape(), [&](const Exprs& i) {
     return cast(node.attr("dtype", x.dtype()), eq(i[1] - i[0], diagonal));

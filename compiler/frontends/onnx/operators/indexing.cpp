@@ -1,50 +1,43 @@
-#include <array>
-
-#include "compiler/frontends/onnx/operator.hpp"
+#include "compiler/ops/core/indexing.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
-#include "compiler/frontends/onnx/operators/positions.hpp"
-#include "compiler/frontends/onnx/operators/scatter.hpp"
-#include "compiler/ops/core/elementwise.hpp"
-#include "compiler/ops/core/formula.hpp"
-#include "compiler/ops/core/movement.hpp"
-#include "compiler/support/error.hpp"
 
 namespace ingot {
 namespace {
 
 Value gather_entries(OnnxNode& node) { return gather(node.input(0), node.input(1), node.attr("axis", 0)); }
 
-Value gathered(Value data, const Positions& positions) {
-  return compute(data.builder(), positions.shape, [&](const Exprs& i) {
-    const auto [indices, is_valid] = positions.at(i);
-    return check(is_valid, when(is_valid, data(indices), 0), "an index is out of range");
-  });
-}
-
 Value gather_elements(OnnxNode& node) {
-  const Value data = node.input(0);
-  return gathered(data, element_positions(data, integer_input(node, 1), node.attr("axis", 0)));
+  return gather(node.input(0),
+                element_positions(node.input(0), integer_input(node, 1), node.attr("axis", 0)));
 }
 
 Value gather_nd(OnnxNode& node) {
-  const Value data = node.input(0);
-  return gathered(data, slice_positions(data, integer_input(node, 1), node.attr("batch_dims", 0)));
+  return gather(node.input(0),
+                slice_positions(node.input(0), integer_input(node, 1), node.attr("batch_dims", 0)));
+}
+
+Value scatter(const OnnxNode& node, const Positions& positions) {
+  return scatter(
+      node.input(0), positions, node.input(2),
+      choice_attr<ScatterReduction>(node, "reduction", {"none", "add", "mul", "min", "max", "mean"}));
+}
+
+Value scatter_elements(OnnxNode& node) {
+  return scatter(node, element_positions(node.input(0), integer_input(node, 1), node.attr("axis", 0)));
+}
+
+Value scatter_nd(OnnxNode& node) {
+  return scatter(node, slice_positions(node.input(0), integer_input(node, 1), 0));
+}
+
+Value tensor_scatter(OnnxNode& node) {
+  return write_cache(node.input(0), node.input(1), node.has_input(2) ? integer_input(node, 2) : Value(),
+                     node.attr("axis", -2), choice_index(node, "mode", {"linear", "circular"}) == 1);
 }
 
 Value one_hot(OnnxNode& node) {
-  const Value indices = node.input(0);
-  const Value values = node.input(2);
-  require_shape(values, {2}, "the values");
   const Expr depth = sizes_in(cast(DType::int64, scalar_input(node, 1)))[0];
-  const int64_t axis = distinct_axes({node.attr("axis", -1)}, indices.rank() + 1)[0];
-  Shape shape = indices.shape();
-  shape.insert(shape.begin() + axis, depth);
-  return compute(node.graph(), shape, [&](const Exprs& i) {
-    const Expr hot = cast(
-        DType::index, cast(DType::int64, indices(concatenated(part_of(i, 0, axis), part_of(i, axis + 1)))));
-    const Expr counts_from_end = node.opset() >= 11 ? eq(hot, i[axis] - depth) : false;
-    return select(eq(hot, i[axis]) || counts_from_end, values(1), values(0));
-  });
+  return one_hot(node.input(0), depth, node.input(2), node.attr("axis", -1), node.opset() >= 11);
 }
 
 Value triangle(OnnxNode& node) {
@@ -58,15 +51,15 @@ Value triangle(OnnxNode& node) {
 }
 
 constexpr auto operators = std::to_array<Operator>({
-    {"Gather", gather_entries, Halves::keep},
-    {"GatherElements", gather_elements, Halves::keep},
-    {"GatherND", gather_nd, Halves::keep},
-    {"OneHot", one_hot, Halves::keep},
-    {"Scatter", scatter_elements},
-    {"ScatterElements", scatter_elements},
-    {"ScatterND", scatter_nd},
+    {"Gather", gather_entries, Halves::keep, moves_strings},
+    {"GatherElements", gather_elements, Halves::keep, moves_strings},
+    {"GatherND", gather_nd, Halves::keep, moves_strings},
+    {"OneHot", one_hot, Halves::keep, StringUse{{2, 2}}},
+    {"Scatter", scatter_elements, Halves::widen, StringUse{{0, 2}}},
+    {"ScatterElements", scatter_elements, Halves::widen, StringUse{{0, 2}}},
+    {"ScatterND", scatter_nd, Halves::widen, StringUse{{0, 2}}},
     {"TensorScatter", tensor_scatter, Halves::keep},
-    {"Trilu", triangle, Halves::keep},
+    {"Trilu", triangle, Halves::keep, moves_strings},
 });
 
 }  // namespace

@@ -1,17 +1,12 @@
-#include "compiler/ops/core/lookup.hpp"
-
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <limits>
 
 #include "compiler/frontends/onnx/graph/general_node.hpp"
-#include "compiler/frontends/onnx/operator.hpp"
+#include "compiler/frontends/onnx/operators/operands.hpp"
 #include "compiler/frontends/onnx/values/strings.hpp"
-#include "compiler/ops/core/elementwise.hpp"
-#include "compiler/ops/core/formula.hpp"
-#include "compiler/support/error.hpp"
+#include "compiler/ops/core/lookup.hpp"
 
 namespace ingot {
 namespace {

@@ -1,11 +1,6 @@
-#include <array>
-#include <cmath>
 #include <limits>
 
-#include "compiler/frontends/onnx/operator.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
-#include "compiler/ops/core/elementwise.hpp"
-#include "compiler/support/error.hpp"
 
 namespace ingot {
 namespace {
@@ -37,72 +32,13 @@ Value variadic(OnnxNode& node) {
 
 Value mean(OnnxNode& node) { return variadic<Op::add>(node) / node.inputs().size(); }
 
-/// `formula` of a dividend and a divisor, which may be zero only if it is a float.
-Value dividing(const OnnxNode& node, Expr (*formula)(Expr, Expr)) {
-  expect_type(node.input(1), node.input(0).dtype(), "the divisor");
-  return map({node.input(0), node.input(1)}, [&](const Exprs& x) {
-    const Expr result = formula(x[0], x[1]);
-    return is_float(result.dtype()) ? result : check(ne(x[1], 0), result, "an integer is divided by zero");
-  });
-}
-
-Value divide(OnnxNode& node) {
-  return dividing(node, [](Expr a, Expr b) { return a / b; });
-}
-
-Expr remainder_with_sign_of_divisor(Expr a, Expr b) {
-  const Expr remainder = a % b;
-  if (is_unsigned(b.dtype())) return remainder;
-  const Expr zero = is_float(b.dtype()) ? select(b < 0, cast(b.dtype(), -0.0), 0) : remainder;
-  return select(eq(remainder, 0), zero, select(ne(remainder < 0, b < 0), remainder + b, remainder));
-}
+Value divide(OnnxNode& node) { return divide(node.input(0), node.input(1)); }
 
 Value mod(OnnxNode& node) {
-  if (!node.flag("fmod")) return dividing(node, remainder_with_sign_of_divisor);
-  return dividing(node, [](Expr a, Expr b) { return a % b; });
+  return remainder(node.input(0), node.input(1), node.flag("fmod") ? SignOf::dividend : SignOf::divisor);
 }
 
-/// By squaring. Six bits of the exponent are enough, since any base but 0, 1 and -1 overflows past them.
-Expr integer_power(Expr base, Expr exponent) {
-  Expr product = cast(base.dtype(), 1);
-  Expr square = base;
-  for (int bit = 0; bit < 6; ++bit) {
-    product = select(ne(exponent & (1 << bit), 0), product * square, product);
-    square = square * square;
-  }
-  const Expr is_small = exponent >= 0 && exponent < 64;
-  return select(is_small || eq(abs(base), 1), product, 0);
-}
-
-/// The everyday exponents need no library call, and so vectorize.
-Expr constant_power(Expr base, double exponent) {
-  const double magnitude = std::abs(exponent);
-  Expr power = cast(base.dtype(), 1);
-  if (magnitude == 0.5) {
-    power = select(eq(base, -infinity), infinity, abs(sqrt(base)));  // where pow and sqrt differ
-  } else if (magnitude <= 8 && magnitude == std::floor(magnitude)) {
-    for (int factor = 0; factor < static_cast<int>(magnitude); ++factor) power = power * base;
-  } else {
-    return pow(base, exponent);
-  }
-  return exponent < 0 ? 1 / power : power;
-}
-
-Expr power_of(Expr base, Expr exponent) {
-  if (is_half(base.dtype())) base = cast(DType::float32, base);
-  if (is_integer(base.dtype()) && is_integer(exponent.dtype())) return integer_power(base, exponent);
-  const Expr wide_exponent = cast(DType::float64, exponent);
-  if (is_float(base.dtype()) && exponent.is(Op::constant)) {
-    return constant_power(base, wide_exponent->payload.real());
-  }
-  return base.dtype() == exponent.dtype() ? pow(base, exponent)
-                                          : pow(cast(DType::float64, base), wide_exponent);
-}
-
-Value power(OnnxNode& node) {
-  return map({node.input(0), node.input(1)},
-             [](const Exprs& x) { return cast(x[0].dtype(), power_of(x[0], x[1])); });
-}
+Value power(OnnxNode& node) { return power(node.input(0), node.input(1)); }
 
 Value reciprocal(OnnxNode& node) { return 1 / float_input(node, 0); }
 
@@ -183,7 +119,7 @@ constexpr auto operators = std::to_array<Operator>({
     {"Cos", unary<Op::cos>},
     {"Cosh", unary<Op::cosh>},
     {"Div", divide},
-    {"Equal", binary<Op::eq>},
+    {"Equal", binary<Op::eq>, Halves::widen, StringUse{{0, 1}, false}},
     {"Erf", unary<Op::erf>},
     {"Exp", unary<Op::exp>},
     {"Expm1", unary<Op::expm1>},
@@ -215,7 +151,7 @@ constexpr auto operators = std::to_array<Operator>({
     {"Sum", variadic<Op::add>},
     {"Tan", unary<Op::tan>},
     {"Tanh", unary<Op::tanh>},
-    {"Where", choose, Halves::keep},
+    {"Where", choose, Halves::keep, StringUse{{1, 2}}},
     {"Xor", binary<Op::bit_xor>},
 });
 

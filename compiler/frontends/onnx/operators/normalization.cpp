@@ -1,24 +1,10 @@
-#include "compiler/frontends/onnx/operators/normalization.hpp"
-
-#include <array>
-
-#include "compiler/frontends/onnx/operator.hpp"
-#include "compiler/frontends/onnx/operators/layer.hpp"
-#include "compiler/ops/core/elementwise.hpp"
-#include "compiler/ops/core/formula.hpp"
-#include "compiler/ops/core/movement.hpp"
-#include "compiler/ops/core/reduction.hpp"
-#include "compiler/support/error.hpp"
+#include "compiler/ops/nn/normalization.hpp"
+#include "compiler/frontends/onnx/operators/operands.hpp"
 
 namespace ingot {
 namespace {
 
 constexpr float usual_epsilon = 1e-5F;
-
-/// The input at `position` in the type of `x`, checked to broadcast to the shape of `x`.
-Value parameter_for(Value x, const OnnxNode& node, size_t position) {
-  return cast(x.dtype(), as_real(broadcastable(node.input(position), x.shape(), "a parameter")));
-}
 
 Values batch_normalization(OnnxNode& node) {
   const Value given = node.input(0);
@@ -36,15 +22,12 @@ Values batch_normalization(OnnxNode& node) {
   const bool is_training = node.opset() >= 14 ? node.flag("training_mode") : node.has_output(1);
   if (!is_training) {
     node.ignore<float>("momentum");
-    const Value scale = parameter(1) / sqrt(parameter(4) + epsilon);
-    return {like_input(0, x * scale + (parameter(2) - parameter(3) * scale))};
+    return {like_input(0, batch_norm(x, parameter(1), parameter(2), parameter(3), parameter(4), epsilon))};
   }
 
   Ints axes = is_per_channel ? axes_from(x, 2) : Ints{};
   axes.push_back(0);
-  const Value average = mean(x, axes);
-  const Value centred = x - average;
-  const Value variance = mean(centred * centred, axes);
+  const auto [average, centred, variance] = moments(x, axes);
   const float momentum = node.attr("momentum", 0.9F);
   const auto running = [&](size_t position, Value current) {
     return like_input(position, parameter(position) * momentum + current * (1 - momentum));
@@ -107,24 +90,13 @@ Value mean_variance_normalization(OnnxNode& node) {
   const Value x = as_real(node.input(0));
   Ints axes = node.attr("axes", Ints{0, 2, 3});
   if (axes.empty()) axes = first_integers(x.rank());
-  const Value centred = x - mean(x, axes);
-  return centred * (1 / (sqrt(mean(centred * centred, axes)) + node.attr("epsilon", 1e-9F)));
+  const Moments statistics = moments(x, axes);
+  return statistics.centred * (1 / (sqrt(statistics.variance) + node.attr("epsilon", 1e-9F)));
 }
 
 Value local_response_normalization(OnnxNode& node) {
-  const Value x = as_real(node.input(0));
-  const int64_t size = count_attr(node, "size");
-  const Expr channels = x.dim(1);
-  const Value squares = compute(node.graph(), x.shape(), [&](const Exprs& i) {
-    return sum(size, [&](Expr tap) {
-      Exprs at = i;
-      at[1] = i[1] + tap - (size - 1) / 2;
-      return when(at[1] >= 0 && at[1] < channels, x(at) * x(at), 0);
-    });
-  });
-  const Value base =
-      node.attr("bias", 1.0F) + squares * (node.attr("alpha", 1e-4F) / static_cast<double>(size));
-  return x * elementwise(Op::pow, {base, -node.attr("beta", 0.75F)});
+  return local_response_norm(as_real(node.input(0)), count_attr(node, "size"), node.attr("bias", 1.0F),
+                             node.attr("alpha", 1e-4F), node.attr("beta", 0.75F));
 }
 
 // Those that keep halves have inputs or outputs of several float types.
@@ -141,30 +113,6 @@ constexpr auto operators = std::to_array<Operator>({
 });
 
 }  // namespace
-
-Normalized standardize(Value x, const Ints& axes, float epsilon) {
-  const Value average = mean(x, axes);
-  const Normalized scaled = divide_by_rms(x - average, axes, epsilon);
-  return {scaled.value, average, scaled.inverse_deviation};
-}
-
-Normalized divide_by_rms(Value x, const Ints& axes, float epsilon) {
-  const Value inverse = 1 / sqrt(mean(x * x, axes) + epsilon);
-  return {x * inverse, {}, inverse};
-}
-
-Value standardize_groups(Value x, int64_t groups, float epsilon) {
-  x.builder().require(eq(x.dim(1) % groups, 0), "{} channels do not divide into {} groups",
-                      {x.dim(1), groups});
-  const Value grouped =
-      reshape(x, concatenated({x.dim(0), groups, x.dim(1) / groups}, part_of(x.shape(), 2)));
-  return reshape(standardize(grouped, axes_from(grouped, 2), epsilon).value, x.shape());
-}
-
-Value scale_and_shift(Value x, const OnnxNode& node, size_t position) {
-  const Value scaled = x * parameter_for(x, node, position);
-  return node.has_input(position + 1) ? scaled + parameter_for(x, node, position + 1) : scaled;
-}
 
 OperatorFamily normalization_operators() { return {"Normalisation", operators}; }
 

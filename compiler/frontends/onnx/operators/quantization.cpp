@@ -1,15 +1,8 @@
 #include "compiler/frontends/onnx/operators/quantization.hpp"
 
-#include <array>
-
-#include "compiler/frontends/onnx/operator.hpp"
-#include "compiler/frontends/onnx/operators/convolution.hpp"
-#include "compiler/frontends/onnx/operators/layer.hpp"
+#include "compiler/frontends/onnx/operators/operands.hpp"
 #include "compiler/ir/expr/print.hpp"
-#include "compiler/ops/core/elementwise.hpp"
-#include "compiler/ops/core/formula.hpp"
-#include "compiler/ops/core/movement.hpp"
-#include "compiler/support/error.hpp"
+#include "compiler/ops/quantized/block_formats.hpp"
 
 namespace ingot {
 namespace {
@@ -80,6 +73,11 @@ Value dequantize_linear(OnnxNode& node) {
                     type_attr(node, "output_dtype", float_input(node, 1).dtype()));
 }
 
+Value dequantize_blocks(OnnxNode& node) {
+  return decode_blocks(node.input(0), node.attr<std::string>("format"), node.attr<Ints>("shape"),
+                       node.attr("output_dtype", DType::float32));
+}
+
 Values dynamic_quantize_linear(OnnxNode& node) {
   const Quantized result = quantize_dynamically(as_real(node.input(0)));
   return {result.codes.integers, result.scale, result.codes.zero_point};
@@ -132,7 +130,7 @@ Value fitted(Value parameter, Value x, Per per, const std::string& what) {
 constexpr auto operators = std::to_array<Operator>({
     {"ConvInteger", conv_integer},
     {"DequantizeLinear", dequantize_linear, Halves::keep},
-    {"DequantizePacked", dequantize_packed},
+    {"DequantizePacked", dequantize_blocks},
     {"DynamicQuantizeLinear", dynamic_quantize_linear, Halves::keep},
     {"MatMulInteger", matmul_integer},
     {"QLinearConv", linear_conv},

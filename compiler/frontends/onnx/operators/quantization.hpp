@@ -30,6 +30,4 @@ Value real_input(const OnnxNode& node, size_t scale, size_t zero_point, Value x)
 /// The zero point of the node's result. If it has none, a 0 in the type of the first input.
 Value result_zero_point(const OnnxNode& node, size_t position);
 
-Value dequantize_packed(OnnxNode& node);
-
 }  // namespace ingot

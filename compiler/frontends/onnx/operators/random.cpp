@@ -1,13 +1,7 @@
-#include "compiler/ops/core/random.hpp"
-
-#include <array>
 #include <bit>
 
-#include "compiler/frontends/onnx/operator.hpp"
-#include "compiler/ops/core/elementwise.hpp"
-#include "compiler/ops/core/formula.hpp"
-#include "compiler/ops/core/reduction.hpp"
-#include "compiler/support/error.hpp"
+#include "compiler/frontends/onnx/operators/operands.hpp"
+#include "compiler/ops/core/random.hpp"
 
 namespace ingot {
 namespace {
@@ -52,42 +46,12 @@ Value bernoulli(OnnxNode& node) {
               random_uniform(node.graph(), chance.type(), seed_of(node)) < chance);
 }
 
-/// The first of `count` rising totals that exceeds `target`, or the last.
-Expr first_above(Code& code, const Buffer& totals, Expr count, Expr target) {
-  const Expr low = code.let("low", 0);
-  const Expr high = code.let("high", count - 1);
-  code.repeat(low < high, [&] {
-    const Expr middle = code.let("middle", (low + high) / 2);
-    code.branch(
-        totals[middle] > target, [&] { code.assign(high, middle); }, [&] { code.assign(low, middle + 1); });
-  });
-  return low;
-}
-
 Value multinomial(OnnxNode& node) {
-  Builder& graph = node.graph();
   const Value logits = cast(working_type(node.input(0).dtype()), node.input(0));
   const DType dtype = node.attr("dtype", DType::int32);
   if (logits.rank() != 2) refuse("the input has rank {} where 2 is needed", logits.rank());
   if (dtype != DType::int32 && dtype != DType::int64) refuse("the samples cannot be {}", name_of(dtype));
-  const Expr classes = logits.dim(1);
-  graph.require(classes > 0, "there are no classes to choose from");
-
-  const Value weights = exp(logits - reduce(Op::max, logits, {1}));
-  const Value draws =
-      random_uniform(graph, {DType::float64, {logits.dim(0), node.attr("sample_size", 1)}}, seed_of(node));
-  return routine(graph, {{dtype, draws.shape()}}, [&](Code& code, const Results& samples) {
-    const Expr row = code.tasks(logits.dim(0));
-    const Buffer totals = code.buffer("totals", DType::float64, classes, Scope::scratch);
-    const Expr total = code.let("total", 0.0);
-    code.loop("class", classes, [&](Expr k) {
-      code.assign(total, total + cast(DType::float64, weights(row, k)));
-      code.store(totals[k], total);
-    });
-    code.loop("sample", draws.dim(1), [&](Expr n) {
-      code.store(samples[0](row, n), cast(dtype, first_above(code, totals, classes, draws(row, n) * total)));
-    });
-  })[0];
+  return random_classes(logits, node.attr("sample_size", 1), dtype, seed_of(node));
 }
 
 constexpr auto operators = std::to_array<Operator>({

@@ -1,269 +1,46 @@
-#include <algorithm>
-#include <array>
-
-#include "compiler/frontends/onnx/operator.hpp"
-#include "compiler/frontends/onnx/operators/heap.hpp"
+#include "compiler/ops/core/selection.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
-#include "compiler/ops/core/elementwise.hpp"
-#include "compiler/ops/core/formula.hpp"
-#include "compiler/ops/core/movement.hpp"
 
 namespace ingot {
 namespace {
 
-Expr as_index(Expr value) { return cast(DType::index, value); }
-Expr as_int64(Expr value) { return cast(DType::int64, value); }
-
-Value flattened(Value x) { return reshape(x, {element_count(x.shape())}); }
-
-/// The start of `vector`, as long as the scalar `count` says.
-Value first_of(Value vector, Value count) { return slice(vector, 0, 0, max(sizes_in(count)[0], 0)); }
-
-/// A total order, in which NaN is the largest number.
-Expr is_below(Expr a, Expr b) { return is_float(a.dtype()) ? a < b || (ne(b, b) && eq(a, a)) : a < b; }
-
-/// Orders positions by their keys, and those with equal keys by themselves.
-Heap::Precedes by_key(const std::function<Expr(Expr)>& key, bool is_descending) {
-  return [=](Expr a, Expr b) {
-    const Expr low = key(is_descending ? b : a);
-    const Expr high = key(is_descending ? a : b);
-    return is_below(low, high) || (!is_below(high, low) && a < b);
-  };
-}
-
-/// The row-major positions at which `mask` holds.
-Value true_positions(Value mask) {
-  const Value flat = flattened(mask);
-  const std::vector<TensorType> types{{DType::int64, flat.shape()}, {DType::int64, {}}};
-  const Values found = routine(mask.builder(), types, [&](Code& code, const Results& out) {
-    const Expr count = code.let("count", 0);
-    code.loop("i", flat.dim(0), [&](Expr i) {
-      code.store(out[0](count), as_int64(i));  // overwritten unless it counts, which spares a branch
-      code.assign(count, count + as_index(flat(i)));
-    });
-    code.store(out[1](), as_int64(count));
-  });
-  return first_of(found[0], found[1]);
-}
-
-Value non_zero(OnnxNode& node) {
-  const Value x = node.input(0);
-  const Value positions = true_positions(cast(DType::boolean, x));
-  return compute(node.graph(), {x.rank(), positions.dim(0)}, [&](const Exprs& i) {
-    const Exprs indices = unflatten(as_index(positions(i[1])), x.shape());
-    Expr index = 0;
-    for (size_t axis = 0; axis < indices.size(); ++axis) index = select(eq(i[0], axis), indices[axis], index);
-    return as_int64(index);
-  });
+/// Without an axis, these work on all the elements in a row.
+Value data_of(const OnnxNode& node) {
+  return node.has_attr("axis") ? node.input(0) : flattened(node.input(0));
 }
 
 Value compress(OnnxNode& node) {
-  const Value condition = node.input(1);
-  expect_type(condition, DType::boolean, "the condition");
-  expect_rank(condition, 1, "the condition");
-  const Value x = node.has_attr("axis") ? node.input(0) : flattened(node.input(0));
+  const Value condition =
+      expect_rank(expect_type(node.input(1), DType::boolean, "the condition"), 1, "the condition");
+  const Value x = data_of(node);
   return gather(x, true_positions(condition), node.attr("axis", 0));
 }
 
+Values unique(OnnxNode& node) {
+  return unique(data_of(node), node.attr("axis", 0), node.flag("sorted", true));
+}
+
+Value non_zero(OnnxNode& node) { return non_zero(node.input(0)); }
+
 Values top_k(OnnxNode& node) {
-  const Value x = node.input(0);
-  const int64_t axis = x.axis(node.attr("axis", -1));
   node.ignore<int64_t>("sorted");  // sorted results suit both values
   const Expr k = node.opset() < 10 ? node.attr<int64_t>("k") : sizes_in(scalar_input(node, 1))[0];
-  node.graph().require(k >= 0 && k <= x.dim(axis), "k is {} for an axis of size {}", {k, x.dim(axis)});
-  Shape rows = x.shape();
-  Shape shape = x.shape();
-  rows[axis] = 1;
-  shape[axis] = max(k, 0);
-  return routine(
-      node.graph(), {{x.dtype(), shape}, {DType::int64, shape}}, [&](Code& code, const Results& out) {
-        const Exprs row = unflatten(code.tasks(element_count(rows)), rows);
-        const auto at = [&](Expr position) {
-          Exprs indices = row;
-          indices[axis] = position;
-          return indices;
-        };
-        Heap heap(code, x.dim(axis),
-                  by_key([&](Expr position) { return x(at(position)); }, node.flag("largest", true)));
-        code.loop("place", shape[axis], [&](Expr place) {
-          const Expr position = heap.pop();
-          code.store(out[0](at(place)), x(at(position)));
-          code.store(out[1](at(place)), as_int64(position));
-        });
-      });
-}
-
-/// Negative, zero or positive as row `a` of a matrix comes before row `b`, equals it or comes after it.
-Expr compare_rows(Code& code, Value rows, Expr a, Expr b) {
-  const Expr order = code.let("order", 0);
-  const Expr column = code.let("column", 0);
-  code.repeat(eq(order, 0) && column < rows.dim(1), [&] {
-    const Expr x = rows(a, column);
-    const Expr y = rows(b, column);
-    code.assign(order, select(is_below(x, y), -1, select(is_below(y, x), 1, 0)));
-    code.assign(column, column + 1);
-  });
-  return order;
-}
-
-struct SortedRows {
-  Buffer order;    ///< the rows, ascending
-  Buffer leaders;  ///< for each row, the first that equals it
-};
-
-SortedRows sort_rows(Code& code, Value rows) {
-  const Expr count = rows.dim(0);
-  SortedRows sorted{code.buffer("order", DType::index, count, Scope::scratch),
-                    code.buffer("leaders", DType::index, count, Scope::scratch)};
-  Heap heap(code, count, [&](Expr a, Expr b) {
-    const Expr order = compare_rows(code, rows, a, b);
-    return order < 0 || (eq(order, 0) && a < b);
-  });
-  const Expr leader = code.let("leader", 0);
-  code.loop("place", count, [&](Expr place) {
-    const Expr row = heap.pop();
-    code.assign(leader, select(place > 0 && eq(compare_rows(code, rows, row, leader), 0), leader, row));
-    code.store(sorted.order[place], row);
-    code.store(sorted.leaders[row], leader);
-  });
-  return sorted;
-}
-
-Values unique(OnnxNode& node) {
-  const Value x = node.has_attr("axis") ? node.input(0) : flattened(node.input(0));
-  const int64_t axis = x.axis(node.attr("axis", 0));
-  Ints axis_first = first_integers(x.rank());
-  std::rotate(axis_first.begin(), axis_first.begin() + axis, axis_first.begin() + axis + 1);
-  const Value slices = transpose(x, axis_first);
-  const Value rows = reshape(slices, {x.dim(axis), element_count(part_of(slices.shape(), 1))});
-
-  const TensorType list{DType::int64, {rows.dim(0)}};
-  const Values found =
-      routine(node.graph(), {list, list, list, {DType::int64, {}}}, [&](Code& code, const Results& out) {
-        const Result& firsts = out[0];
-        const Result& groups = out[1];
-        const Result& counts = out[2];
-        const SortedRows sorted = sort_rows(code, rows);
-        const Expr total = code.let("total", 0);
-        // In either order, a leader comes before the rest of its group.
-        code.loop("place", rows.dim(0), [&](Expr place) {
-          const Expr row = node.flag("sorted", true) ? sorted.order[place] : place;
-          code.branch(eq(sorted.leaders[row], row), [&] {
-            code.store(firsts(total), as_int64(row));
-            code.store(groups(row), as_int64(total));
-            code.store(counts(total), 0);
-            code.assign(total, total + 1);
-          });
-          const Expr group = code.let("group", groups(sorted.leaders[row]));
-          code.store(groups(row), group);
-          code.store(counts(as_index(group)), counts(as_index(group)) + 1);
-        });
-        code.store(out[3](), as_int64(total));
-      });
-  const Value firsts = first_of(found[0], found[3]);
-  return {gather(x, firsts, axis), firsts, found[1], first_of(found[2], found[3])};
-}
-
-/// A box's extent along one of its two axes.
-struct Span {
-  Expr low;
-  Expr high;
-
-  [[nodiscard]] Expr length() const { return high - low; }
-};
-using Box = std::array<Span, 2>;
-
-Box box_at(Value boxes, Expr image, Expr box, bool has_centers) {
-  const auto span = [&](int axis) {
-    const Expr a = boxes(image, box, axis);
-    const Expr b = boxes(image, box, axis + 2);
-    return has_centers ? Span{a - b / 2, a + b / 2} : Span{min(a, b), max(a, b)};
-  };
-  return {span(0), span(1)};
-}
-
-/// NaN, which exceeds no threshold, if both boxes are empty.
-Expr intersection_over_union(const Box& a, const Box& b) {
-  const auto area = [](const Box& box) { return box[0].length() * box[1].length(); };
-  const auto shared = [](Span x, Span y) { return max(min(x.high, y.high) - max(x.low, y.low), 0); };
-  const Expr intersection = shared(a[0], b[0]) * shared(a[1], b[1]);
-  return intersection / (area(a) + area(b) - intersection);
-}
-
-Expr are_apart(const Box& a, const Box& b) {
-  return a[0].high < b[0].low || b[0].high < a[0].low || a[1].high < b[1].low || b[1].high < a[1].low;
-}
-
-/// For each image and class, up to `limit` boxes that survive suppression, best first, and then -1s.
-Value surviving_boxes(const OnnxNode& node, Expr limit) {
-  const Value scores = node.input(1);
-  const auto threshold = [&](size_t position) {
-    if (!node.has_input(position)) return cast(DType::float32, 0);
-    expect_type(node.input(position), DType::float32, "a threshold");
-    return scalar_input(node, position)();
-  };
-  const Expr most_overlap = threshold(3);
-  const Expr least_score = threshold(4);
-  const Shape groups = part_of(scores.shape(), 0, 2);
-  return routine(
-      node.graph(), {{DType::int64, concatenated(groups, {limit})}}, [&](Code& code, const Results& out) {
-        const Exprs group = unflatten(code.tasks(element_count(groups)), groups);
-        const auto score = [&](Expr box) { return scores(group[0], group[1], box); };
-        const auto kept = [&](Expr place) { return out[0](group[0], group[1], place); };
-        // Each candidate meets every survivor, so those are kept in a row, with their corners in order.
-        const Buffer corners = code.buffer("corners", DType::float32, limit * 4, Scope::scratch);
-        const auto survivor = [&](Expr place) {
-          const auto span = [&](int axis) {
-            return Span{corners[place * 4 + axis], corners[place * 4 + axis + 2]};
-          };
-          return Box{span(0), span(1)};
-        };
-        code.loop("place", limit, [&](Expr place) { code.store(kept(place), -1); });
-
-        Heap heap(code, scores.dim(2), by_key(score, true),
-                  [&](Expr index) { return node.has_input(4) ? score(index) > least_score : true; });
-        const Expr count = code.let("count", 0);
-        code.repeat(count < limit && !heap.is_empty(), [&] {
-          const Expr candidate = heap.pop();
-          Box box = box_at(node.input(0), group[0], candidate, node.flag("center_point_box"));
-          for (Span& span : box) span = {code.let("low", span.low), code.let("high", span.high)};
-          const Expr rival = code.let("rival", 0);
-          const Expr survives = code.let("survives", true);
-          code.repeat(survives && rival < count, [&] {
-            code.branch(!are_apart(box, survivor(rival)) || most_overlap < 0, [&] {
-              code.assign(survives, !(intersection_over_union(box, survivor(rival)) > most_overlap));
-            });
-            code.assign(rival, rival + 1);
-          });
-          code.branch(survives, [&] {
-            code.store(kept(count), as_int64(candidate));
-            for (size_t axis = 0; axis < box.size(); ++axis) {
-              code.store(survivor(count)[axis].low, box[axis].low);
-              code.store(survivor(count)[axis].high, box[axis].high);
-            }
-            code.assign(count, count + 1);
-          });
-        });
-      })[0];
+  return top_k(node.input(0), node.attr("axis", -1), k, node.flag("largest", true));
 }
 
 Value non_max_suppression(OnnxNode& node) {
-  const Value scores = node.input(1);
-  expect_type(node.input(0), DType::float32, "the boxes");
-  expect_type(scores, DType::float32, "the scores");
-  expect_rank(scores, 3, "the scores");
-  require_shape(node.input(0), {scores.dim(0), scores.dim(2), 4}, "the boxes");
-  const Expr limit = node.has_input(2) ? sizes_in(scalar_input(node, 2))[0] : 0;
-  const Value kept = surviving_boxes(node, clamp(limit, 0, scores.dim(2)));
-  const Value places = true_positions(kept >= 0);
-  return compute(node.graph(), {places.dim(0), 3}, [&](const Exprs& i) {
-    const Exprs place = unflatten(as_index(places(i[0])), kept.shape());
-    return select(eq(i[1], 2), kept(place), as_int64(select(eq(i[1], 0), place[0], place[1])));
-  });
+  const auto threshold = [&](size_t position, Expr fallback) {
+    if (!node.has_input(position)) return fallback;
+    return expect_type(scalar_input(node, position), DType::float32, "a threshold")();
+  };
+  const Suppression how{node.has_input(2) ? sizes_in(scalar_input(node, 2))[0] : 0,
+                        threshold(3, cast(DType::float32, 0)), threshold(4, {}),
+                        node.flag("center_point_box")};
+  return non_max_suppression(node.input(0), node.input(1), how);
 }
 
 constexpr auto operators = std::to_array<Operator>({
-    {"Compress", compress, Halves::keep},
+    {"Compress", compress, Halves::keep, moves_strings},
     {"NonMaxSuppression", non_max_suppression},
     {"NonZero", non_zero},
     {"TopK", top_k},

@@ -1,13 +1,7 @@
 // Sequences and optionals. Any datum counts as an optional that is present.
-#include <algorithm>
-#include <array>
-
 #include "compiler/frontends/onnx/graph/general_node.hpp"
-#include "compiler/frontends/onnx/operator.hpp"
+#include "compiler/frontends/onnx/operators/operands.hpp"
 #include "compiler/frontends/onnx/values/sequences.hpp"
-#include "compiler/ops/core/elementwise.hpp"
-#include "compiler/ops/core/formula.hpp"
-#include "compiler/support/error.hpp"
 
 namespace ingot {
 namespace {

@@ -1,18 +1,10 @@
 #include <algorithm>
-#include <array>
 
 #include "compiler/frontends/onnx/graph/general_node.hpp"
 #include "compiler/frontends/onnx/graph/zero_sizes.hpp"
-#include "compiler/frontends/onnx/operator.hpp"
-#include "compiler/frontends/onnx/operators/axis_list.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
-#include "compiler/frontends/onnx/operators/packing.hpp"
-#include "compiler/frontends/onnx/operators/slicing.hpp"
-#include "compiler/ops/core/broadcast.hpp"
-#include "compiler/ops/core/formula.hpp"
-#include "compiler/ops/core/movement.hpp"
-#include "compiler/support/error.hpp"
-#include "compiler/support/text.hpp"
+#include "compiler/ops/core/rearranging.hpp"
+#include "compiler/ops/quantized/bit_stream.hpp"
 
 namespace ingot {
 namespace {
@@ -33,29 +25,6 @@ Value dimensions(OnnxNode& node) {
 
 Value size(OnnxNode& node) {
   return scalar(node.graph(), DType::int64, element_count(node.input(0).shape()));
-}
-
-Exprs factors_of(const Shape& shape) {
-  Exprs factors;
-  for (const Expr size : shape) {
-    factors = concatenated(factors, size.is(Op::mul) ? size->operands : Exprs{size});
-  }
-  return factors;
-}
-
-/// The size that `others` lack to hold the elements of `whole`. The simplifier cannot cancel a free factor,
-/// which may be zero; here any answer would do in that case.
-Expr missing_size(const Shape& whole, const Shape& others) {
-  Exprs dividend = factors_of(whole);
-  Exprs divisor;
-  for (const Expr factor : factors_of(others)) {
-    if (const auto same = std::ranges::find(dividend, factor); same != dividend.end()) {
-      dividend.erase(same);
-    } else {
-      divisor.push_back(factor);
-    }
-  }
-  return element_count(dividend) / element_count(divisor);
 }
 
 Value reshape_to(OnnxNode& node) {
@@ -135,99 +104,143 @@ Value expand(OnnxNode& node) {
   return broadcast_to(x, broadcast_shapes(node.graph(), {x.shape(), shape}));
 }
 
-Value tile(OnnxNode& node) {
-  const Value x = node.input(0);
-  const Exprs repeats = sizes_in(integer_input(node, 1));
-  if (std::ssize(repeats) != x.rank()) {
-    refuse("it has {} for rank {}", counted(repeats.size(), "repeat"), x.rank());
-  }
-  Shape shape;
-  for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    shape.push_back(x.dim(axis) * node.graph().dimension(repeats[axis]));
-  }
-  if (shape == x.shape()) return x;
-  return compute(node.graph(), shape, [&](Exprs i) {
-    for (int64_t axis = 0; axis < x.rank(); ++axis) i[axis] = i[axis] % x.dim(axis);
-    return x(i);
-  });
-}
+Value tile(OnnxNode& node) { return tile(node.input(0), sizes_in(integer_input(node, 1))); }
 
-/// How DepthToSpace and SpaceToDepth lay a square of pixels out in the channels.
-struct Blocks {
-  int64_t side = 1;
-  bool has_channel_outermost = false;
-};
-
-Blocks blocks_of(const OnnxNode& node) {
-  expect_rank(node.input(0), 4, "the input");
+template <Value (*move)(Value, PixelBlocks)>
+Value in_blocks(OnnxNode& node) {
   const auto side = node.attr<int64_t>("blocksize");
   if (side < 1 || side > INT16_MAX) refuse("the block size is {}", side);
-  return {side, choice_index(node, "mode", {"DCR", "CRD"}) == 1};
-}
-
-Value depth_to_space(OnnxNode& node) {
-  const auto [side, has_channel_outermost] = blocks_of(node);
-  const Value x = node.input(0);
-  node.graph().require(eq(x.dim(1) % (side * side), 0), "{} channels do not fill blocks of side {}",
-                       {x.dim(1), side});
-  const Expr channels = x.dim(1) / (side * side);
-  const Value spread =
-      has_channel_outermost
-          ? transpose(reshape(x, {x.dim(0), channels, side, side, x.dim(2), x.dim(3)}), {0, 1, 4, 2, 5, 3})
-          : transpose(reshape(x, {x.dim(0), side, side, channels, x.dim(2), x.dim(3)}), {0, 3, 4, 1, 5, 2});
-  return reshape(spread, {x.dim(0), channels, x.dim(2) * side, x.dim(3) * side});
-}
-
-Value space_to_depth(OnnxNode& node) {
-  const auto [side, has_channel_outermost] = blocks_of(node);
-  const Value x = node.input(0);
-  node.graph().require(eq(x.dim(2) % side, 0) && eq(x.dim(3) % side, 0),
-                       "an image of {} by {} does not divide into blocks of side {}",
-                       {x.dim(2), x.dim(3), side});
-  const Expr height = x.dim(2) / side;
-  const Expr width = x.dim(3) / side;
-  const Value blocks = reshape(x, {x.dim(0), x.dim(1), height, side, width, side});
-  const Value stacked =
-      transpose(blocks, has_channel_outermost ? Ints{0, 1, 3, 5, 2, 4} : Ints{0, 3, 5, 1, 2, 4});
-  return reshape(stacked, {x.dim(0), x.dim(1) * side * side, height, width});
+  return move(node.input(0), {side, choice_index(node, "mode", {"DCR", "CRD"}) == 1});
 }
 
 Value reverse_sequence(OnnxNode& node) {
+  return reverse_sequences(node.input(0), integer_input(node, 1), node.attr("batch_axis", 1),
+                           node.attr("time_axis", 0));
+}
+
+/// The axes that the node lists, or else the first `count`.
+AxisList listed_axes(const OnnxNode& node, size_t position, size_t count) {
+  const int64_t rank = node.input(0).rank();
+  const auto axes = find_list(node, "axes", position);
+  return axes ? AxisList(node.graph(), *axes, rank) : AxisList::leading(node.graph(), count, rank);
+}
+
+Value strided_slice(OnnxNode& node) {
+  const Exprs starts = required_list(node, "starts", 1);
+  const AxisList axes = listed_axes(node, 3, starts.size());
+  const Exprs ends = required_list(node, "ends", 2);
+  const Exprs steps = find_list(node, "steps", 4).value_or(Exprs(axes.size(), 1));
+  return strided_slice(node.input(0), axes.spread(starts, 0), axes.spread(ends, largest_size),
+                       axes.spread(steps, 1));
+}
+
+/// A list with a size for each output may be longer than other lists of sizes.
+Exprs listed_parts(const OnnxNode& node, int64_t count) {
+  if (!node.has_input(1) || element_count(node.input(1).shape()) != count) {
+    return find_list(node, "split", 1).value_or(Exprs{});
+  }
+  Exprs sizes;
+  for (int64_t k = 0; k < count; ++k) sizes.push_back(node.graph().size_at(integer_input(node, 1), k));
+  return sizes;
+}
+
+Exprs split_sizes(const OnnxNode& node, Expr whole) {
+  const auto count = static_cast<int64_t>(node.output_count());
+  if (count == 0 || node.attr("num_outputs", count) != count) {
+    refuse("it has {}, but is to make {}", counted(count, "output"), node.attr("num_outputs", 1));
+  }
+  if (Exprs sizes = listed_parts(node, count); !sizes.empty()) {
+    if (std::ssize(sizes) != count) {
+      refuse("it has {} for {}", counted(sizes.size(), "size"), counted(count, "output"));
+    }
+    for (Expr& size : sizes) size = node.graph().dimension(size);
+    return sizes;
+  }
+  if (node.opset() < 18) {
+    node.graph().require(eq(whole % count, 0), "the size {} does not split into {} equal parts",
+                         {whole, count});
+  }
+  Exprs sizes(count, ceil_div(whole, count));
+  sizes.back() = whole - sizes[0] * (count - 1);
+  return sizes;
+}
+
+Values split(OnnxNode& node) {
+  const int64_t axis = node.attr("axis", 0);
+  return split(node.input(0), axis, split_sizes(node, node.input(0).dim(axis)));
+}
+
+Value pad(OnnxNode& node) {
   const Value x = node.input(0);
-  const Value lengths = integer_input(node, 1);
-  const int64_t batch = x.axis(node.attr("batch_axis", 1));
-  const int64_t time = x.axis(node.attr("time_axis", 0));
-  if (batch == time) refuse("axis {} cannot be both the batch and the time", batch);
-  require_shape(lengths, {x.dim(batch)}, "the lengths");
-  return compute(node.graph(), x.shape(), [&](Exprs i) {
-    const Expr given = cast(DType::index, lengths(i[batch]));
-    const Expr length = clamp(given, 0, x.dim(time));
-    i[time] = select(i[time] < length, length - 1 - i[time], i[time]);
-    return check(eq(given, length), x(i), "a sequence's length is out of range");
-  });
+  const AxisList axes = listed_axes(node, 3, x.rank());
+  const Exprs pads = required_list(node, "pads", 1);
+  if (pads.size() != 2 * axes.size()) {
+    refuse("it has {} where {} are needed", counted(pads.size(), "pad"), 2 * axes.size());
+  }
+  const auto mode = choice_attr<PadMode>(node, "mode", {"constant", "edge", "reflect", "wrap"});
+  const Value given_fill = node.find_input(2);
+  const float fill = node.opset() < 11 ? node.attr("value", 0.0F) : 0;
+  if (std::ranges::all_of(pads, [](Expr margin) { return margin == 0; })) return x;
+  const Margins margins{axes.spread(part_of(pads, 0, axes.size()), 0),
+                        axes.spread(part_of(pads, axes.size()), 0)};
+  if (mode != PadMode::constant || !given_fill.defined()) return pad(x, margins, mode, cast(x.dtype(), fill));
+  expect_type(given_fill, x.dtype(), "the constant value");
+  return pad(x, margins, mode, scalar_input(node, 2)());
+}
+
+Value center_crop_pad(OnnxNode& node) {
+  const Value x = node.input(0);
+  const auto listed = node.attr("axes", first_integers(x.rank()));
+  const AxisList axes(node.graph(), shape_of(listed), x.rank());
+  const Shape shape = axes.spread(sizes_in(integer_input(node, 1)), x.shape());
+  Margins margins;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    const Expr growth = shape[axis] - x.dim(axis);
+    margins.before.push_back(select(growth < 0, -(-growth / 2), growth / 2));
+    margins.after.push_back(growth - margins.before.back());
+  }
+  return pad(x, margins, PadMode::constant, cast(x.dtype(), 0));
+}
+
+CodeGroups code_groups(const OnnxNode& node) {
+  const auto bits = node.find_attr<int64_t>("bits");
+  if (!bits) return {node.attr<int64_t>("radix"), node.attr<int64_t>("group_size")};
+  if (node.has_attr("radix") || node.has_attr("group_size")) refuse("bits excludes radix and group_size");
+  if (*bits < 1 || *bits > 8) refuse("a code has 1 to 8 bits, not {}", *bits);
+  return {int64_t{1} << *bits};
+}
+
+Value to_bits(OnnxNode& node) {
+  return to_bit_stream(expect_type(node.input(0), DType::uint8, "the codes"), node.attr("axis", -1),
+                       code_groups(node), node.attr("output_type", DType::uint8));
+}
+
+Value from_bits(OnnxNode& node) {
+  const Expr count = sizes_in(scalar_input(node, 1))[0];
+  return from_bit_stream(node.input(0), node.attr("axis", -1), code_groups(node), count);
 }
 
 constexpr auto operators = std::to_array<Operator>({
-    {"CenterCropPad", center_crop_pad, Halves::keep},
-    {"Concat", concatenate, Halves::keep},
-    {"DepthToSpace", depth_to_space, Halves::keep},
-    {"Expand", expand, Halves::keep},
-    {"Flatten", flatten_to_matrix, Halves::keep},
+    {"CenterCropPad", center_crop_pad, Halves::keep, moves_strings},
+    {"Concat", concatenate, Halves::keep, StringUse{.takes_any_number = true}},
+    {"DepthToSpace", in_blocks<depth_to_space>, Halves::keep, moves_strings},
+    {"Expand", expand, Halves::keep, moves_strings},
+    {"Flatten", flatten_to_matrix, Halves::keep, moves_strings},
     {"Identity", identity},
-    {"Pack", pack},
-    {"Pad", pad, Halves::keep},
-    {"Reshape", reshape_to, Halves::keep},
-    {"ReverseSequence", reverse_sequence, Halves::keep},
-    {"Shape", dimensions, Halves::keep},
-    {"Size", size, Halves::keep},
-    {"Slice", strided_slice, Halves::keep},
-    {"SpaceToDepth", space_to_depth, Halves::keep},
-    {"Split", split, Halves::keep},
-    {"Squeeze", remove_axes, Halves::keep},
-    {"Tile", tile, Halves::keep},
-    {"Transpose", permute, Halves::keep},
-    {"Unpack", unpack},
-    {"Unsqueeze", insert_axes, Halves::keep},
+    {"Pack", to_bits},
+    {"Pad", pad, Halves::keep, StringUse{{0, 2}}},
+    {"Reshape", reshape_to, Halves::keep, moves_strings},
+    {"ReverseSequence", reverse_sequence, Halves::keep, moves_strings},
+    {"Shape", dimensions, Halves::keep, StringUse{{}, false}},
+    {"Size", size, Halves::keep, StringUse{{}, false}},
+    {"Slice", strided_slice, Halves::keep, moves_strings},
+    {"SpaceToDepth", in_blocks<space_to_depth>, Halves::keep, moves_strings},
+    {"Split", split, Halves::keep, moves_strings},
+    {"Squeeze", remove_axes, Halves::keep, moves_strings},
+    {"Tile", tile, Halves::keep, moves_strings},
+    {"Transpose", permute, Halves::keep, moves_strings},
+    {"Unpack", from_bits},
+    {"Unsqueeze", insert_axes, Halves::keep, moves_strings},
 });
 
 }  // namespace

@@ -30,7 +30,7 @@ Values ragged_parts(Builder& graph, const Values& tensors, DType dtype, size_t r
   Values rows{graph.constant(Tensor(dtype, {0}))};
   Exprs sizes;
   for (const Value tensor : tensors) {
-    rows.push_back(reshape(tensor, {element_count(tensor.shape())}));
+    rows.push_back(flattened(tensor));
     sizes.insert(sizes.end(), tensor.shape().begin(), tensor.shape().end());
   }
   return {concat(rows, 0), literal(graph, DType::int64, {tensors.size(), rank}, sizes)};
@@ -41,7 +41,7 @@ Values placeholders(Builder& graph, const Form& form) {
   Values parts;
   for (Sizes shape : form.shapes) {
     std::ranges::replace(shape, Datum::any_size, 0);
-    parts.push_back(compute(graph, shape_of(shape), [&](const Exprs&) { return cast(form.dtype, 0); }));
+    parts.push_back(zeros(graph, form.dtype, shape_of(shape)));
   }
   return parts;
 }

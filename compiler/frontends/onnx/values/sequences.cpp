@@ -92,8 +92,6 @@ Value regrouped(Value flat, const Shape& shape, int64_t axis, Value lengths, Tow
   })[0];
 }
 
-Value flattened(Value x) { return reshape(x, {element_count(x.shape())}); }
-
 /// The ragged sequence of `count` tensors of `shape`, in which any undefined size is the entry of `lengths`.
 Datum ragged_alike(Value elements, bool holds_strings, Expr count, const Shape& shape, Value lengths = {}) {
   const Value shapes = compute(elements.builder(), {count, shape.size()}, [&](const Exprs& i) {
@@ -192,10 +190,8 @@ Datum split_into_sequence(const Datum& whole, int64_t axis, Value lengths) {
   graph.require_equal(measure(graph, [&] { return sum(count, [&](Expr k) { return lengths(k); }); }), size,
                       "the total length of the pieces and the size of the axis");
   if (!is_short(count)) {
-    Shape shape = x.shape();
-    shape[axis] = {};
     return ragged_alike(regrouped(flattened(x), x.shape(), axis, lengths, Towards::pieces),
-                        whole.holds_strings, count, shape, lengths);
+                        whole.holds_strings, count, with_entry(x.shape(), axis, {}), lengths);
   }
   Datum pieces{Kind::list, {}, whole.holds_strings};
   Expr start = 0;
@@ -214,7 +210,7 @@ Datum unstacked(const Datum& whole, int64_t axis) {
     return ragged_alike(flattened(rows), whole.holds_strings, rows.dim(0), part_of(rows.shape(), 1));
   }
   Datum slices{Kind::list, {}, whole.holds_strings};
-  for (int64_t k = 0; x.dim(axis) != k; ++k) slices.parts.push_back(squeeze(slice(x, axis, k, 1), {axis}));
+  for (int64_t k = 0; x.dim(axis) != k; ++k) slices.parts.push_back(entry_of(x, axis, k));
   return slices;
 }
 

@@ -5,7 +5,7 @@
 
 #include <ingot/string_table.hpp>
 
-#include "compiler/frontends/onnx/graph/node.hpp"
+#include "compiler/frontends/onnx/operator.hpp"
 #include "compiler/frontends/onnx/values/datum.hpp"
 
 namespace ingot {
@@ -27,6 +27,6 @@ class Strings {
 };
 
 /// Whether an ordinary operator gives strings for these inputs. Refuses strings that it can do nothing with.
-bool gives_strings(const std::string& name, const OnnxNode& node, const Data& inputs);
+bool gives_strings(const Operator& entry, const OnnxNode& node, const Data& inputs);
 
 }  // namespace ingot

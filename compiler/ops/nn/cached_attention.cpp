@@ -1,0 +1,171 @@
+#include "compiler/ops/nn/cached_attention.hpp"
+
+#include "compiler/ops/core/basics.hpp"
+#include "compiler/ops/core/indexing.hpp"
+
+namespace ingot {
+namespace {
+
+/// Where a step's new tokens lie. The tensors are int64, with an entry for each sample.
+struct Placement {
+  Expr total;      ///< no sample is longer
+  Expr capacity;   ///< of the cache after the step
+  Expr is_prompt;  ///< whether nothing is cached yet, and shorter samples are padded at the end
+  Value starts;    ///< how many tokens came before the new ones
+  Value ends;      ///< the same with the new ones, but without their padding
+  bool has_counts = false;
+  /// If there is one, the cache holds only the latest tokens, and at least so many of them.
+  std::optional<int64_t> window;
+
+  [[nodiscard]] Expr start(Expr sample) const { return cast(DType::index, starts(sample)); }
+  [[nodiscard]] Expr end(Expr sample) const { return cast(DType::index, ends(sample)); }
+  /// Whether the counts leave this one of the new tokens out.
+  [[nodiscard]] Expr is_padding(Expr sample, Expr token) const {
+    return has_counts ? start(sample) + token >= end(sample) : false;
+  }
+  /// How many of a sample's first `length` tokens have left the cache by then. A full cache drops all that it
+  /// can at once: what leaves room for one token to complete the window.
+  [[nodiscard]] Expr evicted(Expr length) const {
+    if (!window) return 0;
+    const Expr batch = max(capacity - *window + 1, 1);
+    return ceil_div(max(length - capacity, 0), batch) * batch;
+  }
+  /// Where the token in a row of the visible cache lies in its sample's text.
+  [[nodiscard]] Expr position(Expr sample, Expr row) const { return evicted(start(sample)) + row; }
+};
+
+Placement placement_of(const CachedAttention& step, Expr batch, Expr tokens) {
+  Builder& graph = step.total_length.builder();
+  const auto for_samples = [&](Value x, std::string_view name) {
+    return cast(DType::int64, reshape(integers(x, name), {batch}));
+  };
+  const Value counts =
+      step.token_counts.defined() ? for_samples(step.token_counts, "query_seqlens") : Value();
+  const Expr given = graph.size_at(single(step.total_length, "total_sequence_length"), 0);
+  const Expr cached = step.past_keys.defined() ? step.past_keys.dim(2) : 0;
+
+  Placement placement{.has_counts = counts.defined(), .window = step.slides ? step.window : std::nullopt};
+  if (placement.window) {
+    graph.require(cached >= *placement.window || eq(cached, 0), "a cache of {} cannot hold a window of {}",
+                  {cached, *placement.window});
+  }
+  if (!placement.window || !counts.defined()) {
+    graph.require(given >= tokens, "total_sequence_length is {}, but there are {} new tokens",
+                  {given, tokens});
+  }
+  const Expr total = placement.total = graph.dimension(given);
+  placement.is_prompt = counts.defined() ? false : eq(total, tokens);
+  placement.capacity = graph.dimension(max(placement.window ? *placement.window : total, cached));
+  placement.ends = for_samples(step.last_positions, "seqlens_k") + 1;
+
+  const Expr room = counts.defined() ? placement.capacity : total;
+  const Expr latest = placement.window ? select(cached > 0, total, 0) : min(cached, room - tokens);
+  placement.starts = compute(graph, {batch}, [&](const Exprs& i) {
+    const Expr end = placement.end(i[0]);
+    const Expr count = counts.defined() ? cast(DType::index, counts(i)) : tokens;
+    const Expr start = select(placement.is_prompt, 0, end - count);
+    return check(end > 0 && end <= total && count >= 0 && count <= tokens && start >= 0 && start <= latest,
+                 cast(DType::int64, max(min(start, latest), 0)),
+                 counts.defined() ? "seqlens_k and query_seqlens do not fit the cache"
+                                  : "seqlens_k does not fit the cache");
+  });
+  return placement;
+}
+
+Value rotated(Value x, const CachedAttention& step, const Placement& placement) {
+  if (!step.cosines.defined()) return x;
+  const Shape shape{x.dim(0), x.dim(2)};
+  const Value given =
+      step.positions.defined() ? broadcast_to(cast(DType::int64, step.positions), shape) : Value();
+  const Value positions = compute(x.builder(), shape, [&](const Exprs& i) {
+    const Expr token = cast(DType::int64, i[1]);
+    const Expr position = given.defined() ? select(placement.is_prompt, given(0, 0) + token, given(i))
+                                          : placement.starts(i[0]) + token;
+    return select(placement.is_padding(i[0], i[1]), 0, position);
+  });
+  return rotate(x, rows_at(step.cosines, positions), rows_at(step.sines, positions), step.is_interleaved);
+}
+
+struct ExtendedCache {
+  /// What the step's queries can see. Its first row is the first that was not evicted before the step.
+  Value visible;
+  Value present;
+};
+
+ExtendedCache extended(Value past, Value entries, const CachedAttention& step, const Placement& placement) {
+  const Shape shape = with_entry(entries.shape(), 2, past.defined() ? step.past_keys.dim(2) : 0);
+  past = past.defined() ? cast(step.dtype, require_shape(past, shape, "a cache"))
+                        : zeros(entries.builder(), step.dtype, shape);
+  if (placement.has_counts) {
+    // Padding may hold anything, and a weight of 0 does not hide a NaN.
+    entries = compute(past.builder(), entries.shape(), [&](const Exprs& i) {
+      return select(placement.is_padding(i[0], i[2]), 0, entries(i));
+    });
+  }
+  entries = cast(step.dtype, entries);
+  if (!placement.window) {
+    const Value present = update(past, placement.capacity, entries, placement.starts,
+                                 {.axis = 2, .cleared_to = placement.total});
+    // A cache may be much longer than what is in it.
+    return {slice(present, 2, 0, placement.total), present};
+  }
+
+  // The first queries may need rows that the last ones evict, so those leave only afterwards.
+  const auto for_each_sample = [&](const std::function<Expr(Expr start, Expr end)>& row) {
+    return compute(past.builder(), placement.starts.shape(), [&](const Exprs& i) {
+      return cast(DType::int64, row(placement.start(i[0]), placement.end(i[0])));
+    });
+  };
+  const Value filled = for_each_sample([&](Expr start, Expr) { return start - placement.evicted(start); });
+  const Value shifts = for_each_sample(
+      [&](Expr start, Expr end) { return min(placement.evicted(start) - placement.evicted(end), 0); });
+  const Expr length = min(placement.capacity + entries.dim(2), placement.total);
+  const Value visible = update(past, length, entries, filled, {.axis = 2, .cleared_to = length});
+  return {visible, update(visible, placement.capacity, visible, shifts,
+                          {.axis = 2, .cleared_to = placement.capacity})};
+}
+
+Value with_bias(Value scores, Value bias, const Placement& placement) {
+  if (!bias.defined()) return scores;
+  bias = expect_rank(as_real(bias), 4, "attention_bias");
+  if (placement.window) bias = broadcast_to(bias, with_entry(bias.shape(), 0, scores.dim(0)));
+  const Value columns = compute(bias.builder(), with_entry(bias.shape(), 3, scores.dim(3)), [&](Exprs i) {
+    i[3] = placement.position(i[0], i[3]);
+    return when(i[3] < bias.dim(3), bias(i), 0);
+  });
+  return scores + broadcastable(columns, scores.shape(), "attention_bias");
+}
+
+Value softmax_with_sinks(Value scores, Value sinks) {
+  if (!sinks.defined()) return softmax(scores, {3});
+  const Value column = broadcast_to(along_axis(as_real(sinks), scores, 1), with_entry(scores.shape(), 3, 1));
+  return slice(softmax(concat({scores, column}, 3), {3}), 3, 0, scores.dim(3));
+}
+
+}  // namespace
+
+Values cached_attention(const Heads& heads, const CachedAttention& step) {
+  const Expr batch = heads.query.dim(0);
+  const Expr tokens = heads.query.dim(2);
+  for (const Value x : {heads.key, heads.value}) {
+    require_shape(x, {batch, any_size, tokens, any_size}, "the keys and values");
+  }
+  const Placement placement = placement_of(step, batch, tokens);
+  const ExtendedCache keys = extended(step.past_keys, rotated(heads.key, step, placement), step, placement);
+  const ExtendedCache values = extended(step.past_values, heads.value, step, placement);
+
+  const Value raw =
+      attention_scores(rotated(heads.query, step, placement), as_real(keys.visible), step.scale);
+  const Value scores = with_bias(soft_capped(raw, step.softcap), step.bias, placement);
+  const Value visibility = visibility_bias(scores, true, [&](Expr sample, Expr token, Expr row) {
+    const Expr seen = placement.position(sample, row);
+    const Expr last = placement.end(sample) - 1;
+    // A query that is only padding sees what the last real one does.
+    const Expr own = step.is_causal ? min(placement.start(sample) + token, last) : last;
+    return seen <= own && own - seen < step.window.value_or(largest_size);
+  });
+  const Value weights = softmax_with_sinks(scores + visibility, step.sinks);
+  return {cast(step.dtype, attend(weights, as_real(values.visible))), keys.present, values.present};
+}
+
+}  // namespace ingot
