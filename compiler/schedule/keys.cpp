@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <ingot/fnv1a.hpp>
+
 #include "compiler/ir/graph/print.hpp"
 #include "compiler/support/text.hpp"
 #include "compiler/target/request.hpp"
@@ -22,8 +24,8 @@ std::string operand_text(const Graph& graph, const Fusion& fusion, ValueId opera
   const std::string shape = shape_text(graph.shape(operand));
   ValueId source = operand;
   for (const Node* node = nullptr; (node = fusion.producers[source]) != nullptr; source = node->inputs[0]) {
-    if (const auto* packed = node->as<primitive::Unpack>())
-      return fmt::format("const int{}/{}{}", packed->bits, packed->block, shape);
+    if (const auto* format = node->as<primitive::Unpack>())
+      return fmt::format("const int{}/{}{}", format->bits, format->block, shape);
     if (fusion.is_stored[source] || node->inputs.empty()) break;
   }
   const ValueInfo& stored = graph[source];
@@ -84,10 +86,6 @@ std::string key_of(const Graph& graph) {
   return fmt::format("graph {}", digest_text(join(graph.inputs, " ", port_text) + join(graph.origins, " ")));
 }
 
-std::string digest_text(std::string_view text) {
-  uint64_t digest = 0xcbf29ce484222325;  // FNV-1a
-  for (const char byte : text) digest = (digest ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-  return fmt::format("{:016x}", digest);
-}
+std::string digest_text(std::string_view text) { return fmt::format("{:016x}", fnv1a(text)); }
 
 }  // namespace ingot

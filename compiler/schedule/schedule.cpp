@@ -1,10 +1,10 @@
 #include "compiler/schedule/schedule.hpp"
 
 #include "compiler/schedule/cpu/templates.hpp"
-#include "compiler/schedule/custom.hpp"
+#include "compiler/schedule/finishing/custom.hpp"
+#include "compiler/schedule/finishing/guards.hpp"
 #include "compiler/schedule/generic/generic.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
-#include "compiler/schedule/guards.hpp"
 
 namespace ingot {
 namespace {
@@ -27,7 +27,7 @@ std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options
   }
   const bool is_integer = is_integer_product(stage.root());
   if (stage.root().is<primitive::MatMul>() || is_pointwise(graph, stage.root())) {
-    if (auto name = emit_packed_matmul(lowering, stage, options.may_round_activations)) return *name;
+    if (auto name = emit_weight_only_matmul(lowering, stage, options.may_round_activations)) return *name;
     is_integer ? emit_integer_matmul(lowering, stage) : emit_matmul(lowering, stage);
     return stage.root().is<primitive::MatMul>() ? "matmul" : "pointwise";
   }

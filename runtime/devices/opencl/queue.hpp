@@ -23,10 +23,10 @@ class OpenClQueue final : public Queue {
   void retire(DeviceMemory /*memory*/) override {}
 
   void launch(const Launch& launch) override { enqueue(launch, current(), nullptr); }
-  std::chrono::nanoseconds time(const Launch& launch) override;
-  void copy(DeviceAddress to, DeviceAddress from, size_t bytes) override;
-  void upload(DeviceAddress to, std::span<const std::byte> from) override;
-  void download(std::span<std::byte> to, DeviceAddress from) override;
+  uint64_t nanoseconds_of(const Launch& launch) override;
+  void copy(Address to, Address from, size_t bytes) override;
+  void upload(Address to, std::span<const std::byte> from) override;
+  void download(std::span<std::byte> to, Address from) override;
 
   void* lend_stream() override { return current(); }
   void submit() override { cl_.flush(current()); }

@@ -1,0 +1,61 @@
+#include "compiler/schedule/lowering/point.hpp"
+
+namespace ingot {
+
+Point::Point(Lowering& lowering, const Stage& stage, const Exprs& indices, Lowering::Known known,
+             Handover handover)
+    : lowering_(lowering),
+      at_point_(substituting(axis_counters(stage.domain), indices)),
+      known_(std::move(known)),
+      handover_(handover) {}
+
+void Point::compute(const Member& member) {
+  lowering_.code.branch(at_point_(member.condition),
+                        [&] { provide(member, lowering_.compute(*member.node, position(member), known_)); });
+}
+
+void Point::provide(const Member& member, Expr element) {
+  const ValueId value = member.node->output();
+  if (!element.is(Op::variable) && !element.is(Op::constant)) element = lowering_.code.let("v", element);
+  if (member.condition == true) known_[value] = element;
+  if (value == handover_.value) {
+    lowering_.code.store(handover_.place, cast(handover_.place.dtype(), element));
+  } else if (lowering_.fusion.is_stored[value]) {
+    Exprs indices = position(member);
+    if (const auto* reduce = member.node->as<primitive::Reduce>()) {
+      for (const int64_t axis : reduce->axes) indices[axis] = 0;
+    }
+    lowering_.code.branch(stores_, [&] { lowering_.store({value, indices}, element); });
+  }
+}
+
+void emit_epilogue(Lowering& lowering, const Stage& stage, const Exprs& indices, Expr root,
+                   Handover handover) {
+  Point point(lowering, stage, indices, {}, handover);
+  point.provide(stage.members.front(), root);
+  for (const Member& member : std::span(stage.members).subspan(1)) point.compute(member);
+}
+
+void prefetch_epilogue(Lowering& lowering, const Stage& stage, const Exprs& indices) {
+  Rewriter at_point = substituting(axis_counters(stage.domain), indices);
+  const auto prefetch = [&](const Access& access, Expr condition) {
+    const Expr place = lowering.read(access);
+    if (place.is(Op::load) && !place[0]->contains(Op::load) && !place[0]->contains(Op::check))
+      lowering.code.branch(condition, [&] { lowering.code.prefetch(place); });
+  };
+  for (const Member& member : stage.members) {
+    const Node& node = *member.node;
+    const Exprs position = at_point(member.position);
+    if (lowering.fusion.is_stored[node.output()])
+      prefetch({node.output(), position}, at_point(member.condition));
+    if (!node.is<primitive::Map>()) continue;
+    // A smaller operand is broadcast, and so stays in cache.
+    for (const ValueId input : node.inputs) {
+      if (lowering.fusion.is_stored[input] &&
+          lowering.graph.shape(input) == lowering.graph.shape(node.output()))
+        prefetch({input, position}, at_point(member.condition));
+    }
+  }
+}
+
+}  // namespace ingot
