@@ -69,7 +69,7 @@ std::vector<Demand> demands_on_values(const Graph& graph) {
 }  // namespace
 
 bool is_expanding(const Graph& graph, const Node& node) {
-  if (node.is<primitive::Unpack>()) return true;
+  if (node.is<primitive::QuantizedMatrix>()) return true;
   if (!node.is<primitive::Dequantize>()) return is_widening(graph, node);
   return size_of(graph[node.inputs[0]].type.dtype) < size_of(node.definition.dtype());
 }

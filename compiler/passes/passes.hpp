@@ -47,7 +47,7 @@ Changes use_integers(Graph& graph, const PassContext&);
 /// Leaves one multiply-add for each tensor of integers that goes into a Quantize.
 Changes fold_scales(Graph& graph, const PassContext&);
 
-/// Turns each Dequantize of constant weights into an Unpack, which folding leaves alone.
+/// Turns each Dequantize of constant weights into a QuantizedMatrix, which folding leaves alone.
 Changes keep_weights_quantized(Graph& graph, const PassContext& = {});
 
 /// Gives weights that folding has widened, or has made of widened ones, their 16-bit type back.

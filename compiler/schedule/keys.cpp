@@ -24,7 +24,7 @@ std::string operand_text(const Graph& graph, const Fusion& fusion, ValueId opera
   const std::string shape = shape_text(graph.shape(operand));
   ValueId source = operand;
   for (const Node* node = nullptr; (node = fusion.producers[source]) != nullptr; source = node->inputs[0]) {
-    if (const auto* format = node->as<primitive::Unpack>())
+    if (const auto* format = node->as<primitive::QuantizedMatrix>())
       return fmt::format("const int{}/{}{}", format->bits, format->block, shape);
     if (fusion.is_stored[source] || node->inputs.empty()) break;
   }

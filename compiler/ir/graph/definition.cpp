@@ -166,7 +166,8 @@ Expr work_of(const Graph& graph, const Node& node) {
 
 std::optional<std::vector<Tensor>> fold(const Graph& graph, const Node& node) {
   const bool is_free = node.is<primitive::Reshape>();
-  if (!has_known_result(graph, node) || node.is<primitive::Copy, primitive::Unpack>()) return std::nullopt;
+  if (!has_known_result(graph, node) || node.is<primitive::Copy, primitive::QuantizedMatrix>())
+    return std::nullopt;
   return is_free || is_worth_folding(graph, node) ? evaluate(graph, node) : std::nullopt;
 }
 

@@ -86,9 +86,9 @@ struct Conv {
   Window window;
   int64_t groups = 1;
 };
-/// A constant matrix [depth, columns] of float32 that is stored as narrow integers, as ops/packed_matrix.hpp
-/// lays them out. It is never folded: its readers unpack the elements that they need.
-struct Unpack {
+/// A constant matrix [depth, columns] of float32 that is stored as narrow integers, as
+/// ops/quantized/quantized_matrix.hpp lays them out. It is never folded: readers dequantize what they need.
+struct QuantizedMatrix {
   int bits = 4;
   int64_t block = 32;        ///< how many steps of the depth share a scale and a zero point
   bool allows_int8 = false;  ///< whether a product may round its other operand to 8 bits, block by block
@@ -147,7 +147,7 @@ using Primitive =
     std::variant<primitive::Formula, primitive::Map, primitive::Quantize, primitive::Dequantize,
                  primitive::Copy, primitive::Reshape, primitive::Transpose, primitive::Slice,
                  primitive::Concat, primitive::Update, primitive::Reduce, primitive::MatMul, primitive::Conv,
-                 primitive::Unpack, primitive::Routine, primitive::Require, primitive::ReadSize,
+                 primitive::QuantizedMatrix, primitive::Routine, primitive::Require, primitive::ReadSize,
                  primitive::Draw, primitive::External, primitive::Assign, primitive::Append, primitive::If,
                  primitive::Else, primitive::Loop, primitive::End>;
 

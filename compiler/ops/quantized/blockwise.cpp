@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ops/core/basics.hpp"
-#include "compiler/ops/quantized/packed_matrix.hpp"
+#include "compiler/ops/quantized/quantized_matrix.hpp"
 
 namespace ingot {
 namespace {
@@ -111,14 +111,14 @@ Value blockwise_matmul(Value a, const BlockwiseTensor& weights, Value groups, bo
   }
   QuantizedTensor tensor = constant_of(weights);
   if (groups.defined()) sort_by_group(a, tensor, *groups.constant());
-  return matmul(a, unpack_matrix(graph, tensor, DType::float32, allows_int8));
+  return matmul(a, quantized_matrix(graph, tensor, DType::float32, allows_int8));
 }
 
 Value blockwise_gather(const BlockwiseTensor& table, Value indices, int64_t axis) {
   Builder& graph = indices.builder();
   const DType dtype = table.scales.dtype();
   axis = table.codes.axis(axis);
-  if (is_constant(table)) return gather(unpack(graph, constant_of(table), dtype), indices, axis);
+  if (is_constant(table)) return gather(quantized_weights(graph, constant_of(table), dtype), indices, axis);
 
   // Only the rows that are asked for are dequantized.
   const Value rows = gather(iota(graph, table.shape[axis]), indices, 0);

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "compiler/ops/quantized/narrow_floats.hpp"
-#include "compiler/ops/quantized/packed_matrix.hpp"
+#include "compiler/ops/quantized/quantized_matrix.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/quantize/weight_uses.hpp"
 #include "compiler/support/parallel.hpp"
@@ -72,11 +72,11 @@ std::optional<Value> as_integers(Builder& builder, const Tensor& weights, const 
   const auto axis = use.column_axis();
   if (!axis || !use.by_product) return std::nullopt;
   const std::vector<int64_t> depth_axes = axes_besides(*axis, weights.shape().size());
-  if (!is_worth_packing(weights.shape(), depth_axes)) return std::nullopt;
+  if (!is_worth_narrow_codes(weights.shape(), depth_axes)) return std::nullopt;
   const Tensor reals = rounded_to(DType::float32, weights);
   if (!is_finite(reals)) return std::nullopt;
   return MatrixView(weights.shape(), depth_axes)
-      .restore(unpack_matrix(builder, quantized(reals, *axis, type), weights.dtype()));
+      .restore(quantized_matrix(builder, quantized(reals, *axis, type), weights.dtype()));
 }
 
 std::optional<Value> as_float16(Builder& builder, const Tensor& weights, bool stays_wide) {

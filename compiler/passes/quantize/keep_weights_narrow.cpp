@@ -3,7 +3,7 @@
 
 #include "compiler/ir/graph/definition.hpp"
 #include "compiler/ops/quantized/narrow_floats.hpp"
-#include "compiler/ops/quantized/packed_matrix.hpp"
+#include "compiler/ops/quantized/quantized_matrix.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/patterns.hpp"
 #include "compiler/passes/quantize/weight_uses.hpp"
@@ -28,7 +28,7 @@ std::optional<QuantizedTensor> dequantized_by(const Graph& graph, const Node& no
     tensor.depth_axes = {granularity->axis};
     tensor.block = granularity->block_size;
   }
-  return is_worth_packing(codes.shape(), tensor.depth_axes) ? std::optional(tensor) : std::nullopt;
+  return is_worth_narrow_codes(codes.shape(), tensor.depth_axes) ? std::optional(tensor) : std::nullopt;
 }
 
 /// Folds what the Dequantize nodes of weights read, such as a transpose of the codes.
@@ -62,7 +62,8 @@ Changes keep_weights_quantized(Graph& graph, const PassContext&) {
   rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<ValueId> {
     const auto tensor =
         node.definition.defined() ? dequantized_by(graph, node, uses[node.output()]) : std::nullopt;
-    return tensor ? std::optional(unpack(builder, *tensor, node.definition.dtype()).id()) : std::nullopt;
+    return tensor ? std::optional(quantized_weights(builder, *tensor, node.definition.dtype()).id())
+                  : std::nullopt;
   });
   remove_dead_nodes(graph);
   return changes;

@@ -4,7 +4,7 @@
 
 #include "compiler/ops/core/formula.hpp"
 #include "compiler/ops/core/movement.hpp"
-#include "compiler/ops/quantized/packed_matrix.hpp"
+#include "compiler/ops/quantized/quantized_matrix.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/quantize/weight_uses.hpp"
 #include "compiler/target/weight_streams.hpp"
@@ -62,9 +62,9 @@ void share_quantized_tables(Graph& graph) {
     return are_equal(*graph[a].constant, *graph[b].constant);
   };
   for (const Node& table : graph.nodes) {
-    if (!table.is<primitive::Unpack>() || !uses[table.output()].by_lookup) continue;
+    if (!table.is<primitive::QuantizedMatrix>() || !uses[table.output()].by_lookup) continue;
     for (Node& other : graph.nodes) {
-      if (other.is<primitive::Unpack>() && other.inputs != table.inputs &&
+      if (other.is<primitive::QuantizedMatrix>() && other.inputs != table.inputs &&
           std::ranges::equal(other.inputs, table.inputs, hold_the_same)) {
         other.inputs = table.inputs;
       }

@@ -111,7 +111,7 @@ std::vector<bool> fixed_values(const Graph& graph) {
   std::vector<bool> is_fixed;
   for (const ValueInfo& value : graph.values) is_fixed.push_back(value.constant.has_value());
   for (const Node& node : graph.nodes) {
-    if (node.is_view() || is_widening(graph, node) || node.is<primitive::Unpack>()) {
+    if (node.is_view() || is_widening(graph, node) || node.is<primitive::QuantizedMatrix>()) {
       is_fixed[node.output()] = is_fixed[node.inputs[0]] && !node.definition->contains(Op::size);
     }
   }

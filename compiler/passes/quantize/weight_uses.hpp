@@ -40,7 +40,7 @@ void replace_weights(Graph& graph,
 /// Where a product's weights equal a lookup's table of floats, or its transpose, has both read the table.
 void tie_tables(Graph& graph);
 
-/// For each value, whether it is a constant or what readers make of one: a view, a widening or an Unpack.
+/// For each value, whether it is a constant or made from one: a view, a widening or a QuantizedMatrix.
 std::vector<bool> fixed_values(const Graph& graph);
 
 /// All axes of a tensor but one.

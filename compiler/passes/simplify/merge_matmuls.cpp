@@ -120,7 +120,7 @@ Changes merge_matmuls(Graph& graph, const PassContext&) {
   if (sets.empty()) return {};
   Producers producers;
   for (const Node& node : nodes) {
-    if (node.is<primitive::Map, primitive::MatMul, primitive::Unpack>())
+    if (node.is<primitive::Map, primitive::MatMul, primitive::QuantizedMatrix>())
       producers.emplace(node.output(), &node);
   }
   // All that the projections share is there once the first of them is.

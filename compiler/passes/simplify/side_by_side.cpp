@@ -9,7 +9,7 @@
 #include "compiler/ops/core/linear.hpp"
 #include "compiler/ops/core/movement.hpp"
 #include "compiler/ops/quantized/narrow_floats.hpp"
-#include "compiler/ops/quantized/packed_matrix.hpp"
+#include "compiler/ops/quantized/quantized_matrix.hpp"
 #include "compiler/passes/patterns.hpp"
 
 namespace ingot {
@@ -67,16 +67,17 @@ class Joiner {
     if (!agree(weights, &Value::dtype)) return std::nullopt;
     if (std::ranges::all_of(weights, &Value::constant)) return concat(weights, 1);
     const Graph& graph = builder_.graph();
-    std::vector<Node> unpacks;
+    std::vector<Node> quantized;
     Values halves;
     for (const Value part : weights) {
       if (!producers_.contains(part.id())) return std::nullopt;
       const Node& node = *producers_.at(part.id());
       if (is_widening(graph, node)) halves.emplace_back(builder_, node.inputs[0]);
-      if (node.is<primitive::Unpack>() && (unpacks.empty() || have_one_format(graph, node, unpacks[0])))
-        unpacks.push_back(node);
+      if (node.is<primitive::QuantizedMatrix>() &&
+          (quantized.empty() || have_one_format(graph, node, quantized[0])))
+        quantized.push_back(node);
     }
-    if (unpacks.size() == weights.size()) return join_columns(builder_, unpacks);
+    if (quantized.size() == weights.size()) return join_columns(builder_, quantized);
     const auto whole = halves.size() == weights.size() ? joined_weights(halves) : std::nullopt;
     if (!whole) return std::nullopt;
     return whole->constant() != nullptr ? widened_constant(builder_, *whole->constant())

@@ -65,7 +65,7 @@ std::optional<StridedConstant> as_real_constant(const Lowering& lowering, ValueI
   const Access access = behind_widening(lowering, {value, axis_counters(shape)});
   std::optional<Tensor> source = graph[access.value].constant;
   if (const Node* node = lowering.fusion.producers[access.value];
-      node != nullptr && node->is<primitive::Unpack>())
+      node != nullptr && node->is<primitive::QuantizedMatrix>())
     source = evaluate(graph, *node)->front();
   return source ? view_of(rounded_to(DType::float32, *source), access, shape) : std::nullopt;
 }

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "compiler/ops/quantized/packed_matrix.hpp"
+#include "compiler/ops/quantized/quantized_matrix.hpp"
 
 namespace ingot {
 namespace {

@@ -1,6 +1,6 @@
 // A product with weights of 2, 4 or 8 bits. A few rows stream them, and more take them in tiles. Both decode
 // them in registers. But many rows of floats share that work: it is done for one panel, in the core's cache.
-#include "compiler/ops/quantized/packed_matrix.hpp"
+#include "compiler/ops/quantized/quantized_matrix.hpp"
 #include "compiler/schedule/cpu/matmul/few_rows.hpp"
 #include "compiler/schedule/cpu/matmul/weight_only/sums.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
@@ -14,13 +14,14 @@ constexpr int64_t most_rows_to_decode_for = 20;  // in each tile anew
 constexpr int decoding_registers = 6;            // two of words, two of their codes, a mask and a broadcast
 constexpr int limbs_of_float32 = 3;
 
-/// The Unpack that is the product's whole right operand, or null if there is none that this template takes.
+/// The QuantizedMatrix that is the product's whole right operand, or null if there is none that this template
+/// takes.
 const Node* quantized_operand(const Lowering& lowering, const Matrices& matrices) {
   const Exprs i = axis_counters({matrices.depth, matrices.columns});
   const Access access = behind_widening(lowering, matrices.factor(1, matrices.point(0, 0, i[1]), i[0]));
   if (matrices.count != 1 || lowering.fusion.is_stored[access.value] || access.indices != i) return nullptr;
   const Node* node = lowering.fusion.producers[access.value];
-  const auto* format = node->as<primitive::Unpack>();
+  const auto* format = node->as<primitive::QuantizedMatrix>();
   return format != nullptr && format->block % codes_per_word(format->bits) == 0 &&
                  lowering.graph.shape(access.value) == Shape{matrices.depth, matrices.columns}
              ? node
@@ -113,7 +114,7 @@ std::optional<std::string> emit_weight_only_matmul(Lowering& lowering, const Sta
   const Node* weights = quantized_operand(lowering, matrices);
   if (weights == nullptr) return std::nullopt;
   const bool rounds =
-      may_round && weights->as<primitive::Unpack>()->allows_int8 && has_fast_bytes(lowering.target);
+      may_round && weights->as<primitive::QuantizedMatrix>()->allows_int8 && has_fast_bytes(lowering.target);
   WeightOnlyMatmul(lowering, matrices, *weights, rounds).emit();
   return std::string(rounds ? rounding_kernel_name : "packed_matmul");  // as reports and the manual name it
 }

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "compiler/ops/quantized/narrow_floats.hpp"
-#include "compiler/ops/quantized/packed_matrix.hpp"
+#include "compiler/ops/quantized/quantized_matrix.hpp"
 
 namespace ingot {
 namespace {
@@ -18,9 +18,9 @@ std::optional<double> only_value(const Tensor& tensor) {
 }  // namespace
 
 QuantizedWeights::QuantizedWeights(Lowering& lowering, const Node& unpack)
-    : format(*unpack.as<primitive::Unpack>()),
+    : format(*unpack.as<primitive::QuantizedMatrix>()),
       per_word(codes_per_word(format.bits)),
-      segment_length(std::gcd(format.block, packed_padding)),
+      segment_length(std::gcd(format.block, strip_padding)),
       segments(ceil_div(estimate(lowering.graph.shape(unpack.output())[0]), segment_length)),
       common_zero(only_value(*lowering.graph[unpack.inputs[zeros]].constant)),
       lowering_(lowering),

@@ -1,4 +1,4 @@
-// Weights that stay quantized (ops/quantized/packed_matrix.hpp), as a kernel reads them: a *segment* at a
+// Weights that stay quantized (ops/quantized/quantized_matrix.hpp), as a kernel reads them: a *segment* at a
 // time. That is up to 32 steps of the depth, all of one block, so that they share a scale.
 #pragma once
 
@@ -42,7 +42,7 @@ class QuantizedWeights {
   /// The largest magnitude among the scales of each column, in bfloat16.
   [[nodiscard]] PackedWeights largest_scales() const;
 
-  const primitive::Unpack format;
+  const primitive::QuantizedMatrix format;
   const int64_t per_word;  ///< codes
   const int64_t segment_length;
   const int64_t segments;

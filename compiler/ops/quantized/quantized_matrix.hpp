@@ -16,7 +16,7 @@ namespace ingot {
 
 inline constexpr int64_t strip_columns = 16;
 /// The depth and the columns are both padded to a multiple of this.
-inline constexpr int64_t packed_padding = 32;
+inline constexpr int64_t strip_padding = 32;
 
 constexpr int64_t codes_per_word(int bits) { return 32 / bits; }
 
@@ -54,18 +54,18 @@ struct QuantizedTensor {
   Tensor zeros;
 };
 
-/// Its real values as `dtype`, as a matrix [depth, columns]: an Unpack, in as few bits as hold the codes.
-Value unpack_matrix(Builder& graph, const QuantizedTensor& tensor, DType dtype, bool allows_int8 = false);
+/// Its real values as `dtype`, as a matrix [depth, columns]: a QuantizedMatrix, in the fewest bits that do.
+Value quantized_matrix(Builder& graph, const QuantizedTensor& tensor, DType dtype, bool allows_int8 = false);
 /// The same in the tensor's own shape.
-Value unpack(Builder& graph, const QuantizedTensor& tensor, DType dtype);
+Value quantized_weights(Builder& graph, const QuantizedTensor& tensor, DType dtype);
 
 /// In a small tensor, the padding takes back what the narrow codes save.
-bool is_worth_packing(const std::vector<int64_t>& shape, const std::vector<int64_t>& depth_axes);
+bool is_worth_narrow_codes(const std::vector<int64_t>& shape, const std::vector<int64_t>& depth_axes);
 
-/// Whether two Unpack nodes differ only in their columns.
+/// Whether two QuantizedMatrix nodes differ only in their columns.
 bool have_one_format(const Graph& graph, const Node& a, const Node& b);
 /// Such nodes, side by side.
-Value join_columns(Builder& graph, std::span<const Node> unpacks);
+Value join_columns(Builder& graph, std::span<const Node> parts);
 
 /// A byte for each of the first `count` entries along the last axis of `bytes`, which is filled with entries
 /// of `bits` from each byte's lowest bits up.

@@ -1,4 +1,4 @@
-#include "compiler/ops/quantized/packed_matrix.hpp"
+#include "compiler/ops/quantized/quantized_matrix.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -11,8 +11,8 @@ namespace ingot {
 namespace {
 
 /// While it is being made, the scales and zero points are float32 and spelled out.
-struct PackedMatrix {
-  primitive::Unpack format;
+struct Strips {
+  primitive::QuantizedMatrix format;
   int64_t depth = 0;
   int64_t columns = 0;
   Tensor codes;
@@ -20,9 +20,9 @@ struct PackedMatrix {
   Tensor zeros;
 };
 
-PackedMatrix blank_matrix(primitive::Unpack format, int64_t depth, int64_t columns) {
-  const int64_t strips = round_up(columns, packed_padding) / strip_columns;
-  const int64_t words = round_up(depth, packed_padding) / codes_per_word(format.bits);
+Strips blank_matrix(primitive::QuantizedMatrix format, int64_t depth, int64_t columns) {
+  const int64_t strips = round_up(columns, strip_padding) / strip_columns;
+  const int64_t words = round_up(depth, strip_padding) / codes_per_word(format.bits);
   const std::vector<int64_t> blocks{strips, ceil_div(depth, format.block), strip_columns};
   return {format,
           depth,
@@ -46,7 +46,7 @@ Tensor narrowest(const Tensor& reals) {
   return reals;
 }
 
-Tensor compact_zeros(const PackedMatrix& matrix) {
+Tensor compact_zeros(const Strips& matrix) {
   Tensor common(DType::float32, {});
   const float first = common.elements<float>()[0] = entry<float>(matrix.zeros, 0, 0);
   for (int64_t block = 0; block < matrix.zeros.shape()[1]; ++block) {
@@ -57,7 +57,7 @@ Tensor compact_zeros(const PackedMatrix& matrix) {
   return common;
 }
 
-Value define(Builder& graph, const PackedMatrix& matrix, DType dtype) {
+Value define(Builder& graph, const Strips& matrix, DType dtype) {
   const Value codes = graph.constant(matrix.codes);
   const Value scales = graph.constant(narrowest(matrix.scales));
   const Value zeros = graph.constant(compact_zeros(matrix));
@@ -96,22 +96,22 @@ CodeRange range_of(std::span<Code> codes) {
 }
 
 /// Spells a scale or zero point out for each block of each column.
-void pack_parameter(const QuantizedTensor& tensor, const Tensor& given, float offset, int64_t columns,
-                    const Tensor& packed) {
+void store_parameter(const QuantizedTensor& tensor, const Tensor& given, float offset, int64_t columns,
+                     const Tensor& strips) {
   const bool has_blocks = given.size() > columns;
   const MatrixView view =
       has_blocks ? MatrixView(given.shape(), tensor.depth_axes) : MatrixView({given.size()}, {});
   const Tensor reals = rounded_to(DType::float32, given);
   const auto values = reals.elements<float>();
   for (int64_t column = 0; column < columns; ++column) {
-    for (int64_t block = 0; block < packed.shape()[1]; ++block) {
+    for (int64_t block = 0; block < strips.shape()[1]; ++block) {
       const int64_t position = view.position(has_blocks ? block : 0, given.size() == 1 ? 0 : column);
-      entry<float>(packed, block, column) = values[position] - offset;
+      entry<float>(strips, block, column) = values[position] - offset;
     }
   }
 }
 
-void pack_codes(const Tensor& codes, const MatrixView& view, int lowest, const PackedMatrix& matrix) {
+void store_codes(const Tensor& codes, const MatrixView& view, int lowest, const Strips& matrix) {
   const uint8_t* bytes = codes.elements<uint8_t>().data();
   const int bits = matrix.format.bits;
   const int64_t per_word = codes_per_word(bits);
@@ -161,47 +161,47 @@ Value MatrixView::restore(Value matrix) const {
   return transpose(reshape(matrix, permuted(shape_of(shape_), order_)), inverse_of(order_));
 }
 
-Value unpack_matrix(Builder& graph, const QuantizedTensor& tensor, DType dtype, bool allows_int8) {
+Value quantized_matrix(Builder& graph, const QuantizedTensor& tensor, DType dtype, bool allows_int8) {
   const MatrixView view(tensor.codes.shape(), tensor.depth_axes);
   const auto [bits, lowest] = tensor.codes.dtype() == DType::int8
                                   ? range_of(tensor.codes.elements<int8_t>())
                                   : range_of(tensor.codes.elements<uint8_t>());
   const bool has_blocks = tensor.block > 0 && tensor.block < view.depth();
-  const int64_t block = has_blocks ? tensor.block : round_up(view.depth(), packed_padding);
-  const PackedMatrix matrix = blank_matrix({bits, block, allows_int8}, view.depth(), view.columns());
-  pack_codes(tensor.codes, view, lowest, matrix);
-  pack_parameter(tensor, tensor.scales, 0, matrix.columns, matrix.scales);
-  pack_parameter(tensor, tensor.zeros, static_cast<float>(lowest), matrix.columns, matrix.zeros);
+  const int64_t block = has_blocks ? tensor.block : round_up(view.depth(), strip_padding);
+  const Strips matrix = blank_matrix({bits, block, allows_int8}, view.depth(), view.columns());
+  store_codes(tensor.codes, view, lowest, matrix);
+  store_parameter(tensor, tensor.scales, 0, matrix.columns, matrix.scales);
+  store_parameter(tensor, tensor.zeros, static_cast<float>(lowest), matrix.columns, matrix.zeros);
   return define(graph, matrix, dtype);
 }
 
-Value unpack(Builder& graph, const QuantizedTensor& tensor, DType dtype) {
-  return MatrixView(tensor.codes.shape(), tensor.depth_axes).restore(unpack_matrix(graph, tensor, dtype));
+Value quantized_weights(Builder& graph, const QuantizedTensor& tensor, DType dtype) {
+  return MatrixView(tensor.codes.shape(), tensor.depth_axes).restore(quantized_matrix(graph, tensor, dtype));
 }
 
-bool is_worth_packing(const std::vector<int64_t>& shape, const std::vector<int64_t>& depth_axes) {
+bool is_worth_narrow_codes(const std::vector<int64_t>& shape, const std::vector<int64_t>& depth_axes) {
   int64_t depth = 1;
   for (const int64_t axis : depth_axes) depth *= shape[axis];
-  return depth >= packed_padding && checked_element_count(shape) / depth >= strip_columns / 2;
+  return depth >= strip_padding && checked_element_count(shape) / depth >= strip_columns / 2;
 }
 
 bool have_one_format(const Graph& graph, const Node& a, const Node& b) {
   const auto format = [&](const Node& node) {
-    const auto [bits, block, allows_int8] = *node.as<primitive::Unpack>();
+    const auto [bits, block, allows_int8] = *node.as<primitive::QuantizedMatrix>();
     return std::tuple(bits, block, allows_int8, graph.shape(node.output())[0], node.definition.dtype());
   };
   return format(a) == format(b);
 }
 
-Value join_columns(Builder& graph, std::span<const Node> unpacks) {
+Value join_columns(Builder& graph, std::span<const Node> parts) {
   const Graph& values = graph.graph();
   const auto size = [&](const Node& node, size_t axis) {
     return *values.shape(node.output())[axis].as_integer();
   };
   int64_t columns = 0;
-  for (const Node& part : unpacks) columns += size(part, 1);
-  const PackedMatrix whole = blank_matrix(*unpacks[0].as<primitive::Unpack>(), size(unpacks[0], 0), columns);
-  for (int64_t first = 0; const Node& part : unpacks) {
+  for (const Node& part : parts) columns += size(part, 1);
+  const Strips whole = blank_matrix(*parts[0].as<primitive::QuantizedMatrix>(), size(parts[0], 0), columns);
+  for (int64_t first = 0; const Node& part : parts) {
     const auto reals = [&](size_t input) {
       return rounded_to(DType::float32, *values[part.inputs[input]].constant);
     };
@@ -210,7 +210,7 @@ Value join_columns(Builder& graph, std::span<const Node> unpacks) {
     copy_columns<float>(reals(2), size(part, 1), whole.zeros, first);
     first += size(part, 1);
   }
-  return define(graph, whole, unpacks[0].definition.dtype());
+  return define(graph, whole, parts[0].definition.dtype());
 }
 
 Tensor spread_codes(const Tensor& bytes, int bits, int64_t count) {
