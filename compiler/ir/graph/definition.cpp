@@ -165,7 +165,8 @@ Expr work_of(const Graph& graph, const Node& node) {
 }
 
 std::optional<std::vector<Tensor>> fold(const Graph& graph, const Node& node) {
-  if (!has_known_result(graph, node) || node.is<primitive::Copy, primitive::Unpack>()) return std::nullopt;
+  if (!has_known_result(graph, node) || node.is<primitive::Copy, primitive::QuantizedMatrix>())
+    return std::nullopt;
   return node.is<primitive::Reshape>() || is_worth_folding(graph, node) ? evaluate(graph, node)
                                                                         : std::nullopt;
 }

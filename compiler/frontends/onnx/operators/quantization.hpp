@@ -1,7 +1,7 @@
 // Reads quantized operands from a node, and refuses scales and zero points that do not fit them.
 #pragma once
 
-#include "compiler/frontends/onnx/node.hpp"
+#include "compiler/frontends/onnx/graph/node.hpp"
 #include "compiler/ops/quantized/quantized.hpp"
 
 namespace ingot {
@@ -29,7 +29,5 @@ Value real_input(const OnnxNode& node, size_t scale, size_t zero_point, Value x)
 
 /// The zero point of the node's result. If it has none, a 0 in the type of the first input.
 Value result_zero_point(const OnnxNode& node, size_t position);
-
-Value dequantize_packed(OnnxNode& node);
 
 }  // namespace ingot

@@ -1,13 +1,7 @@
 // Sequences and optionals. Any datum counts as an optional that is present.
-#include <algorithm>
-#include <array>
-
-#include "compiler/frontends/onnx/general_node.hpp"
-#include "compiler/frontends/onnx/operator.hpp"
-#include "compiler/frontends/onnx/sequences.hpp"
-#include "compiler/ops/core/elementwise.hpp"
-#include "compiler/ops/core/formula.hpp"
-#include "compiler/support/error.hpp"
+#include "compiler/frontends/onnx/graph/general_node.hpp"
+#include "compiler/frontends/onnx/operators/operands.hpp"
+#include "compiler/frontends/onnx/values/sequences.hpp"
 
 namespace ingot {
 namespace {
@@ -100,7 +94,7 @@ Data sequence_map(GeneralNode& node) {
   };
 
   Data results(node.body_output_count(), {Kind::list});
-  if (inputs[0].kind == Kind::packed) return node.repeat({length}, results, extend).carried;
+  if (inputs[0].kind == Kind::ragged) return node.repeat({length}, results, extend).carried;
   for (int64_t position = 0; length != position; ++position) results = extend(position, results).carried;
   return results;
 }
