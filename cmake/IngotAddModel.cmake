@@ -3,7 +3,7 @@
 #                 [OPTIONS flag...] [EXCLUDE_FROM_ALL])
 #
 # Adds the target NAME, which compiles a model. Its properties INGOT_GRAPH and INGOT_LIBRARY name the pair.
-# See docs/install.md.
+# See docs/reference/install.md.
 
 # A function keeps the policies of the place that defines it.
 cmake_policy(VERSION 3.25)

@@ -1,4 +1,5 @@
-# A toolchain file for the runtime on AArch64, with Debian's g++-aarch64-linux-gnu. See docs/install.md.
+# A toolchain file for the runtime on AArch64, with Debian's g++-aarch64-linux-gnu.
+# See docs/guide/deploying.md.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)

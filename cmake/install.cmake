@@ -1,4 +1,5 @@
-# What `cmake --install` lays out, in the components of docs/install.md. The tree works wherever it is moved.
+# What `cmake --install` lays out, in the components of docs/reference/install.md.
+# The tree works wherever it is moved.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 

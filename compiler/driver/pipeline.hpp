@@ -22,7 +22,7 @@ struct CompileOptions {
   std::string target = "llvm";
   OutputFormat format = output_formats.front();
   Optimizations optimizations;
-  bool is_checked = false;  ///< see docs/checked.md
+  bool is_checked = false;  ///< see docs/reference/safety.md
   bool widens_sums = true;  ///< whether -O0 keeps float32 sums in float64
   WeightType weights = WeightType::as_given;
   ImportOptions import;

@@ -1,4 +1,5 @@
-// Which accesses of a kernel stay within their buffers, whatever its sizes and data (docs/safety.md).
+// Which accesses of a kernel stay within their buffers, whatever its sizes and data
+// (docs/reference/safety.md).
 #pragma once
 
 #include <set>

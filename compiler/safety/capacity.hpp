@@ -1,4 +1,4 @@
-// Whether a kernel's threads, memory and operations fit a target (docs/safety.md).
+// Whether a kernel's threads, memory and operations fit a target (docs/reference/safety.md).
 #pragma once
 
 #include "compiler/ir/loop/kernel.hpp"

@@ -1,4 +1,5 @@
-// Refuses a kernel that is certain to overrun a buffer, to race, or to hang at a barrier (docs/safety.md).
+// Refuses a kernel that is certain to overrun a buffer, to race, or to hang at a barrier
+// (docs/reference/safety.md).
 //
 // Each refusal rests on a witness: a task, a thread and an element. The kernel must have passed `verify`.
 #pragma once

@@ -1,4 +1,4 @@
-// Run-time tests of what could not be proved (docs/checked.md).
+// Run-time tests of what could not be proved (docs/reference/safety.md).
 #pragma once
 
 #include <string>

@@ -1,4 +1,5 @@
-// The file of tuning records: one JSON object on each line, only ever appended to. See docs/tuning.md.
+// The file of tuning records: one JSON object on each line, only ever appended to. See
+// docs/reference/formats.md.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-# A project of its own, which compiles a model and a program that runs it. See docs/install.md.
+# A project of its own, which compiles a model and a program that runs it. See docs/reference/install.md.
 cmake_minimum_required(VERSION 3.25)
 project(Digits LANGUAGES CXX)
 

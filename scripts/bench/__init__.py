@@ -1,1 +1,1 @@
-"""The benchmark: exports models, checks Ingot's answers and races other engines. See docs/benchmarks.md."""
+"""The benchmark: checks Ingot's answers and races other engines. See docs/reference/performance.md."""

@@ -1,4 +1,4 @@
-// What became of one of the model's nodes. docs/explain.md lists the kinds and rules.
+// What became of one of the model's nodes. docs/reference/command-line.md lists the kinds and rules.
 #pragma once
 
 #include <optional>

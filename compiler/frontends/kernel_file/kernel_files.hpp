@@ -1,4 +1,4 @@
-// Operators that users define in kernel files (docs/custom-operators.md).
+// Operators that users define in kernel files (docs/guide/custom-operators.md).
 #pragma once
 
 #include <map>

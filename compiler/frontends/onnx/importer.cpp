@@ -28,9 +28,10 @@ void refuse_unsupported_operators(const onnx::ModelProto& model, const KernelFil
     message += fmt::format("\n  {:{}}  {}, {}{}", entry.name, width, counted(entry.count, "node"),
                            entry.count == 1 ? "" : "first ", in_quotes(entry.first_node));
   }
-  throw Error(message,
-              fmt::format("define {} in a kernel file and pass --kernels FILE (docs/custom-operators.md)",
-                          missing.size() == 1 ? "it" : "them"));
+  throw Error(
+      message,
+      fmt::format("define {} in a kernel file and pass --kernels FILE (docs/guide/custom-operators.md)",
+                  missing.size() == 1 ? "it" : "them"));
 }
 
 void expose_intermediates(const onnx::GraphProto& proto, const Environment& names, Graph& graph) {

@@ -1,4 +1,4 @@
-// What a primitive::External calls (docs/external-functions.md).
+// What a primitive::External calls (docs/reference/external-functions.md).
 #pragma once
 
 #include <string>

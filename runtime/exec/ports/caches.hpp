@@ -1,4 +1,5 @@
-// Decides, for each run, where each cache comes from and where it goes. docs/decoding.md has the rules.
+// Decides, for each run, where each cache comes from and where it goes. docs/reference/runtime.md has the
+// rules.
 #pragma once
 
 #include <ingot/ingot.h>

@@ -1,4 +1,4 @@
-/* External functions: C code that a compiled model calls. See docs/external-functions.md.
+/* External functions: C code that a compiled model calls. See docs/reference/external-functions.md.
  * An implementation needs this header and DLPack's, and links against nothing of Ingot's.
  *
  * Ownership.  A call, and all that it points to, is lent until the function returns. The exceptions are the

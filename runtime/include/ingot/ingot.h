@@ -4,7 +4,7 @@
  *             its Model alive. Tensors stay the caller's and are used in place; no pointer to one is kept
  *             after a call returns. Each function that lends out memory says for how long.
  * GPUs.       A run on tensors in device memory only enqueues work on a stream. Those tensors, and the
- *             stream's order, are the caller's to respect until that work is done. See docs/gpu.md.
+ *             stream's order, are the caller's to respect until that work is done. See docs/reference/gpu.md.
  * Threading.  A Model is immutable: any number of threads may share it. A Context serves one thread at a
  *             time. To run in parallel, give each thread its own Context.
  * Forks.      A child may go on using the Models for the CPU, and those of their Contexts that were idle.
@@ -212,7 +212,7 @@ INGOT_API IngotStatus ingot_context_infer_shapes(IngotContext* context, const DL
 
 /* ---- Caches ----
  *
- * `ingot compile --cache` binds an output to the input that it continues. See docs/decoding.md.
+ * `ingot compile --cache` binds an output to the input that it continues. See docs/reference/runtime.md.
  *
  * Where such an output is left to the Context, the Context keeps it, with room to grow; the DLTensor that
  * describes it may have strides. Where such an input is left out (by position, a DLTensor of zeros), the run

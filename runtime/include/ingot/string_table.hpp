@@ -1,5 +1,5 @@
 // Numbers distinct strings from 0 up. Shared by the compiler and the runtime; not part of the public API.
-// docs/artifact-format.md describes the bytes.
+// docs/reference/formats.md describes the bytes.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-"""Guards in users' kernels, and --checked (docs/checked.md).
+"""Guards in users' kernels, and --checked (docs/reference/safety.md).
 
 For a long run: INGOT_SEEDS=0:100 pytest tests/e2e/custom/test_checked.py -k "random and llvm"
 """

@@ -13,7 +13,7 @@ from harness.sweeps import side_by_side
 from operator_schemas.samples import fitted, samples
 from operator_schemas.schemas import schemas
 
-# The inputs of features that docs/operators.md lists as refused.
+# The inputs of features that docs/reference/operators.md lists as refused.
 UNSUPPORTED = {
     "com.microsoft.Attention": {"past_sequence_length"},
     "com.microsoft.GroupQueryAttention": {"k_scale", "v_scale"},

@@ -1,4 +1,4 @@
-// The text of an operator's schedules (docs/schedules.md).
+// The text of an operator's schedules (docs/reference/schedules.md).
 #pragma once
 
 #include "compiler/frontends/kernel_file/tensor_lines.hpp"

@@ -12,7 +12,7 @@ namespace {
 using Attribute = onnx::AttributeProto;
 
 constexpr const char* correct_or_define =
-    "correct the model, or define the operator in a kernel file (docs/custom-operators.md)";
+    "correct the model, or define the operator in a kernel file (docs/guide/custom-operators.md)";
 
 /// Undefined for a value that is left out, as a zero or an empty list may be.
 Attribute::AttributeType type_of_value(const Attribute& attribute) {

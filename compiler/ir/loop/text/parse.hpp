@@ -8,8 +8,8 @@
 
 namespace ingot {
 
-/// Reads the kernels that `to_text` wrote (docs/loop-ir.md). An Error points at the line and column.
-/// Names are resolved here; the other rules are left to `verify`.
+/// Reads the kernels that `to_text` wrote (docs/internals/architecture.md). An Error points at the line and
+/// column. Names are resolved here; the other rules are left to `verify`.
 std::vector<Kernel> parse_kernels(std::string_view text);
 
 /// One of them, within another text.
