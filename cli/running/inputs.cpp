@@ -8,7 +8,7 @@
 #include "cli/tensors/convert.hpp"
 #include "cli/tensors/dlpack.hpp"
 #include "cli/tensors/tensor_file.hpp"
-#include "compiler/support/error_context.hpp"
+#include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot::cli {

@@ -9,7 +9,7 @@
 #include <new>
 
 #include "cli/tensors/npy.hpp"
-#include "compiler/support/error_context.hpp"
+#include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot::cli {

@@ -1,7 +1,7 @@
 #include "compiler/codegen/expression_emitter.hpp"
 
 #include "compiler/codegen/arithmetic.hpp"
-#include "compiler/ir/expr/dot_products.hpp"
+#include "compiler/ir/expr/expansions.hpp"
 #include "compiler/ir/expr/print.hpp"
 #include "compiler/support/error.hpp"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "compiler/fusion/obstacles.hpp"
+#include "compiler/fusion/fusion.hpp"
 
 namespace ingot {
 namespace {
@@ -202,11 +202,6 @@ class Chainer {
 void chain_stages(const Graph& graph, Fusion& fusion, const std::function<bool(const Group&)>& has_template,
                   Obstacles& obstacles) {
   Chainer(graph, fusion, has_template).run(obstacles);
-}
-
-void chain_stages(const Graph& graph, Fusion& fusion, const std::function<bool(const Group&)>& has_template) {
-  Obstacles unread;
-  chain_stages(graph, fusion, has_template, unread);
 }
 
 }  // namespace ingot

@@ -284,9 +284,4 @@ class Fuser {
 
 Fusion fuse(const Graph& graph, Obstacles& obstacles) { return Fuser(graph, obstacles).run(); }
 
-Fusion fuse(const Graph& graph) {
-  Obstacles unread;
-  return fuse(graph, unread);
-}
-
 }  // namespace ingot

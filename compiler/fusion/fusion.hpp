@@ -12,6 +12,7 @@
 #include <functional>
 #include <vector>
 
+#include "compiler/fusion/obstacles.hpp"
 #include "compiler/ir/graph/graph.hpp"
 #include "compiler/passes/patterns.hpp"
 
@@ -60,12 +61,12 @@ struct Access {
 Fusion without_fusion(const Graph& graph);
 
 /// A group for each stage. The graph must outlive the result.
-Fusion fuse(const Graph& graph);
+Fusion fuse(const Graph& graph, Obstacles& obstacles);
 
 /// Joins the stages that a template can run tile by tile, so that what passes between them is never stored.
 /// `has_template` may turn a chain down.
-void chain_stages(const Graph& graph, Fusion& fusion,
-                  const std::function<bool(const Group&)>& has_template = {});
+void chain_stages(const Graph& graph, Fusion& fusion, const std::function<bool(const Group&)>& has_template,
+                  Obstacles& obstacles);
 
 /// A paragraph for each group, with a line for each member.
 std::string to_text(const Graph& graph, const Fusion& fusion);

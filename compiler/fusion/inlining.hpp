@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/fusion/obstacles.hpp"
+#include "compiler/fusion/fusion.hpp"
 
 namespace ingot {
 

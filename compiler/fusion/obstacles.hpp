@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "compiler/fusion/fusion.hpp"
+#include "compiler/ir/graph/graph.hpp"
 
 namespace ingot {
 
@@ -51,10 +51,5 @@ struct Obstacles {
   std::unordered_map<const Node*, InlineObstacle> to_inlining;         ///< by a stage's root
   std::unordered_map<const Node*, ChainObstacle> to_chaining;          ///< likewise
 };
-
-/// As in fusion.hpp, and they add to `obstacles`.
-Fusion fuse(const Graph& graph, Obstacles& obstacles);
-void chain_stages(const Graph& graph, Fusion& fusion, const std::function<bool(const Group&)>& has_template,
-                  Obstacles& obstacles);
 
 }  // namespace ingot

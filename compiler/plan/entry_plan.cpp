@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/ir/graph/caches.hpp"
 #include "compiler/ir/graph/external_function.hpp"
-#include "compiler/ir/loop/barriers.hpp"
+#include "compiler/ir/graph/graph.hpp"
+#include "compiler/ir/loop/blocks.hpp"
 #include "compiler/plan/step_builder.hpp"
 #include "compiler/safety/guard.hpp"
 #include "compiler/support/error.hpp"

@@ -1,4 +1,4 @@
-#include "compiler/plan/fault_records.hpp"
+#include "compiler/plan/program_passes.hpp"
 
 #include <fmt/core.h>
 

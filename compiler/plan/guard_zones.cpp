@@ -1,4 +1,4 @@
-#include "compiler/plan/guard_zones.hpp"
+#include "compiler/plan/program_passes.hpp"
 
 #include <fmt/core.h>
 
@@ -7,9 +7,8 @@
 
 #include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ir/graph/external_function.hpp"
-#include "compiler/ir/loop/bind_tasks.hpp"
 #include "compiler/ir/loop/code.hpp"
-#include "compiler/plan/fault_records.hpp"
+#include "compiler/ir/loop/transforms.hpp"
 #include "compiler/safety/guard.hpp"
 #include "compiler/support/text.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "compiler/ir/loop/verify.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 #include "compiler/safety/faults.hpp"
 #include "compiler/safety/guard.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/ir/graph/size_variables.hpp"
+#include "compiler/ir/graph/graph.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {

@@ -1,4 +1,4 @@
-#include "compiler/plan/transfers.hpp"
+#include "compiler/plan/program_passes.hpp"
 
 #include <map>
 #include <utility>

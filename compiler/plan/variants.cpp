@@ -4,10 +4,9 @@
 
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/plan/entry_plan.hpp"
-#include "compiler/plan/fault_records.hpp"
+#include "compiler/plan/program_passes.hpp"
 #include "compiler/safety/capacity.hpp"
-#include "compiler/schedule/gpu/copy_kernel.hpp"
-#include "compiler/schedule/gpu/draw_kernel.hpp"
+#include "compiler/schedule/gpu/runtime_kernels.hpp"
 
 namespace ingot {
 namespace {

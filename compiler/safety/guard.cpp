@@ -17,7 +17,7 @@
 #include <utility>
 
 #include "compiler/ir/expr/rewrite.hpp"
-#include "compiler/ir/loop/barriers.hpp"
+#include "compiler/ir/loop/blocks.hpp"
 #include "compiler/safety/bounds.hpp"
 
 namespace ingot {

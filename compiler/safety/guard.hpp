@@ -3,7 +3,6 @@
 
 #include <string>
 #include <vector>
-
 #include "compiler/ir/loop/kernel.hpp"
 
 namespace ingot {
@@ -40,5 +39,9 @@ struct Fault {
 };
 /// Statements that record the fault of one guard and fail the call.
 Block reporting(Fault fault, int64_t guard, int64_t first_status);
+
+/// `kernel`, with each task first filling its local, shared and scratch buffers with NaN, or with -1 if they
+/// hold integers. So a read of what was never written shows in the results.
+Kernel with_poisoned_buffers(Kernel kernel);
 
 }  // namespace ingot

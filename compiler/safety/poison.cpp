@@ -1,10 +1,10 @@
-#include "compiler/safety/poison.hpp"
+#include "compiler/safety/guard.hpp"
 
 #include <algorithm>
 #include <limits>
 
 #include "compiler/ir/loop/blocks.hpp"
-#include "compiler/ir/loop/vectorize.hpp"
+#include "compiler/ir/loop/transforms.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {

@@ -1,8 +1,7 @@
 #include "compiler/schedule/schedule.hpp"
 
 #include "compiler/schedule/cpu/templates.hpp"
-#include "compiler/schedule/finishing/custom.hpp"
-#include "compiler/schedule/finishing/guards.hpp"
+#include "compiler/schedule/finishing/finishing.hpp"
 #include "compiler/schedule/generic/generic.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <fmt/core.h>
-
 #include <source_location>
 #include <stdexcept>
 #include <string>
@@ -57,6 +56,13 @@ template <class... Args>
 inline void invariant(bool holds, std::string_view what,
                       std::source_location where = std::source_location::current()) {
   if (!holds) bug(what, where);
+}
+
+/// Gives what `action` does. An Error that it throws gets `context` in front.
+auto with_context(const std::string& context, const auto& action) try {
+  return action();
+} catch (const Error& error) {
+  throw error.within(context);
 }
 
 }  // namespace ingot

@@ -1,4 +1,4 @@
-#include "compiler/support/text_encoding.hpp"
+#include "compiler/support/unicode.hpp"
 
 #include <unicode/ucnv.h>
 #include <unicode/unistr.h>

@@ -1,7 +1,6 @@
 #include "compiler/tune/budget.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 namespace ingot::tune {
 namespace {

@@ -10,11 +10,11 @@
 #include <nlohmann/json.hpp>
 #include <tuple>
 
-#include "compiler/support/error_context.hpp"
+#include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/number_text.hpp"
 #include "compiler/support/text.hpp"
-#include "compiler/support/text_encoding.hpp"
+#include "compiler/support/unicode.hpp"
 
 namespace ingot::tune {
 namespace {

@@ -4,7 +4,6 @@
 #include <ingot/ingot.h>
 
 #include <memory>
-#include <span>
 #include <vector>
 
 #include "runtime/devices/gpu_executor.hpp"

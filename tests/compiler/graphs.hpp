@@ -3,8 +3,8 @@
 
 #include <fmt/core.h>
 
+#include "compiler/ir/graph/graph.hpp"
 #include "compiler/ir/graph/print.hpp"
-#include "compiler/ir/graph/verify.hpp"
 #include "compiler/ops/core/control_flow.hpp"
 #include "compiler/ops/core/elementwise.hpp"
 #include "compiler/ops/core/formula.hpp"
@@ -62,6 +62,17 @@ struct Draft {
     return to_text(graph);
   }
 };
+
+inline Fusion fuse(const Graph& graph) {
+  Obstacles unread;
+  return fuse(graph, unread);
+}
+
+inline void chain_stages(const Graph& graph, Fusion& fusion,
+                         const std::function<bool(const Group&)>& has_template = {}) {
+  Obstacles unread;
+  chain_stages(graph, fusion, has_template, unread);
+}
 
 inline Program scheduled(const Graph& graph, const Fusion& fusion, const Target& target = {.lanes = 8}) {
   Program program;

@@ -6,7 +6,7 @@
 #include "compiler/frontends/kernel_file/kernel_files.hpp"
 #include "compiler/ir/graph/definition.hpp"
 #include "compiler/ir/loop/interpreter.hpp"
-#include "compiler/ir/loop/serialize_threads.hpp"
+#include "compiler/ir/loop/transforms.hpp"
 
 namespace ingot {
 

@@ -5,7 +5,7 @@
 
 #include "compiler/frontends/kernel_file/kernel_files.hpp"
 #include "compiler/ir/expr/rewrite.hpp"
-#include "compiler/ir/graph/verify.hpp"
+#include "compiler/ir/graph/graph.hpp"
 #include "compiler/ir/loop/print.hpp"
 #include "compiler/ir/loop/text/parse.hpp"
 #include "compiler/passes/passes.hpp"
@@ -39,7 +39,8 @@ void schedule_operator(const KernelFiles& files, const Tokens& tokens, const Tar
   separate_outputs(graph, {});
   choose_layouts(graph);
   verify(graph);
-  const Fusion fusion = fuse(graph);
+  Obstacles unread;
+  const Fusion fusion = fuse(graph, unread);
   Program program;
   for (const Group& group : fusion.groups) {
     if (auto call = schedule(graph, fusion, group, target, {})) program.add(std::move(*call));

@@ -4,7 +4,7 @@
 #include "compiler/frontends/onnx/import_log.hpp"
 #include "compiler/frontends/onnx/importer.hpp"
 #include "compiler/frontends/onnx/model_file.hpp"
-#include "compiler/ir/graph/verify.hpp"
+#include "compiler/ir/graph/graph.hpp"
 #include "compiler/support/error.hpp"
 #include "tests/fuzz/model_mutation.hpp"
 

@@ -6,10 +6,10 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "compiler/support/error_context.hpp"
+#include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/text.hpp"
-#include "compiler/support/text_encoding.hpp"
+#include "compiler/support/unicode.hpp"
 
 namespace ingot::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <llvm/IR/Module.h>
 
 #include "compiler/codegen/cpu/emitter.hpp"
-#include "compiler/ir/expr/half_conversions.hpp"
+#include "compiler/ir/expr/expansions.hpp"
 
 namespace ingot {
 namespace {

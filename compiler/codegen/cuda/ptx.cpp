@@ -8,9 +8,8 @@
 
 #include "compiler/codegen/cuda/emitter.hpp"
 #include "compiler/codegen/llvm_passes.hpp"
-#include "compiler/ir/expr/approximations.hpp"
-#include "compiler/ir/expr/half_conversions.hpp"
-#include "compiler/ir/loop/barriers.hpp"
+#include "compiler/ir/expr/expansions.hpp"
+#include "compiler/ir/loop/blocks.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {

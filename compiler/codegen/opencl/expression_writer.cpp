@@ -5,7 +5,7 @@
 
 #include "compiler/codegen/gpu_rules.hpp"
 #include "compiler/codegen/opencl/operations.hpp"
-#include "compiler/ir/expr/dot_products.hpp"
+#include "compiler/ir/expr/expansions.hpp"
 #include "compiler/ir/expr/print.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"

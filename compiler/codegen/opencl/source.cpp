@@ -7,7 +7,7 @@
 
 #include "compiler/codegen/opencl/expression_writer.hpp"
 #include "compiler/codegen/opencl/operations.hpp"
-#include "compiler/ir/expr/half_conversions.hpp"
+#include "compiler/ir/expr/expansions.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 

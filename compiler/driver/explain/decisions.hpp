@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "compiler/frontends/onnx/import_log.hpp"
-#include "compiler/fusion/obstacles.hpp"
+#include "compiler/fusion/fusion.hpp"
 #include "compiler/ir/graph/change.hpp"
 
 namespace ingot {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/driver/explain/explanation.hpp"
-#include "compiler/fusion/obstacles.hpp"
+#include "compiler/fusion/fusion.hpp"
 
 namespace ingot {
 

@@ -1,4 +1,4 @@
-#include "compiler/frontends/kernel_file/attributes.hpp"
+#include "compiler/frontends/kernel_file/signature.hpp"
 
 #include <algorithm>
 #include <array>

@@ -4,8 +4,8 @@
 #include <cctype>
 
 #include "compiler/ir/expr/rewrite.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 #include "compiler/ir/loop/text/parse_statements.hpp"
-#include "compiler/ir/loop/verify.hpp"
 #include "compiler/safety/capacity.hpp"
 #include "compiler/safety/faults.hpp"
 

@@ -5,7 +5,7 @@
 #include "compiler/frontends/kernel_file/schedule/scheduled_lines.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/text.hpp"
-#include "compiler/support/text_encoding.hpp"
+#include "compiler/support/unicode.hpp"
 
 namespace ingot {
 namespace {

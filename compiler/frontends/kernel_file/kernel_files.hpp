@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 
 #include "compiler/frontends/kernel_file/signature.hpp"
 #include "compiler/target/target.hpp"

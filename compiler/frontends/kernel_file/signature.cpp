@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "compiler/frontends/kernel_file/attributes.hpp"
 #include "compiler/ir/expr/print.hpp"
 #include "compiler/ir/loop/text/parse_expression.hpp"
 #include "compiler/ops/core/movement.hpp"

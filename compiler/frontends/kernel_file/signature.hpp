@@ -3,7 +3,6 @@
 
 #include <map>
 #include <variant>
-
 #include "compiler/ir/graph/builder.hpp"
 #include "compiler/ir/loop/text/declarations.hpp"
 
@@ -45,5 +44,9 @@ TensorType parse_tensor_type(Tokens& tokens, const Signature& signature);
 /// Reads an operator's name, its opening brace and its declarations. Sizes that must agree are checked now,
 /// or by steps that are added to the graph. With no node, it is a trial.
 Signature parse_signature(Tokens& tokens, Builder& graph, const CustomNode* node);
+
+/// Reads ": TYPE [= DEFAULT]", and gives the attribute's value: `given`, unless that is null. It declares the
+/// name: a number as a constant, `ints` as the list "name..." and, like `floats`, as an array.
+Attribute parse_attribute(Tokens& tokens, const Token& name, const Attribute* given, Signature& signature);
 
 }  // namespace ingot

@@ -1,4 +1,4 @@
-#include "compiler/frontends/kernel_file/tensor_graph.hpp"
+#include "compiler/frontends/kernel_file/tensor_lines.hpp"
 
 #include <algorithm>
 

@@ -21,4 +21,10 @@ using TensorLines = std::vector<TensorLine>;
 /// Reads lines up to a closing brace or a schedule. Each of the signature's outputs gets one.
 TensorLines parse_tensor_lines(Tokens& tokens, const Signature& signature);
 
+/// Adds the lines to the signature's graph, and gives the outputs. Sums and the like become the same nodes as
+/// the built-in operators use, so they fuse as those do and reach the same templates.
+Values define_by_lines(const TensorLines& lines, const Signature& signature);
+/// One line, which reads `tensors`.
+Value define_line(const TensorLine& line, const Values& tensors, Builder& graph);
+
 }  // namespace ingot

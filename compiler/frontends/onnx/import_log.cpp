@@ -5,7 +5,6 @@
 
 #include "compiler/frontends/onnx/file/proto_file.hpp"
 #include "compiler/ir/expr/print.hpp"
-#include "compiler/support/text.hpp"
 
 namespace ingot {
 namespace {

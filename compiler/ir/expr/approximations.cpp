@@ -1,9 +1,8 @@
 // The coefficients are minimax fits for relative error, lowest power first.
-#include "compiler/ir/expr/approximations.hpp"
+#include "compiler/ir/expr/expansions.hpp"
 
 #include <bit>
 #include <initializer_list>
-#include <iterator>
 #include <limits>
 #include <map>
 #include <numbers>

@@ -1,4 +1,4 @@
-#include "compiler/ir/expr/dot_products.hpp"
+#include "compiler/ir/expr/expansions.hpp"
 
 namespace ingot {
 namespace {

@@ -1,4 +1,4 @@
-#include "compiler/ir/expr/half_conversions.hpp"
+#include "compiler/ir/expr/expansions.hpp"
 
 namespace ingot {
 namespace {

@@ -1,6 +1,5 @@
 #include "compiler/ir/expr/simplify.hpp"
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 

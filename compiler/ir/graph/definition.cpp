@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "compiler/ir/graph/evaluate.hpp"
 #include "compiler/ir/loop/interpreter.hpp"
 #include "compiler/support/error.hpp"
 

@@ -3,7 +3,6 @@
 
 #include <functional>
 #include <optional>
-
 #include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ir/graph/graph.hpp"
 #include "compiler/ir/loop/code.hpp"
@@ -33,5 +32,8 @@ Expr work_of(const Graph& graph, const Node& node);
 
 /// The node's outputs, if its inputs are constants, its sizes too, no check fails, and it is worth doing now.
 std::optional<std::vector<Tensor>> fold(const Graph& graph, const Node& node);
+
+/// As `fold`, however much time and memory it takes.
+std::optional<std::vector<Tensor>> evaluate(const Graph& graph, const Node& node);
 
 }  // namespace ingot

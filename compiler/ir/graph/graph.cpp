@@ -1,7 +1,5 @@
 #include "compiler/ir/graph/graph.hpp"
-
 #include <fmt/core.h>
-
 #include <algorithm>
 
 namespace ingot {
@@ -40,6 +38,21 @@ std::vector<int> count_uses(const Graph& graph) {
   }
   for (const Port& output : graph.outputs) ++uses[output.value];
   return uses;
+}
+
+std::unordered_set<Expr> changing_sizes(const Graph& graph) {
+  std::unordered_set<Expr> assigned;
+  std::unordered_set<Expr> changing;
+  const auto note = [&](Expr size) {
+    if (!assigned.insert(size).second) changing.insert(size);
+  };
+  for (const Node& node : graph.nodes) {
+    if (const auto* read = node.as<primitive::ReadSize>()) note(read->size);
+    if (const auto* assign = node.as<primitive::Assign>()) {
+      for (const Expr size : assign->sizes) note(size);
+    }
+  }
+  return changing;
 }
 
 }  // namespace ingot

@@ -4,8 +4,8 @@
 #include <deque>
 #include <optional>
 #include <string>
+#include <unordered_set>
 #include <vector>
-
 #include "compiler/ir/graph/primitive.hpp"
 #include "compiler/support/tensor.hpp"
 
@@ -106,5 +106,27 @@ bool is_row_major(const ValueInfo& value);
 
 /// For each value, how many inputs of nodes and outputs of the graph it is.
 std::vector<int> count_uses(const Graph& graph);
+
+/// The size variables that more than one step assigns. Any other is just a name for its formula.
+std::unordered_set<Expr> changing_sizes(const Graph& graph);
+
+/// Null unless `value` is the memory of a cache.
+inline const Cache* cache_in(const Graph& graph, ValueId value) {
+  for (const Cache& cache : graph.caches) {
+    if (graph.outputs[cache.output].value == value) return &cache;
+  }
+  return nullptr;
+}
+
+/// Without the room that a cache has to spare.
+inline Shape shape_for_caller(const Graph& graph, ValueId value) {
+  Shape shape = graph.shape(value);
+  if (const Cache* cache = cache_in(graph, value)) shape[cache->axis] = cache->length;
+  return shape;
+}
+
+/// Throws Bug unless control flow nests, each value is there before it is used, and each definition agrees
+/// with the types of its inputs and output.
+void verify(const Graph& graph);
 
 }  // namespace ingot

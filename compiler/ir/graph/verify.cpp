@@ -1,4 +1,4 @@
-#include "compiler/ir/graph/verify.hpp"
+#include "compiler/ir/graph/graph.hpp"
 
 #include <algorithm>
 

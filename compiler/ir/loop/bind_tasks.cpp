@@ -1,4 +1,4 @@
-#include "compiler/ir/loop/bind_tasks.hpp"
+#include "compiler/ir/loop/transforms.hpp"
 
 namespace ingot {
 

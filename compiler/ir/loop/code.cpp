@@ -5,7 +5,7 @@
 
 #include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ir/loop/long_sums.hpp"
-#include "compiler/ir/loop/vectorize.hpp"
+#include "compiler/ir/loop/transforms.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {

@@ -1,4 +1,4 @@
-#include "compiler/ir/loop/interleave.hpp"
+#include "compiler/ir/loop/transforms.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -5,7 +5,6 @@
 #include <memory>
 #include <string>
 #include <vector>
-
 #include "compiler/ir/expr/expr.hpp"
 #include "compiler/support/source.hpp"
 
@@ -95,5 +94,10 @@ void for_each_statement(const Block& block, const std::function<void(const Stmt&
 
 /// A key that is equal for two kernels of one process exactly when all but their names are.
 std::string identity_key(const Kernel& kernel);
+
+/// Rejects the kernel unless each name and buffer is declared before it is used, types and lanes agree, no
+/// input is written, no loop can change its own extent, and no graph-level expression is left. Takes time in
+/// proportion to the kernel's text.
+void verify(const Kernel& kernel);
 
 }  // namespace ingot

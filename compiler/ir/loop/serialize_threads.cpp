@@ -1,13 +1,11 @@
-#include "compiler/ir/loop/serialize_threads.hpp"
+#include "compiler/ir/loop/transforms.hpp"
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
 #include "compiler/ir/expr/rewrite.hpp"
-#include "compiler/ir/loop/barriers.hpp"
 #include "compiler/ir/loop/blocks.hpp"
 
 namespace ingot {

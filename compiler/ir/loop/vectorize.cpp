@@ -1,4 +1,4 @@
-#include "compiler/ir/loop/vectorize.hpp"
+#include "compiler/ir/loop/transforms.hpp"
 
 #include <unordered_map>
 

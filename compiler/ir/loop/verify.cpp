@@ -1,4 +1,4 @@
-#include "compiler/ir/loop/verify.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 
 #include <algorithm>
 #include <unordered_map>

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "compiler/ir/expr/print.hpp"
-#include "compiler/ir/loop/barriers.hpp"
+#include "compiler/ir/loop/blocks.hpp"
 #include "compiler/ir/nest/realize.hpp"
 #include "compiler/ir/nest/statements.hpp"
 #include "compiler/support/text.hpp"

@@ -6,7 +6,7 @@
 
 #include "compiler/ir/expr/polynomial.hpp"
 #include "compiler/ir/graph/definition.hpp"
-#include "compiler/ir/loop/vectorize.hpp"
+#include "compiler/ir/loop/transforms.hpp"
 
 namespace ingot::nest {
 namespace {

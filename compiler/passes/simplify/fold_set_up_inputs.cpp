@@ -2,7 +2,7 @@
 #include <ranges>
 #include <unordered_map>
 
-#include "compiler/ir/graph/evaluate.hpp"
+#include "compiler/ir/graph/definition.hpp"
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/patterns.hpp"

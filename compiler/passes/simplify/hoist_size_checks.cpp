@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "compiler/ir/graph/size_variables.hpp"
+#include "compiler/ir/graph/graph.hpp"
 #include "compiler/passes/passes.hpp"
 
 namespace ingot {

@@ -1,7 +1,7 @@
-#include "compiler/schedule/finishing/custom.hpp"
+#include "compiler/schedule/finishing/finishing.hpp"
 
-#include "compiler/ir/expr/approximations.hpp"
-#include "compiler/ir/loop/serialize_threads.hpp"
+#include "compiler/ir/expr/expansions.hpp"
+#include "compiler/ir/loop/transforms.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
 
 namespace ingot {

@@ -1,11 +1,9 @@
-#include "compiler/schedule/finishing/guards.hpp"
+#include "compiler/schedule/finishing/finishing.hpp"
 
 #include <fmt/core.h>
 
 #include "compiler/safety/faults.hpp"
 #include "compiler/safety/guard.hpp"
-#include "compiler/safety/poison.hpp"
-#include "compiler/schedule/finishing/size_parameters.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {

@@ -1,4 +1,4 @@
-#include "compiler/schedule/finishing/size_parameters.hpp"
+#include "compiler/schedule/finishing/finishing.hpp"
 
 #include <fmt/core.h>
 

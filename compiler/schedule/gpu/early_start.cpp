@@ -1,4 +1,4 @@
-#include "compiler/schedule/gpu/early_start.hpp"
+#include "compiler/schedule/gpu/placement.hpp"
 
 #include <algorithm>
 

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 
-#include "compiler/ir/loop/bind_tasks.hpp"
+#include "compiler/ir/loop/transforms.hpp"
 #include "compiler/safety/capacity.hpp"
-#include "compiler/schedule/gpu/early_start.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
-#include "compiler/support/error.hpp"
 #include "compiler/target/gpu_cost_model.hpp"
 
 namespace ingot::gpu {

@@ -1,7 +1,9 @@
 // Which groups run on the GPU, and by which schedule.
 #pragma once
 
+#include "compiler/schedule/call.hpp"
 #include "compiler/schedule/schedule.hpp"
+#include "compiler/target/target.hpp"
 
 namespace ingot::gpu {
 
@@ -17,5 +19,8 @@ Call with_tasks_as_threads(Call call, const Gpu& gpu);
 
 /// Whether a template for the GPU takes these stages as one kernel.
 bool takes_chain(const Graph& graph, const Fusion& fusion, const Group& chain, const Target& target);
+
+/// Lets a short kernel start, and work out its indices, while the GPU is still finishing the one before.
+Call with_early_start(Call call, const Gpu& gpu);
 
 }  // namespace ingot::gpu

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "compiler/ir/expr/approximations.hpp"
-#include "compiler/ir/graph/caches.hpp"
+#include "compiler/ir/expr/expansions.hpp"
+#include "compiler/ir/graph/graph.hpp"
 #include "compiler/ir/graph/print.hpp"
-#include "compiler/ir/loop/interleave.hpp"
-#include "compiler/schedule/finishing/size_parameters.hpp"
+#include "compiler/ir/loop/transforms.hpp"
+#include "compiler/schedule/finishing/finishing.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 

@@ -1,7 +1,7 @@
 #include "compiler/schedule/lowering/strided_constant.hpp"
 
 #include "compiler/ir/expr/polynomial.hpp"
-#include "compiler/ir/graph/evaluate.hpp"
+#include "compiler/ir/graph/definition.hpp"
 #include "compiler/ops/quantized/narrow_floats.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"

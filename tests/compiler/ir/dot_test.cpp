@@ -1,10 +1,10 @@
 // The operations that cross lanes, and the integer templates for processors that the tests may not run on.
-#include "compiler/ir/expr/dot_products.hpp"
+#include "compiler/ir/expr/expansions.hpp"
 #include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ir/loop/interpreter.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 #include "compiler/ir/loop/print.hpp"
 #include "compiler/ir/loop/text/parse.hpp"
-#include "compiler/ir/loop/verify.hpp"
 #include "compiler/support/error.hpp"
 #include "tests/compiler/graphs.hpp"
 

@@ -1,11 +1,11 @@
-#include "compiler/ir/loop/interleave.hpp"
+#include "compiler/ir/loop/transforms.hpp"
 
 #include <fmt/core.h>
 
 #include "compiler/ir/loop/interpreter.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 #include "compiler/ir/loop/print.hpp"
 #include "compiler/ir/loop/text/parse.hpp"
-#include "compiler/ir/loop/verify.hpp"
 #include "tests/compiler/helpers.hpp"
 
 namespace ingot {

@@ -1,5 +1,5 @@
 // The library functions as plain arithmetic, against the C library's long double ones.
-#include "compiler/ir/expr/approximations.hpp"
+#include "compiler/ir/expr/expansions.hpp"
 
 #include <cmath>
 #include <limits>

@@ -3,10 +3,10 @@
 
 #include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ir/loop/interpreter.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 #include "compiler/ir/loop/print.hpp"
 #include "compiler/ir/loop/text/parse.hpp"
-#include "compiler/ir/loop/vectorize.hpp"
-#include "compiler/ir/loop/verify.hpp"
+#include "compiler/ir/loop/transforms.hpp"
 #include "compiler/support/error.hpp"
 #include "tests/compiler/helpers.hpp"
 

@@ -1,8 +1,8 @@
 // However a nest is arranged, it visits each point of its domain once.
 #include "compiler/ir/loop/interpreter.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 #include "compiler/ir/loop/print.hpp"
-#include "compiler/ir/loop/serialize_threads.hpp"
-#include "compiler/ir/loop/verify.hpp"
+#include "compiler/ir/loop/transforms.hpp"
 #include "compiler/ir/nest/emit.hpp"
 #include "tests/compiler/helpers.hpp"
 

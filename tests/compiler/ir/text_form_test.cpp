@@ -4,9 +4,9 @@
 #include <filesystem>
 
 #include "compiler/ir/loop/code.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 #include "compiler/ir/loop/print.hpp"
 #include "compiler/ir/loop/text/parse.hpp"
-#include "compiler/ir/loop/verify.hpp"
 #include "compiler/support/files.hpp"
 #include "tests/compiler/helpers.hpp"
 #include "tests/fuzz/mutation.hpp"

@@ -2,8 +2,8 @@
 #include "compiler/plan/memory_check.hpp"
 
 #include "compiler/ir/loop/interpreter.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 #include "compiler/ir/loop/text/parse.hpp"
-#include "compiler/ir/loop/verify.hpp"
 #include "compiler/safety/guard.hpp"
 #include "compiler/support/error.hpp"
 #include "tests/compiler/graphs.hpp"

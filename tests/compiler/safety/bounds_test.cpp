@@ -7,8 +7,8 @@
 
 #include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ir/loop/interpreter.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 #include "compiler/ir/loop/text/parse.hpp"
-#include "compiler/ir/loop/verify.hpp"
 #include "compiler/support/error.hpp"
 #include "tests/compiler/helpers.hpp"
 

@@ -3,8 +3,8 @@
 
 #include <fmt/core.h>
 
+#include "compiler/ir/loop/kernel.hpp"
 #include "compiler/ir/loop/text/parse.hpp"
-#include "compiler/ir/loop/verify.hpp"
 #include "compiler/safety/capacity.hpp"
 #include "compiler/support/error.hpp"
 #include "tests/compiler/helpers.hpp"

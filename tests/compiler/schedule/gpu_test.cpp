@@ -3,7 +3,7 @@
 
 #include "compiler/ir/loop/print.hpp"
 #include "compiler/ir/loop/text/parse.hpp"
-#include "compiler/plan/transfers.hpp"
+#include "compiler/plan/program_passes.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
 #include "compiler/support/text.hpp"
 #include "compiler/target/gpu_cost_model.hpp"

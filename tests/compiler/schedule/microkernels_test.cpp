@@ -4,7 +4,7 @@
 
 #include "compiler/codegen/machine.hpp"
 #include "compiler/ir/loop/interpreter.hpp"
-#include "compiler/ir/loop/verify.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 #include "compiler/schedule/cpu/matmul/integer/cost_model.hpp"
 #include "compiler/schedule/cpu/matmul/product.hpp"
 #include "tests/compiler/helpers.hpp"

@@ -2,8 +2,7 @@
 #include <cmath>
 #include <limits>
 
-#include "compiler/ir/expr/approximations.hpp"
-#include "compiler/ir/expr/half_conversions.hpp"
+#include "compiler/ir/expr/expansions.hpp"
 #include "compiler/ir/loop/code.hpp"
 #include "compiler/ir/loop/interpreter.hpp"
 #include "tests/compiler/helpers.hpp"

@@ -7,7 +7,7 @@
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/temporary.hpp"
-#include "compiler/support/text_encoding.hpp"
+#include "compiler/support/unicode.hpp"
 #include "compiler/tune/child.hpp"
 #include "compiler/tune/race.hpp"
 #include "compiler/tune/records.hpp"

@@ -2,7 +2,6 @@
 
 #include <onnx/onnx_pb.h>
 
-#include <algorithm>
 #include <set>
 
 #include "compiler/frontends/onnx/file/tensor_reader.hpp"

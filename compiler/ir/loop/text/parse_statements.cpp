@@ -3,7 +3,7 @@
 #include "compiler/ir/expr/print.hpp"
 #include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ir/loop/text/parse_expression.hpp"
-#include "compiler/ir/loop/vectorize.hpp"
+#include "compiler/ir/loop/transforms.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {

@@ -1,5 +1,7 @@
+// Operations that a machine may lack, written in simpler ones.
 #pragma once
 
+#include "compiler/ir/expr/expr.hpp"
 #include "compiler/ir/expr/rewrite.hpp"
 
 namespace ingot {
@@ -15,5 +17,13 @@ Rewriter approximating_functions();
 /// about 4 units in the last place over their whole range, with C's special cases, be fma fused or not.
 /// A float32 function needs no float64.
 Rewriter expanding_library_functions();
+
+/// Replaces casts to and from bfloat16 by integer arithmetic, and those of float16 too if `includes_float16`.
+/// The generated code then calls no conversion helpers.
+Rewriter expanding_half_conversions(bool includes_float16);
+
+/// What the `dot` operation `product` means, in shifts, products and sums of whole lanes, for a machine that
+/// has no instruction for it.
+Expr expanded_dot(Expr product);
 
 }  // namespace ingot

@@ -1,4 +1,4 @@
-#include "compiler/schedule/gpu/copy_kernel.hpp"
+#include "compiler/schedule/gpu/runtime_kernels.hpp"
 
 #include <ingot/library.h>
 
@@ -6,6 +6,7 @@
 
 #include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ir/loop/code.hpp"
+#include "compiler/ops/core/random.hpp"
 
 namespace ingot::gpu {
 namespace {
@@ -41,6 +42,19 @@ std::vector<Kernel> with_copy_kernel(std::vector<Kernel> kernels, const Graph& g
       std::ranges::any_of(graph.nodes, [](const Node& node) { return node.is<primitive::Loop>(); });
   if (has_loop && gpu.api == Gpu::Api::cuda) kernels.push_back(copy_kernel(gpu));
   return kernels;
+}
+
+Kernel draw_kernel() {
+  Code code;
+  const Expr key = size_named(code.fresh_name("key"));
+  const Buffer state = code.buffer("state", DType::uint64, 2, Scope::output);
+  code.threads(1);
+  const Expr count = code.let("count", state[1] + 1);
+  code.store(state[1], count);
+  code.store(state[0], scrambled(cast(DType::uint64, key) + scrambled(count)) >> 8);
+  Kernel kernel = code.finish(INGOT_DRAW_KERNEL);
+  kernel.sizes = {key};
+  return kernel;
 }
 
 }  // namespace ingot::gpu
