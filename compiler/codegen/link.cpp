@@ -1,4 +1,4 @@
-#include "compiler/codegen/link.hpp"
+#include "compiler/codegen/objects.hpp"
 
 #include <dlfcn.h>
 #include <ingot/library.h>
@@ -12,7 +12,6 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "compiler/codegen/objects.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/temporary.hpp"
@@ -78,8 +77,8 @@ void require_self_contained(const std::string& library) {
 
 }  // namespace
 
-std::string link_library(const std::vector<std::string>& objects, const Target& target,
-                         int64_t weights_alignment, const LinkedFiles& linked) {
+std::string link_library(const Module& module, const std::vector<std::string>& objects,
+                         int64_t weights_alignment, const std::vector<std::string>& link_files) {
   const TemporaryFolder folder;  // LLD reads and writes only files
   // LLD always writes a .comment, and puts it after all that is loaded.
   const std::string script =
@@ -91,24 +90,24 @@ std::string link_library(const std::vector<std::string>& objects, const Target& 
   for (size_t i = 0; i < objects.size(); ++i) {
     arguments.push_back(folder.write(fmt::format("{}.o", i), objects[i]));
   }
-  for (const std::string& path : linked.paths) {
+  for (const std::string& path : link_files) {
     require_object_or_archive(path);
     arguments.push_back(std::filesystem::absolute(path));
   }
   // The weak references of the table take nothing from an archive, and --undefined would make them strong.
-  for (const std::string& function : linked.functions) arguments.push_back("--undefined-glob=" + function);
+  for (const std::string& function : module.functions) arguments.push_back("--undefined-glob=" + function);
   arguments.push_back("--version-script=" +
                       folder.write("exports.map", "{ global: " INGOT_LIBRARY_SYMBOL "; local: *; };"));
 
   // Empty stand-ins record the dependencies, so the target's own libraries need not be here.
-  const std::string nothing = folder.write("empty.o", empty_object(target));
+  const std::string nothing = folder.write("empty.o", empty_object(module.targets.front()));
   for (const std::string name : {"libm.so.6", "libc.so.6"}) {
     run_lld({"-soname", name, "-o", folder.path_of(name), nothing});
     arguments.push_back(folder.path_of(name));
   }
   run_lld(arguments);
   std::string library = read_file(output);
-  if (!linked.paths.empty()) require_self_contained(library);
+  if (!link_files.empty()) require_self_contained(library);
   return library;
 }
 

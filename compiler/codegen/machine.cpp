@@ -24,21 +24,12 @@ constexpr auto x86_features = std::to_array<std::string_view>(
      "avx512vl", "avx512bw", "avx512dq", "avxvnni", "avx512vnni"});
 constexpr auto arm_features = std::to_array<std::string_view>({"neon", "dotprod", "i8mm"});
 
+/// Only our targets are linked in: see llvm.cmake.
 void initialize_llvm() {
-  LLVMInitializeX86TargetInfo();
-  LLVMInitializeX86Target();
-  LLVMInitializeX86TargetMC();
-  LLVMInitializeX86AsmPrinter();
-  LLVMInitializeX86AsmParser();
-  LLVMInitializeAArch64TargetInfo();
-  LLVMInitializeAArch64Target();
-  LLVMInitializeAArch64TargetMC();
-  LLVMInitializeAArch64AsmPrinter();
-  LLVMInitializeAArch64AsmParser();
-  LLVMInitializeNVPTXTargetInfo();
-  LLVMInitializeNVPTXTarget();
-  LLVMInitializeNVPTXTargetMC();
-  LLVMInitializeNVPTXAsmPrinter();
+  llvm::InitializeAllTargets();
+  llvm::InitializeAllTargetMCs();
+  llvm::InitializeAllAsmPrinters();
+  llvm::InitializeAllAsmParsers();
 }
 
 std::vector<std::string> features_of(const Target& target, const std::string& attributes, bool is_host) {

@@ -2,15 +2,12 @@
 
 #include <ingot/library.h>
 #include <llvm/IR/Constants.h>
-#include <llvm/IR/Module.h>
-#include <llvm/MC/TargetRegistry.h>
-#include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
-#include "compiler/codegen/cpu/kernel_emitter.hpp"
-#include "compiler/codegen/cuda/ptx.hpp"
-#include "compiler/codegen/llvm_passes.hpp"
+#include "compiler/codegen/cpu/emitter.hpp"
+#include "compiler/codegen/cuda/emitter.hpp"
 #include "compiler/codegen/opencl/source.hpp"
+#include "compiler/codegen/translation_unit.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/parallel.hpp"
 #include "compiler/support/text.hpp"
@@ -21,46 +18,12 @@ namespace {
 
 std::string symbol_of(const Kernel& kernel) { return INGOT_KERNEL_PREFIX + kernel.name; }
 
-/// One module, on its way to being an object file.
-class Unit {
- public:
-  Unit(const Target& target, const ObjectOptions& options, bool optimizes)
-      : options_(options), optimizes_(optimizes), module_("ingot", context_) {
-    std::string error;
-    std::string features = join(target.features, ",", [](const std::string& name) { return "+" + name; });
-    if (target.has("avx512f")) features += ",+evex512";
-    if (target.has("sse4.2")) features += ",+prfchw";  // those that lack it ignore it
-    machine_.reset(
-        llvm::TargetRegistry::lookupTarget(target.triple, error)
-            ->createTargetMachine(target.triple, target.arch == "x86_64" ? "x86-64" : "generic", features, {},
-                                  llvm::Reloc::PIC_, {},
-                                  optimizes ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None));
-    module_.setTargetTriple(target.triple);
-    module_.setDataLayout(machine_->createDataLayout());
-  }
-
-  llvm::Module& module() { return module_; }
-
-  Objects finish() {
-    verify_module(module_);
-    if (optimizes_) optimize(module_, *machine_);
-    Objects objects;
-    if (options_.keeps_llvm_text) llvm::raw_string_ostream(objects.llvm_text) << module_;
-    if (options_.keeps_assembly) {
-      objects.assembly =
-          machine_code(*llvm::CloneModule(module_), *machine_, llvm::CodeGenFileType::AssemblyFile);
-    }
-    objects.files = {machine_code(module_, *machine_, llvm::CodeGenFileType::ObjectFile)};
-    return objects;
-  }
-
- private:
-  const ObjectOptions& options_;
-  bool optimizes_;
-  llvm::LLVMContext context_;
-  llvm::Module module_;
-  std::unique_ptr<llvm::TargetMachine> machine_;
-};
+TranslationUnit unit_for(const Target& target, bool optimizes) {
+  std::string features = join(target.features, ",", [](const std::string& name) { return "+" + name; });
+  if (target.has("avx512f")) features += ",+evex512";
+  if (target.has("sse4.2")) features += ",+prfchw";  // those that lack it ignore it
+  return {target.triple, target.arch == "x86_64" ? "x86-64" : "generic", features, optimizes};
+}
 
 struct Share {
   const Target* target = nullptr;
@@ -143,46 +106,52 @@ void emit_table(llvm::Module& module, const Module& held, const std::string& gpu
   table->setLinkage(llvm::GlobalValue::ExternalLinkage);
 }
 
-/// Without object files.
-Objects compile_for_gpu(const KernelSet& set, const std::optional<Gpu>& gpu, bool keeps_llvm_text) {
-  Objects objects;
-  if (!gpu) return objects;
-  std::vector<Kernel> kernels = set.kernels;
+/// Empty if no kernel runs on the GPU.
+std::string compile_for_gpu(const KernelSet& set, const Gpu& gpu, std::string* llvm_text) {
+  std::vector<Kernel> kernels;
+  std::ranges::copy_if(set.kernels, std::back_inserter(kernels), &Kernel::is_on_gpu);
   kernels.insert(kernels.end(), set.runtime_kernels.begin(), set.runtime_kernels.end());
-  if (std::ranges::none_of(kernels, &Kernel::is_on_gpu)) return objects;
-  objects.gpu_code = gpu->api == Gpu::Api::cuda ? ptx_module(kernels, set.key_parameters, *gpu,
-                                                             keeps_llvm_text ? &objects.llvm_text : nullptr)
-                                                : opencl_source(kernels);
-  return objects;
+  if (kernels.empty()) return {};
+  return gpu.api == Gpu::Api::cuda ? ptx_module(kernels, set.key_parameters, gpu, llvm_text)
+                                   : opencl_source(kernels);
 }
 
 }  // namespace
 
 Objects compile_objects(const Module& module, const ObjectOptions& options) {
   const std::vector<Target>& targets = module.targets;
-  Objects objects = compile_for_gpu(module.kernel_sets.front(), targets.front().gpu, options.keeps_llvm_text);
+  Objects objects;
+  if (const std::optional<Gpu>& gpu = targets.front().gpu)
+    objects.gpu_code = compile_for_gpu(module.kernel_sets.front(), *gpu,
+                                       options.keeps_llvm_text ? &objects.llvm_text : nullptr);
   std::vector<Share> shares;
   for (size_t i = 0; i < targets.size(); ++i)
     std::ranges::move(share_out(module.kernel_sets[i], targets[i], options), std::back_inserter(shares));
   if (shares.empty()) shares.push_back({&targets.front()});  // to hold the table
-  std::vector<Objects> parts(shares.size());
+  const bool keeps_cpu_text = options.keeps_llvm_text && objects.llvm_text.empty();
+  std::vector<std::string> texts(shares.size());
+  std::vector<std::string> assemblies(shares.size());
+  objects.files.resize(shares.size());
   parallel_for(shares.size(), [&](size_t part) {
     const Share& share = shares[part];
-    Unit unit(*share.target, options, share.optimizes);
+    TranslationUnit unit = unit_for(*share.target, share.optimizes);
     for (const Kernel* kernel : share.kernels)
       emit_kernel(unit.module(), *kernel, symbol_of(*kernel), *share.target);
     if (part == 0) emit_table(unit.module(), module, objects.gpu_code);
-    parts[part] = unit.finish();
+    unit.finish(keeps_cpu_text ? &texts[part] : nullptr);
+    if (options.keeps_assembly)
+      assemblies[part] =
+          unit.machine_code(*llvm::CloneModule(unit.module()), llvm::CodeGenFileType::AssemblyFile);
+    objects.files[part] = unit.machine_code(unit.module(), llvm::CodeGenFileType::ObjectFile);
   });
-  const bool has_gpu_text = !objects.llvm_text.empty();
-  for (Objects& part : parts) {
-    objects.files.push_back(std::move(part.files[0]));
-    if (!has_gpu_text) objects.llvm_text += part.llvm_text;
-    objects.assembly += part.assembly;
-  }
+  objects.llvm_text += join(texts, "");
+  objects.assembly = join(assemblies, "");
   return objects;
 }
 
-std::string empty_object(const Target& target) { return Unit(target, {}, false).finish().files[0]; }
+std::string empty_object(const Target& target) {
+  TranslationUnit unit = unit_for(target, false);
+  return unit.machine_code(unit.module(), llvm::CodeGenFileType::ObjectFile);
+}
 
 }  // namespace ingot

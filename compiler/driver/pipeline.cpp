@@ -2,7 +2,6 @@
 
 #include "compiler/codegen/machine.hpp"
 #include "compiler/driver/compile_log.hpp"
-#include "compiler/emit/dumps.hpp"
 #include "compiler/frontends/onnx/importer.hpp"
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/ir/graph/graph.hpp"
@@ -108,19 +107,6 @@ CompileReport run_stages(const std::string& model_path, const std::vector<Target
 }
 
 }  // namespace
-
-Destinations claim_destinations(OutputFiles& outputs, const std::string& prefix,
-                                const CompileOptions& options) {
-  Destinations destinations{options.format.claim(outputs, prefix)};
-  for (const std::string& kind : options.dump_code) {
-    if (kind == "ptx" || kind == "cl") {
-      const std::optional<Gpu> gpu = parse_targets(options.target).front().gpu;
-      if (!gpu || (kind == "ptx") != (gpu->api == Gpu::Api::cuda)) continue;
-    }
-    destinations.dumps.emplace(kind, claim_dump(outputs, prefix, kind));
-  }
-  return destinations;
-}
 
 CompileReport compile(const std::string& model_path, const std::string& prefix,
                       const CompileOptions& options) {

@@ -1,4 +1,4 @@
-#include "compiler/codegen/cpu/dot_products.hpp"
+#include "compiler/codegen/cpu/emitter.hpp"
 
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsAArch64.h>

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "compiler/codegen/cpu/dot_products.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/target/integer_products.hpp"
 
@@ -27,14 +26,14 @@ bool is_contiguous(Expr offset) { return offset.is(Op::ramp) && offset[1] == 1; 
 void CpuEmitter::emit(const Stmt& stmt) {
   if (stmt.kind == Stmt::Kind::prefetch) return prefetch(stmt.target);
   if (is_tile_step(stmt)) return assign(stmt.target, pinned(evaluate(stmt.value)));
-  StatementEmitter::emit(stmt);
+  Emitter::emit(stmt);
 }
 
 Value* CpuEmitter::compute(Expr expr) {
   Value* special = expr.is(Op::dot)    ? dot_product(expr)
                    : expr.is(Op::cast) ? rounding_cast(expr)
                                        : compare_with_ramp(expr);
-  return special != nullptr ? special : ExpressionEmitter::compute(expr);
+  return special != nullptr ? special : Emitter::compute(expr);
 }
 
 Value* CpuEmitter::dot_product(Expr expr) {

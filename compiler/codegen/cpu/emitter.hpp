@@ -3,14 +3,28 @@
 
 #include <set>
 
-#include "compiler/codegen/statement_emitter.hpp"
+#include "compiler/codegen/emitter.hpp"
 #include "compiler/target/target.hpp"
 
 namespace ingot {
 
-class CpuEmitter final : public StatementEmitter {
+/// Adds a function named `symbol` with the signature of IngotKernel.
+void emit_kernel(llvm::Module& module, const Kernel& portable, const std::string& symbol,
+                 const Target& target);
+
+/// The operands of a `dot`, each with all of its lanes.
+struct DotOperands {
+  llvm::Value* a = nullptr;
+  llvm::Value* b = nullptr;
+  llvm::Value* sums = nullptr;
+};
+
+/// The `dot` operation `product` in the target's own instructions, or null if it has none that fit.
+llvm::Value* native_dot(llvm::IRBuilder<>& builder, const Target& target, Expr product, DotOperands operands);
+
+class CpuEmitter final : public Emitter {
  public:
-  CpuEmitter(llvm::IRBuilder<>& builder, const Target& target) : StatementEmitter(builder), target_(target) {}
+  CpuEmitter(llvm::IRBuilder<>& builder, const Target& target) : Emitter(builder), target_(target) {}
 
   /// A prefetch from this buffer will be for writing.
   void note_output(const std::string& buffer) { outputs_.insert(buffer); }

@@ -1,8 +1,7 @@
-#include "compiler/codegen/cpu/kernel_emitter.hpp"
+#include "compiler/codegen/cpu/emitter.hpp"
 
 #include <llvm/IR/Module.h>
 
-#include "compiler/codegen/cpu/emitter.hpp"
 #include "compiler/ir/expr/expansions.hpp"
 
 namespace ingot {

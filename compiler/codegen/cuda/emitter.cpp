@@ -53,9 +53,9 @@ void CudaEmitter::emit(const Stmt& stmt) {
                                  {builder_.getInt32(*stmt.value.as_integer())});
       return;
     case Stmt::Kind::store:
-      if (!is_in_async_ || !start_async_copy(stmt.target, stmt.value)) store(stmt.target, stmt.value);
+      if (!is_in_async_ || !start_async_copy(stmt.target, stmt.value)) Emitter::emit(stmt);
       return;
-    default: StatementEmitter::emit(stmt);
+    default: Emitter::emit(stmt);
   }
 }
 
@@ -83,7 +83,7 @@ Value* CudaEmitter::compute(Expr expr) {
   if (expr.is(Op::shuffle)) return shuffled(expr);
   if (expr.is(Op::mma)) return tensor_core_product(expr);
   if (const auto narrow = narrowed(expr)) return evaluate(*narrow, expr->lanes);
-  return ExpressionEmitter::compute(expr);
+  return Emitter::compute(expr);
 }
 
 Value* CudaEmitter::shuffled(Expr expr) {

@@ -1,18 +1,28 @@
 // What is special to NVPTX: 32-bit indices, aligned vectors, asynchronous copies and warp operations.
 #pragma once
 
-#include "compiler/codegen/statement_emitter.hpp"
+#include <set>
+
+#include "compiler/codegen/emitter.hpp"
 #include "compiler/target/target.hpp"
 
 namespace ingot {
+
+/// The sizes that are random keys, each as its kernel's name and its position.
+using KeyParameters = std::set<std::pair<std::string, size_t>>;
+
+/// One PTX module with these kernels for a GPU, each with the name and the parameters that library.h
+/// gives it. It calls no library. If `llvm_text` is not null, it gets the LLVM module that the PTX came from.
+std::string ptx_module(const std::vector<Kernel>& kernels, const KeyParameters& keys, const Gpu& gpu,
+                       std::string* llvm_text);
 
 /// NVPTX's address spaces.
 constexpr unsigned global_space = 1;
 constexpr unsigned shared_space = 3;
 
-class CudaEmitter final : public StatementEmitter {
+class CudaEmitter final : public Emitter {
  public:
-  CudaEmitter(llvm::IRBuilder<>& builder, const Gpu& gpu) : StatementEmitter(builder), gpu_(gpu) {}
+  CudaEmitter(llvm::IRBuilder<>& builder, const Gpu& gpu) : Emitter(builder), gpu_(gpu) {}
 
  private:
   /// The part of a load or store that one instruction does.

@@ -1,21 +1,15 @@
-#include "compiler/codegen/cuda/ptx.hpp"
+#include "compiler/codegen/cuda/emitter.hpp"
 
 #include <ingot/library.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
-#include <llvm/IR/Module.h>
-#include <llvm/MC/TargetRegistry.h>
-#include <llvm/Target/TargetMachine.h>
 
-#include "compiler/codegen/cuda/emitter.hpp"
-#include "compiler/codegen/llvm_passes.hpp"
+#include "compiler/codegen/translation_unit.hpp"
 #include "compiler/ir/expr/expansions.hpp"
 #include "compiler/ir/loop/blocks.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {
 namespace {
-
-constexpr auto triple = "nvptx64-nvidia-cuda";
 
 void annotate(llvm::Function& function, const char* key, int64_t value) {
   llvm::LLVMContext& context = function.getContext();
@@ -135,26 +129,14 @@ void emit_entry(llvm::Module& module, const Kernel& kernel, const KeyParameters&
 
 std::string ptx_module(const std::vector<Kernel>& kernels, const KeyParameters& keys, const Gpu& gpu,
                        std::string* llvm_text) {
-  std::string error;
-  const std::unique_ptr<llvm::TargetMachine> machine(
-      llvm::TargetRegistry::lookupTarget(triple, error)
-          ->createTargetMachine(triple, fmt::format("sm_{}", gpu.compute_capability),
-                                fmt::format("+ptx{}", gpu.ptx_version), {}, {}));
-  llvm::LLVMContext context;
-  llvm::Module module("ingot", context);
-  module.setTargetTriple(triple);
-  module.setDataLayout(machine->createDataLayout());
-
+  TranslationUnit unit("nvptx64-nvidia-cuda", fmt::format("sm_{}", gpu.compute_capability),
+                       fmt::format("+ptx{}", gpu.ptx_version), true);
   Rewriter expand_functions = expanding_library_functions();
   Rewriter expand_conversions = expanding_half_conversions(false);
   const auto expand = [&](Expr expr) { return expand_conversions(expand_functions(expr)); };
-  for (const Kernel& kernel : kernels) {
-    if (kernel.is_on_gpu()) emit_entry(module, rewritten(kernel, expand), keys, gpu);
-  }
-  verify_module(module);
-  optimize(module, *machine);
-  if (llvm_text != nullptr) llvm::raw_string_ostream(*llvm_text) << module;
-  return machine_code(module, *machine, llvm::CodeGenFileType::AssemblyFile);
+  for (const Kernel& kernel : kernels) emit_entry(unit.module(), rewritten(kernel, expand), keys, gpu);
+  unit.finish(llvm_text);
+  return unit.machine_code(unit.module(), llvm::CodeGenFileType::AssemblyFile);
 }
 
 }  // namespace ingot

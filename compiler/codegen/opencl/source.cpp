@@ -157,8 +157,7 @@ bool uses_float64(const Kernel& kernel) { return opencl::uses(kernel, DType::flo
 
 std::string opencl_source(const std::vector<Kernel>& kernels) {
   const auto any_uses = [&](DType dtype) {
-    return std::ranges::any_of(
-        kernels, [&](const Kernel& kernel) { return kernel.is_on_gpu() && opencl::uses(kernel, dtype); });
+    return std::ranges::any_of(kernels, [&](const Kernel& kernel) { return opencl::uses(kernel, dtype); });
   };
   std::string source = "#pragma OPENCL FP_CONTRACT OFF\n";
   if (any_uses(DType::float64)) source += "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
@@ -166,7 +165,6 @@ std::string opencl_source(const std::vector<Kernel>& kernels) {
 
   Rewriter expand_bfloat16 = expanding_half_conversions(false);
   for (const Kernel& kernel : kernels) {
-    if (!kernel.is_on_gpu()) continue;
     const Kernel expanded = rewritten(kernel, std::ref(expand_bfloat16));
     source += "\n" + opencl::KernelWriter(expanded).write();
   }

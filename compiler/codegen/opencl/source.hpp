@@ -7,7 +7,7 @@
 
 namespace ingot {
 
-/// One OpenCL C 1.2 program with the kernels that run on a GPU, each with the name and the parameters that
+/// One OpenCL C 1.2 program with these kernels for a GPU, each with the name and the parameters that
 /// library.h gives it.
 std::string opencl_source(const std::vector<Kernel>& kernels);
 

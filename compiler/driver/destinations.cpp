@@ -1,8 +1,12 @@
-#include "compiler/emit/dumps.hpp"
+// The files that a compile writes, and how those of an earlier --dump-code are told from other files.
+#include "compiler/driver/pipeline.hpp"
 
+#include <fmt/core.h>
 #include <ingot/library.h>
 
 #include <map>
+
+#include "compiler/codegen/machine.hpp"
 
 namespace ingot {
 namespace {
@@ -37,11 +41,21 @@ bool is_opencl_dump(std::string_view text) {
 
 }  // namespace
 
-Destination claim_dump(OutputFiles& outputs, const std::string& prefix, const std::string& kind) {
+Destinations claim_destinations(OutputFiles& outputs, const std::string& prefix,
+                                const CompileOptions& options) {
   static const std::map<std::string, bool (*)(std::string_view)> tests{
       {"graph", is_graph_dump},  {"loop", is_loop_dump}, {"ll", is_llvm_dump},
       {"asm", is_assembly_dump}, {"ptx", is_ptx_dump},   {"cl", is_opencl_dump}};
-  return outputs.claim(prefix + "." + kind, {"an earlier dump", tests.at(kind)});
+  Destinations destinations{options.format.claim(outputs, prefix)};
+  for (const std::string& kind : options.dump_code) {
+    if (kind == "ptx" || kind == "cl") {
+      const std::optional<Gpu> gpu = parse_targets(options.target).front().gpu;
+      if (!gpu || (kind == "ptx") != (gpu->api == Gpu::Api::cuda)) continue;
+    }
+    destinations.dumps.emplace(
+        kind, outputs.claim(fmt::format("{}.{}", prefix, kind), {"an earlier dump", tests.at(kind)}));
+  }
+  return destinations;
 }
 
 }  // namespace ingot

@@ -1,13 +1,12 @@
-#include "compiler/codegen/llvm_passes.hpp"
+#include "compiler/codegen/translation_unit.hpp"
 
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/ADT/SmallString.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/LegacyPassManager.h>
-#include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
-#include <llvm/Target/TargetMachine.h>
+#include <llvm/MC/TargetRegistry.h>
 
 #include "compiler/support/error.hpp"
 
@@ -24,15 +23,8 @@ void hide_divisions(llvm::Function& function) {
   }
 }
 
-}  // namespace
-
-void verify_module(const llvm::Module& module) {
-  std::string problems;
-  llvm::raw_string_ostream stream(problems);
-  if (llvm::verifyModule(module, &stream)) bug("the LLVM IR is invalid: " + problems);
-}
-
-// The C interface does the same as PassBuilder, and compiles in a tenth of the time.
+/// Only scalar clean-up: the loop IR has done the vectorizing and unrolling, and LLVM's would cost far more
+/// time. The C interface does the same as PassBuilder, and compiles in a tenth of the time.
 void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   constexpr auto passes =
       "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,reassociate,loop-mssa(licm),"
@@ -45,11 +37,31 @@ void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   for (llvm::Function& function : module) hide_divisions(function);
 }
 
-std::string machine_code(llvm::Module& module, llvm::TargetMachine& machine, llvm::CodeGenFileType type) {
+}  // namespace
+
+TranslationUnit::TranslationUnit(const std::string& triple, const std::string& cpu,
+                                 const std::string& features, bool optimizes) {
+  std::string error;
+  const auto level = optimizes ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None;
+  machine_.reset(llvm::TargetRegistry::lookupTarget(triple, error)
+                     ->createTargetMachine(triple, cpu, features, {}, llvm::Reloc::PIC_, {}, level));
+  module_.setTargetTriple(triple);
+  module_.setDataLayout(machine_->createDataLayout());
+}
+
+void TranslationUnit::finish(std::string* text) {
+  std::string problems;
+  llvm::raw_string_ostream stream(problems);
+  if (llvm::verifyModule(module_, &stream)) bug("the LLVM IR is invalid: " + problems);
+  if (machine_->getOptLevel() != llvm::CodeGenOptLevel::None) optimize(module_, *machine_);
+  if (text != nullptr) llvm::raw_string_ostream(*text) << module_;
+}
+
+std::string TranslationUnit::machine_code(llvm::Module& module, llvm::CodeGenFileType type) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   llvm::legacy::PassManager passes;
-  invariant(!machine.addPassesToEmitFile(passes, stream, nullptr, type), "the target cannot write files");
+  invariant(!machine_->addPassesToEmitFile(passes, stream, nullptr, type), "the target cannot write files");
   passes.run(module);
   return std::string(bytes);
 }

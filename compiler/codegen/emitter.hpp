@@ -1,4 +1,4 @@
-// Expressions as LLVM instructions. How memory is reached is left to a subclass for each kind of machine.
+// Loop IR as LLVM instructions. How memory is reached is left to a subclass for each kind of machine.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -6,29 +6,26 @@
 #include <string>
 #include <unordered_map>
 
-#include "compiler/ir/expr/expr.hpp"
+#include "compiler/ir/loop/kernel.hpp"
 
 namespace ingot {
 
-class ExpressionEmitter {
+class Emitter {
  public:
   /// Starts at the entry of a function.
-  explicit ExpressionEmitter(llvm::IRBuilder<>& builder);
-  ExpressionEmitter(const ExpressionEmitter&) = delete;
-  ExpressionEmitter& operator=(const ExpressionEmitter&) = delete;
-  virtual ~ExpressionEmitter() = default;
+  explicit Emitter(llvm::IRBuilder<>& builder);
+  Emitter(const Emitter&) = delete;
+  Emitter& operator=(const Emitter&) = delete;
+  virtual ~Emitter() = default;
 
   void bind_buffer(const std::string& name, llvm::Value* address) { buffers_[name] = address; }
-  /// A size or counter, which never changes.
+  /// `value` is that of a size or counter, or the stack slot of a variable.
   void bind(Expr name, llvm::Value* value) { values_[name] = value; }
-  void declare(Expr variable);
-  void assign(Expr variable, llvm::Value* value) { builder_.CreateStore(value, values_.at(variable)); }
   llvm::AllocaInst* allocate(llvm::Type* type, int64_t count);
 
-  /// What was evaluated before may have changed since.
-  void begin_statement() { evaluated_.clear(); }
+  void emit_block(const Block& block);
+  void emit_loop(Expr counter, llvm::Value* begin, llvm::Value* end, const Block& block);
   llvm::Value* evaluate(Expr expr);
-  void store(Expr place, Expr value);
 
   /// 0, or the status of a check that has failed.
   llvm::Value* status() { return builder_.CreateLoad(builder_.getInt32Ty(), status_); }
@@ -42,6 +39,10 @@ class ExpressionEmitter {
   [[nodiscard]] llvm::Type* memory_type(DType dtype, int lanes) const;
 
  protected:
+  /// A barrier or a prefetch is nothing here: only some machines have a use for them.
+  virtual void emit(const Stmt& stmt);
+  /// How often a loop with this body goes round, as branch weights, or null.
+  virtual llvm::MDNode* loop_weights(const Block&) { return nullptr; }
   virtual llvm::Value* compute(Expr expr);
   /// These two take and give values of `memory_type`.
   virtual llvm::Value* load(Expr place) = 0;
@@ -49,14 +50,18 @@ class ExpressionEmitter {
 
   llvm::Value* evaluate(Expr expr, int lanes);
   llvm::Value* address(Expr place, llvm::Value* offset);
-  llvm::BasicBlock* new_block();
+  void assign(Expr variable, llvm::Value* value) { builder_.CreateStore(value, values_.at(variable)); }
 
   llvm::IRBuilder<>& builder_;
 
  private:
+  void store(Expr place, Expr value);
+  void emit_repeat(const Stmt& stmt);
+  llvm::BasicBlock* new_block();
+
   llvm::AllocaInst* status_;
   std::unordered_map<std::string, llvm::Value*> buffers_;
-  std::unordered_map<Expr, llvm::Value*> values_;  ///< of each name, or its stack slot if a `let` declared it
+  std::unordered_map<Expr, llvm::Value*> values_;
   std::unordered_map<Expr, llvm::Value*> evaluated_;
 };
 
