@@ -4,12 +4,10 @@
 #include <map>
 
 #include "compiler/ir/graph/external_function.hpp"
-#include "compiler/ir/graph/graph.hpp"
 #include "compiler/ir/loop/blocks.hpp"
 #include "compiler/plan/step_builder.hpp"
 #include "compiler/safety/guard.hpp"
 #include "compiler/support/error.hpp"
-#include "compiler/support/text.hpp"
 
 namespace ingot {
 namespace {
@@ -201,8 +199,7 @@ class Planner {
         !steps_.is_nested() &&
         std::ranges::all_of(concatenated(require.values, {require.condition}),
                             [&](Expr formula) { return steps_.follows_from_inputs(formula); });
-    const std::string message =
-        fmt::format("node {}: {}", in_quotes(graph_.origins[node.origin]), require.message);
+    const std::string message = node_text(graph_, node) + ": " + require.message;
     steps_.add(runtime::CheckStep{steps_.size(require.condition), message, steps_.sizes(require.values)},
                is_early);
   }

@@ -74,10 +74,7 @@ Kernel testing_kernel() {
 
 class ZoneKeeper {
  public:
-  ZoneKeeper(Graph& graph, Program& program)
-      : graph_(graph), program_(program), is_port_(graph.values.size()) {
-    for (const Port& port : graph.outputs) is_port_[port.value] = true;
-  }
+  ZoneKeeper(Graph& graph, Program& program) : graph_(graph), program_(program) {}
 
   void run() {
     program_.guard_bytes = zone_bytes;
@@ -95,7 +92,7 @@ class ZoneKeeper {
         if (!writes || !is_fresh[value]) continue;
         is_fresh[value] = false;
         if (!writes_whole_values) continue;
-        has_zones[value] = !is_port_[value];
+        has_zones[value] = std::ranges::count(graph_.outputs, value, &Port::value) == 0;
         program_.add(call_on(value, poisoning_, has_zones[value] ? zone_bytes : 0));
       }
       program_.steps.push_back(std::move(step));
@@ -119,7 +116,7 @@ class ZoneKeeper {
   [[nodiscard]] std::optional<std::string> writer_of(const Step& step) const {
     if (const auto* launch = std::get_if<Launch>(&step)) return subject_of(*launch, program_);
     if (!is_node<primitive::External>(step)) return std::nullopt;
-    return fmt::format("node {}, its external function", in_quotes(graph_.origins[node_of(step)->origin]));
+    return node_text(graph_, *node_of(step)) + ", its external function";
   }
 
   Call call_on(ValueId value, const Kernels& kernels, int64_t zone) const {
@@ -144,7 +141,6 @@ class ZoneKeeper {
 
   Graph& graph_;
   Program& program_;
-  std::vector<bool> is_port_;
   const Kernels poisoning_ = for_both(poisoning_kernel(false), poisoning_kernel(true));
   const Kernels testing_ = for_both(testing_kernel(), testing_kernel());
 };

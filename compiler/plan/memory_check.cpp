@@ -158,14 +158,15 @@ void check_parts(const Graph& graph, const Node& concat) {
          concat.inputs.back());
 }
 
-/// Gives each free size a small value of its own.
-Rewriter sampling(int64_t least) {
-  constexpr uint64_t spread = 7;
-  return replacing(Op::size,
-                   [least](Expr size) { return least + static_cast<int64_t>(size->hash % spread); });
+bool is_in_scratch(const Buffer& buffer) {
+  return buffer.scope == Scope::scratch || buffer.scope == Scope::header;
 }
 
-void check_scratch_at(const Call& call, const Exprs& offsets, Rewriter& sample) {
+/// Gives each free size a small value of its own, from `least` on.
+void check_scratch_at(const Call& call, const Exprs& offsets, int64_t least) {
+  constexpr uint64_t spread = 7;
+  Rewriter sample =
+      replacing(Op::size, [&](Expr size) { return least + static_cast<int64_t>(size->hash % spread); });
   Rewriter pass_sizes = substituting(call.kernel.sizes, call.sizes);
   const auto value_of = [&](Expr formula) { return sample(formula).as_integer().value(); };
   struct Range {
@@ -176,7 +177,7 @@ void check_scratch_at(const Call& call, const Exprs& offsets, Rewriter& sample) 
   std::vector<Range> ranges;
   for (size_t i = 0; i < call.kernel.buffers.size(); ++i) {
     const Buffer& buffer = call.kernel.buffers[i];
-    if (buffer.scope != Scope::scratch && buffer.scope != Scope::header) continue;
+    if (!is_in_scratch(buffer)) continue;
     const int64_t begin = value_of(pass_sizes(offsets[i]));
     const int64_t bytes = value_of(pass_sizes(buffer.extent)) * size_of(buffer.dtype);
     if (bytes < 0) return;  // no run has these sizes
@@ -197,14 +198,8 @@ void check_scratch_at(const Call& call, const Exprs& offsets, Rewriter& sample) 
 }  // namespace
 
 void check_scratch(const Call& call, const Exprs& offsets) {
-  const auto is_in_scratch = [](const Buffer& buffer) {
-    return buffer.scope == Scope::scratch || buffer.scope == Scope::header;
-  };
   if (std::ranges::none_of(call.kernel.buffers, is_in_scratch)) return;
-  for (const int64_t least : {1, 14, 61}) {
-    Rewriter sample = sampling(least);
-    check_scratch_at(call, offsets, sample);
-  }
+  for (const int64_t least : {1, 14, 61}) check_scratch_at(call, offsets, least);
 }
 
 void check_memory(const Graph& graph, const Program& program, const MemoryPlan& plan) {

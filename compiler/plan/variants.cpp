@@ -6,7 +6,7 @@
 #include "compiler/plan/entry_plan.hpp"
 #include "compiler/plan/program_passes.hpp"
 #include "compiler/safety/capacity.hpp"
-#include "compiler/schedule/gpu/runtime_kernels.hpp"
+#include "compiler/schedule/gpu/placement.hpp"
 
 namespace ingot {
 namespace {
@@ -56,9 +56,7 @@ KernelSet take_kernels(Program& program, const Graph& graph, const std::optional
       }
     }
   }
-  set.runtime_kernels = gpu::with_copy_kernel({}, graph, *gpu);
-  if (!set.key_parameters.empty() && gpu->api == Gpu::Api::cuda)
-    set.runtime_kernels.push_back(gpu::draw_kernel());
+  set.runtime_kernels = gpu::runtime_kernels(graph, *gpu, !set.key_parameters.empty());
   return set;
 }
 

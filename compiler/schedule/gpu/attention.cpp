@@ -3,6 +3,7 @@
 // what it has summed. The division by the total of the weights comes last. So no row of scores ever exists
 // whole.
 #include "compiler/schedule/gpu/grid.hpp"
+#include "compiler/schedule/gpu/placement.hpp"
 #include "compiler/schedule/gpu/softmax_form.hpp"
 #include "compiler/schedule/gpu/team.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
@@ -161,7 +162,10 @@ class Attention {
 
 }  // namespace
 
-bool can_emit_attention(Lowering& trial, const Group& group) { return Attention(trial, group).is_possible(); }
+bool takes_chain(const Graph& graph, const Fusion& fusion, const Group& chain, const Target& target) {
+  Lowering trial(graph, fusion, target);
+  return chain.kind == Group::Kind::attention && Attention(trial, chain).is_possible();
+}
 
 void emit_attention(Lowering& lowering, const Group& group) { Attention(lowering, group).emit(); }
 

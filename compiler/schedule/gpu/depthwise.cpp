@@ -5,7 +5,6 @@
 #include "compiler/schedule/gpu/factor.hpp"
 #include "compiler/schedule/gpu/grid.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
-#include "compiler/schedule/gpu/window.hpp"
 #include "compiler/schedule/lowering/point.hpp"
 
 namespace ingot::gpu {
@@ -56,8 +55,7 @@ void emit_depthwise(Lowering& lowering, const Stage& stage) {
       code.branch(point.back() < width, [&] { emit_epilogue(lowering, stage, point, sums[pixel]); });
     }
   };
-  with_thread_for_each(lowering, grid, lanes,
-                       [&](const Exprs& start) { for_each_lane(code, start, lanes, convolve); });
+  with_thread_for_each(lowering, grid, lanes, convolve);
 }
 
 }  // namespace ingot::gpu

@@ -30,4 +30,8 @@ Factor factor_of(Lowering& lowering, Expr count, const Shape& lines, const Shape
 Factor left_factor(Lowering& lowering, const Matrices& matrices);
 Factor right_factor(Lowering& lowering, const Matrices& matrices);
 
+/// The element of a convolution's input under one tap of its window, or zero in the padding. `pixel` is the
+/// image and then the position in the output.
+Expr under_window(Lowering& lowering, const Node& conv, const Exprs& pixel, Expr channel, const Exprs& tap);
+
 }  // namespace ingot::gpu

@@ -44,7 +44,8 @@ void with_thread_for_each(Lowering& lowering, const Shape& shape, int lanes,
                                                   powers_of_two(Gpu::warp, gpu.most_threads));
   const Expr block = code.tasks(ceil_div(count, threads));
   const Expr number = block * threads + code.threads(threads);
-  code.branch(number < count, [&] { visit(vector_start(code, number, shape, lanes)); });
+  code.branch(number < count,
+              [&] { for_each_lane(code, vector_start(code, number, shape, lanes), lanes, visit); });
 }
 
 }  // namespace ingot::gpu

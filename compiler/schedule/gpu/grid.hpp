@@ -19,7 +19,7 @@ void for_each_lane(Code& code, const Exprs& start, int lanes, const std::functio
 /// The powers of two from `least` to `most`.
 std::vector<int64_t> powers_of_two(int64_t least, int64_t most);
 
-/// Makes the kernel's grid, with a thread for each vector of `shape`, and visits where that starts.
+/// Makes the kernel's grid, with a thread for each vector of `shape`, and visits its lanes.
 void with_thread_for_each(Lowering& lowering, const Shape& shape, int lanes,
                           const std::function<void(const Exprs&)>& visit);
 

@@ -14,11 +14,9 @@ void emit_map(Lowering& lowering, const Stage& stage) {
   const int widest = lanes_dividing(extents.back());
   const int lanes = static_cast<int>(
       lowering.choices.number("lanes", has_threads_to_spare ? widest : 1, powers_of_two(1, widest)));
-  with_thread_for_each(lowering, extents, lanes, [&](const Exprs& start) {
-    for_each_lane(lowering.code, start, lanes, [&](const Exprs& indices) {
-      Point point(lowering, stage, walk.locate(indices, Exprs(stage.domain.size(), 0)));
-      for (const Member& member : stage.members) point.compute(member);
-    });
+  with_thread_for_each(lowering, extents, lanes, [&](const Exprs& indices) {
+    Point point(lowering, stage, walk.locate(indices, Exprs(stage.domain.size(), 0)));
+    for (const Member& member : stage.members) point.compute(member);
   });
 }
 

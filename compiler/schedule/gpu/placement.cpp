@@ -59,21 +59,35 @@ bool has_room_for_arguments(const Call& call, const Gpu& gpu) {
   return words * sizeof(int64_t) <= (is_cuda ? 4096U : 1024U);
 }
 
-/// PTX has no exact remainder of floats.
-bool has_all_operations(const Kernel& kernel, const Gpu& gpu) {
-  bool has_remainder = false;
-  rewritten(kernel, [&](Expr expr) {
-    for_each(Op::mod, expr,
-             [&](Expr remainder) { has_remainder = has_remainder || is_float(remainder.dtype()); });
-    return expr;
+/// Whether `block` has an `op` that `matches`.
+bool has_operation(const Block& block, Op op, const std::function<bool(Expr)>& matches) {
+  bool found = false;
+  for_each_statement(block, [&](const Stmt& stmt) {
+    for (const Expr expr : {stmt.target, stmt.value}) {
+      if (expr.defined() && !found) for_each(op, expr, [&](Expr part) { found = found || matches(part); });
+    }
   });
-  return !has_remainder || gpu.api != Gpu::Api::cuda;
+  return found;
+}
+
+/// Lets a kernel start, and work out its indices, while the GPU is still finishing the one before.
+void start_early(Kernel& kernel) {
+  const auto is_of_argument = [&](Expr load) {
+    return std::ranges::find(kernel.buffers, load->name, &Buffer::name)->is_argument();
+  };
+  const auto touches_arguments = [&](const Stmt& stmt) {
+    return has_operation({stmt}, Op::load, is_of_argument);
+  };
+  kernel.body.insert(std::ranges::find_if(kernel.body, touches_arguments), {Stmt::Kind::follow});
 }
 
 }  // namespace
 
 bool can_run(const Call& call, const Gpu& gpu) {
-  return has_room_for_arguments(call, gpu) && has_all_operations(call.kernel, gpu);
+  // PTX has no exact remainder of floats.
+  const auto is_of_floats = [](Expr remainder) { return is_float(remainder.dtype()); };
+  return has_room_for_arguments(call, gpu) &&
+         (gpu.api != Gpu::Api::cuda || !has_operation(call.kernel.body, Op::mod, is_of_floats));
 }
 
 Call with_tasks_as_threads(Call call, const Gpu& gpu) {
@@ -94,12 +108,10 @@ std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Gro
   if (!call || !can_run(*call, gpu)) return std::nullopt;
   // Only a stage of very many reductions comes to this: the templates choose their tiles to fit.
   if (shared_bytes(call->kernel) > gpu.shared_bytes) return std::nullopt;
-  return options.is_plain || options.is_checked ? std::move(*call) : with_early_start(std::move(*call), gpu);
-}
-
-bool takes_chain(const Graph& graph, const Fusion& fusion, const Group& chain, const Target& target) {
-  Lowering trial(graph, fusion, target);
-  return chain.kind == Group::Kind::attention && can_emit_attention(trial, chain);
+  if (!options.is_plain && !options.is_checked &&
+      gains_from_early_start(gpu, estimate(call->flops), estimate(call->bytes)))
+    start_early(call->kernel);
+  return call;
 }
 
 }  // namespace ingot::gpu

@@ -17,10 +17,11 @@ bool can_run(const Call& call, const Gpu& gpu);
 /// A call that needs no scratch memory, with a thread for each of its tasks.
 Call with_tasks_as_threads(Call call, const Gpu& gpu);
 
-/// Whether a template for the GPU takes these stages as one kernel.
+/// Whether the stages are an attention whose row stage is a softmax, and whose heads fit in shared memory.
 bool takes_chain(const Graph& graph, const Fusion& fusion, const Group& chain, const Target& target);
 
-/// Lets a short kernel start, and work out its indices, while the GPU is still finishing the one before.
-Call with_early_start(Call call, const Gpu& gpu);
+/// The kernels that the runtime launches by itself, as <ingot/library.h> says. `has_keys` is whether some
+/// call passes the key of a random operator.
+std::vector<Kernel> runtime_kernels(const Graph& graph, const Gpu& gpu, bool has_keys);
 
 }  // namespace ingot::gpu

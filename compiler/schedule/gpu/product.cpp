@@ -1,8 +1,9 @@
+// Matrix products and convolutions, as products of two factors.
+//
 // A block walks along the depth. While it multiplies one stage of the operands in shared memory, the next
 // ones are on their way there: in the background if they are plain copies, and else through its registers. At
 // the end the sums pass through shared memory, which adds up the slices and lets neighbouring threads take
 // neighbouring results, however they lay in the registers.
-#include "compiler/schedule/gpu/product.hpp"
 
 #include <fmt/core.h>
 
@@ -10,6 +11,7 @@
 
 #include "compiler/ir/loop/long_sums.hpp"
 #include "compiler/schedule/gpu/grid.hpp"
+#include "compiler/schedule/gpu/templates.hpp"
 #include "compiler/schedule/gpu/tile_sums.hpp"
 #include "compiler/schedule/lowering/point.hpp"
 
@@ -19,6 +21,15 @@ namespace {
 // A deep product is summed in blocks, which takes a second set of sums.
 constexpr int64_t deepest_plain_sum = 8192;
 constexpr int64_t depth_per_block = 256;
+
+/// `count` products, with a block for each tile of their results.
+struct Product {
+  Expr count;
+  Factor left;
+  Factor right;
+  /// The point of the stage's domain that a sum belongs to.
+  std::function<Exprs(Expr matrix, Expr row, Expr column)> point;
+};
 
 class ProductBlock {
  public:
@@ -174,8 +185,39 @@ class ProductBlock {
 
 }  // namespace
 
-void emit_product(Lowering& lowering, const Stage& stage, const Product& product) {
+void emit_matmul(Lowering& lowering, const Stage& stage) {
+  const Matrices matrices(lowering.graph, stage, true);
+  const auto point = [&](Expr matrix, Expr row, Expr column) { return matrices.point(matrix, row, column); };
+  const Product product{matrices.count, left_factor(lowering, matrices), right_factor(lowering, matrices),
+                        point};
   ProductBlock(lowering, stage, product).emit();
+}
+
+// A product for each group. Its rows are the output's pixels, its columns the filters, and its depth the taps
+// and channels. The left factor is never written out: each tile of it is gathered from the input.
+void emit_conv(Lowering& lowering, const Stage& stage) {
+  const Node& node = stage.root();
+  const int64_t groups = node.as<primitive::Conv>()->groups;
+  const Shape& weights = lowering.graph.shape(node.inputs[1]);
+  const Expr filters = weights[0] / groups;
+  const Expr channels = weights[1];
+  const Shape pixels = concatenated({stage.domain[0]}, part_of(stage.domain, 2));
+  const Shape depth = concatenated(part_of(weights, 2), {channels});
+
+  const Factor patches{pixels, depth, [&](Expr group, const Exprs& pixel, const Exprs& k) {
+                         return under_window(lowering, node, pixel, group * channels + k.back(), k);
+                       }};
+  const Factor kernels =
+      factor_of(lowering, groups, {filters}, depth, [&](Expr group, const Exprs& filter, const Exprs& k) {
+        return Access{node.inputs[1],
+                      concatenated({group * filters + filter[0], k.back()}, part_of(k, 0, k.size() - 1))};
+      });
+  const auto point = [&](Expr group, Expr row, Expr column) {
+    Exprs indices = unflatten(row, pixels);
+    indices.insert(indices.begin() + 1, group * filters + column);
+    return indices;
+  };
+  ProductBlock(lowering, stage, {groups, patches, kernels, point}).emit();
 }
 
 }  // namespace ingot::gpu

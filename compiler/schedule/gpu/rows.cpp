@@ -65,16 +65,14 @@ void emit_rows(Lowering& lowering, const Stage& stage) {
 
   const int64_t threads = usual.rows * usual.width;
   const int64_t width = lowering.choices.number("team", usual.width, powers_of_two(1, threads));
-  const RowTeams shape{threads / width, width};
-
-  const Expr block = code.tasks(ceil_div(rows, shape.rows));
-  const Teams teams(code, gpu, code.threads(shape.rows * shape.width), shape.rows, shape.width,
-                    is_contiguous);
+  const int64_t count = threads / width;
+  const Expr block = code.tasks(ceil_div(rows, count));
+  const Teams teams(code, gpu, code.threads(count * width), count, width, is_contiguous);
   // A team past the last row must still meet the others at each barrier.
-  const Expr row = block * shape.rows + teams.team;
+  const Expr row = block * count + teams.team;
   const Exprs point =
       across.locate(vector_start(code, min(row, rows - 1), across.extents()), Exprs(stage.domain.size(), 0));
-  Rows(lowering, stage, along, team_loop(code, teams, shape.width, along.extents(), lanes, row < rows))
+  Rows(lowering, stage, along, team_loop(code, teams, width, along.extents(), lanes, row < rows))
       .emit(point, {}, {});
 }
 

@@ -1,4 +1,4 @@
-#include "compiler/schedule/gpu/runtime_kernels.hpp"
+#include "compiler/schedule/gpu/placement.hpp"
 
 #include <ingot/library.h>
 
@@ -11,6 +11,7 @@
 namespace ingot::gpu {
 namespace {
 
+/// Does several of a loop's short copies at once. The driver takes longer for each than this does for all.
 Kernel copy_kernel(const Gpu& gpu) {
   Code code;
   Exprs counts;
@@ -35,15 +36,8 @@ Kernel copy_kernel(const Gpu& gpu) {
   return kernel;
 }
 
-}  // namespace
-
-std::vector<Kernel> with_copy_kernel(std::vector<Kernel> kernels, const Graph& graph, const Gpu& gpu) {
-  const bool has_loop =
-      std::ranges::any_of(graph.nodes, [](const Node& node) { return node.is<primitive::Loop>(); });
-  if (has_loop && gpu.api == Gpu::Api::cuda) kernels.push_back(copy_kernel(gpu));
-  return kernels;
-}
-
+/// Draws the key of a random operator on the device. A caller's CUDA graph replays a run with the same
+/// arguments, so a key from the host would repeat.
 Kernel draw_kernel() {
   Code code;
   const Expr key = size_named(code.fresh_name("key"));
@@ -55,6 +49,16 @@ Kernel draw_kernel() {
   Kernel kernel = code.finish(INGOT_DRAW_KERNEL);
   kernel.sizes = {key};
   return kernel;
+}
+
+}  // namespace
+
+std::vector<Kernel> runtime_kernels(const Graph& graph, const Gpu& gpu, bool has_keys) {
+  if (gpu.api != Gpu::Api::cuda) return {};
+  std::vector<Kernel> kernels;
+  if (std::ranges::any_of(graph.nodes, &Node::is<primitive::Loop>)) kernels.push_back(copy_kernel(gpu));
+  if (has_keys) kernels.push_back(draw_kernel());
+  return kernels;
 }
 
 }  // namespace ingot::gpu

@@ -20,8 +20,7 @@ void emit_conv(Lowering& lowering, const Stage& stage);
 /// A depthwise convolution whose window has a fixed size.
 void emit_depthwise(Lowering& lowering, const Stage& stage);
 
-/// Whether the group's row stage is a softmax, and its heads fit in shared memory. It spoils `trial`.
-bool can_emit_attention(Lowering& trial, const Group& group);
+/// A chain that `takes_chain` has accepted.
 void emit_attention(Lowering& lowering, const Group& group);
 
 }  // namespace ingot::gpu

@@ -3,12 +3,10 @@
 #include <algorithm>
 
 #include "compiler/ir/expr/expansions.hpp"
-#include "compiler/ir/graph/graph.hpp"
+#include "compiler/ir/graph/external_function.hpp"
 #include "compiler/ir/graph/print.hpp"
 #include "compiler/ir/loop/transforms.hpp"
 #include "compiler/schedule/finishing/finishing.hpp"
-#include "compiler/support/error.hpp"
-#include "compiler/support/text.hpp"
 
 namespace ingot {
 namespace {
@@ -70,8 +68,7 @@ Buffer Lowering::packed(PackedWeights weights, DType dtype) {
 
 Rewriter Lowering::numbering_checks(const Node& node) {
   return replacing(Op::check, [this, &node](Expr unnumbered) {
-    const std::string message =
-        fmt::format("node {}: {}", in_quotes(graph.origins[node.origin]), unnumbered->name);
+    const std::string message = node_text(graph, node) + ": " + unnumbered->name;
     const auto position = std::ranges::find(errors_, message) - errors_.begin();
     if (position == std::ssize(errors_)) errors_.push_back(message);
     ExprNode numbered = *unnumbered;
