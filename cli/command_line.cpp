@@ -1,6 +1,4 @@
 // Every flag of every subcommand. This is the only file that includes CLI11, which is slow to compile.
-#include "cli/command_line.hpp"
-
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <climits>

@@ -3,7 +3,7 @@
 #include <ingot/ingot.hpp>
 #include <new>
 
-#include "cli/command_line.hpp"
+#include "cli/commands/commands.hpp"
 #include "cli/output/console.hpp"
 #include "compiler/support/error.hpp"
 

@@ -6,7 +6,6 @@
 #include "cli/commands/commands.hpp"
 #include "cli/output/console.hpp"
 #include "cli/output/json.hpp"
-#include "cli/output/table.hpp"
 #include "cli/reports/profile_report.hpp"
 #include "cli/running/timing.hpp"
 #include "compiler/support/json_field.hpp"
@@ -46,11 +45,6 @@ void print_times(std::string_view heading, const Times& times, const Runner& run
   print_result(table_text(rows, "lr"));
 }
 
-RunnerFlags with_pair(RunnerFlags flags, const std::string& pair) {
-  flags.pair = pair;
-  return flags;
-}
-
 /// Filled inputs take their sizes from each pair, and the times of different sizes say nothing.
 void check_same_work(const Runner& runner, const Runner& baseline) {
   for (const auto& [name, tensor] : runner.inputs()) {
@@ -82,7 +76,9 @@ ExitCode execute(const BenchCommand& command, const OutputFlags& output) {
   Runner runner(command.runner);
   std::optional<Runner> baseline;
   if (command.baseline) {
-    check_same_work(runner, baseline.emplace(with_pair(command.runner, *command.baseline)));
+    RunnerFlags flags = command.runner;
+    flags.pair = *command.baseline;
+    check_same_work(runner, baseline.emplace(flags));
     baseline->keep_tensors_on_device();
     warm_up(*baseline);
   }

@@ -111,6 +111,9 @@ ExitCode execute(const VerifyCommand& command, const OutputFlags& output);
 ExitCode execute(const TuneCommand& command, const OutputFlags& output);
 ExitCode execute(const CompletionCommand& command, const OutputFlags& output);
 
+/// Parses the arguments and runs the subcommand that they name.
+ExitCode run_command_line(int argc, const char* const* argv);
+
 /// Ingot's version, and that of each format that it reads or writes.
 std::string version_text(bool as_json);
 

@@ -2,11 +2,9 @@
 #include <optional>
 
 #include "cli/commands/commands.hpp"
-#include "cli/commands/options/depfile.hpp"
 #include "cli/commands/options/tuning_records.hpp"
 #include "cli/output/console.hpp"
 #include "cli/output/json.hpp"
-#include "cli/output/table.hpp"
 #include "cli/reports/explain_report.hpp"
 #include "compiler/driver/pipeline.hpp"
 #include "compiler/support/stopwatch.hpp"

@@ -6,10 +6,8 @@
 #include "cli/commands/commands.hpp"
 #include "cli/output/console.hpp"
 #include "cli/output/json.hpp"
-#include "cli/output/table.hpp"
 #include "cli/reports/drawing/diagram.hpp"
-#include "cli/reports/external_report.hpp"
-#include "cli/reports/placement_report.hpp"
+#include "cli/reports/plan_reports.hpp"
 #include "compiler/frontends/onnx/model_file.hpp"
 #include "compiler/frontends/onnx/operator.hpp"
 #include "compiler/support/output_files.hpp"
@@ -35,7 +33,6 @@ void print_ports(std::string_view heading, const std::vector<Port>& ports) {
     return std::visit([](const auto& size_or_name) { return fmt::format("{}", size_or_name); }, dimension);
   };
   std::vector<Row> rows;
-  rows.reserve(ports.size());
   for (const Port& port : ports) {
     rows.push_back({port.name, port.type,
                     port.shape ? "[" + join(*port.shape, ", ", dimension_text) + "]" : "any shape"});
@@ -58,25 +55,19 @@ void inspect_model(const InspectCommand& command, bool as_json) {
     const std::string remark = op.supported ? "" : "not supported, first at " + in_quotes(op.first_node);
     operator_rows.push_back({op.name, std::to_string(op.count), remark});
   }
-  const auto domain_of = [](const auto& opset) { return opset.first.empty() ? "ai.onnx" : opset.first; };
-
   if (as_json) {
-    Json::Fields opsets;
-    for (const auto& opset : model.opsets) opsets.emplace_back(domain_of(opset), opset.second);
     print_json({
         {"inputs", Json::array(model.inputs, port_json)},
         {"outputs", Json::array(model.outputs, port_json)},
         {"operators", Json::array(model.operators, operator_json)},
         {"unsupported", Json::array(unsupported)},
         {"weight_bytes", model.weight_bytes},
-        {"opsets", Json::object(opsets)},
+        {"opsets", Json::object({model.opsets.begin(), model.opsets.end()})},
         {"producer", model.producer},
     });
     return;
   }
-  const auto opset_text = [&](const auto& opset) {
-    return fmt::format("{} {}", domain_of(opset), opset.second);
-  };
+  const auto opset_text = [&](const auto& opset) { return fmt::format("{} {}", opset.first, opset.second); };
   if (!model.producer.empty()) print_line("producer: {}", model.producer);
   print_line("opsets: {}", join(model.opsets, ", ", opset_text));
   print_line("weights: {}", bytes_text(model.weight_bytes));
@@ -91,7 +82,6 @@ std::vector<Port> describe_ports(const runtime::Plan& plan, const std::vector<ru
   std::vector<Port> described;
   for (const runtime::Port& port : ports) {
     std::vector<Dimension> shape;
-    shape.reserve(port.shape.size());
     for (const runtime::Size size : port.shape) {
       shape.push_back(plan.is_constant(size) ? Dimension(plan.initial_registers[size])
                                              : plan.size_names[size]);
@@ -146,7 +136,7 @@ void inspect_pair(const std::string& path, bool as_json) {
     };
     if (!plan.fleet.empty()) report.emplace_back("fleet", Json::array(plan.fleet));
     if (!plan.externals.empty()) report.emplace_back("external_calls", external_calls_json(plan));
-    if (target.has_gpu()) PlacementReport(plan).add_to(report);
+    if (target.has_gpu()) add_placement(plan, report);
     print_json(report);
     return;
   }
@@ -162,7 +152,7 @@ void inspect_pair(const std::string& path, bool as_json) {
   print_ports("inputs", inputs);
   print_ports("outputs", outputs);
   print_result(external_calls_text(plan));
-  if (target.has_gpu()) print_result(PlacementReport(plan).text());
+  if (target.has_gpu()) print_result(placement_text(plan));
 }
 
 bool is_drawing(std::string_view text) {

@@ -7,7 +7,6 @@
 #include "cli/commands/commands.hpp"
 #include "cli/output/console.hpp"
 #include "cli/output/json.hpp"
-#include "cli/output/table.hpp"
 #include "cli/reports/profile_report.hpp"
 #include "cli/tensors/convert.hpp"
 #include "cli/tensors/tensor_file.hpp"

@@ -9,8 +9,7 @@
 #include "cli/output/console.hpp"
 #include "cli/output/json.hpp"
 #include "cli/output/progress_bar.hpp"
-#include "cli/output/table.hpp"
-#include "cli/running/typical_calls.hpp"
+#include "cli/running/timing.hpp"
 #include "compiler/tune/tuner.hpp"
 
 namespace ingot::cli {

@@ -6,7 +6,6 @@
 #include "cli/commands/verify_model.hpp"
 #include "cli/output/console.hpp"
 #include "cli/output/json.hpp"
-#include "cli/output/table.hpp"
 #include "cli/tensors/compare.hpp"
 #include "cli/tensors/convert.hpp"
 #include "cli/tensors/tensor_file.hpp"

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "compiler/support/unicode.hpp"
 
@@ -39,5 +40,11 @@ void print_line(fmt::format_string<Args...> format, Args&&... args) {
 std::string time_text(double seconds);
 /// "96 B", "44.6 MiB"
 std::string bytes_text(uint64_t bytes);
+
+using Row = std::vector<std::string>;
+
+/// Text in aligned columns. `alignment` has an 'l' or an 'r' for each column. Each line is indented by two
+/// spaces.
+std::string table_text(const std::vector<Row>& rows, std::string_view alignment);
 
 }  // namespace ingot::cli

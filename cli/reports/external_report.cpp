@@ -1,8 +1,8 @@
-#include "cli/reports/external_report.hpp"
+#include "cli/reports/plan_reports.hpp"
 
 #include <fmt/core.h>
 
-#include "cli/output/table.hpp"
+#include "cli/output/console.hpp"
 
 namespace ingot::cli {
 namespace {

@@ -5,7 +5,6 @@
 #include <ingot/plan.hpp>
 
 #include "cli/output/console.hpp"
-#include "cli/output/table.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -28,12 +27,11 @@ std::string nodes_text(std::span<const std::string> nodes) {
 
 ProfileReport::ProfileReport(Runner& runner, size_t runs) : entries_(entries_of(runner, runs)) {
   for (const auto field : {&Entry::seconds, &Entry::flops, &Entry::bytes, &Entry::packed_bytes}) {
-    total_.*field = sum_of(entries_, field);
+    for (const Entry& entry : entries_) total_.*field += entry.*field;
   }
   if (runner.is_on_gpu()) return;
   const Roofline& roofline = roofline_.emplace(runner.thread_count(), total_.bytes);
   for (Entry& entry : entries_) find_floor(entry, roofline);
-  total_.floor_seconds = sum_of(entries_, &Entry::floor_seconds);
 }
 
 std::vector<ProfileReport::Entry> ProfileReport::entries_of(Runner& runner, size_t runs) {
@@ -60,19 +58,14 @@ std::vector<ProfileReport::Entry> ProfileReport::entries_of(Runner& runner, size
   return entries;
 }
 
-double ProfileReport::sum_of(const std::vector<Entry>& entries, double Entry::* field) {
-  double sum = 0;
-  for (const Entry& entry : entries) sum += entry.*field;
-  return sum;
-}
-
-void ProfileReport::find_floor(Entry& entry, const Roofline& roofline) const {
+void ProfileReport::find_floor(Entry& entry, const Roofline& roofline) {
   const double arithmetic = entry.needed_flops / roofline.flops_a_second();
   // Its operands may be fresh in a cache. Its weights, when it first needs them, lie behind all the others.
   const double memory = std::max(
       entry.bytes / roofline.bytes_a_second(entry.bytes / entry.invocations),
       entry.packed_bytes * std::min(entry.invocations, 1.0) / roofline.bytes_a_second(total_.packed_bytes));
   entry.floor_seconds = std::max(arithmetic, memory);
+  total_.floor_seconds += entry.floor_seconds;
   entry.bound = arithmetic > memory ? "arithmetic" : "memory";
 }
 

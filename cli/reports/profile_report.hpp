@@ -41,9 +41,8 @@ class ProfileReport {
   };
 
   static std::vector<Entry> entries_of(Runner& runner, size_t runs);
-  static double sum_of(const std::vector<Entry>& entries, double Entry::* field);
 
-  void find_floor(Entry& entry, const Roofline& roofline) const;
+  void find_floor(Entry& entry, const Roofline& roofline);
   [[nodiscard]] std::vector<Entry> slowest_first() const;
   [[nodiscard]] Json json_of(const Entry& entry) const;
 

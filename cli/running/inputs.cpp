@@ -33,7 +33,10 @@ class FreeSizes {
     }
     for (const auto& [name, size] : choices.dims) {
       if (!sizes_.contains(name)) {
-        refuse("--dim: the model has no free dimension {}; it has: {}", in_quotes(name), names_text());
+        const std::string known =
+            join(sizes_, ", ", [](const auto& entry) { return in_quotes(entry.first); });
+        refuse("--dim: the model has no free dimension {}; it has: {}", in_quotes(name),
+               known.empty() ? "none" : known);
       }
       sizes_[name] = size;
     }
@@ -87,11 +90,6 @@ class FreeSizes {
 
  private:
   static constexpr int64_t unknown = -1;
-
-  [[nodiscard]] std::string names_text() const {
-    return sizes_.empty() ? "none"
-                          : join(sizes_, ", ", [](const auto& size) { return in_quotes(size.first); });
-  }
 
   std::map<std::string, int64_t> sizes_;
 };

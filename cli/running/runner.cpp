@@ -1,11 +1,12 @@
 #include "cli/running/runner.hpp"
 
+#include <dlfcn.h>
+
 #include <filesystem>
 #include <ingot/plan.hpp>
 
 #include "cli/output/console.hpp"
 #include "cli/output/exit_code.hpp"
-#include "cli/running/function_libraries.hpp"
 #include "cli/running/inputs.hpp"
 #include "cli/tensors/tensor_file.hpp"
 #include "compiler/support/number_text.hpp"
@@ -34,13 +35,35 @@ std::optional<FillMode> choose_fill(const RunnerFlags& flags) {
   return std::nullopt;
 }
 
+/// The first library to have a function wins. They stay loaded until the process ends.
+std::vector<IngotNamedFunction> find_functions(const std::vector<std::string>& names,
+                                               const std::vector<std::string>& paths) {
+  std::vector<void*> libraries;
+  for (const std::string& path : paths) {
+    // A bare name would be looked for on the system's search path.
+    libraries.push_back(dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL));
+    if (libraries.back() == nullptr) refuse("--library: {}", dlerror());
+  }
+  std::vector<IngotNamedFunction> functions;
+  for (const std::string& name : names) {
+    for (void* library : libraries) {
+      if (void* symbol = dlsym(library, name.c_str())) {
+        functions.push_back({name.c_str(), reinterpret_cast<IngotFunction*>(symbol)});
+        break;
+      }
+    }
+  }
+  return functions;
+}
+
 Model load_model(const RunnerFlags& flags) {
   const DLDevice device = parse_device(flags.device);
   try {
-    const FunctionLibraries libraries(flags.libraries, flags.pair);
-    return Model(
-        flags.pair,
-        {.device = device, .functions = libraries.functions(), .skip_checksums = flags.skip_checksums});
+    std::vector<std::string> names;
+    if (!flags.libraries.empty()) names = runtime::describe_pair(flags.pair).functions;
+    const auto functions = find_functions(names, flags.libraries);
+    return Model(flags.pair,
+                 {.device = device, .functions = functions, .skip_checksums = flags.skip_checksums});
   } catch (const RuntimeError&) {
     if (!flags.pair.ends_with(".onnx")) throw;
     throw Error(flags.pair + " is not a compiled model",
@@ -78,22 +101,24 @@ Runner::Runner(const RunnerFlags& flags, const ShapeChoices& shapes, Stopwatch l
   if (flags.seed) context_.seed(*flags.seed);
   std::vector<IngotTensorInfo> declared(model_.input_count());
   for (size_t i = 0; i < declared.size(); ++i) declared[i] = model_.input(i);
-  inputs_ = gather_inputs(declared, open_tensor_files(flags.inputs), choose_fill(flags), shapes);
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    log_step(fmt::format("input {}: {} {}", in_quotes(declared[i].name), name_of(inputs_[i].dtype()),
-                         list_text(inputs_[i].shape())));
-    input_views_.push_back(inputs_[i].dtype() == DType::string
-                               ? input_strings_.emplace_back(inputs_[i]).view()
-                               : as_dlpack(inputs_[i]));
+  std::vector<Tensor> tensors =
+      gather_inputs(declared, open_tensor_files(flags.inputs), choose_fill(flags), shapes);
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const auto& [name, tensor] = inputs_.emplace_back(NamedTensor{declared[i].name, std::move(tensors[i])});
+    log_step(
+        fmt::format("input {}: {} {}", in_quotes(name), name_of(tensor.dtype()), list_text(tensor.shape())));
+    input_views_.push_back(tensor.dtype() == DType::string ? input_strings_.emplace_back(tensor).view()
+                                                           : as_dlpack(tensor));
   }
 }
 
 void Runner::keep_tensors_on_device() {
   if (!is_on_gpu_) return;
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (inputs_[i].dtype() == DType::string) continue;
-    DeviceBuffer& buffer = device_inputs_.emplace_back(model_, inputs_[i].bytes().size());
-    buffer.write(inputs_[i].bytes());
+    const Tensor& tensor = inputs_[i].tensor;
+    if (tensor.dtype() == DType::string) continue;
+    DeviceBuffer& buffer = device_inputs_.emplace_back(model_, tensor.bytes().size());
+    buffer.write(tensor.bytes());
     input_views_[i].data = buffer.data();
     input_views_[i].device = model_.device();
   }
@@ -115,12 +140,6 @@ std::vector<IngotCallProfile> Runner::profile(size_t runs) {
   context_.reset_profile();
   for (size_t i = 0; i < runs; ++i) context_.run(input_views_, output_views_, {.profile = true});
   return context_.profile();
-}
-
-std::vector<NamedTensor> Runner::inputs() const {
-  std::vector<NamedTensor> inputs(inputs_.size());
-  for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = {model_.input(i).name, inputs_[i]};
-  return inputs;
 }
 
 std::vector<NamedTensor> Runner::outputs() const {

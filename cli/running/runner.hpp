@@ -46,7 +46,7 @@ class Runner {
   /// Each kernel call of the graph, summed over `runs` more runs.
   std::vector<IngotCallProfile> profile(size_t runs);
 
-  [[nodiscard]] std::vector<NamedTensor> inputs() const;
+  [[nodiscard]] const std::vector<NamedTensor>& inputs() const { return inputs_; }
   /// They borrow the memory of the last run.
   [[nodiscard]] std::vector<NamedTensor> outputs() const;
   [[nodiscard]] std::vector<std::string> output_names() const;
@@ -69,7 +69,7 @@ class Runner {
   std::vector<DeviceBuffer> device_inputs_;
   Context context_;
   double load_seconds_;
-  std::vector<Tensor> inputs_;
+  std::vector<NamedTensor> inputs_;
   std::deque<PackedStrings> input_strings_;
   std::vector<DLTensor> input_views_;
   std::vector<DLTensor> output_views_;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cli/running/runner.hpp"
+#include "compiler/tune/measurer.hpp"
 
 namespace ingot::cli {
 
@@ -26,5 +27,10 @@ struct Race {
 
 /// Times the two in turns, so that other load on the machine slows both alike.
 Race race(Runner& runner, Runner& baseline, size_t repeat);
+
+/// For tune. Loads a pair with one call for each of --inputs and --typical-shapes, or with one that is made
+/// up.
+tune::Loader typical_calls(RunnerFlags common, const std::vector<std::string>& input_files,
+                           const std::vector<std::string>& typical_shapes);
 
 }  // namespace ingot::cli

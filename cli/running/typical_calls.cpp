@@ -1,8 +1,8 @@
-#include "cli/running/typical_calls.hpp"
-
+// The calls that tune times a model on.
 #include <algorithm>
 #include <deque>
 
+#include "cli/running/timing.hpp"
 #include "cli/tensors/compare.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"

@@ -211,11 +211,11 @@ size_t npy_header_bytes(std::string_view preamble) {
   return preamble.size() - rest.size() + length;
 }
 
-NpySummary summarize_npy(std::string_view header, uint64_t file_bytes) {
+StoredTensor summarize_npy(std::string_view header, uint64_t file_bytes) {
   const uint64_t data_bytes = file_bytes - std::min<uint64_t>(npy_header_bytes(header), file_bytes);
   const Header parsed = take_header(header);
   require_size(parsed, data_bytes);
-  return {element_type_of(parsed), parsed.shape};
+  return {.dtype = element_type_of(parsed), .shape = parsed.shape};
 }
 
 Tensor decode_npy(std::string_view content) {

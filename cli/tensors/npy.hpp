@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "compiler/support/tensor.hpp"
+#include "cli/tensors/stored_tensor.hpp"
 
 namespace ingot::cli {
 
@@ -16,13 +16,8 @@ inline constexpr size_t npy_preamble_bytes = 12;
 /// The size of the header, with all that comes before it.
 size_t npy_header_bytes(std::string_view preamble);
 
-struct NpySummary {
-  DType dtype;
-  std::vector<int64_t> shape;
-};
-
-/// Reads only the header. Refuses one that does not describe a file of `file_bytes`.
-NpySummary summarize_npy(std::string_view header, uint64_t file_bytes);
+/// The type and the shape, from the header alone. Refuses one that does not describe a file of `file_bytes`.
+StoredTensor summarize_npy(std::string_view header, uint64_t file_bytes);
 
 /// Takes either byte order and either axis order. Two-byte void, which is how NumPy saves the bfloat16 of
 /// ml_dtypes, is read as bfloat16. Unicode and byte strings are read as strings.

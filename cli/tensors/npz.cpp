@@ -47,17 +47,19 @@ bool read_up_to(uint64_t most, Stream* stream, Read read, std::string& content) 
   return count >= 0;
 }
 
-zip_stat_t listing_of(zip_t* archive, zip_uint64_t index) {
-  zip_stat_t listing{};
-  if (zip_stat_index(archive, index, ZIP_FL_ENC_RAW, &listing) != 0) throw Error(zip_strerror(archive));
-  return listing;
+std::vector<zip_stat_t> entries_of(zip_t* archive) {
+  std::vector<zip_stat_t> entries(zip_get_num_entries(archive, 0));
+  for (size_t index = 0; index < entries.size(); ++index) {
+    if (zip_stat_index(archive, index, ZIP_FL_ENC_RAW, &entries[index]) != 0)
+      throw Error(zip_strerror(archive));
+  }
+  return entries;
 }
 
 /// Deflate expands data about a thousand times at most. Other methods, and entries that share their data,
 /// would let a small file fill any memory.
 void require_bounded_size(zip_t* archive, size_t archive_bytes) {
-  for (zip_int64_t index = 0; index < zip_get_num_entries(archive, 0); ++index) {
-    const zip_stat_t entry = listing_of(archive, index);
+  for (const zip_stat_t& entry : entries_of(archive)) {
     if (entry.comp_method != ZIP_CM_STORE && entry.comp_method != ZIP_CM_DEFLATE) {
       throw Error("it is compressed with another method than deflate", "save it with np.savez_compressed");
     }
@@ -93,7 +95,7 @@ StoredTensor open_entry(const std::shared_ptr<OpenFile>& file, const zip_stat_t&
     return with_context(context, [&] { return decode_npy(unpack(file->archive.get(), index, bytes + 1)); });
   };
   const auto head = [&](size_t bytes) { return unpack(file->archive.get(), entry.index, bytes); };
-  const NpySummary summary = with_context(
+  const StoredTensor summary = with_context(
       context, [&] { return summarize_npy(head(npy_header_bytes(head(npy_preamble_bytes))), entry.size); });
   return {name, summary.dtype, summary.shape, load};
 }
@@ -118,8 +120,7 @@ std::vector<StoredTensor> open_npz(std::string content) {
   zip_t* archive = file->archive.get();
   require_bounded_size(archive, file->content.size());
   std::vector<StoredTensor> tensors;
-  for (zip_int64_t index = 0; index < zip_get_num_entries(archive, 0); ++index) {
-    const zip_stat_t entry = listing_of(archive, index);
+  for (const zip_stat_t& entry : entries_of(archive)) {
     std::string_view name = entry.name;
     if (name.ends_with('/')) continue;  // a folder
     if (name.ends_with(entry_suffix)) name.remove_suffix(entry_suffix.size());
@@ -131,10 +132,8 @@ std::vector<StoredTensor> open_npz(std::string content) {
 bool is_npz(std::string_view content) try {
   if (!content.starts_with(zip_magic)) return false;
   const Archive archive = open_archive(memory_source(content), ZIP_RDONLY);
-  for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
-    if (!std::string_view(listing_of(archive.get(), index).name).ends_with(entry_suffix)) return false;
-  }
-  return true;
+  const auto is_array = [](std::string_view name) { return name.ends_with(entry_suffix); };
+  return std::ranges::all_of(entries_of(archive.get()), is_array, &zip_stat_t::name);
 } catch (const Error&) {
   return false;
 }

@@ -4,7 +4,6 @@
 
 #include "cli/tensors/npy.hpp"
 #include "cli/tensors/npz.hpp"
-#include "compiler/frontends/onnx/external_files.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/text.hpp"

@@ -2,7 +2,7 @@
 
 #include "cli/tensors/convert.hpp"
 #include "cli/tensors/tensor_file.hpp"
-#include "compiler/frontends/onnx/external_files.hpp"
+#include "compiler/frontends/onnx/model_file.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 

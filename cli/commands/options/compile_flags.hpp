@@ -32,4 +32,9 @@ CompileOptions compile_options(const std::string& model, const CompileFlags& fla
 /// The model, its external data, and the files that the flags name.
 std::vector<std::string> files_read(const std::string& model, const CompileFlags& flags);
 
+extern const FileKind depfile_kind;
+/// For --depfile: those files as a rule for Make and Ninja. Refuses a path that cannot be written so that
+/// build tools read it as the name of a file.
+std::string depfile_text(const std::string& prefix, const std::vector<std::string>& files);
+
 }  // namespace ingot::cli

@@ -1,4 +1,4 @@
-#include "cli/commands/options/depfile.hpp"
+#include "cli/commands/options/compile_flags.hpp"
 
 #include <algorithm>
 #include <cctype>

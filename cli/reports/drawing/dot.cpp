@@ -11,8 +11,7 @@ std::string elided(std::string_view line) {
   constexpr size_t tail = 52;
   if (line.size() <= head + tail + 4) return std::string(line);
   const auto letter_start = [&](size_t position) {
-    for (int step = 0; step < 3 && (static_cast<unsigned char>(line[position]) & 0xc0U) == 0x80; ++step)
-      --position;
+    for (int step = 0; step < 3 && character_count(line.substr(position, 1)) == 0; ++step) --position;
     return position;
   };
   return fmt::format("{}...{}", line.substr(0, letter_start(head)),

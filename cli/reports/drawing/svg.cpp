@@ -7,19 +7,17 @@
 #include <cerrno>
 #include <cstdio>
 #include <memory>
-#include <system_error>
 
 #include "cli/reports/drawing/diagram.hpp"
 #include "compiler/support/error.hpp"
+#include "compiler/support/files.hpp"
 
 namespace ingot::cli {
 namespace {
 
 using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
-[[noreturn]] void fail(int error) {
-  refuse("cannot run Graphviz's dot: {}", std::generic_category().message(error));
-}
+[[noreturn]] void fail(int error) { refuse("cannot run Graphviz's dot: {}", errno_text(error)); }
 
 File temporary_file(std::string_view content) {
   File file(std::tmpfile(), std::fclose);

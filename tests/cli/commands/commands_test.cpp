@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdio>
 
-#include "cli/command_line.hpp"
+#include "cli/commands/commands.hpp"
 #include "cli/tensors/tensor_file.hpp"
 #include "tests/cli/arrays.hpp"
 #include "tests/runtime/fixture/pair.hpp"

@@ -1,4 +1,4 @@
-// What inspect says about a plan's external functions.
+// What inspect says about a plan.
 #pragma once
 
 #include <ingot/plan.hpp>
@@ -11,5 +11,9 @@ namespace ingot::cli {
 /// Empty if there are none.
 std::string external_calls_text(const runtime::Plan& plan);
 Json external_calls_json(const runtime::Plan& plan);
+
+/// For a GPU: which calls stay on the CPU, and where a run must wait.
+std::string placement_text(const runtime::Plan& plan);
+void add_placement(const runtime::Plan& plan, Json::Fields& report);
 
 }  // namespace ingot::cli
