@@ -7,19 +7,6 @@
 namespace ingot {
 namespace {
 
-struct Capacity {
-  int64_t threads = 0;
-  int64_t shared_bytes = 0;
-  int64_t local_bytes = 0;  ///< of each thread
-};
-
-/// On a CPU, threads become loops and shared buffers scratch memory, and local buffers lie on the stack of a
-/// worker or of the caller. CUDA reserves local memory for every thread that the device could run at once.
-Capacity capacity_of(const Target& target) {
-  if (!target.gpu) return {1024, 16 << 20, 256 << 10};
-  return {target.gpu->most_threads, target.gpu->shared_bytes, 64 << 10};
-}
-
 int64_t bytes_of(const Buffer& buffer) {
   constexpr int64_t alignment = 16;
   return round_up(
@@ -70,15 +57,19 @@ int64_t local_bytes(const Kernel& kernel) {
   return bytes;
 }
 
+/// On a CPU, threads become loops and shared buffers scratch memory, and local buffers lie on the stack of a
+/// worker or of the caller. CUDA reserves local memory for every thread that the device could run at once.
 void refuse_over_capacity(const Kernel& kernel, const Target& target) {
-  const Capacity capacity = capacity_of(target);
+  const int64_t most_threads = target.gpu ? target.gpu->most_threads : 1024;
+  const int64_t most_shared = target.gpu ? target.gpu->shared_bytes : 16 << 20;
+  const int64_t most_local = target.gpu ? 64 << 10 : 256 << 10;
   const int64_t threads = kernel.thread_count();
-  if (threads > capacity.threads) {
+  if (threads > most_threads) {
     kernel.reject(kernel.position,
-                  fmt::format("a task has {} threads, but the target allows {}", threads, capacity.threads));
+                  fmt::format("a task has {} threads, but the target allows {}", threads, most_threads));
   }
-  refuse_more_than(capacity.shared_bytes, Scope::shared, kernel);
-  refuse_more_than(std::min(capacity.local_bytes, most_local_bytes_in_block / threads), Scope::local, kernel);
+  refuse_more_than(most_shared, Scope::shared, kernel);
+  refuse_more_than(std::min(most_local, most_local_bytes_in_block / threads), Scope::local, kernel);
   refuse_warp_operations(kernel, target);
 }
 

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <span>
 
 #include "compiler/ir/expr/print.hpp"
-#include "compiler/safety/access_position.hpp"
+#include "compiler/safety/bounds.hpp"
 #include "compiler/safety/witnesses.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
@@ -26,6 +27,43 @@ std::vector<Witness> faults_at(const Kernel& kernel, const Sizes& sizes,
   std::vector<Witness> faults;
   for (const Coverage coverage : coverages) find_faults(kernel, sizes, coverage, faults);
   return faults;
+}
+
+struct Spelling {
+  size_t start = 0;
+  std::string text;  ///< from the name to its closing bracket, without spaces
+};
+
+/// Each different way in which `line` indexes `buffer`, at its first place.
+std::vector<Spelling> spellings_of(const std::string& buffer, std::string_view line) {
+  std::vector<Spelling> spellings;
+  for (size_t at = 0; (at = line.find(buffer + "[", at)) != std::string_view::npos; ++at) {
+    const auto before = static_cast<unsigned char>(at == 0 ? ' ' : line[at - 1]);
+    if (std::isalnum(before) != 0 || before == '_' || before == '.') continue;
+    std::string text;
+    int depth = 0;
+    for (const char letter : line.substr(at)) {
+      if (letter != ' ') text += letter;
+      if (letter == '[') ++depth;
+      if (letter == ']' && --depth == 0) break;
+    }
+    if (std::ranges::count(spellings, text, &Spelling::text) == 0) spellings.push_back({at, text});
+  }
+  return spellings;
+}
+
+/// Where `access` is written in the text of its statement. Expressions have no positions, so this goes by
+/// the buffer's name, and gives the statement's own position if that is not on its line.
+Position position_of(Expr access, const Stmt& stmt, const Source& source) {
+  const std::string_view line = source.line(stmt.position.line);
+  const std::vector<Spelling> spellings = spellings_of(access->name, line.substr(0, line.find('#')));
+  if (spellings.empty()) return stmt.position;
+
+  Exprs accesses = accesses_of(stmt);
+  std::erase_if(accesses, [&](Expr other) { return other->name != access->name; });
+  if (std::erase(accesses, stmt.target) > 0) accesses.insert(accesses.begin(), stmt.target);
+  const size_t place = std::ranges::find(accesses, access) - accesses.begin();
+  return {stmt.position.line, static_cast<int>(spellings[std::min(place, spellings.size() - 1)].start) + 1};
 }
 
 [[noreturn]] void reject(const Kernel& kernel, const Witness& fault, const Sizes& sizes) {

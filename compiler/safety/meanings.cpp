@@ -54,8 +54,6 @@ void Meanings::declare(Expr name, Meaning meaning) {
   cache_.clear();
 }
 
-void Meanings::distrust(Expr counter) { distrusted_.push_back(counter); }
-
 void Meanings::assign(Expr name, Meaning meaning) {
   if (std::vector<Meaning>& declarations = names_[name]; !declarations.empty())
     declarations.back() = std::move(meaning);

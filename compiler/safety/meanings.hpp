@@ -25,7 +25,7 @@ class Meanings {
   void declare(Expr name, Meaning meaning);
   /// Declares a counter whose promise may be broken. The back ends rely on it to narrow arithmetic, so
   /// nothing is known of any expression that holds it.
-  void distrust(Expr counter);
+  void distrust(Expr counter) { distrusted_.push_back(counter); }
   /// Does nothing to a name that is not declared.
   void assign(Expr name, Meaning meaning);
   /// Memory that can be written may have changed.

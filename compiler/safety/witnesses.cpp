@@ -159,12 +159,8 @@ class Search {
 }  // namespace
 
 std::optional<int64_t> value_at(const Sizes& sizes, Expr formula) try {
-  return replacing(Op::size,
-                   [&](Expr size) {
-                     const auto found = sizes.find(size);
-                     return found == sizes.end() ? size : Expr(found->second);
-                   })(formula)
-      .as_integer();
+  const auto given = [&](Expr size) { return sizes.contains(size) ? Expr(sizes.at(size)) : size; };
+  return replacing(Op::size, given)(formula).as_integer();
 } catch (const Error&) {
   return std::nullopt;
 }

@@ -1,6 +1,5 @@
 // A target for libFuzzer: any bytes, as an ONNX file, are either imported as a sound graph or refused with an
 // Error.
-#include "compiler/frontends/onnx/external_files.hpp"
 #include "compiler/frontends/onnx/import_log.hpp"
 #include "compiler/frontends/onnx/importer.hpp"
 #include "compiler/frontends/onnx/model_file.hpp"

@@ -1,4 +1,4 @@
-#include "compiler/frontends/kernel_file/explicit_loops.hpp"
+#include "compiler/frontends/kernel_file/bodies.hpp"
 
 #include <algorithm>
 #include <cctype>
@@ -11,12 +11,6 @@
 
 namespace ingot {
 namespace {
-
-std::optional<Scope> scope_named(const Token& word) {
-  if (word.is("global")) return Scope::output;
-  if (word.is("shared")) return Scope::shared;
-  return word.is("local") ? std::optional(Scope::local) : std::nullopt;
-}
 
 /// The last part of the operator's name, made fit to be a symbol.
 std::string kernel_name(std::string_view operator_name) {
@@ -45,6 +39,12 @@ Exprs requirements_in(const Graph& graph) {
 }
 
 }  // namespace
+
+std::optional<Scope> scope_named(const Token& word) {
+  if (word.is("global")) return Scope::output;
+  if (word.is("shared")) return Scope::shared;
+  return word.is("local") ? std::optional(Scope::local) : std::nullopt;
+}
 
 bool starts_explicit_loops(const Tokens& tokens) {
   return (scope_named(tokens.peek()) || tokens.peek().is("parallel")) && !tokens.peek(1).is("[");

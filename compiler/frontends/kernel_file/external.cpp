@@ -1,4 +1,4 @@
-#include "compiler/frontends/kernel_file/external.hpp"
+#include "compiler/frontends/kernel_file/bodies.hpp"
 
 #include <algorithm>
 #include <cctype>
@@ -12,100 +12,82 @@
 namespace ingot {
 namespace {
 
-class ExternalParser {
- public:
-  ExternalParser(Tokens& tokens, const Signature& signature) : tokens_(tokens), signature_(signature) {}
-
-  ExternalFunction parse(const Target& target) {
-    while (!tokens_.peek().is("}")) {
-      line();
-      tokens_.expect("\n");
-    }
-    if (lines_.contains("once") && lines_.contains("create")) {
-      lines_.at("create").fail("a function that runs once is its own create hook");
-    }
-    if (lines_.contains("destroy") && !lines_.contains("once") && !lines_.contains("create")) {
-      lines_.at("destroy").fail("there is nothing to destroy without \"create\" or \"once\"");
-    }
-    if (lines_.contains("once") && devices_ != std::set<std::string>{"cpu"}) {
-      lines_.at("device").fail("a function that runs once takes its tensors on the CPU");
-    }
-    if (!signature_.is_trial()) choose_device(target);
-    return std::move(function_);
+std::string take_symbol(Tokens& tokens) {
+  const Token& token = tokens.take();
+  const auto is_allowed = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+  if (token.kind != Token::Kind::word || !std::ranges::all_of(token.text, is_allowed)) {
+    token.fail_expecting("the name of a C function");
   }
+  if (token.text.starts_with("ingot_")) token.fail("names that start with \"ingot_\" are reserved");
+  return token.text;
+}
 
- private:
-  void line() {
-    const Token& word = tokens_.take();
-    if (!lines_.try_emplace(word.text, word).second) word.fail(in_quotes(word.text) + " is already given");
+/// "per model" or "per context". Gives whether it is the first.
+bool take_owner(Tokens& tokens) {
+  tokens.expect("per");
+  const Token& owner = tokens.take();
+  if (!owner.is("model") && !owner.is("context")) owner.fail_expecting("model or context");
+  return owner.is("model");
+}
+
+std::set<std::string> take_devices(Tokens& tokens) {
+  std::set<std::string> devices;
+  do {
+    const Token& name = tokens.take();
+    if (!name.is("cpu") && !name.is("cuda") && !name.is("opencl")) name.fail_expecting("cpu, cuda or opencl");
+    devices.insert(name.text);
+  } while (tokens.accept("|"));
+  return devices;
+}
+
+ExternalFunction parse_function(Tokens& tokens, const Signature& signature, const Target& target) {
+  ExternalFunction function{.attributes = signature.attributes};
+  std::map<std::string, Token> lines;  // by their first words
+  std::set<std::string> devices{"cpu"};
+  for (; !tokens.peek().is("}"); tokens.expect("\n")) {
+    const Token& word = tokens.take();
+    if (!lines.try_emplace(word.text, word).second) word.fail(in_quotes(word.text) + " is already given");
     if (word.is("extern")) {
-      function_.name = symbol();
+      function.name = take_symbol(tokens);
     } else if (word.is("once")) {
-      function_.runs_once = true;
-      owner();
+      function.runs_once = true;
+      function.belongs_to_model = take_owner(tokens);
     } else if (word.is("create")) {
-      function_.create = symbol();
-      owner();
+      function.create = take_symbol(tokens);
+      function.belongs_to_model = take_owner(tokens);
     } else if (word.is("destroy")) {
-      function_.destroy = symbol();
+      function.destroy = take_symbol(tokens);
     } else if (word.is("device")) {
-      devices();
+      devices = take_devices(tokens);
     } else {
       word.fail_expecting("once, create, destroy, device or the operator's end");
     }
   }
-
-  std::string symbol() {
-    const Token& token = tokens_.take();
-    const auto is_allowed = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
-    if (token.kind != Token::Kind::word || !std::ranges::all_of(token.text, is_allowed)) {
-      token.fail_expecting("the name of a C function");
-    }
-    if (token.text.starts_with("ingot_")) token.fail("names that start with \"ingot_\" are reserved");
-    return token.text;
+  if (function.runs_once && lines.contains("create")) {
+    lines.at("create").fail("a function that runs once is its own create hook");
   }
-
-  void owner() {
-    tokens_.expect("per");
-    function_.belongs_to_model = tokens_.accept("model");
-    if (!function_.belongs_to_model && !tokens_.accept("context")) {
-      tokens_.peek().fail_expecting("model or context");
-    }
+  if (lines.contains("destroy") && !function.runs_once && !lines.contains("create")) {
+    lines.at("destroy").fail("there is nothing to destroy without \"create\" or \"once\"");
   }
-
-  void devices() {
-    devices_.clear();
-    do {
-      const Token& name = tokens_.take();
-      if (!name.is("cpu") && !name.is("cuda") && !name.is("opencl"))
-        name.fail_expecting("cpu, cuda or opencl");
-      devices_.insert(name.text);
-    } while (tokens_.accept("|"));
+  if (function.runs_once && devices != std::set<std::string>{"cpu"}) {
+    lines.at("device").fail("a function that runs once takes its tensors on the CPU");
   }
-
-  void choose_device(const Target& target) {
-    const std::string own = !target.gpu ? "cpu" : target.gpu->api == Gpu::Api::cuda ? "cuda" : "opencl";
-    if (!devices_.contains(own) && !devices_.contains("cpu")) {
-      lines_.at("device").fail(fmt::format("the function takes tensors on {}, but the target's are on {}",
-                                           join(devices_, " or "), own));
-    }
-    function_.takes_gpu_tensors = target.gpu && devices_.contains(own);
+  if (signature.is_trial()) return function;
+  const std::string own = !target.gpu ? "cpu" : target.gpu->api == Gpu::Api::cuda ? "cuda" : "opencl";
+  if (!devices.contains(own) && !devices.contains("cpu")) {
+    lines.at("device").fail(fmt::format("the function takes tensors on {}, but the target's are on {}",
+                                        join(devices, " or "), own));
   }
-
-  Tokens& tokens_;
-  const Signature& signature_;
-  ExternalFunction function_;
-  std::map<std::string, Token> lines_;  ///< by their first words
-  std::set<std::string> devices_{"cpu"};
-};
+  function.takes_gpu_tensors = target.gpu && devices.contains(own);
+  return function;
+}
 
 }  // namespace
 
 bool starts_external(const Tokens& tokens) { return tokens.peek().is("extern") && !tokens.peek(1).is("["); }
 
 Values define_as_external(Tokens& tokens, const Signature& signature, const Target& target) {
-  ExternalFunction function = ExternalParser(tokens, signature).parse(target);
-  function.attributes = signature.attributes;
+  ExternalFunction function = parse_function(tokens, signature, target);
   Values inputs;
   Values outputs;
   for (const Signature::Tensor& input : signature.inputs) {

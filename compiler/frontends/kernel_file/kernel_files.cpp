@@ -1,8 +1,6 @@
 #include "compiler/frontends/kernel_file/kernel_files.hpp"
 
-#include "compiler/frontends/kernel_file/explicit_loops.hpp"
-#include "compiler/frontends/kernel_file/external.hpp"
-#include "compiler/frontends/kernel_file/schedule/scheduled_lines.hpp"
+#include "compiler/frontends/kernel_file/bodies.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/text.hpp"
 #include "compiler/support/unicode.hpp"
@@ -31,11 +29,11 @@ Values read_operator(Tokens& tokens, Builder& graph, const CustomNode* node, con
 }  // namespace
 
 void KernelFiles::add(Source source) {
-  Tokens& tokens = files_.emplace_back(std::make_shared<Source>(std::move(source)));
+  Tokens tokens(std::make_shared<Source>(std::move(source)));
   while (tokens.peek().kind != Token::Kind::end) {
     tokens.expect("operator");
     const Token& name = tokens.peek();
-    if (!operators_.try_emplace(name.text, Start{files_.size() - 1, tokens.position()}).second) {
+    if (!operators_.try_emplace(name.text, tokens).second) {
       name.fail(in_quotes(name.text) + " is already defined");
     }
     Graph trial;
@@ -45,9 +43,7 @@ void KernelFiles::add(Source source) {
 }
 
 Values KernelFiles::apply(const std::string& name, Builder& graph, const CustomNode& node) const {
-  const Start start = operators_.at(name);
-  Tokens tokens = files_[start.file];
-  tokens.go_to(start.token);
+  Tokens tokens = operators_.at(name);
   return read_operator(tokens, graph, &node, options_);
 }
 

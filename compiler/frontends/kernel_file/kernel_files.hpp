@@ -27,14 +27,8 @@ class KernelFiles {
   [[nodiscard]] Values apply(const std::string& name, Builder& graph, const CustomNode& node) const;
 
  private:
-  struct Start {
-    size_t file = 0;
-    size_t token = 0;
-  };
-
   CustomOptions options_;
-  std::vector<Tokens> files_;
-  std::map<std::string, Start> operators_;
+  std::map<std::string, Tokens> operators_;  ///< each a cursor at its name
 };
 
 KernelFiles read_kernel_files(const std::vector<std::string>& paths, CustomOptions options = {});

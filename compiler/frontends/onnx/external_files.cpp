@@ -1,4 +1,4 @@
-#include "compiler/frontends/onnx/external_files.hpp"
+#include "compiler/frontends/onnx/model_file.hpp"
 
 #include <filesystem>
 #include <set>

@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "compiler/frontends/onnx/file/narrow_weights.hpp"
-#include "compiler/frontends/onnx/file/node_order.hpp"
+#include "compiler/frontends/onnx/file/tensor_reader.hpp"
 #include "compiler/frontends/onnx/graph/graph_importer.hpp"
-#include "compiler/frontends/onnx/graph/model_inputs.hpp"
 #include "compiler/frontends/onnx/graph/zero_sizes.hpp"
 #include "compiler/frontends/onnx/import_log.hpp"
 #include "compiler/ir/graph/external_function.hpp"

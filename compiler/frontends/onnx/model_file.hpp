@@ -47,4 +47,9 @@ struct NamedTensor {
 /// Reads a `.pb` file that holds one TensorProto.
 NamedTensor read_tensor_proto(const std::string& path);
 
+/// The files in which ONNX files keep their tensors' data. Each is given once, by a path that follows no more
+/// links than it must, so that it stays right when a link is pointed elsewhere. Missing files are left out.
+std::vector<std::string> external_files_of_model(const std::string& path);
+std::vector<std::string> external_files_of_tensor(const std::string& path);
+
 }  // namespace ingot

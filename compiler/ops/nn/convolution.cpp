@@ -27,20 +27,6 @@ Window pointwise_over(const Shape& image) {
   return window;
 }
 
-/// One axis of the convolution that computes the phases.
-struct PhaseAxis {
-  WindowAxis window;
-  Expr skipped;  ///< leading positions that are cropped in every phase, and so not computed
-};
-
-PhaseAxis phase_axis(const WindowAxis& spread) {
-  WindowAxis window{.size = spread.size / spread.stride, .dilation = spread.dilation};
-  const Expr skipped = min(spread.pad_before / spread.stride, window.span() - 1);
-  window.pad_before = window.span() - 1 - skipped;
-  window.positions = ceil_div(spread.pad_before + spread.positions, spread.stride) - skipped;
-  return {window, skipped};
-}
-
 bool has_even_phases(const WindowAxis& axis) {
   return axis.stride == 1 || (axis.dilation == 1 && axis.size % axis.stride == 0);
 }
@@ -74,13 +60,15 @@ Expr filter_of(Expr channel, const Exprs& parts, const Shape& filters) {
 }
 
 Value by_phases(Value x, Value weights, const Window& spread, int64_t groups, const Shape& shape) {
-  Window window;
-  Exprs skipped;
+  Window window;  // of the convolution that computes the phases
+  Exprs skipped;  // leading positions that are cropped in every phase, and so not computed
   Shape filters{groups};
   for (const WindowAxis& axis : spread) {
-    const PhaseAxis phase = phase_axis(axis);
-    window.push_back(phase.window);
-    skipped.push_back(phase.skipped);
+    WindowAxis phase{.size = axis.size / axis.stride, .dilation = axis.dilation};
+    skipped.push_back(min(axis.pad_before / axis.stride, phase.span() - 1));
+    phase.pad_before = phase.span() - 1 - skipped.back();
+    phase.positions = ceil_div(axis.pad_before + axis.positions, axis.stride) - skipped.back();
+    window.push_back(phase);
     filters.emplace_back(axis.stride);
   }
   filters.push_back(weights.dim(1));

@@ -18,6 +18,8 @@ struct Pass {
   const RecurrentLayer& layer;
   Expr hidden;
   Value recurrent_bias;  ///< undefined if there is none
+  Value gate_weights;    ///< of a GRU that resets early, and so takes two products
+  Value candidate_weights;
 
   [[nodiscard]] Value recur(Value state) const { return multiply(state, layer.recurrent); }
   [[nodiscard]] Value gates(Value all, int64_t first, int64_t count = 1) const {
@@ -28,59 +30,45 @@ struct Pass {
   }
 };
 
-/// The next states, hidden state first, from a step's projected input and the last states.
-using Step = std::function<Values(Value input, const Values& states)>;
+// A step gives the next states, hidden state first, from its projected input and the last states.
 
-Step rnn_step(const Pass& pass) {
-  return [pass](Value input, const Values& states) -> Values {
-    return {pass.activate(0, pass.recur(states[0]) + input)};
-  };
+Values gru_step(const Pass& pass, Value input, const Values& states) {
+  const Value gates = pass.activate(0, matmul(states[0], pass.gate_weights) + pass.gates(input, 0, 2));
+  const Value candidate = pass.activate(
+      1, matmul(pass.gates(gates, 1) * states[0], pass.candidate_weights) + pass.gates(input, 2));
+  return {candidate + pass.gates(gates, 0) * (states[0] - candidate)};
 }
 
-Step gru_step(const Pass& pass) {
-  return [pass, gate_weights = pass.gates(pass.layer.recurrent.matrix, 0, 2),
-          candidate_weights = pass.gates(pass.layer.recurrent.matrix, 2)](Value input,
-                                                                          const Values& states) -> Values {
-    const Value gates = pass.activate(0, matmul(states[0], gate_weights) + pass.gates(input, 0, 2));
-    const Value candidate =
-        pass.activate(1, matmul(pass.gates(gates, 1) * states[0], candidate_weights) + pass.gates(input, 2));
-    return {candidate + pass.gates(gates, 0) * (states[0] - candidate)};
+Values gru_step_resetting_late(const Pass& pass, Value input, const Values& states) {
+  const Value product = pass.recur(states[0]);
+  const auto gate = [&](int64_t k) {
+    return pass.activate(0, pass.gates(product, k) + pass.gates(input, k));
   };
+  Value recalled = pass.gates(product, 2);
+  if (pass.recurrent_bias.defined()) recalled = recalled + pass.gates(pass.recurrent_bias, 2);
+  const Value candidate = pass.activate(1, gate(1) * recalled + pass.gates(input, 2));
+  return {candidate + gate(0) * (states[0] - candidate)};
 }
 
-Step gru_step_resetting_late(const Pass& pass) {
-  return [pass](Value input, const Values& states) -> Values {
-    const Value product = pass.recur(states[0]);
-    const auto gate = [&](int64_t k) {
-      return pass.activate(0, pass.gates(product, k) + pass.gates(input, k));
-    };
-    Value recalled = pass.gates(product, 2);
-    if (pass.recurrent_bias.defined()) recalled = recalled + pass.gates(pass.recurrent_bias, 2);
-    const Value candidate = pass.activate(1, gate(1) * recalled + pass.gates(input, 2));
-    return {candidate + gate(0) * (states[0] - candidate)};
+Values lstm_step(const Pass& pass, Value input, const Values& states) {
+  const Value peepholes = pass.layer.peepholes;
+  const Value sums = pass.recur(states[0]) + input;
+  const auto gate = [&](int64_t k, Value cell) {
+    const Value sum = pass.gates(sums, k);
+    return pass.activate(0, peepholes.defined() ? sum + pass.gates(peepholes, k) * cell : sum);
   };
+  const Value admitted = gate(0, states[1]);
+  const Value kept = pass.layer.cell == Cell::coupled_lstm ? 1 - admitted : gate(2, states[1]);
+  const Value cell = kept * states[1] + admitted * pass.activate(1, pass.gates(sums, 3));
+  return {gate(1, cell) * pass.layer.activations[2](cell), cell};
 }
 
-Step lstm_step(const Pass& pass) {
-  return [pass, peepholes = pass.layer.peepholes](Value input, const Values& states) -> Values {
-    const Value sums = pass.recur(states[0]) + input;
-    const auto gate = [&](int64_t k, Value cell) {
-      const Value sum = pass.gates(sums, k);
-      return pass.activate(0, peepholes.defined() ? sum + pass.gates(peepholes, k) * cell : sum);
-    };
-    const Value admitted = gate(0, states[1]);
-    const Value kept = pass.layer.cell == Cell::coupled_lstm ? 1 - admitted : gate(2, states[1]);
-    const Value cell = kept * states[1] + admitted * pass.activate(1, pass.gates(sums, 3));
-    return {gate(1, cell) * pass.layer.activations[2](cell), cell};
-  };
-}
-
-Step step_of(const Pass& pass) {
+Values step(const Pass& pass, Value input, const Values& states) {
   switch (pass.layer.cell) {
-    case Cell::rnn: return rnn_step(pass);
-    case Cell::gru: return gru_step(pass);
-    case Cell::gru_resetting_late: return gru_step_resetting_late(pass);
-    default: return lstm_step(pass);
+    case Cell::rnn: return {pass.activate(0, pass.recur(states[0]) + input)};
+    case Cell::gru: return gru_step(pass, input, states);
+    case Cell::gru_resetting_late: return gru_step_resetting_late(pass, input, states);
+    default: return lstm_step(pass, input, states);
   }
 }
 
@@ -114,10 +102,13 @@ Round recur(Value x, const RecurrentLayer& layer) {
     if (!state.defined()) state = zeros(graph, x.dtype(), {batch, pass.hidden});
   }
 
-  const Step step = step_of(pass);
+  if (layer.cell == Cell::gru) {
+    pass.gate_weights = pass.gates(layer.recurrent.matrix, 0, 2);
+    pass.candidate_weights = pass.gates(layer.recurrent.matrix, 2);
+  }
   Round results = loop(graph, {steps}, initial, [&](Expr round, const Values& states) {
     const Expr time = layer.is_reversed ? steps - 1 - round : round;
-    Round next{step(slice(projected, 0, time * batch, batch), states)};
+    Round next{step(pass, slice(projected, 0, time * batch, batch), states)};
     const Value is_active = lengths.defined() ? time < lengths : Value();
     if (layer.keeps_all_steps) {
       next.scanned = {is_active.defined() ? where(is_active, next.carried[0], 0) : next.carried[0]};

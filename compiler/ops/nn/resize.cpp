@@ -21,29 +21,28 @@ struct ResizedAxis {
   Expr crop_end = 1;
 
   /// Where output `position` lies in the input, in the type of `scale`.
-  [[nodiscard]] Expr source(Expr position) const;
+  [[nodiscard]] Expr source(Expr position) const {
+    const DType real = scale.dtype();
+    const Expr at = cast(real, position);
+    const Expr last = cast(real, from - 1);
+    const Expr steps = cast(real, max(to - 1, 1));
+    const Expr centred = (at + 0.5) / scale - 0.5;
+    switch (rule) {
+      case CoordinateRule::half_pixel: return centred;
+      case CoordinateRule::half_pixel_symmetric:
+        return (cast(real, 2 * position + 1 - to) / scale + last) / 2;
+      case CoordinateRule::pytorch_half_pixel: return select(to > 1, centred, 0);
+      case CoordinateRule::align_corners: return at * last / steps;
+      case CoordinateRule::asymmetric: return at / scale;
+      case CoordinateRule::tf_half_pixel_for_nn: return select(eq(scale, 1), at, (at + 0.5) / scale);
+      case CoordinateRule::tf_crop_and_resize:
+        return select(to > 1, crop_start * last + at * (crop_end - crop_start) * last / steps,
+                      0.5 * (crop_start + crop_end) * last);
+    }
+    bug("unknown coordinate rule");
+  }
 };
 using Axes = std::vector<ResizedAxis>;
-
-Expr ResizedAxis::source(Expr position) const {
-  const DType real = scale.dtype();
-  const Expr at = cast(real, position);
-  const Expr last = cast(real, from - 1);
-  const Expr steps = cast(real, max(to - 1, 1));
-  const Expr centred = (at + 0.5) / scale - 0.5;
-  switch (rule) {
-    case CoordinateRule::half_pixel: return centred;
-    case CoordinateRule::half_pixel_symmetric: return (cast(real, 2 * position + 1 - to) / scale + last) / 2;
-    case CoordinateRule::pytorch_half_pixel: return select(to > 1, centred, 0);
-    case CoordinateRule::align_corners: return at * last / steps;
-    case CoordinateRule::asymmetric: return at / scale;
-    case CoordinateRule::tf_half_pixel_for_nn: return select(eq(scale, 1), at, (at + 0.5) / scale);
-    case CoordinateRule::tf_crop_and_resize:
-      return select(to > 1, crop_start * last + at * (crop_end - crop_start) * last / steps,
-                    0.5 * (crop_start + crop_end) * last);
-  }
-  bug("unknown coordinate rule");
-}
 
 /// A float that is a whole number, as a size. It is worked out at run time if need be.
 Expr size_from(Builder& graph, Expr whole) {
@@ -74,14 +73,6 @@ Expr scaled_size(Builder& graph, Expr size, Expr scale) {
   return size_from(graph, check(scale > 0, floor(product), "a scale is not positive"));
 }
 
-void apply_scales(Axes& axes, Value scales, DType real) {
-  const Exprs factors = reals_in(scales, axes.size(), real, "scales");
-  for (size_t i = 0; i < axes.size(); ++i) {
-    axes[i].scale = factors[i];
-    axes[i].to = scaled_size(scales.builder(), axes[i].from, factors[i]);
-  }
-}
-
 void apply_sizes(Axes& axes, Value given, AspectPolicy policy, DType real) {
   const Exprs sizes = sizes_in(require_shape(given, {axes.size()}, "sizes"));
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -109,7 +100,11 @@ Axes resized_axes(Value x, const Resizing& how, DType real) {
   if (how.sizes.defined()) {
     apply_sizes(axes, how.sizes, how.aspect, real);
   } else {
-    apply_scales(axes, how.scales, real);
+    const Exprs scales = reals_in(how.scales, axes.size(), real, "scales");
+    for (size_t i = 0; i < axes.size(); ++i) {
+      axes[i].scale = scales[i];
+      axes[i].to = scaled_size(x.builder(), axes[i].from, scales[i]);
+    }
   }
   if (how.rule == CoordinateRule::tf_crop_and_resize) {
     const Exprs region = reals_in(how.crop, 2 * axes.size(), real, "roi");

@@ -4,6 +4,7 @@
 #include <array>
 #include <set>
 
+#include "compiler/frontends/kernel_file/bodies.hpp"
 #include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ir/loop/text/parse_expression.hpp"
 #include "compiler/support/text.hpp"
@@ -96,10 +97,9 @@ class ScheduleParser {
     if (directive.kind == Kind::compute && directive.placed < signature_.inputs.size())
       name.fail("an input is not computed, but it can be staged");
     if (tokens_.accept("in")) {
-      const Token& scope = tokens_.take();
-      if (!scope.is("local") && !scope.is("shared") && !scope.is("global"))
-        scope.fail_expecting(R"("local", "shared" or "global")");
-      directive.scope = scope.is("local") ? Scope::local : scope.is("shared") ? Scope::shared : Scope::output;
+      const Token& word = tokens_.take();
+      directive.scope = scope_named(word);
+      if (!directive.scope) word.fail_expecting(R"("local", "shared" or "global")");
     }
     tokens_.expect("at");
     read_loop(directive);

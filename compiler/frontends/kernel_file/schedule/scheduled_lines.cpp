@@ -1,11 +1,9 @@
-#include "compiler/frontends/kernel_file/schedule/scheduled_lines.hpp"
+#include "compiler/frontends/kernel_file/bodies.hpp"
 
 #include <algorithm>
 #include <ranges>
 
-#include "compiler/frontends/kernel_file/explicit_loops.hpp"
 #include "compiler/frontends/kernel_file/schedule/directives.hpp"
-#include "compiler/frontends/kernel_file/tensor_lines.hpp"
 #include "compiler/ir/expr/print.hpp"
 #include "compiler/ir/nest/lower.hpp"
 #include "compiler/support/text.hpp"

@@ -1,4 +1,4 @@
-#include "compiler/frontends/onnx/file/narrow_weights.hpp"
+#include "compiler/frontends/onnx/file/tensor_reader.hpp"
 
 #include <algorithm>
 #include <unordered_set>

@@ -1,11 +1,10 @@
-#include "compiler/frontends/onnx/file/node_order.hpp"
+#include "compiler/frontends/onnx/file/proto_file.hpp"
 
 #include <algorithm>
 #include <string_view>
 #include <unordered_map>
 #include <unordered_set>
 
-#include "compiler/frontends/onnx/file/proto_file.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -36,8 +35,7 @@ Names names_used_by(const onnx::NodeProto& node) {
 
 }  // namespace
 
-std::vector<const onnx::NodeProto*> in_dependency_order(
-    const google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes) {
+std::vector<const onnx::NodeProto*> in_dependency_order(const NodeProtos& nodes) {
   std::unordered_map<std::string_view, int> producers;
   for (int position = 0; position < nodes.size(); ++position) {
     for (const std::string& output : nodes[position].output()) {

@@ -13,6 +13,7 @@
 #include "compiler/frontends/onnx/file/limits.hpp"
 #include "compiler/frontends/onnx/operator.hpp"
 #include "compiler/support/error.hpp"
+#include "compiler/support/files.hpp"
 
 namespace ingot {
 namespace {
@@ -80,7 +81,7 @@ bool parse(std::ifstream& file, onnx::ModelProto& model) {
 
 onnx::ModelProto load_model(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
-  if (!file) refuse("cannot read the file: {}", std::generic_category().message(errno));
+  if (!file) refuse("cannot read the file: {}", errno_text());
   if (std::filesystem::is_directory(path)) refuse("it is a folder, not an ONNX file");
   onnx::ModelProto model;
   const bool is_whole = parse(file, model);

@@ -32,4 +32,8 @@ std::string node_name(const onnx::NodeProto& node);
 /// The operators of the graph and of the subgraphs and functions that it uses, most used first.
 std::vector<ModelSummary::Operator> operators_in(const onnx::ModelProto& model, const KernelFiles& kernels);
 
+/// The nodes, each after those whose outputs it or its subgraphs use. A list that is in order stays as it is.
+/// Refuses a cycle, and two nodes with one output.
+std::vector<const onnx::NodeProto*> in_dependency_order(const NodeProtos& nodes);
+
 }  // namespace ingot

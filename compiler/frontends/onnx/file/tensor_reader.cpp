@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstring>
 #include <filesystem>
 
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
+#include "compiler/support/number_text.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
@@ -46,10 +46,14 @@ template <class Field>
 Tensor from_field(const Field& field, DType dtype, std::vector<int64_t> shape) {
   expect_size(field.size(), checked_element_count(shape), "elements", shape);
   Tensor tensor(dtype, std::move(shape));
-  with_storage_type(dtype, [&]<class T>(T) {
-    std::ranges::transform(field, tensor.elements<T>().begin(),
-                           [](auto value) { return static_cast<T>(value); });
-  });
+  if constexpr (std::same_as<typename Field::value_type, std::string>) {
+    std::ranges::copy(field, tensor.elements<std::string>().begin());
+  } else {
+    with_storage_type(dtype, [&]<class T>(T) {
+      std::ranges::transform(field, tensor.elements<T>().begin(),
+                             [](auto value) { return static_cast<T>(value); });
+    });
+  }
   return tensor;
 }
 
@@ -62,13 +66,6 @@ Tensor from_typed_fields(const onnx::TensorProto& proto, DType dtype, std::vecto
     case DType::uint64: return from_field(proto.uint64_data(), dtype, std::move(shape));
     default: return from_field(proto.int32_data(), dtype, std::move(shape));
   }
-}
-
-Tensor strings_of(const onnx::TensorProto& proto, std::vector<int64_t> shape) {
-  expect_size(proto.string_data_size(), checked_element_count(shape), "elements", shape);
-  Tensor tensor(DType::string, std::move(shape));
-  std::ranges::copy(proto.string_data(), tensor.elements<std::string>().begin());
-  return tensor;
 }
 
 /// The row-major position of a sparse tensor's entry, whose indices are one number or one for each axis.
@@ -85,12 +82,9 @@ int64_t sparse_position(const Tensor& indices, int64_t entry, const Tensor& dens
 }
 
 uint64_t parse_count(const std::string& key, const std::string& text) {
-  uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) {
-    refuse("the {} of its external data is {}, which is not a size", key, in_quotes(text));
-  }
-  return value;
+  const auto value = number_in<uint64_t>(text);
+  if (!value) refuse("the {} of its external data is {}, which is not a size", key, in_quotes(text));
+  return *value;
 }
 
 bool lies_in(const fs::path& file, const fs::path& folder) {
@@ -126,7 +120,7 @@ DType dtype_from_onnx(int64_t code) {
 Tensor TensorReader::read(const onnx::TensorProto& proto) const try {
   const DType dtype = element_type_from_onnx(proto.data_type());
   std::vector<int64_t> shape(proto.dims().begin(), proto.dims().end());
-  if (dtype == DType::string) return strings_of(proto, std::move(shape));
+  if (dtype == DType::string) return from_field(proto.string_data(), dtype, std::move(shape));
   if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
     return read_external(proto, dtype, std::move(shape));
   }

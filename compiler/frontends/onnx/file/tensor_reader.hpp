@@ -7,6 +7,7 @@
 
 namespace onnx {
 class AttributeProto;
+class GraphProto;
 class SparseTensorProto;
 class TensorProto;
 }  // namespace onnx
@@ -40,5 +41,10 @@ class TensorReader {
 
   std::string model_path_;
 };
+
+/// The graph has no type for 4-bit and 2-bit integers. This rewrites as int8 each such weight that is only
+/// ever dequantized, since that gives the same numbers. The others stay, to be refused: with a wider type,
+/// they would saturate or wrap at other limits.
+void widen_narrow_weights(onnx::GraphProto& graph, const TensorReader& tensors);
 
 }  // namespace ingot

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "compiler/frontends/onnx/file/limits.hpp"
-#include "compiler/frontends/onnx/file/node_order.hpp"
 #include "compiler/frontends/onnx/import_log.hpp"
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/ops/core/elementwise.hpp"

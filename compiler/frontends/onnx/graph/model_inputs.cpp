@@ -1,10 +1,8 @@
-#include "compiler/frontends/onnx/graph/model_inputs.hpp"
-
-#include <onnx/onnx_pb.h>
+#include "compiler/frontends/onnx/graph/graph_importer.hpp"
 
 #include <set>
 
-#include "compiler/frontends/onnx/file/tensor_reader.hpp"
+#include "compiler/frontends/onnx/import_options.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 

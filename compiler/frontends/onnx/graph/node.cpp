@@ -2,6 +2,8 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <algorithm>
+
 #include "compiler/frontends/onnx/file/tensor_reader.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
@@ -93,10 +95,8 @@ bool OnnxNode::has_output(size_t position) const {
 }
 
 const NodeAttribute* OnnxNode::attribute(std::string_view name) const {
-  for (const NodeAttribute& attribute : attributes_) {
-    if (attribute.name == name) return &attribute;
-  }
-  return nullptr;
+  const auto found = std::ranges::find(attributes_, name, &NodeAttribute::name);
+  return found == attributes_.end() ? nullptr : &*found;
 }
 
 const NodeAttribute* OnnxNode::read_attribute(std::string_view name) const {

@@ -109,8 +109,8 @@ Values linear_attention(OnnxNode& node) {
 
 Value rotary_embedding(OnnxNode& node) {
   const Value heads = as_real(heads_input(node, 0, "num_heads"));
-  const Expr width =
-      node.attr("rotary_embedding_dim", 0) == 0 ? heads.dim(3) : count_attr(node, "rotary_embedding_dim");
+  const auto stated = find_count(node, "rotary_embedding_dim");
+  const Expr width = stated ? *stated : heads.dim(3);
   const auto angles = [&](size_t position) {
     const Value cache =
         node.has_input(3) ? rows_at(node.input(position), node.input(3)) : node.input(position);

@@ -33,10 +33,10 @@ Parameters parameters_of(const OnnxNode& node, DType dtype) {
   if (node.has_input(2)) expect_same_shape(scale, zero_point);
 
   const int64_t given_axis = node.attr("axis", 1);
-  if (node.attr("block_size", 0) != 0) {
-    const primitive::Granularity blocked{x.axis(given_axis), count_attr(node, "block_size")};
-    Shape blocks = x.shape();
-    blocks[blocked.axis] = ceil_div(blocks[blocked.axis], blocked.block_size);
+  if (const auto block_size = find_count(node, "block_size")) {
+    const primitive::Granularity blocked{x.axis(given_axis), *block_size};
+    const Shape blocks =
+        with_entry(x.shape(), blocked.axis, ceil_div(x.dim(blocked.axis), blocked.block_size));
     require_shape(scale, blocks, fmt::format("the scale for blocks of {}", blocked.block_size));
     if (!is_single(scale)) return {scale, zero_point, blocked};
   }
@@ -122,9 +122,7 @@ Value fitted(Value parameter, Value x, Per per, const std::string& what) {
   if (per == Per::filter || parameter.rank() == 1) {
     return along_axis(require_shape(parameter, {x.dim(axis)}, what), x, axis);
   }
-  Shape shape = x.shape();
-  shape.end()[per == Per::row ? -1 : -2] = 1;
-  return broadcastable(parameter, shape, what);
+  return broadcastable(parameter, with_entry(x.shape(), x.axis(per == Per::row ? -1 : -2), 1), what);
 }
 
 constexpr auto operators = std::to_array<Operator>({
