@@ -35,6 +35,7 @@ class Refiner {
   std::optional<Value> operator()(Builder& builder, const Node& node) {
     if (node.is_plan_step() && !node.is<primitive::Require>()) statistics_.clear();  // `x` may have changed
     if (!node.definition.defined() || !is_float(node.definition.dtype())) return std::nullopt;
+    if (is_half(node.definition.dtype())) return std::nullopt;  // only a cast gives one
     if (const auto* reduce = node.as<primitive::Reduce>(); reduce != nullptr && reduce->combiner == Op::add) {
       const Statistic* squares = find(node.inputs[0], Kind::squared);
       if (squares != nullptr && squares->axes == reduce->axes) return sum_of_squares(builder, *squares);
