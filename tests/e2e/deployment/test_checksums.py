@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import ingot
+from cuda_rig import in_child
 from harness import (
     Pair,
     assert_close,
@@ -71,6 +72,7 @@ def test_any_block_of_weights_that_several_threads_read():
 
 
 @pytest.mark.parametrize("target", ["llvm", "opencl"])
+@in_child
 def test_the_check_can_be_skipped(target):
     case = op("Mul", np.float32([1, 1]), [2.0, 3.0])
     compile_case(case, f"--target {target}")

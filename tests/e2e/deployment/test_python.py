@@ -178,6 +178,7 @@ def test_a_cache_is_kept_by_the_context_or_by_the_caller():
 
 
 @pytest.mark.parametrize("target", ["llvm", "opencl"])
+@in_child
 def test_a_failed_run_does_not_replace_the_cache(target, hurried_pocl):
     context = start(decoder("standard"), f"{CACHE_FLAG} --dim batch=1 --target {target}")
     text = integers(1, 6, low=0, high=VOCABULARY)

@@ -7,7 +7,7 @@ import pytest
 
 from harness import ROOT, execute
 
-HEADER = ROOT / "runtime" / "src" / "cuda" / "driver.hpp"
+HEADER = ROOT / "runtime" / "devices" / "cuda" / "driver.hpp"
 
 PRELUDE = f"""
 #include <cuda.h>

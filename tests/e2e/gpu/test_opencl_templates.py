@@ -116,10 +116,11 @@ def schedules():
     return [name.rpartition("_")[0] for name in json.loads(Path("model.json").read_text())["kernels"]]
 
 
-def complaints_about(case, **switches):
+def complaints_about(case, *flags, **switches):
     save_npz("inputs.npz", case.inputs)
     environment = os.environ | OCLGRIND | switches
-    return execute(INGOT, "run", "model", "-i", "inputs.npz", "-o", "outputs.npz", env=environment).stderr
+    line = ["run", "model", "-i", "inputs.npz", "-o", "outputs.npz", *flags]
+    return execute(INGOT, *line, env=environment).stderr
 
 
 def check_under_oclgrind(case, flags=""):
@@ -176,4 +177,4 @@ def test_oclgrind_notices_a_planted_fault(right, wrong, complaint):
     library = Path("model.so").read_bytes()
     assert right in library
     Path("model.so").write_bytes(library.replace(right, wrong.ljust(len(right))))
-    assert complaint in complaints_about(case)
+    assert complaint in complaints_about(case, "--skip-checksums")
