@@ -127,7 +127,7 @@ struct PlanWriter {
   }
 
   [[nodiscard]] Json of(const Step& step) const {
-    return std::visit([this](const auto& action) { return of(action); }, step.action);
+    return std::visit([&](const auto& action) { return of(action); }, step.action);
   }
 
   [[nodiscard]] Json of(const CallStep& step) const {

@@ -1,6 +1,7 @@
 #include "compiler/tune/budget.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace ingot::tune {
 namespace {

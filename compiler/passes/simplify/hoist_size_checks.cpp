@@ -1,6 +1,6 @@
 #include <algorithm>
+#include <utility>
 
-#include "compiler/ir/graph/graph.hpp"
 #include "compiler/passes/passes.hpp"
 
 namespace ingot {
@@ -13,12 +13,12 @@ Changes hoist_size_checks(Graph& graph, const PassContext&) {
     return !node.outputs.empty() ||
            std::ranges::any_of(assign->sizes, [&](Expr size) { return changing.contains(size); });
   };
-  // From each barrier to the next, the steps only concern sizes.
-  for (auto first = graph.nodes.begin(); first != graph.nodes.end();) {
-    const auto last = std::find_if(first + 1, graph.nodes.end(), is_barrier);
-    std::ranges::stable_partition(first, last, &Node::is_plan_step);
-    first = last;
+  std::vector<Node> kernels;  // since the last barrier
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    if (is_barrier(node)) std::ranges::move(std::exchange(kernels, {}), std::back_inserter(graph.nodes));
+    (node.is_plan_step() ? graph.nodes : kernels).push_back(std::move(node));
   }
+  std::ranges::move(kernels, std::back_inserter(graph.nodes));
   return {};
 }
 
