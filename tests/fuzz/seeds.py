@@ -132,7 +132,7 @@ def tensor_file():
     tensors.append(numpy_helper.from_array(arrays[4], "x"))
     onnx.external_data_helper.set_external_data(tensors[-1], "words", offset=4, length=24)
     seeds += [tensor.SerializeToString() for tensor in tensors]
-    return seeds, literals_in("cli/tensors/npy.cpp", "compiler/frontends/onnx/tensor_reader.cpp")
+    return seeds, literals_in("cli/tensors/npy.cpp", "compiler/frontends/onnx/file/tensor_reader.cpp")
 
 
 def kernel_file():
