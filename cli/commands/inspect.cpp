@@ -82,9 +82,10 @@ std::vector<Port> describe_ports(const runtime::Plan& plan, const std::vector<ru
   std::vector<Port> described;
   for (const runtime::Port& port : ports) {
     std::vector<Dimension> shape;
-    for (const runtime::Size size : port.shape) {
+    for (size_t axis = 0; axis < port.shape.size(); ++axis) {
+      const runtime::Size size = port.shape[axis];
       shape.push_back(plan.is_constant(size) ? Dimension(plan.initial_registers[size])
-                                             : plan.size_names[size]);
+                                             : plan.dim_name(port, axis));
     }
     described.push_back({port.name, runtime::element_type_name(port.dtype), shape});
   }

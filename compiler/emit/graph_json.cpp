@@ -77,6 +77,8 @@ struct PlanWriter {
               {"shape", of(port.shape)},
               {"buffer", port.buffer}};
     if (plan.buffers[port.buffer].kind == BufferKind::output) json["data_dependent"] = port.data_dependent;
+    if (port.rank) json["rank"] = of(*port.rank);
+    if (!port.dim_names.empty()) json["dim_names"] = port.dim_names;
     return json;
   }
 

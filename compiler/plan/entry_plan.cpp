@@ -92,7 +92,7 @@ class Planner {
   void add_port(const Port& port, BufferKind kind, std::vector<runtime::Port>& ports) {
     const BufferIndex buffer = add_buffer(port.value, kind, ports.size());
     plan_.buffers[buffer].name = port.name;
-    const DType dtype = port.is_string ? DType::string : graph_[port.value].type.dtype;
+    const DType dtype = port.coding.value_or(graph_[port.value].type.dtype);
     ports.push_back({.name = port.name, .dtype = dl_type_of(dtype), .buffer = buffer});
   }
 

@@ -29,6 +29,18 @@ constexpr auto traits = std::to_array<Traits>({
     {"float64", 8},
     {"index", 8},
     {"string", sizeof(std::string)},
+    {"float8_e4m3fn", 1},
+    {"float8_e4m3fnuz", 1},
+    {"float8_e5m2", 1},
+    {"float8_e5m2fnuz", 1},
+    {"float8_e8m0fnu", 1},
+    {"float6_e2m3fn", 1},
+    {"float6_e3m2fn", 1},
+    {"float4_e2m1fn", 1},
+    {"int4", 1},
+    {"uint4", 1},
+    {"int2", 1},
+    {"uint2", 1},
 });
 
 /// `bits` without its low `count` bits, rounded to nearest even.

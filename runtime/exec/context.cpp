@@ -6,6 +6,7 @@
 #include "runtime/os/failure.hpp"
 #include "runtime/os/process.hpp"
 #include "runtime/os/scope_exit.hpp"
+#include "runtime/plan/tensor_check.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -149,7 +150,7 @@ void Context::infer_shapes(std::span<const DLTensor> inputs, std::span<DLTensor>
     const Port& port = plan.outputs[position];
     std::vector<int64_t>& shape = inferred_shapes_[position];
     shape.clear();
-    for (const Size size : port.shape) {
+    for (const Size size : port.data_dependent ? port.shape : visible_shape(port, frame_.registers)) {
       shape.push_back(port.data_dependent && !plan.is_constant(size) ? -1 : frame_.registers[size]);
     }
     outputs[position] = describe(port, shape);

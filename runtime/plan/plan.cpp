@@ -206,7 +206,12 @@ class PlanReader {
         refuse("\"", name, "\" is on the wrong device");
       plan_.buffers[index].place = position++;
       const bool data_dependent = kind == BufferKind::output && field(port, "data_dependent").get<bool>();
-      return Port{name, *dtype, sizes(port, "shape"), index, data_dependent};
+      Port result{name, *dtype, sizes(port, "shape"), index, data_dependent};
+      if (kind == BufferKind::output && port.contains("rank")) result.rank = size(field(port, "rank"));
+      if (!port.contains("dim_names")) return result;
+      result.dim_names = list(port, "dim_names", text);
+      if (result.dim_names.size() != result.shape.size()) refuse("\"", name, "\" lacks a name for each axis");
+      return result;
     });
   }
 

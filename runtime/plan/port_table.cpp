@@ -9,10 +9,11 @@ PortTable::PortTable(const Plan& plan, std::span<const Port> ports, const char* 
   for (size_t position = 0; position < ports.size(); ++position) {
     const Port& port = ports[position];
     Entry& entry = entries_[position];
-    for (const Size size : port.shape) {
+    for (size_t axis = 0; axis < port.shape.size(); ++axis) {
+      const Size size = port.shape[axis];
       const bool fixed = plan.is_constant(size);
       entry.shape.push_back(fixed ? plan.initial_registers[size] : -1);
-      entry.dim_names.push_back(fixed ? nullptr : plan.size_names[size].c_str());
+      entry.dim_names.push_back(fixed ? nullptr : plan.dim_name(port, axis).c_str());
     }
     entry.info = {
         .name = port.name.c_str(),
@@ -21,6 +22,7 @@ PortTable::PortTable(const Plan& plan, std::span<const Port> ports, const char* 
         .shape = entry.shape.data(),
         .dim_names = entry.dim_names.data(),
         .data_dependent = port.data_dependent ? 1 : 0,
+        .rank_varies = port.rank ? 1 : 0,
     };
     if (port.cache) {
       const Port& input = plan.inputs[plan.caches[*port.cache].input];

@@ -51,13 +51,12 @@ TensorCheck::TensorCheck(const char* role, const Plan& plan, const Port& port, c
   }
   if (tensor.ndim < 0) refuse(concat("rank ", port.shape.size()), concat(tensor.ndim));
   if (tensor.ndim > 0 && tensor.shape == nullptr) refuse("a shape", "a null pointer");
-  if (shape().size() != port.shape.size()) refuse_shape({});
+  if (!port.rank && shape().size() != port.shape.size()) refuse_shape({});
 }
 
 void TensorCheck::require_shape(std::span<const int64_t> registers) const {
-  for (size_t axis = 0; axis < port_.shape.size(); ++axis) {
-    if (shape()[axis] != registers[port_.shape[axis]]) refuse_shape(registers);
-  }
+  const auto value = [&](Size size) { return registers[size]; };
+  if (!std::ranges::equal(shape(), visible_shape(port_, registers), {}, {}, value)) refuse_shape(registers);
 }
 
 std::span<std::byte> TensorCheck::memory() const {
@@ -99,14 +98,15 @@ void TensorCheck::require_dense() const {
 
 void TensorCheck::refuse_shape(std::span<const int64_t> registers) const {
   std::vector<std::string> dimensions;
-  for (size_t axis = 0; axis < port_.shape.size(); ++axis) {
+  const size_t rank = registers.empty() ? port_.shape.size() : visible_shape(port_, registers).size();
+  for (size_t axis = port_.shape.size() - rank; axis < port_.shape.size(); ++axis) {
     const Size size = port_.shape[axis];
     if (plan_.is_constant(size)) {
       dimensions.push_back(concat(plan_.initial_registers[size]));
-    } else if (registers.empty() || registers[size] == shape()[axis]) {
-      dimensions.push_back(plan_.size_names[size]);
+    } else if (registers.empty() || (!port_.rank && registers[size] == shape()[axis])) {
+      dimensions.push_back(plan_.dim_name(port_, axis));
     } else {
-      dimensions.push_back(concat(plan_.size_names[size], "=", registers[size]));
+      dimensions.push_back(concat(plan_.dim_name(port_, axis), "=", registers[size]));
     }
   }
   refuse("shape " + bracketed(dimensions), bracketed(shape()));

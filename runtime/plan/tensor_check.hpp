@@ -3,6 +3,7 @@
 
 #include <ingot/ingot.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <string>
@@ -21,6 +22,12 @@ inline bool is_host_memory(DLDevice device) {
 
 /// Managed memory suits every CUDA device, and a cl_mem every device of its context.
 bool names_gpu(DLDevice label, DLDevice gpu);
+
+/// The sizes that the caller sees, once the registers hold the port's shape.
+inline std::span<const Size> visible_shape(const Port& port, std::span<const int64_t> registers) {
+  const std::span shape(port.shape);
+  return port.rank ? shape.last(std::min(static_cast<size_t>(registers[*port.rank]), shape.size())) : shape;
+}
 
 /// A dense host tensor with no data yet.
 inline DLTensor describe(const Port& port, std::vector<int64_t>& shape) {

@@ -5,6 +5,7 @@
 
 #include "compiler/frontends/onnx/file/tensor_reader.hpp"
 #include "compiler/frontends/onnx/graph/graph_importer.hpp"
+#include "compiler/frontends/onnx/graph/input_shapes.hpp"
 #include "compiler/frontends/onnx/graph/zero_sizes.hpp"
 #include "compiler/frontends/onnx/import_log.hpp"
 #include "compiler/ir/graph/external_function.hpp"
@@ -40,7 +41,7 @@ void expose_intermediates(const onnx::GraphProto& proto, const Environment& name
       const Datum datum = names[name];
       if (datum.kind == Datum::Kind::tensor && !datum.is_present.defined() &&
           datum.tensor().constant() == nullptr && !handles.contains(datum.tensor().id())) {
-        graph.outputs.push_back({name, datum.tensor().id(), datum.holds_strings});
+        graph.outputs.push_back({name, datum.tensor().id(), datum.coding});
       }
     }
   }
@@ -58,7 +59,7 @@ void declare_outputs(const onnx::GraphProto& proto, const Data& outputs, Graph& 
                   "end a sequence with ConcatFromSequence, and an optional with OptionalGetElement");
     }
     if (seen.insert(output.name()).second) {
-      graph.outputs.push_back({output.name(), datum.tensor().id(), datum.holds_strings});
+      graph.outputs.push_back({output.name(), datum.tensor().id(), datum.coding});
     }
   }
 }
@@ -93,7 +94,7 @@ class LoadedModel {
     const Invocation invocation{opsets_};
     Environment names(invocation);
     for (const auto& [name, weight] : weights_) names.define(name, strings.constant(builder, weight));
-    declare_inputs(proto, options_, builder, strings, names);
+    declare_inputs(proto, options_, InputShapes(proto, options_), builder, strings, names);
     if (corner) move_inputs_to(*corner, graph);
     const Data outputs = GraphImporter(builder, tensors_, functions_, strings, kernels_, zero_sizes, log)
                              .import_main(proto, names);

@@ -66,7 +66,10 @@ struct Node {
 struct Port {
   std::string name;
   ValueId value = 0;
-  bool is_string = false;  ///< the value is int64, and holds numbers from Graph::strings
+  Coding coding;  ///< strings have their numbers from Graph::strings
+  Expr rank;      ///< of an output whose rank varies: how many of the value's last axes the caller sees
+
+  [[nodiscard]] bool is_string() const { return coding == DType::string; }
 };
 
 /// An output that continues an input in place. Its value is the cache's memory, whose size along `axis` is

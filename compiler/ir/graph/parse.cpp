@@ -80,7 +80,8 @@ class Parser {
   Port port(ValueId value) {
     Port port{.value = value};
     read(port.name);
-    port.is_string = tokens_.accept("strings");
+    if (tokens_.accept("as")) port.coding = dtype_named(tokens_.take_name().text);
+    if (tokens_.accept("rank")) read(port.rank);
     return port;
   }
 

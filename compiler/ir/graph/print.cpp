@@ -18,7 +18,12 @@ namespace {
 
 std::string reference(ValueId value) { return fmt::format("%{}", value); }
 
-std::string port_name(const Port& port) { return in_quotes(port.name) + (port.is_string ? " strings" : ""); }
+std::string port_name(const Port& port) {
+  std::string text = in_quotes(port.name);
+  if (port.coding) text += fmt::format(" as {}", name_of(*port.coding));
+  if (port.rank.defined()) text += " rank " + to_text(port.rank);
+  return text;
+}
 
 std::string elements_text(const Tensor& tensor) {
   constexpr int64_t most_shown = 16;

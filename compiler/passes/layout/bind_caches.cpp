@@ -75,7 +75,7 @@ void require_continuation(const Graph& graph, const Port& past, const Node* node
     throw Error("the output is not the input with new entries added",
                 "a cache must be extended by one Concat, Attention, GroupQueryAttention or TensorScatter");
   }
-  if (past.is_string) refuse("a cache cannot hold strings");
+  if (past.is_string()) refuse("a cache cannot hold strings");
   if (uses_of_past != 1) refuse("the input is read elsewhere too, and not only extended");
 }
 

@@ -146,7 +146,8 @@ void Bindings::choose_storage(size_t position) {
 size_t Bindings::record_shape(size_t position) {
   const Port& port = plan_.outputs[position];
   std::vector<int64_t>& shape = owned_[position].storage().shape;
-  for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = frame_.registers[port.shape[axis]];
+  shape.clear();
+  for (const Size size : visible_shape(port, frame_.registers)) shape.push_back(frame_.registers[size]);
   return dense_bytes("output", port, shape);
 }
 

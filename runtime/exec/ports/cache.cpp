@@ -35,18 +35,18 @@ DLTensor Cache::as_input(std::span<const DLTensor> inputs) {
 }
 
 int64_t Cache::size_from_other_input(size_t axis, std::span<const DLTensor> inputs) const {
-  const Size size = input().shape[axis];
+  const std::string& name = plan_.dim_name(input(), axis);
   for (size_t position = 0; position < inputs.size(); ++position) {
-    const std::vector<Size>& sizes = plan_.inputs[position].shape;
+    const Port& port = plan_.inputs[position];
     const DLTensor& given = inputs[position];
-    const auto found = std::ranges::find(sizes, size);
-    if (found != sizes.end() && given.ndim == std::ssize(sizes) && given.shape != nullptr) {
-      return given.shape[found - sizes.begin()];
+    if (given.ndim != std::ssize(port.shape) || given.shape == nullptr) continue;
+    for (size_t other = 0; other < port.shape.size(); ++other) {
+      if (plan_.dim_name(port, other) == name) return given.shape[other];
     }
   }
   if (shape_[axis] >= 0) return shape_[axis];
   fail(INGOT_INVALID_ARGUMENT, "input \"", input().name,
-       "\" is left out, but no other input gives its size \"", plan_.size_names[size],
+       "\" is left out, but no other input gives its size \"", name,
        "\"; pass an empty tensor for it in the first run");
 }
 

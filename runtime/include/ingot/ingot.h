@@ -86,9 +86,10 @@ typedef struct IngotTensorInfo {
   DLDataType dtype;
   int32_t ndim;
   const int64_t* shape;         /* -1 where a dimension is free */
-  const char* const* dim_names; /* null where a dimension is fixed; equal names mean equal sizes */
+  const char* const* dim_names; /* null where a dimension is fixed; a name is a hint, and binds no size */
   int32_t data_dependent;       /* non-zero for an output whose shape is known only after a run */
   const char* bound_to;         /* of a cache's input or output, the other's name; else null */
+  int32_t rank_varies;          /* non-zero for an output that a run may give without its first axes */
 } IngotTensorInfo;
 
 /* `path` is PREFIX.json, PREFIX.so or PREFIX. The library is native code: load only what you trust. */

@@ -225,7 +225,9 @@ struct Port {
   std::vector<Size> shape;
   BufferIndex buffer;
   bool data_dependent = false;
-  std::optional<uint32_t> cache;  // into EntryPlan::caches
+  std::optional<uint32_t> cache;       // into EntryPlan::caches
+  std::optional<Size> rank;            // if it varies: how many of the last sizes in `shape` the caller sees
+  std::vector<std::string> dim_names;  // for each axis, unless they are the names of the registers
 };
 
 /// An output that continues an input in place.
@@ -261,6 +263,10 @@ struct EntryPlan {
     return static_cast<Size>(size_names.size() - 1);
   }
   [[nodiscard]] bool is_constant(Size size) const { return size_names[size].empty(); }
+  /// What the caller knows a free dimension as.
+  [[nodiscard]] const std::string& dim_name(const Port& port, size_t axis) const {
+    return port.dim_names.empty() ? size_names[port.shape[axis]] : port.dim_names[axis];
+  }
   /// Its name, or its value.
   [[nodiscard]] std::string text_of(Size size) const {
     return is_constant(size) ? std::to_string(initial_registers[size]) : size_names[size];

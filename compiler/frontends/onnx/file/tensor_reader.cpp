@@ -113,7 +113,7 @@ DType element_type_from_onnx(int64_t code) {
 
 DType dtype_from_onnx(int64_t code) {
   const DType dtype = element_type_from_onnx(code);
-  if (dtype == DType::string) refuse("the element type string is not supported here");
+  if (is_coded(dtype)) refuse("the element type {} is not supported here", name_of(dtype));
   return dtype;
 }
 

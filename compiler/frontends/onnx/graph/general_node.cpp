@@ -131,7 +131,7 @@ RoundOf<Datum> GeneralNode::repeat(const LoopLimits& limits, const Data& initial
       memory_ = memory;
       RoundOf<Datum> results{from_values(last.carried, forms)};
       for (size_t i = 0; i < rows.size(); ++i) {
-        results.scanned.push_back(Datum::of(last.scanned[i], rows[i].holds_strings));
+        results.scanned.push_back(Datum::of(last.scanned[i], rows[i].coding));
       }
       return results;
     } catch (const FormsWidened&) {

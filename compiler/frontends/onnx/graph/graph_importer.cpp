@@ -51,7 +51,7 @@ std::optional<DType> widen_halves(Values& inputs) {
   return half;
 }
 
-Data outputs_of(const Operator& ordinary, OnnxNode& node, std::optional<DType> half, bool are_strings) {
+Data outputs_of(const Operator& ordinary, OnnxNode& node, std::optional<DType> half, Coding coding) {
   const Values values = ordinary.import(node);
   node.refuse_unread();
   Data outputs(node.output_count());
@@ -60,7 +60,7 @@ Data outputs_of(const Operator& ordinary, OnnxNode& node, std::optional<DType> h
     if (position >= values.size() || !values[position].defined()) node.refuse_output(position);
     const Value value = values[position];
     outputs[position] =
-        Datum::of(half && value.dtype() == DType::float32 ? cast(*half, value) : value, are_strings);
+        Datum::of(half && value.dtype() == DType::float32 ? cast(*half, value) : value, coding);
   }
   return outputs;
 }
@@ -85,7 +85,7 @@ Data apply_custom(const KernelFiles& kernels, const std::string& name, const Dat
                   const NodeAttributes& attributes, Builder& graph) {
   CustomNode node;
   for (const Datum& input : inputs) {
-    if (input.holds_strings) refuse("a custom operator cannot take strings");
+    if (input.holds_strings()) refuse("a custom operator cannot take strings");
     node.inputs.push_back(input.kind == Datum::Kind::none ? Value() : input.tensor());
   }
   for (const NodeAttribute& attribute : attributes)
@@ -290,7 +290,7 @@ Data GraphImporter::apply(const onnx::NodeProto& proto, const Environment& names
   }
   const std::optional<DType> half = entry.halves() == Halves::widen ? widen_halves(tensors) : std::nullopt;
   OnnxNode node = node_with(std::move(tensors));
-  return outputs_of(entry, node, half, gives_strings(entry, node, inputs));
+  return outputs_of(entry, node, half, gives_strings(entry, node, inputs) ? DType::string : Coding());
 }
 
 }  // namespace ingot

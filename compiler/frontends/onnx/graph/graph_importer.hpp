@@ -20,12 +20,13 @@
 namespace ingot {
 
 class ImportLog;
+class InputShapes;
 struct ImportOptions;
 
 /// Adds the model's inputs to `graph` and to `names`, with the shapes and constants that the user gave.
 /// An input that is in `names` already has a default, and stays that constant.
-void declare_inputs(const onnx::GraphProto& proto, const ImportOptions& options, Builder& graph,
-                    Strings& strings, Environment& names);
+void declare_inputs(const onnx::GraphProto& proto, const ImportOptions& options, const InputShapes& shapes,
+                    Builder& graph, Strings& strings, Environment& names);
 
 class GraphImporter {
  public:

@@ -140,7 +140,7 @@ Expr shared_size(const Data& data, const Ints& axes, const std::string& what) {
 }
 
 Datum entry_of(const Datum& datum, int64_t axis, Expr position) {
-  return Datum::of(entry_of(datum.tensor(), axis, position), datum.holds_strings);
+  return Datum::of(entry_of(datum.tensor(), axis, position), datum.coding);
 }
 
 RoundOf<Datum> run_scan(const GeneralNode& node, const ScanInputs& inputs, Expr length, const Ints& axes,
@@ -192,7 +192,7 @@ Data batched_scan(const GeneralNode& node) {
     return round;
   });
   for (size_t i = 0; i < results.size(); ++i) {
-    results[i] = Datum::of(stacks.scanned[i], results[i].holds_strings);
+    results[i] = Datum::of(stacks.scanned[i], results[i].coding);
   }
   return results;
 }

@@ -67,7 +67,7 @@ Value comparable(Value x) {
 
 Data look_up(const GeneralNode& node, const Tensor& keys, const Tensor& values) {
   const Value x = node.datum(0).tensor();
-  const DType dtype = node.datum(0).holds_strings ? DType::string : x.dtype();
+  const DType dtype = node.datum(0).holds_strings() ? DType::string : x.dtype();
   if (dtype != keys.dtype()) {
     refuse("the input is {}, but the keys are {}", name_of(dtype), name_of(keys.dtype()));
   }
@@ -81,14 +81,14 @@ Data look_up(const GeneralNode& node, const Tensor& keys, const Tensor& values) 
   const Value answers = node.graph().constant(all);
   const Value y = compute(node.graph(), x.shape(),
                           [&](const Exprs& i) { return answers(cast(DType::index, positions(i))); });
-  return {Datum::of(y, values.dtype() == DType::string)};
+  return {Datum::of(y, values.dtype() == DType::string ? DType::string : Coding())};
 }
 
 /// Between strings and integers, in whichever direction suits the input.
 Data translate(const GeneralNode& node, std::vector<std::string> strings, Ints integers) {
   const Tensor words = vector_of(DType::string, std::move(strings));
   const Tensor numbers = vector_of(DType::int64, std::move(integers));
-  return node.datum(0).holds_strings ? look_up(node, words, numbers) : look_up(node, numbers, words);
+  return node.datum(0).holds_strings() ? look_up(node, words, numbers) : look_up(node, numbers, words);
 }
 
 Data category_mapper(GeneralNode& node) {

@@ -19,11 +19,10 @@ Data sequence_empty(GeneralNode& node) {
 
 Data sequence_construct(GeneralNode& node) {
   Datum sequence{Kind::list};
-  sequence.holds_strings = node.datum(0).holds_strings;
+  sequence.coding = node.datum(0).coding;
   for (const Datum& item : node.data()) {
     sequence.parts.push_back(item.tensor());
-    if (item.holds_strings != sequence.holds_strings ||
-        sequence.parts.back().dtype() != sequence.parts[0].dtype()) {
+    if (item.coding != sequence.coding || sequence.parts.back().dtype() != sequence.parts[0].dtype()) {
       refuse("the tensors' types differ");
     }
   }

@@ -12,7 +12,7 @@ namespace {
 using Kind = Datum::Kind;
 using Sizes = std::vector<int64_t>;
 
-std::string_view type_name(const Form& form) { return form.holds_strings ? "string" : name_of(form.dtype); }
+std::string_view type_name(const Form& form) { return name_of(form.coding.value_or(form.dtype)); }
 
 /// What all of `shapes` agree on, if they have one rank.
 std::optional<Sizes> shared_sizes(const std::vector<Sizes>& shapes) {
@@ -59,7 +59,7 @@ Datum Datum::content() const {
   if (!is_present.defined()) return *this;
   Builder& graph = is_present.builder();
   graph.require(ne(graph.size_at(is_present, 0), 0), "an optional is empty");
-  return {kind, parts, holds_strings, sizes};
+  return {kind, parts, coding, sizes};
 }
 
 Datum Datum::sequence() const {
@@ -73,13 +73,14 @@ Value Datum::tensor() const {
 }
 
 Value Datum::numbers() const {
-  if (holds_strings) refuse("strings are given where numbers are needed");
+  if (holds_strings()) refuse("strings are given where numbers are needed");
+  if (coding) refuse("{} is given where plain numbers are needed", name_of(*coding));
   return tensor();
 }
 
 Form form_of(const Datum& datum) {
   Form form{.kind = datum.kind,
-            .holds_strings = datum.holds_strings,
+            .coding = datum.coding,
             .may_be_empty = datum.kind == Kind::none || datum.is_present.defined()};
   if (datum.parts.empty()) return form;
   form.dtype = datum.parts[0].dtype();
@@ -134,7 +135,7 @@ Data from_values(const Values& values, const Forms& forms) {
   Data data;
   auto next = values.begin();
   for (const Form& form : forms) {
-    Datum& datum = data.emplace_back(Datum{.kind = form.kind, .holds_strings = form.holds_strings});
+    Datum& datum = data.emplace_back(Datum{.kind = form.kind, .coding = form.coding});
     if (form.kind == Kind::none) continue;
     if (form.kind == Kind::ragged) datum.sizes = form.shapes[0];
     datum.parts.resize(form.kind == Kind::ragged ? 2 : form.shapes.size());
@@ -154,7 +155,7 @@ Datum ragged(const Datum& sequence) {
                 "make the model's inputs that they come from constant with --bind");
   }
   return {Kind::ragged, ragged_parts(sequence.parts[0].builder(), sequence.parts, form.dtype, sizes->size()),
-          sequence.holds_strings, *sizes};
+          sequence.coding, *sizes};
 }
 
 }  // namespace ingot

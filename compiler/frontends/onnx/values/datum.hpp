@@ -21,14 +21,13 @@ struct Datum {
 
   Kind kind = Kind::none;
   Values parts;
-  bool holds_strings = false;  ///< as their int64 numbers: see strings.hpp
+  Coding coding;
   std::vector<int64_t> sizes;  ///< of the tensors of a ragged sequence
   Value is_present;            ///< a bool scalar, for an optional that only the run can tell about
 
-  static Datum of(Value tensor, bool holds_strings = false) {
-    return {Kind::tensor, {tensor}, holds_strings};
-  }
+  static Datum of(Value tensor, Coding coding = {}) { return {Kind::tensor, {tensor}, coding}; }
 
+  [[nodiscard]] bool holds_strings() const { return coding == DType::string; }
   [[nodiscard]] bool is_sequence() const { return kind == Kind::list || kind == Kind::ragged; }
 
   /// Each of these fails, now or at run time, if there is nothing or something else.
@@ -44,7 +43,7 @@ using Data = std::vector<Datum>;
 struct Form {
   Datum::Kind kind = Datum::Kind::none;
   DType dtype = DType::float32;
-  bool holds_strings = false;
+  Coding coding;
   bool may_be_empty = true;
   std::vector<std::vector<int64_t>> shapes;  ///< of each part, or `sizes` if ragged
 

@@ -93,7 +93,7 @@ Value regrouped(Value flat, const Shape& shape, int64_t axis, Value lengths, Tow
 }
 
 /// The ragged sequence of `count` tensors of `shape`, in which any undefined size is the entry of `lengths`.
-Datum ragged_alike(Value elements, bool holds_strings, Expr count, const Shape& shape, Value lengths = {}) {
+Datum ragged_alike(Value elements, Coding coding, Expr count, const Shape& shape, Value lengths = {}) {
   const Value shapes = compute(elements.builder(), {count, shape.size()}, [&](const Exprs& i) {
     Expr size = cast(DType::int64, 0);
     for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -102,7 +102,7 @@ Datum ragged_alike(Value elements, bool holds_strings, Expr count, const Shape& 
     }
     return size;
   });
-  Datum sequence{Kind::ragged, {elements, shapes}, holds_strings};
+  Datum sequence{Kind::ragged, {elements, shapes}, coding};
   for (const Expr size : shape) {
     sequence.sizes.push_back(size.defined() ? size.as_integer().value_or(Datum::any_size) : Datum::any_size);
   }
@@ -129,17 +129,17 @@ Expr length_of(const Datum& sequence) {
 Datum tensor_at(Builder& graph, const Datum& sequence, Expr position) {
   position = checked_position(graph, position, length_of(sequence), length_of(sequence) - 1);
   if (const auto known = position.as_integer(); known && sequence.kind == Kind::list) {
-    return Datum::of(sequence.parts[*known], sequence.holds_strings);
+    return Datum::of(sequence.parts[*known], sequence.coding);
   }
   const Datum all = ragged(sequence);
   const Shape shape = shape_at(all, position);
   return Datum::of(reshape(slice(elements_of(all), 0, start_of(all, position), element_count(shape)), shape),
-                   sequence.holds_strings);
+                   sequence.coding);
 }
 
 Datum inserted(const Datum& sequence, const Datum& tensor, Expr position) {
   const Value x = tensor.tensor();
-  Datum addition{Kind::list, {x}, tensor.holds_strings};
+  Datum addition{Kind::list, {x}, tensor.coding};
   const Expr length = length_of(sequence);
   position = checked_position(x.builder(), position, length, length);
   if (sequence.parts.empty()) return addition;
@@ -190,10 +190,10 @@ Datum split_into_sequence(const Datum& whole, int64_t axis, Value lengths) {
   graph.require_equal(measure(graph, [&] { return sum(count, [&](Expr k) { return lengths(k); }); }), size,
                       "the total length of the pieces and the size of the axis");
   if (!is_short(count)) {
-    return ragged_alike(regrouped(flattened(x), x.shape(), axis, lengths, Towards::pieces),
-                        whole.holds_strings, count, with_entry(x.shape(), axis, {}), lengths);
+    return ragged_alike(regrouped(flattened(x), x.shape(), axis, lengths, Towards::pieces), whole.coding,
+                        count, with_entry(x.shape(), axis, {}), lengths);
   }
-  Datum pieces{Kind::list, {}, whole.holds_strings};
+  Datum pieces{Kind::list, {}, whole.coding};
   Expr start = 0;
   for (const Expr length : sizes_in(lengths)) {
     pieces.parts.push_back(slice(x, axis, start, length));
@@ -207,15 +207,15 @@ Datum unstacked(const Datum& whole, int64_t axis) {
   axis = x.axis(axis);
   if (!is_short(x.dim(axis))) {
     const Value rows = move_axis(x, axis, 0);
-    return ragged_alike(flattened(rows), whole.holds_strings, rows.dim(0), part_of(rows.shape(), 1));
+    return ragged_alike(flattened(rows), whole.coding, rows.dim(0), part_of(rows.shape(), 1));
   }
-  Datum slices{Kind::list, {}, whole.holds_strings};
+  Datum slices{Kind::list, {}, whole.coding};
   for (int64_t k = 0; x.dim(axis) != k; ++k) slices.parts.push_back(entry_of(x, axis, k));
   return slices;
 }
 
 Datum joined(const Datum& sequence, int64_t axis) {
-  if (sequence.kind == Kind::list) return Datum::of(concat(sequence.parts, axis), sequence.holds_strings);
+  if (sequence.kind == Kind::list) return Datum::of(concat(sequence.parts, axis), sequence.coding);
   const Value shapes = shapes_of(sequence);
   axis = distinct_axes({axis}, std::ssize(sequence.sizes))[0];
   const Value lengths = flattened(slice(shapes, 1, axis, 1));
@@ -223,18 +223,18 @@ Datum joined(const Datum& sequence, int64_t axis) {
   shape[axis] =
       measure(shapes.builder(), [&] { return sum(lengths.dim(0), [&](Expr k) { return lengths(k); }); });
   return Datum::of(reshape(regrouped(elements_of(sequence), shape, axis, lengths, Towards::whole), shape),
-                   sequence.holds_strings);
+                   sequence.coding);
 }
 
 Datum stacked(const Datum& sequence, int64_t axis) {
   if (sequence.kind == Kind::list) {
     Values layers;
     for (const Value part : sequence.parts) layers.push_back(unsqueeze(part, {axis}));
-    return Datum::of(concat(layers, axis), sequence.holds_strings);
+    return Datum::of(concat(layers, axis), sequence.coding);
   }
   const Value rows =
       reshape(elements_of(sequence), concatenated({length_of(sequence)}, shared_shape(sequence, -1)));
-  return Datum::of(move_axis(rows, 0, axis), sequence.holds_strings);
+  return Datum::of(move_axis(rows, 0, axis), sequence.coding);
 }
 
 }  // namespace ingot

@@ -15,7 +15,7 @@ Tensor Strings::numbered(const Tensor& tensor) {
 }
 
 Datum Strings::constant(Builder& graph, const Tensor& tensor) {
-  return Datum::of(graph.constant(numbered(tensor)), tensor.dtype() == DType::string);
+  return Datum::of(graph.constant(numbered(tensor)), is_coded(tensor.dtype()) ? tensor.dtype() : Coding());
 }
 
 Tensor Strings::table() const {
@@ -33,7 +33,7 @@ bool gives_strings(const Operator& entry, const OnnxNode& node, const Data& inpu
   }
   for (size_t position = 0; position < inputs.size(); ++position) {
     const bool takes_strings = use->takes_any_number || std::ranges::count(use->inputs, position) > 0;
-    if (node.has_input(position) && inputs[position].holds_strings != takes_strings) {
+    if (node.has_input(position) && inputs[position].holds_strings() != takes_strings) {
       refuse("input {} {} hold strings", position, takes_strings ? "must also" : "cannot");
     }
   }

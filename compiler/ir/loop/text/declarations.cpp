@@ -7,7 +7,7 @@ namespace ingot {
 std::optional<DType> Declarations::type_named(std::string_view name) const {
   const auto own = types.find(std::string(name));
   const auto dtype = own != types.end() ? own->second : dtype_named(name);
-  return dtype == DType::string ? std::nullopt : dtype;
+  return dtype && is_coded(*dtype) ? std::nullopt : dtype;
 }
 
 void Declarations::require_new(const Token& name) const {
