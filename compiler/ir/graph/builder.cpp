@@ -190,20 +190,42 @@ std::optional<Expr> Builder::known_element(ValueId value, int64_t position) cons
 }
 
 void Builder::require(Expr condition, const std::string& message, const Exprs& values) {
-  if (condition == true) return;
-  if (condition == false) {
+  const Expr verdict = decided(condition);
+  if (verdict == true) return;
+  if (verdict == false) {
     std::string text = message;
     size_t end = text.size();
     for (auto value = values.rbegin();
          value != values.rend() && (end = text.rfind("{}", end)) != std::string::npos; ++value) {
-      text.replace(end, 2, to_text(*value));
+      text.replace(end, 2, to_text(decided(*value)));
     }
     throw Error(text);
   }
-  once(condition, [&] {
-    add_step(primitive::Require{condition, message, values});
-    return condition;
-  });
+  add_step(primitive::Require{condition, message, values});
+  assume(condition);
+}
+
+void Builder::assume(Expr condition) {
+  const bool holds = !condition.is(Op::bit_not);
+  const Expr claim = holds ? condition : condition[0];
+  if (claim.is(Op::constant)) return;
+  note(claim, holds);
+  if (claim.is(holds ? Op::bit_and : Op::bit_or)) {
+    for (const Expr part : claim->operands) assume(holds ? part : !part);
+  }
+  if (!claim.is(Op::eq) && !claim.is(Op::ne)) return;
+  const Expr opposite = make(claim.is(Op::eq) ? Op::ne : Op::eq, claim->operands);
+  if (!opposite.is(Op::constant)) note(opposite, !holds);
+  if (claim.is(Op::eq) == holds && claim[0].is(Op::size) && claim[1].is(Op::constant))
+    note(claim[0], claim[1]);
+}
+
+Expr Builder::decided(Expr formula) const {
+  if (formula.is(Op::constant)) return formula;
+  return Rewriter([&](Expr part, Rewriter&) {
+    const auto fact = facts_.find(part);
+    return fact != facts_.end() && fact->second.is(Op::constant) ? std::optional(fact->second) : std::nullopt;
+  })(formula);
 }
 
 Expr Builder::require_equal(Expr a, Expr b, const std::string& what) {
@@ -255,9 +277,12 @@ Expr Builder::size_at(Value tensor, int64_t position) {
 Expr Builder::once(Expr key, const std::function<Expr()>& establish) {
   if (const auto found = facts_.find(key); found != facts_.end()) return found->second;
   const Expr result = establish();
-  facts_.emplace(key, result);
-  facts_in_order_.push_back(key);
+  note(key, result);
   return result;
+}
+
+void Builder::note(Expr key, Expr value) {
+  if (facts_.emplace(key, value).second) facts_in_order_.push_back(key);
 }
 
 void Builder::forget_facts_after(size_t count) {

@@ -78,6 +78,11 @@ class Builder {
   /// Two sizes that must agree. Gives the one that says more.
   Expr require_equal(Expr a, Expr b, const std::string& what);
 
+  /// Notes that `condition` holds from here to the end of the open branch or loop body.
+  void assume(Expr condition);
+  /// `formula`, with what the checks and branches on the way here have settled.
+  [[nodiscard]] Expr decided(Expr formula) const;
+
   /// A size variable that nothing else uses, for an Assign step to set.
   Expr fresh_size(bool may_be_negative = false);
   /// `size` as a dimension: checked not to be negative, and given a name if its formula has grown deep.
@@ -104,6 +109,7 @@ class Builder {
   void track_elements(const Node& node);
   /// What `establish` gave for `key` on this path through the control flow; calls it the first time.
   Expr once(Expr key, const std::function<Expr()>& establish);
+  void note(Expr key, Expr value);
   void forget_facts_after(size_t count);
 
   Graph& graph_;
