@@ -71,6 +71,8 @@ std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
           ->option_text("f16|int8|int4"),
       app.add_option("--bind", flags.bind, "Turn the inputs that the file names into constants")
           ->option_text("FILE"),
+      add_repeatable(app, "--only-output", flags.only_outputs, "NAME",
+                     "Compile just what this tensor needs, and make it an output"),
       add_repeatable(app, "--cache", flags.caches, "INPUT=OUTPUT",
                      "Have an output continue an input in place, as in 'past.*=present.*'"),
       add_repeatable(app, "--kernels", flags.kernels, "FILE", "Read custom operators from a kernel file"),

@@ -16,6 +16,14 @@ CompileLog::CompileLog(const CompileOptions& options, const Destinations& destin
   for (const Destination& file : destinations.files) report_.files.push_back(file.path());
 }
 
+CompileLog CompileLog::muted() const {
+  static const CompileOptions no_options;
+  static const Destinations no_destinations;
+  CompileLog log(no_options, no_destinations, leader_);
+  log.decisions.without_chaining = decisions.without_chaining;
+  return log;
+}
+
 void CompileLog::begin(std::string_view stage) {
   end();
   stage_ = stage;
@@ -61,6 +69,8 @@ void CompileLog::after_kernels(const Graph& graph, const Fusion& fusion,
     });
   };
   dump("loop", text);
+  report_.kernel_calls = std::ranges::count_if(
+      variants[leader_].program.steps, [](const Step& step) { return std::holds_alternative<Launch>(step); });
   for (const Optimization& one : {templates, winograd, int8_activations}) print(one.name, text);
   if (options_.explained_nodes.empty()) return;
   begin("explain");
@@ -76,7 +86,6 @@ void CompileLog::after(const Module& module) {
     report_.rounds_activations = report_.rounds_activations || std::ranges::any_of(set.kernels, rounds);
   }
   const runtime::EntryPlan& plan = module.entries[0].plans[leader_];
-  report_.kernel_calls = plan.calls.size();
   report_.arena_bytes = static_cast<int64_t>(plan.arena_bytes + plan.gpu_arena_bytes);
   report_.weight_bytes = module.weights.bytes();
 }

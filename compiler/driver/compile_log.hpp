@@ -17,6 +17,9 @@ class CompileLog {
   /// Reports and explanations are of the target number `leader`.
   CompileLog(const CompileOptions& options, const Destinations& destinations, size_t leader);
 
+  /// One that shows and reports nothing.
+  [[nodiscard]] CompileLog muted() const;
+
   /// Also ends the stage before.
   void begin(std::string_view stage);
   [[nodiscard]] const std::string& stage() const { return stage_; }

@@ -15,15 +15,17 @@
 namespace ingot {
 namespace {
 
-Graph import_graph(const std::string& path, const Target& target, const CompileOptions& options,
-                   Decisions& decisions) {
+ImportedModel import(const std::string& path, const Target& target, const CompileOptions& options,
+                     Decisions& decisions) {
   const KernelFiles kernels =
       read_kernel_files(options.kernel_files, {target, options.optimizations.level > 0});
-  Graph graph = import_model(path, options.import, kernels,
-                             options.explained_nodes.empty() ? nullptr : &decisions.import);
-  check_handles(graph);
-  verify(graph);
-  return graph;
+  ImportedModel model = import_model(path, options.import, kernels,
+                                     options.explained_nodes.empty() ? nullptr : &decisions.import);
+  for (const Graph& graph : model.versions) {
+    check_handles(graph);
+    verify(graph);
+  }
+  return model;
 }
 
 void chain(const Graph& graph, Fusion& fusion, const Target& target, Scheduler& scheduler,
@@ -46,17 +48,13 @@ ObjectOptions object_options(const CompileOptions& options) {
           options.dump_code.contains("asm")};
 }
 
-CompileReport run_stages(const std::string& model_path, const std::vector<Target>& targets,
-                         const CompileOptions& options, std::span<const Destination> files, CompileLog& log) {
+/// From a graph to its kernels, and the memory for their tensors.
+Version lower(Graph& graph, const std::vector<Target>& targets, const CompileOptions& options,
+              Scheduler& scheduler, CompileLog& log, const Version* before = nullptr) {
   const Optimizations& optimizations = options.optimizations;
   const size_t leader = leader_of(targets);
   const Target& target = targets[leader];  // that the graph is optimised for
-
-  log.begin("import");
-  Graph graph = import_graph(model_path, target, options, log.decisions);
-  Scheduler scheduler(graph, targets, options.tuning);
-  scheduler.note_import();
-  log.after(graph);
+  scheduler.begin(graph);
 
   const PassContext context{target, options.weights, options.caches, options.is_checked};
   for (const Pass& pass : graph_passes()) {
@@ -80,7 +78,7 @@ CompileReport run_stages(const std::string& model_path, const std::vector<Target
 
   log.begin("schedule");
   std::vector<Variant> variants =
-      schedule_variants(graph, fusion, targets, scheduler, schedule_options(options));
+      schedule_variants(graph, fusion, targets, scheduler, schedule_options(options), before);
   log.decisions.scheduled_kernels = variants[leader].program.kernels.size();
   for (Variant& variant : variants) {
     if (target.gpu) plan_transfers(graph, variant.program);
@@ -91,9 +89,26 @@ CompileReport run_stages(const std::string& model_path, const std::vector<Target
   log.begin("plan-memory");
   for (Variant& variant : variants) variant.memory = plan_memory(graph, variant.program);
   for (const Variant& variant : variants) check_memory(graph, variant.program, variant.memory);
+  return {graph, std::move(variants)};
+}
+
+CompileReport run_stages(const std::string& model_path, const std::vector<Target>& targets,
+                         const CompileOptions& options, std::span<const Destination> files, CompileLog& log) {
+  log.begin("import");
+  ImportedModel model = import(model_path, targets[leader_of(targets)], options, log.decisions);
+  log.after(model.versions.front());
+
+  Scheduler scheduler(targets, options.tuning);
+  std::vector<Version> versions;
+  versions.push_back(lower(model.versions.front(), targets, options, scheduler, log));
+  for (Graph& graph : std::span(model.versions).subspan(1)) {
+    log.begin("general-version");
+    CompileLog quiet = log.muted();
+    versions.push_back(lower(graph, targets, options, scheduler, quiet, &versions.back()));
+  }
 
   log.begin("plan");
-  const Module module = build_module(graph, std::move(variants));
+  const Module module = build_module(std::move(versions), model.dim_names);
   verify(module);
   log.after(module);
 

@@ -84,9 +84,15 @@ class Planner {
  private:
   std::vector<Size> shape_of(ValueId value) { return steps_.sizes(shape_for_caller(graph_, value)); }
 
+  /// Undefined unless it varies.
+  Expr rank_of(const runtime::Port& output) {
+    return graph_.outputs[plan_.buffers[output.buffer].place].rank;
+  }
+
   bool is_data_dependent(ValueId value) {
-    return !std::ranges::all_of(shape_for_caller(graph_, value),
-                                [&](Expr size) { return steps_.follows_from_inputs(size); });
+    Exprs sizes = shape_for_caller(graph_, value);
+    if (const Expr rank = rank_of(*output_of(value)); rank.defined()) sizes.push_back(rank);
+    return !std::ranges::all_of(sizes, [&](Expr size) { return steps_.follows_from_inputs(size); });
   }
 
   void add_port(const Port& port, BufferKind kind, std::vector<runtime::Port>& ports) {
@@ -135,6 +141,7 @@ class Planner {
   void allocate(ValueId value, Expr bytes, bool keeps_content) {
     runtime::Port* output = output_of(value);
     if (output != nullptr) output->shape = shape_of(value);
+    if (output != nullptr && rank_of(*output).defined()) output->rank = steps_.size(rank_of(*output));
     if (output != nullptr ? !is_data_dependent(value) : !memory_.blocks.contains(value)) return;
     const Size count = steps_.size(bytes);
     if (output == nullptr && has_room_already(memory_.blocks.at(value), bytes)) return;

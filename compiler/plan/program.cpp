@@ -8,6 +8,12 @@
 
 namespace ingot {
 
+void Program::inherit_kernels(const Program& earlier) {
+  kernels = earlier.kernels;
+  is_brief = earlier.is_brief;
+  kernel_numbers_ = earlier.kernel_numbers_;
+}
+
 void Program::add(Call call) {
   const auto [entry, is_new] = kernel_numbers_.try_emplace(identity_key(call.kernel), kernels.size());
   if (is_new) {

@@ -45,6 +45,8 @@ struct Program {
   std::vector<ValueId> fault_records;       ///< never overwritten: a GPU's errors surface much later
   int64_t guard_bytes = 0;                  ///< kept free before and after each value that is not a port
 
+  /// Starts from the kernels of an earlier program, so that the two share one table.
+  void inherit_kernels(const Program& earlier);
   void add(Call call);
   [[nodiscard]] bool is_on_gpu(ValueId value) const { return has_gpu && !host_values.contains(value); }
 

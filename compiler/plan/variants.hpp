@@ -14,11 +14,19 @@ struct Variant {
   MemoryPlan memory;
 };
 
-/// Their memory is yet to be planned. The graph gains their fault records.
-std::vector<Variant> schedule_variants(Graph& graph, const Fusion& fusion, const std::vector<Target>& targets,
-                                       Scheduler& scheduler, ScheduleOptions options);
+/// One of a model's graphs, for each target.
+struct Version {
+  const Graph& graph;
+  std::vector<Variant> variants;
+};
 
-/// A module of one entry. Its weights refer to the graph.
-Module build_module(const Graph& graph, std::vector<Variant> variants);
+/// Their memory is yet to be planned. The graph gains their fault records. Their kernels are numbered on from
+/// those of the version before, if there is one.
+std::vector<Variant> schedule_variants(Graph& graph, const Fusion& fusion, const std::vector<Target>& targets,
+                                       Scheduler& scheduler, ScheduleOptions options, const Version* before);
+
+/// A module of one entry, which runs the first version that fits its inputs. Its weights refer to the graphs.
+/// `dim_names` are for name_dimensions.
+Module build_module(std::vector<Version> versions, const std::map<std::string, std::string>& dim_names);
 
 }  // namespace ingot

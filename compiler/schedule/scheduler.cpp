@@ -17,14 +17,17 @@ void add_new_knobs(Site& site, const std::vector<Knob>& knobs, const std::string
   }
 }
 
+/// The settings that decide how its weights lie in memory.
+Settings packing_of(const Call& call) {
+  std::vector<Knob> knobs = call.knobs;
+  std::erase_if(knobs, [](const Knob& knob) { return !knob.shapes_weights; });
+  return settings_of(knobs);
+}
+
 }  // namespace
 
-Scheduler::Scheduler(const Graph& graph, const std::vector<Target>& targets, const Tuning& tuning)
-    : graph_(graph),
-      targets_(targets),
-      leader_(targets[leader_of(targets)]),
-      tuning_(tuning),
-      report_{keys_of(targets)} {}
+Scheduler::Scheduler(const std::vector<Target>& targets, const Tuning& tuning)
+    : targets_(targets), leader_(targets[leader_of(targets)]), tuning_(tuning), report_{keys_of(targets)} {}
 
 Site& Scheduler::site_of(const std::string& key) {
   const auto [number, is_new] = site_numbers_.try_emplace(key, report_.sites.size());
@@ -43,7 +46,12 @@ Settings Scheduler::settings_at(const Place& place, const Target& target) {
   return settings;
 }
 
-void Scheduler::note_import() { graph_key_ = key_of(graph_); }
+void Scheduler::begin(const Graph& graph) {
+  if (graph_ == nullptr) graph_key_ = key_of(graph);
+  graph_ = &graph;
+  chain_places_.clear();
+  earlier_packings_.merge(packings_);
+}
 
 bool Scheduler::runs_pass(const std::string& name) {
   Choices choices(settings_at({graph_key_}, leader_));
@@ -55,7 +63,7 @@ bool Scheduler::runs_pass(const std::string& name) {
 }
 
 bool Scheduler::keeps_chain(const Fusion& fusion, const Group& chain) {
-  const std::string key = key_of(graph_, fusion, chain);
+  const std::string key = key_of(*graph_, fusion, chain);
   Choices choices(settings_at({key}, leader_));
   const bool keeps = choices.flag(chain_knob, true);
   add_new_knobs(site_of(key), choices.knobs());
@@ -76,26 +84,29 @@ void Scheduler::note(const Place& place, const Call& call) {
 
 std::vector<Call> Scheduler::calls_of(const Fusion& fusion, const Group& group, ScheduleOptions options) {
   const Node& root = group.stages.front().root();
-  if (root.is_plan_step() || is_assembled_in_place(graph_, root)) return {};
+  if (root.is_plan_step() || is_assembled_in_place(*graph_, root)) return {};
   const auto in_chain = chain_places_.find(&root);
   const Place place =
-      in_chain != chain_places_.end() ? in_chain->second : Place{key_of(graph_, fusion, group)};
+      in_chain != chain_places_.end() ? in_chain->second : Place{key_of(*graph_, fusion, group)};
   const auto call_for = [&](const Target& target, Settings imposed) {
     Settings own = settings_at(place, target);
     own.erase(chain_knob);
     imposed.insert(own.begin(), own.end());
-    Call call = *schedule(graph_, fusion, group, target, options, imposed);
+    Call call = *schedule(*graph_, fusion, group, target, options, imposed);
     if (!std::ranges::includes(settings_of(call.knobs), own)) report_.misfit_keys.insert(place.key);
     return call;
   };
 
   Call leading = call_for(leader_, {});
+  const auto earlier = earlier_packings_.find(place.key);
+  if (earlier != earlier_packings_.end() && earlier->second != packing_of(leading)) {
+    leading = call_for(leader_, earlier->second);
+  }
   note(place, leading);
-  std::vector<Knob> shared = leading.knobs;
-  std::erase_if(shared, [](const Knob& knob) { return !knob.shapes_weights; });
+  const Settings packing = packings_[place.key] = packing_of(leading);
   std::vector<Call> calls;
   for (const Target& target : targets_) {
-    if (&target != &leader_) calls.push_back(call_for(target, settings_of(shared)));
+    if (&target != &leader_) calls.push_back(call_for(target, packing));
   }
   calls.insert(calls.begin() + (&leader_ - targets_.data()), std::move(leading));
   return calls;

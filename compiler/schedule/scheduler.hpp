@@ -10,10 +10,11 @@ namespace ingot {
 
 class Scheduler {
  public:
-  Scheduler(const Graph& graph, const std::vector<Target>& targets, const Tuning& tuning);
+  Scheduler(const std::vector<Target>& targets, const Tuning& tuning);
 
-  /// Takes the key of the graph, before any pass has changed it.
-  void note_import();
+  /// Turns to a version of the model, before any pass has changed it. It is given the first one's settings
+  /// for the passes, and packs weights as the earlier ones do, so that they are stored once.
+  void begin(const Graph& graph);
   /// Whether to run one of the passes that do not always pay.
   bool runs_pass(const std::string& name);
   /// Whether to join these stages. If not, they still have the chain's key, and their knobs a number.
@@ -34,12 +35,14 @@ class Scheduler {
   Settings settings_at(const Place& place, const Target& target);
   void note(const Place& place, const Call& call);
 
-  const Graph& graph_;
+  const Graph* graph_ = nullptr;
   const std::vector<Target>& targets_;
   const Target& leader_;
   const Tuning& tuning_;
   std::string graph_key_;
   std::unordered_map<const Node*, Place> chain_places_;  ///< by the roots of their stages
+  TunedKernels packings_;
+  TunedKernels earlier_packings_;
   TuningReport report_;
   std::unordered_map<std::string, size_t> site_numbers_;
   size_t call_count_ = 0;

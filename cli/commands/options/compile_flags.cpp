@@ -70,6 +70,7 @@ CompileOptions compile_options(const std::string& model, const CompileFlags& fla
   options.link_files = flags.link;
   options.import.input_shapes = choices.input_shapes;
   options.import.dims = choices.dims;
+  options.import.only_outputs = flags.only_outputs;
   if (!flags.bind.empty()) options.import.bound_inputs = read_bound_inputs(flags.bind, model, choices);
   options.optimizations.disabled = {flags.disabled_passes.begin(), flags.disabled_passes.end()};
   return options;

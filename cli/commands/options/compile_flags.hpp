@@ -16,6 +16,7 @@ struct CompileFlags {
   int opt_level = 3;
   std::string weights;
   std::string bind;
+  std::vector<std::string> only_outputs;
   std::vector<std::string> caches;
   std::vector<std::string> kernels;
   std::vector<std::string> link;

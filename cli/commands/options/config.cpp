@@ -34,6 +34,7 @@ constexpr auto keys = std::to_array<Key>({
     {"input-shapes", Kind::shapes},
     {"kernels", Kind::paths},
     {"link", Kind::paths},
+    {"only-output", Kind::texts},
     {"opt-level", Kind::integer},
     {"target", Kind::text},
     {"tuning-records", Kind::paths},

@@ -14,6 +14,7 @@ struct ImportOptions {
   std::map<std::string, std::vector<int64_t>> input_shapes;  ///< -1 leaves a dimension as the file has it
   std::map<std::string, int64_t> dims;
   std::map<std::string, Tensor> bound_inputs;  ///< already of the inputs' element types
+  std::vector<std::string> only_outputs;       ///< any tensors of the main graph, in place of its outputs
   /// Makes each tensor that the main graph computes an output, in the order of computing.
   bool exposes_intermediates = false;
 };

@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "compiler/frontends/onnx/file/pruning.hpp"
 #include "compiler/frontends/onnx/file/tensor_reader.hpp"
 #include "compiler/frontends/onnx/graph/graph_importer.hpp"
+#include "compiler/frontends/onnx/graph/input_ranks.hpp"
 #include "compiler/frontends/onnx/graph/input_shapes.hpp"
 #include "compiler/frontends/onnx/graph/zero_sizes.hpp"
 #include "compiler/frontends/onnx/import_log.hpp"
+#include "compiler/frontends/onnx/values/any_rank.hpp"
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
@@ -52,14 +55,20 @@ void declare_outputs(const onnx::GraphProto& proto, const Data& outputs, Graph& 
   std::unordered_set<std::string> seen;
   for (const Port& exposed : graph.outputs) seen.insert(exposed.name);
   for (size_t position = 0; const onnx::ValueInfoProto& output : proto.output()) {
-    const Datum& datum = outputs[position++];
+    Datum datum = outputs[position++];
+    Expr rank;
+    if (datum.kind == Datum::Kind::any_rank) {
+      const Values parts = any_rank_parts(datum.parts[0].builder(), datum, form_of(datum));
+      datum = Datum::of(parts[0], datum.coding);
+      rank = parts[1].dim(0);
+    }
     if (datum.kind != Datum::Kind::tensor || datum.is_present.defined() ||
         output.type().has_optional_type()) {
       throw Error(fmt::format("output {}: only tensors can be a model's outputs", in_quotes(output.name())),
                   "end a sequence with ConcatFromSequence, and an optional with OptionalGetElement");
     }
     if (seen.insert(output.name()).second) {
-      graph.outputs.push_back({output.name(), datum.tensor().id(), datum.coding});
+      graph.outputs.push_back({output.name(), datum.tensor().id(), datum.coding, rank});
     }
   }
 }
@@ -71,6 +80,8 @@ class LoadedModel {
       : model_(load_model(path)), options_(options), kernels_(kernels), tensors_(path) {
     onnx::GraphProto& proto = *model_.mutable_graph();
     require_known_opset(opsets_);
+    shapes_.emplace(proto, options);
+    if (!options.only_outputs.empty()) keep_only(proto, options.only_outputs);
     check_expansion(proto, functions_);
     refuse_unsupported_operators(model_, kernels);
 
@@ -83,57 +94,134 @@ class LoadedModel {
       const std::string& name = weight.values().name();
       if (!options.bound_inputs.contains(name)) weights_.emplace_back(name, tensors_.read(weight));
     }
+    infer_missing_ranks();
   }
 
-  Graph import(ZeroSizes& zero_sizes, ImportLog* log, std::optional<Corner> corner = {}) const {
+  [[nodiscard]] const NamedAxes& named_axes() const { return shapes_->named_axes(); }
+
+  Graph import(const SizeHints& hints, ImportLog* log) const {
+    const InputShapes shapes = shapes_->assuming(hints);
+    ZeroSizes zero_sizes;
+    for (;;) {
+      Graph graph = import({shapes, zero_sizes, log});
+      if (!zero_sizes.admit([&](Corner corner) { return can_run_at(shapes, corner); })) return graph;
+    }
+  }
+
+ private:
+  struct Setting {
+    const InputShapes& shapes;
+    ZeroSizes& zero_sizes;
+    ImportLog* log = nullptr;
+    std::optional<Corner> corner;
+  };
+
+  Data import_body(const Body& body, const Setting& setting, Builder& builder, Environment& names) const {
+    for (const auto& [name, weight] : weights_) names.define(name, strings_.constant(builder, weight));
+    declare_inputs(model_.graph(), options_, setting.shapes, builder, strings_, names);
+    if (setting.corner) move_inputs_to(*setting.corner, builder.graph());
+    return GraphImporter(builder, tensors_, functions_, strings_, kernels_, setting.zero_sizes, setting.log)
+        .import_main(body, names);
+  }
+
+  Graph import(const Setting& setting) const {
     const onnx::GraphProto& proto = model_.graph();
-    if (log != nullptr) *log = {};
+    if (setting.log != nullptr) *setting.log = {};
     Graph graph;
     Builder builder(graph);
-    Strings strings;
-    const Invocation invocation{opsets_};
-    Environment names(invocation);
-    for (const auto& [name, weight] : weights_) names.define(name, strings.constant(builder, weight));
-    declare_inputs(proto, options_, InputShapes(proto, options_), builder, strings, names);
-    if (corner) move_inputs_to(*corner, graph);
-    const Data outputs = GraphImporter(builder, tensors_, functions_, strings, kernels_, zero_sizes, log)
-                             .import_main(proto, names);
+    Environment names(invocation_);
+    const Data outputs = import_body(body_of_graph(proto), setting, builder, names);
     if (options_.exposes_intermediates) expose_intermediates(proto, names, graph);
     declare_outputs(proto, outputs, graph);
     if (std::ranges::any_of(graph.inputs, &Port::is_string) ||
         std::ranges::any_of(graph.outputs, &Port::is_string)) {
-      graph.strings = strings.table();
+      graph.strings = strings_.table();
     }
     return graph;
   }
 
-  [[nodiscard]] bool can_run_at(Corner corner) const try {
+  [[nodiscard]] bool can_run_at(const InputShapes& shapes, Corner corner) const try {
     ZeroSizes zero_sizes;
-    return can_pass_its_checks(import(zero_sizes, nullptr, corner));
+    return can_pass_its_checks(import({shapes, zero_sizes, nullptr, corner}));
   } catch (const Error&) {
     return false;
   }
 
- private:
+  void infer_missing_ranks() {
+    std::vector<std::string> inputs;
+    for (const onnx::ValueInfoProto& input : model_.graph().input()) {
+      if (shapes_->lacks_rank(input) && std::ranges::count(weights_, input.name(), &Weight::first) == 0) {
+        inputs.push_back(input.name());
+      }
+    }
+    const auto trial = [&](const InputShapes& shapes, const Body& body, Graph& graph) {
+      ZeroSizes zero_sizes;
+      Builder builder(graph);
+      Environment names(invocation_);
+      Ints ranks;
+      for (const Datum& output : import_body(body, {shapes, zero_sizes}, builder, names)) {
+        ranks.push_back(output.kind == Datum::Kind::tensor ? output.parts[0].rank() : -1);
+      }
+      return ranks;
+    };
+    infer_ranks(model_.graph(), inputs, trial, *shapes_);
+  }
+
+  using Weight = std::pair<std::string, Tensor>;
+
   onnx::ModelProto model_;
   const ImportOptions& options_;
   const KernelFiles& kernels_;
   Opsets opsets_ = opsets_of(model_.opset_import());
   Functions functions_{model_};
   TensorReader tensors_;
-  std::vector<std::pair<std::string, Tensor>> weights_;
+  Invocation invocation_{opsets_};
+  std::optional<InputShapes> shapes_;
+  std::vector<Weight> weights_;
+  mutable Strings strings_;  ///< all imports number them alike
 };
+
+/// Whether a run depends on those before it, so that two versions cannot take turns.
+bool remembers(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const Node& node) {
+    return has_state(node) || (node.is<primitive::Draw>() && node.as<primitive::Draw>()->seed);
+  });
+}
+
+std::vector<Graph> import_versions(const LoadedModel& model, ImportLog* log) {
+  std::vector<Graph> versions;
+  const auto add_in_front = [&](const SizeHints& hints) {
+    versions.insert(versions.begin(), model.import(hints, log));
+  };
+  const SizeHints all = all_hints(model.named_axes());
+  try {
+    add_in_front({});
+  } catch (const Error&) {
+    // A rank or a list's length may be known only if like-named sizes are equal. Each run then checks that.
+    if (all.empty()) throw;
+    add_in_front(all);
+    return versions;
+  }
+  const SizeHints useful = all.empty() ? all : useful_hints(versions.back(), model.named_axes());
+  if (useful.empty() || remembers(versions.back())) return versions;
+  try {
+    add_in_front(useful);
+    if (versions.back().strings) versions.back().strings = versions.front().strings;
+  } catch (const Error&) {  // the operators rule the hints out
+    versions.clear();
+    add_in_front({});
+  }
+  return versions;
+}
 
 }  // namespace
 
-Graph import_model(const std::string& path, const ImportOptions& options, const KernelFiles& kernels,
-                   ImportLog* log) {
+ImportedModel import_model(const std::string& path, const ImportOptions& options, const KernelFiles& kernels,
+                           ImportLog* log) {
   const LoadedModel model(path, options, kernels);
-  ZeroSizes zero_sizes;
-  for (;;) {
-    Graph graph = model.import(zero_sizes, log);
-    if (!zero_sizes.admit([&](Corner corner) { return model.can_run_at(corner); })) return graph;
-  }
+  ImportedModel imported{import_versions(model, log)};
+  for (const NamedAxis& axis : model.named_axes()) imported.dim_names.emplace(axis.size->name, axis.name);
+  return imported;
 }
 
 }  // namespace ingot

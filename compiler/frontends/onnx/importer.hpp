@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <string>
+#include <vector>
 
 #include "compiler/frontends/kernel_file/kernel_files.hpp"
 #include "compiler/frontends/onnx/import_options.hpp"
@@ -9,8 +11,17 @@ namespace ingot {
 
 class ImportLog;
 
-/// The model in `path` as a graph of primitives, with every value's type inferred.
-Graph import_model(const std::string& path, const ImportOptions& options, const KernelFiles& kernels,
-                   ImportLog* log = nullptr);
+/// A model as graphs of primitives, with every value's type inferred.
+struct ImportedModel {
+  /// The last serves every run. One before it is faster, but serves only the runs that fit its inputs'
+  /// shapes.
+  std::vector<Graph> versions;
+  /// What the file calls the free dimensions, by the names of their sizes.
+  std::map<std::string, std::string> dim_names;
+};
+
+/// `log` is of the first version.
+ImportedModel import_model(const std::string& path, const ImportOptions& options, const KernelFiles& kernels,
+                           ImportLog* log = nullptr);
 
 }  // namespace ingot

@@ -23,6 +23,10 @@ class Assignment {
     for (int64_t axis = 0; axis < value.rank(); ++axis) {
       if (variable.dim(axis) != value.dim(axis)) set(variable.dim(axis), value.dim(axis));
     }
+    set_elements(variable, value);
+  }
+
+  void set_elements(Value variable, Value value) {
     variables_.push_back(variable);
     values_.push_back(value);
   }
@@ -53,6 +57,16 @@ void require_alike(const Values& a, const Values& b, std::string_view what) {
     }
     if (a[i].rank() != b[i].rank()) refuse("{} differ in rank: {} and {}", what, a[i].rank(), b[i].rank());
   }
+}
+
+bool follows_from_inputs(const Graph& graph, Expr formula) {
+  bool follows = true;
+  for_each(Op::size, formula, [&](Expr size) {
+    follows = follows && std::ranges::any_of(graph.inputs, [&](const Port& input) {
+                return std::ranges::count(graph.shape(input.value), size) > 0;
+              });
+  });
+  return follows;
 }
 
 /// One attempt to build a loop, on a guess of which axes change.
@@ -174,11 +188,29 @@ class LoopDraft {
 Branch::Branch(Builder& graph, Expr condition)
     : graph_(graph), condition_(condition), origin_(graph.origin()), start_(graph.checkpoint()) {
   graph.add_step(primitive::If{condition});
+  graph.assume(condition);
 }
 
 void Branch::otherwise() {
   graph_.add_step(primitive::Else{});
   second_start_ = graph_.checkpoint();
+  graph_.assume(!condition_);
+}
+
+std::optional<Expr> Branch::joined_size(Expr first, Expr second) const {
+  if (first == second) return first;
+  const Expr test = condition_.is(Op::bit_not) ? condition_[0] : condition_;
+  if ((test.is(Op::eq) || test.is(Op::ne)) && test[0].is(Op::size)) {
+    const bool first_is_special = test.is(Op::eq) == (test == condition_);
+    const auto [special, general] = first_is_special ? std::pair(first, second) : std::pair(second, first);
+    if (substitute(general, test[0], test[1]) == special && follows_from_inputs(graph_.graph(), general)) {
+      return general;
+    }
+  }
+  const Expr choice = select(condition_, first, second);
+  constexpr int deepest = 8;
+  return choice->depth <= deepest && follows_from_inputs(graph_.graph(), choice) ? std::optional(choice)
+                                                                                 : std::nullopt;
 }
 
 Values Branch::join(const Exit& first, const Exit& second) {
@@ -197,11 +229,15 @@ Values Branch::join(const Exit& first, const Exit& second) {
       }
       TensorType type = firsts[i].type();
       for (int64_t axis = 0; axis < firsts[i].rank(); ++axis) {
-        if (type.shape[axis] != seconds[i].dim(axis)) type.shape[axis] = graph_.fresh_size();
+        const std::optional<Expr> size = joined_size(firsts[i].dim(axis), seconds[i].dim(axis));
+        type.shape[axis] = size ? *size : graph_.fresh_size();
+        if (size) continue;
+        first_exit.set(type.shape[axis], firsts[i].dim(axis));
+        second_exit.set(type.shape[axis], seconds[i].dim(axis));
       }
       results.push_back(graph_.variable(type));
-      first_exit.set(results.back(), firsts[i]);
-      second_exit.set(results.back(), seconds[i]);
+      first_exit.set_elements(results.back(), firsts[i]);
+      second_exit.set_elements(results.back(), seconds[i]);
     }
     first_exit.add_to(graph_);
   });
@@ -219,6 +255,7 @@ void Branch::drop_second(const std::string& message) {
   graph_.rewind({second_start_.nodes - 1, start_.facts, start_.scopes});
   graph_.set_origin(origin_);
   graph_.graph().nodes[start_.nodes].primitive = primitive::Require{condition_, message};
+  graph_.assume(condition_);
 }
 
 Round loop(Builder& graph, const LoopLimits& limits, const Values& initial, const LoopBody& body,

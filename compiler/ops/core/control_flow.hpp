@@ -1,8 +1,9 @@
-// Branches and loops. A dimension stays what it is where all paths agree on it, and becomes a size of its own
-// where they don't.
+// Branches and loops. A dimension stays what it is where all paths agree on it. Where they don't, it becomes
+// a size of its own, unless the inputs' sizes alone decide it.
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -30,6 +31,9 @@ class Branch {
   void drop_second(const std::string& message);
 
  private:
+  /// Nothing if no formula gives both `first` and `second`, each on its own path.
+  [[nodiscard]] std::optional<Expr> joined_size(Expr first, Expr second) const;
+
   Builder& graph_;
   Expr condition_;
   size_t origin_;

@@ -19,7 +19,7 @@ struct Looping : Draft {
     after(separate_outputs);
     Variant variant{{.cpu = "generic", .lanes = 8}, scheduled(graph, fuse(graph))};
     variant.memory = plan_memory(graph, variant.program);
-    module = build_module(graph, {variant});
+    module = build_module({{graph, {variant}}}, {});
     return module.entries[0].plans[0];
   }
 

@@ -103,11 +103,6 @@ def test_a_test_that_is_repeated_has_the_same_answer():
     check_each(graph(text, x=normal(2, 4), one=[1]).freed([2]), {"x": normal(1, 4)})
 
 
-def test_an_output_must_have_one_rank():
-    graph(squeezed_if_one("x", 0, "y"), x=normal(2, 4), one=[1]).freed([2]).save()
-    refused("compile model.onnx -o model", "rank of an output", "--input-shapes")
-
-
 def test_forks_are_limited():
     count = 10
     text = "".join(
@@ -235,7 +230,6 @@ def test_scan_of_opset_8(lengths):
         (branches("c", "Add(x, n)", "Sub(x, n)"), "types differ"),
         ('y = Loop(n, "", x) <body = b (i, go) => (go, x) {}>', "2 inputs where 3"),
         ('y = Loop(n, "", x) <body = b (i, go, u) => (go) {}>', "must give a condition and 1 carried value"),
-        ('y = Loop(n, "", x) <body = b (i, go, u) => (go, v) { v = Flatten(u) }>', "changes its rank"),
         ("y = Scan<num_scan_inputs = 2, body = b (u) => (u) {}>(x)", "scans 2 of 1 input"),
     ],
 )

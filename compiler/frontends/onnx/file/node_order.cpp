@@ -9,11 +9,9 @@
 #include "compiler/support/text.hpp"
 
 namespace ingot {
-namespace {
 
 using Names = std::vector<std::string_view>;
 
-/// The node's inputs, and the names that its subgraphs take from outside.
 Names names_used_by(const onnx::NodeProto& node) {
   Names names(node.input().begin(), node.input().end());
   for (const onnx::AttributeProto& attribute : node.attribute()) {
@@ -32,8 +30,6 @@ Names names_used_by(const onnx::NodeProto& node) {
   }
   return names;
 }
-
-}  // namespace
 
 std::vector<const onnx::NodeProto*> in_dependency_order(const NodeProtos& nodes) {
   std::unordered_map<std::string_view, int> producers;

@@ -5,6 +5,8 @@
 
 #include <map>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "compiler/frontends/kernel_file/kernel_files.hpp"
 #include "compiler/frontends/onnx/model_file.hpp"
@@ -31,6 +33,9 @@ std::string node_name(const onnx::NodeProto& node);
 
 /// The operators of the graph and of the subgraphs and functions that it uses, most used first.
 std::vector<ModelSummary::Operator> operators_in(const onnx::ModelProto& model, const KernelFiles& kernels);
+
+/// The node's inputs, and the names that its subgraphs take from outside.
+std::vector<std::string_view> names_used_by(const onnx::NodeProto& node);
 
 /// The nodes, each after those whose outputs it or its subgraphs use. A list that is in order stays as it is.
 /// Refuses a cycle, and two nodes with one output.

@@ -1,6 +1,7 @@
 #include "compiler/frontends/onnx/graph/general_node.hpp"
 
 #include "compiler/frontends/onnx/graph/graph_importer.hpp"
+#include "compiler/frontends/onnx/values/any_rank.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -14,10 +15,12 @@ struct FormsWidened : std::exception {};
 bool widen(Forms& forms, const Data& data) {
   const Forms before = forms;
   for (size_t i = 0; i < forms.size(); ++i) {
-    const std::optional<Form> common = common_form(forms[i], form_of(data[i]));
+    std::optional<Form> common = common_form(forms[i], form_of(data[i]));
+    if (!common) common = common_form(forms[i], form_of(of_any_rank(data[i])));
     if (!common) {
-      throw Error(fmt::format("carried value {} changes its rank from one round to the next", i),
-                  "give its initial value the rank that the body gives it");
+      throw Error(
+          fmt::format("the tensors in carried value {} change their rank from one round to the next", i),
+          "give its initial value the rank that the body gives it");
     }
     forms[i] = *common;
   }
@@ -30,10 +33,45 @@ Forms forms_of(const Data& data) {
   return forms;
 }
 
+bool is_of_any_rank(const Form& form) { return form.kind == Datum::Kind::any_rank; }
+
+/// A tensor of any rank is stacked as its two parts.
+Values rows_of(Builder& graph, const Data& scanned) {
+  Values rows;
+  for (const Datum& row : scanned) {
+    const bool varies = row.kind == Datum::Kind::any_rank;
+    for (const Value part : varies ? any_rank_parts(graph, row, form_of(row)) : Values{row.tensor()})
+      rows.push_back(part);
+  }
+  return rows;
+}
+
+Data stacks_of(const Values& stacks, const Data& scanned) {
+  Data data;
+  auto next = stacks.begin();
+  for (const Datum& row : scanned) {
+    const bool varies = row.kind == Datum::Kind::any_rank;
+    data.push_back(varies ? any_rank_from_stacks({next[0], next[1]}, form_of(row))
+                          : Datum::of(*next, row.coding));
+    next += varies ? 2 : 1;
+  }
+  return data;
+}
+
+/// After a round, a carried value has one of the ranks that the body gives.
+void keep_ranks_of(const Datum& given, Datum& carried) {
+  if (given.kind == Datum::Kind::none) return;
+  const Form form = form_of(given);
+  std::erase_if(carried.cases, [&](const Datum::Case& one) {
+    return std::ranges::count(form.shapes, one.shape.size(), &std::vector<int64_t>::size) == 0;
+  });
+}
+
 /// Whether forms from another attempt still suit a loop. A function's loop meets other types in each call.
 bool can_widen(Forms forms, const Data& data) try {
+  const Forms before = forms;
   widen(forms, data);
-  return true;
+  return std::ranges::equal(before, forms, {}, is_of_any_rank, is_of_any_rank);
 } catch (const Error&) {
   return false;
 }
@@ -82,24 +120,23 @@ void GeneralNode::ignore_type(std::string_view name) const {
 
 Strings& GeneralNode::strings() const { return importer_.strings(); }
 
-Expr GeneralNode::decided(Expr condition) const { return importer_.decided(condition); }
-
 const onnx::GraphProto& GeneralNode::subgraph(std::string_view name) const {
   if (!has_attr(name)) refuse_missing(name);
   if (!attribute(name)->proto->has_g()) refuse("the attribute {} is not a graph", in_quotes(name));
   return read_attribute(name)->proto->g();
 }
 
-Data GeneralNode::import_branch(std::string_view name, Expr condition) const {
+Data GeneralNode::import_branch(std::string_view name) {
   const onnx::GraphProto& branch = subgraph(name);
-  return importer_.import_subgraph(branch, *attribute(name)->home, {}, condition, continuation_);
+  has_continued_ = true;
+  return importer_.import_subgraph(branch, *attribute(name)->home, {}, continuation_);
 }
 
-Data GeneralNode::import_body(const Data& arguments, std::string_view name) const try {
+Data GeneralNode::import_body(const Data& arguments, std::string_view name) const {
   const onnx::GraphProto& body = subgraph(name);
-  return importer_.import_subgraph(body, *attribute(name)->home, arguments, true, {});
-} catch (const RanksDiffer&) {
-  refuse_output_ranks();
+  return closing_forks([&](const Continuation& end) {
+    return importer_.import_subgraph(body, *attribute(name)->home, arguments, end);
+  });
 }
 
 size_t GeneralNode::body_output_count() const { return subgraph("body").output_size(); }
@@ -115,24 +152,21 @@ RoundOf<Datum> GeneralNode::repeat(const LoopLimits& limits, const Data& initial
   Forms& forms = memory.forms;
   widen(forms, initial);
 
-  Data rows;
-  const LoopBody on_values = [&](Expr round, const Values& carried) {
-    const RoundOf<Datum> next = body(round, from_values(carried, forms));
+  RoundOf<Datum> next;
+  const LoopBody on_values = [&](Expr round, const Values& carried) -> Round {
+    next = body(round, from_values(carried, forms));
     if (widen(forms, next.carried)) throw FormsWidened();
-    Round values{to_values(graph(), next.carried, forms), {}, next.goes_on};
-    for (const Datum& row : next.scanned) values.scanned.push_back(row.tensor());
-    rows = next.scanned;
-    return values;
+    return {to_values(graph(), next.carried, forms), rows_of(graph(), next.scanned), next.goes_on};
   };
+  const bool has_a_round = graph().decided(limits.starts && limits.most_rounds > 0) == true;
   for (const Builder::Checkpoint start = graph().checkpoint();; graph().rewind(start)) {
     try {
       const Round last =
           loop(graph(), limits, to_values(graph(), initial, forms), on_values, memory.changing);
       memory_ = memory;
-      RoundOf<Datum> results{from_values(last.carried, forms)};
-      for (size_t i = 0; i < rows.size(); ++i) {
-        results.scanned.push_back(Datum::of(last.scanned[i], rows[i].coding));
-      }
+      RoundOf<Datum> results{from_values(last.carried, forms), stacks_of(last.scanned, next.scanned)};
+      for (size_t i = 0; has_a_round && i < forms.size(); ++i)
+        keep_ranks_of(next.carried[i], results.carried[i]);
       return results;
     } catch (const FormsWidened&) {
       memory.changing.clear();  // the values are numbered anew

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <exception>
 #include <functional>
 
 #include "compiler/frontends/onnx/graph/node.hpp"
@@ -17,9 +16,6 @@ namespace ingot {
 
 class GraphImporter;
 class Strings;
-
-/// Thrown where the results of two branches differ in rank. The importer tries again with a continuation.
-struct RanksDiffer : std::exception {};
 
 /// Imports all that follows a node, given its outputs, and gives the results of that. May be empty.
 using Continuation = std::function<Data(const Data&)>;
@@ -58,12 +54,11 @@ class GeneralNode : public OnnxNode {
   void ignore_graph(std::string_view name) const { static_cast<void>(subgraph(name)); }
   void ignore_type(std::string_view name) const;
 
-  /// `condition`, or a constant if the branches around this node settle it.
-  [[nodiscard]] Expr decided(Expr condition) const;
-  /// Imports the graph in an attribute, in which `condition` holds. Gives what the node must give on that
-  /// path.
-  [[nodiscard]] Data import_branch(std::string_view name, Expr condition) const;
-  /// Imports the graph in an attribute, and gives its outputs.
+  /// Imports the graph in an attribute. Gives what the node must give on that path.
+  [[nodiscard]] Data import_branch(std::string_view name);
+  /// Whether a branch has been imported, and so the continuation with it.
+  [[nodiscard]] bool has_continued() const { return has_continued_; }
+  /// Imports the graph in an attribute, and gives its outputs, which may be of any rank.
   [[nodiscard]] Data import_body(const Data& arguments, std::string_view name = "body") const;
   [[nodiscard]] size_t body_output_count() const;
   /// 0 if the body does not say.
@@ -80,6 +75,7 @@ class GeneralNode : public OnnxNode {
   GraphImporter& importer_;
   LoopMemory& memory_;
   const Continuation& continuation_;
+  bool has_continued_ = false;
 };
 
 }  // namespace ingot

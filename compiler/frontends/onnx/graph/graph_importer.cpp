@@ -4,15 +4,14 @@
 
 #include "compiler/frontends/onnx/file/limits.hpp"
 #include "compiler/frontends/onnx/import_log.hpp"
+#include "compiler/frontends/onnx/values/any_rank.hpp"
+#include "compiler/frontends/onnx/values/branches.hpp"
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/ops/core/elementwise.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
 namespace {
-
-constexpr std::string_view settle_conditions =
-    "fix the sizes or inputs that its If nodes test, with --input-shapes or --bind";
 
 /// Adds 1 to a count for as long as it lives.
 class Increment {
@@ -38,6 +37,12 @@ void define_outputs(const onnx::NodeProto& node, const Data& outputs, Environmen
     if (!name.empty()) names.define(name, outputs[position]);
     ++position;
   }
+}
+
+/// Whether the operator only hands this input on, and so needs no fork for each of its ranks.
+bool passes_any_rank(const onnx::NodeProto& node, ptrdiff_t position) {
+  const std::string name = operator_name(node);
+  return name == "Identity" || (name == "Loop" && position >= 2);
 }
 
 /// Widens 16-bit floats, and gives the type of the first.
@@ -100,34 +105,32 @@ Data apply_custom(const KernelFiles& kernels, const std::string& name, const Dat
 /// Lasts as long as a subgraph or a call is being imported.
 class GraphImporter::Nesting {
  public:
-  Nesting(GraphImporter& importer, Expr condition) : importer_(importer), origin_(importer.graph_.origin()) {
-    if (std::ssize(importer.path_) >= deepest_nesting + importer.open_forks_) refuse_nesting();
-    importer.path_.push_back(condition);
+  explicit Nesting(GraphImporter& importer)
+      : graph_(importer.graph_), origin_(graph_.origin()), deeper_(importer.depth_) {
+    if (importer.depth_ > deepest_nesting + importer.open_forks_) refuse_nesting();
   }
   Nesting(const Nesting&) = delete;
   Nesting& operator=(const Nesting&) = delete;
-  ~Nesting() {
-    importer_.path_.pop_back();
-    importer_.graph_.set_origin(origin_);
-  }
+  ~Nesting() { graph_.set_origin(origin_); }
 
  private:
-  GraphImporter& importer_;
+  Builder& graph_;
   size_t origin_;
+  Increment deeper_;
 };
 
-void refuse_output_ranks() {
-  throw Error("the rank of an output depends on which branch is taken", std::string(settle_conditions));
-}
-
-const GraphImporter::Body& GraphImporter::body_of(const onnx::GraphProto& proto) {
-  if (const auto found = bodies_.find(&proto); found != bodies_.end()) return found->second;
+Body body_of_graph(const onnx::GraphProto& proto) {
   Body body{in_dependency_order(proto.node())};
   for (const onnx::ValueInfoProto& output : proto.output()) body.outputs.push_back(output.name());
-  return bodies_[&proto] = std::move(body);
+  return body;
 }
 
-const GraphImporter::Body& GraphImporter::body_of(const onnx::FunctionProto& proto) {
+const Body& GraphImporter::body_of(const onnx::GraphProto& proto) {
+  if (const auto found = bodies_.find(&proto); found != bodies_.end()) return found->second;
+  return bodies_[&proto] = body_of_graph(proto);
+}
+
+const Body& GraphImporter::body_of(const onnx::FunctionProto& proto) {
   if (const auto found = bodies_.find(&proto); found != bodies_.end()) return found->second;
   return bodies_[&proto] =
              Body{in_dependency_order(proto.node()), {proto.output().begin(), proto.output().end()}};
@@ -139,15 +142,13 @@ const Datum& GraphImporter::weight(const Proto& proto) {
   return weights_[&proto] = strings_.constant(graph_, tensors_.read(proto));
 }
 
-Data GraphImporter::import_main(const onnx::GraphProto& proto, Environment& names) try {
-  return import_from(body_of(proto), 0, names, {});
-} catch (const RanksDiffer&) {
-  refuse_output_ranks();
+Data GraphImporter::import_main(const Body& body, Environment& names) {
+  return closing_forks([&](const Continuation& end) { return import_from(body, 0, names, end); });
 }
 
 Data GraphImporter::import_subgraph(const onnx::GraphProto& proto, const Environment& outer,
-                                    const Data& arguments, Expr condition, const Continuation& continuation) {
-  const Nesting nesting(*this, condition);
+                                    const Data& arguments, const Continuation& continuation) {
+  const Nesting nesting(*this);
   if (log_ != nullptr) log_->enter(proto, graph_);
   Environment names(&outer);
   for (const auto& dense : proto.initializer()) names.define(dense.name(), weight(dense));
@@ -164,43 +165,71 @@ Data GraphImporter::import_subgraph(const onnx::GraphProto& proto, const Environ
   return import_from(body_of(proto), 0, names, continuation);
 }
 
-Expr GraphImporter::decided(Expr condition) const {
-  if (std::ranges::count(path_, condition) > 0) return true;
-  return std::ranges::count(path_, !condition) > 0 ? false : condition;
-}
-
 Data GraphImporter::import_from(const Body& body, size_t first, Environment& names,
                                 const Continuation& continuation) {
-  for (size_t position = first; position < body.nodes.size(); ++position) {
-    const onnx::NodeProto& node = *body.nodes[position];
-    const Builder::Checkpoint start = graph_.checkpoint();
-    try {
-      if (!forking_nodes_.contains(&node)) define_outputs(node, import_node(node, names, {}), names);
-    } catch (const RanksDiffer&) {
-      graph_.rewind(start);
-      forking_nodes_.insert(&node);
+  std::optional<LastReads> last_reads;
+  for (size_t next = first; next < body.nodes.size();) {
+    const onnx::NodeProto& node = *body.nodes[next++];
+    if (import_unforked(node, names)) continue;
+
+    // The nodes that do not depend on the fork go in front of it.
+    if (!last_reads) last_reads = last_reads_in(body);
+    Fork fork(node);
+    for (size_t& size = fork_sizes_[&node];; size = fork.size() + 1 + fork.size() / 4) {
+      for (; fork.size() < size && next < body.nodes.size(); ++next) {
+        const onnx::NodeProto& later = *body.nodes[next];
+        if (fork.reaches(later) || !import_unforked(later, names)) fork.add(later);
+      }
+      if (next == body.nodes.size()) return import_fork(fork.giving(body.outputs), names, continuation);
+      if (import_and_rejoin(fork.giving(fork.live_at(next, *last_reads)), names)) break;
     }
-    if (forking_nodes_.contains(&node)) return fork_at(body, position, names, continuation);
   }
   Data outputs;
   for (const std::string& name : body.outputs) outputs.push_back(names[name]);
   return continuation ? continuation(outputs) : outputs;
 }
 
-Data GraphImporter::fork_at(const Body& body, size_t position, const Environment& names,
-                            const Continuation& continuation) {
+bool GraphImporter::import_unforked(const onnx::NodeProto& proto, Environment& names) {
+  // Finding out again would take time that is exponential in the nesting.
+  const bool nests = proto.op_type() == "If" || functions_.called_by(proto) != nullptr;
+  if (nests && fork_sizes_.contains(&proto)) return false;
+  const Builder::Checkpoint start = graph_.checkpoint();
+  try {
+    define_outputs(proto, import_node(proto, names, {}), names);
+    return true;
+  } catch (const RanksDiffer&) {
+    graph_.rewind(start);
+    return false;
+  }
+}
+
+bool GraphImporter::import_and_rejoin(const Body& body, Environment& names) {
+  const Builder::Checkpoint start = graph_.checkpoint();
+  const int forks = forks_;
+  try {
+    const Data outputs = import_fork(body, names, meeting_point());
+    for (size_t i = 0; i < outputs.size(); ++i) names.define(body.outputs[i], outputs[i]);
+    return true;
+  } catch (const RanksDiffer&) {
+    graph_.rewind(start);
+    forks_ = forks;
+    return false;
+  }
+}
+
+Data GraphImporter::import_fork(const Body& body, const Environment& names,
+                                const Continuation& continuation) {
   forks_ = open_forks_ == 0 ? 1 : forks_ + 1;
   if (forks_ > most_forks) {
-    throw Error(
-        fmt::format("branches that give different ranks split the graph more than {} times", most_forks),
-        std::string(settle_conditions));
+    throw Error(fmt::format("ranks that depend on the run split the graph more than {} times", most_forks),
+                std::string(settle_ranks));
   }
   const Increment open(open_forks_);
-  const onnx::NodeProto& node = *body.nodes[position];
+  const onnx::NodeProto& node = *body.nodes.front();
   return import_node(node, names, [&](const Data& outputs) {
     Environment later(&names);
     define_outputs(node, outputs, later);
-    return import_from(body, position + 1, later, continuation);
+    return import_from(body, 1, later, continuation);
   });
 }
 
@@ -222,21 +251,42 @@ Data GraphImporter::outputs_of_node(const onnx::NodeProto& proto, const Environm
 
   Data inputs;
   for (const std::string& name : proto.input()) inputs.push_back(names[name]);
+  return for_each_rank(proto, names, std::move(inputs), continuation);
+} catch (const Error& error) {
+  throw error.within(title_of(proto));
+}
+
+Data GraphImporter::for_each_rank(const onnx::NodeProto& proto, const Environment& names, Data inputs,
+                                  const Continuation& continuation) {
+  std::ranges::transform(inputs, inputs.begin(), narrowed);
+  const auto varying = std::ranges::find(inputs, Datum::Kind::any_rank, &Datum::kind);
+  if (varying != inputs.end() && !passes_any_rank(proto, varying - inputs.begin())) {
+    if (!continuation) throw RanksDiffer();
+    const size_t origin = graph_.origin();
+    const auto with_cases = [&](auto begin, auto end) {
+      Data arguments = inputs;
+      arguments[varying - inputs.begin()].cases.assign(begin, end);
+      graph_.set_origin(origin);
+      return for_each_rank(proto, names, std::move(arguments), continuation);
+    };
+    const auto lowest = varying->cases.begin();
+    return either(
+        graph_, lowest->condition, [&] { return with_cases(lowest, lowest + 1); },
+        [&] { return with_cases(lowest + 1, varying->cases.end()); });
+  }
   if (kernels_.defines(operator_name(proto))) {
     const size_t first = graph_.graph().nodes.size();
     Data outputs = apply_custom(kernels_, operator_name(proto), inputs, names.attributes_of(proto), graph_);
     if (open_forks_ > 0 && std::ranges::any_of(std::span(graph_.graph().nodes).subspan(first), has_state)) {
       throw Error("it has state, but follows branches of different ranks, and so would exist once for each",
-                  std::string(settle_conditions));
+                  std::string(settle_ranks));
     }
-    return outputs;
+    return continuation ? continuation(outputs) : outputs;
   }
   if (const Function* function = functions_.called_by(proto)) {
     return call(*function, inputs, names.attributes_of(proto), continuation);
   }
   return apply(proto, names, std::move(inputs), continuation);
-} catch (const Error& error) {
-  throw error.within(title_of(proto));
 }
 
 Data GraphImporter::call(const Function& function, const Data& arguments, NodeAttributes attributes,
@@ -247,7 +297,7 @@ Data GraphImporter::call(const Function& function, const Data& arguments, NodeAt
                                  proto.input_size()));
   }
   require_known_opset(function.opsets);
-  const Nesting nesting(*this, true);
+  const Nesting nesting(*this);
   Invocation invocation{function.opsets, std::move(attributes), graph_.graph().origins.back() + "/"};
   invocation.declared = {proto.attribute().begin(), proto.attribute().end()};
   Environment names(invocation);
@@ -282,7 +332,7 @@ Data GraphImporter::apply(const onnx::NodeProto& proto, const Environment& names
     GeneralNode node(node_with({}), std::move(inputs), *this, loops_[&proto], continuation);
     Data outputs = entry.general()(node);
     node.refuse_unread();
-    return outputs;
+    return continuation && !node.has_continued() ? continuation(outputs) : outputs;
   }
   Values tensors;
   for (const Datum& input : inputs) {
@@ -290,7 +340,9 @@ Data GraphImporter::apply(const onnx::NodeProto& proto, const Environment& names
   }
   const std::optional<DType> half = entry.halves() == Halves::widen ? widen_halves(tensors) : std::nullopt;
   OnnxNode node = node_with(std::move(tensors));
-  return outputs_of(entry, node, half, gives_strings(entry, node, inputs) ? DType::string : Coding());
+  const Data outputs =
+      outputs_of(entry, node, half, gives_strings(entry, node, inputs) ? DType::string : Coding());
+  return continuation ? continuation(outputs) : outputs;
 }
 
 }  // namespace ingot

@@ -1,18 +1,14 @@
 // Walks the nodes of a graph, and of the subgraphs and functions within it.
-//
-// Ranks are static, but the branches of an If may give different ones. Then the graph forks: all that follows
-// the If, its continuation, is imported once in each branch, and the paths only meet at the graph's outputs.
-// If the ranks differ there too, the graph around it forks in the same way.
 #pragma once
 
 #include <onnx/onnx_pb.h>
 
 #include <unordered_map>
-#include <unordered_set>
 
 #include "compiler/frontends/onnx/file/functions.hpp"
 #include "compiler/frontends/onnx/file/tensor_reader.hpp"
 #include "compiler/frontends/onnx/graph/environment.hpp"
+#include "compiler/frontends/onnx/graph/fork.hpp"
 #include "compiler/frontends/onnx/graph/general_node.hpp"
 #include "compiler/frontends/onnx/operator.hpp"
 #include "compiler/frontends/onnx/values/strings.hpp"
@@ -28,6 +24,8 @@ struct ImportOptions;
 void declare_inputs(const onnx::GraphProto& proto, const ImportOptions& options, const InputShapes& shapes,
                     Builder& graph, Strings& strings, Environment& names);
 
+Body body_of_graph(const onnx::GraphProto& proto);
+
 class GraphImporter {
  public:
   GraphImporter(Builder& graph, const TensorReader& tensors, const Functions& functions, Strings& strings,
@@ -41,24 +39,16 @@ class GraphImporter {
         log_(log) {}
 
   /// Gives the outputs of a graph whose inputs and weights are in `names`.
-  Data import_main(const onnx::GraphProto& proto, Environment& names);
+  Data import_main(const Body& body, Environment& names);
 
-  /// The same for a graph that only runs if `condition` holds. Its outputs go through any `continuation`.
+  /// The same for a graph within it. Its outputs go through any `continuation`.
   Data import_subgraph(const onnx::GraphProto& proto, const Environment& outer, const Data& arguments,
-                       Expr condition, const Continuation& continuation);
-
-  /// `condition`, or a constant if the open branches settle it.
-  [[nodiscard]] Expr decided(Expr condition) const;
+                       const Continuation& continuation);
 
   [[nodiscard]] const TensorReader& tensors() const { return tensors_; }
   [[nodiscard]] Strings& strings() const { return strings_; }
 
  private:
-  /// What a graph and a function have in common.
-  struct Body {
-    std::vector<const onnx::NodeProto*> nodes;  ///< in dependency order
-    std::vector<std::string> outputs;
-  };
   class Nesting;
 
   const Body& body_of(const onnx::GraphProto& proto);
@@ -67,10 +57,18 @@ class GraphImporter {
   const Datum& weight(const Proto& proto);
 
   Data import_from(const Body& body, size_t first, Environment& names, const Continuation& continuation);
-  Data fork_at(const Body& body, size_t position, const Environment& names, const Continuation& continuation);
+  /// Defines the node's outputs, or else builds nothing and gives false, if the graph must fork at it.
+  bool import_unforked(const onnx::NodeProto& proto, Environment& names);
+  /// Defines the outputs of a fork's body, or else builds nothing and gives false, if its paths cannot meet
+  /// yet.
+  bool import_and_rejoin(const Body& body, Environment& names);
+  /// The graph forks at the body's first node.
+  Data import_fork(const Body& body, const Environment& names, const Continuation& continuation);
   Data import_node(const onnx::NodeProto& proto, const Environment& names, const Continuation& continuation);
   Data outputs_of_node(const onnx::NodeProto& proto, const Environment& names,
                        const Continuation& continuation);
+  Data for_each_rank(const onnx::NodeProto& proto, const Environment& names, Data inputs,
+                     const Continuation& continuation);
   Data call(const Function& function, const Data& arguments, NodeAttributes attributes,
             const Continuation& continuation);
   Data apply(const onnx::NodeProto& proto, const Environment& names, Data inputs,
@@ -88,15 +86,12 @@ class GraphImporter {
   std::unordered_map<const void*, Body> bodies_;
   std::unordered_map<const void*, Datum> weights_;
   std::unordered_map<const onnx::NodeProto*, LoopMemory> loops_;
-  std::unordered_set<const onnx::NodeProto*> forking_nodes_;
+  std::unordered_map<const onnx::NodeProto*, size_t> fork_sizes_;  ///< at which to try to rejoin first
 
-  Exprs path_;  ///< for each open subgraph or call, what is known to hold in it
+  int depth_ = 0;  ///< of open subgraphs and calls
   int64_t imported_nodes_ = 0;
   int forks_ = 0;  ///< since the outermost open one began
   int open_forks_ = 0;
 };
-
-/// For when a `RanksDiffer` has nowhere left to go.
-[[noreturn]] void refuse_output_ranks();
 
 }  // namespace ingot

@@ -26,85 +26,139 @@ void refuse_unknown_names(const Given& given, const std::set<std::string>& known
   }
 }
 
+const onnx::TypeProto& content_type_of(const onnx::ValueInfoProto& input) {
+  return input.type().has_optional_type() ? input.type().optional_type().elem_type() : input.type();
+}
+
 const onnx::TypeProto::Tensor& tensor_type_of(const onnx::ValueInfoProto& input) {
-  const onnx::TypeProto& type = input.type();
-  return (type.has_optional_type() ? type.optional_type().elem_type() : type).tensor_type();
+  return content_type_of(input).tensor_type();
+}
+
+const std::vector<int64_t>* given_shape(const ImportOptions& options, const std::string& input) {
+  if (const auto bound = options.bound_inputs.find(input); bound != options.bound_inputs.end()) {
+    return &bound->second.shape();
+  }
+  const auto found = options.input_shapes.find(input);
+  return found == options.input_shapes.end() ? nullptr : &found->second;
+}
+
+/// Holds a given shape against the model's and against --dim.
+void check_given(const onnx::ValueInfoProto& input, const std::vector<int64_t>& given,
+                 const ImportOptions& options) {
+  const auto& declared = tensor_type_of(input).shape().dim();
+  if (std::ssize(given) != declared.size()) {
+    refuse("input {} has rank {}, but is given the shape {}", in_quotes(input.name()), declared.size(),
+           list_text(given));
+  }
+  for (int axis = 0; axis < declared.size(); ++axis) {
+    const int64_t size = given[axis];
+    const Dimension& dimension = declared[axis];
+    const auto flagged = options.dims.find(dimension.dim_param());
+    const int64_t expected = is_fixed(dimension)             ? dimension.dim_value()
+                             : flagged != options.dims.end() ? flagged->second
+                                                             : size;
+    if (size >= 0 && size != expected) {
+      refuse("axis {} of input {} has size {}, but is given the shape {}", axis, in_quotes(input.name()),
+             expected, list_text(given));
+    }
+  }
+}
+
+/// By their names. Fixing a dimension in one input fixes it in the others, unless the flags give it two
+/// sizes.
+std::map<std::string, int64_t> fixed_dimensions(const onnx::GraphProto& proto, const ImportOptions& options) {
+  std::map<std::string, std::set<int64_t>> sizes;
+  for (const onnx::ValueInfoProto& input : proto.input()) {
+    const auto* given = given_shape(options, input.name());
+    if (given == nullptr || !tensor_type_of(input).has_shape()) continue;
+    check_given(input, *given, options);
+    for (size_t axis = 0; const Dimension& dimension : tensor_type_of(input).shape().dim()) {
+      const int64_t size = (*given)[axis++];
+      if (size >= 0 && is_named(dimension)) sizes[dimension.dim_param()].insert(size);
+    }
+  }
+  std::map<std::string, int64_t> fixed = options.dims;
+  for (const auto& [name, given] : sizes) {
+    if (given.size() == 1) fixed.try_emplace(name, *given.begin());
+  }
+  return fixed;
+}
+
+void refuse_unknown_names(const onnx::GraphProto& proto, const ImportOptions& options) {
+  std::set<std::string> inputs;
+  std::set<std::string> dimensions;
+  for (const onnx::ValueInfoProto& input : proto.input()) {
+    if (!inputs.insert(input.name()).second) refuse("two inputs are named {}", in_quotes(input.name()));
+    for (const Dimension& dimension : tensor_type_of(input).shape().dim()) {
+      if (is_named(dimension)) dimensions.insert(dimension.dim_param());
+    }
+  }
+  refuse_unknown_names(options.input_shapes, inputs, "--input-shapes", "input");
+  refuse_unknown_names(options.bound_inputs, inputs, "--bind", "input");
+  refuse_unknown_names(options.dims, dimensions, "--dim", "dimension");
+}
+
+/// The compiler's own sizes are "size.N".
+Expr size_called(const std::string& name) {
+  return size_named(name.starts_with("size.") ? "model." + name : name);
+}
+
+Expr size_of_axis(const std::string& input, size_t axis) {
+  return size_called(fmt::format("{}[{}]", input, axis));
 }
 
 }  // namespace
 
-InputShapes::InputShapes(const onnx::GraphProto& proto, const ImportOptions& options)
-    : options_(options), named_(options.dims) {
-  std::set<std::string> inputs;
+InputShapes::InputShapes(const onnx::GraphProto& proto, const ImportOptions& options) {
+  refuse_unknown_names(proto, options);
+  const std::map<std::string, int64_t> fixed = fixed_dimensions(proto, options);
   for (const onnx::ValueInfoProto& input : proto.input()) {
-    if (!inputs.insert(input.name()).second) refuse("two inputs are named {}", in_quotes(input.name()));
-    learn_from(input);
+    const auto* given = given_shape(options, input.name());
+    if (given != nullptr || tensor_type_of(input).has_shape()) add(input, given, fixed);
   }
-  refuse_unknown_names(options.input_shapes, inputs, "--input-shapes", "input");
-  refuse_unknown_names(options.bound_inputs, inputs, "--bind", "input");
-  refuse_unknown_names(options.dims, dimension_names_, "--dim", "dimension");
+}
+
+void InputShapes::add(const onnx::ValueInfoProto& input, const std::vector<int64_t>* given,
+                      const std::map<std::string, int64_t>& fixed) {
+  const auto& type = tensor_type_of(input);
+  Shape& shape = shapes_[input.name()];
+  std::map<std::string, int> repeats;
+  for (int axis = 0; axis < (given != nullptr ? std::ssize(*given) : type.shape().dim_size()); ++axis) {
+    const Dimension& dimension = type.has_shape() ? type.shape().dim(axis) : Dimension::default_instance();
+    const std::string& name = dimension.dim_param();
+    if (given != nullptr && (*given)[axis] >= 0) {
+      shape.emplace_back((*given)[axis]);
+    } else if (is_fixed(dimension) || fixed.contains(name)) {
+      shape.emplace_back(is_fixed(dimension) ? dimension.dim_value() : fixed.at(name));
+    } else {
+      const bool takes_name = is_named(dimension) && names_.insert(name).second;
+      shape.push_back(takes_name ? size_called(name) : size_of_axis(input.name(), axis));
+      if (is_named(dimension)) named_axes_.push_back({shape.back(), name, repeats[name]++});
+    }
+  }
 }
 
 Shape InputShapes::shape_of(const onnx::ValueInfoProto& input) const {
-  const auto* given = given_shape(input.name());
-  const auto& type = tensor_type_of(input);
-  if (!type.has_shape() && given == nullptr) {
-    throw Error("the model does not give its rank",
-                "give its shape with --input-shapes; a ? leaves a dimension free");
-  }
-  Shape shape;
-  for (int axis = 0; axis < (given != nullptr ? std::ssize(*given) : type.shape().dim_size()); ++axis) {
-    const Dimension& dimension = type.has_shape() ? type.shape().dim(axis) : Dimension::default_instance();
-    if (given != nullptr && (*given)[axis] >= 0) {
-      shape.emplace_back((*given)[axis]);
-    } else {
-      shape.push_back(size_of(dimension, fmt::format("{}[{}]", input.name(), axis)));
-    }
-  }
-  return shape;
+  if (const auto found = shapes_.find(input.name()); found != shapes_.end()) return found->second;
+  throw Error("the model does not give its rank",
+              "give its shape with --input-shapes; a ? leaves a dimension free");
 }
 
-Expr InputShapes::size_of(const Dimension& dimension, const std::string& fallback_name) const {
-  if (is_fixed(dimension)) return dimension.dim_value();
-  if (!is_named(dimension)) return size_named(fallback_name);
-  const std::string& name = dimension.dim_param();
-  if (const auto fixed = named_.find(name); fixed != named_.end()) return fixed->second;
-  return size_named(name.starts_with("size.") ? "model." + name : name);  // the compiler's own are "size.N"
+bool InputShapes::lacks_rank(const onnx::ValueInfoProto& input) const {
+  return content_type_of(input).has_tensor_type() && !shapes_.contains(input.name());
 }
 
-const std::vector<int64_t>* InputShapes::given_shape(const std::string& input) const {
-  if (const auto bound = options_.bound_inputs.find(input); bound != options_.bound_inputs.end()) {
-    return &bound->second.shape();
-  }
-  const auto found = options_.input_shapes.find(input);
-  return found == options_.input_shapes.end() ? nullptr : &found->second;
+void InputShapes::set_rank(const std::string& input, size_t rank) {
+  Shape& shape = shapes_[input] = {};
+  while (shape.size() < rank) shape.push_back(size_of_axis(input, shape.size()));
 }
 
-void InputShapes::learn_from(const onnx::ValueInfoProto& input) {
-  const auto& declared = tensor_type_of(input).shape().dim();
-  for (const Dimension& dimension : declared) {
-    if (is_named(dimension)) dimension_names_.insert(dimension.dim_param());
+InputShapes InputShapes::assuming(const SizeHints& hints) const {
+  InputShapes hinted = *this;
+  for (auto& [input, shape] : hinted.shapes_) {
+    for (Expr& size : shape) size = hints.contains(size) ? hints.at(size) : size;
   }
-  const auto* given = given_shape(input.name());
-  if (given == nullptr || !tensor_type_of(input).has_shape()) return;
-  if (std::ssize(*given) != declared.size()) {
-    refuse("input {} has rank {}, but is given the shape {}", in_quotes(input.name()), declared.size(),
-           list_text(*given));
-  }
-  for (int axis = 0; axis < declared.size(); ++axis) {
-    const int64_t size = (*given)[axis];
-    if (size < 0) continue;
-    const Dimension& dimension = declared[axis];
-    const auto flagged = options_.dims.find(dimension.dim_param());
-    const int64_t expected = is_fixed(dimension)              ? dimension.dim_value()
-                             : flagged != options_.dims.end() ? flagged->second
-                                                              : size;
-    if (size != expected) {
-      refuse("axis {} of input {} has size {}, but is given the shape {}", axis, in_quotes(input.name()),
-             expected, list_text(*given));
-    }
-    if (is_named(dimension)) named_.try_emplace(dimension.dim_param(), size);
-  }
+  return hinted;
 }
 
 }  // namespace ingot

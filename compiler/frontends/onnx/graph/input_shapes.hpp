@@ -5,9 +5,10 @@
 
 #include <map>
 #include <set>
+#include <string>
 
+#include "compiler/frontends/onnx/graph/size_hints.hpp"
 #include "compiler/frontends/onnx/import_options.hpp"
-#include "compiler/ir/expr/shape.hpp"
 
 namespace ingot {
 
@@ -16,20 +17,23 @@ class InputShapes {
   /// Refuses flags that name nothing in the model, or contradict it.
   InputShapes(const onnx::GraphProto& proto, const ImportOptions& options);
 
-  /// For an input that is a tensor, or an optional one.
+  /// For an input that is a tensor, or an optional one. Refuses one whose rank is not known.
   [[nodiscard]] Shape shape_of(const onnx::ValueInfoProto& input) const;
 
+  /// Whether it is such an input, and neither the file nor a flag gives its rank.
+  [[nodiscard]] bool lacks_rank(const onnx::ValueInfoProto& input) const;
+  void set_rank(const std::string& input, size_t rank);
+
+  [[nodiscard]] const NamedAxes& named_axes() const { return named_axes_; }
+  [[nodiscard]] InputShapes assuming(const SizeHints& hints) const;
+
  private:
-  using Dimension = onnx::TensorShapeProto::Dimension;
+  void add(const onnx::ValueInfoProto& input, const std::vector<int64_t>* given,
+           const std::map<std::string, int64_t>& fixed);
 
-  [[nodiscard]] Expr size_of(const Dimension& dimension, const std::string& fallback_name) const;
-  [[nodiscard]] const std::vector<int64_t>* given_shape(const std::string& input) const;
-  /// Holds a given shape against the model's. Fixing a named dimension in one input fixes it in the others.
-  void learn_from(const onnx::ValueInfoProto& input);
-
-  const ImportOptions& options_;
-  std::map<std::string, int64_t> named_;
-  std::set<std::string> dimension_names_;
+  std::map<std::string, Shape> shapes_;
+  NamedAxes named_axes_;
+  std::set<std::string> names_;  ///< of those axes
 };
 
 }  // namespace ingot

@@ -2,6 +2,7 @@
 
 #include "compiler/frontends/onnx/graph/general_node.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
+#include "compiler/frontends/onnx/values/branches.hpp"
 
 namespace ingot {
 namespace {
@@ -16,58 +17,20 @@ Data concatenated(Data first, const Data& second) {
   return first;
 }
 
-Expr truth_of(const GeneralNode& node, const Datum& condition) {
+Expr truth_of(const GeneralNode& node, Datum condition) {
+  if (condition.kind == Datum::Kind::any_rank) condition = Datum::of(condition.parts[0], condition.coding);
   const DType dtype = condition.numbers().dtype();
   if (dtype != DType::boolean) refuse("a condition must be bool, not {}", name_of(dtype));
   return ne(node.size_in(condition, "the condition"), 0);
 }
 
-/// A branch may be wrong for these shapes and still never be taken, so its refusal waits for the run.
-struct Attempt {
-  Data results;
-  std::optional<std::string> refusal;
-};
-
-Attempt attempt(const GeneralNode& node, std::string_view branch, Expr condition) try {
-  return {node.import_branch(branch, condition)};
-} catch (const Error& error) {
-  if (!error.hint().empty()) throw;  // the user can do something about it now
-  return {.refusal = error.what()};
-}
-
-Data join(Branch& branch, Builder& graph, const Data& first, const Data& second) {
-  if (first.size() != second.size()) {
-    refuse("its branches give {} and {} outputs", first.size(), second.size());
-  }
-  Forms forms;
-  for (size_t i = 0; i < first.size(); ++i) {
-    const std::optional<Form> form = common_form(form_of(first[i]), form_of(second[i]));
-    if (!form) throw RanksDiffer();
-    forms.push_back(*form);
-  }
-  return from_values(branch.join([&] { return to_values(graph, first, forms); },
-                                 [&] { return to_values(graph, second, forms); }),
-                     forms);
-}
-
 Data if_then_else(GeneralNode& node) {
-  const Expr condition = node.decided(truth_of(node, node.datum(0)));
-  if (condition.is(Op::constant)) {
-    node.ignore_graph(condition == true ? "else_branch" : "then_branch");
-    return node.import_branch(condition == true ? "then_branch" : "else_branch", true);
-  }
-
-  Branch branch(node.graph(), condition);
-  const Attempt first = attempt(node, "then_branch", condition);
-  if (first.refusal) {
-    branch.drop_first(*first.refusal);
-    return node.import_branch("else_branch", !condition);
-  }
-  branch.otherwise();
-  const Attempt second = attempt(node, "else_branch", !condition);
-  if (!second.refusal) return join(branch, node.graph(), first.results, second.results);
-  branch.drop_second(*second.refusal);
-  return first.results;
+  const Expr condition = node.graph().decided(truth_of(node, node.datum(0)));
+  const auto first = [&] { return node.import_branch("then_branch"); };
+  const auto second = [&] { return node.import_branch("else_branch"); };
+  if (!condition.is(Op::constant)) return either(node.graph(), condition, first, second);
+  node.ignore_graph(condition == true ? "else_branch" : "then_branch");
+  return condition == true ? first() : second();
 }
 
 Data general_loop(GeneralNode& node) {
@@ -207,8 +170,11 @@ Data scan(GeneralNode& node) {
   const Ints output_axes = entries(node, "scan_output_axes", results.scanned.size());
   const Ints directions = directions_attr(node, "scan_output_directions", results.scanned.size());
   for (size_t i = 0; i < results.scanned.size(); ++i) {
-    Value& rows = results.scanned[i].parts[0];
-    rows = move_axis(directions[i] != 0 ? reversed(rows, 0) : rows, 0, output_axes[i]);
+    if (directions[i] == 0 && output_axes[i] == 0) continue;
+    Datum& stack = results.scanned[i];
+    const Value rows = stack.tensor();
+    stack =
+        Datum::of(move_axis(directions[i] != 0 ? reversed(rows, 0) : rows, 0, output_axes[i]), stack.coding);
   }
   return concatenated(results.carried, results.scanned);
 }

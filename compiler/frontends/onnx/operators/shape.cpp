@@ -3,6 +3,7 @@
 #include "compiler/frontends/onnx/graph/general_node.hpp"
 #include "compiler/frontends/onnx/graph/zero_sizes.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
+#include "compiler/frontends/onnx/values/any_rank.hpp"
 #include "compiler/ops/core/rearranging.hpp"
 #include "compiler/ops/quantized/bit_stream.hpp"
 
@@ -59,27 +60,18 @@ Value flatten_to_matrix(OnnxNode& node) {
   return reshape(x, {element_count(part_of(x.shape(), 0, axis)), element_count(part_of(x.shape(), axis))});
 }
 
-/// Ranks are fixed when compiling, so a free dimension has to stay.
-Value without_ones(Value x) {
-  Shape shape = x.shape();
-  std::erase(shape, Expr(1));
-  for (const Expr size : shape) {
-    x.builder().require(ne(size, 1),
-                        "a free dimension is 1, which changes the rank: list the axes to squeeze");
-  }
-  return reshape(x, shape);
-}
-
-Value remove_axes(OnnxNode& node) {
-  const Value x = node.input(0);
-  const Exprs given = find_list(node, "axes", 1).value_or(Exprs{});
-  if (given.empty()) return without_ones(x);
+Data remove_axes(GeneralNode& node) {
+  const Datum listed = node.datum(1);
+  const Exprs given = listed.kind != Datum::Kind::none ? sizes_in(integers(listed.numbers(), "input 1"))
+                                                       : shape_of(node.attr("axes", Ints{}));
+  if (given.empty()) return {without_ones(node.datum(0))};
+  const Value x = node.datum(0).tensor();
   const AxisList axes(node.graph(), given, x.rank());
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     node.graph().require(!axes.contains(axis) || eq(x.dim(axis), 1),
                          "axis {} has size {}, so it cannot be squeezed", {axis, x.dim(axis)});
   }
-  return reshape(x, axes.removed_from(x.shape()));
+  return {Datum::of(reshape(x, axes.removed_from(x.shape())), node.datum(0).coding)};
 }
 
 Value insert_axes(OnnxNode& node) {
@@ -236,7 +228,7 @@ constexpr auto operators = std::to_array<Operator>({
     {"Slice", strided_slice, Halves::keep, moves_strings},
     {"SpaceToDepth", in_blocks<space_to_depth>, Halves::keep, moves_strings},
     {"Split", split, Halves::keep, moves_strings},
-    {"Squeeze", remove_axes, Halves::keep, moves_strings},
+    {"Squeeze", remove_axes},
     {"Tile", tile, Halves::keep, moves_strings},
     {"Transpose", permute, Halves::keep, moves_strings},
     {"Unpack", from_bits},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/frontends/onnx/values/any_rank.hpp"
 #include "compiler/ops/core/formula.hpp"
 #include "compiler/ops/core/movement.hpp"
 #include "compiler/support/error.hpp"
@@ -13,6 +14,8 @@ using Kind = Datum::Kind;
 using Sizes = std::vector<int64_t>;
 
 std::string_view type_name(const Form& form) { return name_of(form.coding.value_or(form.dtype)); }
+
+bool is_tensor(const Form& form) { return form.kind == Kind::tensor || form.kind == Kind::any_rank; }
 
 /// What all of `shapes` agree on, if they have one rank.
 std::optional<Sizes> shared_sizes(const std::vector<Sizes>& shapes) {
@@ -47,6 +50,7 @@ Values placeholders(Builder& graph, const Form& form) {
 }
 
 Values parts_in(Builder& graph, const Datum& datum, const Form& form) {
+  if (form.kind == Kind::any_rank) return any_rank_parts(graph, datum, form);
   if (datum.kind == form.kind) return datum.parts;
   if (form.kind == Kind::ragged) return ragged_parts(graph, datum.parts, form.dtype, form.shapes[0].size());
   return placeholders(graph, form);
@@ -59,7 +63,7 @@ Datum Datum::content() const {
   if (!is_present.defined()) return *this;
   Builder& graph = is_present.builder();
   graph.require(ne(graph.size_at(is_present, 0), 0), "an optional is empty");
-  return {kind, parts, coding, sizes};
+  return {kind, parts, coding, sizes, {}, cases};
 }
 
 Datum Datum::sequence() const {
@@ -69,7 +73,7 @@ Datum Datum::sequence() const {
 
 Value Datum::tensor() const {
   if (is_sequence()) refuse("a sequence is given where a tensor is needed");
-  return content().parts[0];
+  return kind == Kind::any_rank ? at_highest_rank(content()) : content().parts[0];
 }
 
 Value Datum::numbers() const {
@@ -88,6 +92,10 @@ Form form_of(const Datum& datum) {
     form.shapes = {datum.sizes};
     return form;
   }
+  if (datum.kind == Kind::any_rank) {
+    for (const Datum::Case& one : datum.cases) form.shapes.emplace_back(one.shape.size(), Datum::any_size);
+    return form;
+  }
   for (const Value part : datum.parts) {
     Sizes& shape = form.shapes.emplace_back();
     for (const Expr size : part.shape()) shape.push_back(size.as_integer().value_or(Datum::any_size));
@@ -100,12 +108,11 @@ std::optional<Form> common_form(const Form& a, const Form& b) {
   Form form = follows_b ? b : a;
   form.may_be_empty = a.may_be_empty || b.may_be_empty;
   if (a.kind == Kind::none || b.kind == Kind::none) return form;
-  if ((a.kind == Kind::tensor) != (b.kind == Kind::tensor)) {
-    refuse("a tensor and a sequence meet in one value");
-  }
+  if (is_tensor(a) != is_tensor(b)) refuse("a tensor and a sequence meet in one value");
   if (!a.shapes.empty() && !b.shapes.empty() && type_name(a) != type_name(b)) {
     refuse("the types {} and {} meet in one value", type_name(a), type_name(b));
   }
+  if (a.kind == Kind::any_rank || b.kind == Kind::any_rank) return with_ranks_of(form, follows_b ? a : b);
 
   const bool ranks_agree = std::ranges::equal(a.shapes, b.shapes, {}, &Sizes::size, &Sizes::size);
   if (ranks_agree && a.kind != Kind::ragged && b.kind != Kind::ragged) return form;
@@ -138,8 +145,9 @@ Data from_values(const Values& values, const Forms& forms) {
     Datum& datum = data.emplace_back(Datum{.kind = form.kind, .coding = form.coding});
     if (form.kind == Kind::none) continue;
     if (form.kind == Kind::ragged) datum.sizes = form.shapes[0];
-    datum.parts.resize(form.kind == Kind::ragged ? 2 : form.shapes.size());
+    datum.parts.resize(form.kind == Kind::ragged || form.kind == Kind::any_rank ? 2 : form.shapes.size());
     for (Value& part : datum.parts) part = *next++;
+    if (form.kind == Kind::any_rank) datum = any_rank_from(datum.parts, form);
     if (form.may_be_empty) datum.is_present = *next++;
   }
   return data;

@@ -11,26 +11,35 @@ namespace ingot {
 
 struct Datum {
   enum class Kind : uint8_t {
-    none,    ///< An input that is left out, or an optional that is known to be empty.
-    tensor,  ///< The one part.
-    list,    ///< A sequence of known length, with a part for each tensor.
+    none,      ///< An input that is left out, or an optional that is known to be empty.
+    tensor,    ///< The one part.
+    any_rank,  ///< A tensor whose rank only the run knows. The one part has its elements, in any shape.
+    list,      ///< A sequence of known length, with a part for each tensor.
     ragged,  ///< Any sequence of one rank. The parts are all its elements in a row, and its shapes [n, rank].
   };
   /// Stands in `sizes` for one that is not a constant, or not the same in all tensors.
   static constexpr int64_t any_size = -1;
+
+  /// A shape that a tensor of any rank has if the condition holds. One of them always does.
+  struct Case {
+    Expr condition;
+    Shape shape;
+  };
 
   Kind kind = Kind::none;
   Values parts;
   Coding coding;
   std::vector<int64_t> sizes;  ///< of the tensors of a ragged sequence
   Value is_present;            ///< a bool scalar, for an optional that only the run can tell about
+  std::vector<Case> cases;     ///< of a tensor of any rank, by rising rank
 
   static Datum of(Value tensor, Coding coding = {}) { return {Kind::tensor, {tensor}, coding}; }
 
   [[nodiscard]] bool holds_strings() const { return coding == DType::string; }
   [[nodiscard]] bool is_sequence() const { return kind == Kind::list || kind == Kind::ragged; }
 
-  /// Each of these fails, now or at run time, if there is nothing or something else.
+  /// Each of these fails, now or at run time, if there is nothing or something else. `tensor` takes one of
+  /// any rank to have its highest.
   [[nodiscard]] Datum content() const;
   [[nodiscard]] Datum sequence() const;
   [[nodiscard]] Value tensor() const;
@@ -45,7 +54,7 @@ struct Form {
   DType dtype = DType::float32;
   Coding coding;
   bool may_be_empty = true;
-  std::vector<std::vector<int64_t>> shapes;  ///< of each part, or `sizes` if ragged
+  std::vector<std::vector<int64_t>> shapes;  ///< of each part or case, or `sizes` if ragged
 
   friend bool operator==(const Form&, const Form&) = default;
 };

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include <string>
+#include <vector>
+
+namespace ingot {
+
+/// Makes these tensors the graph's outputs, and drops the nodes, weights and inputs that they do not need.
+/// Gives the dropped inputs. Refuses a name that the graph lacks.
+std::vector<onnx::ValueInfoProto> keep_only(onnx::GraphProto& graph, const std::vector<std::string>& outputs);
+
+}  // namespace ingot
