@@ -6,6 +6,7 @@ namespace ingot {
 
 // Each is in its own file under operators/.
 OperatorFamily math_operators();
+OperatorFamily cast_operators();
 OperatorFamily activation_operators();
 OperatorFamily reduction_operators();
 OperatorFamily shape_operators();
@@ -33,6 +34,7 @@ OperatorFamily random_operators();
 const std::vector<OperatorFamily>& operator_families() {
   static const std::vector<OperatorFamily> families{
       math_operators(),
+      cast_operators(),
       activation_operators(),
       reduction_operators(),
       shape_operators(),

@@ -62,6 +62,12 @@ Datum GeneralNode::datum(size_t position) const {
   return position < data_.size() ? data_[position] : Datum();
 }
 
+Datum GeneralNode::tensor_datum(size_t position) const {
+  const Datum given = datum(position);
+  if (given.kind == Datum::Kind::none) refuse("input {} is missing", position);
+  return Datum::of(given.tensor(), given.coding);
+}
+
 Expr GeneralNode::size_in(const Datum& scalar, std::string_view what) const {
   const Value tensor = scalar.numbers();
   const Expr count = element_count(tensor.shape());
@@ -72,6 +78,10 @@ Expr GeneralNode::size_in(const Datum& scalar, std::string_view what) const {
 Tensor GeneralNode::any_tensor(std::string_view name) const {
   if (!has_attr(name)) refuse_missing(name);
   return importer_.tensors().read(*read_attribute(name)->proto);
+}
+
+DType GeneralNode::element_type(std::string_view name) const {
+  return element_type_from_onnx(attr<int64_t>(name));
 }
 
 void GeneralNode::ignore_type(std::string_view name) const {

@@ -48,11 +48,15 @@ class GeneralNode : public OnnxNode {
   [[nodiscard]] size_t datum_count() const { return data_.size(); }
   /// One input. Those past the last are nothing.
   [[nodiscard]] Datum datum(size_t position) const;
+  /// One that must be there, and be a tensor.
+  [[nodiscard]] Datum tensor_datum(size_t position) const;
   /// The only element of an integer or bool tensor.
   [[nodiscard]] Expr size_in(const Datum& scalar, std::string_view what) const;
 
   /// Like `attr<Tensor>`, but it may hold strings.
   [[nodiscard]] Tensor any_tensor(std::string_view name) const;
+  /// Like `attr<DType>`, but it may be a coded type.
+  [[nodiscard]] DType element_type(std::string_view name) const;
   [[nodiscard]] Strings& strings() const;
   /// Like `ignore`, for an attribute that holds a graph or a type.
   void ignore_graph(std::string_view name) const { static_cast<void>(subgraph(name)); }

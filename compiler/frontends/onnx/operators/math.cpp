@@ -77,25 +77,6 @@ Value bit_shift(OnnxNode& node) {
 
 Value choose(OnnxNode& node) { return where(node.input(0), node.input(1), node.input(2)); }
 
-Value converted(const OnnxNode& node, DType dtype) {
-  // These concern only 8-bit floats, which are refused as types.
-  node.ignore<int64_t>("saturate");
-  choice_index(node, "round_mode", {"up", "down", "nearest"});
-  return cast(dtype, node.input(0));
-}
-
-Value cast_to(OnnxNode& node) { return converted(node, node.attr<DType>("to")); }
-
-Value cast_like(OnnxNode& node) { return converted(node, node.input(1).dtype()); }
-
-Value bit_cast(OnnxNode& node) {
-  const Value x = node.input(0);
-  const auto to = node.attr<DType>("to");
-  if (size_of(to) != size_of(x.dtype())) refuse("{} and {} differ in width", name_of(x.dtype()), name_of(to));
-  if (to == DType::boolean || x.dtype() == DType::boolean) return cast(to, x);
-  return map(x, [&](Expr value) { return bitcast(to, value); });
-}
-
 constexpr auto operators = std::to_array<Operator>({
     {"Abs", unary<Op::abs>},
     {"Acos", unary<Op::acos>},
@@ -106,14 +87,11 @@ constexpr auto operators = std::to_array<Operator>({
     {"Asinh", unary<Op::asinh>},
     {"Atan", unary<Op::atan>},
     {"Atanh", unary<Op::atanh>},
-    {"BitCast", bit_cast, Halves::keep},
     {"BitShift", bit_shift},
     {"BitwiseAnd", binary<Op::bit_and>},
     {"BitwiseNot", unary<Op::bit_not>},
     {"BitwiseOr", binary<Op::bit_or>},
     {"BitwiseXor", binary<Op::bit_xor>},
-    {"Cast", cast_to, Halves::keep},
-    {"CastLike", cast_like, Halves::keep},
     {"Ceil", unary<Op::ceil>},
     {"Clip", clip},
     {"Cos", unary<Op::cos>},

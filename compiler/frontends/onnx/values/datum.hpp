@@ -35,6 +35,8 @@ struct Datum {
   [[nodiscard]] Datum sequence() const;
   [[nodiscard]] Value tensor() const;
   [[nodiscard]] Value numbers() const;
+  /// Of a tensor, as the model knows it.
+  [[nodiscard]] DType element_type() const { return coding.value_or(tensor().dtype()); }
 };
 
 using Data = std::vector<Datum>;
