@@ -50,6 +50,25 @@ Value averaged(Value data, const Positions& positions, Value updates) {
 }
 
 /// As int64 arithmetic on tensors, which is exact, and which the builder turns into a size formula if it can.
+/// Whether the scalar `x` is an int64 that may lie beyond all sizes.
+bool may_be_huge(Value x) {
+  if (x.dtype() != DType::int64) return false;
+  const std::optional<Expr> known = x.builder().known_element(x.id(), 0);
+  const int64_t number = known ? known->as_integer().value_or(0) : INT64_MAX;
+  return number < -largest_size || number > largest_size;
+}
+
+/// The distance between any two int64 fits in a uint64.
+Expr wide_range_length(Expr start, Expr limit, Expr delta) {
+  const auto distance = [](Expr a, Expr b) {
+    return cast(DType::uint64, max(a, b)) - cast(DType::uint64, min(a, b));
+  };
+  const Expr count = (distance(start, limit) - 1) / distance(delta, 0) + 1;
+  const Expr has_elements = select(delta < 0, limit < start, start < limit);
+  return select(has_elements, cast(DType::int64, min(count, largest_size)), 0);
+}
+
+/// Of sizes, this is a formula of sizes, which `wide_range_length` is not.
 Expr range_length(Expr start, Expr limit, Expr delta) {
   if (is_float(delta.dtype())) {
     const Expr steps = cast(DType::float64, limit - start) / cast(DType::float64, delta);
@@ -163,8 +182,10 @@ Value one_hot(Value indices, Expr depth, Value values, int64_t axis, bool wraps)
 Value range(Value start, Value limit, Value delta) {
   expect_type(limit, start.dtype(), "the limit");
   expect_type(delta, start.dtype(), "the step");
-  const Value length = map({start, limit, delta}, [](const Exprs& x) {
-    return check(ne(x[2], 0), range_length(x[0], x[1], x[2]), "the step of a range is 0");
+  const auto length_of =
+      may_be_huge(start) || may_be_huge(limit) || may_be_huge(delta) ? wide_range_length : range_length;
+  const Value length = map({start, limit, delta}, [&](const Exprs& x) {
+    return check(ne(x[2], 0), length_of(x[0], x[1], x[2]), "the step of a range is 0");
   });
   return compute(start.builder(), {max(start.builder().size_at(length, 0), 0)},
                  [&](const Exprs& i) { return start() + cast(start.dtype(), i[0]) * delta(); });

@@ -2,17 +2,34 @@
 
 #include <algorithm>
 
+#include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ops/core/basics.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
 namespace {
 
-/// A slice's bound, counted from the start. The extremes mean "to the end", and keep out of the formulas.
+/// A slice's bound, counted from the start. One beyond any real axis means "to the end", and keeps out of the
+/// formulas.
 Expr from_start(Expr bound, Expr size) {
-  if (bound == largest_size) return size;
-  if (bound == -largest_size) return -1;
+  constexpr int64_t beyond_any_axis = int64_t{1} << 40;
+  if (bound->bounds.low >= beyond_any_axis) return size;
+  if (bound->bounds.high <= -beyond_any_axis) return -1;
   return select(bound < 0, bound + size, bound);
+}
+
+/// All steps past `size` pick the same element. Offsets multiply a step by strides, so a large one is cut
+/// down. A small one stays a constant, for the sake of plain kernels.
+Expr within_reach(Expr step, Expr size) {
+  constexpr int64_t far = 1 << 16;
+  return (abs(step) < far) == true ? step : clamp(step, -size, size);
+}
+
+/// Whether it depends on a signed integer that the run reads, which unlike a dimension may well be huge.
+bool comes_from_data(Expr formula) {
+  bool found = false;
+  for_each(Op::size, formula, [&](Expr size) { found = found || size->bounds.low < 0; });
+  return found;
 }
 
 /// Brings a position that may lie outside an axis of `size` back into it.
@@ -33,18 +50,20 @@ Exprs factors_of(const Shape& shape) {
 
 }  // namespace
 
-Value strided_slice(Value x, Exprs starts, const Exprs& ends, const Exprs& steps) {
+Value strided_slice(Value x, Exprs starts, const Exprs& ends, Exprs steps) {
   // Each bound is clamped only on the side where that can leave elements, which keeps the formulas short.
   Shape sizes;
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     const Expr size = x.dim(axis);
-    const Expr step = steps[axis];
-    x.builder().require(ne(step, 0), "the step along axis {} is 0", {axis});
-    const Expr start = max(from_start(starts[axis], size), 0);
+    const Expr is_backward = steps[axis] < 0;
+    x.builder().require(ne(steps[axis], 0), "the step along axis {} is 0", {axis});
+    steps[axis] = within_reach(steps[axis], max(size, 1));
+    Expr start = max(from_start(starts[axis], size), 0);
+    if (comes_from_data(start)) start = min(start, size);
     const Expr end = from_start(ends[axis], size);
-    starts[axis] = select(step < 0, min(start, size - 1), start);
-    const Expr distance = select(step < 0, starts[axis] - max(end, -1), min(end, size) - start);
-    sizes.push_back(ceil_div(max(distance, 0), max(abs(step), 1)));
+    starts[axis] = select(is_backward, min(start, size - 1), start);
+    const Expr distance = select(is_backward, starts[axis] - max(end, -1), min(end, size) - start);
+    sizes.push_back(ceil_div(max(distance, 0), max(abs(steps[axis]), 1)));
   }
   if (const auto constants = static_sizes(steps)) return slice(x, starts, sizes, *constants);
   return compute(x.builder(), sizes, [&](Exprs i) {

@@ -7,7 +7,7 @@
 namespace ingot {
 
 /// NumPy's slicing, with an entry for every axis. A bound as far as `largest_size` means "to that end".
-Value strided_slice(Value x, Exprs starts, const Exprs& ends, const Exprs& steps);
+Value strided_slice(Value x, Exprs starts, const Exprs& ends, Exprs steps);
 /// The parts of `x` along `axis`, whose sizes must add up to its size.
 Values split(Value x, int64_t axis, const Exprs& sizes);
 Value tile(Value x, const Exprs& repeats);
