@@ -113,27 +113,36 @@ Value concat(const Values& parts, int64_t axis) {
   const Value first = parts[0];
   axis = first.axis(axis);
   Shape shape = first.shape();
-  Values filled;
-  Exprs starts{0};
   for (const Value part : parts) {
-    if (part.dtype() != first.dtype()) {
-      refuse("the parts' types differ: {} and {}", name_of(first.dtype()), name_of(part.dtype()));
-    }
-    if (part.rank() != first.rank()) refuse("the parts' ranks differ: {} and {}", first.rank(), part.rank());
+    expect_alike(first, part);
     for (int64_t other = 0; other < first.rank(); ++other) {
       if (other != axis) {
         shape[other] = first.builder().require_equal(shape[other], part.dim(other), "the parts' sizes");
       }
     }
+  }
+  return concat(parts, axis, shape);
+}
+
+Value concat(const Values& parts, int64_t axis, Shape shape) {
+  Values filled;
+  Exprs starts{0};
+  for (const Value part : parts) {
     if (part.dim(axis) == 0) continue;
     filled.push_back(part);
     starts.push_back(starts.back() + part.dim(axis));
   }
-  if (filled.size() <= 1) return filled.empty() ? first : filled[0];
+  if (filled.size() <= 1) return filled.empty() ? parts[0] : filled[0];
   shape[axis] = starts.back();
-  return first.builder().define(primitive::Concat{axis}, filled, shape, [&](const Exprs& i) {
+  return parts[0].builder().define(primitive::Concat{axis}, filled, shape, [&](const Exprs& i) {
     return element_of_parts(filled, starts, i, axis, 0, filled.size());
   });
+}
+
+void expect_alike(Value a, Value b) {
+  if (a.dtype() != b.dtype())
+    refuse("the parts' types differ: {} and {}", name_of(a.dtype()), name_of(b.dtype()));
+  if (a.rank() != b.rank()) refuse("the parts' ranks differ: {} and {}", a.rank(), b.rank());
 }
 
 Value update(Value cache, Expr length, Value entries, Value starts, const primitive::Update& where) {

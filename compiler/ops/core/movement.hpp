@@ -29,6 +29,11 @@ Value entry_of(Value x, int64_t axis, Expr index);
 Value reversed(Value x, int64_t axis);
 
 Value concat(const Values& parts, int64_t axis);
+/// The caller must see to it that each part has `shape` along the other axes, or size 0 along `axis`, which
+/// is not negative.
+Value concat(const Values& parts, int64_t axis, Shape shape);
+/// Refuses two parts of a concatenation whose types or ranks differ.
+void expect_alike(Value a, Value b);
 
 /// `cache`, made `length` long, with `entries` written into it from each sample's position in `starts`. The
 /// caller must keep those in range. A cache that is cleared at all has zeros up to its end.

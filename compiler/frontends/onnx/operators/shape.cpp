@@ -3,6 +3,7 @@
 #include "compiler/frontends/onnx/graph/general_node.hpp"
 #include "compiler/frontends/onnx/graph/zero_sizes.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
+#include "compiler/ops/core/concatenation.hpp"
 #include "compiler/ops/core/rearranging.hpp"
 #include "compiler/ops/quantized/bit_stream.hpp"
 
@@ -95,7 +96,10 @@ Value permute(OnnxNode& node) {
   return transpose(x, node.attr("perm", reversed));
 }
 
-Value concatenate(OnnxNode& node) { return concat(node.inputs(), node.attr<int64_t>("axis")); }
+Value concatenate(OnnxNode& node) {
+  return concat_ignoring_empty(node.inputs(),
+                               node.opset() < 4 ? node.attr("axis", 1) : node.attr<int64_t>("axis"));
+}
 
 Value expand(OnnxNode& node) {
   const Value x = node.input(0);
