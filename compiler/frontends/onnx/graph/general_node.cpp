@@ -81,7 +81,15 @@ Tensor GeneralNode::any_tensor(std::string_view name) const {
 }
 
 DType GeneralNode::element_type(std::string_view name) const {
-  return element_type_from_onnx(attr<int64_t>(name));
+  if (opset() >= 6 || !has_attr(name) || !attribute(name)->proto->has_s()) {
+    return element_type_from_onnx(attr<int64_t>(name));
+  }
+  // The first opsets spell the type out, as "FLOAT".
+  const auto spelling = attr<std::string>(name);
+  onnx::TensorProto::DataType code{};
+  if (!onnx::TensorProto::DataType_Parse(spelling, &code))
+    refuse("there is no element type {}", in_quotes(spelling));
+  return element_type_from_onnx(code);
 }
 
 void GeneralNode::ignore_type(std::string_view name) const {

@@ -55,6 +55,8 @@ OnnxNode::OnnxNode(const onnx::NodeProto& proto, int64_t opset, Values inputs, N
   for (size_t position = 0; position < inputs_.size(); ++position) {
     if (has_input(position)) expect_read(position);
   }
+  // It told a runtime which inputs it might overwrite.
+  if (opset < 6) ignore<Ints>("consumed_inputs");
 }
 
 void OnnxNode::refuse_unread() const {
