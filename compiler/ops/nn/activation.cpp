@@ -22,6 +22,10 @@ Value leaky_relu(Value x, float slope) {
   return map(x, [&](Expr value) { return select(value < 0, value * slope, value); });
 }
 
+Value thresholded_relu(Value x, float threshold) {
+  return map(x, [&](Expr value) { return select(value > threshold, value, 0); });
+}
+
 Value elu(Value x, float alpha, float width) {
   return map(x, [&](Expr value) { return select(value < 0, alpha * exp_minus_one(value / width), value); });
 }

@@ -6,6 +6,7 @@
 namespace ingot {
 
 Value leaky_relu(Value x, float slope);
+Value thresholded_relu(Value x, float threshold);
 /// Below zero, it is alpha (e^(x / width) - 1).
 Value elu(Value x, float alpha, float width = 1);
 Value hard_sigmoid(Value x, float slope, float offset);

@@ -52,10 +52,10 @@ Value average_pool(Value x, const WindowSpec& spec, Divisor divisor) {
   return pool(Op::add, x, window) / counts;
 }
 
-Value p_norm(Value x, int64_t p, const std::function<Value(Value)>& add_up) {
+Value p_norm(Value x, double p, const std::function<Value(Value)>& add_up) {
   if (p == 1) return add_up(abs(x));
   if (p == 2) return sqrt(add_up(x * x));
-  return elementwise(Op::pow, {add_up(elementwise(Op::pow, {abs(x), p})), 1 / static_cast<double>(p)});
+  return elementwise(Op::pow, {add_up(elementwise(Op::pow, {abs(x), p})), 1 / p});
 }
 
 Value positions_of_maxima(Value x, Value maxima, const Window& window, bool is_column_major) {

@@ -13,7 +13,7 @@ enum class Divisor : uint8_t { image, padded_image, window };
 Value average_pool(Value x, const WindowSpec& spec, Divisor divisor);
 
 /// The p-norm of the elements of `x` that `add_up` brings together.
-Value p_norm(Value x, int64_t p, const std::function<Value(Value)>& add_up);
+Value p_norm(Value x, double p, const std::function<Value(Value)>& add_up);
 
 /// Where in the flattened `x` each window's first maximum lies.
 Value positions_of_maxima(Value x, Value maxima, const Window& window, bool is_column_major);

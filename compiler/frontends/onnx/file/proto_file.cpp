@@ -86,6 +86,10 @@ onnx::ModelProto load_model(const std::string& path) {
   onnx::ModelProto model;
   const bool is_whole = parse(file, model);
   if (!is_whole) check_expansion(model.graph(), Functions(onnx::ModelProto::default_instance()));
+  // The first files name no opset, and mean the first.
+  if (model.opset_import().empty() && model.ir_version() >= 1 && model.ir_version() <= 3) {
+    model.add_opset_import()->set_version(1);
+  }
   // The opsets follow the graph, so a file cut just there still parses.
   if (!is_whole || !model.has_graph() || model.opset_import().empty()) refuse_content(file);
   return model;
@@ -100,7 +104,7 @@ Opsets opsets_of(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdPro
 }
 
 void require_known_opset(const Opsets& opsets) {
-  constexpr int64_t oldest = 7;
+  constexpr int64_t oldest = 1;
   constexpr int64_t newest = 29;
   const auto opset = opsets.find("");
   if (opset == opsets.end() || (opset->second >= oldest && opset->second <= newest)) return;

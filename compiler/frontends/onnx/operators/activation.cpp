@@ -1,4 +1,7 @@
 #include "compiler/ops/nn/activation.hpp"
+
+#include <utility>
+
 #include "compiler/frontends/onnx/operators/operands.hpp"
 #include "compiler/ops/core/random.hpp"
 
@@ -11,19 +14,25 @@ Value leaky_relu(OnnxNode& node) { return leaky_relu(float_input(node, 0), node.
 
 Value parametric_relu(OnnxNode& node) {
   const Value x = node.input(0);
-  const Value slope = expect_type(node.input(1), x.dtype(), "the slope");
+  Value slope = expect_type(node.input(1), x.dtype(), "the slope");
+  // Before opset 7, a vector has a slope for each channel.
+  if (node.opset() < 7 && slope.rank() == 1 && x.rank() > 2 && eq(slope.dim(0), x.dim(1)) != false) {
+    slope = reshape(slope, with_entry(Shape(x.rank() - 1, 1), 0, slope.dim(0)));
+  }
   const Value y = map({x, slope}, [](const Exprs& v) { return select(v[0] < 0, v[0] * v[1], v[0]); });
   return require_shape(y, x.shape(), "the input broadcast with the slope");
 }
 
 Value thresholded_relu(OnnxNode& node) {
-  return map(float_input(node, 0), [&](Expr x) { return select(x > node.attr("alpha", 1.0F), x, 0); });
+  return thresholded_relu(float_input(node, 0), node.attr("alpha", 1.0F));
 }
 
 Value elu(OnnxNode& node) { return elu(float_input(node, 0), node.attr("alpha", 1.0F)); }
 
 Value selu(OnnxNode& node) {
-  return node.attr("gamma", 1.05070102F) * elu(float_input(node, 0), node.attr("alpha", 1.67326319F));
+  const auto [alpha, gamma] =
+      node.opset() < 6 ? std::pair(1.6732F, 1.0507F) : std::pair(1.67326319F, 1.05070102F);
+  return node.attr("gamma", gamma) * elu(float_input(node, 0), node.attr("alpha", alpha));
 }
 
 Value celu(OnnxNode& node) {
@@ -77,24 +86,34 @@ Value over_axes(OnnxNode& node) {
   return function(float_input(node, 0), softmax_axes(node));
 }
 
+/// Whether a Dropout is in training. Undefined if it never is.
+Value training_mode(const OnnxNode& node) {
+  if (node.opset() < 7 && node.attr("is_test", 1) == 0) return scalar(node.graph(), DType::boolean, true);
+  if (!node.has_input(2)) return {};
+  const Value mode = scalar_input(node, 2);
+  return node.graph().known_element(mode.id(), 0) == Expr(false) ? Value() : mode;
+}
+
 Values dropout(OnnxNode& node) {
   Builder& graph = node.graph();
   const Value x = node.input(0);
-  if (!node.has_input(2) || graph.known_element(scalar_input(node, 2).id(), 0) == Expr(false)) {
+  const Value is_training = training_mode(node);
+  const DType mask_type = node.opset() < 10 ? x.dtype() : DType::boolean;
+  if (!is_training.defined()) {
     // Nothing is dropped outside training.
     node.ignore<float>("ratio");
     node.ignore<int64_t>("seed");
     node.ignore_input(1);
-    const DType mask_type = node.opset() < 10 ? x.dtype() : DType::boolean;
     return {x, compute(graph, x.shape(), [&](const Exprs&) { return cast(mask_type, 1); })};
   }
   const DType dtype = is_half(float_input(node, 0).dtype()) ? DType::float32 : x.dtype();
-  const Value given = node.has_input(1) ? cast(dtype, scalar_input(node, 1)) : scalar(graph, dtype, 0.5);
-  const Value ratio = map(where(scalar_input(node, 2), given, 0), [](Expr share) {
+  const float fixed = node.opset() < 12 ? node.attr("ratio", 0.5F) : 0.5F;
+  const Value given = node.has_input(1) ? cast(dtype, scalar_input(node, 1)) : scalar(graph, dtype, fixed);
+  const Value ratio = map(where(is_training, given, 0), [](Expr share) {
     return check(share >= 0 && share < 1, share, "the ratio must be at least 0 and less than 1");
   });
   const Value kept = random_uniform(graph, {dtype, x.shape()}, node.find_attr<int64_t>("seed")) >= ratio;
-  return {cast(x.dtype(), cast(dtype, x) * cast(dtype, kept) * (1 / (1 - ratio))), kept};
+  return {cast(x.dtype(), cast(dtype, x) * cast(dtype, kept) * (1 / (1 - ratio))), cast(mask_type, kept)};
 }
 
 constexpr auto operators = std::to_array<Operator>({

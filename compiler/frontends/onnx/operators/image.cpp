@@ -38,7 +38,10 @@ bool is_given(const OnnxNode& node, size_t position) {
 
 Value scales_of(const OnnxNode& node) {
   if (node.opset() >= 9) return node.input(node.opset() >= 11 ? 2 : 1);
-  const auto scales = node.attr<std::vector<float>>("scales");
+  const auto scales =
+      node.opset() < 7 && !node.has_attr("scales")
+          ? std::vector{1.0F, 1.0F, node.attr<float>("height_scale"), node.attr<float>("width_scale")}
+          : node.attr<std::vector<float>>("scales");
   return literal(node.graph(), DType::float32, {scales.size()}, Exprs(scales.begin(), scales.end()));
 }
 

@@ -12,14 +12,28 @@ Value unary(OnnxNode& node) {
   return elementwise(op, {node.input(0)});
 }
 
+/// Before opset 7, it could be broadcast from any `axis` of the first operand on.
+Value second_operand(const OnnxNode& node) {
+  constexpr int64_t at_the_end = -1;
+  const Value a = node.input(0);
+  const Value b = node.input(1);
+  if (node.opset() >= 7) return b;
+  const int64_t axis = node.attr("axis", at_the_end);
+  if (!node.flag("broadcast") || axis == at_the_end) return b;
+  if (element_count(b.shape()) == 1) return reshape(b, {});
+  const int64_t trailing = a.rank() - a.axis(axis) - b.rank();
+  if (trailing < 0) refuse("rank {} does not fit into rank {} from axis {} on", b.rank(), a.rank(), axis);
+  return reshape(b, concatenated(b.shape(), Shape(trailing, 1)));
+}
+
 template <Op op>
 Value binary(OnnxNode& node) {
-  return elementwise(op, {node.input(0), node.input(1)});
+  return elementwise(op, {node.input(0), second_operand(node)});
 }
 
 template <Op op>
 Value swapped(OnnxNode& node) {
-  return elementwise(op, {node.input(1), node.input(0)});
+  return elementwise(op, {second_operand(node), node.input(0)});
 }
 
 template <Op op>
@@ -32,13 +46,13 @@ Value variadic(OnnxNode& node) {
 
 Value mean(OnnxNode& node) { return variadic<Op::add>(node) / node.inputs().size(); }
 
-Value divide(OnnxNode& node) { return divide(node.input(0), node.input(1)); }
+Value divide(OnnxNode& node) { return divide(node.input(0), second_operand(node)); }
 
 Value mod(OnnxNode& node) {
   return remainder(node.input(0), node.input(1), node.flag("fmod") ? SignOf::dividend : SignOf::divisor);
 }
 
-Value power(OnnxNode& node) { return power(node.input(0), node.input(1)); }
+Value power(OnnxNode& node) { return power(node.input(0), second_operand(node)); }
 
 Value reciprocal(OnnxNode& node) { return 1 / float_input(node, 0); }
 
@@ -49,7 +63,8 @@ Value sign(OnnxNode& node) {
 Value clip(OnnxNode& node) {
   Value x = node.input(0);
   if (node.opset() < 11) {
-    constexpr float largest = std::numeric_limits<float>::max();
+    using Floats = std::numeric_limits<float>;
+    const float largest = node.opset() < 6 ? Floats::infinity() : Floats::max();
     return clamp(float_input(node, 0), node.attr("min", -largest), node.attr("max", largest));
   }
   if (node.has_input(1)) x = max(x, scalar_input(node, 1));

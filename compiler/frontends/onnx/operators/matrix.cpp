@@ -13,6 +13,7 @@ Value gemm(OnnxNode& node) {
   const Value b = node.input(1);
   if (node.opset() < 29) expect_rank(a, 2, "the left factor");
   expect_rank(b, 2, "the right factor");
+  if (node.opset() < 7) node.ignore<int64_t>("broadcast");  // the bias's shape tells
   const Value product = matmul(transposes(node, "transA") && a.rank() > 1 ? swap_axes(a, -2, -1) : a,
                                transposes(node, "transB") ? swap_axes(b, 0, 1) : b);
   const float alpha = node.attr("alpha", 1.0F);

@@ -6,21 +6,27 @@ namespace {
 
 constexpr float usual_epsilon = 1e-5F;
 
+/// Where no attribute tells, the outputs do: only training has more than one.
+bool is_training(const OnnxNode& node) {
+  if (node.opset() >= 14) return node.flag("training_mode");
+  const auto is_test = node.opset() < 7 ? node.find_attr<int64_t>("is_test") : std::nullopt;
+  return is_test ? *is_test == 0 : node.has_output(1);
+}
+
 Values batch_normalization(OnnxNode& node) {
   const Value given = node.input(0);
   const Value x = as_real(given.rank() == 1 ? unsqueeze(given, {1}) : given);
   const bool is_per_channel = node.opset() >= 9 || node.flag("spatial", true);
   const auto parameter = [&](size_t position) {
     const Value value = cast(x.dtype(), as_real(node.input(position)));
-    return is_per_channel ? along_axis(value, x, 1)
-                          : require_shape(value, part_of(x.shape(), 1), "a parameter");
+    return is_per_channel || value.rank() == 1 ? along_axis(value, x, 1)
+                                               : require_shape(value, part_of(x.shape(), 1), "a parameter");
   };
   const auto like_input = [&](size_t position, Value value) {
     return cast(node.input(position).dtype(), reshape(value, node.input(position).shape()));
   };
   const float epsilon = node.attr("epsilon", usual_epsilon);
-  const bool is_training = node.opset() >= 14 ? node.flag("training_mode") : node.has_output(1);
-  if (!is_training) {
+  if (!is_training(node)) {
     node.ignore<float>("momentum");
     return {like_input(0, batch_norm(x, parameter(1), parameter(2), parameter(3), parameter(4), epsilon))};
   }
@@ -88,9 +94,13 @@ Value lp_normalization(OnnxNode& node) {
 
 Value mean_variance_normalization(OnnxNode& node) {
   const Value x = as_real(node.input(0));
-  Ints axes = node.attr("axes", Ints{0, 2, 3});
+  const bool is_experimental = node.opset() < 9;
+  Ints axes =
+      node.attr("axes", is_experimental && node.flag("across_channels") ? Ints{0, 1, 2, 3} : Ints{0, 2, 3});
+  if (is_experimental) std::erase_if(axes, [&](int64_t axis) { return axis >= x.rank(); });
   if (axes.empty()) axes = first_integers(x.rank());
   const Moments statistics = moments(x, axes);
+  if (is_experimental && !node.flag("normalize_variance", true)) return statistics.centred;
   return statistics.centred * (1 / (sqrt(statistics.variance) + node.attr("epsilon", 1e-9F)));
 }
 

@@ -1,4 +1,7 @@
 #include "compiler/ops/nn/pooling.hpp"
+
+#include <cmath>
+
 #include "compiler/frontends/onnx/operators/operands.hpp"
 #include "compiler/ops/nn/sampling.hpp"
 
@@ -41,13 +44,20 @@ Value max_roi_pool(OnnxNode& node) {
                       {bins, node.attr("spatial_scale", 1.0F)});
 }
 
+double norm_order(const OnnxNode& node) {
+  if (node.opset() >= 2) return static_cast<double>(count_attr(node, "p", 2));
+  const float p = node.attr("p", 2.0F);
+  if (!std::isfinite(p) || p <= 0) refuse("p is {}, but must be positive and finite", p);
+  return p;
+}
+
 Value lp_pool(OnnxNode& node) {
-  return p_norm(as_real(node.input(0)), count_attr(node, "p", 2),
+  return p_norm(as_real(node.input(0)), norm_order(node),
                 [&](Value powers) { return pool(Op::add, powers, pooling_window(node)); });
 }
 
 Value global_lp_pool(OnnxNode& node) {
-  return p_norm(as_real(node.input(0)), count_attr(node, "p", 2),
+  return p_norm(as_real(node.input(0)), norm_order(node),
                 [](Value powers) { return reduce(Op::add, powers, axes_from(powers, 2)); });
 }
 

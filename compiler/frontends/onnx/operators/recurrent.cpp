@@ -92,10 +92,17 @@ Value part_for(const OnnxNode& node, size_t position, int64_t direction, int64_t
   return reshape(slice(reshape(x, whole), axis, direction, 1), shape);
 }
 
+Direction direction_of(const OnnxNode& node) {
+  if (node.opset() < 3 && node.attr("direction", "") == "foward")
+    return Direction::forward;  // GRU-1's default
+  return choice_attr<Direction>(node, "direction", {"forward", "reverse", "bidirectional"});
+}
+
 /// All hidden states, and then each of the last states.
 Values recurrent_layer(const OnnxNode& node, Cell cell, int64_t gates, const Names& default_activations,
                        bool is_quantized = false) {
-  const auto way = choice_attr<Direction>(node, "direction", {"forward", "reverse", "bidirectional"});
+  if (node.opset() < 7) node.ignore<int64_t>("output_sequence");  // the node's outputs tell
+  const Direction way = direction_of(node);
   const int64_t directions = way == Direction::both ? 2 : 1;
   const int64_t batch_first = node.flag("layout") ? 1 : 0;
   const std::vector<Activation> activations = activations_of(node, default_activations, directions);

@@ -30,7 +30,7 @@ Value size(OnnxNode& node) {
 
 Value reshape_to(OnnxNode& node) {
   const Value x = node.input(0);
-  const Exprs given = sizes_in(integer_input(node, 1));
+  const Exprs given = node.opset() < 5 ? required_list(node, "shape", 1) : sizes_in(integer_input(node, 1));
   const bool zero_copies = !node.flag("allowzero");
   Shape shape;
   Expr unknowns = 0;
@@ -108,7 +108,16 @@ Value expand(OnnxNode& node) {
   return broadcast_to(x, broadcast_shapes(node.graph(), {x.shape(), shape}));
 }
 
-Value tile(OnnxNode& node) { return tile(node.input(0), sizes_in(integer_input(node, 1))); }
+/// The first versions of Tile and Split take their counts in the type of the data.
+Exprs counts_in(const OnnxNode& node, size_t position) {
+  return sizes_in(cast(DType::int64, node.input(position)));
+}
+
+Value tile(OnnxNode& node) {
+  const Value x = node.input(0);
+  if (node.opset() >= 6 || !node.has_input(2)) return tile(x, sizes_in(integer_input(node, 1)));
+  return tile(x, AxisList(node.graph(), counts_in(node, 2), x.rank()).spread(counts_in(node, 1), 1));
+}
 
 template <Value (*move)(Value, PixelBlocks)>
 Value in_blocks(OnnxNode& node) {
@@ -140,6 +149,7 @@ Value strided_slice(OnnxNode& node) {
 
 /// A list with a size for each output may be longer than other lists of sizes.
 Exprs listed_parts(const OnnxNode& node, int64_t count) {
+  if (node.opset() < 2 && node.has_input(1)) return counts_in(node, 1);
   if (!node.has_input(1) || element_count(node.input(1).shape()) != count) {
     return find_list(node, "split", 1).value_or(Exprs{});
   }
@@ -177,7 +187,7 @@ Values split(OnnxNode& node) {
 Value pad(OnnxNode& node) {
   const Value x = node.input(0);
   const AxisList axes = listed_axes(node, 3, x.rank());
-  const Exprs pads = required_list(node, "pads", 1);
+  const Exprs pads = required_list(node, node.opset() < 2 && !node.has_attr("pads") ? "paddings" : "pads", 1);
   if (pads.size() != 2 * axes.size()) {
     refuse("it has {} where {} are needed", counted(pads.size(), "pad"), 2 * axes.size());
   }
