@@ -30,6 +30,7 @@ OperatorFamily control_flow_operators();
 OperatorFamily sequence_operators();
 OperatorFamily lookup_operators();
 OperatorFamily random_operators();
+OperatorFamily retired_operators();
 
 const std::vector<OperatorFamily>& operator_families() {
   static const std::vector<OperatorFamily> families{
@@ -55,6 +56,7 @@ const std::vector<OperatorFamily>& operator_families() {
       sequence_operators(),
       lookup_operators(),
       random_operators(),
+      retired_operators(),
       contrib_operators(),
       contrib_attention_operators(),
       contrib_quantization_operators(),

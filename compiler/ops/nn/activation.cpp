@@ -42,6 +42,10 @@ Value softplus(Value x) {
   return map(x, [](Expr value) { return max(value, 0) + log_one_plus(exp(-abs(value))); });
 }
 
+Value parametric_softplus(Value x, float alpha, float beta) { return alpha * softplus(beta * x); }
+
+Value scaled_tanh(Value x, float alpha, float beta) { return alpha * tanh(beta * x); }
+
 Value softsign(Value x) {
   return map(x, [](Expr value) { return value / (1 + abs(value)); });
 }

@@ -14,6 +14,10 @@ Value hard_swish(Value x);
 /// x sigmoid(alpha x)
 Value swish(Value x, float alpha = 1);
 Value softplus(Value x);
+/// alpha softplus(beta x)
+Value parametric_softplus(Value x, float alpha, float beta);
+/// alpha tanh(beta x)
+Value scaled_tanh(Value x, float alpha, float beta);
 Value softsign(Value x);
 Value exact_gelu(Value x);
 Value tanh_gelu(Value x);

@@ -41,7 +41,7 @@ constexpr auto known_activations = std::to_array<Activation>({
     {"thresholdedrelu", [](Value x, float a, float) { return where(x < a, 0, x); }, 1},
     {"elu", [](Value x, float a, float) { return elu(x, a); }, 1},
     {"affine", [](Value x, float a, float b) { return a * x + b; }, 2},
-    {"scaledtanh", [](Value x, float a, float b) { return a * tanh(b * x); }, 2, 1, 1},
+    {"scaledtanh", scaled_tanh, 2, 1, 1},
     {"hardsigmoid", hard_sigmoid, 2, 0.2F, 0.5F},
 });
 

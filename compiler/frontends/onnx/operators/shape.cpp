@@ -241,6 +241,8 @@ constexpr auto operators = std::to_array<Operator>({
     {"Expand", expand, Halves::keep, moves_strings},
     {"Flatten", flatten_to_matrix, Halves::keep, moves_strings},
     {"Identity", identity},
+    {"MemcpyFromHost", identity},  // ONNX Runtime puts these two around what it runs on a GPU
+    {"MemcpyToHost", identity},
     {"Pack", to_bits},
     {"Pad", pad, Halves::keep, StringUse{{0, 2}}},
     {"Reshape", reshape_to, Halves::keep, moves_strings},
