@@ -128,13 +128,22 @@ Value fused_matmul(OnnxNode& node) {
   return matmul(operand(0, "A"), operand(1, "B")) * node.attr("alpha", 1.0F);
 }
 
-/// `parameter` gives the activation's first or second.
+/// `parameter` gives the activation's alpha, beta or gamma, by its position.
 Value activated(const OnnxNode& node, Value x, const std::function<float(size_t)>& parameter) {
   const std::string name = node.attr("activation", "");
   if (name.empty()) return x;
   if (name == "Relu") return max(x, 0);
   if (name == "Tanh") return tanh(x);
   if (name == "Sigmoid") return sigmoid(x);
+  if (name == "Silu") return swish(x);
+  if (name == "Softplus") return softplus(x);
+  if (name == "Softsign") return softsign(x);
+  if (name == "Elu") return elu(x, parameter(0));
+  if (name == "Celu") return elu(x, parameter(0), parameter(0));
+  if (name == "Selu") return parameter(2) * elu(x, parameter(0));
+  if (name == "ThresholdedRelu") return thresholded_relu(x, parameter(0));
+  if (name == "ScaledTanh") return scaled_tanh(x, parameter(0), parameter(1));
+  if (name == "ParametricSoftplus") return parametric_softplus(x, parameter(0), parameter(1));
   if (name == "LeakyRelu") return leaky_relu(x, parameter(0));
   if (name == "Clip") return clamp(x, parameter(0), parameter(1));
   if (name == "HardSigmoid") return hard_sigmoid(x, parameter(0), parameter(1));

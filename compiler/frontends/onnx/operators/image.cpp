@@ -87,6 +87,7 @@ constexpr auto operators = std::to_array<Operator>({
     {"Resize", resize, Halves::keep},
     {"RoiAlign", roi_align},
     {"Upsample", resize, Halves::keep},
+    {"com.microsoft.GridSample", grid_sample, Halves::keep},
 });
 
 }  // namespace

@@ -60,6 +60,8 @@ constexpr auto operators = std::to_array<Operator>({
     {"ScatterND", scatter_nd, Halves::widen, StringUse{{0, 2}}},
     {"TensorScatter", tensor_scatter, Halves::keep},
     {"Trilu", triangle, Halves::keep, moves_strings},
+    {"com.microsoft.GatherND", gather_nd, Halves::keep, moves_strings},
+    {"com.microsoft.Trilu", triangle, Halves::keep, moves_strings},
 });
 
 }  // namespace
