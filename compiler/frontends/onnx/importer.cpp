@@ -15,6 +15,12 @@
 namespace ingot {
 namespace {
 
+/// ONNX Runtime's highest level of optimisation lays tensors out for the machine that it runs on.
+bool is_for_one_machine(const ModelSummary::Operator& entry) {
+  return entry.name.starts_with("com.microsoft.nchwc.") || entry.name.starts_with("com.microsoft.Nhwc") ||
+         entry.name.starts_with("com.ms.internal.nhwc.") || entry.name == "com.microsoft.QLinearConv";
+}
+
 void refuse_unsupported_operators(const onnx::ModelProto& model, const KernelFiles& kernels) {
   std::vector<ModelSummary::Operator> missing = operators_in(model, kernels);
   std::erase_if(missing, [](const auto& entry) { return entry.supported; });
@@ -26,6 +32,12 @@ void refuse_unsupported_operators(const onnx::ModelProto& model, const KernelFil
   for (const auto& entry : missing) {
     message += fmt::format("\n  {:{}}  {}, {}{}", entry.name, width, counted(entry.count, "node"),
                            entry.count == 1 ? "" : "first ", in_quotes(entry.first_node));
+  }
+  if (std::ranges::any_of(missing, is_for_one_machine)) {
+    throw Error(message,
+                "ONNX Runtime laid this file out for one machine; compile the original, or save it with "
+                "graph_optimization_level = ORT_ENABLE_EXTENDED (in its transformers optimizer, with "
+                "--disable_nhwc_conv)");
   }
   throw Error(
       message,
