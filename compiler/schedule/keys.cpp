@@ -5,6 +5,7 @@
 #include <ingot/fnv1a.hpp>
 
 #include "compiler/ir/graph/print.hpp"
+#include "compiler/ops/quantized/quantized_matrix.hpp"
 #include "compiler/support/text.hpp"
 #include "compiler/target/request.hpp"
 
@@ -25,7 +26,8 @@ std::string operand_text(const Graph& graph, const Fusion& fusion, ValueId opera
   ValueId source = operand;
   for (const Node* node = nullptr; (node = fusion.producers[source]) != nullptr; source = node->inputs[0]) {
     if (const auto* format = node->as<primitive::QuantizedMatrix>())
-      return fmt::format("const int{}/{}{}", format->bits, format->block, shape);
+      return fmt::format("const {}{}/{}{}", levels_of(*node) ? "code" : "int", format->bits, format->block,
+                         shape);
     if (fusion.is_stored[source] || node->inputs.empty()) break;
   }
   const ValueInfo& stored = graph[source];

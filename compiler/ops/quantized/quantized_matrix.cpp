@@ -18,6 +18,7 @@ struct Strips {
   Tensor codes;
   Tensor scales;
   Tensor zeros;
+  std::optional<Tensor> levels = std::nullopt;
 };
 
 Strips blank_matrix(primitive::QuantizedMatrix format, int64_t depth, int64_t columns) {
@@ -61,6 +62,7 @@ Value define(Builder& graph, const Strips& matrix, DType dtype) {
   const Value codes = graph.constant(matrix.codes);
   const Value scales = graph.constant(narrowest(matrix.scales));
   const Value zeros = graph.constant(compact_zeros(matrix));
+  const Value levels = matrix.levels ? graph.constant(*matrix.levels) : Value();
   const int bits = matrix.format.bits;
   return graph.define(
       matrix.format, {codes, scales, zeros}, {matrix.depth, matrix.columns}, [&](const Exprs& i) {
@@ -71,8 +73,9 @@ Value define(Builder& graph, const Strips& matrix, DType dtype) {
         const Expr code = word >> cast(DType::uint32, code_shift(bits, i[0])) & ((1 << bits) - 1);
         const Expr block = i[0] / matrix.format.block;
         const Expr zero = zeros.rank() == 0 ? *graph.known_element(zeros.id(), 0) : at(zeros, block);
-        return cast(dtype, (cast(DType::float32, cast(DType::int32, code)) - cast(DType::float32, zero)) *
-                               cast(DType::float32, at(scales, block)));
+        const Expr level = levels.defined() ? levels(cast(DType::index, code))
+                                            : cast(DType::float32, cast(DType::int32, code));
+        return cast(dtype, (level - cast(DType::float32, zero)) * cast(DType::float32, at(scales, block)));
       });
 }
 
@@ -168,7 +171,8 @@ Value quantized_matrix(Builder& graph, const QuantizedTensor& tensor, DType dtyp
                                   : range_of(tensor.codes.elements<uint8_t>());
   const bool has_blocks = tensor.block > 0 && tensor.block < view.depth();
   const int64_t block = has_blocks ? tensor.block : round_up(view.depth(), strip_padding);
-  const Strips matrix = blank_matrix({bits, block, allows_int8}, view.depth(), view.columns());
+  Strips matrix = blank_matrix({bits, block, allows_int8}, view.depth(), view.columns());
+  matrix.levels = tensor.levels;
   store_codes(tensor.codes, view, lowest, matrix);
   store_parameter(tensor, tensor.scales, 0, matrix.columns, matrix.scales);
   store_parameter(tensor, tensor.zeros, static_cast<float>(lowest), matrix.columns, matrix.zeros);
@@ -177,6 +181,10 @@ Value quantized_matrix(Builder& graph, const QuantizedTensor& tensor, DType dtyp
 
 Value quantized_weights(Builder& graph, const QuantizedTensor& tensor, DType dtype) {
   return MatrixView(tensor.codes.shape(), tensor.depth_axes).restore(quantized_matrix(graph, tensor, dtype));
+}
+
+std::optional<ValueId> levels_of(const Node& matrix) {
+  return matrix.inputs.size() > 3 ? std::optional(matrix.inputs[3]) : std::nullopt;
 }
 
 bool is_worth_narrow_codes(const std::vector<int64_t>& shape, const std::vector<int64_t>& depth_axes) {
@@ -188,7 +196,13 @@ bool is_worth_narrow_codes(const std::vector<int64_t>& shape, const std::vector<
 bool have_one_format(const Graph& graph, const Node& a, const Node& b) {
   const auto format = [&](const Node& node) {
     const auto [bits, block, allows_int8] = *node.as<primitive::QuantizedMatrix>();
-    return std::tuple(bits, block, allows_int8, graph.shape(node.output())[0], node.definition.dtype());
+    std::vector<float> levels;
+    if (const auto table = levels_of(node)) {
+      const auto elements = graph[*table].constant->elements<float>();
+      levels.assign(elements.begin(), elements.end());
+    }
+    return std::tuple(bits, block, allows_int8, levels, graph.shape(node.output())[0],
+                      node.definition.dtype());
   };
   return format(a) == format(b);
 }
@@ -200,7 +214,8 @@ Value join_columns(Builder& graph, std::span<const Node> parts) {
   };
   int64_t columns = 0;
   for (const Node& part : parts) columns += size(part, 1);
-  const Strips whole = blank_matrix(*parts[0].as<primitive::QuantizedMatrix>(), size(parts[0], 0), columns);
+  Strips whole = blank_matrix(*parts[0].as<primitive::QuantizedMatrix>(), size(parts[0], 0), columns);
+  if (const auto levels = levels_of(parts[0])) whole.levels = values[*levels].constant;
   for (int64_t first = 0; const Node& part : parts) {
     const auto reals = [&](size_t input) {
       return rounded_to(DType::float32, *values[part.inputs[input]].constant);

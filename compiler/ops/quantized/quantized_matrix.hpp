@@ -6,8 +6,12 @@
 //
 // Scales and zero points have the narrowest type that holds them exactly, and zero points that are all equal
 // are one scalar. Every target reads this layout, and so do lookups of columns.
+//
+// A matrix may have a fourth input, its *levels*: a table of the float32 that each code stands for, where
+// those are not evenly spaced.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "compiler/ir/graph/builder.hpp"
@@ -52,12 +56,17 @@ struct QuantizedTensor {
   /// Each has one element, or one for each column, or the codes' shape with blocks in place of the depth.
   Tensor scales;
   Tensor zeros;
+  std::optional<Tensor> levels =
+      std::nullopt;  ///< with an entry for every code of their width, which are uint8
 };
 
 /// Its real values as `dtype`, as a matrix [depth, columns]: a QuantizedMatrix, in the fewest bits that do.
 Value quantized_matrix(Builder& graph, const QuantizedTensor& tensor, DType dtype, bool allows_int8 = false);
 /// The same in the tensor's own shape.
 Value quantized_weights(Builder& graph, const QuantizedTensor& tensor, DType dtype);
+
+/// The levels of a QuantizedMatrix node, if it has any.
+std::optional<ValueId> levels_of(const Node& matrix);
 
 /// In a small tensor, the padding takes back what the narrow codes save.
 bool is_worth_narrow_codes(const std::vector<int64_t>& shape, const std::vector<int64_t>& depth_axes);

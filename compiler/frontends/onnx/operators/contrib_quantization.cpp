@@ -3,6 +3,7 @@
 #include "compiler/frontends/onnx/operators/quantization.hpp"
 #include "compiler/ops/nn/activation.hpp"
 #include "compiler/ops/nn/pooling.hpp"
+#include "compiler/ops/quantized/bitsandbytes.hpp"
 #include "compiler/ops/quantized/blockwise.hpp"
 
 namespace ingot {
@@ -134,6 +135,18 @@ Value matmul_n_bits(OnnxNode& node) {
   return cast(node.input(0).dtype(), y);
 }
 
+Value matmul_bnb4(OnnxNode& node) {
+  node.ignore<int64_t>("training_mode");  // concerns only gradients
+  const Value a = float_input(node, 0);
+  const int64_t kind = node.attr<int64_t>("quant_type");
+  if (kind != 0 && kind != 1) refuse("quant_type is {}, but must be 0 (FP4) or 1 (NF4)", kind);
+  const Value weights =
+      dequantized(Bnb4Matrix{count_attr(node, "N"), count_attr(node, "K"), count_attr(node, "block_size"),
+                             static_cast<Bnb4Levels>(kind), flattened(node.input(1)),
+                             flattened(expect_type(node.input(2), a.dtype(), "absmax"))});
+  return cast(a.dtype(), matmul(as_real(a), node.flag("transB", true) ? weights : swap_axes(weights, 0, 1)));
+}
+
 /// int8 data is a 4-bit tensor that was widened on import.
 Value gather_block_quantized(OnnxNode& node) {
   const Value data = node.input(0);
@@ -155,6 +168,7 @@ Value gather_block_quantized(OnnxNode& node) {
 constexpr auto operators = std::to_array<Operator>({
     {"com.microsoft.DynamicQuantizeMatMul", dynamic_quantize_matmul},
     {"com.microsoft.GatherBlockQuantized", gather_block_quantized, Halves::keep},
+    {"com.microsoft.MatMulBnb4", matmul_bnb4, Halves::keep},
     {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float},
     {"com.microsoft.MatMulNBits", matmul_n_bits, Halves::keep},
     {"com.microsoft.QGemm", gemm},

@@ -57,7 +57,7 @@ class WeightOnlyMatmul {
 
   void stream(FewRows& few, Expr task) {
     // Bytes are multiplied so much faster than codes are turned into floats that three for each element pay.
-    const bool splits = weights_.format.bits <= 4 && has_fast_bytes(lowering_.target);
+    const bool splits = weights_.format.bits <= 4 && !weights_.levels && has_fast_bytes(lowering_.target);
     const int limbs = rounds_ ? 1 : splits ? limbs_of_float32 : 0;
     const WeightOnlySums sums(lowering_, matrices_, weights_, few.rows(), 0, limbs);
     const auto add = [&](const Exprs& panels) {

@@ -23,6 +23,7 @@ QuantizedWeights::QuantizedWeights(Lowering& lowering, const Node& unpack)
       segment_length(std::gcd(format.block, strip_padding)),
       segments(ceil_div(estimate(lowering.graph.shape(unpack.output())[0]), segment_length)),
       common_zero(only_value(*lowering.graph[unpack.inputs[zeros]].constant)),
+      levels(levels_of(unpack)),
       lowering_(lowering),
       node_(unpack) {}
 
@@ -43,10 +44,16 @@ Expr QuantizedWeights::zero_points(Expr segment, Expr column) const {
                      : code_.let("zero", parameters(zeros, segment, column));
 }
 
+Expr QuantizedWeights::level_of(Expr code) const {
+  const Expr number = bitcast(DType::int32, code);
+  return levels ? lowering_.read({*levels, {cast(DType::index, number)}}) : cast(DType::float32, number);
+}
+
 /// A code is masked where it lies, which saves a shift. Only the highest would be taken for a negative
 /// number.
 Expr QuantizedWeights::centred_codes(Expr words, int64_t k, Expr zero) const {
   const int64_t shift = code_shift(format.bits, k);
+  if (levels) return level_of(words >> shift & ((1 << format.bits) - 1)) - zero;
   const bool is_highest = shift + format.bits == 32;
   const Expr masked = is_highest ? words >> shift : words & ((int64_t{1} << format.bits) - 1) << shift;
   const Expr real = cast(DType::float32, bitcast(DType::int32, masked));
@@ -125,7 +132,7 @@ Expr QuantizedWeights::plain_sum(const Buffer& row, Expr column) const {
     for (int64_t k = 0; k < segment_length; k += per_word) {
       const Expr step = segment * segment_length + k;
       const Expr masked = entry(codes, step / per_word, column) >> shifts & ((1 << format.bits) - 1);
-      const Expr weights = (cast(DType::float32, bitcast(DType::int32, masked)) - zero) * scale;
+      const Expr weights = (level_of(masked) - zero) * scale;
       const Expr left = row[ramp(step, 1, lanes)];
       sum = sum.defined() ? fma(left, weights, sum) : left * weights;
     }

@@ -47,11 +47,14 @@ class QuantizedWeights {
   const int64_t segment_length;
   const int64_t segments;
   const std::optional<double> common_zero;
+  const std::optional<ValueId> levels;
 
  private:
   [[nodiscard]] Expr block_of(Expr segment) const { return segment * segment_length / format.block; }
   [[nodiscard]] Expr entry(Input input, Expr line, Expr column) const;
   [[nodiscard]] Expr zero_points(Expr segment, Expr column) const;
+  /// What a vector of codes stands for, as floats.
+  [[nodiscard]] Expr level_of(Expr code) const;
   /// The codes of step `k` of some words, less their zero points.
   [[nodiscard]] Expr centred_codes(Expr words, int64_t k, Expr zero) const;
 
