@@ -19,9 +19,28 @@ Value requantized(Value y, const OnnxNode& node, size_t position) {
   return quantize(y, scale_input(node, position, y), result_zero_point(node, position + 1));
 }
 
-Value add(OnnxNode& node) { return requantized(real_input(node, 0) + real_input(node, 3), node, 6); }
+// Unlike QuantizeLinear, these two add the zero point before they round, which decides where a tie goes.
 
-Value multiply(OnnxNode& node) { return requantized(real_input(node, 0) * real_input(node, 3), node, 6); }
+Value add(OnnxNode& node) {
+  const Value total = real_input(node, 0) + real_input(node, 3);
+  const Value scale = scale_input(node, 6, total);
+  const Value zero_point = result_zero_point(node, 7);
+  return quantize(total + cast(DType::float32, zero_point) * scale, scale,
+                  scalar(node.graph(), zero_point.dtype(), 0));
+}
+
+Value multiply(OnnxNode& node) {
+  const Quantized a = quantized_input(node, 1, 2, node.input(0));
+  const Quantized b = quantized_input(node, 4, 5, node.input(3));
+  const auto centred = [](Codes x) {
+    return cast(DType::float32, x.integers) - cast(DType::float32, x.zero_point);
+  };
+  const Value product = centred(a.codes) * centred(b.codes);
+  const Value ratio = a.scale * b.scale / scale_input(node, 6, product);
+  const Value zero_point = result_zero_point(node, 7);
+  return code_of(product * ratio + cast(DType::float32, zero_point),
+                 scalar(node.graph(), zero_point.dtype(), 0));
+}
 
 Value logistic(OnnxNode& node) { return requantized(sigmoid(real_input(node, 0)), node, 3); }
 
