@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ops/core/concatenation.hpp"
 #include "compiler/ops/core/formula.hpp"
 #include "compiler/ops/core/movement.hpp"
 #include "compiler/support/error.hpp"
@@ -215,7 +216,8 @@ Datum unstacked(const Datum& whole, int64_t axis) {
 }
 
 Datum joined(const Datum& sequence, int64_t axis) {
-  if (sequence.kind == Kind::list) return Datum::of(concat(sequence.parts, axis), sequence.coding);
+  if (sequence.kind == Kind::list)
+    return Datum::of(concat_ignoring_empty(sequence.parts, axis), sequence.coding);
   const Value shapes = shapes_of(sequence);
   axis = distinct_axes({axis}, std::ssize(sequence.sizes))[0];
   const Value lengths = flattened(slice(shapes, 1, axis, 1));
