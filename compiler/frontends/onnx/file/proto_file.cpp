@@ -14,6 +14,7 @@
 #include "compiler/frontends/onnx/operator.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
+#include "compiler/support/text.hpp"
 
 namespace ingot {
 namespace {
@@ -110,6 +111,14 @@ void require_known_opset(const Opsets& opsets) {
   if (opset == opsets.end() || (opset->second >= oldest && opset->second <= newest)) return;
   throw Error(fmt::format("the model uses opset {}, but Ingot reads {} to {}", opset->second, oldest, newest),
               "convert it with onnx.version_converter, or export it again");
+}
+
+int64_t opset_of(const onnx::NodeProto& node, const Opsets& opsets) {
+  if (const auto found = opsets.find(plain_domain(node.domain())); found != opsets.end())
+    return found->second;
+  // It has only one version, and some of ONNX Runtime's quantizers do not import it.
+  if (node.domain() == "com.microsoft") return 1;
+  refuse("the model imports no opset for the domain {}", in_quotes(node.domain()));
 }
 
 std::string operator_name(const onnx::NodeProto& node) {

@@ -23,6 +23,8 @@ std::string plain_domain(const std::string& domain);
 using Opsets = std::map<std::string, int64_t>;
 Opsets opsets_of(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports);
 void require_known_opset(const Opsets& opsets);
+/// The version of the node's domain. Refuses one that the model leaves open.
+int64_t opset_of(const onnx::NodeProto& node, const Opsets& opsets);
 
 /// "Conv", or "com.acme.Warp" outside the default domain.
 std::string operator_name(const onnx::NodeProto& node);

@@ -268,14 +268,10 @@ Data GraphImporter::call(const Function& function, const Data& arguments, NodeAt
 
 Data GraphImporter::apply(const onnx::NodeProto& proto, const Environment& names, Data inputs,
                           const Continuation& continuation) {
-  const Opsets& opsets = names.invocation().opsets;
-  const auto opset = opsets.find(plain_domain(proto.domain()));
-  if (opset == opsets.end()) {
-    refuse("the model imports no opset for the domain {}", in_quotes(proto.domain()));
-  }
+  const int64_t opset = opset_of(proto, names.invocation().opsets);
   const Operator& entry = *find_operator(operator_name(proto));
   const auto node_with = [&](Values tensors) {
-    return OnnxNode(proto, opset->second, std::move(tensors), names.attributes_of(proto), graph_, tensors_,
+    return OnnxNode(proto, opset, std::move(tensors), names.attributes_of(proto), graph_, tensors_,
                     zero_sizes_);
   };
   if (entry.general() != nullptr) {
