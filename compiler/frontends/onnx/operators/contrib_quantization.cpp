@@ -63,7 +63,10 @@ Value join_along(OnnxNode& node) {
 Value normalize_exponentials(OnnxNode& node) {
   const Value x = real_input(node, 0);
   const int64_t axis = node.attr("axis", -1);
-  return requantized(softmax(x, node.attr<int64_t>("opset") < 13 ? axes_from(x, axis) : Ints{axis}), node, 3);
+  const Value y = softmax(x, node.attr<int64_t>("opset") < 13 ? axes_from(x, axis) : Ints{axis});
+  // ONNX Runtime gives a probability of 1 a whole number of steps: 254 for the float32 nearest to 1/255.
+  const Value steps = elementwise(Op::floor, {1 / scale_input(node, 3, y)});
+  return code_of(y * steps, result_zero_point(node, 4));
 }
 
 Value average_pool(OnnxNode& node) {
