@@ -18,7 +18,7 @@ ROWS, TEXT, IMAGE, FILTERS = normal(4, 4), normal(1, 4, 16), normal(1, 2, 4, 4),
 WINDOW = {"kernel_shape": [1, 1], "strides": [1, 1], "pads": [0] * 4}
 DILATED = WINDOW | {"dilations": [1, 1]}
 SCALE, ZERO = np.float32(0.5), np.uint8(3)
-INPUTS_CHANGED_IN = {"Resize": 11, "Scan": 9}
+INPUTS_CHANGED_IN = {"Cast": 6, "Gemm": 7, "Resize": 11, "Scan": 9, "Split": 2, "Tile": 6}
 REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare"
 
 
@@ -105,6 +105,33 @@ def standard():
             opset=8,
         ),
         op("SimplifiedLayerNormalization", ROWS, normal(4), outputs=2),
+    ]
+
+
+def oldest():
+    binary = {"Add Sub Mul Div Pow Less Greater": ROWS, "Equal": int32(4, 4), "And Or Xor": ROWS > 0}
+    return [
+        *(
+            op(name, x, x[0], broadcast=1, axis=0, opset=1)
+            for names, x in binary.items()
+            for name in names.split()
+        ),
+        op("BatchNormalization", IMAGE, *[normal(2)] * 4, consumed_inputs=[0, 0, 0, 1, 1], opset=1),
+        op("Cast", ROWS, to="INT32", opset=1),
+        op("Gemm", ROWS, ROWS, normal(4), broadcast=1, opset=1),
+        op("Pad", ROWS, paddings=[1] * 4, opset=1),
+        op("Reshape", ROWS, shape=[-1], opset=1),
+        op("Split", ROWS, [1.0, 3.0], axis=1, outputs=2, opset=1),
+        op("Split", ROWS, split=[1, 3], outputs=2, opset=1),
+        op("Tile", ROWS, 2.0, 1.0, opset=1),
+        op("Upsample", IMAGE, height_scale=2.0, width_scale=2.0, opset=1),
+        *(op(name, ROWS, alpha=1.0, beta=2.0) for name in ["Affine", "ParametricSoftplus", "ScaledTanh"]),
+        op("Crop", IMAGE, border=[1] * 4, scale=[2, 2]),
+        op("DynamicSlice", ROWS, [0], [1], [1]),
+        op("GivenTensorFill", [1], input_as_shape=1, extra_shape=[1], values=[1.0]),
+        op("GivenTensorFill", shape=[1], values=[1.0]),
+        op("ImageScaler", IMAGE, bias=[1.0, 2.0]),
+        *(op(name, ROWS) for name in ["MemcpyFromHost", "MemcpyToHost", "Scale"]),
     ]
 
 
@@ -212,11 +239,14 @@ def microsoft():
         ms("FusedGemm", ROWS, ROWS, ROWS, **activation),
         *(ms(name, ROWS, ROWS) for name in ["FusedMatMul", "TransposeMatMul"]),
         ms("GatherBlockQuantized", codes(4, 64), integers(2), normal(4, 1), codes(4, 1)),
+        ms("GatherND", ROWS, integers(2, 1)),
         *(ms(name, ROWS) for name in ["Gelu", "QuickGelu"]),
         ms("GemmFastGelu", TEXT, square, row),
+        ms("GridSample", IMAGE, normal(1, 3, 3, 2)),
         ms("GroupNorm", IMAGE, normal(4), normal(4), **groups),
         ms("GroupQueryAttention", *grouped, **grouped_options),
         ms("GroupQueryAttention", *grouped, None, None, normal(8), normal(8), int32(1), **grouped_options),
+        ms("MatMulBnb4", TEXT, codes(32), normal(4), K=16, N=4, block_size=16, quant_type=1),
         ms("MatMulIntegerToFloat", codes(4, 16), codes(16, 16), SCALE, SCALE, ZERO, ZERO, row),
         ms("MatMulNBits", TEXT, *blocks, K=16, N=4, block_size=16),
         ms("MultiHeadAttention", *[TEXT] * 3, normal(48), mask, bias, cache, cache, outputs=3, **heads),
@@ -249,6 +279,7 @@ def microsoft():
         ms("SkipGroupNorm", IMAGE, normal(4), normal(4), IMAGE, normal(4), outputs=2, **groups),
         ms("SkipLayerNormalization", TEXT, TEXT, row, row, row, outputs=4),
         ms("SkipSimplifiedLayerNormalization", TEXT, TEXT, row, row),
+        ms("Trilu", ROWS, 1),
     ]
 
 
@@ -258,7 +289,7 @@ def samples():
     tests = (NodeTest.named(name) for name in NAMES if not entry_for(name, REFUSED | NEEDS_BIND))
     cases = [test.case() for test in tests if len(test.model.graph.node) == 1]
     found = defaultdict(list)
-    for case in [*standard(), within_graphs(), *lookups(), *microsoft(), *cases]:
+    for case in [*standard(), *oldest(), within_graphs(), *lookups(), *microsoft(), *cases]:
         for position, node in enumerate(case.model.graph.node):
             found[full_name(node.domain, node.op_type)].append((case, position))
     return found
@@ -277,4 +308,6 @@ def fitted(case, position, schema):
     node.attribute.extend(
         value for name, value in schema.defaults.items() if value.type and name not in given
     )
+    if "consumed_inputs" in schema.defaults.keys() - given:
+        node.attribute.append(helper.make_attribute("consumed_inputs", [0]))
     return replace(case, model=model)

@@ -8,7 +8,8 @@ from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 
 from harness import ingot_json
 
-OLDEST_OPSET = 7
+# Neither ONNX nor ONNX Runtime has a schema for it any more.
+WITHOUT_SCHEMA = {"ConstantFill"}
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def schema_of(given):
         defaults[name].name = name
     return Schema(
         full_name(given.domain, given.name),
-        given.since_version if given.domain else max(given.since_version, OLDEST_OPSET),
+        given.since_version,
         defaults,
         [formal.name for formal in given.inputs],
         len(given.outputs),
@@ -60,7 +61,8 @@ def schemas():
     standard = onnx.defs.get_all_schemas_with_history()
     known = {(given.domain, given.name) for given in standard}
     others = [given for given in get_all_operator_schema() if (given.domain, given.name) not in known]
-    by_opset = {name: {} for family in ingot_json("inspect --operators").values() for name in family}
+    names = (name for family in ingot_json("inspect --operators").values() for name in family)
+    by_opset = {name: {} for name in names if name not in WITHOUT_SCHEMA}
     for given in sorted(standard + others, key=lambda given: given.since_version):
         if (name := full_name(given.domain, given.name)) in by_opset:
             schema = schema_of(given)

@@ -51,6 +51,48 @@ def test_fused_products():
     check(side_by_side(cases), free=[5])
 
 
+def test_every_activation_of_a_fused_product():
+    shared = ["Relu", "Tanh", "Sigmoid"]
+    for_gemm = (
+        "Celu Elu HardSigmoid LeakyRelu ParametricSoftplus ScaledTanh Selu Softplus Softsign ThresholdedRelu"
+    )
+    parameters = {"activation_alpha": 0.5, "activation_beta": 0.25, "activation_gamma": 3.0}
+    cases = [
+        microsoft("FusedGemm", normal(5, 7), weights(7, 9), activation=name, **parameters)
+        for name in shared + for_gemm.split()
+    ]
+    convolution = normal(1, 3, 5, 7), weights(4, 3, 3, 3), None, normal(1, 4, 3, 5)
+    cases += [microsoft("FusedConv", *convolution, activation=name) for name in shared]
+    cases += [
+        microsoft("FusedConv", *convolution, activation="LeakyRelu", activation_params=[0.1]),
+        microsoft("FusedConv", *convolution, activation="HardSigmoid", activation_params=[0.3, 0.4]),
+    ]
+    check(side_by_side(cases))
+
+
+def test_the_domain_need_not_be_imported():
+    case = microsoft("Gelu", normal(5))
+    del case.model.opset_import[1:]
+    check(case)
+
+
+def test_operators_that_onnx_adopted_later():
+    cases = [
+        microsoft("GatherND", normal(5, 7), integers(3, 2, low=0, high=5)),
+        microsoft("GridSample", normal(1, 2, 5, 7), normal(1, 3, 3, 2), padding_mode="border"),
+        microsoft("Trilu", normal(5, 7), 1, upper=0),
+    ]
+    check(side_by_side(cases))
+
+
+@pytest.mark.parametrize(
+    "name", ["com.microsoft.nchwc.Conv", "com.microsoft.NhwcMaxPool", "com.microsoft.QLinearConv"]
+)
+def test_a_layout_for_one_machine_is_refused_with_the_way_out(name):
+    graph(f"y = {name}(x)", x=normal(1, 8, 2, 2)).save()
+    refused("compile model.onnx -o model", name, "ORT_ENABLE_EXTENDED")
+
+
 @pytest.mark.parametrize(
     ("fused", "spelled_out"),
     [

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from harness import check, constant, integers, normal, op, refused, uniform, weights
+from harness import check, constant, graph, integers, normal, op, refused, uniform, weights
 from harness.sweeps import at_opset, side_by_side
 
 
@@ -141,6 +141,19 @@ def test_requantized_layers():
         microsoft("QLinearGlobalAveragePool", *quantized(1, 3, 7, 5), *output, channels_last=1),
     ]
     check(side_by_side(cases), free=[7])
+
+
+@pytest.mark.parametrize("name", ["QLinearAdd", "QLinearMul"])
+def test_ties_are_rounded_after_the_zero_point_is_added(name):
+    def operand(*shape):
+        return integers(*shape, low=0, high=16, dtype=np.uint8), 0.5, constant(7, np.uint8)
+
+    check(microsoft(name, *operand(9, 32), *operand(9, 32), 1.0, constant(101, np.uint8)))
+
+
+def test_a_quantized_softmax_has_a_whole_number_of_steps():
+    nodes = "y = com.microsoft.QLinearSoftmax <opset = 13> (x, s, z, t, z)"
+    check(graph(nodes, x=codes(9, 5), s=0.02, t=1 / 255, z=constant(0, np.uint8)))
 
 
 @pytest.mark.parametrize("bits", [4, 8])

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from onnx import numpy_helper
 
-from harness import check, graph, integers, normal, op, weights
+from harness import check, check_against, constant, graph, integers, normal, op, weights
 
-LAST = np.iinfo(np.int64).max
+FIRST, LAST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 
 
 @pytest.mark.parametrize(
@@ -81,6 +81,38 @@ def test_padding(case):
 )
 def test_generating(case):
     check(case, tolerance=0)
+
+
+@pytest.mark.parametrize("given", [constant, np.asarray], ids=["constant", "from data"])
+def test_slices_with_huge_numbers(given):
+    x, far = normal(5, 300), 2**55
+    numbers = [
+        (1, 9, LAST),
+        (3, FIRST, FIRST),
+        (-1, -far, -far),
+        (0, LAST, 2**47),
+        (far, LAST, 1),
+        (far, 0, -2),
+    ]
+    pairs = [
+        (op("Slice", x, given([start]), given([end]), [0], given([step])), x[start:end:step])
+        for start, end, step in numbers
+    ]
+    pairs.append((op("Slice", x, np.int64([2]), [9], [0], [LAST]), x[2:3]))
+    check_against(pairs, tolerance=0, free=[5])
+
+
+@pytest.mark.parametrize("given", [constant, np.asarray], ids=["constant", "from data"])
+def test_ranges_of_huge_numbers(given):
+    numbers = [
+        (0, 9, LAST),
+        (9, 0, FIRST),
+        (FIRST, LAST, 2**62),
+        (LAST, FIRST, 1),
+        (LAST - 3, LAST, 2),
+        (7, 0, -3),
+    ]
+    check_against([(op("Range", *map(given, three)), np.int64(list(range(*three)))) for three in numbers])
 
 
 def test_a_reshape_computed_as_exporters_do():
