@@ -6,6 +6,7 @@ namespace ingot {
 
 // Each is in its own file under operators/.
 OperatorFamily math_operators();
+OperatorFamily cast_operators();
 OperatorFamily activation_operators();
 OperatorFamily reduction_operators();
 OperatorFamily shape_operators();
@@ -29,10 +30,12 @@ OperatorFamily control_flow_operators();
 OperatorFamily sequence_operators();
 OperatorFamily lookup_operators();
 OperatorFamily random_operators();
+OperatorFamily retired_operators();
 
 const std::vector<OperatorFamily>& operator_families() {
   static const std::vector<OperatorFamily> families{
       math_operators(),
+      cast_operators(),
       activation_operators(),
       reduction_operators(),
       shape_operators(),
@@ -53,6 +56,7 @@ const std::vector<OperatorFamily>& operator_families() {
       sequence_operators(),
       lookup_operators(),
       random_operators(),
+      retired_operators(),
       contrib_operators(),
       contrib_attention_operators(),
       contrib_quantization_operators(),

@@ -22,6 +22,10 @@ Value leaky_relu(Value x, float slope) {
   return map(x, [&](Expr value) { return select(value < 0, value * slope, value); });
 }
 
+Value thresholded_relu(Value x, float threshold) {
+  return map(x, [&](Expr value) { return select(value > threshold, value, 0); });
+}
+
 Value elu(Value x, float alpha, float width) {
   return map(x, [&](Expr value) { return select(value < 0, alpha * exp_minus_one(value / width), value); });
 }
@@ -37,6 +41,10 @@ Value swish(Value x, float alpha) { return x * sigmoid(x * alpha); }
 Value softplus(Value x) {
   return map(x, [](Expr value) { return max(value, 0) + log_one_plus(exp(-abs(value))); });
 }
+
+Value parametric_softplus(Value x, float alpha, float beta) { return alpha * softplus(beta * x); }
+
+Value scaled_tanh(Value x, float alpha, float beta) { return alpha * tanh(beta * x); }
 
 Value softsign(Value x) {
   return map(x, [](Expr value) { return value / (1 + abs(value)); });

@@ -14,6 +14,7 @@
 #include "compiler/frontends/onnx/operator.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
+#include "compiler/support/text.hpp"
 
 namespace ingot {
 namespace {
@@ -86,6 +87,10 @@ onnx::ModelProto load_model(const std::string& path) {
   onnx::ModelProto model;
   const bool is_whole = parse(file, model);
   if (!is_whole) check_expansion(model.graph(), Functions(onnx::ModelProto::default_instance()));
+  // The first files name no opset, and mean the first.
+  if (model.opset_import().empty() && model.ir_version() >= 1 && model.ir_version() <= 3) {
+    model.add_opset_import()->set_version(1);
+  }
   // The opsets follow the graph, so a file cut just there still parses.
   if (!is_whole || !model.has_graph() || model.opset_import().empty()) refuse_content(file);
   return model;
@@ -100,12 +105,20 @@ Opsets opsets_of(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdPro
 }
 
 void require_known_opset(const Opsets& opsets) {
-  constexpr int64_t oldest = 7;
+  constexpr int64_t oldest = 1;
   constexpr int64_t newest = 29;
   const auto opset = opsets.find("");
   if (opset == opsets.end() || (opset->second >= oldest && opset->second <= newest)) return;
   throw Error(fmt::format("the model uses opset {}, but Ingot reads {} to {}", opset->second, oldest, newest),
               "convert it with onnx.version_converter, or export it again");
+}
+
+int64_t opset_of(const onnx::NodeProto& node, const Opsets& opsets) {
+  if (const auto found = opsets.find(plain_domain(node.domain())); found != opsets.end())
+    return found->second;
+  // It has only one version, and some of ONNX Runtime's quantizers do not import it.
+  if (node.domain() == "com.microsoft") return 1;
+  refuse("the model imports no opset for the domain {}", in_quotes(node.domain()));
 }
 
 std::string operator_name(const onnx::NodeProto& node) {

@@ -3,6 +3,7 @@
 #include "compiler/frontends/onnx/operators/quantization.hpp"
 #include "compiler/ops/nn/activation.hpp"
 #include "compiler/ops/nn/pooling.hpp"
+#include "compiler/ops/quantized/bitsandbytes.hpp"
 #include "compiler/ops/quantized/blockwise.hpp"
 
 namespace ingot {
@@ -18,9 +19,28 @@ Value requantized(Value y, const OnnxNode& node, size_t position) {
   return quantize(y, scale_input(node, position, y), result_zero_point(node, position + 1));
 }
 
-Value add(OnnxNode& node) { return requantized(real_input(node, 0) + real_input(node, 3), node, 6); }
+// Unlike QuantizeLinear, these two add the zero point before they round, which decides where a tie goes.
 
-Value multiply(OnnxNode& node) { return requantized(real_input(node, 0) * real_input(node, 3), node, 6); }
+Value add(OnnxNode& node) {
+  const Value total = real_input(node, 0) + real_input(node, 3);
+  const Value scale = scale_input(node, 6, total);
+  const Value zero_point = result_zero_point(node, 7);
+  return quantize(total + cast(DType::float32, zero_point) * scale, scale,
+                  scalar(node.graph(), zero_point.dtype(), 0));
+}
+
+Value multiply(OnnxNode& node) {
+  const Quantized a = quantized_input(node, 1, 2, node.input(0));
+  const Quantized b = quantized_input(node, 4, 5, node.input(3));
+  const auto centred = [](Codes x) {
+    return cast(DType::float32, x.integers) - cast(DType::float32, x.zero_point);
+  };
+  const Value product = centred(a.codes) * centred(b.codes);
+  const Value ratio = a.scale * b.scale / scale_input(node, 6, product);
+  const Value zero_point = result_zero_point(node, 7);
+  return code_of(product * ratio + cast(DType::float32, zero_point),
+                 scalar(node.graph(), zero_point.dtype(), 0));
+}
 
 Value logistic(OnnxNode& node) { return requantized(sigmoid(real_input(node, 0)), node, 3); }
 
@@ -43,7 +63,10 @@ Value join_along(OnnxNode& node) {
 Value normalize_exponentials(OnnxNode& node) {
   const Value x = real_input(node, 0);
   const int64_t axis = node.attr("axis", -1);
-  return requantized(softmax(x, node.attr<int64_t>("opset") < 13 ? axes_from(x, axis) : Ints{axis}), node, 3);
+  const Value y = softmax(x, node.attr<int64_t>("opset") < 13 ? axes_from(x, axis) : Ints{axis});
+  // ONNX Runtime gives a probability of 1 a whole number of steps: 254 for the float32 nearest to 1/255.
+  const Value steps = elementwise(Op::floor, {1 / scale_input(node, 3, y)});
+  return code_of(y * steps, result_zero_point(node, 4));
 }
 
 Value average_pool(OnnxNode& node) {
@@ -134,6 +157,18 @@ Value matmul_n_bits(OnnxNode& node) {
   return cast(node.input(0).dtype(), y);
 }
 
+Value matmul_bnb4(OnnxNode& node) {
+  node.ignore<int64_t>("training_mode");  // concerns only gradients
+  const Value a = float_input(node, 0);
+  const int64_t kind = node.attr<int64_t>("quant_type");
+  if (kind != 0 && kind != 1) refuse("quant_type is {}, but must be 0 (FP4) or 1 (NF4)", kind);
+  const Value weights =
+      dequantized(Bnb4Matrix{count_attr(node, "N"), count_attr(node, "K"), count_attr(node, "block_size"),
+                             static_cast<Bnb4Levels>(kind), flattened(node.input(1)),
+                             flattened(expect_type(node.input(2), a.dtype(), "absmax"))});
+  return cast(a.dtype(), matmul(as_real(a), node.flag("transB", true) ? weights : swap_axes(weights, 0, 1)));
+}
+
 /// int8 data is a 4-bit tensor that was widened on import.
 Value gather_block_quantized(OnnxNode& node) {
   const Value data = node.input(0);
@@ -155,6 +190,7 @@ Value gather_block_quantized(OnnxNode& node) {
 constexpr auto operators = std::to_array<Operator>({
     {"com.microsoft.DynamicQuantizeMatMul", dynamic_quantize_matmul},
     {"com.microsoft.GatherBlockQuantized", gather_block_quantized, Halves::keep},
+    {"com.microsoft.MatMulBnb4", matmul_bnb4, Halves::keep},
     {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float},
     {"com.microsoft.MatMulNBits", matmul_n_bits, Halves::keep},
     {"com.microsoft.QGemm", gemm},
