@@ -23,6 +23,9 @@ OperatorFamily quantization_operators();
 OperatorFamily attention_operators();
 OperatorFamily contrib_operators();
 OperatorFamily contrib_attention_operators();
+OperatorFamily contrib_cached_attention_operators();
+OperatorFamily contrib_linear_attention_operators();
+OperatorFamily contrib_rotary_operators();
 OperatorFamily contrib_quantization_operators();
 OperatorFamily recurrent_operators();
 OperatorFamily control_flow_operators();
@@ -55,6 +58,9 @@ const std::vector<OperatorFamily>& operator_families() {
       random_operators(),
       contrib_operators(),
       contrib_attention_operators(),
+      contrib_cached_attention_operators(),
+      contrib_linear_attention_operators(),
+      contrib_rotary_operators(),
       contrib_quantization_operators(),
   };
   return families;

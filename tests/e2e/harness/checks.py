@@ -68,6 +68,13 @@ def check(case, *, tolerance=TOLERANCE, bind=False, free=None, flags="", expecte
     return pair
 
 
+def check_with_opencl(case, **options):
+    """`check`, and one build for OpenCL, which is too slow for all of those."""
+    check(case, **options)
+    pair = compile_case(case, "--target opencl", "opencl")
+    assert_close(pair.run(case.inputs), reference(case), what="of the OpenCL build")
+
+
 def check_against(pairs, **options):
     """`check` for pairs of a case with one output and its answer, all in one model."""
     whole = together(*(case for case, _ in pairs))

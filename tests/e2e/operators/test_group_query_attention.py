@@ -7,7 +7,19 @@ import numpy as np
 import pytest
 
 from cuda_rig.runtime import Model, Tensor, call
-from harness import assert_close, check, compile_case, integers, normal, op, reference, refused
+from harness import (
+    assert_close,
+    check,
+    compile_case,
+    graph,
+    integers,
+    normal,
+    op,
+    reference,
+    refused,
+    uniform,
+)
+from harness.checks import check_with_opencl
 from harness.decoders import host_array
 from harness.sweeps import side_by_side
 
@@ -29,15 +41,23 @@ TARGETS = ["llvm", "opencl"]
 pytestmark = pytest.mark.usefixtures("hurried_pocl")
 
 
-def grouped(tokens, cached, lengths, *, total=None, is_packed=False, **options):
+def past_entries(batch, length, bits):
+    if bits == 4:
+        return integers(batch, 2, length, 8, low=0, high=256, dtype=np.uint8)
+    if bits == 8:
+        return integers(batch, 2, length, 16, low=-128, high=128, dtype=np.int8)
+    return normal(batch, 2, length, 16)
+
+
+def grouped(tokens, cached, lengths, *, total=None, is_packed=False, keys=None, outputs=3, **options):
     """`options` are attributes and OPTIONAL_INPUTS. There are 4 heads of 16, which share 2."""
-    batch = len(lengths)
+    batch, keys = len(lengths), tokens if keys is None else keys
     new = (
         [normal(batch, tokens, 128), None, None]
         if is_packed
-        else [normal(batch, tokens, width) for width in [64, 32, 32]]
+        else [normal(batch, tokens, 64), normal(batch, keys, 32), normal(batch, keys, 32)]
     )
-    past = normal(batch, 2, cached, 16), normal(batch, 2, cached, 16)
+    past = [past_entries(batch, cached, options.get("kv_cache_bit_width")) for _ in range(2)]
     ends = np.int32(lengths) - 1, np.array(total or max(lengths), np.int32)
     rest = [options.pop(name, None) for name in OPTIONAL_INPUTS]
     heads = {"num_heads": 4, "kv_num_heads": 2}
@@ -47,7 +67,7 @@ def grouped(tokens, cached, lengths, *, total=None, is_packed=False, **options):
         *past,
         *ends,
         *rest,
-        outputs=3,
+        outputs=outputs,
         domain="com.microsoft",
         **heads,
         **options,
@@ -206,6 +226,59 @@ def test_norms_of_queries_and_keys(epsilons, q_epsilon, k_epsilon, target):
     check(case, expected=reference(plain.fed(**given)), free=[5, 7], flags=f"--target {target}")
 
 
+def quantized(bits, kind="PER_TENSOR"):
+    """The scales are small enough for some entries to saturate."""
+    shape = (1, 2, 1, 16) if kind == "PER_CHANNEL" else (1,)
+    scales = {name: uniform(*shape, low=1.5, high=3) / 2 ** (bits - 1) for name in ["k_scale", "v_scale"]}
+    return scales | {"kv_cache_bit_width": bits, "k_quant_type": kind, "v_quant_type": kind}
+
+
+@pytest.mark.parametrize("flags", BUILDS)
+def test_a_quantized_cache(flags):
+    cases = [
+        grouped(5, 0, [5, 3], **quantized(8), is_packed=True),
+        grouped(1, 7, [8, 4], **quantized(4, "PER_CHANNEL"), **rotary()),
+        grouped(5, 12, [9], **quantized(4), counts=np.int32([3]), total=12),
+        sliding(1, 7, [20, 3], **quantized(8, "PER_CHANNEL")),
+    ]
+    check_specified(cases, flags, [5, 7])
+
+
+def test_a_quantized_cache_of_halves_or_constants():
+    case = grouped(1, 7, [8], **quantized(8, "PER_CHANNEL"))
+    check(case, bind=True)
+    halves = [x.astype(np.float16) if name in ["x0", "x1", "x2"] else x for name, x in case.inputs.items()]
+    node = case.model.graph.node[0]
+    case = graph([node], dict(zip(case.inputs, halves, strict=True)))
+    assert_close(compile_case(case).run(case.inputs), reference(case), 5e-3)
+
+
+def test_the_scores_as_an_output():
+    options = {"outputs": 4, "local_window_size": 3, "softcap": 1.5, "sinks": normal(4)}
+    cases = [grouped(5, 7, [12], qk_output=stage, bias=normal(1, 4, 5, 12), **options) for stage in [1, 2]]
+    cases += [grouped(1, 12, [7, 3], qk_output=1, outputs=4, **quantized(8))]
+    check_with_opencl(side_by_side(cases), free=[5, 7])
+
+
+def test_a_cache_that_is_read_without_new_keys():
+    cases = [
+        grouped(5, 7, [5, 3], keys=0, **rotary()),
+        grouped(1, 7, [7, 2], keys=0, **rotary(), positions=integers(2, 1, low=0, high=9)),
+        grouped(5, 12, [9], keys=0, local_window_size=3, **quantized(4)),
+    ]
+    check_with_opencl(side_by_side(cases), free=[5, 7])
+
+
+def test_each_run_says_whether_there_are_new_keys():
+    case = grouped(5, 12, [9], keys=3, **rotary())
+    pair = compile_case(case.freed([3, 5]))
+    for keys in [5, 0]:
+        fed = case.freed([3, 5]).fed(x1=normal(1, keys, 32), x2=normal(1, keys, 32))
+        assert_close(pair.run(fed.inputs), reference(fed))
+    fed.fed(x5=np.int32([12]), x6=np.int32(13)).save()
+    refused("run model.json -i inputs.npz", "the cache holds 12 and there are no new keys")
+
+
 @pytest.mark.parametrize(
     ("case", "message"),
     [
@@ -215,7 +288,12 @@ def test_norms_of_queries_and_keys(epsilons, q_epsilon, k_epsilon, target):
         (grouped(1, 7, [8], sliding_window_cache=1), "needs a local_window_size"),
         (sliding(1, 3, [8]), "cannot hold a window of 4"),
         (grouped(1, 7, [8], q_norm=normal(16)), "input 15 is missing"),
-        (grouped(1, 7, [8], k_scale=normal(1)), "input 12"),
+        (grouped(1, 7, [8], **quantized(8) | {"k_scale": None}), "input 12"),
+        (grouped(1, 7, [8], **quantized(8) | {"k_quant_type": "PER_CHANNEL"}), "asks for 32 scales, not 1"),
+        (grouped(1, 7, [8], **quantized(8) | {"kv_cache_bit_width": 2}), "must be 4 or 8"),
+        (sliding(1, 7, [8], qk_output=1, outputs=4), "qk_output with sliding_window_cache"),
+        (grouped(3, 7, [7], keys=2), "2 new keys for 3 queries"),
+        (sliding(1, 7, [7], keys=0), "0 new keys for 1 queries"),
         (grouped(1, 7, [8], kv_cache_bit_width=8), "kv_cache_bit_width"),
     ],
 )

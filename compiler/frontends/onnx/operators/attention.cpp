@@ -1,4 +1,5 @@
-#include "compiler/ops/nn/attention.hpp"
+#include "compiler/frontends/onnx/operators/attention.hpp"
+
 #include "compiler/frontends/onnx/graph/general_node.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
 #include "compiler/ops/core/indexing.hpp"
@@ -72,8 +73,12 @@ Data flex_attention(GeneralNode& node) {
   return {Datum::of(cast(node.datum(0).numbers().dtype(), attend(cast(real, weights), heads(2))))};
 }
 
+std::string update_rule(const OnnxNode& node) {
+  choice_index(node, "update_rule", {"gated_delta", "gated", "delta", "linear"});
+  return node.attr("update_rule", "gated_delta");
+}
+
 Values linear_attention(OnnxNode& node) {
-  const auto input = [&](size_t position) { return cast(DType::float32, as_real(node.input(position))); };
   const int64_t query_heads = count_attr(node, "q_num_heads");
   const int64_t key_heads = count_attr(node, "kv_num_heads");
   const auto own_count = find_count(node, "v_num_heads");
@@ -82,29 +87,15 @@ Values linear_attention(OnnxNode& node) {
     refuse("{} query heads, {} key heads and {} value heads do not go together", query_heads, key_heads,
            heads);
   }
-  choice_index(node, "update_rule", {"gated_delta", "gated", "delta", "linear"});
-  const std::string rule = node.attr("update_rule", "gated_delta");
+  const std::string rule = update_rule(node);
   if (node.has_input(4) != rule.starts_with("gated")) {
     refuse("decay must be given for the gated rules, and only for those");
   }
   if (node.has_input(5) != rule.ends_with("delta")) {
     refuse("beta must be given for the delta rules, and only for those");
   }
-  node.ignore<int64_t>("chunk_size");  // a hint for tuning
-
-  LinearAttention x{
-      {split_heads(input(0), query_heads), split_heads(input(1), key_heads), split_heads(input(2), heads)}};
-  if (node.has_input(3)) x.state = input(3);
-  if (node.has_input(4)) x.decay = split_heads(input(4), heads);
-  if (node.has_input(5)) x.rate = input(5);
-  if (const float scale = node.attr("scale", 0.0F); scale != 0) x.scale = scale;
-  x.keeps_history = node.has_output(2);
-  Values outputs = linear_attention(x);
-  outputs[0] = merge_heads(outputs[0]);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    outputs[i] = cast(node.input(i > 0 && node.has_input(3) ? 3 : 0).dtype(), outputs[i]);
-  }
-  return outputs;
+  return attend_linearly(node, {split_heads(node.input(0), query_heads),
+                                split_heads(node.input(1), key_heads), split_heads(node.input(2), heads)});
 }
 
 Value rotary_embedding(OnnxNode& node) {
@@ -129,6 +120,37 @@ constexpr auto operators = std::to_array<Operator>({
 });
 
 }  // namespace
+
+std::optional<float> nonzero_scale(const OnnxNode& node) {
+  const auto scale = node.find_attr<float>("scale");
+  return scale == 0 ? std::nullopt : scale;
+}
+
+void refuse_gpu_option(std::string_view option) {
+  throw Error(
+      fmt::format("{} is not supported, and ONNX Runtime does not compute it on a CPU either", option),
+      "export or optimise the model for a CPU");
+}
+
+Values attend_linearly(const OnnxNode& node, const Heads& heads) {
+  const auto single_precision = [](Value x) { return cast(DType::float32, as_real(x)); };
+  const std::string rule = update_rule(node);
+  node.ignore<int64_t>("chunk_size");  // a hint for tuning
+
+  LinearAttention x{
+      .heads = {single_precision(heads.query), single_precision(heads.key), single_precision(heads.value)},
+      .scale = nonzero_scale(node),
+      .keeps_history = node.has_output(2)};
+  if (node.has_input(3)) x.state = single_precision(node.input(3));
+  if (rule.starts_with("gated")) x.decay = split_heads(single_precision(node.input(4)), heads.value.dim(1));
+  if (rule.ends_with("delta")) x.rate = single_precision(node.input(5));
+  Values outputs = linear_attention(x);
+  outputs[0] = merge_heads(outputs[0]);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i] = cast(node.input(i > 0 && node.has_input(3) ? 3 : 0).dtype(), outputs[i]);
+  }
+  return outputs;
+}
 
 OperatorFamily attention_operators() { return {"Attention", operators}; }
 

@@ -1,29 +1,24 @@
-// The attention operators that ONNX Runtime's optimiser and model builders write.
+// The attention operators that ONNX Runtime's optimiser writes, which take a mask of the padding.
+#include <limits>
+
+#include "compiler/frontends/onnx/operators/attention.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
 #include "compiler/frontends/onnx/operators/quantization.hpp"
 #include "compiler/ops/core/indexing.hpp"
-#include "compiler/ops/core/rearranging.hpp"
-#include "compiler/ops/nn/cached_attention.hpp"
-#include "compiler/ops/nn/normalization.hpp"
+#include "compiler/ops/nn/beams.hpp"
 
 namespace ingot {
 namespace {
 
-/// 0 stands for the usual scale.
-std::optional<float> nonzero_scale(const OnnxNode& node) {
-  const auto scale = node.find_attr<float>("scale");
-  return scale == 0 ? std::nullopt : scale;
-}
-
 /// Whether each key is padding, from a mask of zeros and ones or from each sample's end and perhaps start.
-Value padding_in(Value mask, Value scores) {
-  const Expr batch = scores.dim(0);
-  const Expr keys = scores.dim(3);
+Value padding_in(Value mask, const Shape& scores) {
+  const Expr batch = scores[0];
+  const Expr keys = scores[3];
   if (mask.rank() == 2) return unsqueeze(broadcastable(mask, {batch, keys}, "the mask") <= 0, {1, 2});
   if (mask.rank() == 3) {
-    return unsqueeze(broadcastable(mask, {batch, scores.dim(2), keys}, "the mask") <= 0, {1});
+    return unsqueeze(broadcastable(mask, {batch, scores[2], keys}, "the mask") <= 0, {1});
   }
-  if (mask.rank() != 1) refuse("a mask of rank {} is not supported", mask.rank());
+  if (mask.rank() != 1) refuse_gpu_option(fmt::format("a mask of rank {}", mask.rank()));
   const Expr has_starts = eq(mask.dim(0), 2 * batch);
   const Expr has_offsets =
       eq(mask.dim(0), 3 * batch + 2);  // after the ends, for kernels that drop the padding
@@ -35,39 +30,47 @@ Value padding_in(Value mask, Value scores) {
   });
 }
 
-/// What Attention and MultiHeadAttention do once they have their heads.
-Value masked_attention(const OnnxNode& node, const Heads& heads, Expr past_length, size_t mask_position,
-                       std::optional<size_t> bias_position = 5) {
+/// The scores that go into the softmax. `mask` and `bias` may be undefined.
+Value masked_scores(const OnnxNode& node, const Heads& heads, Expr past_length, Value mask, Value bias) {
+  // All checks come first: where a length is data, one after the product would split the attention kernel.
+  const Shape shape = with_entry(heads.query.shape(), 3, heads.key.dim(2));
+  require_shape(heads.value, {shape[0], any_size, shape[3], any_size}, "the values");
+  const auto for_each_key = [&](Value x) {
+    return x.rank() == 0 ? x : broadcast_to(x, with_entry(x.shape(), x.rank() - 1, shape[3]));
+  };
+  const Value is_padding =
+      mask.defined() ? for_each_key(padding_in(integers(mask, "the mask"), shape)) : Value();
+  if (bias.defined()) bias = for_each_key(broadcastable(bias, shape, "attention_bias"));
+
   Value scores = attention_scores(heads.query, heads.key, nonzero_scale(node));
   const Expr filter = cast(scores.dtype(), node.attr("mask_filter_value", -10000.0F));
-  if (node.has_input(mask_position)) {
-    const Value is_padding = padding_in(integers(node.input(mask_position), "the mask"), scores);
+  if (mask.defined()) {
     scores = scores + map(is_padding, [&](Expr is_hidden) { return select(is_hidden, filter, 0); });
   }
-  if (bias_position && node.has_input(*bias_position)) {
-    scores = scores + broadcastable(node.input(*bias_position), scores.shape(), "attention_bias");
-  }
-  if (node.flag("unidirectional")) {
-    // Where there are more new keys than queries, ONNX Runtime lets the last query see them all.
-    const Expr surplus = max(scores.dim(3) - past_length - scores.dim(2), 0);
-    scores = scores + visibility_bias(scores, false, [&](Expr, Expr query, Expr key) {
-               return key <= past_length + query + select(eq(query, scores.dim(2) - 1), surplus, 0);
-             });
-  }
-  return merge_heads(attend(softmax(scores, {3}), heads.value));
+  if (bias.defined()) scores = scores + bias;
+  if (!node.flag("unidirectional")) return scores;
+
+  // Where there are more new keys than queries, ONNX Runtime lets the last query see them all.
+  const Expr surplus = max(scores.dim(3) - past_length - scores.dim(2), 0);
+  return scores + visibility_bias(scores, false, [&](Expr, Expr query, Expr key) {
+           return key <= past_length + query + select(eq(query, scores.dim(2) - 1), surplus, 0);
+         });
 }
 
-/// Which inputs of Attention or QAttention hold these.
-struct InputPositions {
-  size_t mask = 0;
-  size_t past = 0;
-  std::optional<size_t> attention_bias;
+Value mix(Value scores, Value values) { return merge_heads(attend(softmax(scores, {3}), values)); }
+
+/// The optional inputs of Attention and QAttention, which have them in different places.
+struct OptionalInputs {
+  Value mask;
+  Value past;
+  Value attention_bias;
 };
 
 /// `product` is that of the input and the weights.
-Values attend_projections(const OnnxNode& node, Value product, InputPositions positions) {
-  for (const std::string_view option : {"do_rotary", "past_present_share_buffer"}) {
-    if (node.flag(option)) refuse("{} is not supported", option);
+Values attend_projections(const OnnxNode& node, Value product, const OptionalInputs& given) {
+  if (node.flag("do_rotary")) refuse_gpu_option("do_rotary");
+  if (node.flag("past_present_share_buffer") && given.past.defined()) {
+    refuse_gpu_option("past_present_share_buffer");
   }
   node.ignore<int64_t>("rotary_embedding_dim");  // without do_rotary
   const Value weights = expect_rank(node.input(1), 2, "the weights");
@@ -83,31 +86,32 @@ Values attend_projections(const OnnxNode& node, Value product, InputPositions po
   Heads heads{part(0, widths[0]), part(widths[0], widths[1]), part(widths[0] + widths[1], widths[2])};
 
   Expr past_length = 0;
-  if (node.has_input(positions.past)) {
-    const Value past =
-        require_shape(node.input(positions.past), {2, any_size, any_size, any_size, any_size}, "past");
+  if (given.past.defined()) {
+    const Value past = require_shape(given.past, {2, any_size, any_size, any_size, any_size}, "past");
     past_length = past.dim(3);
     heads.key = concat({entry_of(past, 0, 0), heads.key}, 2);
     heads.value = concat({entry_of(past, 0, 1), heads.value}, 2);
   }
-  const Value y = masked_attention(node, heads, past_length, positions.mask, positions.attention_bias);
+  const Value y = mix(masked_scores(node, heads, past_length, given.mask, given.attention_bias), heads.value);
   if (!node.has_output(1)) return {y};
   return {y, concat({unsqueeze(heads.key, {0}), unsqueeze(heads.value, {0})}, 0)};
 }
 
 Values projecting_attention(OnnxNode& node) {
-  return attend_projections(node, matmul(as_real(node.input(0)), node.input(1)), {3, 4, 5});
+  node.ignore_input(6);  // past_sequence_length, without a shared buffer
+  return attend_projections(node, matmul(as_real(node.input(0)), node.input(1)),
+                            {node.find_input(3), node.find_input(4), node.find_input(5)});
 }
 
 Values quantized_attention(OnnxNode& node) {
   const Value product = quantized_matmul(quantized_input(node, 3, 6, node.input(0)),
                                          quantized_input(node, 4, 7, node.input(1), Per::column));
-  return attend_projections(node, product, {.mask = 5, .past = 8});
+  return attend_projections(node, product, {.mask = node.find_input(5), .past = node.find_input(8)});
 }
 
 /// Queries, keys and values come apart, stacked together, or (the last two) already projected and split into
 /// heads.
-Heads multi_head_inputs(const OnnxNode& node) {
+Heads multi_head_inputs(const OnnxNode& node, size_t bias_position) {
   const int64_t count = count_attr(node, "num_heads");
   const auto unstacked = [&](Value stack, int64_t parts, int64_t index) {
     require_shape(stack, {any_size, any_size, count, parts, any_size}, "a packed input");
@@ -120,10 +124,11 @@ Heads multi_head_inputs(const OnnxNode& node) {
                                                             : split_heads(node.input(position), count);
   };
   Heads heads{as_real(heads_of(0)), heads_of(1), heads_of(2)};
-  if (!node.has_input(3)) return heads;
+  if (!node.has_input(bias_position)) return heads;
 
   const Expr width = count * heads.query.dim(3);
-  const Value bias = require_shape(node.input(3), {2 * width + count * heads.value.dim(3)}, "the bias");
+  const Value bias =
+      require_shape(node.input(bias_position), {2 * width + count * heads.value.dim(3)}, "the bias");
   const auto biased = [&](Value x, Expr start) {
     return x + reshape(slice(bias, 0, start, count * x.dim(3)), {count, 1, x.dim(3)});
   };
@@ -133,107 +138,106 @@ Heads multi_head_inputs(const OnnxNode& node) {
   return {heads.query, biased(heads.key, width), biased(heads.value, 2 * width)};
 }
 
-Values multi_head_attention(OnnxNode& node) {
-  Heads heads = multi_head_inputs(node);
+/// The optional inputs of MultiHeadAttention and DecoderMaskedMultiHeadAttention.
+struct DecoderInputs {
+  Value mask;
+  Value attention_bias;
+  Value past_keys;
+  Value past_values;
+  /// If it is given, the past lies at the start of buffers that keep their length.
+  Value past_length;
+  Value cache_indirection;  ///< serves only such buffers
+};
+
+DecoderInputs decoder_inputs(const OnnxNode& node, size_t first) {
+  const bool has_past = node.has_input(first + 2) || node.has_input(first + 3);
+  return {.mask = node.find_input(first),
+          .attention_bias = node.find_input(first + 1),
+          .past_keys = has_past ? expect_rank(node.input(first + 2), 4, "past_key") : Value(),
+          .past_values = has_past ? expect_rank(node.input(first + 3), 4, "past_value") : Value(),
+          .past_length = node.find_input(first + 4),
+          .cache_indirection = node.find_input(9)};
+}
+
+/// `buffer` with `entries` written over the tokens from `start` on.
+Value write_at(Value buffer, Value entries, Expr start) {
+  Builder& graph = buffer.builder();
+  graph.require(start + entries.dim(2) <= buffer.dim(2),
+                "{} past and {} new tokens do not fit a buffer of {}",
+                {start, entries.dim(2), buffer.dim(2)});
+  const Value starts = broadcast_to(scalar(graph, DType::int64, start), {buffer.dim(0)});
+  return write_cache(buffer, entries, starts, 2, false);
+}
+
+/// ONNX Runtime reads a row for each sample, rather than for each of its beams, once the beams have parted.
+Value bias_for_beams(Value bias, Expr beams, Expr has_parted) {
+  if (!bias.defined() || bias.rank() != 4 || bias.dim(0) == 1) return bias;
+  return compute(bias.builder(), bias.shape(), [&](const Exprs& i) {
+    return bias(with_entry(i, 0, select(has_parted, i[0] / beams, i[0])));
+  });
+}
+
+/// The result, the present keys and values, and the scores.
+Values attend_with_past(const OnnxNode& node, Heads heads, DecoderInputs given) {
   Expr past_length = 0;
-  if (node.has_input(6) || node.has_input(7)) {
-    heads.key = concat({node.input(6), heads.key}, 2);
-    heads.value = concat({node.input(7), heads.value}, 2);
-    past_length = node.input(6).dim(2);
+  Heads present = heads;
+  if (given.past_keys.defined() && given.past_length.defined()) {
+    Builder& graph = node.graph();
+    past_length = graph.dimension(graph.size_at(single(given.past_length, "past_sequence_length"), 0));
+    const Expr total = past_length + heads.key.dim(2);
+    present.key = write_at(given.past_keys, heads.key, past_length);
+    present.value = write_at(given.past_values, heads.value, past_length);
+    heads.key = slice(present.key, 2, 0, total);
+    heads.value = slice(present.value, 2, 0, past_length + heads.value.dim(2));
+    if (given.cache_indirection.defined()) {
+      const Value owners = beam_owners(given.cache_indirection, heads.key.dim(0), past_length, total);
+      heads.key = follow_beams(heads.key, owners);
+      heads.value = follow_beams(heads.value, owners);
+      given.attention_bias = bias_for_beams(given.attention_bias, given.cache_indirection.dim(1),
+                                            past_length > 0 && eq(heads.query.dim(2), 1));
+    }
+  } else if (given.past_keys.defined()) {
+    past_length = given.past_keys.dim(2);
+    present.key = heads.key = concat({given.past_keys, heads.key}, 2);
+    present.value = heads.value = concat({given.past_values, heads.value}, 2);
   }
-  return {masked_attention(node, heads, past_length, 4), heads.key, heads.value};
+  const Value scores = masked_scores(node, heads, past_length, given.mask, given.attention_bias);
+  // ONNX Runtime marks the keys that lie ahead with the lowest float, not with minus infinity.
+  const Value qk = node.flag("unidirectional") ? max(scores, std::numeric_limits<float>::lowest()) : scores;
+  return {mix(scores, heads.value), present.key, present.value, qk};
 }
 
-/// GroupQueryAttention's. The queries may come with the keys and values behind them, as further heads.
-Heads grouped_heads(const OnnxNode& node) {
-  const int64_t count = count_attr(node, "num_heads");
-  const int64_t shared = count_attr(node, "kv_num_heads");
-  const auto input = [&](size_t position, Expr heads) {
-    return split_heads(as_real(node.input(position)), heads);
-  };
-  const Values heads = node.has_input(1) ? Values{input(0, count), input(1, shared), input(2, shared)}
-                                         : split(input(0, count + 2 * shared), 1, {count, shared, shared});
-  const float shared_epsilon = node.attr("qk_norm_epsilon", 1e-6F);
-  const auto normalized = [&](Value x, size_t weight, std::string_view name) {
-    const float epsilon = node.attr(name, shared_epsilon);
-    if (!node.has_input(14) && !node.has_input(15)) return x;
-    return divide_by_rms(x, {3}, epsilon).value * along_axis(as_real(node.input(weight)), x, 3);
-  };
-  return {normalized(heads[0], 14, "q_norm_epsilon"), normalized(heads[1], 15, "k_norm_epsilon"), heads[2]};
+Values multi_head_attention(OnnxNode& node) {
+  return attend_with_past(node, multi_head_inputs(node, 3), decoder_inputs(node, 4));
 }
 
-Values group_query_attention(OnnxNode& node) {
-  if (node.attr("qk_output", 0) != 0) refuse("qk_output is not supported");
-  for (const std::string_view name : {"k_quant_type", "v_quant_type"}) {
-    if (node.attr(name, "NONE") != "NONE") refuse("a quantized cache ({}) is not supported", name);
+/// MultiHeadAttention for one token, over either a shared buffer or the encoder's heads.
+Values decoder_masked_attention(OnnxNode& node) {
+  if (!node.has_input(1)) refuse_gpu_option("a query with the key and value packed into it");
+  const DecoderInputs given = decoder_inputs(node, 3);
+  const bool shares_buffer = node.flag("past_present_share_buffer");
+  if (!given.past_keys.defined()) {
+    expect_rank(node.input(1), 4, "the key, without past_key,");
+  } else if (!shares_buffer || !given.past_length.defined()) {
+    refuse_malformed("past_key needs past_present_share_buffer and past_sequence_length");
   }
-  if (node.attr("kv_cache_bit_width", 0) != 0) refuse("kv_cache_bit_width is not supported");
-  const Heads heads = grouped_heads(node);
-  CachedAttention step{.dtype = node.input(0).dtype(),
-                       .past_keys = node.find_input(3),
-                       .past_values = node.has_input(3) ? node.input(4) : Value(),
-                       .total_length = node.input(6),
-                       .last_positions = node.input(5),
-                       .token_counts = node.find_input(16),
-                       .is_causal = node.flag("causal", true),
-                       .slides = node.flag("sliding_window_cache"),
-                       .scale = nonzero_scale(node),
-                       .softcap = node.attr("softcap", 0.0F),
-                       .bias = node.find_input(10),
-                       .sinks = node.find_input(11),
-                       .positions = node.find_input(9),
-                       .is_interleaved = node.flag("rotary_interleaved")};
-  if (node.has_input(16) && !step.is_causal) refuse_malformed("query_seqlens needs causal to be 1");
-  if (node.attr("local_window_size", -1) >= 0) {
-    if (!step.is_causal) refuse_malformed("local_window_size must be -1 where causal is 0");
-    step.window = count_attr(node, "local_window_size");
+  if (node.has_input(8)) {
+    const Value indirection = given.cache_indirection;
+    const Expr stated = node.graph().size_at(single(node.input(8), "beam_width"), 0);
+    const Expr beams = indirection.defined() ? expect_rank(indirection, 3, "cache_indirection").dim(1) : 1;
+    node.graph().require(eq(stated, beams), "beam_width is {}, but cache_indirection is for {}",
+                         {stated, beams});
   }
-  if (step.slides && !step.window) refuse_malformed("sliding_window_cache needs a local_window_size");
-  if (attr_between(node, "smooth_softmax", -1, 1) == 1 && !step.sinks.defined()) {
-    step.sinks = zeros(node.graph(), heads.query.dtype(), {heads.query.dim(1)});
-  }
-  if (node.flag("do_rotary")) {
-    step.cosines = node.input(7);
-    step.sines = node.input(8);
-  }
-  for (const size_t table : {7, 8}) node.ignore_input(table);  // without do_rotary
-  const Values results = cached_attention(heads, step);
-  return {merge_heads(results[0]), results[1], results[2]};
-}
-
-Value rotary_embedding(OnnxNode& node) {
-  if (node.flag("is_packed_batching")) refuse("is_packed_batching is not supported");
-  if (node.attr("scale", 1.0F) != 1) refuse("a scale is not supported");
-  const Value x = as_real(node.input(0));
-  const Expr cached_pairs = expect_rank(node.input(2), 2, "cos_cache").dim(1);
-  const bool is_partial = node.attr("rotary_embedding_dim", 0) != 0;
-  const Expr count = is_partial || node.attr("num_heads", 0) != 0 ? count_attr(node, "num_heads")
-                                                                  : x.dim(-1) / (2 * cached_pairs);
-  const Value heads = x.rank() == 4 ? x : split_heads(x, count);
-  const Expr pairs = is_partial ? count_attr(node, "rotary_embedding_dim") / 2 : heads.dim(3) / 2;
-  node.graph().require(pairs <= cached_pairs, "{} pairs are rotated, but the cache has {}",
-                       {pairs, cached_pairs});
-
-  Value positions = integers(node.input(1), "position_ids");
-  if (positions.rank() < 2) {
-    const Value first = single(positions, "position_ids");
-    positions = compute(node.graph(), {1, heads.dim(2)},
-                        [&](const Exprs& i) { return first() + cast(first.dtype(), i[1]); });
-  }
-  const auto angles = [&](size_t position) {
-    return slice(rows_at(require_shape(node.input(position), {any_size, cached_pairs}, "a cache"), positions),
-                 -1, 0, pairs);
-  };
-  const Value y = rotate(heads, angles(2), angles(3), node.flag("interleaved"));
-  return x.rank() == 4 ? y : merge_heads(y);
+  node.ignore<int64_t>("output_qk");  // the node's outputs say the same
+  require_shape(node.input(0), {any_size, 1, any_size}, "the query");
+  return attend_with_past(node, multi_head_inputs(node, 10), given);
 }
 
 constexpr auto operators = std::to_array<Operator>({
     {"com.microsoft.Attention", projecting_attention},
-    {"com.microsoft.GroupQueryAttention", group_query_attention, Halves::keep},
+    {"com.microsoft.DecoderMaskedMultiHeadAttention", decoder_masked_attention},
     {"com.microsoft.MultiHeadAttention", multi_head_attention},
     {"com.microsoft.QAttention", quantized_attention},
-    {"com.microsoft.RotaryEmbedding", rotary_embedding},
 });
 
 }  // namespace
