@@ -49,8 +49,8 @@ def microsoft(name, *operands, **attributes):
         (microsoft("GroupNorm", IMAGE, normal(5), normal(5), groups=1, activation=2), "activation is 2"),
         (microsoft("FusedGemm", X, X, activation="LeakyRelu", activation_beta=0.5), "activation_alpha"),
         (
-            microsoft("MultiHeadAttention", *[normal(1, 2, 4)] * 3, num_heads=1, outputs=4),
-            r'output 3 \("y3"\)',
+            microsoft("MultiHeadAttention", *[normal(1, 2, 4)] * 3, num_heads=1, outputs=5),
+            r'output 4 \("y4"\)',
         ),
     ],
 )

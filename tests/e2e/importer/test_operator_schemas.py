@@ -13,13 +13,6 @@ from harness.sweeps import side_by_side
 from operator_schemas.samples import fitted, samples
 from operator_schemas.schemas import schemas
 
-# The inputs of features that docs/reference/operators.md lists as refused.
-UNSUPPORTED = {
-    "com.microsoft.Attention": {"past_sequence_length"},
-    "com.microsoft.GroupQueryAttention": {"k_scale", "v_scale"},
-    "com.microsoft.MultiHeadAttention": {"past_sequence_length", "cache_indirection"},
-}
-
 
 def features(node, schema):
     inputs = {name for name, given in zip(schema.inputs, node.input, strict=False) if given}
@@ -51,7 +44,7 @@ def test_the_samples_have_every_attribute_and_input():
     lacking = {}
     for schema, nodes in valid_nodes():
         seen = set().union(*(features(case.model.graph.node[at], schema) for case, at in nodes))
-        unseen = {*schema.defaults, *schema.inputs} - seen - UNSUPPORTED.get(schema.name, set())
+        unseen = {*schema.defaults, *schema.inputs} - seen
         if unseen or not nodes:
             lacking[schema.name, schema.opset] = unseen
     assert not lacking, str(lacking)

@@ -252,13 +252,54 @@ def microsoft():
     ]
 
 
+def microsoft_decoding():
+    """The attention operators that keep a cache or a state, with the options that `microsoft` leaves out."""
+
+    def ms(name, *operands, **attributes):
+        return op(name, *operands, domain="com.microsoft", **attributes)
+
+    token, buffer, angles, gate = normal(1, 1, 16), normal(1, 2, 4, 8), normal(9, 4), normal(1, 4, 2)
+    heads, shared = {"num_heads": 2, "scale": 0.5}, {"kv_num_heads": 2, "outputs": 3}
+    masks, past, beams = [int32(1, 2), normal(1, 2, 1, 2)], [buffer, buffer, int32(1)], int32(1, 1, 4)
+    decoder = {"mask_filter_value": -9.0, "past_present_share_buffer": 1, "output_qk": 1, "outputs": 4}
+    packed = [*[token] * 3, *[codes(1, 2, 4, 4)] * 2, int32(1), np.int32(2), *[None] * 5, SCALE, SCALE]
+    packing = {"kv_cache_bit_width": 4, "k_quant_type": "PER_TENSOR", "v_quant_type": "PER_TENSOR"}
+    sparse = [*[token] * 3, buffer, buffer, int32(1, 2), int32(1, 1), np.int32(2), int32(1), angles, angles]
+    blocks = {"sparse_block_size": 16, "do_rotary": 1, "rotary_interleaved": 1}
+    rotary = {"rotary_embedding_dim": 8, "interleaved": 1, "is_packed_batching": 1, "mrope_layout": 1}
+    return [
+        ms("Attention", TEXT, normal(16, 48), *[None] * 4, int32(1), **heads),
+        ms("CausalConvWithState", TEXT, normal(4, 1, 2), normal(4), normal(1, 4, 1), outputs=2),
+        ms(
+            "DecoderMaskedMultiHeadAttention",
+            *[*[token] * 3, *masks, *past, int32(1), beams, normal(48)],
+            **heads | decoder,
+        ),
+        ms("GatedRMSNorm", TEXT, normal(8), TEXT),
+        ms("GroupQueryAttention", *packed, **heads | shared | packing),
+        ms("LinearAttention", *[TEXT] * 3, normal(1, 2, 8, 8), gate, gate, q_num_heads=2, kv_num_heads=2),
+        ms("LinearAttentionGate", gate, normal(2), normal(2), gate, outputs=2),
+        ms(
+            "MRotaryEmbedding",
+            TEXT,
+            integers(3, 1, 4),
+            angles,
+            angles,
+            mrope_section=[2, 1, 1],
+            **heads | rotary,
+        ),
+        ms("MultiHeadAttention", *[token] * 3, None, *masks, *past, beams, outputs=4, **heads),
+        ms("SparseAttention", *sparse, **heads | shared | blocks),
+    ]
+
+
 @cache
 def samples():
     """For each operator's name: the models that have a node of it, with that node's position."""
     tests = (NodeTest.named(name) for name in NAMES if not entry_for(name, REFUSED | NEEDS_BIND))
     cases = [test.case() for test in tests if len(test.model.graph.node) == 1]
     found = defaultdict(list)
-    for case in [*standard(), within_graphs(), *lookups(), *microsoft(), *cases]:
+    for case in [*standard(), within_graphs(), *lookups(), *microsoft(), *microsoft_decoding(), *cases]:
         for position, node in enumerate(case.model.graph.node):
             found[full_name(node.domain, node.op_type)].append((case, position))
     return found
