@@ -44,8 +44,8 @@ Context::Context(std::shared_ptr<const Model> model, const IngotContextOptions& 
       named_inputs_(model_->inputs().size()),
       named_outputs_(model_->outputs().size()),
       inferred_shapes_(model_->outputs().size()),
-      executor_(*model_, frame_, heap_, bindings_, caches_, gpu_.get(), choose_thread_count(options.threads),
-                options.thread_pool) {}
+      executor_(*model_, frame_, heap_, bindings_, caches_, strings_.table(), gpu_.get(),
+                choose_thread_count(options.threads), options.thread_pool) {}
 
 Context::~Context() {
   // Work in flight uses the memory that is about to be freed.

@@ -54,7 +54,8 @@ void prefetch_calls_after(std::span<const Call> calls, size_t current) {
 }  // namespace
 
 Executor::Executor(const Model& model, Frame& frame, Heap& heap, Bindings& bindings, Caches& caches,
-                   GpuExecutor* gpu, size_t thread_count, const IngotThreadPool& host_pool)
+                   RunStrings& strings, GpuExecutor* gpu, size_t thread_count,
+                   const IngotThreadPool& host_pool)
     : pool_(thread_count, heap, host_pool),
       plan_(model.plan()),
       kernels_(model.library().kernels),
@@ -70,7 +71,8 @@ Executor::Executor(const Model& model, Frame& frame, Heap& heap, Bindings& bindi
     buffer_arguments_.resize(std::max(buffer_arguments_.size(), call.buffers.size()));
     size_arguments_.resize(std::max(size_arguments_.size(), call.sizes.size()));
   }
-  if (model.externals() != nullptr) externals_ = std::make_unique<Externals>(*model.externals(), frame);
+  if (model.externals() != nullptr)
+    externals_ = std::make_unique<Externals>(*model.externals(), frame, strings);
 }
 
 void Executor::allocate_arena() {

@@ -6,20 +6,27 @@
 #include "runtime/plan/tensor_check.hpp"
 
 namespace ingot::runtime {
+namespace {
+
+StringTableView own_strings(const Model& model) {
+  const Plan& plan = model.plan();
+  if (!plan.strings) return {};
+  return StringTableView::of(static_cast<const std::byte*>(model.library().weights) +
+                             plan.buffers[*plan.strings].place);
+}
+
+}  // namespace
 
 StringPorts::StringPorts(const Model& model)
     : plan_(model.plan()),
+      table_(own_strings(model)),
       inputs_(plan_.inputs.size()),
       input_numbers_(plan_.inputs.size()),
-      outputs_(plan_.outputs.size()) {
-  if (!plan_.strings) return;
-  known_ = StringTableView::of(static_cast<const std::byte*>(model.library().weights) +
-                               plan_.buffers[*plan_.strings].place);
-}
+      outputs_(plan_.outputs.size()) {}
 
 std::span<const DLTensor> StringPorts::number_inputs(std::span<const DLTensor> inputs) {
   if (!plan_.strings) return inputs;
-  others_.clear();
+  table_.begin_run();
   std::ranges::copy(inputs, inputs_.begin());
   for (size_t position = 0; position < inputs.size(); ++position) {
     const Port& port = plan_.inputs[position];
@@ -46,9 +53,7 @@ void StringPorts::number(const Port& port, DLTensor& tensor, std::vector<int64_t
     refuse("expected the strings' text, given a null pointer");
   }
   for (size_t i = 0; i < numbers.size(); ++i) {
-    const std::string_view string(text + offsets[i], text + offsets[i + 1]);
-    const std::optional<int64_t> known = known_.find(string);
-    numbers[i] = known ? *known : known_.size() + others_.add(string);
+    numbers[i] = table_.number_of({text + offsets[i], text + offsets[i + 1]});
   }
   tensor.data = numbers.data();
   tensor.byte_offset = 0;
@@ -69,11 +74,9 @@ void StringPorts::claim_outputs(std::span<DLTensor> outputs) const {
 }
 
 std::string_view StringPorts::string_of(int64_t number) const {
-  const StringTableView others = others_.view();
-  if (number < 0 || number >= known_.size() + others.size()) {
-    fail(INGOT_INTERNAL_ERROR, "no string has the number ", number);
-  }
-  return number < known_.size() ? known_[number] : others[number - known_.size()];
+  const std::optional<std::string_view> string = table_.string_of(number);
+  if (!string) fail(INGOT_INTERNAL_ERROR, "no string has the number ", number);
+  return *string;
 }
 
 void StringPorts::spell_outputs(std::span<DLTensor> outputs) {

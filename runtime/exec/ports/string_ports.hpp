@@ -1,14 +1,13 @@
-// Kernels see strings as int64 numbers, equal exactly where the strings are. The model's own strings were
-// numbered by the compiler; any other gets one of the next numbers, for one run.
+// Turns the inputs' strings into the numbers that kernels see, and the outputs' numbers back into strings.
 #pragma once
 
 #include <ingot/ingot.h>
 
-#include <ingot/string_table.hpp>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "runtime/exec/external/run_strings.hpp"
 #include "runtime/exec/model.hpp"
 
 namespace ingot::runtime {
@@ -25,6 +24,8 @@ class StringPorts {
   /// Puts strings in place of the numbers that the run gave.
   void spell_outputs(std::span<DLTensor> outputs);
 
+  [[nodiscard]] RunStrings& table() { return table_; }
+
  private:
   struct Spelled {
     std::vector<int64_t> offsets;
@@ -36,8 +37,7 @@ class StringPorts {
   [[nodiscard]] std::string_view string_of(int64_t number) const;
 
   const Plan& plan_;
-  StringTableView known_;
-  StringTable others_;
+  RunStrings table_;
   std::vector<DLTensor> inputs_;
   std::vector<std::vector<int64_t>> input_numbers_;
   std::vector<Spelled> outputs_;

@@ -3,6 +3,7 @@
 #ifndef INGOT_LIBRARY_H
 #define INGOT_LIBRARY_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -54,6 +55,22 @@ typedef int32_t (*IngotKernel)(void* const* buffers, const int64_t* sizes, int64
  * one thread takes two int64 and a key. It counts its launches in the second, and derives a new key in the
  * first. Wherever the module's kernels take a key, they also take the negated address of one. */
 #define INGOT_DRAW_KERNEL "draw"
+
+/* The external functions whose names start with this are the text library's, which the compiler links in.
+ * They see strings as numbers, and the user_data of their calls, but not of their hooks, is an
+ * IngotRunStrings. */
+#define INGOT_TEXT_PREFIX "ingot_text_"
+
+/* The strings of one run. Each function takes `table` first. */
+typedef struct IngotRunStrings {
+  void* table;
+  /* Null if no string has that number. The text lasts until the next call of number_of. */
+  const char* (*string_of)(void* table, int64_t number, size_t* bytes);
+  /* A string that is new gets the next number. -1 if there is no memory for it. */
+  int64_t (*number_of)(void* table, const char* text, size_t bytes);
+  /* Memory that lasts until the next call of this, or null if there is none. */
+  char* (*scratch)(void* table, size_t bytes);
+} IngotRunStrings;
 
 struct IngotCall; /* see external.h */
 
