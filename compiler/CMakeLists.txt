@@ -7,6 +7,7 @@ find_package(Threads REQUIRED)
 # The shared ICU would bring along all of its data. See support/text_encoding.cpp.
 find_path(INGOT_ICU_INCLUDE_DIR unicode/ucnv.h REQUIRED)
 find_library(INGOT_ICU_LIBRARY libicuuc.a REQUIRED)
+find_library(INGOT_RE2_LIBRARY libre2.a REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(ingot_compiler STATIC ${sources})
@@ -15,7 +16,9 @@ target_include_directories(ingot_compiler SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${
   ${INGOT_ICU_INCLUDE_DIR} ${INGOT_XXHASH_INCLUDE_DIR} ${INGOT_DLPACK_INCLUDE_DIR})
 target_link_libraries(ingot_compiler
   PUBLIC fmt::fmt
-  PRIVATE onnx_proto protobuf::libprotobuf nlohmann_json::nlohmann_json ingot_llvm Threads::Threads ${INGOT_ICU_LIBRARY})
+  PRIVATE onnx_proto protobuf::libprotobuf nlohmann_json::nlohmann_json ingot_llvm Threads::Threads
+    ${INGOT_ICU_LIBRARY} ${INGOT_RE2_LIBRARY})
+ingot_embed(ingot_compiler ingot_text_archive $<TARGET_FILE:ingot_text>)
 
 # Folding must round as the generated code does, one operation at a time.
 target_compile_options(ingot_compiler PRIVATE -ffp-contract=off)

@@ -3,7 +3,8 @@ find_package(Threads REQUIRED)
 find_path(INGOT_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 find_path(INGOT_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+# text/ goes into models' libraries, and is built with the compiler.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS devices/*.cpp exec/*.cpp os/*.cpp plan/*.cpp)
 add_library(ingot_runtime_objects OBJECT ${sources})
 target_include_directories(ingot_runtime_objects PRIVATE include ${PROJECT_SOURCE_DIR})
 target_include_directories(ingot_runtime_objects SYSTEM PRIVATE ${INGOT_DLPACK_INCLUDE_DIR} ${INGOT_XXHASH_INCLUDE_DIR})

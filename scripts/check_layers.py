@@ -21,7 +21,8 @@ COMPILER = under(
 RUNTIME = under("runtime", "os plan devices exec")
 CLI = under("cli", "output tensors running reports commands .")
 PUBLIC = ["runtime/include"]
-STACKS = [PUBLIC + RUNTIME, PUBLIC + COMPILER + CLI]
+TEXT_LIBRARY = ["runtime/text"]
+STACKS = [PUBLIC + RUNTIME, PUBLIC + TEXT_LIBRARY, PUBLIC + COMPILER + CLI]
 
 # Libraries that only some folders may see.
 LIBRARIES = {

@@ -11,7 +11,10 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <optional>
+#include <string_view>
 
+#include "compiler/codegen/text_library.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/temporary.hpp"
@@ -53,11 +56,11 @@ void require_object_or_archive(const std::string& path) {
               "make one with `cc -c -fPIC`, or give a shared library to `ingot run --library`");
 }
 
-/// This machine's libc and libm stand in for the target's.
-void require_self_contained(const std::string& library) {
-  // A search of libm takes in libc, on which it depends.
-  const std::unique_ptr<void, int (*)(void*)> libm(dlopen("libm.so.6", RTLD_LAZY), dlclose);
-  invariant(libm != nullptr, "there is no libm");
+/// This machine's libraries stand in for the target's. A search of `needed` takes in those that it depends
+/// on.
+void require_self_contained(const std::string& library, const std::string& needed) {
+  const std::unique_ptr<void, int (*)(void*)> system(dlopen(needed.c_str(), RTLD_LAZY), dlclose);
+  invariant(system != nullptr, "there is no " + needed);
   std::vector<std::string> missing;
   const auto elf = llvm::cantFail(llvm::object::ELF64LEFile::create(library));
   for (const auto& section : llvm::cantFail(elf.sections())) {
@@ -67,7 +70,7 @@ void require_self_contained(const std::string& library) {
       if (symbol.isDefined() || symbol.getBinding() != llvm::ELF::STB_GLOBAL) continue;
       const std::string name = llvm::cantFail(symbol.getName(names)).str();
       if (name == "__stack_chk_guard") continue;  // only AArch64 has that
-      if (dlsym(libm.get(), name.c_str()) == nullptr) missing.push_back(name);
+      if (dlsym(system.get(), name.c_str()) == nullptr) missing.push_back(name);
     }
   }
   if (missing.empty()) return;
@@ -94,6 +97,11 @@ std::string link_library(const Module& module, const std::vector<std::string>& o
     require_object_or_archive(path);
     arguments.push_back(std::filesystem::absolute(path));
   }
+  std::vector<std::string> needed{"libm.so.6", "libc.so.6"};  // the first depends on the rest
+  if (const std::optional<std::string_view> archive = text_library_for(module)) {
+    arguments.insert(arguments.end(), {folder.write("text.a", *archive), "--eh-frame-hdr"});
+    needed.insert(needed.begin(), {"libstdc++.so.6", "libgcc_s.so.1"});
+  }
   // The weak references of the table take nothing from an archive, and --undefined would make them strong.
   for (const std::string& function : module.functions) arguments.push_back("--undefined-glob=" + function);
   arguments.push_back("--version-script=" +
@@ -101,13 +109,13 @@ std::string link_library(const Module& module, const std::vector<std::string>& o
 
   // Empty stand-ins record the dependencies, so the target's own libraries need not be here.
   const std::string nothing = folder.write("empty.o", empty_object(module.targets.front()));
-  for (const std::string name : {"libm.so.6", "libc.so.6"}) {
+  for (const std::string& name : needed) {
     run_lld({"-soname", name, "-o", folder.path_of(name), nothing});
     arguments.push_back(folder.path_of(name));
   }
   run_lld(arguments);
   std::string library = read_file(output);
-  if (!link_files.empty()) require_self_contained(library);
+  if (!link_files.empty()) require_self_contained(library, needed.front());
   return library;
 }
 

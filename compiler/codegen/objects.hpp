@@ -31,9 +31,9 @@ Objects compile_objects(const Module& module, const ObjectOptions& options);
 /// An object file with nothing in it.
 std::string empty_object(const Target& target);
 
-/// The bytes of a shared library that needs only libm and libc. Its last segment holds `weights_section`
-/// alone, at an address that is a multiple of `weights_alignment`. The module's external functions may come
-/// from `link_files`, a user's object files and archives.
+/// The bytes of a shared library that needs only libm and libc, and libstdc++ if it calls the text library.
+/// Its last segment holds `weights_section` alone, at an address that is a multiple of `weights_alignment`.
+/// The module's external functions may come from `link_files`, a user's object files and archives.
 std::string link_library(const Module& module, const std::vector<std::string>& objects,
                          int64_t weights_alignment, const std::vector<std::string>& link_files);
 
