@@ -1,11 +1,22 @@
 #include "compiler/ir/graph/external_function.hpp"
 
+#include <ingot/library.h>
+
+#include <algorithm>
 #include <set>
 
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
+namespace {
+
+bool is_text_call(const Node& node) {
+  const ExternalFunction* function = external_function(node);
+  return function != nullptr && function->name.starts_with(INGOT_TEXT_PREFIX);
+}
+
+}  // namespace
 
 const ExternalFunction* external_function(const Node& node) {
   const auto* external = node.as<primitive::External>();
@@ -19,7 +30,7 @@ bool runs_once(const Node& node) {
 
 bool has_state(const Node& node) {
   const ExternalFunction* function = external_function(node);
-  return function != nullptr && (function->runs_once || !function->create.empty());
+  return function != nullptr && !is_text_call(node) && (function->runs_once || !function->create.empty());
 }
 
 std::vector<ValueId> external_tensors(const Node& node) {
@@ -27,6 +38,8 @@ std::vector<ValueId> external_tensors(const Node& node) {
   values.insert(values.end(), node.outputs.begin(), node.outputs.end());
   return values;
 }
+
+bool calls_text_library(const Graph& graph) { return std::ranges::any_of(graph.nodes, is_text_call); }
 
 std::vector<std::string> external_function_names(const Graph& graph) {
   std::set<std::string> names;

@@ -27,10 +27,14 @@ struct ExternalFunction {
 /// Null unless the node is an External.
 const ExternalFunction* external_function(const Node& node);
 bool runs_once(const Node& node);
-/// Whether it runs once, or has a create hook.
+/// Whether it runs once, or has a create hook. The text library's hooks don't count: what they make never
+/// changes.
 bool has_state(const Node& node);
 /// The node's inputs, and then its outputs.
 std::vector<ValueId> external_tensors(const Node& node);
+
+/// Whether any node calls the text library, which needs Graph::strings.
+bool calls_text_library(const Graph& graph);
 
 /// Of all functions and hooks, sorted.
 std::vector<std::string> external_function_names(const Graph& graph);
