@@ -101,7 +101,7 @@ class LoadedModel {
     if (options_.exposes_intermediates) expose_intermediates(proto, names, graph);
     declare_outputs(proto, outputs, graph);
     if (std::ranges::any_of(graph.inputs, &Port::is_string) ||
-        std::ranges::any_of(graph.outputs, &Port::is_string)) {
+        std::ranges::any_of(graph.outputs, &Port::is_string) || calls_text_library(graph)) {
       graph.strings = strings.table();
     }
     return graph;

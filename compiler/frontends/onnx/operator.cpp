@@ -29,6 +29,7 @@ OperatorFamily recurrent_operators();
 OperatorFamily control_flow_operators();
 OperatorFamily sequence_operators();
 OperatorFamily lookup_operators();
+OperatorFamily text_operators();
 OperatorFamily random_operators();
 
 const std::vector<OperatorFamily>& operator_families() {
@@ -54,6 +55,7 @@ const std::vector<OperatorFamily>& operator_families() {
       control_flow_operators(),
       sequence_operators(),
       lookup_operators(),
+      text_operators(),
       random_operators(),
       contrib_operators(),
       contrib_attention_operators(),
