@@ -1,6 +1,7 @@
 // Conversions between element types.
 #include "compiler/frontends/onnx/graph/general_node.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
+#include "compiler/ops/core/strings.hpp"
 
 namespace ingot {
 namespace {
@@ -10,7 +11,9 @@ Datum converted(const GeneralNode& node, DType to) {
   // These concern only 8-bit floats.
   node.ignore<int64_t>("saturate");
   choice_index(node, "round_mode", {"up", "down", "nearest"});
-  const Datum x = node.tensor_datum(0);
+  Datum x = node.tensor_datum(0);
+  if (to == DType::string) return x.holds_strings() ? x : Datum::of(spell_numbers(x.numbers()), to);
+  if (x.holds_strings()) x = Datum::of(parse_numbers(x.tensor(), to));
   if (is_coded(to)) refuse("the element type {} is not supported here", name_of(to));
   return Datum::of(cast(to, x.numbers()));
 }
