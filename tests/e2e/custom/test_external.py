@@ -236,6 +236,13 @@ def test_mistakes_in_the_kernel_file(lines, message, place):
     assert refuse_custom(body, [normal(3)], message) == place
 
 
+def test_linked_functions_beside_the_text_library():
+    case = with_table(
+        "q = Cast<to = 7>(digits)  y = com.acme.Lookup<missing = -1.0>(t, q)", digits=KEYS.astype(str)
+    )
+    check(case, flags=f"{KERNELS} --link {BUILD / 'libhash_table.a'}", expected={"y": VALUES})
+
+
 def test_files_that_cannot_be_linked():
     lookup().save()
     command = f"compile model.onnx -o model {KERNELS} --link"

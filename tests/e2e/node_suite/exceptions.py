@@ -18,10 +18,6 @@ REFUSED = {
     ),
     r"adagrad.*|adam.*|(nesterov_)?momentum.*": ("training", "not supported"),
     r"image_decoder_.*": ("image decoding", "not supported"),
-    r"regex_full_match_.*|strnormalizer_.*|tfidfvectorizer_.*|string_(concat|split).*": (
-        "text processing",
-        "not supported",
-    ),
     r"ai_onnx_ml_(array_feature_extractor|binarizer|tree_ensemble).*": (
         "classical machine learning",
         "not supported",

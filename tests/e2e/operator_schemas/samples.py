@@ -134,6 +134,25 @@ def lookups():
     ]
 
 
+def text():
+    words, tokens = np.array(["a"], object), {"mark": 0, "mincharnum": 1, "pad_value": "#"}
+    lengths = {"min_gram_length": 1, "max_gram_length": 1, "max_skip_count": 0, "ngram_counts": [0]}
+    return [
+        op("StringNormalizer", words, locale="C"),
+        op(
+            "TfIdfVectorizer",
+            words,
+            mode="TF",
+            pool_strings=["a"],
+            ngram_indexes=[0],
+            weights=[1.0],
+            **lengths,
+        ),
+        op("Tokenizer", words, domain="com.microsoft", separators=[" "], **tokens),
+        op("Tokenizer", words, domain="com.microsoft", tokenexp="a", **tokens),
+    ]
+
+
 def microsoft():
     def ms(name, *operands, **attributes):
         return op(name, *operands, domain="com.microsoft", **attributes)
@@ -258,7 +277,7 @@ def samples():
     tests = (NodeTest.named(name) for name in NAMES if not entry_for(name, REFUSED | NEEDS_BIND))
     cases = [test.case() for test in tests if len(test.model.graph.node) == 1]
     found = defaultdict(list)
-    for case in [*standard(), within_graphs(), *lookups(), *microsoft(), *cases]:
+    for case in [*standard(), within_graphs(), *lookups(), *text(), *microsoft(), *cases]:
         for position, node in enumerate(case.model.graph.node):
             found[full_name(node.domain, node.op_type)].append((case, position))
     return found

@@ -186,8 +186,7 @@ def test_bad_string_files(array, message):
 @pytest.mark.parametrize(
     ("case", "message"),
     [
-        (op("Cast", WORDS, to=onnx.TensorProto.FLOAT), "not supported on strings"),
-        (op("Cast", normal(2), to=onnx.TensorProto.STRING), "not supported"),
+        (op("Neg", WORDS), "not supported on strings"),
         (op("Equal", WORDS, np.int64(0)), "must also hold strings"),
         (op("Gather", normal(2), WORDS), "must also hold strings|cannot hold strings"),
         (
