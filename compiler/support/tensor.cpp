@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "compiler/support/error.hpp"
+#include "compiler/support/narrow_types.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
@@ -34,13 +35,14 @@ Tensor::Tensor(DType dtype, std::vector<int64_t> shape, std::shared_ptr<std::byt
     : dtype_(dtype), shape_(std::move(shape)), size_(checked_element_count(shape_)), data_(std::move(data)) {}
 
 double Tensor::real_at(int64_t position) const {
+  if (is_narrow(dtype_)) return narrow_value(dtype_, elements<uint8_t>()[position]);
   if (dtype_ == DType::float16) return from_float16(elements<uint16_t>()[position]);
   if (dtype_ == DType::bfloat16) return from_bfloat16(elements<uint16_t>()[position]);
   return with_storage_type(dtype_, [&]<class T>(T) { return static_cast<double>(elements<T>()[position]); });
 }
 
 int64_t Tensor::integer_at(int64_t position) const {
-  if (is_half(dtype_)) return static_cast<int64_t>(real_at(position));
+  if (is_half(dtype_) || is_narrow(dtype_)) return static_cast<int64_t>(real_at(position));
   return with_storage_type(dtype_, [&]<class T>(T) { return static_cast<int64_t>(elements<T>()[position]); });
 }
 
@@ -48,6 +50,8 @@ void Tensor::set_real(int64_t position, double value) {
   if (is_half(dtype_)) {
     const auto narrow = dtype_ == DType::float16 ? to_float16 : to_bfloat16;
     elements<uint16_t>()[position] = narrow(static_cast<float>(value));
+  } else if (is_narrow(dtype_)) {
+    elements<uint8_t>()[position] = narrow_code(dtype_, value);
   } else {
     if (dtype_ == DType::boolean) value = value != 0 ? 1 : 0;
     with_storage_type(dtype_, [&]<class T>(T) { elements<T>()[position] = static_cast<T>(value); });

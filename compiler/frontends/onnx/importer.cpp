@@ -74,7 +74,6 @@ class LoadedModel {
     check_expansion(proto, functions_);
     refuse_unsupported_operators(model_, kernels);
 
-    widen_narrow_weights(proto, tensors_);
     for (onnx::TensorProto& weight : *proto.mutable_initializer()) {
       if (!options.bound_inputs.contains(weight.name()))
         weights_.emplace_back(weight.name(), tensors_.take(weight));

@@ -6,6 +6,7 @@
 #include "compiler/frontends/onnx/file/tensor_reader.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
+#include "compiler/support/narrow_types.hpp"
 
 namespace ingot {
 namespace {
@@ -44,8 +45,9 @@ ModelSummary summarize_model(const std::string& path, const std::vector<std::str
     weights.insert(weight.name());
     const auto dtype = dtype_named(onnx_type_name(weight.data_type()));
     const std::vector<int64_t> shape(weight.dims().begin(), weight.dims().end());
-    summary.weight_bytes += dtype && dtype != DType::string ? checked_element_count(shape) * size_of(*dtype)
-                                                            : weight.raw_data().size();
+    summary.weight_bytes += dtype && dtype != DType::string
+                                ? packed_bytes(*dtype, checked_element_count(shape))
+                                : weight.raw_data().size();
   }
   for (const auto& sparse : model.graph().sparse_initializer()) weights.insert(sparse.values().name());
   for (const onnx::ValueInfoProto& input : model.graph().input()) {

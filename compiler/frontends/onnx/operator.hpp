@@ -19,7 +19,7 @@ enum class Halves : uint8_t {
   keep,   ///< It sees them as they are: it only moves elements, or converts them itself.
 };
 
-/// How an operator that only moves or compares elements takes strings, which it sees as their numbers.
+/// How an operator that only moves or compares elements takes the coded types, as their codes.
 struct StringUse {
   std::array<size_t, 2> inputs{};  ///< the positions that hold elements rather than indices or sizes
   bool gives_them = true;

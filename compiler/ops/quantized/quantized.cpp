@@ -99,10 +99,10 @@ Value quantize(Value x, Value scale, Value zero_point, primitive::Granularity gr
 
 Value dequantize(Value x, Value scale, Value zero_point, primitive::Granularity granularity, DType dtype) {
   const DType real = is_half(scale.dtype()) ? DType::float32 : scale.dtype();
+  const DType exact = is_float(x.dtype()) ? DType::float32 : DType::int32;
   return x.builder().define(
       primitive::Dequantize{granularity}, {x, scale, zero_point}, x.shape(), [&](const Exprs& i) {
-        const Expr steps =
-            cast(DType::int32, x(i)) - cast(DType::int32, parameter_at(zero_point, i, granularity));
+        const Expr steps = cast(exact, x(i)) - cast(exact, parameter_at(zero_point, i, granularity));
         return cast(dtype, cast(real, steps) * cast(real, parameter_at(scale, i, granularity)));
       });
 }

@@ -28,6 +28,7 @@ Expr parameter_at(Value parameter, Exprs indices, primitive::Granularity granula
 
 /// The caller checks that the parameters fit `x`. Either may also be a scalar, whatever the granularity.
 Value quantize(Value x, Value scale, Value zero_point, primitive::Granularity granularity = {});
+/// `x` holds integers, or narrow floats that have been decoded.
 Value dequantize(Value x, Value scale, Value zero_point, primitive::Granularity granularity = {},
                  DType dtype = DType::float32);
 

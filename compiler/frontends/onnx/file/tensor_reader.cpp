@@ -9,6 +9,7 @@
 
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
+#include "compiler/support/narrow_types.hpp"
 #include "compiler/support/number_text.hpp"
 #include "compiler/support/text.hpp"
 
@@ -19,11 +20,35 @@ namespace fs = std::filesystem;
 
 /// By TensorProto::DataType. The installed headers may know fewer.
 constexpr auto type_names = std::to_array<std::string_view>({
-    "undefined",      "float32",    "uint8",          "int8",       "uint16",     "int16",
-    "int32",          "int64",      "string",         "bool",       "float16",    "float64",
-    "uint32",         "uint64",     "complex64",      "complex128", "bfloat16",   "float8e4m3fn",
-    "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",       "float4e2m1",
-    "float8e8m0",     "uint2",      "int2",           "float6e2m3", "float6e3m2",
+    "undefined",
+    "float32",
+    "uint8",
+    "int8",
+    "uint16",
+    "int16",
+    "int32",
+    "int64",
+    "string",
+    "bool",
+    "float16",
+    "float64",
+    "uint32",
+    "uint64",
+    "complex64",
+    "complex128",
+    "bfloat16",
+    "float8_e4m3fn",
+    "float8_e4m3fnuz",
+    "float8_e5m2",
+    "float8_e5m2fnuz",
+    "uint4",
+    "int4",
+    "float4_e2m1fn",
+    "float8_e8m0fnu",
+    "uint2",
+    "int2",
+    "float6_e2m3fn",
+    "float6_e3m2fn",
 });
 
 void expect_size(uint64_t given, uint64_t needed, std::string_view unit, std::span<const int64_t> shape) {
@@ -121,19 +146,42 @@ Tensor TensorReader::read(const onnx::TensorProto& proto) const try {
   const DType dtype = element_type_from_onnx(proto.data_type());
   std::vector<int64_t> shape(proto.dims().begin(), proto.dims().end());
   if (dtype == DType::string) return from_field(proto.string_data(), dtype, std::move(shape));
+  return is_narrow(dtype) ? read_narrow(proto, dtype, std::move(shape))
+                          : read_as(proto, dtype, std::move(shape));
+} catch (const Error& error) {
+  throw error.within("tensor " + in_quotes(proto.name()));
+}
+
+Tensor TensorReader::read_as(const onnx::TensorProto& proto, DType dtype, std::vector<int64_t> shape) const {
   if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
     return read_external(proto, dtype, std::move(shape));
   }
   if (!proto.has_raw_data()) return from_typed_fields(proto, dtype, std::move(shape));
   expect_size(proto.raw_data().size(), byte_count(dtype, shape), "bytes", shape);
   return copy_of(proto.raw_data().data(), dtype, std::move(shape));
-} catch (const Error& error) {
-  throw error.within("tensor " + in_quotes(proto.name()));
+}
+
+Tensor TensorReader::read_narrow(const onnx::TensorProto& proto, DType dtype,
+                                 std::vector<int64_t> shape) const {
+  const int bits = bits_of(dtype);
+  if (bits == 8) return reinterpreted(dtype, read_as(proto, DType::uint8, std::move(shape)));
+  if (bits == 6 && !proto.int32_data().empty()) {  // the only form that is not packed
+    const Tensor codes = read_as(proto, DType::uint8, std::move(shape));
+    for (uint8_t& code : codes.elements<uint8_t>()) code &= (1U << bits) - 1;
+    return reinterpreted(dtype, codes);
+  }
+  const Tensor bytes = with_context(
+      fmt::format("{} {}, packed into bytes", name_of(dtype), list_text(shape)),
+      [&] { return read_as(proto, DType::uint8, {packed_bytes(dtype, checked_element_count(shape))}); });
+  return unpacked(dtype, std::move(shape), bytes);
 }
 
 Tensor TensorReader::read(const onnx::SparseTensorProto& proto) const try {
   constexpr uint64_t most_bytes = INT32_MAX;  // as for a dense tensor inside a file
-  const DType dtype = dtype_from_onnx(proto.values().data_type());
+  const DType dtype = element_type_from_onnx(proto.values().data_type());
+  if (dtype == DType::string || dtype == DType::float8_e8m0fnu) {
+    refuse("the element type {} is not supported here, since it has no zero", name_of(dtype));
+  }
   const std::vector<int64_t> shape(proto.dims().begin(), proto.dims().end());
   if (byte_count(dtype, shape) > most_bytes) {
     refuse("made dense, its shape {} would take 2 GiB or more", list_text(shape));
@@ -168,14 +216,16 @@ Tensor TensorReader::take(onnx::TensorProto& proto) const {
   constexpr size_t large = 1 << 16;
   const std::vector<int64_t> shape(proto.dims().begin(), proto.dims().end());
   if (proto.raw_data().size() >= large && proto.data_location() != onnx::TensorProto::EXTERNAL) {
-    const DType dtype = dtype_from_onnx(proto.data_type());
-    if (proto.raw_data().size() == byte_count(dtype, shape)) {
+    const DType dtype = element_type_from_onnx(proto.data_type());
+    const bool is_as_in_memory = dtype != DType::string && bits_of(dtype) >= 8;
+    if (is_as_in_memory && proto.raw_data().size() == byte_count(dtype, shape)) {
       const std::shared_ptr<std::string> data(proto.release_raw_data());
       return {dtype, shape, {data, reinterpret_cast<std::byte*>(data->data())}};
     }
   }
   Tensor tensor = read(proto);
   google::protobuf::RepeatedField<float>().Swap(proto.mutable_float_data());
+  std::string().swap(*proto.mutable_raw_data());
   return tensor;
 }
 

@@ -7,7 +7,6 @@
 
 namespace onnx {
 class AttributeProto;
-class GraphProto;
 class SparseTensorProto;
 class TensorProto;
 }  // namespace onnx
@@ -16,9 +15,9 @@ namespace ingot {
 
 /// Refuses a type that Ingot lacks, by its name.
 DType element_type_from_onnx(int64_t code);
-/// The same, but refuses strings too.
+/// The same, but refuses the coded types too.
 DType dtype_from_onnx(int64_t code);
-/// "float32", "float8e4m3fn"
+/// "float32", "float8_e4m3fn", "complex64"
 std::string onnx_type_name(int64_t code);
 
 class TensorReader {
@@ -35,16 +34,15 @@ class TensorReader {
   [[nodiscard]] Tensor take(onnx::TensorProto& proto) const;
 
  private:
+  /// The data in `proto`, as numbers of a type that fills whole bytes.
+  [[nodiscard]] Tensor read_as(const onnx::TensorProto& proto, DType dtype, std::vector<int64_t> shape) const;
+  [[nodiscard]] Tensor read_narrow(const onnx::TensorProto& proto, DType dtype,
+                                   std::vector<int64_t> shape) const;
   [[nodiscard]] std::string external_path(const std::string& location) const;
   [[nodiscard]] Tensor read_external(const onnx::TensorProto& proto, DType dtype,
                                      std::vector<int64_t> shape) const;
 
   std::string model_path_;
 };
-
-/// The graph has no type for 4-bit and 2-bit integers. This rewrites as int8 each such weight that is only
-/// ever dequantized, since that gives the same numbers. The others stay, to be refused: with a wider type,
-/// they would saturate or wrap at other limits.
-void widen_narrow_weights(onnx::GraphProto& graph, const TensorReader& tensors);
 
 }  // namespace ingot

@@ -1,6 +1,7 @@
 #include "compiler/frontends/onnx/graph/general_node.hpp"
 
 #include "compiler/frontends/onnx/graph/graph_importer.hpp"
+#include "compiler/frontends/onnx/values/codes.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -66,6 +67,13 @@ Datum GeneralNode::tensor_datum(size_t position) const {
   const Datum given = datum(position);
   if (given.kind == Datum::Kind::none) refuse("input {} is missing", position);
   return Datum::of(given.tensor(), given.coding);
+}
+
+void GeneralNode::decode_inputs() {
+  Values inputs;
+  for (const Datum& input : data_)
+    inputs.push_back(input.kind == Datum::Kind::none ? Value() : values_of(input));
+  set_inputs(std::move(inputs));
 }
 
 Expr GeneralNode::size_in(const Datum& scalar, std::string_view what) const {

@@ -1,4 +1,4 @@
-// A node whose operator deals in more than tensors of numbers: in subgraphs, sequences, optionals or strings.
+// A node whose operator deals in more than tensors of numbers: in subgraphs, sequences, optionals or codes.
 #pragma once
 
 #include <algorithm>
@@ -50,10 +50,12 @@ class GeneralNode : public OnnxNode {
   [[nodiscard]] Datum datum(size_t position) const;
   /// One that must be there, and be a tensor.
   [[nodiscard]] Datum tensor_datum(size_t position) const;
+  /// Has `input` and its kin give the inputs, as in an ordinary node, but those of narrow types decoded.
+  void decode_inputs();
   /// The only element of an integer or bool tensor.
   [[nodiscard]] Expr size_in(const Datum& scalar, std::string_view what) const;
 
-  /// Like `attr<Tensor>`, but it may hold strings.
+  /// Like `attr<Tensor>`, but it may have a coded type.
   [[nodiscard]] Tensor any_tensor(std::string_view name) const;
   /// Like `attr<DType>`, but it may be a coded type.
   [[nodiscard]] DType element_type(std::string_view name) const;
@@ -85,5 +87,12 @@ class GeneralNode : public OnnxNode {
   LoopMemory& memory_;
   const Continuation& continuation_;
 };
+
+/// An ordinary operator with one result, for inputs that may be narrow. It sees 16-bit floats as they are.
+template <Value (*import)(OnnxNode&)>
+Data on_decoded(GeneralNode& node) {
+  node.decode_inputs();
+  return {Datum::of(import(node))};
+}
 
 }  // namespace ingot

@@ -4,6 +4,7 @@
 
 #include "compiler/frontends/onnx/file/limits.hpp"
 #include "compiler/frontends/onnx/import_log.hpp"
+#include "compiler/frontends/onnx/values/codes.hpp"
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/ops/core/elementwise.hpp"
 #include "compiler/support/text.hpp"
@@ -86,6 +87,7 @@ Data apply_custom(const KernelFiles& kernels, const std::string& name, const Dat
   CustomNode node;
   for (const Datum& input : inputs) {
     if (input.holds_strings()) refuse("a custom operator cannot take strings");
+    if (input.coding) refuse("a custom operator cannot take {}", name_of(*input.coding));
     node.inputs.push_back(input.kind == Datum::Kind::none ? Value() : input.tensor());
   }
   for (const NodeAttribute& attribute : attributes)
@@ -290,7 +292,7 @@ Data GraphImporter::apply(const onnx::NodeProto& proto, const Environment& names
   }
   const std::optional<DType> half = entry.halves() == Halves::widen ? widen_halves(tensors) : std::nullopt;
   OnnxNode node = node_with(std::move(tensors));
-  return outputs_of(entry, node, half, gives_strings(entry, node, inputs) ? DType::string : Coding());
+  return outputs_of(entry, node, half, coding_of_results(entry, node, inputs));
 }
 
 }  // namespace ingot

@@ -3,6 +3,7 @@
 #include "compiler/frontends/onnx/graph/input_shapes.hpp"
 #include "compiler/frontends/onnx/import_options.hpp"
 #include "compiler/support/error.hpp"
+#include "compiler/support/narrow_types.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
@@ -21,9 +22,7 @@ void declare_inputs(const onnx::GraphProto& proto, const ImportOptions& options,
         names.define(input.name(), strings.constant(graph, bound->second));
         continue;
       }
-      const bool is_string = dtype == DType::string;
-      const Value value =
-          graph.input(input.name(), {is_string ? DType::int64 : dtype, shapes.shape_of(input)});
+      const Value value = graph.input(input.name(), {code_type(dtype), shapes.shape_of(input)});
       const Coding coding = is_coded(dtype) ? dtype : Coding();
       graph.graph().inputs.back().coding = coding;
       names.define(input.name(), Datum::of(value, coding));

@@ -133,6 +133,8 @@ std::optional<T> OnnxNode::find_attr(std::string_view name) const {
   } else if constexpr (std::same_as<T, Tensor>) {
     Tensor tensor = tensors_.read(*found);
     if (tensor.dtype() == DType::string) refuse("the attribute {} cannot hold strings", in_quotes(name));
+    if (is_coded(tensor.dtype()))
+      refuse("the attribute {} cannot be {}", in_quotes(name), name_of(tensor.dtype()));
     return tensor;
   } else if constexpr (std::same_as<T, Ints>) {
     return T(as(Attribute::INTS).ints().begin(), found->ints().end());

@@ -99,6 +99,7 @@ class OnnxNode {
   /// The same, and it counts as read.
   [[nodiscard]] const NodeAttribute* read_attribute(std::string_view name) const;
   void expect_read(size_t position) { unread_inputs_.insert(position); }
+  void set_inputs(Values inputs) { inputs_ = std::move(inputs); }
   [[noreturn]] static void refuse_missing(std::string_view name);
 
  private:

@@ -1,18 +1,25 @@
 // Conversions between element types.
 #include "compiler/frontends/onnx/graph/general_node.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
+#include "compiler/frontends/onnx/values/codes.hpp"
+#include "compiler/ops/quantized/quantized.hpp"
 
 namespace ingot {
 namespace {
 
 /// The first input as `to`.
 Datum converted(const GeneralNode& node, DType to) {
-  // These concern only 8-bit floats.
-  node.ignore<int64_t>("saturate");
-  choice_index(node, "round_mode", {"up", "down", "nearest"});
+  const Narrowing how{node.flag("saturate", true),
+                      choice_attr<Narrowing::Direction>(node, "round_mode", {"up", "down", "nearest"})};
   const Datum x = node.tensor_datum(0);
-  if (is_coded(to)) refuse("the element type {} is not supported here", name_of(to));
-  return Datum::of(cast(to, x.numbers()));
+  const Value numbers = values_of(x);
+  if (x.coding && numbers.constant() != nullptr && is_float(to)) {
+    // These may be weights, and the passes keep those narrow that are dequantized.
+    Builder& graph = node.graph();
+    return Datum::of(
+        dequantize(numbers, scalar(graph, DType::float32, 1), scalar(graph, numbers.dtype(), 0), {}, to));
+  }
+  return as_type(to, numbers, how);
 }
 
 DType target_type(const GeneralNode& node) { return node.element_type("to"); }
@@ -21,16 +28,21 @@ Data cast_to(GeneralNode& node) { return {converted(node, target_type(node))}; }
 
 Data cast_like(GeneralNode& node) { return {converted(node, node.tensor_datum(1).element_type())}; }
 
-Value bit_cast(OnnxNode& node) {
-  const Value x = node.input(0);
-  const auto to = node.attr<DType>("to");
-  if (size_of(to) != size_of(x.dtype())) refuse("{} and {} differ in width", name_of(x.dtype()), name_of(to));
-  if (to == DType::boolean || x.dtype() == DType::boolean) return cast(to, x);
-  return map(x, [&](Expr value) { return bitcast(to, value); });
+Data bit_cast(GeneralNode& node) {
+  const Datum x = node.tensor_datum(0);
+  const DType from = x.element_type();
+  const DType to = node.element_type("to");
+  if (from == DType::string || to == DType::string) refuse("it is not supported on strings");
+  if (bits_of(from) != bits_of(to)) refuse("{} and {} differ in width", name_of(from), name_of(to));
+  const auto convert = [&](Expr bits) {
+    return from == DType::boolean || to == DType::boolean ? cast(code_type(to), bits)
+                                                          : bitcast(code_type(to), bits);
+  };
+  return {Datum::of(map(x.tensor(), convert), is_coded(to) ? to : Coding())};
 }
 
 constexpr auto operators = std::to_array<Operator>({
-    {"BitCast", bit_cast, Halves::keep},
+    {"BitCast", bit_cast},
     {"Cast", cast_to},
     {"CastLike", cast_like},
 });

@@ -1,6 +1,8 @@
 // The operators that ONNX Runtime's quantizers write.
+#include "compiler/frontends/onnx/graph/general_node.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
 #include "compiler/frontends/onnx/operators/quantization.hpp"
+#include "compiler/ops/core/indexing.hpp"
 #include "compiler/ops/nn/activation.hpp"
 #include "compiler/ops/nn/pooling.hpp"
 #include "compiler/ops/quantized/blockwise.hpp"
@@ -134,9 +136,11 @@ Value matmul_n_bits(OnnxNode& node) {
   return cast(node.input(0).dtype(), y);
 }
 
-/// int8 data is a 4-bit tensor that was widened on import.
+/// Data of a narrow type has been decoded, to int8 or to bfloat16.
 Value gather_block_quantized(OnnxNode& node) {
   const Value data = node.input(0);
+  if (is_float(data.dtype()))
+    return gather(dequantized_table(node), node.input(1), node.attr("gather_axis", 0));
   if (data.dtype() != DType::int8) expect_type(data, DType::uint8, "the data");
   const int bits = bits_attr(node);
   BlockwiseTensor table{data.shape(), data.axis(node.attr("quantize_axis", 1)),
@@ -154,7 +158,7 @@ Value gather_block_quantized(OnnxNode& node) {
 
 constexpr auto operators = std::to_array<Operator>({
     {"com.microsoft.DynamicQuantizeMatMul", dynamic_quantize_matmul},
-    {"com.microsoft.GatherBlockQuantized", gather_block_quantized, Halves::keep},
+    {"com.microsoft.GatherBlockQuantized", on_decoded<gather_block_quantized>},
     {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float},
     {"com.microsoft.MatMulNBits", matmul_n_bits, Halves::keep},
     {"com.microsoft.QGemm", gemm},

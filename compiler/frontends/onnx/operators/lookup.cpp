@@ -7,6 +7,7 @@
 #include "compiler/frontends/onnx/operators/operands.hpp"
 #include "compiler/frontends/onnx/values/strings.hpp"
 #include "compiler/ops/core/lookup.hpp"
+#include "compiler/support/narrow_types.hpp"
 
 namespace ingot {
 namespace {
@@ -67,7 +68,10 @@ Value comparable(Value x) {
 
 Data look_up(const GeneralNode& node, const Tensor& keys, const Tensor& values) {
   const Value x = node.datum(0).tensor();
-  const DType dtype = node.datum(0).holds_strings() ? DType::string : x.dtype();
+  const DType dtype = node.datum(0).element_type();
+  for (const DType listed : {keys.dtype(), values.dtype()}) {
+    if (is_narrow(listed)) refuse("the element type {} is not supported here", name_of(listed));
+  }
   if (dtype != keys.dtype()) {
     refuse("the input is {}, but the keys are {}", name_of(dtype), name_of(keys.dtype()));
   }

@@ -30,4 +30,7 @@ Value real_input(const OnnxNode& node, size_t scale, size_t zero_point, Value x)
 /// The zero point of the node's result. If it has none, a 0 in the type of the first input.
 Value result_zero_point(const OnnxNode& node, size_t position);
 
+/// The real values of GatherBlockQuantized's data, where that is a narrow float.
+Value dequantized_table(const OnnxNode& node);
+
 }  // namespace ingot

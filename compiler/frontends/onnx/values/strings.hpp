@@ -5,7 +5,6 @@
 
 #include <ingot/string_table.hpp>
 
-#include "compiler/frontends/onnx/operator.hpp"
 #include "compiler/frontends/onnx/values/datum.hpp"
 
 namespace ingot {
@@ -15,7 +14,7 @@ class Strings {
   /// The empty string is number 0, which is what operators pad with.
   Strings() { table_.add(""); }
 
-  /// A tensor of strings as their numbers, and any other as it is.
+  /// A tensor of a coded type as its codes, and any other as it is.
   Tensor numbered(const Tensor& tensor);
   Datum constant(Builder& graph, const Tensor& tensor);
 
@@ -25,8 +24,5 @@ class Strings {
  private:
   StringTable table_;
 };
-
-/// Whether an ordinary operator gives strings for these inputs. Refuses strings that it can do nothing with.
-bool gives_strings(const Operator& entry, const OnnxNode& node, const Data& inputs);
 
 }  // namespace ingot
