@@ -1,5 +1,7 @@
 #include "compiler/ops/nn/activation.hpp"
+#include "compiler/frontends/onnx/graph/general_node.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
+#include "compiler/frontends/onnx/values/codes.hpp"
 #include "compiler/ops/core/random.hpp"
 
 namespace ingot {
@@ -97,9 +99,15 @@ Values dropout(OnnxNode& node) {
   return {cast(x.dtype(), cast(dtype, x) * cast(dtype, kept) * (1 / (1 - ratio))), kept};
 }
 
+Data dropout_of_any_float(GeneralNode& node) {
+  node.decode_inputs();
+  const Values results = dropout(node);
+  return {as_type(node.datum(0).element_type(), results[0], {.saturates = false}), Datum::of(results[1])};
+}
+
 constexpr auto operators = std::to_array<Operator>({
     {"Celu", celu},
-    {"Dropout", dropout, Halves::keep},
+    {"Dropout", dropout_of_any_float},
     {"Elu", elu},
     {"GeGLU", gated<gelu>},
     {"Gelu", gelu},

@@ -28,11 +28,15 @@ Tensor constant_value(const GeneralNode& node) {
 
 Data constant(GeneralNode& node) { return {node.strings().constant(node.graph(), constant_value(node))}; }
 
-Value constant_of_shape(OnnxNode& node) {
-  const Tensor value = node.attr("value", Tensor(DType::float32, {1}));
-  if (value.size() != 1) refuse("the value has {} elements where one is needed", value.size());
-  return compute(node.graph(), sizes_in(integer_input(node, 0)),
-                 [&](const Exprs&) { return Expr(value.dtype(), read_scalar(value, 0)); });
+Data constant_of_shape(GeneralNode& node) {
+  node.decode_inputs();
+  const Tensor given = node.has_attr("value") ? node.any_tensor("value") : Tensor(DType::float32, {1});
+  if (given.dtype() == DType::string) refuse("the value cannot hold strings");
+  if (given.size() != 1) refuse("the value has {} elements where one is needed", given.size());
+  const Tensor value = node.strings().numbered(given);
+  const Value filled = compute(node.graph(), sizes_in(integer_input(node, 0)),
+                               [&](const Exprs&) { return Expr(value.dtype(), read_scalar(value, 0)); });
+  return {Datum::of(filled, is_coded(given.dtype()) ? given.dtype() : Coding())};
 }
 
 Value range(OnnxNode& node) {

@@ -58,7 +58,7 @@ constexpr auto operators = std::to_array<Operator>({
     {"Scatter", scatter_elements, Halves::widen, StringUse{{0, 2}}},
     {"ScatterElements", scatter_elements, Halves::widen, StringUse{{0, 2}}},
     {"ScatterND", scatter_nd, Halves::widen, StringUse{{0, 2}}},
-    {"TensorScatter", tensor_scatter, Halves::keep},
+    {"TensorScatter", tensor_scatter, Halves::keep, StringUse{{0, 1}}},
     {"Trilu", triangle, Halves::keep, moves_strings},
 });
 

@@ -1,5 +1,6 @@
 #include <limits>
 
+#include "compiler/frontends/onnx/graph/general_node.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
 
 namespace ingot {
@@ -58,11 +59,11 @@ Value clip(OnnxNode& node) {
 }
 
 Value is_nan(OnnxNode& node) {
-  return map(float_input(node, 0), [](Expr x) { return ne(x, x); });
+  return map(as_real(float_input(node, 0)), [](Expr x) { return ne(x, x); });
 }
 
 Value is_inf(OnnxNode& node) {
-  return map(float_input(node, 0), [&](Expr x) {
+  return map(as_real(float_input(node, 0)), [&](Expr x) {
     const Expr positive = node.flag("detect_positive", true) ? eq(x, infinity) : false;
     const Expr negative = node.flag("detect_negative", true) ? eq(x, -infinity) : false;
     return positive || negative;
@@ -104,8 +105,8 @@ constexpr auto operators = std::to_array<Operator>({
     {"Floor", unary<Op::floor>},
     {"Greater", swapped<Op::lt>},
     {"GreaterOrEqual", swapped<Op::le>},
-    {"IsInf", is_inf},
-    {"IsNaN", is_nan},
+    {"IsInf", on_decoded<is_inf>},
+    {"IsNaN", on_decoded<is_nan>},
     {"Less", binary<Op::lt>},
     {"LessOrEqual", binary<Op::le>},
     {"Log", unary<Op::log>},
