@@ -28,7 +28,7 @@ struct RawTensor {
 };
 
 std::streamsize byte_count(std::span<const int64_t> shape, DLDataType dtype) {
-  std::streamsize count = dtype.bits / 8;
+  std::streamsize count = (dtype.bits + 7) / 8;
   for (const int64_t size : shape) {
     if (size < 0 || __builtin_mul_overflow(count, size, &count)) throw std::runtime_error("impossible shape");
   }

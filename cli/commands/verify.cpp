@@ -21,10 +21,11 @@ void check_tolerance(std::string_view flag, std::optional<double> value) {
 
 Comparison judge(const Tensor& actual, const StoredTensor& stored, const VerifyCommand& command) {
   if (stored.shape != actual.shape()) return shape_mismatch(actual.shape(), stored.shape);
+  if (stored.is_void) require_convertible(stored, actual.dtype());
   const Tensor expected = stored.load();
   const double usual = usual_tolerance(actual.dtype());
-  const bool holds_bits = actual.dtype() == DType::bfloat16 && expected.dtype() == DType::uint16;
-  return compare(actual, holds_bits ? convert(expected, DType::bfloat16) : expected,
+  const bool holds_bits = holds_bits_of(expected.dtype(), actual.dtype());
+  return compare(actual, holds_bits ? convert(expected, actual.dtype()) : expected,
                  {command.rtol.value_or(usual), command.atol.value_or(usual)});
 }
 

@@ -9,6 +9,7 @@
 #include "cli/tensors/dlpack.hpp"
 #include "cli/tensors/tensor_file.hpp"
 #include "compiler/support/error.hpp"
+#include "compiler/support/narrow_types.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot::cli {
@@ -99,7 +100,7 @@ Tensor filled(DType dtype, const std::vector<int64_t>& shape, FillMode mode, std
   const int bits = is_half(dtype) ? 8 : 24;
   const auto next = [&]() -> double {
     if (mode != FillMode::random) return mode == FillMode::ones ? 1 : 0;
-    if (!is_float(dtype)) return static_cast<double>(random() % 2);
+    if (!is_real(dtype)) return static_cast<double>(random() % 2);
     return static_cast<double>(random() % (1U << bits)) / (1U << bits);
   };
   Tensor tensor(dtype, shape);
@@ -124,7 +125,7 @@ std::vector<Tensor> gather_inputs(std::span<const IngotTensorInfo> inputs,
   for (size_t i = 0; i < inputs.size(); ++i) {
     const DType dtype = dtype_of(inputs[i].dtype);
     if (matched[i] != nullptr) {
-      with_context("input " + in_quotes(names[i]), [&] { require_convertible(matched[i]->dtype, dtype); });
+      with_context("input " + in_quotes(names[i]), [&] { require_convertible(*matched[i], dtype); });
     } else if (!fill) {
       throw Error(fmt::format("input {} ({} {}) is missing", in_quotes(names[i]), name_of(dtype),
                               shape_text(inputs[i])),

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cli/tensors/convert.hpp"
+#include "compiler/support/narrow_types.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot::cli {
@@ -69,7 +70,7 @@ double relative_error(const Tensor& actual, const Tensor& expected) {
 }
 
 double largest_finite_difference(const Tensor& a, const Tensor& b) {
-  if (!is_float(a.dtype()) || a.shape() != b.shape()) return 0;
+  if (!is_real(a.dtype()) || a.shape() != b.shape()) return 0;
   double largest = 0;
   for (int64_t position = 0; position < a.size(); ++position) {
     const double difference = distance(a.real_at(position), b.real_at(position));
@@ -91,8 +92,8 @@ Comparison compare(const Tensor& actual, const Tensor& expected, Tolerance toler
     return compare_strings(actual, expected);
   }
 
-  const bool both_integral = !is_float(actual.dtype()) && !is_float(expected.dtype());
-  if (!is_float(actual.dtype())) tolerance = {};
+  const bool both_integral = !is_real(actual.dtype()) && !is_real(expected.dtype());
+  if (!is_real(actual.dtype())) tolerance = {};
   int64_t worst = 0;
   double worst_error = -1;
   for (int64_t position = 0; position < actual.size(); ++position) {

@@ -34,6 +34,8 @@ constexpr auto type_codes = std::to_array<TypeCode>({
     {"u2", DType::uint16},
     {"u4", DType::uint32},
     {"u8", DType::uint64},
+    {"V1", DType::uint8},
+    {"f1", DType::float8_e5m2},
     {"f2", DType::float16},
     {"V2", DType::bfloat16},
     {"f4", DType::float32},
@@ -42,6 +44,7 @@ constexpr auto type_codes = std::to_array<TypeCode>({
 
 struct Header {
   DType dtype = DType::float32;
+  bool is_void = false;
   bool big_endian = false;
   bool fortran_order = false;
   std::vector<int64_t> shape;
@@ -96,6 +99,7 @@ void parse_type(std::string_view text, Header& header) {
            in_quotes(code));
   }
   header.dtype = found->dtype;
+  header.is_void = code == "V1";
 }
 
 std::vector<int64_t> parse_shape(std::string_view text) {
@@ -199,7 +203,7 @@ std::pair<std::string, Tensor> stored_form(const Tensor& tensor) {
     const Tensor letters = letters_of(tensor);
     return {fmt::format("U{}", letters.shape().back()), letters};
   }
-  const Tensor stored = tensor.dtype() == DType::bfloat16 ? convert(tensor, DType::float32) : tensor;
+  const Tensor stored = convert(tensor, numpy_type_for(tensor.dtype()));
   return {std::string(std::ranges::find(type_codes, stored.dtype(), &TypeCode::dtype)->code), stored};
 }
 
@@ -215,7 +219,7 @@ StoredTensor summarize_npy(std::string_view header, uint64_t file_bytes) {
   const uint64_t data_bytes = file_bytes - std::min<uint64_t>(npy_header_bytes(header), file_bytes);
   const Header parsed = take_header(header);
   require_size(parsed, data_bytes);
-  return {.dtype = element_type_of(parsed), .shape = parsed.shape};
+  return {.dtype = element_type_of(parsed), .shape = parsed.shape, .is_void = parsed.is_void};
 }
 
 Tensor decode_npy(std::string_view content) {

@@ -20,10 +20,10 @@ size_t npy_header_bytes(std::string_view preamble);
 StoredTensor summarize_npy(std::string_view header, uint64_t file_bytes);
 
 /// Takes either byte order and either axis order. Two-byte void, which is how NumPy saves the bfloat16 of
-/// ml_dtypes, is read as bfloat16. Unicode and byte strings are read as strings.
+/// ml_dtypes, is read as bfloat16, and one-byte void as uint8. Unicode and byte strings are read as strings.
 Tensor decode_npy(std::string_view content);
 
-/// NumPy has no bfloat16, so that is written as float32. Strings are written as Unicode.
+/// A type that NumPy lacks is written as `numpy_type_for` it. Strings are written as Unicode.
 std::string encode_npy(const Tensor& tensor);
 
 }  // namespace ingot::cli

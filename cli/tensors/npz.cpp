@@ -97,7 +97,7 @@ StoredTensor open_entry(const std::shared_ptr<OpenFile>& file, const zip_stat_t&
   const auto head = [&](size_t bytes) { return unpack(file->archive.get(), entry.index, bytes); };
   const StoredTensor summary = with_context(
       context, [&] { return summarize_npy(head(npy_header_bytes(head(npy_preamble_bytes))), entry.size); });
-  return {name, summary.dtype, summary.shape, load};
+  return {name, summary.dtype, summary.shape, load, summary.is_void};
 }
 
 /// The archive borrows `content` until it is closed.

@@ -15,6 +15,8 @@ struct StoredTensor {
   DType dtype = DType::float32;
   std::vector<int64_t> shape;
   std::function<Tensor()> load;
+  /// NumPy saves the narrow types as one-byte void, without saying which. They load as uint8.
+  bool is_void = false;
 };
 
 /// For one that is in memory already.

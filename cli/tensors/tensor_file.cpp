@@ -14,7 +14,11 @@ namespace {
 bool is_npy(std::string_view content) { return content.starts_with(npy_magic); }
 
 std::vector<StoredTensor> open_numpy_file(std::string content) {
-  if (is_npy(content)) return {as_stored("", decode_npy(content))};
+  if (is_npy(content)) {
+    StoredTensor array = summarize_npy(content, content.size());
+    array.load = [tensor = decode_npy(content)] { return tensor; };
+    return {array};
+  }
   if (content.starts_with(zip_magic)) return open_npz(std::move(content));
   if (content.empty()) refuse("it is empty");
   if (content.starts_with("version https://git-lfs")) {

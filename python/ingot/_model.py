@@ -21,7 +21,7 @@ class TensorInfo:
 
     name: str
     dtype: str
-    """NumPy's name, such as "float32", or else "bfloat16" or "string"."""
+    """The name in NumPy or ml_dtypes, such as "float32" or "bfloat16", or else "string"."""
     shape: tuple[int | str, ...]
     """A free dimension is a name. Equal names mean equal sizes."""
     data_dependent: bool

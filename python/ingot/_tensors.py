@@ -42,10 +42,27 @@ class _DLManagedTensorVersioned(Structure):
     )
 
 
-_READ_ONLY, _IS_COPIED = 1, 2
+_READ_ONLY, _IS_COPIED, _IS_PADDED = 1, 2, 4
 _LEGACY_DEFAULT_STREAM = 1  # DLPack's name for CUDA's null stream
-_STRING, _BFLOAT, _BOOL = 3, 4, 6
-_NUMBER_KINDS = {0: "int", 1: "uint", 2: "float", _BFLOAT: "bfloat"}
+_STRING, _BOOL = 3, 6
+_NUMBER_KINDS = {0: "int", 1: "uint", 2: "float"}
+# The types that ml_dtypes adds to NumPy, with their DLPack codes and bits.
+_EXTENSION_TYPES = {
+    "bfloat16": (4, 16),
+    "float8_e4m3fn": (10, 8),
+    "float8_e4m3fnuz": (11, 8),
+    "float8_e5m2": (12, 8),
+    "float8_e5m2fnuz": (13, 8),
+    "float8_e8m0fnu": (14, 8),
+    "float6_e2m3fn": (15, 6),
+    "float6_e3m2fn": (16, 6),
+    "float4_e2m1fn": (17, 4),
+    "int4": (0, 4),
+    "uint4": (1, 4),
+    "int2": (0, 2),
+    "uint2": (1, 2),
+}
+_EXTENSION_NAMES = {label: name for name, label in _EXTENSION_TYPES.items()}
 _NOWHERE = c_int64()
 
 # Prototypes of our own, since the attributes of pythonapi's functions are shared with every other module.
@@ -56,6 +73,8 @@ _capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(
 
 
 def type_name(dtype: DLDataType) -> str:
+    if name := _EXTENSION_NAMES.get((dtype.code, dtype.bits)):
+        return name
     return {_STRING: "string", _BOOL: "bool"}.get(dtype.code) or f"{_NUMBER_KINDS[dtype.code]}{dtype.bits}"
 
 
@@ -63,15 +82,16 @@ def view_numbers(value: Any, stream: int, *, as_output: bool = False) -> View:
     """Raises a BufferError, which the caller can give a name, for a value that cannot be used in place."""
     if isinstance(value, np.generic) and not as_output:
         value = np.asarray(value)
-    if isinstance(value, np.ndarray) and value.dtype.type.__name__ == "bfloat16":
+    if isinstance(value, np.ndarray) and (label := _EXTENSION_TYPES.get(value.dtype.type.__name__)):
         # NumPy exports no type that an extension defines.
-        view = view_numbers(value.view(np.uint16), stream, as_output=as_output)
-        view.tensor.dtype.code = _BFLOAT
+        view = view_numbers(value.view(f"u{value.itemsize}"), stream, as_output=as_output)
+        view.tensor.dtype.code, view.tensor.dtype.bits = label
         return view
 
     # The capsule is not marked as used, so it still owns the tensor, and frees it.
     capsule = _export(value, stream)
     name = _capsule_name(capsule)
+    flags = 0
     if name == b"dltensor":
         tensor = DLTensor.from_address(_capsule_pointer(capsule, name))
     else:
@@ -80,7 +100,11 @@ def view_numbers(value: Any, stream: int, *, as_output: bool = False) -> View:
             raise BufferError(f"expected DLPack 1, given DLPack {managed.major}")
         if as_output and managed.flags & (_READ_ONLY | _IS_COPIED):
             raise BufferError("expected a writable tensor, given a read-only one or a copy")
-        tensor = managed.tensor
+        tensor, flags = managed.tensor, managed.flags
+    if tensor.dtype.bits < 8 and not flags & _IS_PADDED:
+        raise BufferError(
+            f"expected a byte for each element, given packed elements of {tensor.dtype.bits} bits"
+        )
 
     tensor = DLTensor.from_buffer_copy(tensor)
     if not tensor.data:
@@ -118,13 +142,13 @@ def view_strings(value: object) -> View:
 
 
 def new_array(shape: Sequence[int], dtype: str) -> NDArray[Any]:
-    if dtype != "bfloat16":
+    if dtype not in _EXTENSION_TYPES:
         return np.empty(shape, dtype)
     try:
-        return np.empty(shape, importlib.import_module("ml_dtypes").bfloat16)
-    except ImportError:
+        return np.empty(shape, getattr(importlib.import_module("ml_dtypes"), dtype))
+    except (ImportError, AttributeError):
         raise InvalidArgumentError(
-            "NumPy has no bfloat16: install ml_dtypes, or pass a tensor of your own in `out`"
+            f"NumPy has no {dtype}: install ml_dtypes, or pass a tensor of your own in `out`"
         ) from None
 
 

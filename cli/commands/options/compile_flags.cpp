@@ -13,7 +13,7 @@ namespace {
 DType check_binding(const ModelSummary::Port& input, const StoredTensor& value, const ShapeChoices& choices) {
   const std::optional<DType> dtype = dtype_named(input.type);
   if (!dtype) refuse("its type is {}, and only tensors of numbers or strings can be bound", input.type);
-  require_convertible(value.dtype, *dtype);
+  require_convertible(value, *dtype);
   if (!input.shape) return *dtype;
   if (value.shape.size() != input.shape->size()) {
     refuse("it has rank {}, but is given the shape {}", input.shape->size(), list_text(value.shape));

@@ -31,6 +31,18 @@ inline constexpr auto element_types = std::to_array<NamedType>({
     {"float32", {kDLFloat, 32, 1}},
     {"float64", {kDLFloat, 64, 1}},
     {"string", {INGOT_DL_STRING, 64, 1}},
+    {"float8_e4m3fn", {INGOT_DL_FLOAT8_E4M3FN, 8, 1}},
+    {"float8_e4m3fnuz", {INGOT_DL_FLOAT8_E4M3FNUZ, 8, 1}},
+    {"float8_e5m2", {INGOT_DL_FLOAT8_E5M2, 8, 1}},
+    {"float8_e5m2fnuz", {INGOT_DL_FLOAT8_E5M2FNUZ, 8, 1}},
+    {"float8_e8m0fnu", {INGOT_DL_FLOAT8_E8M0FNU, 8, 1}},
+    {"float6_e2m3fn", {INGOT_DL_FLOAT6_E2M3FN, 6, 1}},
+    {"float6_e3m2fn", {INGOT_DL_FLOAT6_E3M2FN, 6, 1}},
+    {"float4_e2m1fn", {INGOT_DL_FLOAT4_E2M1FN, 4, 1}},
+    {"int4", {kDLInt, 4, 1}},
+    {"uint4", {kDLUInt, 4, 1}},
+    {"int2", {kDLInt, 2, 1}},
+    {"uint2", {kDLUInt, 2, 1}},
 });
 
 /// Only the tensors of external functions have it.
@@ -42,7 +54,7 @@ inline bool same_type(DLDataType a, DLDataType b) {
 
 inline bool is_string(DLDataType type) { return type.code == INGOT_DL_STRING; }
 
-inline size_t element_bytes(DLDataType type) { return type.bits / 8U; }
+inline size_t element_bytes(DLDataType type) { return (type.bits + 7U) / 8U; }
 
 inline std::optional<DLDataType> parse_element_type(std::string_view name) {
   for (const NamedType& known : element_types) {

@@ -33,6 +33,18 @@ extern "C" {
 /* The type code of bool tensors, a byte an element. DLPack calls it kDLBool from version 0.8. */
 #define INGOT_DL_BOOL 6
 
+/* The type codes of the narrow floats, as DLPack has them from version 1.1. These, and kDLInt and kDLUInt
+ * with 4 or 2 bits, are labelled with their true number of bits but are never packed: an element takes a
+ * byte, with its bits at the low end and zeros above them. DLPack calls that padded. */
+#define INGOT_DL_FLOAT8_E4M3FN 10
+#define INGOT_DL_FLOAT8_E4M3FNUZ 11
+#define INGOT_DL_FLOAT8_E5M2 12
+#define INGOT_DL_FLOAT8_E5M2FNUZ 13
+#define INGOT_DL_FLOAT8_E8M0FNU 14
+#define INGOT_DL_FLOAT6_E2M3FN 15
+#define INGOT_DL_FLOAT6_E3M2FN 16
+#define INGOT_DL_FLOAT4_E2M1FN 17
+
 /* The type code of string tensors, with 64 bits; DLPack calls it kDLOpaqueHandle. Their data points to one
  * IngotStrings. An output of strings must be left to the Context. */
 #define INGOT_DL_STRING 3

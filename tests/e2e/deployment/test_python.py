@@ -15,6 +15,7 @@ from cuda_rig import Driver, in_child
 from cuda_rig.cases import layers, lookup
 from harness import assert_close, compile_case, graph, integers, normal, op, reference, together
 from harness.decoders import CACHE_FLAG, VOCABULARY, caches, decoder, step_inputs, whole_answer
+from harness.narrow import NARROW, every_value
 from ingot._abi import CUDA, DLDevice, DLTensor
 from ingot._tensors import _capsule_pointer
 
@@ -101,6 +102,17 @@ def test_every_type_of_element():
     case = together(*(op("Transpose", array) for array in arrays))
     for array, result in zip(arrays, start(case).run(case.inputs).values(), strict=True):
         np.testing.assert_array_equal(result, array.T, strict=True)
+
+
+def test_narrow_types():
+    arrays = [every_value(dtype).reshape(2, -1) for dtype in NARROW]
+    case = together(*(op("Transpose", array, opset=28) for array in arrays))
+    context = start(case)
+    for array, result in zip(arrays, context.run(case.inputs).values(), strict=True):
+        assert (result.dtype, result.tobytes()) == (array.dtype, array.T.tobytes())
+    name = next(iter(case.inputs))
+    with pytest.raises(ingot.InvalidArgumentError, match=r"float8_e4m3fn.*uint8"):
+        context.run(case.inputs | {name: case.inputs[name].view(np.uint8)})
 
 
 def test_strings_and_scalars():

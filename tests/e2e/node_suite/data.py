@@ -10,6 +10,7 @@ from onnx import numpy_helper
 from onnx.backend.test.loader import load_node_model_tests
 
 from harness import Case
+from harness.narrow import as_written
 
 with warnings.catch_warnings(action="ignore"):  # some overflow or divide by zero on purpose
     GENERATED = {test.name.removeprefix("test_"): test for test in load_node_model_tests()}
@@ -65,9 +66,9 @@ def arrays_of(values, data):
 
 
 def plain_array(datum):
-    """In a type that .npz files hold: bfloat16 becomes float32, as it does in Ingot's outputs."""
+    """In a type that .npz files hold: those of ml_dtypes are widened, as they are in Ingot's outputs."""
     tensor = datum if isinstance(datum, onnx.TensorProto) else numpy_helper.from_array(np.asarray(datum))
     array = numpy_helper.to_array(tensor)
     if tensor.data_type == onnx.TensorProto.STRING:
         return array.astype(str)
-    return array.astype(np.float32) if tensor.data_type == onnx.TensorProto.BFLOAT16 else array
+    return as_written(array)

@@ -12,10 +12,6 @@ from harness.sweeps import evaluated
 
 # The reason, and a part of the message that the refusal must give.
 REFUSED = {
-    r".*(FLOAT8|FLOAT4|INT4|INT2|_e8m0).*|(de)?quantizelinear_(e4m3|e5m2|float4|u?int[24]$).*": (
-        "8-bit and 4-bit floats, and integers narrower than a byte",
-        "not supported",
-    ),
     r"adagrad.*|adam.*|(nesterov_)?momentum.*": ("training", "not supported"),
     r"image_decoder_.*": ("image decoding", "not supported"),
     r"regex_full_match_.*|strnormalizer_.*|tfidfvectorizer_.*|string_(concat|split).*": (

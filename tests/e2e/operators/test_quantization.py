@@ -211,7 +211,6 @@ def test_packed_blocks():
 @pytest.mark.parametrize(
     ("case", "message"),
     [
-        (op("QuantizeLinear", normal(3), 0.5, narrow(TensorProto.INT4, -8, 8)), "int4 is not supported"),
         (op("DequantizePacked", codes(17), format="gguf:q4_0", shape=[32]), "must have size 18"),
         (op("DequantizePacked", codes(66), format="gguf:iq2_xxs", shape=[256]), "not supported"),
     ],
