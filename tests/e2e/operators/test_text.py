@@ -100,9 +100,9 @@ def test_an_exponent_counts_in_an_integer():
 
 
 def test_casts_like_strings_and_through_narrow_types():
-    text = f"""
-        spelled = CastLike(x, words)  parsed = CastLike(words, x)
-        half = Cast<to = {TensorProto.BFLOAT16}>(words)  y0 = CastLike(half, words)"""
+    text = "spelled = CastLike(x, words)  parsed = CastLike(words, x)"
+    for name in ["BFLOAT16", "FLOAT8E4M3FN", "FLOAT8E5M2FNUZ", "INT4", "UINT4"]:
+        text += f" {name} = Cast<to = {getattr(TensorProto, name)}>(words)  y{name} = CastLike({name}, words)"
     check(graph(text, x=np.float32([1.5, -2]), words=np.array(["0.3", "-7", "500"])), bind=True)
 
 
