@@ -8,6 +8,7 @@
 
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/ops/core/basics.hpp"
+#include "compiler/support/narrow_types.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
@@ -61,8 +62,7 @@ Value code_points(Builder& graph, const std::u32string& characters) {
 
 /// The library knows only the widest type of each kind.
 DType widest(DType dtype) {
-  const bool is_narrow_float = dtype >= DType::float8_e4m3fn && dtype <= DType::float4_e2m1fn;
-  if (is_float(dtype) || is_narrow_float) return DType::float64;
+  if (is_real(dtype)) return DType::float64;
   return dtype == DType::uint64 ? dtype : DType::int64;
 }
 
