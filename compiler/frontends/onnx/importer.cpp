@@ -97,7 +97,6 @@ class LoadedModel {
     check_expansion(proto, functions_);
     refuse_unsupported_operators(model_, kernels);
 
-    widen_narrow_weights(proto, tensors_);
     for (onnx::TensorProto& weight : *proto.mutable_initializer()) {
       if (!options.bound_inputs.contains(weight.name()))
         weights_.emplace_back(weight.name(), tensors_.take(weight));
@@ -146,7 +145,7 @@ class LoadedModel {
     if (options_.exposes_intermediates) expose_intermediates(proto, names, graph);
     declare_outputs(proto, outputs, graph);
     if (std::ranges::any_of(graph.inputs, &Port::is_string) ||
-        std::ranges::any_of(graph.outputs, &Port::is_string)) {
+        std::ranges::any_of(graph.outputs, &Port::is_string) || calls_text_library(graph)) {
       graph.strings = strings_.table();
     }
     return graph;

@@ -32,6 +32,7 @@ OperatorFamily recurrent_operators();
 OperatorFamily control_flow_operators();
 OperatorFamily sequence_operators();
 OperatorFamily lookup_operators();
+OperatorFamily text_operators();
 OperatorFamily random_operators();
 OperatorFamily retired_operators();
 
@@ -58,6 +59,7 @@ const std::vector<OperatorFamily>& operator_families() {
       control_flow_operators(),
       sequence_operators(),
       lookup_operators(),
+      text_operators(),
       random_operators(),
       retired_operators(),
       contrib_operators(),
