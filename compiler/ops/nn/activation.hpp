@@ -6,6 +6,7 @@
 namespace ingot {
 
 Value leaky_relu(Value x, float slope);
+Value thresholded_relu(Value x, float threshold);
 /// Below zero, it is alpha (e^(x / width) - 1).
 Value elu(Value x, float alpha, float width = 1);
 Value hard_sigmoid(Value x, float slope, float offset);
@@ -13,6 +14,10 @@ Value hard_swish(Value x);
 /// x sigmoid(alpha x)
 Value swish(Value x, float alpha = 1);
 Value softplus(Value x);
+/// alpha softplus(beta x)
+Value parametric_softplus(Value x, float alpha, float beta);
+/// alpha tanh(beta x)
+Value scaled_tanh(Value x, float alpha, float beta);
 Value softsign(Value x);
 Value exact_gelu(Value x);
 Value tanh_gelu(Value x);

@@ -3,6 +3,7 @@
 #include "compiler/frontends/onnx/graph/general_node.hpp"
 #include "compiler/frontends/onnx/graph/zero_sizes.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
+#include "compiler/ops/core/concatenation.hpp"
 #include "compiler/ops/core/rearranging.hpp"
 #include "compiler/ops/quantized/bit_stream.hpp"
 
@@ -29,7 +30,7 @@ Value size(OnnxNode& node) {
 
 Value reshape_to(OnnxNode& node) {
   const Value x = node.input(0);
-  const Exprs given = sizes_in(integer_input(node, 1));
+  const Exprs given = node.opset() < 5 ? required_list(node, "shape", 1) : sizes_in(integer_input(node, 1));
   const bool zero_copies = !node.flag("allowzero");
   Shape shape;
   Expr unknowns = 0;
@@ -95,7 +96,10 @@ Value permute(OnnxNode& node) {
   return transpose(x, node.attr("perm", reversed));
 }
 
-Value concatenate(OnnxNode& node) { return concat(node.inputs(), node.attr<int64_t>("axis")); }
+Value concatenate(OnnxNode& node) {
+  return concat_ignoring_empty(node.inputs(),
+                               node.opset() < 4 ? node.attr("axis", 1) : node.attr<int64_t>("axis"));
+}
 
 Value expand(OnnxNode& node) {
   const Value x = node.input(0);
@@ -104,7 +108,16 @@ Value expand(OnnxNode& node) {
   return broadcast_to(x, broadcast_shapes(node.graph(), {x.shape(), shape}));
 }
 
-Value tile(OnnxNode& node) { return tile(node.input(0), sizes_in(integer_input(node, 1))); }
+/// The first versions of Tile and Split take their counts in the type of the data.
+Exprs counts_in(const OnnxNode& node, size_t position) {
+  return sizes_in(cast(DType::int64, node.input(position)));
+}
+
+Value tile(OnnxNode& node) {
+  const Value x = node.input(0);
+  if (node.opset() >= 6 || !node.has_input(2)) return tile(x, sizes_in(integer_input(node, 1)));
+  return tile(x, AxisList(node.graph(), counts_in(node, 2), x.rank()).spread(counts_in(node, 1), 1));
+}
 
 template <Value (*move)(Value, PixelBlocks)>
 Value in_blocks(OnnxNode& node) {
@@ -136,6 +149,7 @@ Value strided_slice(OnnxNode& node) {
 
 /// A list with a size for each output may be longer than other lists of sizes.
 Exprs listed_parts(const OnnxNode& node, int64_t count) {
+  if (node.opset() < 2 && node.has_input(1)) return counts_in(node, 1);
   if (!node.has_input(1) || element_count(node.input(1).shape()) != count) {
     return find_list(node, "split", 1).value_or(Exprs{});
   }
@@ -173,7 +187,7 @@ Values split(OnnxNode& node) {
 Value pad(OnnxNode& node) {
   const Value x = node.input(0);
   const AxisList axes = listed_axes(node, 3, x.rank());
-  const Exprs pads = required_list(node, "pads", 1);
+  const Exprs pads = required_list(node, node.opset() < 2 && !node.has_attr("pads") ? "paddings" : "pads", 1);
   if (pads.size() != 2 * axes.size()) {
     refuse("it has {} where {} are needed", counted(pads.size(), "pad"), 2 * axes.size());
   }
@@ -227,6 +241,8 @@ constexpr auto operators = std::to_array<Operator>({
     {"Expand", expand, Halves::keep, moves_strings},
     {"Flatten", flatten_to_matrix, Halves::keep, moves_strings},
     {"Identity", identity},
+    {"MemcpyFromHost", identity},  // ONNX Runtime puts these two around what it runs on a GPU
+    {"MemcpyToHost", identity},
     {"Pack", to_bits},
     {"Pad", pad, Halves::keep, StringUse{{0, 2}}},
     {"Reshape", reshape_to, Halves::keep, moves_strings},
