@@ -15,6 +15,7 @@ from ._errors import (
     RunFailedError,
     UnsupportedMachineError,
 )
+from ._metadata import Metadata
 from ._model import Model, TensorInfo
 from ._tensors import SupportsDLPack
 
@@ -25,6 +26,7 @@ __all__ = [
     "InternalError",
     "InvalidArgumentError",
     "InvalidArtifactError",
+    "Metadata",
     "Model",
     "OutOfMemoryError",
     "RunFailedError",

@@ -27,6 +27,7 @@ from pathlib import Path
 from ._errors import ERROR_OF_STATUS, Error, InvalidArgumentError
 
 CPU, CUDA, OPENCL, CUDA_MANAGED = 1, 2, 4, 13
+SEQUENCE = 128
 
 
 class DLDevice(Structure):
@@ -53,6 +54,10 @@ class IngotStrings(Structure):
     _fields_ = (("offsets", POINTER(c_int64)), ("text", POINTER(ctypes.c_char)))
 
 
+class IngotSequence(Structure):
+    _fields_ = (("tensors", POINTER(DLTensor)), ("count", c_size_t))
+
+
 class IngotTensorInfo(Structure):
     _fields_ = (
         ("name", c_char_p),
@@ -62,6 +67,35 @@ class IngotTensorInfo(Structure):
         ("dim_names", POINTER(c_char_p)),
         ("data_dependent", c_int32),
         ("bound_to", c_char_p),
+        ("rank_varies", c_int32),
+        ("is_sequence", c_int32),
+        ("is_optional", c_int32),
+        ("has_default", c_int32),
+        ("declared_ndim", c_int32),
+        ("declared_shape", POINTER(c_int64)),
+        ("declared_dim_names", POINTER(c_char_p)),
+    )
+
+
+class IngotText(Structure):
+    _fields_ = (("data", c_void_p), ("size", c_size_t))
+
+
+class IngotProperty(Structure):
+    _fields_ = (("key", IngotText), ("value", IngotText))
+
+
+class IngotMetadata(Structure):
+    _fields_ = (
+        ("producer_name", IngotText),
+        ("producer_version", IngotText),
+        ("domain", IngotText),
+        ("description", IngotText),
+        ("graph_name", IngotText),
+        ("graph_description", IngotText),
+        ("model_version", c_int64),
+        ("properties", POINTER(IngotProperty)),
+        ("property_count", c_size_t),
     )
 
 
@@ -112,6 +146,9 @@ _SIGNATURES = {
     "ingot_model_device": (DLDevice, (c_void_p,)),
     "ingot_model_input": (POINTER(IngotTensorInfo), (c_void_p, c_size_t)),
     "ingot_model_output": (POINTER(IngotTensorInfo), (c_void_p, c_size_t)),
+    "ingot_model_overridable": (POINTER(IngotTensorInfo), (c_void_p, c_size_t)),
+    "ingot_model_constant": (POINTER(IngotTensorInfo), (c_void_p, c_size_t)),
+    "ingot_model_metadata": (POINTER(IngotMetadata), (c_void_p,)),
     "ingot_context_create": (c_int, (c_void_p, POINTER(IngotContextOptions), POINTER(c_void_p))),
     "ingot_context_release": (None, (c_void_p,)),
     "ingot_context_release_arena": (c_int, (c_void_p,)),

@@ -1,16 +1,15 @@
 """Runs a Model."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from ctypes import Array, sizeof
-from typing import TYPE_CHECKING, Any
-
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING
 
 from ._abi import DLTensor, Handle, IngotContextOptions, IngotRunOptions, check, library, unsigned
 from ._errors import InvalidArgumentError
 from ._model import Model, TensorInfo
-from ._tensors import Input, SupportsDLPack, View, copy_to_array, new_array, view_numbers, view_strings
+from ._tensors import SupportsDLPack, View, new_array, view_numbers
+from ._values import InputValue, OutputValue, copy_output, view_input, view_output
 
 if TYPE_CHECKING:  # scripts/check_gpu imports this package on Python 3.10 too
     from typing import Self
@@ -37,15 +36,20 @@ class Context:
 
     def run(
         self,
-        inputs: Mapping[str, Input],
+        inputs: Mapping[str, InputValue],
+        outputs: Iterable[str] | None = None,
         *,
         out: Mapping[str, SupportsDLPack] | None = None,
         stream: int = 0,
-    ) -> dict[str, NDArray[Any]]:
+    ) -> dict[str, OutputValue]:
         """Runs the model on its inputs, in place and without the GIL.
 
+        A sequence is a list. An optional that is None or left out is empty, and an overridable input then has
+        its default.
+
         Outputs named in `out` are written there. The others are returned as new arrays, except caches: the
-        Context keeps those, and continues from them when their inputs are left out.
+        Context keeps those, and continues from them when their inputs are left out. `outputs` names those to
+        return, in that order. All are still computed; `ingot compile --only-output` spares that.
 
         `stream` is a CUstream or cl_command_queue. If every tensor is on the GPU, the run is only enqueued
         there, and the tensors must stay alive until it is done.
@@ -54,7 +58,8 @@ class Context:
         options = IngotRunOptions(sizeof(IngotRunOptions), unsigned("stream", stream, 64))
         sources = _Arguments.of_inputs(self._model, inputs, options.stream or 0)
         results = _Arguments("output", self._model.outputs, out, options.stream or 0)
-        arrays: dict[str, NDArray[Any]] = {}
+        wanted = self._wanted(outputs, out)
+        arrays: dict[str, OutputValue] = {}
         borrowed: dict[str, int] = {}
 
         with self._lock:
@@ -62,13 +67,13 @@ class Context:
             for position, port in enumerate(self._model.outputs.values()):
                 if port.name in out:
                     continue
-                if port.bound_to is not None:
+                if port.name not in wanted:
                     results.tensors[position].device = self._model._device
                 elif port.data_dependent or port.dtype == "string":
                     borrowed[port.name] = position
                 else:
                     shape = [size for size in port.shape if isinstance(size, int)]
-                    if len(shape) < len(port.shape):
+                    if len(shape) < len(port.shape) or port.rank_varies:
                         shapes = shapes or self._infer_shapes(sources)
                         shape = shapes[position]
                     arrays[port.name] = new_array(shape, port.dtype)
@@ -76,14 +81,18 @@ class Context:
 
             check(library().ingot_context_run(self._open(), *sources.span(), *results.span(), options))
             for name, position in borrowed.items():
-                arrays[name] = copy_to_array(results.tensors[position])
-        return {name: arrays[name] for name in self._model.outputs if name in arrays}
+                arrays[name] = copy_output(results.tensors[position])
+        return {name: arrays[name] for name in wanted}
 
-    def infer_shapes(self, inputs: Mapping[str, Input]) -> dict[str, tuple[int, ...]]:
-        """The shapes of the outputs that these inputs would give. A size that depends on the data is -1."""
+    def infer_shapes(self, inputs: Mapping[str, InputValue]) -> dict[str, tuple[int, ...]]:
+        """The shapes of the outputs that these inputs would give. A size that depends on the data is -1.
+
+        Sequences are left out.
+        """
         sources = _Arguments.of_inputs(self._model, inputs, 0)
         with self._lock:
-            return dict(zip(self._model.outputs, map(tuple, self._infer_shapes(sources)), strict=True))
+            shapes = zip(self._model.outputs.values(), self._infer_shapes(sources), strict=True)
+        return {port.name: tuple(shape) for port, shape in shapes if not port.is_sequence}
 
     def wait(self) -> None:
         """Waits for the GPU to finish this Context's runs, and raises the first error that they found."""
@@ -122,10 +131,31 @@ class Context:
             raise InvalidArgumentError("the Context is closed")
         return self._handle
 
+    def _wanted(self, names: Iterable[str] | None, out: Mapping[str, object]) -> dict[str, None]:
+        """The outputs to return, as a set that keeps its order."""
+        ports = self._model.outputs
+        if names is None:
+            return {name: None for name, port in ports.items() if name not in out and port.bound_to is None}
+        if isinstance(names, str):
+            raise TypeError("expected the outputs as a list of names, given str")
+        wanted = {name: None for name in names if name not in out}
+        _require_known("output", ports, wanted)
+        for name in wanted:
+            if ports[name].bound_to is not None:
+                raise InvalidArgumentError(f'output "{name}" is a cache, which only `out` can take')
+        return wanted
+
     def _infer_shapes(self, sources: "_Arguments") -> list[list[int]]:
         outputs = (DLTensor * len(self._model.outputs))()
         check(library().ingot_context_infer_shapes(self._open(), *sources.span(), outputs, len(outputs)))
         return [output.shape[: output.ndim] for output in outputs]
+
+
+def _require_known(role: str, ports: Mapping[str, TensorInfo], names: Iterable[str]) -> None:
+    for name in names:
+        if name not in ports:
+            known = ", ".join(f'"{port}"' for port in ports) or "none"
+            raise InvalidArgumentError(f'the model has no {role} "{name}"; it has {known}')
 
 
 class _Arguments:
@@ -136,31 +166,30 @@ class _Arguments:
     ) -> None:
         if not isinstance(values, Mapping):
             raise TypeError(f"expected the {role}s as a mapping from names, given {type(values).__name__}")
-        for name in values:
-            if name not in ports:
-                known = ", ".join(f'"{port}"' for port in ports) or "none"
-                raise InvalidArgumentError(f'the model has no {role} "{name}"; it has {known}')
+        _require_known(role, ports, values)
 
         self.tensors = (DLTensor * len(ports))()
         self._views: list[View] = []
+        view = view_input if role == "input" else view_output
         for position, (name, port) in enumerate(ports.items()):
             if name not in values:
                 continue
             try:
-                if port.dtype != "string":
-                    self.put(position, view_numbers(values[name], stream, as_output=role == "output"))
-                elif role == "input":
-                    self.put(position, view_strings(values[name]))
-                else:
-                    raise BufferError("strings cannot be written in place; leave it out of `out`")
+                self.put(position, view(port, values[name], stream))
             except (BufferError, ValueError) as error:
                 raise InvalidArgumentError(f'{role} "{name}": {error}') from None
 
     @classmethod
-    def of_inputs(cls, model: Model, inputs: Mapping[str, Input], stream: int) -> "Self":
-        arguments = cls("input", model.inputs, inputs, stream)
+    def of_inputs(cls, model: Model, inputs: Mapping[str, InputValue], stream: int) -> "Self":
+        for name in model.constants:
+            if name in inputs:
+                raise InvalidArgumentError(
+                    f'the default of input "{name}" is compiled in as a constant; '
+                    f"to pass another value, compile with --overridable {name}"
+                )
+        arguments = cls("input", model._all_inputs, inputs, stream)
         for name, port in model.inputs.items():
-            if name not in inputs and port.bound_to is None:
+            if name not in inputs and port.bound_to is None and not port.is_optional:
                 raise InvalidArgumentError(f'input "{name}" is missing')
         return arguments
 

@@ -1,33 +1,65 @@
 """A loaded pair, and what it declares."""
 
+import functools
 import os
 import re
 from collections.abc import Callable, Mapping
 from ctypes import sizeof
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
 
-from ._abi import CPU, CUDA, OPENCL, DLDevice, Handle, IngotModelOptions, check, decode, library, unsigned
+from ._abi import (
+    CPU,
+    CUDA,
+    OPENCL,
+    DLDevice,
+    Handle,
+    IngotModelOptions,
+    IngotTensorInfo,
+    check,
+    decode,
+    library,
+    unsigned,
+)
 from ._errors import InvalidArgumentError
+from ._metadata import Metadata, read_metadata
 from ._tensors import type_name
 
 _DEVICE_TYPES = {"cpu": CPU, "cuda": CUDA, "cl": OPENCL}
+_ONNX_TYPES = {"float32": "float", "float64": "double", "float8_e8m0fnu": "float8e8m0"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class TensorInfo:
-    """An input or output, as the model declares it."""
+    """An input or output. For a sequence, `dtype` and the shapes are those of its tensors."""
 
     name: str
     dtype: str
     """NumPy's name, such as "float32", or else "bfloat16" or "string"."""
     shape: tuple[int | str, ...]
-    """A free dimension is a name. Equal names mean equal sizes."""
+    """What the pair was compiled for. A free dimension is a name, which is a hint and binds no size."""
     data_dependent: bool
     """Whether this is an output whose shape is known only after a run."""
     bound_to: str | None
     """Of a cache's input or output, the other's name."""
+    rank_varies: bool = False
+    """Whether a run may give this output without its first axes. For a sequence: that any shape goes."""
+    is_sequence: bool = False
+    """Whether it is a list of tensors."""
+    is_optional: bool = False
+    """Whether it may be None."""
+    has_default: bool = False
+    declared_shape: tuple[int | str | None, ...] | None = field(default=None, compare=False)
+    """As in the model's file: None for a free dimension without a name, and for a shape without a rank."""
+
+    @property
+    def declared_type(self) -> str:
+        """As ONNX spells it, such as "tensor(float)" or "optional(seq(tensor(int64)))"."""
+        spelling = f"tensor({_ONNX_TYPES.get(self.dtype, self.dtype.replace('_', ''))})"
+        if self.is_sequence:
+            spelling = f"seq({spelling})"
+        return f"optional({spelling})" if self.is_optional else spelling
 
 
 class Model:
@@ -60,6 +92,9 @@ class Model:
         self._device: DLDevice = library().ingot_model_device(self._handle)
         self._inputs = self._read_ports(library().ingot_model_input)
         self._outputs = self._read_ports(library().ingot_model_output)
+        self._overridable = self._read_ports(library().ingot_model_overridable)
+        self._constants = self._read_ports(library().ingot_model_constant)
+        self._all_inputs = {**self._inputs, **self._overridable}
 
     @property
     def inputs(self) -> Mapping[str, TensorInfo]:
@@ -70,6 +105,20 @@ class Model:
     def outputs(self) -> Mapping[str, TensorInfo]:
         """By name, in the model's order."""
         return self._outputs
+
+    @property
+    def overridable(self) -> Mapping[str, TensorInfo]:
+        """The inputs that have a default, which `inputs` does not list. A run may pass them too."""
+        return self._overridable
+
+    @property
+    def constants(self) -> Mapping[str, TensorInfo]:
+        """The inputs whose default was compiled in as a constant: see `ingot compile --overridable`."""
+        return self._constants
+
+    @functools.cached_property
+    def metadata(self) -> Metadata:
+        return read_metadata(library().ingot_model_metadata(self._handle).contents)
 
     @property
     def device(self) -> str:
@@ -88,9 +137,21 @@ class Model:
                 shape=tuple(size if size >= 0 else decode(port.dim_names[axis]) for axis, size in sizes),
                 data_dependent=bool(port.data_dependent),
                 bound_to=None if port.bound_to is None else decode(port.bound_to),
+                rank_varies=bool(port.rank_varies),
+                is_sequence=bool(port.is_sequence),
+                is_optional=bool(port.is_optional),
+                has_default=bool(port.has_default),
+                declared_shape=_declared_shape(port),
             )
             ports.append(info)
         return MappingProxyType({port.name: port for port in ports})
+
+
+def _declared_shape(port: IngotTensorInfo) -> tuple[int | str | None, ...] | None:
+    if port.declared_ndim < 0:
+        return None
+    sizes = enumerate(port.declared_shape[: port.declared_ndim])
+    return tuple(size if size >= 0 else decode(port.declared_dim_names[axis]) or None for axis, size in sizes)
 
 
 def _parse_device(device: str | None) -> DLDevice:

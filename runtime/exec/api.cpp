@@ -139,12 +139,32 @@ const IngotTensorInfo* ingot_model_output(const IngotModel* model, size_t positi
 
 IngotStatus ingot_model_find_input(const IngotModel* model, const char* name, size_t* position) {
   return guarded(
-      [&] { *required(position, "position") = required(model, "model")->model->inputs().find(name); });
+      [&] { *required(position, "position") = required(model, "model")->model->inputs().find_listed(name); });
 }
 
 IngotStatus ingot_model_find_output(const IngotModel* model, const char* name, size_t* position) {
   return guarded(
       [&] { *required(position, "position") = required(model, "model")->model->outputs().find(name); });
+}
+
+size_t ingot_model_overridable_count(const IngotModel* model) {
+  return model == nullptr ? 0 : model->model->plan().interface.overridable.size();
+}
+
+const IngotTensorInfo* ingot_model_overridable(const IngotModel* model, size_t index) {
+  return model == nullptr ? nullptr : model->model->inputs().overridable(index);
+}
+
+size_t ingot_model_constant_count(const IngotModel* model) {
+  return model == nullptr ? 0 : model->model->plan().interface.constants.size();
+}
+
+const IngotTensorInfo* ingot_model_constant(const IngotModel* model, size_t index) {
+  return model == nullptr ? nullptr : model->model->inputs().constant(index);
+}
+
+const IngotMetadata* ingot_model_metadata(const IngotModel* model) {
+  return model == nullptr ? nullptr : &model->model->metadata();
 }
 
 IngotStatus ingot_context_create(const IngotModel* model, const IngotContextOptions* options,

@@ -37,13 +37,15 @@ Context::Context(std::shared_ptr<const Model> model, const IngotContextOptions& 
       gpu_(model_->gpu() != nullptr ? std::make_unique<GpuExecutor>(model_->plan(), *model_->gpu(), frame_)
                                     : nullptr),
       gpu_ports_(gpu_ ? std::make_unique<GpuPorts>(model_->plan(), *gpu_, frame_) : nullptr),
+      arguments_(model_->plan().interface.is_plain() ? nullptr
+                                                     : std::make_unique<Arguments>(*model_, frame_, heap_)),
       caches_(model_->plan(), frame_, heap_, gpu_.get()),
       bindings_(model_->plan(), frame_, heap_, caches_, gpu_ports_.get()),
       strings_(*model_),
       profile_(model_->plan()),
-      named_inputs_(model_->inputs().size()),
+      named_inputs_(model_->inputs().size_with_overridable()),
       named_outputs_(model_->outputs().size()),
-      inferred_shapes_(model_->outputs().size()),
+      inferred_shapes_(model_->plan().outputs.size()),
       executor_(*model_, frame_, heap_, bindings_, caches_, gpu_.get(), choose_thread_count(options.threads),
                 options.thread_pool) {}
 
@@ -60,7 +62,22 @@ void Context::run(std::span<const DLTensor> inputs, std::span<DLTensor> outputs,
   if (options.stream != nullptr && !gpu_) {
     fail(INGOT_INVALID_ARGUMENT, "a model that runs on the CPU takes no stream");
   }
-  inputs = strings_.number_inputs(resolve_shapes(inputs, outputs.size()));
+  model_->inputs().require_count(inputs.size());
+  model_->outputs().require_count(outputs.size());
+  if (!arguments_) {
+    run_ports(inputs, outputs, options);
+    return;
+  }
+  inputs = arguments_->input_ports(inputs, Arguments::Reading::data, shapes_are_stale_);
+  const std::span<DLTensor> ports = arguments_->output_ports(outputs);
+  const ScopeExit hand_back([&] { arguments_->hand_back(outputs); });
+  run_ports(inputs, ports, options);
+  arguments_->assemble_outputs();
+}
+
+void Context::run_ports(std::span<const DLTensor> inputs, std::span<DLTensor> outputs,
+                        const IngotRunOptions& options) {
+  inputs = strings_.number_inputs(resolve_shapes(inputs));
   strings_.claim_outputs(outputs);
   Profile* profile = options.profile != 0 ? &profile_ : nullptr;
   if (gpu_) {
@@ -83,6 +100,7 @@ void Context::run_on_cpu(std::span<const DLTensor> inputs, std::span<DLTensor> o
       executor_.release_arena();
       caches_.release_standby();
       bindings_.discard_outputs();
+      if (arguments_) arguments_->release_memory();
     }
     throw;
   }
@@ -119,6 +137,7 @@ void Context::release_arena() {
   wait();
   executor_.release_arena();
   caches_.release_standby();
+  if (arguments_) arguments_->release_memory();
   if (!gpu_) return;
   gpu_->release_arena();
   gpu_ports_->release_staging();
@@ -129,8 +148,10 @@ void Context::run_named(std::span<const IngotNamedTensor> inputs, std::span<Ingo
   named_inputs_.arrange(model_->inputs(), inputs, model_->device());
   named_outputs_.arrange(model_->outputs(), outputs, model_->device());
   for (size_t position = 0; position < model_->inputs().size(); ++position) {
-    if (named_inputs_.sources[position] == Arrangement::absent && !model_->plan().inputs[position].cache) {
-      fail(INGOT_INVALID_ARGUMENT, "input \"", model_->inputs().info(position)->name, "\" is missing");
+    const IngotTensorInfo& input = model_->inputs()[position];
+    if (named_inputs_.sources[position] == Arrangement::absent && input.bound_to == nullptr &&
+        input.is_optional == 0) {
+      fail(INGOT_INVALID_ARGUMENT, "input \"", input.name, "\" is missing");
     }
   }
   // A failed run changes outputs too: it takes back the memory of those that the Context owns.
@@ -144,7 +165,19 @@ void Context::run_named(std::span<const IngotNamedTensor> inputs, std::span<Ingo
 }
 
 void Context::infer_shapes(std::span<const DLTensor> inputs, std::span<DLTensor> outputs) {
-  resolve_shapes(inputs, outputs.size());
+  model_->inputs().require_count(inputs.size());
+  model_->outputs().require_count(outputs.size());
+  if (!arguments_) {
+    infer_port_shapes(inputs, outputs);
+    return;
+  }
+  infer_port_shapes(arguments_->input_ports(inputs, Arguments::Reading::shapes, shapes_are_stale_),
+                    arguments_->output_ports());
+  arguments_->hand_back_shapes(outputs);
+}
+
+void Context::infer_port_shapes(std::span<const DLTensor> inputs, std::span<DLTensor> outputs) {
+  resolve_shapes(inputs);
   const Plan& plan = model_->plan();
   for (size_t position = 0; position < outputs.size(); ++position) {
     const Port& port = plan.outputs[position];
@@ -157,9 +190,7 @@ void Context::infer_shapes(std::span<const DLTensor> inputs, std::span<DLTensor>
   }
 }
 
-std::span<const DLTensor> Context::resolve_shapes(std::span<const DLTensor> inputs, size_t output_count) {
-  model_->inputs().require_count(inputs.size());
-  model_->outputs().require_count(output_count);
+std::span<const DLTensor> Context::resolve_shapes(std::span<const DLTensor> inputs) {
   inputs = caches_.complete_inputs(inputs);
   bindings_.bind_input_sizes(inputs, shapes_are_stale_);
   if (shapes_are_stale_) executor_.compute_shapes();

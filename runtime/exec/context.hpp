@@ -11,6 +11,7 @@
 #include "runtime/devices/gpu_ports.hpp"
 #include "runtime/exec/executor.hpp"
 #include "runtime/exec/model.hpp"
+#include "runtime/exec/ports/arguments.hpp"
 #include "runtime/exec/ports/bindings.hpp"
 #include "runtime/exec/ports/string_ports.hpp"
 #include "runtime/exec/profile.hpp"
@@ -56,8 +57,12 @@ class Context {
     std::vector<size_t> sources;  // where each tensor was in the caller's list
   };
 
+  // These take a tensor for each port.
+  void run_ports(std::span<const DLTensor> inputs, std::span<DLTensor> outputs,
+                 const IngotRunOptions& options);
+  void infer_port_shapes(std::span<const DLTensor> inputs, std::span<DLTensor> outputs);
   /// Returns the inputs, with those of caches filled in.
-  std::span<const DLTensor> resolve_shapes(std::span<const DLTensor> inputs, size_t output_count);
+  std::span<const DLTensor> resolve_shapes(std::span<const DLTensor> inputs);
   void run_on_cpu(std::span<const DLTensor> inputs, std::span<DLTensor> outputs,
                   const IngotRunOptions& options, Profile* profile);
   void run_on_gpu(std::span<const DLTensor> inputs, std::span<DLTensor> outputs,
@@ -69,6 +74,7 @@ class Context {
   // Both are null for a model that runs on the CPU.
   std::unique_ptr<GpuExecutor> gpu_;
   std::unique_ptr<GpuPorts> gpu_ports_;
+  std::unique_ptr<Arguments> arguments_;  // null if the caller passes the ports' own tensors
   Caches caches_;
   Bindings bindings_;
   StringPorts strings_;

@@ -72,8 +72,9 @@ Model::Model(const PairPaths& paths, const IngotModelOptions& options,
              std::unique_ptr<WeightsCheck> weights_check)
     : plan_(read_runnable_plan(paths.graph, options)),
       library_(paths, checksums_to_check(plan_, options)),
-      inputs_(plan_, plan_.inputs, "input"),
-      outputs_(plan_, plan_.outputs, "output") {
+      inputs_(plan_, BufferKind::input),
+      outputs_(plan_, BufferKind::output),
+      metadata_(plan_.interface.metadata) {
   const IngotLibrary& table = library();
   if (table.graph_hash != plan_.hash || table.kernel_count != plan_.kernels.size() ||
       table.weight_bytes < plan_.weight_bytes) {

@@ -8,6 +8,7 @@
 #include "runtime/exec/external/externals.hpp"
 #include "runtime/os/file.hpp"
 #include "runtime/plan/checksum/weights_check.hpp"
+#include "runtime/plan/metadata_view.hpp"
 #include "runtime/plan/plan.hpp"
 #include "runtime/plan/port_table.hpp"
 #include "runtime/plan/shared_library.hpp"
@@ -24,6 +25,7 @@ class Model {
   [[nodiscard]] const IngotLibrary& library() const { return library_.table(); }
   [[nodiscard]] const PortTable& inputs() const { return inputs_; }
   [[nodiscard]] const PortTable& outputs() const { return outputs_; }
+  [[nodiscard]] const IngotMetadata& metadata() const { return metadata_.get(); }
   /// Null for a model that runs on the CPU.
   [[nodiscard]] const GpuModel* gpu() const { return gpu_ ? &*gpu_ : nullptr; }
   /// Null for a model that calls no external function.
@@ -38,6 +40,7 @@ class Model {
   SharedLibrary library_;
   PortTable inputs_;
   PortTable outputs_;
+  MetadataView metadata_;
   std::optional<GpuModel> gpu_;
   std::optional<Externals> externals_;  // last, since its destroy hooks use the library and the GPU
 };

@@ -9,6 +9,7 @@
 #include "runtime/os/features.hpp"
 #include "runtime/os/file.hpp"
 #include "runtime/plan/call_error.hpp"
+#include "runtime/plan/interface_reader.hpp"
 #include "runtime/plan/json_fields.hpp"
 
 namespace ingot::runtime {
@@ -86,6 +87,7 @@ class PlanReader {
     if (graph.contains("strings")) read_string_table(field(graph, "strings"));
     plan_.inputs = read_ports(graph, "inputs", BufferKind::input);
     plan_.outputs = read_ports(graph, "outputs", BufferKind::output);
+    plan_.interface = read_interface(graph, plan_);
     if (graph.contains("caches")) {
       for (const Json& cache : field(graph, "caches")) read_cache(cache);
     }
@@ -104,10 +106,12 @@ class PlanReader {
   void read_header(const Json& graph) {
     const auto format = graph.find("format");
     if (format == graph.end() || *format != "ingot-graph") refuse("it is not a graph that Ingot compiled");
-    if (const size_t version = count(field(graph, "version")); version != graph_format_version) {
-      refuse("it has format version ", version, ", and this runtime reads version ", graph_format_version);
+    const size_t version = count(field(graph, "version"));
+    if (version < 1 || version > graph_format_version) {
+      refuse("it has format version ", version, ", and this runtime reads versions 1 to ",
+             graph_format_version);
     }
-    plan_.version = graph_format_version;
+    plan_.version = static_cast<uint32_t>(version);
     plan_.producer = text(field(graph, "producer"));
   }
 
@@ -208,11 +212,22 @@ class PlanReader {
       const bool data_dependent = kind == BufferKind::output && field(port, "data_dependent").get<bool>();
       Port result{name, *dtype, sizes(port, "shape"), index, data_dependent};
       if (kind == BufferKind::output && port.contains("rank")) result.rank = size(field(port, "rank"));
+      if (kind == BufferKind::input && port.contains("default")) read_default(field(port, "default"), result);
       if (!port.contains("dim_names")) return result;
       result.dim_names = list(port, "dim_names", text);
       if (result.dim_names.size() != result.shape.size()) refuse("\"", name, "\" lacks a name for each axis");
       return result;
     });
+  }
+
+  void read_default(const Json& entry, Port& input) {
+    input.is_given = named_size(field(entry, "is_given"));
+    input.default_buffer = buffer(field(entry, "buffer"));
+    input.default_shape = list(entry, "shape", integer);
+    const BufferPlan& weight = plan_.buffers[input.default_buffer];
+    if (weight.kind != BufferKind::weight || weight.on_gpu != plan_.target.has_gpu()) {
+      refuse("the default of \"", input.name, "\" has the wrong kind of buffer");
+    }
   }
 
   void read_cache(const Json& cache) {

@@ -1,35 +1,63 @@
 #include "runtime/plan/port_table.hpp"
 
+#include <variant>
+
 #include "runtime/os/failure.hpp"
 
 namespace ingot::runtime {
 
-PortTable::PortTable(const Plan& plan, std::span<const Port> ports, const char* role)
-    : role_(role), entries_(ports.size()) {
-  for (size_t position = 0; position < ports.size(); ++position) {
-    const Port& port = ports[position];
-    Entry& entry = entries_[position];
-    for (size_t axis = 0; axis < port.shape.size(); ++axis) {
-      const Size size = port.shape[axis];
-      const bool fixed = plan.is_constant(size);
-      entry.shape.push_back(fixed ? plan.initial_registers[size] : -1);
-      entry.dim_names.push_back(fixed ? nullptr : plan.dim_name(port, axis).c_str());
-    }
-    entry.info = {
-        .name = port.name.c_str(),
-        .dtype = port.dtype,
-        .ndim = static_cast<int32_t>(port.shape.size()),
-        .shape = entry.shape.data(),
-        .dim_names = entry.dim_names.data(),
-        .data_dependent = port.data_dependent ? 1 : 0,
-        .rank_varies = port.rank ? 1 : 0,
-    };
-    if (port.cache) {
-      const Port& input = plan.inputs[plan.caches[*port.cache].input];
-      const Port& output = plan.outputs[plan.caches[*port.cache].output];
-      entry.info.bound_to = (&port == &input ? output : input).name.c_str();
-    }
-    positions_.try_emplace(port.name, position);
+PortTable::Axes::Axes(const Declaration::Shape& shape) {
+  if (!shape) return;
+  for (const Declaration::Dimension& dimension : *shape) {
+    const auto* name = std::get_if<std::string>(&dimension);
+    sizes.push_back(name != nullptr ? -1 : std::get<int64_t>(dimension));
+    names.push_back(name != nullptr ? name->c_str() : nullptr);
+  }
+}
+
+PortTable::PortTable(const Plan& plan, BufferKind kind) : role_(name_of(kind).data()) {
+  const Interface& interface = plan.interface;
+  const bool is_input = kind == BufferKind::input;
+  const Port* port = (is_input ? plan.inputs : plan.outputs).data();
+  for (const Declaration& declaration : is_input ? interface.inputs : interface.outputs) {
+    add(plan, declaration, port);
+    port += declaration.port_count();
+  }
+  size_ = size_with_overridable_ = entries_.size();
+  if (!is_input) return;
+  for (const Declaration& declaration : interface.overridable) add(plan, declaration, port++);
+  size_with_overridable_ = entries_.size();
+  for (const Declaration& declaration : interface.constants) add(plan, declaration, nullptr);
+}
+
+void PortTable::add(const Plan& plan, const Declaration& declaration, const Port* port) {
+  positions_.try_emplace(declaration.name, entries_.size());
+  // An entry points only into vectors, which stay where they are when it moves.
+  Entry& entry = entries_.emplace_back();
+  const bool port_has_shape = port != nullptr && !declaration.is_sequence;
+  entry.shape = port_has_shape ? plan.dimensions(*port) : declaration.compiled_shape;
+  entry.compiled = Axes(entry.shape);
+  entry.declared = Axes(declaration.shape);
+  entry.info = {
+      .name = declaration.name.c_str(),
+      .dtype = port != nullptr ? port->dtype : parse_element_type(declaration.dtype).value_or(DLDataType{}),
+      .ndim = static_cast<int32_t>(entry.compiled.sizes.size()),
+      .shape = entry.compiled.sizes.data(),
+      .dim_names = entry.compiled.names.data(),
+      .rank_varies = !entry.shape || (port_has_shape && port->rank) ? 1 : 0,
+      .is_sequence = declaration.is_sequence ? 1 : 0,
+      .is_optional = declaration.is_optional ? 1 : 0,
+      .has_default = port == nullptr || port->is_given ? 1 : 0,
+      .declared_ndim = declaration.shape ? static_cast<int32_t>(declaration.shape->size()) : -1,
+      .declared_shape = entry.declared.sizes.data(),
+      .declared_dim_names = entry.declared.names.data(),
+  };
+  if (port == nullptr) return;
+  const bool is_output = plan.buffers[port->buffer].kind == BufferKind::output;
+  entry.info.data_dependent = port->data_dependent || (is_output && !declaration.is_plain()) ? 1 : 0;
+  if (port->cache) {
+    const CachePlan& cache = plan.caches[*port->cache];
+    entry.info.bound_to = (is_output ? plan.inputs[cache.input] : plan.outputs[cache.output]).name.c_str();
   }
 }
 
@@ -38,20 +66,34 @@ size_t PortTable::find(const char* name) const {
   const auto found = positions_.find(name);
   if (found == positions_.end()) {
     fail(INGOT_INVALID_ARGUMENT, "the model has no ", role_, " \"", name, "\"; its ", role_,
-         "s are: ", quoted_names());
+         "s are: ", quoted_names(size_with_overridable_));
+  }
+  if (found->second >= size_with_overridable_) {
+    fail(INGOT_INVALID_ARGUMENT, "the default of input \"", name,
+         "\" is compiled in as a constant; to pass another value, compile with --overridable ", name);
   }
   return found->second;
 }
 
-void PortTable::refuse_count(size_t given) const {
-  fail(INGOT_INVALID_ARGUMENT, "expected ", size(), " ", role_, size() == 1 ? "" : "s", " (", quoted_names(),
-       "), given ", given);
+size_t PortTable::find_listed(const char* name) const {
+  const size_t position = find(name);
+  if (position >= size_) {
+    fail(INGOT_INVALID_ARGUMENT, "input \"", name, "\" has a default, so ingot_model_overridable() lists it");
+  }
+  return position;
 }
 
-std::string PortTable::quoted_names() const {
+void PortTable::refuse_count(size_t given) const {
+  const size_t expected = given < size_ ? size_ : size_with_overridable_;
+  fail(INGOT_INVALID_ARGUMENT, "expected ", expected > size_ ? "at most " : "", expected, " ", role_,
+       expected == 1 ? "" : "s", " (", quoted_names(expected), "), given ", given);
+}
+
+std::string PortTable::quoted_names(size_t count) const {
   std::vector<std::string> names;
-  names.reserve(size());
-  for (const Entry& entry : entries_) names.push_back(concat("\"", entry.info.name, "\""));
+  names.reserve(count);
+  for (const Entry& entry : std::span(entries_).first(count))
+    names.push_back(concat("\"", entry.info.name, "\""));
   return names.empty() ? "none" : join(names, ", ");
 }
 

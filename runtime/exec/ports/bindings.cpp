@@ -58,8 +58,12 @@ void Bindings::bind_memory(std::span<const DLTensor> inputs, std::span<DLTensor>
   }
   caches_.claim_outputs(outputs);
   for (size_t position = 0; position < inputs.size(); ++position) {
-    if (!caches_.supplies(plan_.inputs[position]))
-      bind_tensor(plan_.inputs[position], inputs[position], false);
+    const Port& port = plan_.inputs[position];
+    if (port.is_given && frame_.registers[*port.is_given] == 0) {
+      frame_.addresses[port.buffer] = frame_.addresses[port.default_buffer];
+    } else if (!caches_.supplies(port)) {
+      bind_tensor(port, inputs[position], false);
+    }
   }
   for (size_t position = 0; position < outputs.size(); ++position) {
     OwnedOutput& owned = owned_[position];

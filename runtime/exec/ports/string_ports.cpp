@@ -23,6 +23,7 @@ std::span<const DLTensor> StringPorts::number_inputs(std::span<const DLTensor> i
   std::ranges::copy(inputs, inputs_.begin());
   for (size_t position = 0; position < inputs.size(); ++position) {
     const Port& port = plan_.inputs[position];
+    if (port.is_given && inputs[position].data == nullptr) continue;  // the compiler numbered its default
     if (is_string(port.dtype)) number(port, inputs_[position], input_numbers_[position]);
   }
   return inputs_;

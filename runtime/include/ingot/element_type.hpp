@@ -56,6 +56,7 @@ inline std::string element_type_name(DLDataType type) {
   for (const NamedType& known : element_types) {
     if (same_type(known.type, type)) return std::string(known.name);
   }
+  if (type.code == INGOT_DL_SEQUENCE) return "sequence";
   return "{code " + std::to_string(type.code) + ", " + std::to_string(type.bits) + " bits, " +
          std::to_string(type.lanes) + " lanes}";
 }

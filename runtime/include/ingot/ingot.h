@@ -43,6 +43,16 @@ typedef struct IngotStrings {
   const char* text;
 } IngotStrings;
 
+/* The type code of sequences, with 64 bits and rank 0; DLPack has none. Their data points to one
+ * IngotSequence. An output that is a sequence must be left to the Context. */
+#define INGOT_DL_SEQUENCE 128
+
+/* Dense tensors in host memory. They have one element type, and any shapes. */
+typedef struct IngotSequence {
+  const DLTensor* tensors;
+  size_t count;
+} IngotSequence;
+
 typedef enum IngotStatus {
   INGOT_OK = 0,
   INGOT_INVALID_ARGUMENT = 1,    /* a wrong tensor, name or option */
@@ -90,6 +100,15 @@ typedef struct IngotTensorInfo {
   int32_t data_dependent;       /* non-zero for an output whose shape is known only after a run */
   const char* bound_to;         /* of a cache's input or output, the other's name; else null */
   int32_t rank_varies;          /* non-zero for an output that a run may give without its first axes */
+  /* For a sequence, the fields above describe its tensors. If their rank is unknown, as it always is for an
+   * output, ndim is 0 and rank_varies is set. */
+  int32_t is_sequence;
+  int32_t is_optional; /* it may be empty, which is a DLTensor of zeros */
+  int32_t has_default;
+  /* The shape in the model's file, whatever it was compiled for. */
+  int32_t declared_ndim; /* -1 if the file gives no rank */
+  const int64_t* declared_shape;
+  const char* const* declared_dim_names; /* "" where a free dimension has no name */
 } IngotTensorInfo;
 
 /* `path` is PREFIX.json, PREFIX.so or PREFIX. The library is native code: load only what you trust. */
@@ -110,6 +129,41 @@ INGOT_API const IngotTensorInfo* ingot_model_output(const IngotModel* model, siz
 
 INGOT_API IngotStatus ingot_model_find_input(const IngotModel* model, const char* name, size_t* position);
 INGOT_API IngotStatus ingot_model_find_output(const IngotModel* model, const char* name, size_t* position);
+
+/* Inputs that have a default, which ONNX Runtime calls overridable initializers. The functions above do not
+ * count or find them. A run takes them by name, or after the other inputs. Null past the last. */
+INGOT_API size_t ingot_model_overridable_count(const IngotModel* model);
+INGOT_API const IngotTensorInfo* ingot_model_overridable(const IngotModel* model, size_t index);
+
+/* Those whose default was compiled in as a constant. No run takes them: see `ingot compile --overridable`. */
+INGOT_API size_t ingot_model_constant_count(const IngotModel* model);
+INGOT_API const IngotTensorInfo* ingot_model_constant(const IngotModel* model, size_t index);
+
+/* The bytes that the model's file has: mostly UTF-8, but they may be any. A NUL follows them. */
+typedef struct IngotText {
+  const char* data;
+  size_t size;
+} IngotText;
+
+typedef struct IngotProperty {
+  IngotText key;
+  IngotText value;
+} IngotProperty;
+
+/* What the model's file says about itself. It lives as long as the Model. */
+typedef struct IngotMetadata {
+  IngotText producer_name;
+  IngotText producer_version;
+  IngotText domain;
+  IngotText description;
+  IngotText graph_name;
+  IngotText graph_description;
+  int64_t model_version;
+  const IngotProperty* properties; /* ONNX's metadata_props, in their order; no key repeats */
+  size_t property_count;
+} IngotMetadata;
+
+INGOT_API const IngotMetadata* ingot_model_metadata(const IngotModel* model);
 
 /* ---- Contexts ---- */
 
@@ -183,6 +237,9 @@ INGOT_API void ingot_context_seed(IngotContext* context, uint64_t seed);
 /* Runs the model on all of its inputs and outputs, by position. Tensors are dense, row-major and aligned
  * to their element size. An output may overlap no other tensor.
  *
+ * The overridable inputs may follow the others, all of them or the first few. One that is left out, or is a
+ * DLTensor of zeros, has its default. An optional output that comes out empty is set to a DLTensor of zeros.
+ *
  * An output whose data is null is owned by the Context, which fills in the whole DLTensor. Its data and
  * shape last until the next run, which may still take it as an input, or again as that output.
  *
@@ -196,7 +253,8 @@ INGOT_API IngotStatus ingot_context_run(IngotContext* context, const DLTensor* i
                                         DLTensor* outputs, size_t output_count,
                                         const IngotRunOptions* options);
 
-/* The same by name, in any order. Outputs may be left out, and so may the inputs of caches. */
+/* The same by name, in any order. Outputs may be left out, and so may optional inputs, overridable ones and
+ * those of caches. */
 INGOT_API IngotStatus ingot_context_run_named(IngotContext* context, const IngotNamedTensor* inputs,
                                               size_t input_count, IngotNamedTensor* outputs,
                                               size_t output_count, const IngotRunOptions* options);
@@ -207,7 +265,7 @@ INGOT_API IngotStatus ingot_context_wait(IngotContext* context);
 
 /* Describes the outputs that inputs of these types and shapes would give; their data is not looked at.
  * Each output gets null data, and a shape that lasts until the next call of this function. The free
- * dimensions of a data-dependent output are -1. */
+ * dimensions of a data-dependent output are -1. Of a sequence it gives only the type code. */
 INGOT_API IngotStatus ingot_context_infer_shapes(IngotContext* context, const DLTensor* inputs,
                                                  size_t input_count, DLTensor* outputs, size_t output_count);
 

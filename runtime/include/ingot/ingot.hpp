@@ -13,6 +13,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <span>
 #include <stdexcept>
@@ -69,6 +70,26 @@ inline DLTensor tensor_view(const IngotStrings* strings, std::span<const int64_t
   return tensor_view(strings, {INGOT_DL_STRING, 64, 1}, shape);
 }
 
+/// It borrows `sequence`.
+inline DLTensor sequence_view(const IngotSequence* sequence) {
+  return tensor_view(sequence, {INGOT_DL_SEQUENCE, 64, 1}, {});
+}
+
+/// An empty optional, or an overridable input that keeps its default.
+inline constexpr DLTensor no_value{};
+
+/// False for an optional output that is empty.
+inline bool has_value(const DLTensor& output) { return output.dtype.bits != 0; }
+
+inline std::span<const DLTensor> sequence_tensors(const DLTensor& sequence) {
+  if (sequence.dtype.code != INGOT_DL_SEQUENCE) {
+    throw RuntimeError(INGOT_INVALID_ARGUMENT, "the value is not a sequence");
+  }
+  const auto [tensors, count] =
+      *reinterpret_cast<const IngotSequence*>(static_cast<std::byte*>(sequence.data) + sequence.byte_offset);
+  return {tensors, count};
+}
+
 inline std::span<const int64_t> tensor_shape(const DLTensor& tensor) {
   return {tensor.shape, static_cast<size_t>(tensor.ndim)};
 }
@@ -102,6 +123,18 @@ inline std::string_view tensor_string(const DLTensor& tensor, size_t position) {
       *reinterpret_cast<const IngotStrings*>(static_cast<std::byte*>(tensor.data) + tensor.byte_offset);
   return {text + offsets[position], text + offsets[position + 1]};
 }
+
+/// What a model's file says about itself. The texts live as long as the Model.
+struct ModelMetadata {
+  std::string_view producer_name;
+  std::string_view producer_version;
+  std::string_view domain;
+  std::string_view description;
+  std::string_view graph_name;
+  std::string_view graph_description;
+  int64_t model_version = 0;
+  std::map<std::string_view, std::string_view> properties;
+};
 
 struct ModelSettings {
   DLDevice device{};
@@ -140,6 +173,29 @@ class Model {
   }
   [[nodiscard]] const IngotTensorInfo& output(size_t position) const {
     return present(ingot_model_output(handle(), position));
+  }
+
+  /// Inputs that have a default. A run takes them by name, or after the other inputs.
+  [[nodiscard]] size_t overridable_count() const { return ingot_model_overridable_count(handle()); }
+  [[nodiscard]] const IngotTensorInfo& overridable(size_t index) const {
+    return present(ingot_model_overridable(handle(), index));
+  }
+  /// Those whose default was compiled in as a constant.
+  [[nodiscard]] size_t constant_count() const { return ingot_model_constant_count(handle()); }
+  [[nodiscard]] const IngotTensorInfo& constant(size_t index) const {
+    return present(ingot_model_constant(handle(), index));
+  }
+
+  [[nodiscard]] ModelMetadata metadata() const {
+    const auto view = [](IngotText text) { return std::string_view(text.data, text.size); };
+    const IngotMetadata& all = *ingot_model_metadata(handle());
+    ModelMetadata result{
+        view(all.producer_name), view(all.producer_version),  view(all.domain),  view(all.description),
+        view(all.graph_name),    view(all.graph_description), all.model_version, {}};
+    for (const auto& [key, value] : std::span(all.properties, all.property_count)) {
+      result.properties.emplace(view(key), view(value));
+    }
+    return result;
   }
 
   [[nodiscard]] size_t find_input(const std::string& name) const {

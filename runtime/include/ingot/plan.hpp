@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <ingot/element_type.hpp>
+#include <ingot/interface.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,7 +15,8 @@
 
 namespace ingot::runtime {
 
-inline constexpr int graph_format_version = 1;
+/// The newest. A graph gets the oldest version whose runtimes read it rightly.
+inline constexpr int graph_format_version = 2;
 
 /// An index into a Context's registers. Constants have registers too, so reading a size never branches.
 using Size = uint32_t;
@@ -228,6 +230,11 @@ struct Port {
   std::optional<uint32_t> cache;       // into EntryPlan::caches
   std::optional<Size> rank;            // if it varies: how many of the last sizes in `shape` the caller sees
   std::vector<std::string> dim_names;  // for each axis, unless they are the names of the registers
+
+  // Of an input that has a default.
+  std::optional<Size> is_given;    // set to 1 or 0 before the shape steps, as the inputs' sizes are
+  BufferIndex default_buffer = 0;  // a weight, which takes the place of `buffer` if it is not
+  std::vector<int64_t> default_shape;
 };
 
 /// An output that continues an input in place.
@@ -267,6 +274,14 @@ struct EntryPlan {
   [[nodiscard]] const std::string& dim_name(const Port& port, size_t axis) const {
     return port.dim_names.empty() ? size_names[port.shape[axis]] : port.dim_names[axis];
   }
+  [[nodiscard]] std::vector<Declaration::Dimension> dimensions(const Port& port) const {
+    std::vector<Declaration::Dimension> all;
+    for (const Size size : port.shape) {
+      all.push_back(is_constant(size) ? Declaration::Dimension(initial_registers[size])
+                                      : dim_name(port, all.size()));
+    }
+    return all;
+  }
   /// Its name, or its value.
   [[nodiscard]] std::string text_of(Size size) const {
     return is_constant(size) ? std::to_string(initial_registers[size]) : size_names[size];
@@ -303,6 +318,7 @@ struct Plan : EntryPlan {
   std::optional<Checksums> checksums;
   uint32_t version = 0;
   std::string producer;
+  Interface interface;
   TargetPlan target;
   std::vector<std::string> fleet;  // if it is for several CPUs: their names; `target` is one of them
   size_t weight_bytes = 0;

@@ -78,6 +78,19 @@ def test_outputs_outlive_later_runs_and_the_context():
         context.run(case.inputs)
 
 
+def test_a_list_chooses_the_outputs_and_their_order():
+    case = two_outputs()
+    context, expected = start(case), reference(case)
+    for names in (["where", "y"], ["y"], ("where",), []):
+        results = context.run(case.inputs, names)
+        assert list(results) == list(names)
+        assert_close(results, {name: expected[name] for name in names})
+    with pytest.raises(ingot.InvalidArgumentError, match='no output "z"'):
+        context.run(case.inputs, outputs=["z"])
+    with pytest.raises(TypeError, match="list of names"):
+        context.run(case.inputs, "y")
+
+
 def test_tensors_are_used_in_place_and_then_let_go():
     context = start(two_outputs())
     x, y = normal(3, 4), np.zeros((3, 4), np.float32)
