@@ -47,8 +47,9 @@ void print_times(std::string_view heading, const Times& times, const Runner& run
 
 /// Filled inputs take their sizes from each pair, and the times of different sizes say nothing.
 void check_same_work(const Runner& runner, const Runner& baseline) {
+  const std::vector<NamedTensor> others = baseline.inputs();
   for (const auto& [name, tensor] : runner.inputs()) {
-    for (const auto& [other_name, other] : baseline.inputs()) {
+    for (const auto& [other_name, other] : others) {
       if (name != other_name || std::ranges::equal(tensor.shape(), other.shape())) continue;
       refuse("input {} is {}, but {} in the baseline", in_quotes(name), list_text(tensor.shape()),
              list_text(other.shape()));

@@ -1,12 +1,12 @@
 // ingot inspect
 #include <ingot/plan.hpp>
 #include <set>
-#include <variant>
 
 #include "cli/commands/commands.hpp"
 #include "cli/output/console.hpp"
 #include "cli/output/json.hpp"
 #include "cli/reports/drawing/diagram.hpp"
+#include "cli/reports/interface_report.hpp"
 #include "cli/reports/plan_reports.hpp"
 #include "compiler/frontends/onnx/model_file.hpp"
 #include "compiler/frontends/onnx/operator.hpp"
@@ -15,31 +15,7 @@
 namespace ingot::cli {
 namespace {
 
-using Dimension = ModelSummary::Dimension;
 using Operator = ModelSummary::Operator;
-using Port = ModelSummary::Port;
-
-Json port_json(const Port& port) {
-  const auto dimension_json = [](const Dimension& dimension) {
-    return std::visit([](const auto& size_or_name) { return Json(size_or_name); }, dimension);
-  };
-  return Json::object({{"name", port.name},
-                       {"dtype", port.type},
-                       {"shape", port.shape ? Json::array(*port.shape, dimension_json) : Json()}});
-}
-
-void print_ports(std::string_view heading, const std::vector<Port>& ports) {
-  const auto dimension_text = [](const Dimension& dimension) {
-    return std::visit([](const auto& size_or_name) { return fmt::format("{}", size_or_name); }, dimension);
-  };
-  std::vector<Row> rows;
-  for (const Port& port : ports) {
-    rows.push_back({port.name, port.type,
-                    port.shape ? "[" + join(*port.shape, ", ", dimension_text) + "]" : "any shape"});
-  }
-  print_line("{}:{}", heading, ports.empty() ? " none" : "");
-  print_result(table_text(rows, "lll"));
-}
 
 Json operator_json(const Operator& op) {
   return Json::object(
@@ -55,41 +31,28 @@ void inspect_model(const InspectCommand& command, bool as_json) {
     const std::string remark = op.supported ? "" : "not supported, first at " + in_quotes(op.first_node);
     operator_rows.push_back({op.name, std::to_string(op.count), remark});
   }
+  const InterfaceReport interface(model.interface);
   if (as_json) {
-    print_json({
-        {"inputs", Json::array(model.inputs, port_json)},
-        {"outputs", Json::array(model.outputs, port_json)},
+    Json::Fields report{
         {"operators", Json::array(model.operators, operator_json)},
         {"unsupported", Json::array(unsupported)},
         {"weight_bytes", model.weight_bytes},
         {"opsets", Json::object({model.opsets.begin(), model.opsets.end()})},
         {"producer", model.producer},
-    });
+    };
+    interface.add_to(report);
+    print_json(report);
     return;
   }
   const auto opset_text = [&](const auto& opset) { return fmt::format("{} {}", opset.first, opset.second); };
   if (!model.producer.empty()) print_line("producer: {}", model.producer);
   print_line("opsets: {}", join(model.opsets, ", ", opset_text));
   print_line("weights: {}", bytes_text(model.weight_bytes));
-  print_ports("inputs", model.inputs);
-  print_ports("outputs", model.outputs);
+  interface.print_ports();
+  interface.print_metadata();
   print_line("operators:");
   print_result(table_text(operator_rows, "lrl"));
   print_line("unsupported: {}", unsupported.empty() ? "none" : join(unsupported, ", "));
-}
-
-std::vector<Port> describe_ports(const runtime::Plan& plan, const std::vector<runtime::Port>& ports) {
-  std::vector<Port> described;
-  for (const runtime::Port& port : ports) {
-    std::vector<Dimension> shape;
-    for (size_t axis = 0; axis < port.shape.size(); ++axis) {
-      const runtime::Size size = port.shape[axis];
-      shape.push_back(plan.is_constant(size) ? Dimension(plan.initial_registers[size])
-                                             : plan.dim_name(port, axis));
-    }
-    described.push_back({port.name, runtime::element_type_name(port.dtype), shape});
-  }
-  return described;
 }
 
 Json target_json(const runtime::TargetPlan& target) {
@@ -121,20 +84,15 @@ void print_target(const runtime::TargetPlan& target) {
 void inspect_pair(const std::string& path, bool as_json) {
   const runtime::Plan plan = runtime::describe_pair(path);
   const runtime::TargetPlan& target = plan.target;
-  const std::vector<Port> inputs = describe_ports(plan, plan.inputs);
-  const std::vector<Port> outputs = describe_ports(plan, plan.outputs);
+  const InterfaceReport interface(plan);
   if (as_json) {
     Json::Fields report{
-        {"inputs", Json::array(inputs, port_json)},
-        {"outputs", Json::array(outputs, port_json)},
-        {"kernels", plan.kernels.size()},
-        {"kernel_calls", plan.calls.size()},
-        {"arena_bytes", plan.arena_bytes},
-        {"weight_bytes", plan.weight_bytes},
-        {"target", target_json(target)},
-        {"producer", plan.producer},
+        {"kernels", plan.kernels.size()},  {"kernel_calls", plan.calls.size()},
+        {"arena_bytes", plan.arena_bytes}, {"weight_bytes", plan.weight_bytes},
+        {"target", target_json(target)},   {"producer", plan.producer},
         {"version", plan.version},
     };
+    interface.add_to(report);
     if (!plan.fleet.empty()) report.emplace_back("fleet", Json::array(plan.fleet));
     if (!plan.externals.empty()) report.emplace_back("external_calls", external_calls_json(plan));
     if (target.has_gpu()) add_placement(plan, report);
@@ -150,8 +108,8 @@ void inspect_pair(const std::string& path, bool as_json) {
       "arena: {}{}{}", bytes_text(plan.arena_bytes),
       target.has_gpu() ? " on the CPU, " + bytes_text(plan.gpu_arena_bytes) + " on the GPU" : "",
       plan.block_count == 0 ? "" : ", and " + counted(plan.block_count, "block") + " sized at run time");
-  print_ports("inputs", inputs);
-  print_ports("outputs", outputs);
+  interface.print_ports();
+  interface.print_metadata();
   print_result(external_calls_text(plan));
   if (target.has_gpu()) print_result(placement_text(plan));
 }

@@ -9,6 +9,7 @@
 #include "cli/tensors/compare.hpp"
 #include "cli/tensors/convert.hpp"
 #include "cli/tensors/tensor_file.hpp"
+#include "cli/tensors/values.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -26,6 +27,19 @@ Comparison judge(const Tensor& actual, const StoredTensor& stored, const VerifyC
   const bool holds_bits = actual.dtype() == DType::bfloat16 && expected.dtype() == DType::uint16;
   return compare(actual, holds_bits ? convert(expected, DType::bfloat16) : expected,
                  {command.rtol.value_or(usual), command.atol.value_or(usual)});
+}
+
+/// One for each tensor, unless there are none to compare.
+void add_verdicts(const NamedValue& actual, const StoredValue& expected, const VerifyCommand& command,
+                  std::vector<Verdict>& verdicts) {
+  const Comparison lengths = compare_lengths(actual, expected.kind, expected.tensors.size());
+  if (!lengths.matches() || actual.tensors.empty()) {
+    verdicts.push_back({actual.name, lengths});
+    return;
+  }
+  for (size_t position = 0; const auto& [name, tensor] : spelled({&actual, 1})) {
+    verdicts.push_back({name, judge(tensor, expected.tensors[position++], command)});
+  }
 }
 
 Json verdict_json(const Verdict& verdict) {
@@ -77,17 +91,17 @@ Findings verify_pair(const VerifyCommand& command) {
   Runner runner(command.runner);
   const std::vector<StoredTensor> arrays = open_tensor_files(command.expected);
   if (arrays.empty()) refuse("there is nothing to compare: no array is in {}", join(command.expected, ", "));
-  const std::vector<const StoredTensor*> expected = match_by_name(arrays, runner.output_names(), "output");
+  const auto expected = match_values(arrays, runner.declared_outputs(), "output");
 
   runner.run();
   Findings findings;
-  for (size_t position = 0; const auto& [name, actual] : runner.outputs()) {
-    if (const StoredTensor* wanted = expected[position++]) {
-      findings.outputs.push_back({name, judge(actual, *wanted, command)});
+  for (size_t position = 0; const NamedValue& actual : runner.output_values()) {
+    if (const std::optional<StoredValue>& wanted = expected[position++]) {
+      add_verdicts(actual, *wanted, command, findings.outputs);
     } else if (command.all_outputs) {
-      refuse("output {} has no expected array in {}", in_quotes(name), join(command.expected, ", "));
+      refuse("output {} has no expected array in {}", in_quotes(actual.name), join(command.expected, ", "));
     } else {
-      findings.unchecked.push_back(name);
+      findings.unchecked.push_back(actual.name);
     }
   }
   if (!findings.unchecked.empty()) {

@@ -5,6 +5,7 @@
 
 #include "cli/commands/options/tuning_records.hpp"
 #include "cli/output/console.hpp"
+#include "cli/tensors/values.hpp"
 #include "compiler/support/temporary.hpp"
 #include "compiler/support/text.hpp"
 
@@ -40,6 +41,10 @@ struct Trial {
   }
 };
 
+std::optional<LengthMismatch> length_mismatch(const Trial& actual, const Trial& expected) {
+  return first_length_mismatch(actual.runner.output_values(), expected.runner.output_values());
+}
+
 /// Sums in another order err in proportion to their terms, even where those cancel.
 Tolerance tolerance_for(const VerifyCommand& command, const Tensor& wanted) {
   const double usual = usual_tolerance(wanted.dtype());
@@ -66,6 +71,8 @@ std::vector<Verdict> against_reference(const VerifyCommand& command, CompileOpti
   options.tuning.clear();
   if (optimised.runner.is_on_gpu()) options.target = "llvm";
   const Trial reference(command, options, "");
+  if (const auto mismatch = length_mismatch(optimised, reference))
+    return {{mismatch->name, mismatch->comparison}};
   const std::vector<NamedTensor> actual = optimised.runner.outputs();
   const std::vector<NamedTensor> exact = reference.runner.outputs();
   options.widens_sums = false;
@@ -78,6 +85,7 @@ std::vector<Verdict> against_reference(const VerifyCommand& command, CompileOpti
         verdicts.emplace_back(Verdict{actual[i].name, compare(actual[i].tensor, exact[i].tensor, tolerance)});
     if (verdict.comparison.matches() || command.atol || command.rtol) continue;
     if (!plain) plain.emplace(command, options, "");
+    if (length_mismatch(*plain, reference)) continue;
     verdict = allowing_for_rounding(actual[i], exact[i].tensor, plain->runner.outputs()[i].tensor, tolerance);
   }
   return verdicts;
@@ -94,8 +102,10 @@ RoundingCost cost_of(const Trial& rounded, const Trial& exact, const std::string
   if (rounded.report.rounds_activations) causes.emplace_back("int8 activations");
   RoundingCost cost{join(causes, " and "), rounded.report.weight_bytes, exact.report.weight_bytes};
   const std::vector<NamedTensor> expected = exact.runner.outputs();
-  for (size_t position = 0; const auto& [name, actual] : rounded.runner.outputs()) {
-    const Tensor& wanted = expected[position++].tensor;
+  for (const auto& [name, actual] : rounded.runner.outputs()) {
+    const auto found = std::ranges::find(expected, name, &NamedTensor::name);
+    if (found == expected.end()) continue;  // rounding has made a sequence longer
+    const Tensor& wanted = found->tensor;
     if (wanted.dtype() == DType::string) continue;
     cost.outputs.push_back({name, compare(actual, wanted, {}).max_error, relative_error(actual, wanted)});
   }

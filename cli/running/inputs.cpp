@@ -7,7 +7,7 @@
 
 #include "cli/tensors/convert.hpp"
 #include "cli/tensors/dlpack.hpp"
-#include "cli/tensors/tensor_file.hpp"
+#include "cli/tensors/values.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -15,6 +15,7 @@ namespace ingot::cli {
 namespace {
 
 std::string shape_text(const IngotTensorInfo& input) {
+  if (input.rank_varies != 0) return "of any shape";
   std::vector<std::string> dimensions(input.ndim);
   for (int axis = 0; axis < input.ndim; ++axis) {
     dimensions[axis] = input.shape[axis] < 0 ? input.dim_names[axis] : std::to_string(input.shape[axis]);
@@ -22,10 +23,12 @@ std::string shape_text(const IngotTensorInfo& input) {
   return "[" + join(dimensions, ", ") + "]";
 }
 
-/// The sizes that are known so far for the model's free dimensions.
+/// The sizes that are known so far for the model's free dimensions. A name is only a hint: its first size
+/// fills the dimensions that have none of their own.
 class FreeSizes {
  public:
-  FreeSizes(std::span<const IngotTensorInfo> inputs, const ShapeChoices& choices) {
+  FreeSizes(std::span<const IngotTensorInfo> inputs, const ShapeChoices& choices)
+      : chosen_(choices.input_shapes) {
     for (const IngotTensorInfo& input : inputs) {
       for (const char* name : std::span(input.dim_names, input.ndim)) {
         if (name != nullptr) sizes_[name] = unknown;
@@ -51,19 +54,19 @@ class FreeSizes {
   }
 
   void learn(const IngotTensorInfo& input, const std::vector<int64_t>& shape) {
-    const auto refuse_shape = [&](const std::string& detail) {
-      refuse("input {}: expected shape {}{}, given {}", in_quotes(input.name), shape_text(input), detail,
-             list_text(shape));
+    if (input.rank_varies != 0) return;
+    const auto refuse_shape = [&](const std::string& expected) {
+      refuse("input {}: expected shape {}, given {}", in_quotes(input.name), expected, list_text(shape));
     };
-    if (shape.size() != static_cast<size_t>(input.ndim)) refuse_shape("");
+    if (shape.size() != static_cast<size_t>(input.ndim)) refuse_shape(shape_text(input));
+    const auto chosen = chosen_.find(input.name);
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       if (shape[axis] == unknown || shape[axis] == input.shape[axis]) continue;
-      if (input.dim_names[axis] == nullptr) refuse_shape("");
-      int64_t& size = sizes_[input.dim_names[axis]];
-      if (size != unknown && size != shape[axis]) {
-        refuse_shape(fmt::format(" with {}={}", input.dim_names[axis], size));
+      if (input.dim_names[axis] == nullptr) refuse_shape(shape_text(input));
+      if (chosen != chosen_.end() && chosen->second[axis] != unknown && chosen->second[axis] != shape[axis]) {
+        refuse_shape(list_text(chosen->second) + " from --input-shapes");
       }
-      size = shape[axis];
+      if (int64_t& size = sizes_[input.dim_names[axis]]; size == unknown) size = shape[axis];
     }
   }
 
@@ -76,10 +79,17 @@ class FreeSizes {
   }
 
   [[nodiscard]] std::vector<int64_t> shape_of(const IngotTensorInfo& input) const {
-    std::vector<int64_t> shape(input.shape, input.shape + input.ndim);
+    const auto chosen = chosen_.find(input.name);
+    std::vector<int64_t> shape = chosen != chosen_.end() ? chosen->second : std::vector(input.ndim, unknown);
+    if (input.rank_varies != 0) {
+      if (chosen != chosen_.end() && std::ranges::count(shape, unknown) == 0) return shape;
+      throw Error(
+          fmt::format("cannot fill input {}, whose tensors may have any shape", in_quotes(input.name)),
+          "give them one with --input-shapes, or pass --inputs");
+    }
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const char* name = input.dim_names[axis];
-      if (name != nullptr) shape[axis] = sizes_.at(name);
+      if (shape[axis] == unknown) shape[axis] = name != nullptr ? sizes_.at(name) : input.shape[axis];
       if (shape[axis] != unknown) continue;
       throw Error(fmt::format("cannot fill input {} of shape {}: the dimension {} is free",
                               in_quotes(input.name), shape_text(input), in_quotes(name)),
@@ -91,6 +101,7 @@ class FreeSizes {
  private:
   static constexpr int64_t unknown = -1;
 
+  const std::map<std::string, std::vector<int64_t>>& chosen_;
   std::map<std::string, int64_t> sizes_;
 };
 
@@ -108,46 +119,64 @@ Tensor filled(DType dtype, const std::vector<int64_t>& shape, FillMode mode, std
   return tensor;
 }
 
+bool may_be_left_out(const IngotTensorInfo& input) {
+  return input.is_optional != 0 || input.has_default != 0;
+}
+
+void require_fit(const IngotTensorInfo& input, const std::optional<StoredValue>& given, bool can_fill) {
+  const DType dtype = dtype_of(input.dtype);
+  if (given) {
+    for (const StoredTensor& tensor : given->tensors) {
+      with_context("input " + in_quotes(input.name), [&] { require_convertible(tensor.dtype, dtype); });
+    }
+  } else if (!can_fill && !may_be_left_out(input)) {
+    throw Error(fmt::format("input {} ({}{} {}) is missing", in_quotes(input.name),
+                            input.is_sequence != 0 ? "sequence of " : "", name_of(dtype), shape_text(input)),
+                "add it to the file, or fill it with --fill-mode zeros, ones or random");
+  }
+}
+
+NamedValue loaded(const IngotTensorInfo& input, const StoredValue& given) {
+  NamedValue value{input.name, given.kind};
+  for (const StoredTensor& stored : given.tensors) {
+    const Tensor tensor = stored.load();
+    value.tensors.push_back(with_context("input " + in_quotes(input.name),
+                                         [&] { return convert(tensor, dtype_of(input.dtype)); }));
+  }
+  return value;
+}
+
 }  // namespace
 
-std::vector<Tensor> gather_inputs(std::span<const IngotTensorInfo> inputs,
-                                  std::span<const StoredTensor> given, std::optional<FillMode> fill,
-                                  const ShapeChoices& shapes) {
-  std::vector<std::string> names;
-  for (const IngotTensorInfo& input : inputs) names.emplace_back(input.name);
-  const std::vector<const StoredTensor*> matched = match_by_name(given, names, "input");
-
+std::vector<NamedValue> gather_inputs(std::span<const IngotTensorInfo> inputs,
+                                      std::span<const StoredTensor> given, std::optional<FillMode> fill,
+                                      const ShapeChoices& shapes) {
+  const std::vector<std::optional<StoredValue>> matched = match_values(given, inputs, "input");
   FreeSizes sizes(inputs, shapes);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (matched[i] != nullptr) sizes.learn(inputs[i], matched[i]->shape);
+    if (matched[i] && matched[i]->kind == ValueKind::tensor)
+      sizes.learn(inputs[i], matched[i]->tensors[0].shape);
   }
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const DType dtype = dtype_of(inputs[i].dtype);
-    if (matched[i] != nullptr) {
-      with_context("input " + in_quotes(names[i]), [&] { require_convertible(matched[i]->dtype, dtype); });
-    } else if (!fill) {
-      throw Error(fmt::format("input {} ({} {}) is missing", in_quotes(names[i]), name_of(dtype),
-                              shape_text(inputs[i])),
-                  "add it to the file, or fill it with --fill-mode zeros, ones or random");
-    }
-  }
-
+  for (size_t i = 0; i < inputs.size(); ++i) require_fit(inputs[i], matched[i], fill.has_value());
   if (shapes.guesses_the_rest) {
     for (const IngotTensorInfo& input : inputs) sizes.guess_the_rest(input);
   }
 
   std::mt19937 random;  // the default seed: the same inputs every time
-  std::vector<Tensor> tensors;
+  std::vector<NamedValue> values;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const DType dtype = dtype_of(inputs[i].dtype);
-    if (matched[i] != nullptr) {
-      const Tensor tensor = matched[i]->load();
-      tensors.push_back(with_context("input " + in_quotes(names[i]), [&] { return convert(tensor, dtype); }));
-    } else if (fill) {
-      tensors.push_back(filled(dtype, sizes.shape_of(inputs[i]), *fill, random));
+    const IngotTensorInfo& input = inputs[i];
+    if (matched[i]) {
+      values.push_back(loaded(input, *matched[i]));
+    } else if (fill && (!may_be_left_out(input) || shapes.input_shapes.contains(input.name))) {
+      values.push_back({input.name,
+                        input.is_sequence != 0 ? ValueKind::sequence : ValueKind::tensor,
+                        {filled(dtype_of(input.dtype), sizes.shape_of(input), *fill, random)}});
+    } else {
+      values.push_back({input.name, ValueKind::none});
     }
   }
-  return tensors;
+  return values;
 }
 
 }  // namespace ingot::cli

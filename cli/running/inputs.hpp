@@ -1,4 +1,4 @@
-// Gathers a tensor for each input of a model: from files, or made up.
+// Gathers a value for each input of a model: from files, or made up.
 #pragma once
 
 #include <ingot/ingot.h>
@@ -10,6 +10,7 @@
 
 #include "cli/running/shape_flags.hpp"
 #include "cli/tensors/stored_tensor.hpp"
+#include "compiler/frontends/onnx/model_file.hpp"
 
 namespace ingot::cli {
 
@@ -19,9 +20,11 @@ enum class FillMode : uint8_t { zeros, ones, random };
 
 /// Converts each given tensor to its input's type. Fills the other inputs, or refuses if there is no `fill`.
 /// A filled input's free dimensions come from `shapes`, or from a given tensor with the same dimension.
+/// A filled sequence has one tensor. An input that is optional or has a default is filled only if `shapes`
+/// names it.
 /// No tensor is loaded until the names, types and shapes of all are known to fit.
-std::vector<Tensor> gather_inputs(std::span<const IngotTensorInfo> inputs,
-                                  std::span<const StoredTensor> given, std::optional<FillMode> fill,
-                                  const ShapeChoices& shapes);
+std::vector<NamedValue> gather_inputs(std::span<const IngotTensorInfo> inputs,
+                                      std::span<const StoredTensor> given, std::optional<FillMode> fill,
+                                      const ShapeChoices& shapes);
 
 }  // namespace ingot::cli

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <ingot/plan.hpp>
 
@@ -9,6 +10,7 @@
 #include "cli/output/exit_code.hpp"
 #include "cli/running/inputs.hpp"
 #include "cli/tensors/tensor_file.hpp"
+#include "cli/tensors/values.hpp"
 #include "compiler/support/number_text.hpp"
 #include "compiler/support/text.hpp"
 
@@ -71,6 +73,23 @@ Model load_model(const RunnerFlags& flags) {
   }
 }
 
+/// In the order in which a run takes them.
+std::vector<IngotTensorInfo> declared_inputs(const Model& model) {
+  std::vector<IngotTensorInfo> inputs;
+  for (size_t i = 0; i < model.input_count(); ++i) inputs.push_back(model.input(i));
+  for (size_t i = 0; i < model.overridable_count(); ++i) inputs.push_back(model.overridable(i));
+  return inputs;
+}
+
+void refuse_constants(const Model& model, std::span<const StoredTensor> given) {
+  for (size_t i = 0; i < model.constant_count(); ++i) {
+    const std::string_view name = model.constant(i).name;
+    if (std::ranges::find(given, name, &StoredTensor::name) == given.end()) continue;
+    throw Error(fmt::format("the default of input {} is compiled in as a constant", in_quotes(name)),
+                fmt::format("to pass another value, compile with --overridable {}", name));
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> files_read(const RunnerFlags& flags) {
@@ -99,23 +118,21 @@ Runner::Runner(const RunnerFlags& flags, const ShapeChoices& shapes, Stopwatch l
       output_views_(model_.output_count()) {
   log_step(fmt::format("loaded {} in {}; using {}", flags.pair, time_text(load_seconds_), processor_text()));
   if (flags.seed) context_.seed(*flags.seed);
-  std::vector<IngotTensorInfo> declared(model_.input_count());
-  for (size_t i = 0; i < declared.size(); ++i) declared[i] = model_.input(i);
-  std::vector<Tensor> tensors =
-      gather_inputs(declared, open_tensor_files(flags.inputs), choose_fill(flags), shapes);
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    const auto& [name, tensor] = inputs_.emplace_back(NamedTensor{declared[i].name, std::move(tensors[i])});
+  const std::vector<StoredTensor> given = open_tensor_files(flags.inputs);
+  refuse_constants(model_, given);
+  inputs_ = gather_inputs(declared_inputs(model_), given, choose_fill(flags), shapes);
+  for (const NamedValue& input : inputs_) input_views_.push_back(lent_inputs_.emplace_back(input).view());
+  for (const auto& [name, tensor] : inputs()) {
     log_step(
         fmt::format("input {}: {} {}", in_quotes(name), name_of(tensor.dtype()), list_text(tensor.shape())));
-    input_views_.push_back(tensor.dtype() == DType::string ? input_strings_.emplace_back(tensor).view()
-                                                           : as_dlpack(tensor));
   }
 }
 
 void Runner::keep_tensors_on_device() {
   if (!is_on_gpu_) return;
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    const Tensor& tensor = inputs_[i].tensor;
+    if (inputs_[i].kind != ValueKind::tensor) continue;
+    const Tensor& tensor = inputs_[i].tensors[0];
     if (tensor.dtype() == DType::string) continue;
     DeviceBuffer& buffer = device_inputs_.emplace_back(model_, tensor.bytes().size());
     buffer.write(tensor.bytes());
@@ -142,18 +159,24 @@ std::vector<IngotCallProfile> Runner::profile(size_t runs) {
   return context_.profile();
 }
 
-std::vector<NamedTensor> Runner::outputs() const {
-  std::vector<NamedTensor> outputs(output_views_.size());
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    outputs[i] = {model_.output(i).name, as_tensor(output_views_[i])};
-  }
+std::vector<NamedTensor> Runner::inputs() const {
+  std::vector<NamedValue> given = inputs_;
+  std::erase_if(given, [](const NamedValue& input) { return input.kind == ValueKind::none; });
+  return spelled(given);
+}
+
+std::vector<NamedValue> Runner::output_values() const {
+  std::vector<NamedValue> outputs(output_views_.size());
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = as_value(model_.output(i).name, output_views_[i]);
   return outputs;
 }
 
-std::vector<std::string> Runner::output_names() const {
-  std::vector<std::string> names(model_.output_count());
-  for (size_t i = 0; i < names.size(); ++i) names[i] = model_.output(i).name;
-  return names;
+std::vector<NamedTensor> Runner::outputs() const { return spelled(output_values()); }
+
+std::vector<IngotTensorInfo> Runner::declared_outputs() const {
+  std::vector<IngotTensorInfo> outputs(model_.output_count());
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = model_.output(i);
+  return outputs;
 }
 
 }  // namespace ingot::cli

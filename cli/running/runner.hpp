@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/running/lent_value.hpp"
 #include "cli/running/shape_flags.hpp"
-#include "cli/tensors/dlpack.hpp"
 #include "compiler/frontends/onnx/model_file.hpp"
 #include "compiler/support/stopwatch.hpp"
 
@@ -36,8 +36,8 @@ class Runner {
  public:
   explicit Runner(const RunnerFlags& flags);
 
-  /// On a GPU, later runs take their inputs from its memory and leave their outputs there, strings apart.
-  /// Then outputs() is of no use.
+  /// On a GPU, later runs take their inputs from its memory and leave their outputs there, strings and
+  /// sequences apart. Then outputs() is of no use.
   void keep_tensors_on_device();
 
   /// One call of the public API, and the wait for a GPU. Returns the seconds that it took.
@@ -46,10 +46,13 @@ class Runner {
   /// Each kernel call of the graph, summed over `runs` more runs.
   std::vector<IngotCallProfile> profile(size_t runs);
 
-  [[nodiscard]] const std::vector<NamedTensor>& inputs() const { return inputs_; }
+  /// The tensors that a run is given, as cli/tensors/values.hpp spells them.
+  [[nodiscard]] std::vector<NamedTensor> inputs() const;
   /// They borrow the memory of the last run.
+  [[nodiscard]] std::vector<NamedValue> output_values() const;
+  /// The same, spelled as tensors.
   [[nodiscard]] std::vector<NamedTensor> outputs() const;
-  [[nodiscard]] std::vector<std::string> output_names() const;
+  [[nodiscard]] std::vector<IngotTensorInfo> declared_outputs() const;
 
   [[nodiscard]] const std::string& pair() const { return pair_; }
   /// From the path to a Context that is ready to run.
@@ -69,8 +72,8 @@ class Runner {
   std::vector<DeviceBuffer> device_inputs_;
   Context context_;
   double load_seconds_;
-  std::vector<NamedTensor> inputs_;
-  std::deque<PackedStrings> input_strings_;
+  std::vector<NamedValue> inputs_;
+  std::deque<LentValue> lent_inputs_;
   std::vector<DLTensor> input_views_;
   std::vector<DLTensor> output_views_;
 };

@@ -4,6 +4,7 @@
 
 #include "cli/running/timing.hpp"
 #include "cli/tensors/compare.hpp"
+#include "cli/tensors/values.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -24,7 +25,7 @@ class TypicalCalls final : public tune::LoadedPair {
       flags.pair = prefix;
       Runner& runner = runners_.emplace_back(flags);
       runner.run();
-      std::ranges::move(runner.outputs(), std::back_inserter(results_));
+      std::ranges::move(runner.output_values(), std::back_inserter(results_));
       runner.keep_tensors_on_device();
     }
   }
@@ -47,10 +48,17 @@ class TypicalCalls final : public tune::LoadedPair {
   }
 
   [[nodiscard]] std::string difference_from(const LoadedPair& other) const override {
-    const std::vector<NamedTensor>& expected = dynamic_cast<const TypicalCalls&>(other).results_;
-    for (size_t i = 0; i < results_.size(); ++i) {
-      if (const std::string text = difference(results_[i].tensor, expected[i].tensor); !text.empty())
-        return fmt::format("output {} differs: {}", in_quotes(results_[i].name), text);
+    const auto differs = [](const std::string& name, const std::string& how) {
+      return fmt::format("output {} differs: {}", in_quotes(name), how);
+    };
+    const std::vector<NamedValue>& others = dynamic_cast<const TypicalCalls&>(other).results_;
+    if (const auto mismatch = first_length_mismatch(results_, others)) {
+      return differs(mismatch->name, mismatch->comparison.difference);
+    }
+    const std::vector<NamedTensor> expected = spelled(others);
+    for (size_t position = 0; const auto& [name, actual] : spelled(results_)) {
+      if (const std::string text = difference(actual, expected[position++].tensor); !text.empty())
+        return differs(name, text);
     }
     return {};
   }
@@ -67,7 +75,7 @@ class TypicalCalls final : public tune::LoadedPair {
 
  private:
   std::deque<Runner> runners_;
-  std::vector<NamedTensor> results_;  ///< they last until the next run
+  std::vector<NamedValue> results_;  ///< they last until the next run
 };
 
 }  // namespace

@@ -1,9 +1,11 @@
 #include "cli/tensors/tensor_file.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "cli/tensors/npy.hpp"
 #include "cli/tensors/npz.hpp"
+#include "cli/tensors/values.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/text.hpp"
@@ -26,8 +28,10 @@ std::vector<StoredTensor> open_numpy_file(std::string content) {
 
 std::vector<StoredTensor> open_tensor_file(const std::string& path) {
   if (path.ends_with(".pb")) {
-    const auto [name, tensor] = read_tensor_proto(path);
-    return {as_stored(name, tensor)};
+    std::vector<StoredTensor> tensors;
+    for (const auto& [name, tensor] : spelled(std::array{read_value_proto(path)}))
+      tensors.push_back(as_stored(name, tensor));
+    return tensors;
   }
   std::string content = read_file(path);
   const std::string context = "cannot read " + path;

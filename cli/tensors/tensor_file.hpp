@@ -12,7 +12,8 @@
 
 namespace ingot::cli {
 
-/// Opens .npz and .npy files, told by their content, and ONNX .pb files.
+/// Opens .npz and .npy files, told by their content, and ONNX .pb files. A sequence or an optional comes
+/// as the tensors that values.hpp spells it with.
 std::vector<StoredTensor> open_tensor_files(std::span<const std::string> paths);
 
 /// The files, and the external data of each .pb file.

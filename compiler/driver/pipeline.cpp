@@ -5,6 +5,7 @@
 #include "compiler/frontends/onnx/importer.hpp"
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/ir/graph/graph.hpp"
+#include "compiler/plan/interface.hpp"
 #include "compiler/plan/memory_check.hpp"
 #include "compiler/plan/program_passes.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
@@ -15,15 +16,15 @@
 namespace ingot {
 namespace {
 
-Graph import_graph(const std::string& path, const Target& target, const CompileOptions& options,
-                   Decisions& decisions) {
+ImportedModel import_graph(const std::string& path, const Target& target, const CompileOptions& options,
+                           Decisions& decisions) {
   const KernelFiles kernels =
       read_kernel_files(options.kernel_files, {target, options.optimizations.level > 0});
-  Graph graph = import_model(path, options.import, kernels,
-                             options.explained_nodes.empty() ? nullptr : &decisions.import);
-  check_handles(graph);
-  verify(graph);
-  return graph;
+  ImportedModel model = import_model(path, options.import, kernels,
+                                     options.explained_nodes.empty() ? nullptr : &decisions.import);
+  check_handles(model.graph);
+  verify(model.graph);
+  return model;
 }
 
 void chain(const Graph& graph, Fusion& fusion, const Target& target, Scheduler& scheduler,
@@ -53,7 +54,8 @@ CompileReport run_stages(const std::string& model_path, const std::vector<Target
   const Target& target = targets[leader];  // that the graph is optimised for
 
   log.begin("import");
-  Graph graph = import_graph(model_path, target, options, log.decisions);
+  ImportedModel model = import_graph(model_path, target, options, log.decisions);
+  Graph& graph = model.graph;
   Scheduler scheduler(graph, targets, options.tuning);
   scheduler.note_import();
   log.after(graph);
@@ -93,7 +95,8 @@ CompileReport run_stages(const std::string& model_path, const std::vector<Target
   for (const Variant& variant : variants) check_memory(graph, variant.program, variant.memory);
 
   log.begin("plan");
-  const Module module = build_module(graph, std::move(variants));
+  Module module = build_module(graph, std::move(variants));
+  add_interface(module, model.view);
   verify(module);
   log.after(module);
 

@@ -1,10 +1,12 @@
 #include "compiler/emit/graph_json.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <ingot/graph_hash.hpp>
 #include <nlohmann/json.hpp>
 
 #include "compiler/codegen/opencl/source.hpp"
+#include "compiler/emit/interface_json.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/json_field.hpp"
 #include "compiler/target/request.hpp"
@@ -79,6 +81,10 @@ struct PlanWriter {
     if (plan.buffers[port.buffer].kind == BufferKind::output) json["data_dependent"] = port.data_dependent;
     if (port.rank) json["rank"] = of(*port.rank);
     if (!port.dim_names.empty()) json["dim_names"] = port.dim_names;
+    if (port.is_given) {
+      json["default"] = {
+          {"is_given", of(*port.is_given)}, {"buffer", port.default_buffer}, {"shape", port.default_shape}};
+    }
     return json;
   }
 
@@ -202,6 +208,13 @@ Json changed_fields(const Json& before, const Json& after) {
   return changes;
 }
 
+/// A runtime of version 1 skips the fields that it does not know, and so takes each port for a plain tensor.
+int format_version_of(const Module::Entry& entry) {
+  const bool has_fixed_ranks = std::ranges::none_of(
+      entry.plans[0].outputs, [](const Port& output) { return output.rank.has_value(); });
+  return entry.interface.is_plain() && has_fixed_ranks ? 1 : 2;
+}
+
 Json module_json(const Module& module, const Checksums& checksums) {
   invariant(module.entries.size() == 1, "a JSON graph holds one entry");
   Json json;
@@ -219,7 +232,8 @@ Json module_json(const Module& module, const Checksums& checksums) {
     for (const Kernel& kernel : module.kernel_sets[i].kernels) kernels.push_back(kernel.name);
   }
   json["format"] = "ingot-graph";
-  json["version"] = graph_format_version;
+  json["version"] = format_version_of(module.entries[0]);
+  json["interface"] = interface_json(module.entries[0].interface);
   json["producer"] = "ingot " INGOT_VERSION;
   json["kernels"] = std::move(kernels);
   if (!module.functions.empty()) json["functions"] = module.functions;
@@ -240,7 +254,7 @@ std::string compact(const Json& value) { return value.dump(-1, ' ', false, Json:
 void print(const Json& value, const std::string& indent, bool breaks_fields, std::string& text) {
   const bool is_list = value.is_array() && !value.empty() && value[0].is_object();
   if (!is_list && !breaks_fields && !value.contains("body") && !value.contains("then") &&
-      !value.contains("target")) {
+      !value.contains("target") && !value.contains("metadata") && !value.contains("properties")) {
     text += compact(value);
     return;
   }

@@ -50,6 +50,13 @@ std::u32string to_utf32(std::string_view text) {
   return codes;
 }
 
+bool is_utf8(std::string_view bytes) {
+  while (!bytes.empty()) {
+    if (take_character(bytes) < 0) return false;
+  }
+  return true;
+}
+
 size_t character_count(std::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return !U8_IS_TRAIL(byte); });
 }

@@ -12,6 +12,8 @@ std::string to_utf8(std::u32string_view text);
 /// Refuses malformed text.
 std::u32string to_utf32(std::string_view text);
 
+bool is_utf8(std::string_view bytes);
+
 size_t character_count(std::string_view text);
 
 /// Writes as `\xNN` the bytes that are malformed, control a terminal, or break or reorder lines. So a name in

@@ -42,7 +42,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) try {
   if (size % 8 == 0) summarize_model(path);
   if (size % 8 == 1) external_files_of_model(path);
   ImportLog log;
-  verify(import_model(path, {}, kernels, size % 8 == 2 ? &log : nullptr));
+  verify(import_model(path, {}, kernels, size % 8 == 2 ? &log : nullptr).graph);
   return 0;
 } catch (const ingot::Error&) {
   return 0;

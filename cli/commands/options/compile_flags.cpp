@@ -1,5 +1,8 @@
 #include "cli/commands/options/compile_flags.hpp"
 
+#include <algorithm>
+#include <iterator>
+
 #include "cli/tensors/convert.hpp"
 #include "cli/tensors/tensor_file.hpp"
 #include "compiler/frontends/onnx/model_file.hpp"
@@ -10,16 +13,18 @@ namespace ingot::cli {
 namespace {
 
 /// Gives the input's type. The importer checks the shape too, but only once the tensor is unpacked.
-DType check_binding(const ModelSummary::Port& input, const StoredTensor& value, const ShapeChoices& choices) {
-  const std::optional<DType> dtype = dtype_named(input.type);
-  if (!dtype) refuse("its type is {}, and only tensors of numbers or strings can be bound", input.type);
+DType check_binding(const runtime::Declaration& input, const StoredTensor& value,
+                    const ShapeChoices& choices) {
+  const std::string type = input.is_sequence ? "sequence" : input.dtype;
+  const std::optional<DType> dtype = dtype_named(type);
+  if (!dtype) refuse("its type is {}, and only tensors of numbers or strings can be bound", type);
   require_convertible(value.dtype, *dtype);
   if (!input.shape) return *dtype;
   if (value.shape.size() != input.shape->size()) {
     refuse("it has rank {}, but is given the shape {}", input.shape->size(), list_text(value.shape));
   }
   for (size_t axis = 0; axis < value.shape.size(); ++axis) {
-    const ModelSummary::Dimension& dimension = (*input.shape)[axis];
+    const runtime::Declaration::Dimension& dimension = (*input.shape)[axis];
     const auto* name = std::get_if<std::string>(&dimension);
     if (name != nullptr && !choices.dims.contains(*name)) continue;
     const int64_t size = name != nullptr ? choices.dims.at(*name) : std::get<int64_t>(dimension);
@@ -32,10 +37,16 @@ DType check_binding(const ModelSummary::Port& input, const StoredTensor& value, 
 
 std::map<std::string, Tensor> read_bound_inputs(const std::string& path, const std::string& model,
                                                 const ShapeChoices& choices) {
-  const std::vector<ModelSummary::Port> inputs = summarize_model(model).inputs;
+  const runtime::Interface interface = summarize_model(model).interface;
+  const std::vector<StoredTensor> stored = open_tensor_files({&path, 1});
+  std::vector<runtime::Declaration> inputs = interface.inputs;
+  // An input with a default is no rival for an unnamed array.
+  std::ranges::copy_if(interface.overridable, std::back_inserter(inputs),
+                       [&](const runtime::Declaration& input) {
+                         return std::ranges::count(stored, input.name, &StoredTensor::name) > 0;
+                       });
   std::vector<std::string> names(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) names[i] = inputs[i].name;
-  const std::vector<StoredTensor> stored = open_tensor_files({&path, 1});
   const std::vector<const StoredTensor*> values = match_by_name(stored, names, "input");
 
   std::map<std::string, Tensor> bound;

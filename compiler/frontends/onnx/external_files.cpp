@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compiler/frontends/onnx/file/functions.hpp"
+#include "compiler/frontends/onnx/file/value_file.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
 
@@ -95,10 +96,8 @@ std::vector<std::string> external_files_of_model(const std::string& path) try {
 
 std::vector<std::string> external_files_of_tensor(const std::string& path) {
   if (!may_name_a_location(path)) return {};
-  onnx::TensorProto tensor;
-  if (!tensor.ParseFromString(read_file(path))) refuse("{} is not an ONNX tensor", path);
   Locations locations;
-  locations.add(tensor);
+  for (const onnx::TensorProto& tensor : load_value(path).tensors) locations.add(tensor);
   return locations.files_beside(path);
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ struct ImportOptions {
   std::map<std::string, std::vector<int64_t>> input_shapes;  ///< -1 leaves a dimension as the file has it
   std::map<std::string, int64_t> dims;
   std::map<std::string, Tensor> bound_inputs;  ///< already of the inputs' element types
+  /// The inputs with an initializer that stay inputs, with that as their default. The others are constants.
+  std::set<std::string> overridable;
   /// Makes each tensor that the main graph computes an output, in the order of computing.
   bool exposes_intermediates = false;
 };

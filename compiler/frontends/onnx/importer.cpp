@@ -1,11 +1,15 @@
 #include "compiler/frontends/onnx/importer.hpp"
 
 #include <algorithm>
-#include <unordered_set>
+#include <map>
+#include <utility>
 
+#include "compiler/frontends/onnx/file/declarations.hpp"
 #include "compiler/frontends/onnx/file/tensor_reader.hpp"
 #include "compiler/frontends/onnx/graph/graph_importer.hpp"
 #include "compiler/frontends/onnx/graph/input_shapes.hpp"
+#include "compiler/frontends/onnx/graph/model_inputs.hpp"
+#include "compiler/frontends/onnx/graph/model_outputs.hpp"
 #include "compiler/frontends/onnx/graph/zero_sizes.hpp"
 #include "compiler/frontends/onnx/import_log.hpp"
 #include "compiler/ir/graph/external_function.hpp"
@@ -33,7 +37,8 @@ void refuse_unsupported_operators(const onnx::ModelProto& model, const KernelFil
                   missing.size() == 1 ? "it" : "them"));
 }
 
-void expose_intermediates(const onnx::GraphProto& proto, const Environment& names, Graph& graph) {
+void expose_intermediates(const onnx::GraphProto& proto, const Environment& names, ModelOutputs& outputs,
+                          const Graph& graph) {
   const auto handles = handles_of(graph);
   for (const onnx::NodeProto* node : in_dependency_order(proto.node())) {
     for (const std::string& name : node->output()) {
@@ -41,25 +46,8 @@ void expose_intermediates(const onnx::GraphProto& proto, const Environment& name
       const Datum datum = names[name];
       if (datum.kind == Datum::Kind::tensor && !datum.is_present.defined() &&
           datum.tensor().constant() == nullptr && !handles.contains(datum.tensor().id())) {
-        graph.outputs.push_back({name, datum.tensor().id(), datum.coding});
+        outputs.add(name, datum);
       }
-    }
-  }
-}
-
-void declare_outputs(const onnx::GraphProto& proto, const Data& outputs, Graph& graph) {
-  if (outputs.empty()) refuse("the model has no outputs");
-  std::unordered_set<std::string> seen;
-  for (const Port& exposed : graph.outputs) seen.insert(exposed.name);
-  for (size_t position = 0; const onnx::ValueInfoProto& output : proto.output()) {
-    const Datum& datum = outputs[position++];
-    if (datum.kind != Datum::Kind::tensor || datum.is_present.defined() ||
-        output.type().has_optional_type()) {
-      throw Error(fmt::format("output {}: only tensors can be a model's outputs", in_quotes(output.name())),
-                  "end a sequence with ConcatFromSequence, and an optional with OptionalGetElement");
-    }
-    if (seen.insert(output.name()).second) {
-      graph.outputs.push_back({output.name(), datum.tensor().id(), datum.coding});
     }
   }
 }
@@ -75,17 +63,17 @@ class LoadedModel {
     refuse_unsupported_operators(model_, kernels);
 
     widen_narrow_weights(proto, tensors_);
+    options_.overridable.merge(inputs_with_small_defaults(model_));
     for (onnx::TensorProto& weight : *proto.mutable_initializer()) {
-      if (!options.bound_inputs.contains(weight.name()))
-        weights_.emplace_back(weight.name(), tensors_.take(weight));
+      if (!options.bound_inputs.contains(weight.name())) add_weight(weight.name(), tensors_.take(weight));
     }
     for (const onnx::SparseTensorProto& weight : proto.sparse_initializer()) {
       const std::string& name = weight.values().name();
-      if (!options.bound_inputs.contains(name)) weights_.emplace_back(name, tensors_.read(weight));
+      if (!options.bound_inputs.contains(name)) add_weight(name, tensors_.read(weight));
     }
   }
 
-  Graph import(ZeroSizes& zero_sizes, ImportLog* log, std::optional<Corner> corner = {}) const {
+  ImportedModel import(ZeroSizes& zero_sizes, ImportLog* log, std::optional<Corner> corner = {}) const {
     const onnx::GraphProto& proto = model_.graph();
     if (log != nullptr) *log = {};
     Graph graph;
@@ -94,45 +82,60 @@ class LoadedModel {
     const Invocation invocation{opsets_};
     Environment names(invocation);
     for (const auto& [name, weight] : weights_) names.define(name, strings.constant(builder, weight));
-    declare_inputs(proto, options_, InputShapes(proto, options_), builder, strings, names);
+    CallerView view =
+        declare_inputs(model_, options_, InputShapes(proto, options_), defaults_, builder, strings, names);
+    view.interface.metadata = metadata_of(model_);
     if (corner) move_inputs_to(*corner, graph);
-    const Data outputs = GraphImporter(builder, tensors_, functions_, strings, kernels_, zero_sizes, log)
-                             .import_main(proto, names);
-    if (options_.exposes_intermediates) expose_intermediates(proto, names, graph);
-    declare_outputs(proto, outputs, graph);
+    GraphImporter importer(builder, tensors_, functions_, strings, kernels_, zero_sizes, log);
+    importer.declared_ranks().add(proto);
+    const Data outputs = importer.import_main(proto, names);
+    if (outputs.empty()) refuse("the model has no outputs");
+    ModelOutputs declared(proto, builder, view.interface);
+    if (options_.exposes_intermediates) expose_intermediates(proto, names, declared, graph);
+    for (int position = 0; const Datum& output : outputs)
+      declared.add(proto.output(position++).name(), output);
     if (std::ranges::any_of(graph.inputs, &Port::is_string) ||
         std::ranges::any_of(graph.outputs, &Port::is_string)) {
       graph.strings = strings.table();
     }
-    return graph;
+    return {std::move(graph), std::move(view)};
   }
 
   [[nodiscard]] bool can_run_at(Corner corner) const try {
     ZeroSizes zero_sizes;
-    return can_pass_its_checks(import(zero_sizes, nullptr, corner));
+    return can_pass_its_checks(import(zero_sizes, nullptr, corner).graph);
   } catch (const Error&) {
     return false;
   }
 
  private:
+  void add_weight(const std::string& name, Tensor weight) {
+    if (options_.overridable.contains(name)) {
+      defaults_.emplace(name, std::move(weight));
+    } else {
+      weights_.emplace_back(name, std::move(weight));
+    }
+  }
+
   onnx::ModelProto model_;
-  const ImportOptions& options_;
+  ImportOptions options_;
   const KernelFiles& kernels_;
   Opsets opsets_ = opsets_of(model_.opset_import());
   Functions functions_{model_};
   TensorReader tensors_;
   std::vector<std::pair<std::string, Tensor>> weights_;
+  std::map<std::string, Tensor> defaults_;
 };
 
 }  // namespace
 
-Graph import_model(const std::string& path, const ImportOptions& options, const KernelFiles& kernels,
-                   ImportLog* log) {
+ImportedModel import_model(const std::string& path, const ImportOptions& options, const KernelFiles& kernels,
+                           ImportLog* log) {
   const LoadedModel model(path, options, kernels);
   ZeroSizes zero_sizes;
   for (;;) {
-    Graph graph = model.import(zero_sizes, log);
-    if (!zero_sizes.admit([&](Corner corner) { return model.can_run_at(corner); })) return graph;
+    ImportedModel imported = model.import(zero_sizes, log);
+    if (!zero_sizes.admit([&](Corner corner) { return model.can_run_at(corner); })) return imported;
   }
 }
 

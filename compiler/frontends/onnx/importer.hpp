@@ -4,13 +4,19 @@
 
 #include "compiler/frontends/kernel_file/kernel_files.hpp"
 #include "compiler/frontends/onnx/import_options.hpp"
+#include "compiler/ir/plan/caller_view.hpp"
 
 namespace ingot {
 
 class ImportLog;
 
+struct ImportedModel {
+  Graph graph;
+  CallerView view;
+};
+
 /// The model in `path` as a graph of primitives, with every value's type inferred.
-Graph import_model(const std::string& path, const ImportOptions& options, const KernelFiles& kernels,
-                   ImportLog* log = nullptr);
+ImportedModel import_model(const std::string& path, const ImportOptions& options, const KernelFiles& kernels,
+                           ImportLog* log = nullptr);
 
 }  // namespace ingot

@@ -2,10 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <ingot/interface.hpp>
 #include <map>
-#include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "compiler/support/tensor.hpp"
@@ -13,15 +12,6 @@
 namespace ingot {
 
 struct ModelSummary {
-  /// A size, or the name of a free dimension ("?" if it has none).
-  using Dimension = std::variant<int64_t, std::string>;
-
-  struct Port {
-    std::string name;
-    std::string type;                             ///< "float32", or "sequence" and the like
-    std::optional<std::vector<Dimension>> shape;  ///< absent if the file gives no rank
-  };
-
   struct Operator {
     std::string name;  ///< "Conv", or "com.acme.Warp" outside the default domain
     size_t count = 0;
@@ -31,8 +21,7 @@ struct ModelSummary {
 
   std::string producer;
   std::map<std::string, int64_t> opsets;
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
+  runtime::Interface interface;     ///< every input with a default counts as overridable
   std::vector<Operator> operators;  ///< most used first
   uint64_t weight_bytes = 0;
 };
@@ -44,8 +33,18 @@ struct NamedTensor {
   Tensor tensor;
 };
 
-/// Reads a `.pb` file that holds one TensorProto.
-NamedTensor read_tensor_proto(const std::string& path);
+/// A tensor, a sequence of them, or an empty optional.
+struct NamedValue {
+  enum class Kind : uint8_t { tensor, sequence, none };
+
+  std::string name;  ///< may be empty
+  Kind kind = Kind::tensor;
+  std::vector<Tensor> tensors;
+};
+
+/// Reads a `.pb` file that holds one TensorProto, SequenceProto or OptionalProto. An optional tensor comes as
+/// a sequence of at most one, since nothing in their files tells the two apart.
+NamedValue read_value_proto(const std::string& path);
 
 /// The files in which ONNX files keep their tensors' data. Each is given once, by a path that follows no more
 /// links than it must, so that it stays right when a link is pointed elsewhere. Missing files are left out.

@@ -28,6 +28,7 @@ struct Module {
   struct Entry {
     std::string name;
     std::vector<runtime::EntryPlan> plans;  ///< for each target
+    runtime::Interface interface;
   };
 
   std::vector<Target> targets;  ///< several for a fleet, the plainest CPU first

@@ -101,7 +101,7 @@ struct PlanPrinter {
 
 std::string to_text(const Module& module) {
   std::string text;
-  for (const auto& [name, plans] : module.entries) {
+  for (const auto& [name, plans, interface] : module.entries) {
     for (size_t i = 0; i < plans.size(); ++i) {
       text += fmt::format("entry {} for {}\n", in_quotes(name), module.targets[i].cpu);
       text += PlanPrinter{plans[i], module.kernel_sets[i].kernels, module.functions}.whole();

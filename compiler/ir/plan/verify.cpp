@@ -21,7 +21,10 @@ class PlanVerifier {
       invariant(!buffer.has_offset() || buffer.place + buffer.bytes <= room,
                 "a buffer ends outside its memory");
     }
-    for (const Port& input : plan_.inputs) set_.insert(input.shape.begin(), input.shape.end());
+    for (const Port& input : plan_.inputs) {
+      set_.insert(input.shape.begin(), input.shape.end());
+      if (input.is_given) set(*input.is_given);
+    }
     follow(plan_.shape_steps);
     for (const Port& output : plan_.outputs) {
       if (!output.data_dependent) read(output.shape);

@@ -20,8 +20,14 @@ constexpr std::array<IngotTensorInfo, 2> inputs{{
     {"ids", dl_type_of<int64_t>(), 2, shape.data(), dim_names.data(), 0},
 }};
 
+std::vector<Tensor> tensors_of(const std::vector<NamedValue>& values) {
+  std::vector<Tensor> tensors;
+  for (const NamedValue& value : values) tensors.push_back(value.tensors.at(0));
+  return tensors;
+}
+
 std::vector<Tensor> fill(const ShapeFlags& flags) {
-  return gather_inputs(inputs, {}, FillMode::random, parse_shape_flags(flags));
+  return tensors_of(gather_inputs(inputs, {}, FillMode::random, parse_shape_flags(flags)));
 }
 
 }  // namespace
@@ -52,12 +58,24 @@ TEST_CASE("filling needs one size for each free dimension") {
   CHECK_FAILS(fill({{}, {"bach=1"}}), R"(no free dimension "bach"; it has: "batch")");
   CHECK_FAILS(fill({{"y:[1,50]"}, {}}), R"(no input "y")");
   CHECK_FAILS(fill({{"x:[1,49]"}, {}}), "expected shape [batch, 50], given [1, 49]");
-  CHECK_FAILS(fill({{"x:[1,50]"}, {"batch=2"}}), "with batch=2, given [1, 50]");
+}
+
+TEST_CASE("the name of a dimension only fills in what is not given") {
+  const auto batches = [](const std::vector<Tensor>& tensors) {
+    return Sizes{tensors[0].shape()[0], tensors[1].shape()[0]};
+  };
+  CHECK(batches(fill({{"x:[1,50]"}, {"batch=2"}})) == Sizes{1, 2});
+  CHECK(batches(fill({{"x:[1,50] ids:[0,?]"}, {}})) == Sizes{1, 0});
+  const std::array given{as_stored("x", Tensor(DType::float32, {3, 50})),
+                         as_stored("ids", Tensor(DType::int64, {4, 50}))};
+  CHECK(batches(tensors_of(gather_inputs(inputs, given, std::nullopt, {}))) == Sizes{3, 4});
+  CHECK_FAILS(gather_inputs(inputs, given, std::nullopt, parse_shape_flags({{"x:[2,?]"}, {}})),
+              "from --input-shapes, given [3, 50]");
 }
 
 TEST_CASE("given tensors are converted, and size the filled ones") {
   const std::array given{as_stored("x", Tensor(DType::float64, {3, 50}))};
-  const std::vector<Tensor> tensors = gather_inputs(inputs, given, FillMode::ones, {});
+  const std::vector<Tensor> tensors = tensors_of(gather_inputs(inputs, given, FillMode::ones, {}));
   CHECK(tensors[0].dtype() == DType::float32);
   CHECK(reals_of(tensors[1]) == Reals(150, 1));
   CHECK_FAILS(gather_inputs(inputs, given, std::nullopt, {}),

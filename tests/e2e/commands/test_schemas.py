@@ -32,12 +32,13 @@ def test_the_version_is_that_of_each_format(compiled):
     graph = json.loads(Path("model.json").read_text())
     header = (ROOT / "runtime" / "include" / "ingot" / "ingot.h").read_text()
     assert report["formats"] == {
-        "graph": graph["version"],
+        "graph": max(read_schema("graph")["properties"]["version"]["enum"]),
         "abi": int(re.search(r"#define INGOT_ABI_VERSION (\d+)", header)[1]),
         "config": read_schema("config")["properties"]["version"]["const"],
         "reports": int(read_schema("version")["title"].split()[-1]),
         "records": read_schema("tuning-record")["properties"]["version"]["const"],
     }
+    assert graph["version"] == 1  # the oldest that will do
     assert graph["producer"] == f"ingot {report['version']}"
     formats = ", ".join(f"{name} {number}" for name, number in report["formats"].items())
     assert ingot("--version").stdout == f"{graph['producer']}\nformats: {formats}\n"

@@ -8,7 +8,7 @@ Every test runs in a folder of its own (see conftest.py), so plain file names wi
 """
 
 from .arrays import booleans, constant, integers, load_npz, normal, save_npz, uniform, weights
-from .cases import Case, graph, op, together
+from .cases import Case, graph, op, parsed, together
 from .checks import assert_close, check, check_against, check_each, reference
 from .tool import BUILD, INGOT, ROOT, Pair, compile_case, execute, ingot, ingot_json, refused
 
@@ -33,6 +33,7 @@ __all__ = [
     "load_npz",
     "normal",
     "op",
+    "parsed",
     "reference",
     "refused",
     "save_npz",

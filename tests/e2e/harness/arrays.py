@@ -50,10 +50,24 @@ def weights(*shape, dtype=np.float32):
     return Constant((rng.standard_normal(shape) / math.sqrt(max(1, math.prod(shape[1:])))).astype(dtype))
 
 
+def spelled(values):
+    """Lists and None as the arrays that stand for them in files."""
+    arrays = {}
+    for name, value in values.items():
+        if value is None:
+            arrays[f"{name}/none"] = np.float32([])
+        elif isinstance(value, list):
+            parts = dict(enumerate(value)) or {"empty": np.float32([])}
+            arrays |= {f"{name}/{part}": array for part, array in parts.items()}
+        else:
+            arrays[name] = value
+    return arrays
+
+
 def save_npz(path, arrays):
     """Takes any names, where `np.savez` keeps some for its own arguments."""
     with zipfile.ZipFile(path, "w") as archive:
-        for name, array in arrays.items():
+        for name, array in spelled(arrays).items():
             with archive.open(f"{name}.npy", "w") as member:
                 np.save(member, array)
 

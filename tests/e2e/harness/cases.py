@@ -88,6 +88,11 @@ def graph(nodes, values=None, /, *, outputs=None, opset=OPSET, **named_values):
     return Case(with_output_types(model), inputs)
 
 
+def parsed(text, /, **inputs):
+    """A whole graph in ONNX's text syntax, for when its declarations matter."""
+    return Case(onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : {OPSET}]> {text}'), inputs)
+
+
 def together(*cases):
     """Cases of one opset side by side, to compile them at once. Names start with their position."""
     whole = copy.deepcopy(cases[0].model)

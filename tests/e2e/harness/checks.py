@@ -3,7 +3,7 @@
 import numpy as np
 import onnxruntime
 
-from .arrays import save_npz
+from .arrays import save_npz, spelled
 from .cases import together
 from .tool import compile_case
 
@@ -28,6 +28,7 @@ def assert_close(actual, expected, tolerance=TOLERANCE, what=""):
     Any other float may be off by `tolerance` times its own size plus its tensor's root mean square, since
     a sum that cancels keeps the rounding error of its terms.
     """
+    actual, expected = spelled(actual), spelled(expected)
     assert actual.keys() == expected.keys(), what
     for name, wanted in expected.items():
         label = f"output {name!r} {what}"

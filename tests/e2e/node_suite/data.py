@@ -10,6 +10,7 @@ from onnx import numpy_helper
 from onnx.backend.test.loader import load_node_model_tests
 
 from harness import Case
+from harness.arrays import spelled
 
 with warnings.catch_warnings(action="ignore"):  # some overflow or divide by zero on purpose
     GENERATED = {test.name.removeprefix("test_"): test for test in load_node_model_tests()}
@@ -48,10 +49,10 @@ class NodeTest:
         """To the test's own tolerances, which ONNX widens to two last places for bfloat16."""
         expected = self.expected() if expected is None else expected
         assert actual.keys() == expected.keys()
-        for output in self.model.graph.output:
-            name, wanted = output.name, expected[output.name]
+        types = {output.name: output.type.tensor_type.elem_type for output in self.model.graph.output}
+        for name, wanted in expected.items():
             if wanted.dtype.kind == "f":
-                is_coarse = output.type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16
+                is_coarse = types.get(name) == onnx.TensorProto.BFLOAT16
                 rtol = max(self.rtol, 2**-6) if is_coarse else self.rtol
                 np.testing.assert_allclose(actual[name], wanted, rtol, self.atol, err_msg=name, strict=True)
             elif wanted.dtype.kind in "OU":
@@ -61,7 +62,8 @@ class NodeTest:
 
 
 def arrays_of(values, data):
-    return {value.name: plain_array(datum) for value, datum in zip(values, data, strict=True)}
+    named = {value.name: datum for value, datum in zip(values, data, strict=True)}
+    return {name: plain_array(datum) for name, datum in spelled(named).items()}
 
 
 def plain_array(datum):

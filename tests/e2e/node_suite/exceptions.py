@@ -26,12 +26,6 @@ REFUSED = {
         "classical machine learning",
         "not supported",
     ),
-    r"(identity|if|loop1[36])_(opt|seq).*|sequence_.*|split_to_sequence_.*|"
-    r"optional_get_element_(optional_.*|sequence)|"
-    r"optional_has_element_((empty_)?optional|tensor)_input": (
-        "a sequence or an optional as the model's own input or output",
-        "only tensors can be a model's",
-    ),
     r"not_[234]d": ("opset 1, where the oldest that Ingot reads is 7", "opset 1"),
 }
 

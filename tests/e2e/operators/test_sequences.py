@@ -158,7 +158,6 @@ def test_a_loop_fills_an_optional_sequence():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("y = SequenceConstruct(x)", "only tensors can be a model's outputs"),
         ("s = SequenceConstruct(x)  y = Relu(s)", "sequence is given where a tensor"),
         ("y = SequenceLength(x)", "tensor is given where a sequence"),
         ("s = SequenceConstruct(x, n)  y = SequenceLength(s)", "types differ"),

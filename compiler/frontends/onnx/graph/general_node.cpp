@@ -1,5 +1,7 @@
 #include "compiler/frontends/onnx/graph/general_node.hpp"
 
+#include <utility>
+
 #include "compiler/frontends/onnx/graph/graph_importer.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
@@ -107,6 +109,13 @@ size_t GeneralNode::body_output_count() const { return subgraph("body").output_s
 int64_t GeneralNode::body_input_rank(int position) const {
   const auto& inputs = subgraph("body").input();
   return position < inputs.size() ? inputs[position].type().tensor_type().shape().dim_size() : 0;
+}
+
+std::optional<int64_t> GeneralNode::declared_rank() const { return importer_.declared_ranks().of(proto()); }
+
+std::optional<int64_t> GeneralNode::declared_body_rank(size_t position) const {
+  const auto& inputs = subgraph("body").input();
+  return std::cmp_less(position, inputs.size()) ? rank_of(inputs[static_cast<int>(position)]) : std::nullopt;
 }
 
 RoundOf<Datum> GeneralNode::repeat(const LoopLimits& limits, const Data& initial, const Body& body) const {

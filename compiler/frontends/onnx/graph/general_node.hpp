@@ -68,6 +68,9 @@ class GeneralNode : public OnnxNode {
   [[nodiscard]] size_t body_output_count() const;
   /// 0 if the body does not say.
   [[nodiscard]] int64_t body_input_rank(int position) const;
+  /// What the file says, if anything, of the node's first output and of an input of its body.
+  [[nodiscard]] std::optional<int64_t> declared_rank() const;
+  [[nodiscard]] std::optional<int64_t> declared_body_rank(size_t position) const;
 
   /// Like the `loop` of ops/, on any data.
   using Body = std::function<RoundOf<Datum>(Expr round, const Data& carried)>;

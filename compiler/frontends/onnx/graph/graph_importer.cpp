@@ -149,6 +149,7 @@ Data GraphImporter::import_subgraph(const onnx::GraphProto& proto, const Environ
                                     const Data& arguments, Expr condition, const Continuation& continuation) {
   const Nesting nesting(*this, condition);
   if (log_ != nullptr) log_->enter(proto, graph_);
+  declared_ranks_.add(proto);
   Environment names(&outer);
   for (const auto& dense : proto.initializer()) names.define(dense.name(), weight(dense));
   for (const auto& sparse : proto.sparse_initializer()) names.define(sparse.values().name(), weight(sparse));

@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "compiler/frontends/onnx/file/declarations.hpp"
 #include "compiler/frontends/onnx/file/functions.hpp"
 #include "compiler/frontends/onnx/file/tensor_reader.hpp"
 #include "compiler/frontends/onnx/graph/environment.hpp"
@@ -20,13 +21,6 @@
 namespace ingot {
 
 class ImportLog;
-class InputShapes;
-struct ImportOptions;
-
-/// Adds the model's inputs to `graph` and to `names`, with the shapes and constants that the user gave.
-/// An input that is in `names` already has a default, and stays that constant.
-void declare_inputs(const onnx::GraphProto& proto, const ImportOptions& options, const InputShapes& shapes,
-                    Builder& graph, Strings& strings, Environment& names);
 
 class GraphImporter {
  public:
@@ -52,6 +46,7 @@ class GraphImporter {
 
   [[nodiscard]] const TensorReader& tensors() const { return tensors_; }
   [[nodiscard]] Strings& strings() const { return strings_; }
+  [[nodiscard]] DeclaredRanks& declared_ranks() { return declared_ranks_; }
 
  private:
   /// What a graph and a function have in common.
@@ -83,6 +78,7 @@ class GraphImporter {
   const KernelFiles& kernels_;
   ZeroSizes& zero_sizes_;
   ImportLog* log_;  ///< may be null
+  DeclaredRanks declared_ranks_;
 
   // By the addresses of their messages. A node may be imported many times.
   std::unordered_map<const void*, Body> bodies_;

@@ -1,5 +1,6 @@
 #include "compiler/frontends/onnx/graph/input_shapes.hpp"
 
+#include "compiler/frontends/onnx/file/declarations.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -27,8 +28,7 @@ void refuse_unknown_names(const Given& given, const std::set<std::string>& known
 }
 
 const onnx::TypeProto::Tensor& tensor_type_of(const onnx::ValueInfoProto& input) {
-  const onnx::TypeProto& type = input.type();
-  return (type.has_optional_type() ? type.optional_type().elem_type() : type).tensor_type();
+  return innermost_type(input.type()).tensor_type();
 }
 
 }  // namespace

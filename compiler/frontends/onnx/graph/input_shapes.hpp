@@ -16,7 +16,7 @@ class InputShapes {
   /// Refuses flags that name nothing in the model, or contradict it.
   InputShapes(const onnx::GraphProto& proto, const ImportOptions& options);
 
-  /// For an input that is a tensor, or an optional one.
+  /// Of an input's tensor, or of each tensor in its sequence.
   [[nodiscard]] Shape shape_of(const onnx::ValueInfoProto& input) const;
 
  private:

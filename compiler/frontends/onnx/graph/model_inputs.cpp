@@ -1,36 +1,171 @@
-#include "compiler/frontends/onnx/graph/graph_importer.hpp"
+#include "compiler/frontends/onnx/graph/model_inputs.hpp"
 
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "compiler/frontends/onnx/file/declarations.hpp"
+#include "compiler/frontends/onnx/file/tensor_reader.hpp"
 #include "compiler/frontends/onnx/graph/input_shapes.hpp"
 #include "compiler/frontends/onnx/import_options.hpp"
+#include "compiler/frontends/onnx/values/strings.hpp"
+#include "compiler/ops/core/formula.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
+namespace {
 
-void declare_inputs(const onnx::GraphProto& proto, const ImportOptions& options, const InputShapes& shapes,
-                    Builder& graph, Strings& strings, Environment& names) {
-  for (const onnx::ValueInfoProto& input : proto.input()) {
-    try {
-      if (names.defines(input.name())) continue;
-      if (!input.type().has_tensor_type()) refuse("only tensors can be a model's inputs");
-      const DType dtype = element_type_from_onnx(input.type().tensor_type().elem_type());
-      if (const auto bound = options.bound_inputs.find(input.name()); bound != options.bound_inputs.end()) {
-        if (bound->second.dtype() != dtype) {
-          refuse("it is {}, but is bound to {}", name_of(dtype), name_of(bound->second.dtype()));
-        }
-        names.define(input.name(), strings.constant(graph, bound->second));
-        continue;
-      }
-      const bool is_string = dtype == DType::string;
-      const Value value =
-          graph.input(input.name(), {is_string ? DType::int64 : dtype, shapes.shape_of(input)});
-      const Coding coding = is_coded(dtype) ? dtype : Coding();
-      graph.graph().inputs.back().coding = coding;
-      names.define(input.name(), Datum::of(value, coding));
-    } catch (const Error& error) {
-      throw error.within("input " + in_quotes(input.name()));
-    }
+using runtime::Declaration;
+
+std::vector<Declaration::Dimension> dimensions_of(const Shape& shape) {
+  std::vector<Declaration::Dimension> dimensions;
+  for (const Expr size : shape) {
+    const std::optional<int64_t> fixed = size.as_integer();
+    dimensions.push_back(fixed ? Declaration::Dimension(*fixed) : size->name);
   }
+  return dimensions;
+}
+
+/// A free size that no other axis shares.
+Expr own_size(const std::string& input, const auto& axis) {
+  return size_named(fmt::format("{}[{}]", input, axis));
+}
+
+class InputDeclarer {
+ public:
+  InputDeclarer(const ImportOptions& options, const InputShapes& shapes, Builder& graph, Strings& strings)
+      : options_(options), shapes_(shapes), graph_(graph), strings_(strings) {}
+
+  Datum plain_or_container(const onnx::ValueInfoProto& input) {
+    const Form form = declared_form(input);
+    Declaration& declaration = view.interface.inputs.emplace_back(declaration_of(input));
+    declaration.dtype = name_of(form.coding.value_or(form.dtype));
+    Datum datum =
+        declaration.is_sequence ? sequence(input, form, declaration) : tensor(input, form, declaration);
+    if (declaration.is_optional) {
+      const Value presence =
+          graph_.input(input.name(), {DType::boolean, {own_size(input.name(), "present"), 0}});
+      datum.is_present = scalar(graph_, DType::boolean, presence.dim(0) > 0);
+    }
+    return datum;
+  }
+
+  Datum overridable(const onnx::ValueInfoProto& input, const Tensor& fallback) {
+    const Form form = form_holding(input, fallback, "has a default of");
+    const std::vector<int64_t>& sizes = fallback.shape();
+    Shape shape = has_rank(input) ? shapes_.shape_of(input) : Shape();
+    // The default must fit, whatever the file and the flags say.
+    const bool has_its_rank = shape.size() == sizes.size();
+    shape.resize(sizes.size());
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+      if (!has_its_rank || shape[axis] != sizes[axis]) shape[axis] = own_size(input.name(), axis);
+    }
+    view.interface.overridable.emplace_back(declaration_of(input)).dtype = name_of(fallback.dtype());
+    view.defaults.push_back(*strings_.constant(graph_, fallback).tensor().constant());
+    return Datum::of(port(input.name(), form, shape), form.coding);
+  }
+
+  Datum bound(const onnx::ValueInfoProto& input, const Tensor& value) {
+    form_holding(input, value, "is bound to");
+    return strings_.constant(graph_, value);
+  }
+
+  void record_constant(const onnx::ValueInfoProto& input, const Datum& weight) {
+    Declaration& declaration = view.interface.constants.emplace_back(declaration_of(input));
+    declaration.dtype = name_of(weight.coding.value_or(weight.tensor().dtype()));
+    declaration.compiled_shape = dimensions_of(weight.tensor().shape());
+  }
+
+  CallerView view;
+
+ private:
+  static Form form_holding(const onnx::ValueInfoProto& input, const Tensor& value,
+                           std::string_view relation) {
+    if (declaration_of(input).is_sequence) refuse("it is a sequence, but {} a tensor", relation);
+    Form form = declared_form(input);
+    if (const DType dtype = form.coding.value_or(form.dtype); dtype != value.dtype()) {
+      refuse("it is {}, but {} {}", name_of(dtype), relation, name_of(value.dtype()));
+    }
+    return form;
+  }
+
+  [[nodiscard]] bool has_rank(const onnx::ValueInfoProto& input) const {
+    return innermost_type(input.type()).tensor_type().has_shape() ||
+           options_.input_shapes.contains(input.name());
+  }
+
+  Value port(const std::string& name, const Form& form, const Shape& shape) {
+    const Value value = graph_.input(name, {form.dtype, shape});
+    graph_.graph().inputs.back().coding = form.coding;
+    return value;
+  }
+
+  Datum tensor(const onnx::ValueInfoProto& input, const Form& form, const Declaration& declaration) {
+    Shape shape = shapes_.shape_of(input);
+    // The free sizes of an empty optional are 0, whatever those of the same name are.
+    for (size_t axis = 0; declaration.is_optional && axis < shape.size(); ++axis) {
+      if (!shape[axis].is(Op::constant)) shape[axis] = own_size(input.name(), axis);
+    }
+    return Datum::of(port(input.name(), form, shape), form.coding);
+  }
+
+  /// Files often declare a shape that the tensors lack, so it counts only once one of them is taken out.
+  Datum sequence(const onnx::ValueInfoProto& input, const Form& form, Declaration& declaration) {
+    Datum datum{.kind = Datum::Kind::mixed, .coding = form.coding};
+    datum.parts.push_back(port(input.name(), form, {own_size(input.name(), "elements")}));
+    datum.parts.push_back(graph_.input(
+        input.name(), {DType::int64, {own_size(input.name(), "count"), own_size(input.name(), "width")}}));
+    if (!has_rank(input)) return datum;
+    const Shape shape = shapes_.shape_of(input);
+    declaration.compiled_shape = dimensions_of(shape);
+    std::vector<int64_t>& sizes = datum.likely_sizes.emplace_back();
+    for (const Expr size : shape) sizes.push_back(size.as_integer().value_or(Datum::any_size));
+    return datum;
+  }
+
+  const ImportOptions& options_;
+  const InputShapes& shapes_;
+  Builder& graph_;
+  Strings& strings_;
+};
+
+}  // namespace
+
+Form declared_form(const onnx::ValueInfoProto& value) {
+  const onnx::TypeProto& type = innermost_type(value.type());
+  if (!type.has_tensor_type())
+    refuse("only tensors, sequences of them and optionals of either are supported");
+  const DType dtype = element_type_from_onnx(type.tensor_type().elem_type());
+  return {.kind = Datum::Kind::tensor,
+          .dtype = dtype == DType::string ? DType::int64 : dtype,
+          .coding = is_coded(dtype) ? dtype : Coding()};
+}
+
+CallerView declare_inputs(const onnx::ModelProto& model, const ImportOptions& options,
+                          const InputShapes& shapes, const std::map<std::string, Tensor>& defaults,
+                          Builder& graph, Strings& strings, Environment& names) {
+  InputDeclarer declarer(options, shapes, graph, strings);
+  for (const onnx::ValueInfoProto& input : model.graph().input()) {
+    const std::string& name = input.name();
+    with_context("input " + in_quotes(name), [&] {
+      if (names.defines(name)) {
+        if (allows_overriding(model)) declarer.record_constant(input, names[name]);
+      } else if (const auto bound = options.bound_inputs.find(name); bound != options.bound_inputs.end()) {
+        names.define(name, declarer.bound(input, bound->second));
+      } else if (!defaults.contains(name)) {
+        names.define(name, declarer.plain_or_container(input));
+      }
+    });
+  }
+  for (const onnx::ValueInfoProto& input : model.graph().input()) {
+    const auto fallback = defaults.find(input.name());
+    if (fallback == defaults.end()) continue;
+    with_context("input " + in_quotes(input.name()),
+                 [&] { names.define(input.name(), declarer.overridable(input, fallback->second)); });
+  }
+  return std::move(declarer.view);
 }
 
 }  // namespace ingot

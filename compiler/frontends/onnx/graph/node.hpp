@@ -95,6 +95,7 @@ class OnnxNode {
   [[noreturn]] void refuse_output(size_t position) const;
 
  protected:
+  [[nodiscard]] const onnx::NodeProto& proto() const { return proto_; }
   [[nodiscard]] const NodeAttribute* attribute(std::string_view name) const;
   /// The same, and it counts as read.
   [[nodiscard]] const NodeAttribute* read_attribute(std::string_view name) const;

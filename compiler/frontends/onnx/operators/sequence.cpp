@@ -34,7 +34,8 @@ Data sequence_length(GeneralNode& node) {
 }
 
 Data sequence_at(GeneralNode& node) {
-  return {tensor_at(node.graph(), node.datum(0).sequence(), node.size_in(node.datum(1), "the position"))};
+  return {tensor_at(node.graph(), node.datum(0).sequence(), node.size_in(node.datum(1), "the position"),
+                    node.declared_rank())};
 }
 
 Data sequence_insert(GeneralNode& node) {
@@ -69,7 +70,7 @@ Data split_to_sequence(GeneralNode& node) {
 
 Data concat_from_sequence(GeneralNode& node) {
   const auto combine = node.flag("new_axis") ? stacked : joined;
-  return {combine(node.datum(0).sequence(), node.attr<int64_t>("axis"))};
+  return {combine(node.datum(0).sequence(), node.attr<int64_t>("axis"), node.declared_rank())};
 }
 
 Data sequence_map(GeneralNode& node) {
@@ -83,7 +84,9 @@ Data sequence_map(GeneralNode& node) {
   const auto extend = [&](Expr position, Data sequences) -> RoundOf<Datum> {
     Data arguments;
     for (const Datum& input : inputs) {
-      arguments.push_back(input.is_sequence() ? tensor_at(graph, input, position) : input);
+      arguments.push_back(input.is_sequence()
+                              ? tensor_at(graph, input, position, node.declared_body_rank(arguments.size()))
+                              : input);
     }
     const Data outputs = node.import_body(arguments);
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -93,7 +96,7 @@ Data sequence_map(GeneralNode& node) {
   };
 
   Data results(node.body_output_count(), {Kind::list});
-  if (inputs[0].kind == Kind::ragged) return node.repeat({length}, results, extend).carried;
+  if (inputs[0].kind != Kind::list) return node.repeat({length}, results, extend).carried;
   for (int64_t position = 0; length != position; ++position) results = extend(position, results).carried;
   return results;
 }

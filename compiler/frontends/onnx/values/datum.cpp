@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/frontends/onnx/values/packed_sequences.hpp"
 #include "compiler/ops/core/formula.hpp"
-#include "compiler/ops/core/movement.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {
@@ -13,28 +13,6 @@ using Kind = Datum::Kind;
 using Sizes = std::vector<int64_t>;
 
 std::string_view type_name(const Form& form) { return name_of(form.coding.value_or(form.dtype)); }
-
-/// What all of `shapes` agree on, if they have one rank.
-std::optional<Sizes> shared_sizes(const std::vector<Sizes>& shapes) {
-  Sizes shared = shapes[0];
-  for (const Sizes& shape : shapes) {
-    if (shape.size() != shared.size()) return std::nullopt;
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis] != shared[axis]) shared[axis] = Datum::any_size;
-    }
-  }
-  return shared;
-}
-
-Values ragged_parts(Builder& graph, const Values& tensors, DType dtype, size_t rank) {
-  Values rows{graph.constant(Tensor(dtype, {0}))};
-  Exprs sizes;
-  for (const Value tensor : tensors) {
-    rows.push_back(flattened(tensor));
-    sizes.insert(sizes.end(), tensor.shape().begin(), tensor.shape().end());
-  }
-  return {concat(rows, 0), literal(graph, DType::int64, {tensors.size(), rank}, sizes)};
-}
 
 /// What takes the place of an empty optional's content.
 Values placeholders(Builder& graph, const Form& form) {
@@ -48,7 +26,7 @@ Values placeholders(Builder& graph, const Form& form) {
 
 Values parts_in(Builder& graph, const Datum& datum, const Form& form) {
   if (datum.kind == form.kind) return datum.parts;
-  if (form.kind == Kind::ragged) return ragged_parts(graph, datum.parts, form.dtype, form.shapes[0].size());
+  if (is_packed(form.kind)) return packed_parts(graph, datum, form);
   return placeholders(graph, form);
 }
 
@@ -59,7 +37,9 @@ Datum Datum::content() const {
   if (!is_present.defined()) return *this;
   Builder& graph = is_present.builder();
   graph.require(ne(graph.size_at(is_present, 0), 0), "an optional is empty");
-  return {kind, parts, coding, sizes};
+  Datum present = *this;
+  present.is_present = {};
+  return present;
 }
 
 Datum Datum::sequence() const {
@@ -84,8 +64,8 @@ Form form_of(const Datum& datum) {
             .may_be_empty = datum.kind == Kind::none || datum.is_present.defined()};
   if (datum.parts.empty()) return form;
   form.dtype = datum.parts[0].dtype();
-  if (datum.kind == Kind::ragged) {
-    form.shapes = {datum.sizes};
+  if (is_packed(datum.kind)) {
+    form.shapes = datum.kind == Kind::ragged ? std::vector<Sizes>{datum.sizes} : datum.likely_sizes;
     return form;
   }
   for (const Value part : datum.parts) {
@@ -96,26 +76,21 @@ Form form_of(const Datum& datum) {
 }
 
 std::optional<Form> common_form(const Form& a, const Form& b) {
-  const bool follows_b = a.kind == Kind::none || (a.shapes.empty() && !b.shapes.empty());
+  const bool follows_b = a.kind == Kind::none || (!a.has_type() && b.has_type());
   Form form = follows_b ? b : a;
   form.may_be_empty = a.may_be_empty || b.may_be_empty;
   if (a.kind == Kind::none || b.kind == Kind::none) return form;
   if ((a.kind == Kind::tensor) != (b.kind == Kind::tensor)) {
     refuse("a tensor and a sequence meet in one value");
   }
-  if (!a.shapes.empty() && !b.shapes.empty() && type_name(a) != type_name(b)) {
+  if (a.has_type() && b.has_type() && type_name(a) != type_name(b)) {
     refuse("the types {} and {} meet in one value", type_name(a), type_name(b));
   }
 
   const bool ranks_agree = std::ranges::equal(a.shapes, b.shapes, {}, &Sizes::size, &Sizes::size);
-  if (ranks_agree && a.kind != Kind::ragged && b.kind != Kind::ragged) return form;
-  std::vector<Sizes> all = a.shapes;
-  all.insert(all.end(), b.shapes.begin(), b.shapes.end());
-  const std::optional<Sizes> shared = shared_sizes(all);
-  if (!shared) return std::nullopt;
-  form.kind = Kind::ragged;
-  form.shapes = {*shared};
-  return form;
+  if (ranks_agree && !is_packed(a.kind) && !is_packed(b.kind)) return form;
+  if (a.kind == Kind::tensor) return std::nullopt;
+  return packed_form(form, follows_b ? a : b);
 }
 
 Values to_values(Builder& graph, const Data& data, const Forms& forms) {
@@ -138,7 +113,8 @@ Data from_values(const Values& values, const Forms& forms) {
     Datum& datum = data.emplace_back(Datum{.kind = form.kind, .coding = form.coding});
     if (form.kind == Kind::none) continue;
     if (form.kind == Kind::ragged) datum.sizes = form.shapes[0];
-    datum.parts.resize(form.kind == Kind::ragged ? 2 : form.shapes.size());
+    if (form.kind == Kind::mixed) datum.likely_sizes = form.shapes;
+    datum.parts.resize(is_packed(form.kind) ? 2 : form.shapes.size());
     for (Value& part : datum.parts) part = *next++;
     if (form.may_be_empty) datum.is_present = *next++;
   }
@@ -146,16 +122,10 @@ Data from_values(const Values& values, const Forms& forms) {
 }
 
 Datum ragged(const Datum& sequence) {
-  if (sequence.kind == Kind::ragged) return sequence;
+  if (sequence.kind != Kind::list) return sequence;
   if (sequence.parts.empty()) refuse("the sequence is empty");
-  const Form form = form_of(sequence);
-  const std::optional<Sizes> sizes = shared_sizes(form.shapes);
-  if (!sizes) {
-    throw Error("a sequence holds tensors of different ranks, so its length and positions must be constants",
-                "make the model's inputs that they come from constant with --bind");
-  }
-  return {Kind::ragged, ragged_parts(sequence.parts[0].builder(), sequence.parts, form.dtype, sizes->size()),
-          sequence.coding, *sizes};
+  const Form form = packed_form(form_of(sequence), {});
+  return from_values(packed_parts(sequence.parts[0].builder(), sequence, form), {form})[0];
 }
 
 }  // namespace ingot

@@ -15,6 +15,7 @@ struct Datum {
     tensor,  ///< The one part.
     list,    ///< A sequence of known length, with a part for each tensor.
     ragged,  ///< Any sequence of one rank. The parts are all its elements in a row, and its shapes [n, rank].
+    mixed,   ///< Any sequence at all. It is as if ragged, but -1 fills the rows of shapes that are shorter.
   };
   /// Stands in `sizes` for one that is not a constant, or not the same in all tensors.
   static constexpr int64_t any_size = -1;
@@ -24,11 +25,15 @@ struct Datum {
   Coding coding;
   std::vector<int64_t> sizes;  ///< of the tensors of a ragged sequence
   Value is_present;            ///< a bool scalar, for an optional that only the run can tell about
+  /// Of a mixed sequence: `sizes` for each rank that it is known or declared to hold. It may hold others.
+  std::vector<std::vector<int64_t>> likely_sizes;
 
   static Datum of(Value tensor, Coding coding = {}) { return {Kind::tensor, {tensor}, coding}; }
 
   [[nodiscard]] bool holds_strings() const { return coding == DType::string; }
-  [[nodiscard]] bool is_sequence() const { return kind == Kind::list || kind == Kind::ragged; }
+  [[nodiscard]] bool is_sequence() const {
+    return kind == Kind::list || kind == Kind::ragged || kind == Kind::mixed;
+  }
 
   /// Each of these fails, now or at run time, if there is nothing or something else.
   [[nodiscard]] Datum content() const;
@@ -47,6 +52,8 @@ struct Form {
   bool may_be_empty = true;
   std::vector<std::vector<int64_t>> shapes;  ///< of each part, or `sizes` if ragged
 
+  /// Nothing, and an empty list, take the type of what they meet.
+  [[nodiscard]] bool has_type() const { return !shapes.empty() || kind == Datum::Kind::mixed; }
   friend bool operator==(const Form&, const Form&) = default;
 };
 
@@ -62,7 +69,7 @@ std::optional<Form> common_form(const Form& a, const Form& b);
 Values to_values(Builder& graph, const Data& data, const Forms& forms);
 Data from_values(const Values& values, const Forms& forms);
 
-/// A sequence in the ragged form. It may not be an empty list, whose rank is unknown.
+/// A sequence in the ragged form, or the mixed one if its ranks may differ. It may not be an empty list.
 Datum ragged(const Datum& sequence);
 
 }  // namespace ingot

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "compiler/frontends/onnx/values/packed_sequences.hpp"
 #include "compiler/ops/core/formula.hpp"
 #include "compiler/ops/core/movement.hpp"
 #include "compiler/support/error.hpp"
+#include "compiler/support/text.hpp"
 
 namespace ingot {
 namespace {
@@ -53,12 +55,15 @@ Expr start_of(const Datum& ragged, Expr position) {
   const Value shapes = shapes_of(ragged);
   if (position == 0) return 0;
   if (position == shapes.dim(0)) return elements_of(ragged).dim(0);
-  if (std::ranges::count(ragged.sizes, Datum::any_size) == 0) {
+  if (ragged.kind == Kind::ragged && std::ranges::count(ragged.sizes, Datum::any_size) == 0) {
     return position * element_count(shape_of(ragged.sizes));
   }
   return measure(shapes.builder(), [&] {
     return sum(position, [&](Expr k) {
-      return reduce(Op::mul, {shapes.dim(1)}, [&](const Exprs& axis) { return shapes(k, axis[0]); });
+      return reduce(Op::mul, {shapes.dim(1)}, [&](const Exprs& axis) {
+        const Expr size = shapes(k, axis[0]);
+        return select(size < 0, cast(DType::int64, 1), size);
+      });
     });
   });
 }
@@ -120,19 +125,61 @@ Shape shared_shape(const Datum& ragged, int64_t free_axis) {
   return shape_at(ragged, 0);
 }
 
+/// The sizes that the tensors of a mixed sequence are taken to have.
+std::vector<int64_t> expected_sizes(const Datum& mixed, std::optional<int64_t> declared_rank) {
+  const auto& likely = mixed.likely_sizes;
+  for (const std::vector<int64_t>& sizes : likely) {
+    if (std::ssize(sizes) == declared_rank) return sizes;
+  }
+  // Files often have an empty shape where they mean an unknown one.
+  if (declared_rank && (declared_rank > 0 || likely.empty()))
+    return std::vector(*declared_rank, Datum::any_size);
+  if (likely.size() == 1) return likely[0];
+  if (likely.empty()) {
+    throw Error(
+        "the model does not give the rank of the tensors in its sequence",
+        "give their shape with --input-shapes, under the sequence's name; a ? leaves a dimension free");
+  }
+  throw Error("a sequence holds tensors of different ranks, and the model does not say which it takes out",
+              "make the model's inputs that the position and the length come from constant with --bind");
+}
+
+/// A ragged sequence, of one that may be mixed. The run fails if a tensor has another shape than expected.
+Datum of_one_rank(const Datum& sequence, std::optional<int64_t> declared_rank) {
+  if (sequence.kind != Kind::mixed) return sequence;
+  const std::vector<int64_t> sizes = expected_sizes(sequence, declared_rank);
+  const Value shapes = widened(shapes_of(sequence), max(shapes_of(sequence).dim(1), sizes.size()));
+  const auto fits = [&](const Exprs& i) {
+    Expr holds = shapes(i) < 0;
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+      holds = select(eq(i[1], axis),
+                     sizes[axis] == Datum::any_size ? shapes(i) >= 0 : eq(shapes(i), sizes[axis]), holds);
+    }
+    return holds;
+  };
+  const auto size_text = [](int64_t size) { return size == Datum::any_size ? "?" : std::to_string(size); };
+  require_of_all(
+      shapes.builder(), shapes.shape(), fits,
+      fmt::format("a tensor in the sequence does not have the shape [{}] that the model was compiled for",
+                  join(sizes, ", ", size_text)));
+  return {Kind::ragged, {elements_of(sequence), slice(shapes, 1, 0, sizes.size())}, sequence.coding, sizes};
+}
+
 }  // namespace
 
 Expr length_of(const Datum& sequence) {
   return sequence.kind == Kind::list ? Expr(sequence.parts.size()) : shapes_of(sequence).dim(0);
 }
 
-Datum tensor_at(Builder& graph, const Datum& sequence, Expr position) {
+Datum tensor_at(Builder& graph, const Datum& sequence, Expr position, std::optional<int64_t> declared_rank) {
   position = checked_position(graph, position, length_of(sequence), length_of(sequence) - 1);
   if (const auto known = position.as_integer(); known && sequence.kind == Kind::list) {
     return Datum::of(sequence.parts[*known], sequence.coding);
   }
   const Datum all = ragged(sequence);
-  const Shape shape = shape_at(all, position);
+  Datum one = all;
+  one.parts[1] = slice(shapes_of(all), 0, position, 1);
+  const Shape shape = shape_at(of_one_rank(one, declared_rank), 0);
   return Datum::of(reshape(slice(elements_of(all), 0, start_of(all, position), element_count(shape)), shape),
                    sequence.coding);
 }
@@ -143,24 +190,21 @@ Datum inserted(const Datum& sequence, const Datum& tensor, Expr position) {
   const Expr length = length_of(sequence);
   position = checked_position(x.builder(), position, length, length);
   if (sequence.parts.empty()) return addition;
-  const std::optional<Form> form = common_form(form_of(sequence), form_of(addition));
+  const Form form = common_form(form_of(sequence), form_of(addition)).value();
   if (const auto known = position.as_integer();
-      known && sequence.kind == Kind::list && (is_short(length) || !form)) {
+      known && sequence.kind == Kind::list && (is_short(length) || form.kind == Kind::mixed)) {
     Datum longer = sequence;
     longer.parts.insert(longer.parts.begin() + *known, x);
     return longer;
   }
   const Datum all = ragged(sequence);
-  const std::optional<Form> both = common_form(form_of(all), form_of(addition));
-  if (!both) {
-    refuse("a tensor of rank {} joins a sequence of rank {} whose length is not fixed", x.rank(),
-           all.sizes.size());
-  }
   const Datum one = ragged(addition);
   const Expr start = start_of(all, position);
-  return from_values({spliced(elements_of(all), start, start, {elements_of(one)}),
-                      spliced(shapes_of(all), position, position, {shapes_of(one)})},
-                     {*both})[0];
+  const Expr width = max(shapes_of(all).dim(1), x.rank());
+  return from_values(
+      {spliced(elements_of(all), start, start, {elements_of(one)}),
+       spliced(widened(shapes_of(all), width), position, position, {widened(shapes_of(one), width)})},
+      {packed_form(form_of(all), form_of(one))})[0];
 }
 
 Datum erased(Builder& graph, const Datum& sequence, Expr position) {
@@ -172,7 +216,7 @@ Datum erased(Builder& graph, const Datum& sequence, Expr position) {
   }
   Datum all = ragged(sequence);
   const Expr start = start_of(all, position);
-  all.parts = {spliced(elements_of(all), start, start + element_count(shape_at(all, position)), {}),
+  all.parts = {spliced(elements_of(all), start, start_of(all, position + 1), {}),
                spliced(shapes_of(all), position, position + 1, {})};
   return all;
 }
@@ -214,7 +258,8 @@ Datum unstacked(const Datum& whole, int64_t axis) {
   return slices;
 }
 
-Datum joined(const Datum& sequence, int64_t axis) {
+Datum joined(const Datum& pieces, int64_t axis, std::optional<int64_t> declared_rank) {
+  const Datum sequence = of_one_rank(pieces, declared_rank);
   if (sequence.kind == Kind::list) return Datum::of(concat(sequence.parts, axis), sequence.coding);
   const Value shapes = shapes_of(sequence);
   axis = distinct_axes({axis}, std::ssize(sequence.sizes))[0];
@@ -226,7 +271,9 @@ Datum joined(const Datum& sequence, int64_t axis) {
                    sequence.coding);
 }
 
-Datum stacked(const Datum& sequence, int64_t axis) {
+Datum stacked(const Datum& slices, int64_t axis, std::optional<int64_t> declared_rank) {
+  const Datum sequence =
+      of_one_rank(slices, declared_rank > 0 ? std::optional(*declared_rank - 1) : std::nullopt);
   if (sequence.kind == Kind::list) {
     Values layers;
     for (const Value part : sequence.parts) layers.push_back(unsqueeze(part, {axis}));

@@ -1,12 +1,16 @@
-// Operations on sequences, in either of their forms. A negative position counts from the end.
+// Operations on sequences, in any of their forms. A negative position counts from the end.
+//
+// A `declared_rank` is what the model's file says of the result. It counts only where the sequence is mixed.
 #pragma once
+
+#include <optional>
 
 #include "compiler/frontends/onnx/values/datum.hpp"
 
 namespace ingot {
 
 Expr length_of(const Datum& sequence);
-Datum tensor_at(Builder& graph, const Datum& sequence, Expr position);
+Datum tensor_at(Builder& graph, const Datum& sequence, Expr position, std::optional<int64_t> declared_rank);
 Datum inserted(const Datum& sequence, const Datum& tensor, Expr position);
 Datum erased(Builder& graph, const Datum& sequence, Expr position);
 
@@ -16,7 +20,7 @@ Datum split_into_sequence(const Datum& whole, int64_t axis, Value lengths);
 Datum unstacked(const Datum& whole, int64_t axis);
 
 /// The inverses of those two.
-Datum joined(const Datum& sequence, int64_t axis);
-Datum stacked(const Datum& sequence, int64_t axis);
+Datum joined(const Datum& pieces, int64_t axis, std::optional<int64_t> declared_rank);
+Datum stacked(const Datum& slices, int64_t axis, std::optional<int64_t> declared_rank);
 
 }  // namespace ingot
