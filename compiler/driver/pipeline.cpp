@@ -108,7 +108,7 @@ CompileReport run_stages(const std::string& model_path, const std::vector<Target
   }
 
   log.begin("plan");
-  const Module module = build_module(std::move(versions), model.dim_names);
+  const Module module = build_module(std::move(versions), model.view, model.dim_names);
   verify(module);
   log.after(module);
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 #include <unordered_map>
 #include <utility>
 
@@ -20,11 +21,6 @@ struct Arm {
   Steps shape_steps;
   Steps steps;
 };
-
-const Port* port_named(const std::vector<Port>& ports, const std::string& name) {
-  const auto found = std::ranges::find(ports, name, &Port::name);
-  return found == ports.end() ? nullptr : &*found;
-}
 
 /// Adds the registers, buffers and calls of one plan to another.
 class Appender {
@@ -119,8 +115,8 @@ class Appender {
   }
 
   void adopt(Port& port) const {
-    renumber(sizes_, port.shape, port.rank);
-    renumber(buffers_, port.buffer);
+    renumber(sizes_, port.shape, port.rank, port.is_given);
+    renumber(buffers_, port.buffer, port.default_buffer);
   }
   void adopt(Steps& steps) const {
     for (Step& step : steps) std::visit([this](auto& action) { adopt(action); }, step.action);
@@ -197,12 +193,15 @@ class Dispatcher {
 
   Size test_inputs() {
     std::vector<Size> tests{constant(1)};
-    for (const Port& input : general_.inputs) {
-      const Port* assumed = port_named(special_.inputs, input.name);
+    for (size_t position = 0; const Port& assumed : special_.inputs) {
+      const Port& input = general_.inputs[position++];
       for (size_t axis = 0; axis < input.shape.size(); ++axis) {
-        if (are_same(input.shape[axis], assumed->shape[axis])) continue;
-        tests.push_back(compute(SizeFunction::eq, {input.shape[axis], assumed->shape[axis]}));
+        if (are_same(input.shape[axis], assumed.shape[axis])) continue;
+        tests.push_back(compute(SizeFunction::eq, {input.shape[axis], assumed.shape[axis]}));
       }
+    }
+    for (const Port& input : std::span(general_.inputs).subspan(special_.inputs.size())) {
+      tests.push_back(compute(SizeFunction::logical_not, {input.is_given.value()}));
     }
     return compute(SizeFunction::logical_and, tests);
   }

@@ -7,8 +7,8 @@
 
 namespace ingot {
 
-/// Takes the steps of `special` in the runs that fit its inputs, and those of `general` in any other. The two
-/// call kernels of one table. The calls of `special` keep their numbers.
+/// Takes the steps of `special` in the runs that fit its inputs and give no further one, and those of
+/// `general` in any other. The two call kernels of one table. The calls of `special` keep their numbers.
 runtime::EntryPlan dispatch(runtime::EntryPlan special, const runtime::EntryPlan& general);
 
 /// Has the ports call their free dimensions what `names` gives for the names of their registers.

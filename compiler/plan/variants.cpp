@@ -5,6 +5,7 @@
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/plan/dispatch.hpp"
 #include "compiler/plan/entry_plan.hpp"
+#include "compiler/plan/interface.hpp"
 #include "compiler/plan/program_passes.hpp"
 #include "compiler/safety/capacity.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
@@ -89,8 +90,10 @@ std::vector<Variant> schedule_variants(Graph& graph, const Fusion& fusion, const
   return variants;
 }
 
-Module build_module(std::vector<Version> versions, const std::map<std::string, std::string>& dim_names) {
+Module build_module(std::vector<Version> versions, const CallerView& view,
+                    const std::map<std::string, std::string>& dim_names) {
   Module module{.entries = {{"main"}}, .functions = external_function_names(versions.back().graph)};
+  module.entries[0].interface = view.interface;
   std::vector<WeightOffsets> offsets(versions.size());
   for (size_t i = 0; i < versions.size(); ++i) add_weights(module.weights, versions[i], false, offsets[i]);
   module.weights.end_unpacked();
@@ -102,6 +105,7 @@ Module build_module(std::vector<Version> versions, const std::map<std::string, s
       return plan_entry(versions[i].graph, variant.program, variant.memory, offsets[i], module.functions);
     };
     runtime::EntryPlan plan = plan_of(versions.size() - 1);
+    apply_view(view, plan, module.weights);
     for (size_t i = versions.size() - 1; i-- > 0;) plan = dispatch(plan_of(i), plan);
     name_dimensions(plan, dim_names);
     module.entries[0].plans.push_back(std::move(plan));

@@ -1,6 +1,7 @@
 // From fused groups to a program for each target, and from those to the module.
 #pragma once
 
+#include "compiler/ir/plan/caller_view.hpp"
 #include "compiler/ir/plan/module.hpp"
 #include "compiler/plan/memory_plan.hpp"
 #include "compiler/schedule/scheduler.hpp"
@@ -27,6 +28,7 @@ std::vector<Variant> schedule_variants(Graph& graph, const Fusion& fusion, const
 
 /// A module of one entry, which runs the first version that fits its inputs. Its weights refer to the graphs.
 /// `dim_names` are for name_dimensions.
-Module build_module(std::vector<Version> versions, const std::map<std::string, std::string>& dim_names);
+Module build_module(std::vector<Version> versions, const CallerView& view,
+                    const std::map<std::string, std::string>& dim_names);
 
 }  // namespace ingot

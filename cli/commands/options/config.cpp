@@ -36,6 +36,7 @@ constexpr auto keys = std::to_array<Key>({
     {"link", Kind::paths},
     {"only-output", Kind::texts},
     {"opt-level", Kind::integer},
+    {"overridable", Kind::texts},
     {"target", Kind::text},
     {"tuning-records", Kind::paths},
     {"weights", Kind::text},

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ struct ImportOptions {
   std::map<std::string, int64_t> dims;
   std::map<std::string, Tensor> bound_inputs;  ///< already of the inputs' element types
   std::vector<std::string> only_outputs;       ///< any tensors of the main graph, in place of its outputs
+  /// Inputs with an initializer that a run may override, besides the small ones.
+  std::set<std::string> overridable;
   /// Makes each tensor that the main graph computes an output, in the order of computing.
   bool exposes_intermediates = false;
 };

@@ -52,8 +52,7 @@ onnx::ValueInfoProto output_named(const onnx::GraphProto& graph, const std::stri
 
 }  // namespace
 
-std::vector<onnx::ValueInfoProto> keep_only(onnx::GraphProto& graph,
-                                            const std::vector<std::string>& outputs) {
+std::vector<std::string> keep_only(onnx::GraphProto& graph, const std::vector<std::string>& outputs) {
   google::protobuf::RepeatedPtrField<onnx::ValueInfoProto> declared;
   Names needed;
   for (const std::string& name : outputs) {
@@ -68,9 +67,9 @@ std::vector<onnx::ValueInfoProto> keep_only(onnx::GraphProto& graph,
       if (!name.empty()) needed.emplace(name);
     }
   }
-  std::vector<onnx::ValueInfoProto> dropped;
+  std::vector<std::string> dropped;
   for (const onnx::ValueInfoProto& input : graph.input()) {
-    if (!is_among(needed, input)) dropped.push_back(input);
+    if (!is_among(needed, input)) dropped.push_back(input.name());
   }
   keep(needed, *graph.mutable_node());
   keep(needed, *graph.mutable_initializer());

@@ -1,5 +1,7 @@
 #include "compiler/frontends/onnx/graph/input_shapes.hpp"
 
+#include "compiler/frontends/onnx/file/declarations.hpp"
+#include "compiler/frontends/onnx/file/defaults.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -16,22 +18,25 @@ bool is_named(const Dimension& dimension) {
   return !name.empty() && name != "?" && name != "None" && name != "-1" && name != "*";
 }
 
+const std::string& key_of(const std::string& name) { return name; }
+template <class Value>
+const std::string& key_of(const std::pair<const std::string, Value>& entry) {
+  return entry.first;
+}
+
 template <class Given>
 void refuse_unknown_names(const Given& given, const std::set<std::string>& known, std::string_view flag,
                           std::string_view noun) {
-  for (const auto& [name, value] : given) {
+  for (const auto& entry : given) {
+    const std::string& name = key_of(entry);
     if (known.contains(name)) continue;
     throw Error(fmt::format("{} names {}, but the model has no such {}", flag, in_quotes(name), noun),
                 known.empty() ? "it has none" : "it has " + join(known, ", ", in_quotes));
   }
 }
 
-const onnx::TypeProto& content_type_of(const onnx::ValueInfoProto& input) {
-  return input.type().has_optional_type() ? input.type().optional_type().elem_type() : input.type();
-}
-
 const onnx::TypeProto::Tensor& tensor_type_of(const onnx::ValueInfoProto& input) {
-  return content_type_of(input).tensor_type();
+  return innermost_type(input.type()).tensor_type();
 }
 
 const std::vector<int64_t>* given_shape(const ImportOptions& options, const std::string& input) {
@@ -84,20 +89,6 @@ std::map<std::string, int64_t> fixed_dimensions(const onnx::GraphProto& proto, c
   return fixed;
 }
 
-void refuse_unknown_names(const onnx::GraphProto& proto, const ImportOptions& options) {
-  std::set<std::string> inputs;
-  std::set<std::string> dimensions;
-  for (const onnx::ValueInfoProto& input : proto.input()) {
-    if (!inputs.insert(input.name()).second) refuse("two inputs are named {}", in_quotes(input.name()));
-    for (const Dimension& dimension : tensor_type_of(input).shape().dim()) {
-      if (is_named(dimension)) dimensions.insert(dimension.dim_param());
-    }
-  }
-  refuse_unknown_names(options.input_shapes, inputs, "--input-shapes", "input");
-  refuse_unknown_names(options.bound_inputs, inputs, "--bind", "input");
-  refuse_unknown_names(options.dims, dimensions, "--dim", "dimension");
-}
-
 /// The compiler's own sizes are "size.N".
 Expr size_called(const std::string& name) {
   return size_named(name.starts_with("size.") ? "model." + name : name);
@@ -109,16 +100,34 @@ Expr size_of_axis(const std::string& input, size_t axis) {
 
 }  // namespace
 
+void check_input_flags(const onnx::GraphProto& proto, const ImportOptions& options) {
+  std::set<std::string> inputs;
+  std::set<std::string> dimensions;
+  for (const onnx::ValueInfoProto& input : proto.input()) {
+    if (!inputs.insert(input.name()).second) refuse("two inputs are named {}", in_quotes(input.name()));
+    for (const Dimension& dimension : tensor_type_of(input).shape().dim()) {
+      if (is_named(dimension)) dimensions.insert(dimension.dim_param());
+    }
+  }
+  refuse_unknown_names(options.input_shapes, inputs, "--input-shapes", "input");
+  refuse_unknown_names(options.bound_inputs, inputs, "--bind", "input");
+  const std::unordered_set<std::string> weights = weight_names(proto);
+  std::erase_if(inputs, [&](const std::string& name) { return !weights.contains(name); });
+  refuse_unknown_names(options.overridable, inputs, "--overridable", "input with a default");
+  refuse_unknown_names(options.dims, dimensions, "--dim", "dimension");
+}
+
 InputShapes::InputShapes(const onnx::GraphProto& proto, const ImportOptions& options) {
-  refuse_unknown_names(proto, options);
+  const std::unordered_set<std::string> weights = weight_names(proto);
   const std::map<std::string, int64_t> fixed = fixed_dimensions(proto, options);
   for (const onnx::ValueInfoProto& input : proto.input()) {
     const auto* given = given_shape(options, input.name());
-    if (given != nullptr || tensor_type_of(input).has_shape()) add(input, given, fixed);
+    if (given == nullptr && !tensor_type_of(input).has_shape()) continue;
+    add(input, input.type().has_tensor_type() && !weights.contains(input.name()), given, fixed);
   }
 }
 
-void InputShapes::add(const onnx::ValueInfoProto& input, const std::vector<int64_t>* given,
+void InputShapes::add(const onnx::ValueInfoProto& input, bool gives_hints, const std::vector<int64_t>* given,
                       const std::map<std::string, int64_t>& fixed) {
   const auto& type = tensor_type_of(input);
   Shape& shape = shapes_[input.name()];
@@ -131,9 +140,9 @@ void InputShapes::add(const onnx::ValueInfoProto& input, const std::vector<int64
     } else if (is_fixed(dimension) || fixed.contains(name)) {
       shape.emplace_back(is_fixed(dimension) ? dimension.dim_value() : fixed.at(name));
     } else {
-      const bool takes_name = is_named(dimension) && names_.insert(name).second;
+      const bool takes_name = is_named(dimension) && (!gives_hints || names_.insert(name).second);
       shape.push_back(takes_name ? size_called(name) : size_of_axis(input.name(), axis));
-      if (is_named(dimension)) named_axes_.push_back({shape.back(), name, repeats[name]++});
+      if (is_named(dimension) && gives_hints) named_axes_.push_back({shape.back(), name, repeats[name]++});
     }
   }
 }
@@ -145,7 +154,8 @@ Shape InputShapes::shape_of(const onnx::ValueInfoProto& input) const {
 }
 
 bool InputShapes::lacks_rank(const onnx::ValueInfoProto& input) const {
-  return content_type_of(input).has_tensor_type() && !shapes_.contains(input.name());
+  return innermost_type(input.type()).has_tensor_type() && !declaration_of(input).is_sequence &&
+         !shapes_.contains(input.name());
 }
 
 void InputShapes::set_rank(const std::string& input, size_t rank) {

@@ -12,15 +12,18 @@
 
 namespace ingot {
 
+/// Refuses flags that name nothing in the model.
+void check_input_flags(const onnx::GraphProto& proto, const ImportOptions& options);
+
 class InputShapes {
  public:
-  /// Refuses flags that name nothing in the model, or contradict it.
+  /// Refuses flags that contradict the model.
   InputShapes(const onnx::GraphProto& proto, const ImportOptions& options);
 
-  /// For an input that is a tensor, or an optional one. Refuses one whose rank is not known.
+  /// Of an input's tensor, or of each tensor in its sequence. Refuses one whose rank is not known.
   [[nodiscard]] Shape shape_of(const onnx::ValueInfoProto& input) const;
 
-  /// Whether it is such an input, and neither the file nor a flag gives its rank.
+  /// Whether it is a tensor, or an optional one, and neither the file nor a flag gives its rank.
   [[nodiscard]] bool lacks_rank(const onnx::ValueInfoProto& input) const;
   void set_rank(const std::string& input, size_t rank);
 
@@ -28,7 +31,8 @@ class InputShapes {
   [[nodiscard]] InputShapes assuming(const SizeHints& hints) const;
 
  private:
-  void add(const onnx::ValueInfoProto& input, const std::vector<int64_t>* given,
+  /// Only the names of a plain tensor with no default are hints.
+  void add(const onnx::ValueInfoProto& input, bool gives_hints, const std::vector<int64_t>* given,
            const std::map<std::string, int64_t>& fixed);
 
   std::map<std::string, Shape> shapes_;

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "compiler/ir/plan/caller_view.hpp"
+#include "compiler/ir/plan/module.hpp"
+
+namespace ingot {
+
+/// Gives the plan's last inputs their defaults, which become weights. Refuses a cache that is no plain
+/// tensor.
+void apply_view(const CallerView& view, runtime::EntryPlan& plan, Weights& weights);
+
+}  // namespace ingot
