@@ -4,6 +4,8 @@
 #include <ingot/ingot.h>
 
 #include <concepts>
+#include <cstdint>
+#include <initializer_list>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -19,29 +21,43 @@ class Failure : public std::runtime_error {
   IngotStatus status_;
 };
 
-inline void append(std::string& text, std::string_view piece) { text += piece; }
-void append(std::string& text, std::integral auto number) { text += std::to_string(number); }
+/// A string or an integer in a message. Messages go through a list of these, since code of its own for each
+/// would be an eighth of the runtime.
+class Piece {
+ public:
+  Piece(const char* text) : Piece(std::string_view(text)) {}
+  Piece(const std::string& text) : Piece(std::string_view(text)) {}
+  Piece(std::string_view text) : text_(text.empty() ? "" : text.data()), number_(text.size()) {}
+  Piece(std::signed_integral auto number) : number_(static_cast<uint64_t>(number)), is_signed_(true) {}
+  Piece(std::unsigned_integral auto number) : number_(number) {}
+
+  void append_to(std::string& message) const;
+
+ private:
+  const char* text_ = nullptr;
+  uint64_t number_;  // or the text's length
+  bool is_signed_ = false;
+};
+
+std::string concat_pieces(std::initializer_list<Piece> pieces);
+[[noreturn]] void fail_with(IngotStatus status, std::initializer_list<Piece> pieces);
 
 /// Strings and integers, one after another.
-std::string concat(const auto&... pieces) {
-  std::string text;
-  (append(text, pieces), ...);
-  return text;
-}
+std::string concat(const auto&... pieces) { return concat_pieces({pieces...}); }
 
 std::string join(const auto& items, std::string_view separator) {
   std::string text;
   std::string_view before;
   for (const auto& item : items) {
     text += before;
-    append(text, item);
+    Piece(item).append_to(text);
     before = separator;
   }
   return text;
 }
 
 [[noreturn, gnu::cold, gnu::noinline]] void fail(IngotStatus status, const auto&... pieces) {
-  throw Failure(status, concat(pieces...));
+  fail_with(status, {pieces...});
 }
 
 }  // namespace ingot::runtime
