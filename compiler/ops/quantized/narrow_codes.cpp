@@ -121,6 +121,34 @@ Tensor decoded(DType narrow, const Tensor& codes) {
   return numbers;
 }
 
+/// The narrowest first. The numbers of the 6-bit types are among theirs.
+constexpr std::array weight_floats{DType::float4_e2m1fn, DType::float8_e4m3fn, DType::float8_e4m3fnuz,
+                                   DType::float8_e5m2, DType::float8_e5m2fnuz};
+
+Tensor finite_levels(DType narrow) {
+  Tensor levels(DType::float32, {1 << bits_of(narrow)});
+  for (int code = 0; code < levels.size(); ++code) {
+    if (const double value = narrow_value(narrow, code); std::isfinite(value)) levels.set_real(code, value);
+  }
+  return levels;
+}
+
+/// For each bfloat16 number, the first of `levels` that it is.
+std::optional<Tensor> positions_in(const Tensor& levels, const Tensor& numbers) {
+  constexpr int16_t absent = -1;
+  std::vector<int16_t> position_of(1 << 16, absent);
+  for (auto position = static_cast<int16_t>(levels.size()); position-- > 0;) {
+    position_of[to_bfloat16(levels.elements<float>()[position])] = position;
+  }
+  Tensor positions(DType::uint8, numbers.shape());
+  uint8_t* next = positions.elements<uint8_t>().data();
+  for (const uint16_t number : numbers.elements<uint16_t>()) {
+    if (position_of[number] == absent) return std::nullopt;
+    *next++ = position_of[number];
+  }
+  return positions;
+}
+
 }  // namespace
 
 Value encoded(DType narrow, Value x, Narrowing how) {
@@ -140,6 +168,22 @@ Expr finite_value(NarrowFormat format, Expr code) {
   const Expr subnormal = fma(normal, 2, -std::ldexp(1.0, 1 - format.bias));
   return bitcast(DType::float32,
                  as_bits(select(subnormal < normal, subnormal, normal)) | sign_of(format, code));
+}
+
+std::optional<FloatCodes> as_float_codes(const Tensor& numbers) {
+  for (const DType narrow : weight_floats) {
+    const Tensor levels = finite_levels(narrow);
+    if (const auto codes = positions_in(levels, numbers)) return FloatCodes{*codes, levels};
+  }
+  return std::nullopt;
+}
+
+std::optional<NarrowFormat> format_with_levels(const Tensor& levels) {
+  for (const DType narrow : weight_floats) {
+    const Tensor candidate = finite_levels(narrow);
+    if (std::ranges::equal(candidate.bytes(), levels.bytes())) return format_of(narrow);
+  }
+  return std::nullopt;
 }
 
 }  // namespace ingot

@@ -28,4 +28,16 @@ Value decoded(DType narrow, Value codes);
 /// The float32 for the low bits of a uint32, which are the code of a finite number.
 Expr finite_value(NarrowFormat format, Expr code);
 
+/// Narrow floats as a QuantizedMatrix takes them.
+struct FloatCodes {
+  Tensor codes;   ///< uint8
+  Tensor levels;  ///< the float32 for each code of the type, but 0 for those that are not finite
+};
+
+/// The bfloat16 numbers in the narrowest type that holds them exactly, if one does and all are finite.
+std::optional<FloatCodes> as_float_codes(const Tensor& numbers);
+
+/// The format whose levels these are, if any.
+std::optional<NarrowFormat> format_with_levels(const Tensor& levels);
+
 }  // namespace ingot

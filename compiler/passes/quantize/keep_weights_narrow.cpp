@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "compiler/ir/graph/definition.hpp"
+#include "compiler/ops/quantized/narrow_codes.hpp"
 #include "compiler/ops/quantized/narrow_floats.hpp"
 #include "compiler/ops/quantized/quantized_matrix.hpp"
 #include "compiler/passes/passes.hpp"
@@ -19,7 +20,9 @@ std::optional<QuantizedTensor> dequantized_by(const Graph& graph, const Node& no
   }
   const Tensor& codes = *graph[node.inputs[0]].constant;
   QuantizedTensor tensor{codes, {}, 0, *graph[node.inputs[1]].constant, *graph[node.inputs[2]].constant};
-  if (size_of(codes.dtype()) != 1 || node.definition.dtype() == DType::float64) return std::nullopt;
+  const bool are_floats = codes.dtype() == DType::bfloat16;  // narrow ones, decoded
+  if ((size_of(codes.dtype()) != 1 && !are_floats) || node.definition.dtype() == DType::float64)
+    return std::nullopt;
   if (tensor.scales.size() == 1 && tensor.zeros.size() == 1) {
     tensor.depth_axes = axes_besides(use.column_axis().value_or(0), codes.shape().size());
   } else if (granularity->block_size == 0) {
@@ -28,23 +31,29 @@ std::optional<QuantizedTensor> dequantized_by(const Graph& graph, const Node& no
     tensor.depth_axes = {granularity->axis};
     tensor.block = granularity->block_size;
   }
-  return is_worth_narrow_codes(codes.shape(), tensor.depth_axes) ? std::optional(tensor) : std::nullopt;
+  if (!is_worth_narrow_codes(codes.shape(), tensor.depth_axes)) return std::nullopt;
+  if (!are_floats) return tensor;
+  const std::optional<FloatCodes> floats = as_float_codes(codes);
+  if (!floats) return std::nullopt;
+  tensor.codes = floats->codes;
+  tensor.levels = floats->levels;
+  return tensor;
 }
 
-/// Folds what the Dequantize nodes of weights read, such as a transpose of the codes.
+/// Folds what the Dequantize nodes of weights read, such as a transpose of the codes, or quantized scales.
 Changes fold_operands(Graph& graph, const std::vector<WeightUse>& uses) {
+  const auto gives_weights = [&](const Node& node) {
+    return node.is<primitive::Dequantize>() && uses[node.output()].is_only_weights();
+  };
   std::vector<bool> is_wanted(uses.size());
   for (const Node& node : std::views::reverse(graph.nodes)) {
-    if (!node.definition.defined()) continue;
-    if (is_wanted[node.output()] ||
-        (node.is<primitive::Dequantize>() && uses[node.output()].is_only_weights())) {
+    if (node.definition.defined() && (is_wanted[node.output()] || gives_weights(node))) {
       for (const ValueId input : node.inputs) is_wanted[input] = true;
     }
   }
   Changes changes;
   rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<Value> {
-    const bool may_fold =
-        node.definition.defined() && is_wanted[node.output()] && !node.is<primitive::Dequantize>();
+    const bool may_fold = node.definition.defined() && is_wanted[node.output()] && !gives_weights(node);
     const auto results = may_fold ? fold(graph, node) : std::nullopt;
     if (!results) return std::nullopt;
     changes.push_back({Change::Kind::folded, node.origin});

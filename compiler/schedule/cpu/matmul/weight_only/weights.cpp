@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "compiler/ops/quantized/narrow_codes.hpp"
 #include "compiler/ops/quantized/narrow_floats.hpp"
 #include "compiler/ops/quantized/quantized_matrix.hpp"
 
@@ -25,7 +26,8 @@ QuantizedWeights::QuantizedWeights(Lowering& lowering, const Node& unpack)
       common_zero(only_value(*lowering.graph[unpack.inputs[zeros]].constant)),
       levels(levels_of(unpack)),
       lowering_(lowering),
-      node_(unpack) {}
+      node_(unpack),
+      float_format_(levels ? format_with_levels(*lowering.graph[*levels].constant) : std::nullopt) {}
 
 Expr QuantizedWeights::entry(Input input, Expr line, Expr column) const {
   return lowering_.read({node_.inputs[input], {column / strip_columns, line, column % strip_columns}});
@@ -45,6 +47,7 @@ Expr QuantizedWeights::zero_points(Expr segment, Expr column) const {
 }
 
 Expr QuantizedWeights::level_of(Expr code) const {
+  if (float_format_) return finite_value(*float_format_, code);
   const Expr number = bitcast(DType::int32, code);
   return levels ? lowering_.read({*levels, {cast(DType::index, number)}}) : cast(DType::float32, number);
 }

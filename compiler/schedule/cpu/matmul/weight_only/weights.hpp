@@ -4,6 +4,7 @@
 
 #include "compiler/schedule/cpu/matmul/product.hpp"
 #include "compiler/schedule/lowering/lowering.hpp"
+#include "compiler/support/narrow_types.hpp"
 
 namespace ingot {
 
@@ -60,6 +61,8 @@ class QuantizedWeights {
 
   Lowering& lowering_;
   const Node& node_;
+  /// If the levels are those of a narrow float. Working one out from its bits is faster than a gather.
+  std::optional<NarrowFormat> float_format_;
   Code& code_ = lowering_.code;
   int lanes_ = lowering_.target.lanes;
 };
