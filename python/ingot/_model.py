@@ -1,6 +1,7 @@
 """A loaded pair, and what it declares."""
 
 import functools
+import itertools
 import os
 import re
 from collections.abc import Callable, Mapping

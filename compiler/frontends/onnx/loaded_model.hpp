@@ -61,7 +61,7 @@ class LoadedModel {
   onnx::ModelProto model_;
   const ImportOptions& options_;
   const KernelFiles& kernels_;
-  Opsets opsets_ = opsets_of(model_);
+  Opsets opsets_ = opsets_of(model_.opset_import());
   Invocation invocation_{opsets_};
   Functions functions_{model_};
   std::vector<std::string> unused_inputs_ = check_and_prune();
