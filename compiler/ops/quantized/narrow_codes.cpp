@@ -35,8 +35,7 @@ Expr float_code(NarrowFormat format, Expr x, bool saturates) {
   const int dropped = wide.mantissa_bits - format.mantissa_bits;
   const Expr rebiased = as_bits(magnitude) - wide.field(wide.bias - format.bias);
   const Expr normal = (rebiased + ((int64_t{1} << (dropped - 1)) - 1) + (rebiased >> dropped & 1)) >> dropped;
-  // The last place of this number is the least subnormal, so adding it leaves the code at the bottom,
-  // rounded.
+  // This number's last place is the least subnormal, so a sum with it has the rounded code at the bottom.
   const Expr anchor = cast(x.dtype(), std::ldexp(1.0, 1 - format.bias + dropped));
   const Expr subnormal = as_bits(magnitude + anchor) - as_bits(anchor);
 

@@ -16,7 +16,7 @@ std::string plural_of(DType coding) {
 [[noreturn]] void refuse_coding(DType coding) {
   throw Error("it is not supported on " + plural_of(coding),
               coding == DType::string
-                  ? "ONNX has no such operator on strings; convert them with Cast"
+                  ? "turn them into numbers first, with Cast or LabelEncoder"
                   : "this type only stores numbers; convert them with Cast or DequantizeLinear");
 }
 
