@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "compiler/frontends/onnx/file/declarations.hpp"
+#include "compiler/frontends/onnx/file/defaults.hpp"
 #include "compiler/frontends/onnx/file/proto_file.hpp"
 #include "compiler/frontends/onnx/file/tensor_reader.hpp"
 #include "compiler/support/error.hpp"

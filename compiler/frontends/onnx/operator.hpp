@@ -20,12 +20,12 @@ enum class Halves : uint8_t {
 };
 
 /// How an operator that only moves or compares elements takes the coded types, as their codes.
-struct StringUse {
+struct CodeUse {
   std::array<size_t, 2> inputs{};  ///< the positions that hold elements rather than indices or sizes
   bool gives_them = true;
   bool takes_any_number = false;  ///< of such inputs
 };
-inline constexpr StringUse moves_strings;
+inline constexpr CodeUse moves_codes;
 
 class Operator {
  public:
@@ -35,17 +35,17 @@ class Operator {
   /// `name` is "Conv", or "com.microsoft.FastGelu" outside the default domain. A function may give more
   /// outputs than the node has: those that nothing uses cost nothing.
   constexpr Operator(std::string_view name, Value (*import)(OnnxNode&), Halves halves = Halves::widen,
-                     std::optional<StringUse> strings = {})
-      : name_(name), one_(import), halves_(halves), strings_(strings) {}
+                     std::optional<CodeUse> codes = {})
+      : name_(name), one_(import), halves_(halves), codes_(codes) {}
   constexpr Operator(std::string_view name, Values (*import)(OnnxNode&), Halves halves = Halves::widen,
-                     std::optional<StringUse> strings = {})
-      : name_(name), many_(import), halves_(halves), strings_(strings) {}
+                     std::optional<CodeUse> codes = {})
+      : name_(name), many_(import), halves_(halves), codes_(codes) {}
   constexpr Operator(std::string_view name, General import)
       : name_(name), general_(import), halves_(Halves::keep) {}
 
   [[nodiscard]] std::string_view name() const { return name_; }
   [[nodiscard]] Halves halves() const { return halves_; }
-  [[nodiscard]] std::optional<StringUse> strings() const { return strings_; }
+  [[nodiscard]] std::optional<CodeUse> codes() const { return codes_; }
   /// Null for an ordinary operator, which has `import` instead.
   [[nodiscard]] General general() const { return general_; }
   Values import(OnnxNode& node) const { return one_ != nullptr ? Values{one_(node)} : many_(node); }
@@ -56,7 +56,7 @@ class Operator {
   Values (*many_)(OnnxNode&) = nullptr;
   General general_ = nullptr;
   Halves halves_;
-  std::optional<StringUse> strings_;
+  std::optional<CodeUse> codes_;
 };
 
 struct OperatorFamily {

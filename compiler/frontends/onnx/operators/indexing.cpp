@@ -51,17 +51,17 @@ Value triangle(OnnxNode& node) {
 }
 
 constexpr auto operators = std::to_array<Operator>({
-    {"Gather", gather_entries, Halves::keep, moves_strings},
-    {"GatherElements", gather_elements, Halves::keep, moves_strings},
-    {"GatherND", gather_nd, Halves::keep, moves_strings},
-    {"OneHot", one_hot, Halves::keep, StringUse{{2, 2}}},
-    {"Scatter", scatter_elements, Halves::widen, StringUse{{0, 2}}},
-    {"ScatterElements", scatter_elements, Halves::widen, StringUse{{0, 2}}},
-    {"ScatterND", scatter_nd, Halves::widen, StringUse{{0, 2}}},
-    {"TensorScatter", tensor_scatter, Halves::keep, StringUse{{0, 1}}},
-    {"Trilu", triangle, Halves::keep, moves_strings},
-    {"com.microsoft.GatherND", gather_nd, Halves::keep, moves_strings},
-    {"com.microsoft.Trilu", triangle, Halves::keep, moves_strings},
+    {"Gather", gather_entries, Halves::keep, moves_codes},
+    {"GatherElements", gather_elements, Halves::keep, moves_codes},
+    {"GatherND", gather_nd, Halves::keep, moves_codes},
+    {"OneHot", one_hot, Halves::keep, CodeUse{{2, 2}}},
+    {"Scatter", scatter_elements, Halves::widen, CodeUse{{0, 2}}},
+    {"ScatterElements", scatter_elements, Halves::widen, CodeUse{{0, 2}}},
+    {"ScatterND", scatter_nd, Halves::widen, CodeUse{{0, 2}}},
+    {"TensorScatter", tensor_scatter, Halves::keep, CodeUse{{0, 1}}},
+    {"Trilu", triangle, Halves::keep, moves_codes},
+    {"com.microsoft.GatherND", gather_nd, Halves::keep, moves_codes},
+    {"com.microsoft.Trilu", triangle, Halves::keep, moves_codes},
 });
 
 }  // namespace

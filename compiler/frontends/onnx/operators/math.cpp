@@ -113,7 +113,7 @@ constexpr auto operators = std::to_array<Operator>({
     {"Cos", unary<Op::cos>},
     {"Cosh", unary<Op::cosh>},
     {"Div", divide},
-    {"Equal", binary<Op::eq>, Halves::widen, StringUse{{0, 1}, false}},
+    {"Equal", binary<Op::eq>, Halves::widen, CodeUse{{0, 1}, false}},
     {"Erf", unary<Op::erf>},
     {"Exp", unary<Op::exp>},
     {"Expm1", unary<Op::expm1>},
@@ -145,7 +145,7 @@ constexpr auto operators = std::to_array<Operator>({
     {"Sum", variadic<Op::add>},
     {"Tan", unary<Op::tan>},
     {"Tanh", unary<Op::tanh>},
-    {"Where", choose, Halves::keep, StringUse{{1, 2}}},
+    {"Where", choose, Halves::keep, CodeUse{{1, 2}}},
     {"Xor", binary<Op::bit_xor>},
 });
 

@@ -73,7 +73,7 @@ constexpr auto operators = std::to_array<Operator>({
     {"Affine", affine},
     {"ConstantFill", constant_fill, Halves::keep},
     {"Crop", crop, Halves::keep},
-    {"DynamicSlice", dynamic_slice, Halves::keep, moves_strings},
+    {"DynamicSlice", dynamic_slice, Halves::keep, moves_codes},
     {"GivenTensorFill", given_tensor_fill},
     {"ImageScaler", image_scaler},
     {"ParametricSoftplus", parametric<parametric_softplus>},

@@ -40,7 +40,7 @@ Value non_max_suppression(OnnxNode& node) {
 }
 
 constexpr auto operators = std::to_array<Operator>({
-    {"Compress", compress, Halves::keep, moves_strings},
+    {"Compress", compress, Halves::keep, moves_codes},
     {"NonMaxSuppression", non_max_suppression},
     {"NonZero", non_zero},
     {"TopK", top_k},

@@ -34,7 +34,7 @@ Coding coding_of_results(const Operator& entry, const OnnxNode& node, const Data
       std::ranges::find_if(inputs, [](const Datum& input) { return input.coding.has_value(); });
   if (coded == inputs.end()) return {};
   const DType coding = *coded->coding;
-  const std::optional<StringUse> use = entry.strings();
+  const std::optional<CodeUse> use = entry.codes();
   if (!use || needs_numbers(entry, node, coding)) refuse_coding(coding);
   for (size_t position = 0; position < inputs.size(); ++position) {
     if (!node.has_input(position)) continue;
