@@ -2,6 +2,7 @@
 #include "cli/commands/verify_model.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "cli/commands/options/tuning_records.hpp"
 #include "cli/output/console.hpp"
@@ -101,11 +102,12 @@ RoundingCost cost_of(const Trial& rounded, const Trial& exact, const std::string
   if (!weights.empty()) causes.push_back(weights + " weights");
   if (rounded.report.rounds_activations) causes.emplace_back("int8 activations");
   RoundingCost cost{join(causes, " and "), rounded.report.weight_bytes, exact.report.weight_bytes};
-  const std::vector<NamedTensor> expected = exact.runner.outputs();
+  std::map<std::string, Tensor> expected;
+  for (const auto& [name, tensor] : exact.runner.outputs()) expected.emplace(name, tensor);
   for (const auto& [name, actual] : rounded.runner.outputs()) {
-    const auto found = std::ranges::find(expected, name, &NamedTensor::name);
+    const auto found = expected.find(name);
     if (found == expected.end()) continue;  // rounding has made a sequence longer
-    const Tensor& wanted = found->tensor;
+    const Tensor& wanted = found->second;
     if (wanted.dtype() == DType::string) continue;
     cost.outputs.push_back({name, compare(actual, wanted, {}).max_error, relative_error(actual, wanted)});
   }

@@ -30,5 +30,5 @@ def test_a_kept_pair_gives_its_answers(path):
         pair = Pair(f"{inputs.parent}/model")
         expected = load_npz(str(inputs).replace(".inputs.", ".expected."))
         assert_close(pair.run(load_npz(inputs), "--threads 2"), expected, what=str(inputs))
-        assert {port["name"] for port in pair.inspect()["outputs"]} == expected.keys()
+        assert {port["name"] for port in pair.inspect()["outputs"]} == {key.split("/")[0] for key in expected}
         assert "digraph" in ingot(f"inspect {pair.prefix}.json --dot").stdout

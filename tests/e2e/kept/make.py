@@ -15,10 +15,12 @@ from harness import (
     graph,
     ingot_json,
     normal,
+    parsed,
     reference,
     save_npz,
     weights,
 )
+from harness.arrays import spelled
 from harness.custom import SAMPLES
 
 EVERY_STEP = """
@@ -42,13 +44,19 @@ EVERY_STEP = """
     in_range = Less(drawn, one)"""
 
 
+EVERY_PORT = """g (seq(float[n]) s, optional(float[2]) o, float[k] w)
+    => (seq(float[]) t, optional(float[2]) p) <float[3] w = {1, 2, 3}>
+    { minus = Neg(w)  t = SequenceInsert(s, minus)  p = Identity(o) }"""
+
+
 def keep(name, case, flags, runs):
     Path(name).mkdir()
     compile_case(case, f"--target 'llvm -mcpu=x86-64' {flags}", f"{name}/model")
     for number, (inputs, outputs) in enumerate(runs):
         for kind, arrays in {"inputs": inputs, "expected": outputs}.items():
             unpickled = {
-                key: value.astype(str) if value.dtype == object else value for key, value in arrays.items()
+                key: value.astype(str) if value.dtype == object else value
+                for key, value in spelled(arrays).items()
             }
             save_npz(f"{name}/{number}.{kind}.npz", unpickled)
 
@@ -79,12 +87,22 @@ def keep_external_functions():
     keep("externals", case, flags, [(case.inputs, {"y": np.float32([2, -1, 0.5])})])
 
 
+def keep_every_port():
+    s, o, w = [normal(2), normal(5)], normal(2), normal(4)
+    runs = [
+        ({"s": s, "o": o, "w": w}, {"t": [*s, -w], "p": o}),
+        ({"s": []}, {"t": [np.float32([-1, -2, -3])], "p": None}),
+    ]
+    keep("ports", parsed(EVERY_PORT), "", runs)
+
+
 if __name__ == "__main__":
     version = ingot_json("--version")["formats"]["graph"]
     path = Path(__file__).resolve().with_name(f"format-{version}.zip")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         keep_every_step()
         keep_external_functions()
+        keep_every_port()
         with zipfile.ZipFile(path, "x", zipfile.ZIP_DEFLATED) as archive:
             for file in sorted(Path().glob("*/*")):
                 archive.write(file)
