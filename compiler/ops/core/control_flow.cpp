@@ -144,12 +144,31 @@ class LoopDraft {
     return rows;
   }
 
+  /// If `next` is `variable` with more rows, adds just those: copying it all each round takes quadratic time.
+  bool extend_in_place(Value variable, Value next) {
+    const std::vector<Node>& nodes = graph_.graph().nodes;
+    const auto node = std::find_if(nodes.rbegin(), nodes.rend(), [&](const Node& candidate) {
+      return candidate.is<primitive::Concat>() && candidate.output() == next.id();
+    });
+    if (node == nodes.rend() || node->as<primitive::Concat>()->axis != 0 || node->inputs.size() != 2 ||
+        node->inputs[0] != variable.id() || node->inputs[1] == variable.id() ||
+        part_of(variable.shape(), 1) != part_of(next.shape(), 1)) {
+      return false;
+    }
+    const size_t origin = node->origin;
+    graph_.add_step(primitive::Append{element_count(variable.shape())}, {Value(graph_, node->inputs[1])},
+                    {variable});
+    graph_.graph().nodes.back().origin = origin;
+    exit_.set(variable.dim(0), next.dim(0));
+    return true;
+  }
+
   void carry(const Round& round) {
     std::unordered_set<ValueId> variables;
     for (const Value variable : variables_) variables.insert(variable.id());
     for (size_t i = 0; i < variables_.size(); ++i) {
       const Value next = round.carried[i];
-      if (next.id() != variables_[i].id()) {
+      if (next.id() != variables_[i].id() && !extend_in_place(variables_[i], next)) {
         exit_.set(variables_[i], variables.contains(next.id()) ? copy(next) : next);
       }
     }

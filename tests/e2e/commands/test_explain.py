@@ -205,7 +205,7 @@ def test_functions_and_subgraphs():
             [choice] b = If(yes) <then_branch = t () => (r) { [taken] r = Cos(x) },
                                   else_branch = e () => (r) { [skipped] r = Sin(x) }>
             [loop] c = Loop(n, "", x) <body = l (int64 i, bool go, u) => (on, v) {
-                on = Identity(go)  [length] size = Shape(u)  [grow] v = Concat<axis = 0>(u, x) }> }""",
+                on = Identity(go)  [length] size = Shape(u)  [grow] v = Concat<axis = 0>(x, u) }> }""",
         "F (x) => (y) { [inner] t = Exp(x)  y = Neg(t) }",
         x=normal(2),
         n=np.array(2),
@@ -221,6 +221,12 @@ def test_functions_and_subgraphs():
     assert kinds(told["length"]) == {"sizes"}  # it was a constant in a draft of the loop
     assert told["v"]["node"] == "grow"
     assert "plan-step" in rules(told["v"])
+
+
+def test_rows_added_to_a_carried_value_need_no_kernel():
+    text = """y = Loop(n, "", x) <body = l (int64 i, bool go, u) => (on, v) {
+        on = Identity(go)  [grow] v = Concat<axis = 0>(u, x) }>"""
+    assert kinds(explain(graph(text, x=normal(2), n=np.array(2)), ["grow"])["grow"]) == {"plan-step"}
 
 
 def test_as_text():

@@ -127,6 +127,16 @@ def test_the_rank_comes_from_a_body_or_from_the_tensors_that_join():
     check_all(parsed(text, s=[normal(2, 3), normal(4, 3)], x=normal(1, 3)), {"s": [normal(1, 3)]})
 
 
+def test_a_round_copies_only_what_it_adds_to_a_sequence():
+    text = """g (seq(float[n, 8]) s) => (seq(float[]) t) {
+        t = SequenceMap<body = b (float[] p) => (float[] q) { q = Neg(p) }>(s) }"""
+    s = [normal(50 + count % 3, 8) for count in range(300)]
+    pair = check(parsed(text, s=s))
+    calls = ingot_json(f"run {pair.prefix} -i {pair.prefix}.in.npz --profile")["profile"]
+    moved = sum(call["gb_per_s"] * call["time_ms"] * 1e6 for call in calls)
+    assert moved < 20 * sum(x.nbytes for x in s)
+
+
 def test_branches_give_sequences_of_other_ranks():
     text = """g (bool c, float[2] a, float[2, 2] b) => (seq(float[]) s) {
         s = If(c) <then_branch = t () => (seq(float[]) p) { p = SequenceConstruct(a, a) },

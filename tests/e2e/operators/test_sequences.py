@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import check, check_each, compile_case, graph, normal, refused
+from harness import check, check_each, compile_case, graph, normal, refused, weights
 
 YES, NO = np.bool_(True), np.bool_(False)
 
@@ -100,6 +100,18 @@ def test_a_loop_fills_and_reads_sequences():
         y = ConcatFromSequence<axis = 1>(all)
         z = ConcatFromSequence<axis = 0, new_axis = 1>(sums)"""
     check(graph(text, x=normal(4, 6), zero=[0], one=[1]), bind=True, free=[4])
+
+
+@pytest.mark.parametrize("flags", ["", "--checked", "--target opencl"])
+def test_a_value_that_grows_in_place_is_still_read_as_it_was(flags):
+    text = """
+        all, before, mirror, twice, sums = Loop(n, "", x, x, x, x) <
+            body = b (int64 i, bool c, a, p, m, t) => (d, a2, p2, m2, t2, sum) {
+            d = Identity(c)  mean = ReduceMean(a, zero)  row = Conv(mean, w)  a2 = Concat<axis = 0>(a, row)
+            p2 = Identity(a)  m2 = Concat<axis = 0>(m, a)  t2 = Concat<axis = 0>(t, t)
+            sum = ReduceSum(a2) }>"""
+    case = graph(text, n=np.int64(4), x=normal(2, 16, 3, 3), w=weights(16, 16, 1, 1), zero=[0])
+    check_each(case, {"n": np.int64(1)}, flags=flags)
 
 
 def test_branches_give_sequences_of_other_lengths():
