@@ -96,7 +96,9 @@ class Model:
         self._overridable = self._read_ports(library().ingot_model_overridable)
         self._constants = self._read_ports(library().ingot_model_constant)
         unused = (library().ingot_model_unused_input(self._handle, index) for index in itertools.count())
-        self._unused_inputs = frozenset(map(decode, itertools.takewhile(lambda name: name is not None, unused)))
+        self._unused_inputs = frozenset(
+            map(decode, itertools.takewhile(lambda name: name is not None, unused))
+        )
         self._all_inputs = {**self._inputs, **self._overridable}
 
     @property

@@ -133,3 +133,15 @@ def test_readers_that_no_rank_suits_are_named():
     case = graph("y = Gemm(x, x)  z = Transpose<perm = [0, 2, 1]>(x)", x=normal(2, 2))
     onnx.save(undeclared(case, "x").model, "model.onnx")
     refused("compile model.onnx -o model", 'input "x"', "Transpose")
+
+
+@pytest.mark.parametrize(
+    "taken",
+    ["SequenceAt(s, i)", "ConcatFromSequence<axis = 0>(s)", "ConcatFromSequence<axis = 0, new_axis = 1>(s)"],
+)
+def test_branches_may_give_sequences_of_different_ranks(taken):
+    text = f"""s = If(c) <then_branch = t () => (a) {{ a = SequenceConstruct(x, x) }},
+                          else_branch = e () => (b) {{ b = SequenceConstruct(v, v, v) }}>
+        t = {taken}  y = Neg(t)"""
+    case = undeclared(graph(text, c=YES, i=np.int64(-1), x=normal(2, 3), v=normal(4)))
+    check_each(case, {"c": NO})

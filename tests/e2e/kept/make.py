@@ -45,8 +45,8 @@ EVERY_STEP = """
 
 
 EVERY_PORT = """g (seq(float[n]) s, optional(float[2]) o, float[k] w)
-    => (seq(float[]) t, optional(float[2]) p) <float[3] w = {1, 2, 3}>
-    { minus = Neg(w)  t = SequenceInsert(s, minus)  p = Identity(o) }"""
+    => (seq(float[]) t, optional(float[2]) p, float[] q) <float[3] w = {1, 2, 3}>
+    { minus = Neg(w)  t = SequenceInsert(s, minus)  p = Identity(o)  q = Squeeze(w) }"""
 
 
 def keep(name, case, flags, runs):
@@ -90,8 +90,9 @@ def keep_external_functions():
 def keep_every_port():
     s, o, w = [normal(2), normal(5)], normal(2), normal(4)
     runs = [
-        ({"s": s, "o": o, "w": w}, {"t": [*s, -w], "p": o}),
-        ({"s": []}, {"t": [np.float32([-1, -2, -3])], "p": None}),
+        ({"s": s, "o": o, "w": w}, {"t": [*s, -w], "p": o, "q": w}),
+        ({"s": []}, {"t": [np.float32([-1, -2, -3])], "p": None, "q": np.float32([1, 2, 3])}),
+        ({"s": [], "w": w[:1]}, {"t": [-w[:1]], "p": None, "q": np.asarray(w[0])}),
     ]
     keep("ports", parsed(EVERY_PORT), "", runs)
 

@@ -349,7 +349,16 @@ def samples():
     tests = (NodeTest.named(name) for name in NAMES if not entry_for(name, REFUSED | NEEDS_BIND))
     cases = [test.case() for test in tests if len(test.model.graph.node) == 1]
     found = defaultdict(list)
-    for case in [*standard(), *oldest(), within_graphs(), *lookups(), *text(), *microsoft(), *microsoft_decoding(), *cases]:
+    for case in [
+        *standard(),
+        *oldest(),
+        within_graphs(),
+        *lookups(),
+        *text(),
+        *microsoft(),
+        *microsoft_decoding(),
+        *cases,
+    ]:
         for position, node in enumerate(case.model.graph.node):
             found[full_name(node.domain, node.op_type)].append((case, position))
     return found

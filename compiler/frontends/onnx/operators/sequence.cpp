@@ -1,6 +1,8 @@
 // Sequences and optionals. Any datum counts as an optional that is present.
 #include "compiler/frontends/onnx/graph/general_node.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
+#include "compiler/frontends/onnx/values/any_rank.hpp"
+#include "compiler/frontends/onnx/values/branches.hpp"
 #include "compiler/frontends/onnx/values/sequences.hpp"
 
 namespace ingot {
@@ -33,9 +35,28 @@ Data sequence_length(GeneralNode& node) {
   return {Datum::of(scalar(node.graph(), DType::int64, length_of(node.datum(0).sequence())))};
 }
 
+/// What `take` makes of a sequence's tensors, given their rank. If they may have several and the file does
+/// not say which, the one at `position` decides in each run.
+Data at_any_rank(const GeneralNode& node, const Datum& sequence, Expr position,
+                 const std::function<Datum(std::optional<int64_t>)>& take) {
+  const auto& likely = sequence.likely_sizes;
+  if (node.declared_rank() || likely.size() < 2) return {take(node.declared_rank())};
+  const Expr rank = rank_at(sequence, position);
+  const std::function<Data(size_t)> from = [&](size_t next) {
+    const auto taken = [&] { return Data{of_any_rank(take(likely[next].size()))}; };
+    if (next + 1 == likely.size()) return taken();
+    return either(node.graph(), eq(rank, likely[next].size()), taken, [&] { return from(next + 1); });
+  };
+  return from(0);
+}
+
 Data sequence_at(GeneralNode& node) {
-  return {tensor_at(node.graph(), node.datum(0).sequence(), node.size_in(node.datum(1), "the position"),
-                    node.declared_rank())};
+  const Expr position = node.size_in(node.datum(1), "the position");
+  Datum sequence = node.datum(0).sequence();
+  if (!position.is(Op::constant)) sequence = ragged(sequence);
+  return at_any_rank(node, sequence, position, [&](std::optional<int64_t> rank) {
+    return tensor_at(node.graph(), sequence, position, rank);
+  });
 }
 
 Data sequence_insert(GeneralNode& node) {
@@ -70,7 +91,12 @@ Data split_to_sequence(GeneralNode& node) {
 
 Data concat_from_sequence(GeneralNode& node) {
   const auto combine = node.flag("new_axis") ? stacked : joined;
-  return {combine(node.datum(0).sequence(), node.attr<int64_t>("axis"), node.declared_rank())};
+  const Datum sequence = node.datum(0).sequence();
+  const auto axis = node.attr<int64_t>("axis");
+  const int64_t added = combine == stacked && !node.declared_rank() ? 1 : 0;
+  return at_any_rank(node, sequence, 0, [&](std::optional<int64_t> rank) {
+    return combine(sequence, axis, rank ? std::optional(*rank + added) : rank);
+  });
 }
 
 Data sequence_map(GeneralNode& node) {

@@ -172,6 +172,16 @@ Expr length_of(const Datum& sequence) {
   return sequence.kind == Kind::list ? Expr(sequence.parts.size()) : shapes_of(sequence).dim(0);
 }
 
+Expr rank_at(const Datum& sequence, Expr position) {
+  const Value shapes = shapes_of(sequence);
+  const Expr row = select(position < 0, position + shapes.dim(0), position);
+  return measure(shapes.builder(), [&] {
+    return sum(shapes.dim(1), [&](Expr axis) {
+      return when(0 <= row && row < shapes.dim(0), cast(DType::int64, shapes(row, axis) >= 0), 0);
+    });
+  });
+}
+
 Datum tensor_at(Builder& graph, const Datum& sequence, Expr position, std::optional<int64_t> declared_rank) {
   position = checked_position(graph, position, length_of(sequence), length_of(sequence) - 1);
   if (const auto known = position.as_integer(); known && sequence.kind == Kind::list) {

@@ -10,6 +10,8 @@
 namespace ingot {
 
 Expr length_of(const Datum& sequence);
+/// Of a tensor in a mixed sequence, and 0 if there is none at `position`.
+Expr rank_at(const Datum& sequence, Expr position);
 Datum tensor_at(Builder& graph, const Datum& sequence, Expr position, std::optional<int64_t> declared_rank);
 Datum inserted(const Datum& sequence, const Datum& tensor, Expr position);
 Datum erased(Builder& graph, const Datum& sequence, Expr position);
