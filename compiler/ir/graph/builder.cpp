@@ -216,8 +216,7 @@ void Builder::assume(Expr condition) {
   if (!claim.is(Op::eq) && !claim.is(Op::ne)) return;
   const Expr opposite = make(claim.is(Op::eq) ? Op::ne : Op::eq, claim->operands);
   if (!opposite.is(Op::constant)) note(opposite, !holds);
-  if (claim.is(Op::eq) == holds && claim[0].is(Op::size) && claim[1].is(Op::constant))
-    note(claim[0], claim[1]);
+  if (claim.is(Op::eq) == holds && claim[1].is(Op::constant)) note(claim[0], claim[1]);
 }
 
 Expr Builder::decided(Expr formula) const {

@@ -1,6 +1,7 @@
 #include "compiler/ops/core/formula.hpp"
 
 #include "compiler/ir/expr/print.hpp"
+#include "compiler/ops/core/free_length.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {
@@ -92,11 +93,14 @@ Value scalar(Builder& graph, DType dtype, Expr value) { return literal(graph, dt
 Exprs sizes_in(Value tensor) {
   // A declared length costs a file nothing, while each entry may cost a step of the plan.
   constexpr int64_t most_sizes = 256;
-  const auto count = element_count(tensor.shape()).as_integer();
+  const Expr length = element_count(tensor.shape());
+  const auto count = tensor.builder().decided(length).as_integer();
   if (!count || *count > most_sizes) {
-    throw Error(fmt::format("a list of sizes has shape [{}], but its length must be fixed and small",
-                            to_text(tensor.shape())),
-                "fix the model's free dimensions with --input-shapes, or that input with --bind");
+    const Error error(fmt::format("a list of sizes has shape [{}], but its length must be fixed and small",
+                                  to_text(tensor.shape())),
+                      "fix the model's free dimensions with --input-shapes, or that input with --bind");
+    if (count) throw Error(error);
+    throw FreeLength(error, length);
   }
   Exprs sizes;
   for (int64_t position = 0; position < *count; ++position) {

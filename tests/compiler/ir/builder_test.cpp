@@ -68,9 +68,19 @@ TEST_CASE_FIXTURE(Draft, "a rule of sizes is settled at once where it can be") {
   builder.require(n >= 0, "never");
   CHECK(graph.nodes.empty());
   CHECK_THROWS_WITH_AS(builder.require_equal(n + 1, n, "the sizes"), "the sizes differ: n + 1 and n", Error);
-  CHECK(builder.require_equal(n, 4, "the sizes") == 4);
   CHECK(builder.dimension(n - 2) == max(n - 2, 0));
+  CHECK(builder.require_equal(n, 4, "the sizes") == 4);
   CHECK(count_of<primitive::Require>(graph) == 2);
+}
+
+TEST_CASE_FIXTURE(Draft, "a check settles those after it, up to the end of its branch") {
+  builder.add_step(primitive::If{n > 0});
+  builder.require_equal(n, 4, "the sizes");
+  builder.require(n > 2, "implied");
+  CHECK(count_of<primitive::Require>(graph) == 1);
+  CHECK_THROWS_WITH_AS(builder.require_equal(n, 5, "the sizes"), "the sizes differ: 4 and 5", Error);
+  builder.add_step(primitive::End{});
+  CHECK(builder.decided(n) == n);
 }
 
 TEST_CASE_FIXTURE(Draft, "the verifier refuses a value that escapes its branch") {

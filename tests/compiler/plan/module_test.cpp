@@ -19,7 +19,9 @@ struct Looping : Draft {
     after(separate_outputs);
     Variant variant{{.cpu = "generic", .lanes = 8}, scheduled(graph, fuse(graph))};
     variant.memory = plan_memory(graph, variant.program);
-    module = build_module({{graph, {variant}}}, {}, {});
+    const runtime::Interface interface{.inputs = {{graph.inputs[0].name, "float32"}},
+                                       .outputs = {{graph.outputs[0].name, "float32"}}};
+    module = build_module({{graph, {variant}}}, {interface}, {});
     return module.entries[0].plans[0];
   }
 

@@ -145,3 +145,18 @@ def test_branches_may_give_sequences_of_different_ranks(taken):
         t = {taken}  y = Neg(t)"""
     case = undeclared(graph(text, c=YES, i=np.int64(-1), x=normal(2, 3), v=normal(4)))
     check_each(case, {"c": NO})
+
+
+def test_a_branch_may_choose_between_lists_of_sizes():
+    text = """shape = If(c) <then_branch = t () => (a) { a = Constant<value_ints = [-1]>() },
+                              else_branch = e () => (b) { b = Constant<value_ints = [3, 1, 2]>() }>
+        r = Reshape(x, shape)  y = Softmax(r)"""
+    check_each(undeclared(graph(text, c=YES, x=normal(2, 3))), {"c": NO})
+
+
+@pytest.mark.parametrize("call", ["Unsqueeze(x, list)", "ReduceSum<keepdims = 0>(x, list)", "Expand(x, list)"])
+def test_a_list_may_have_a_free_length(call):
+    case = undeclared(graph(f"y = {call}", x=normal(3, 1, 1), list=np.int64([1, 2])).freed([2]))
+    check_each(case, {"list": np.int64([1])})
+    case.fed(list=np.arange(9)).save(inputs="long.npz")
+    refused("run optimised.json -i long.npz", "at most 8", "--input-shapes")

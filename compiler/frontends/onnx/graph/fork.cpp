@@ -72,6 +72,20 @@ Continuation meeting_point() {
   };
 }
 
+Data for_each_length(Builder& graph, Expr length, const std::function<Data()>& import, int64_t least) {
+  constexpr int64_t longest = 8;
+  if (least > longest) {
+    refuse("a list of sizes whose length is free may have at most {} entries; {}", longest, settle_ranks);
+  }
+  const auto longer = [&] { return for_each_length(graph, length, import, least + 1); };
+  const Expr condition = graph.decided(eq(length, least));
+  if (condition == false) return longer();
+  if (condition != true) return either(graph, eq(length, least), import, longer);
+  graph.assume(eq(length, least));
+  invariant(graph.decided(length).is(Op::constant), "a length that has one value is no constant");
+  return import();
+}
+
 Data closing_forks(const std::function<Data(const Continuation&)>& import) try {
   Data outputs = import([](Data data) {
     std::ranges::transform(data, data.begin(), of_any_rank);

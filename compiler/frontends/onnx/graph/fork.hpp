@@ -1,5 +1,6 @@
-// Ranks are static, but the branches of an If may give different ones, and a tensor may be of any rank. Then
-// the graph forks: the nodes that depend on it, its continuation, are imported once for each rank.
+// Ranks are static, but the branches of an If may give different ones, a tensor may be of any rank, and a
+// list of sizes of any length. Then the graph forks: the nodes that depend on it, its continuation, are
+// imported once for each rank.
 //
 //          .- rank 1 -> Relu -> Reshape -.
 //   Squeeze                               +-> the rest, once
@@ -55,6 +56,9 @@ Continuation meeting_point();
 
 /// Gives what `import` does, which is handed the continuation for the end of its graph. No fork gets past it.
 Data closing_forks(const std::function<Data(const Continuation&)>& import);
+
+/// Gives what `import` does in a branch for each value of `length`, from `least` up to a limit.
+Data for_each_length(Builder& graph, Expr length, const std::function<Data()>& import, int64_t least = 0);
 
 inline constexpr std::string_view settle_ranks =
     "fix the sizes or inputs that the ranks depend on, with --input-shapes or --bind";

@@ -9,6 +9,7 @@
 #include "compiler/frontends/onnx/values/codes.hpp"
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/ops/core/elementwise.hpp"
+#include "compiler/ops/core/free_length.hpp"
 #include "compiler/support/text.hpp"
 
 namespace ingot {
@@ -261,11 +262,11 @@ Data GraphImporter::outputs_of_node(const onnx::NodeProto& proto, const Environm
 
 Data GraphImporter::for_each_rank(const onnx::NodeProto& proto, const Environment& names, Data inputs,
                                   const Continuation& continuation) {
+  const size_t origin = graph_.origin();
   std::ranges::transform(inputs, inputs.begin(), narrowed);
   const auto varying = std::ranges::find(inputs, Datum::Kind::any_rank, &Datum::kind);
   if (varying != inputs.end() && !passes_any_rank(proto, varying - inputs.begin())) {
     if (!continuation) throw RanksDiffer();
-    const size_t origin = graph_.origin();
     const auto with_cases = [&](auto begin, auto end) {
       Data arguments = inputs;
       arguments[varying - inputs.begin()].cases.assign(begin, end);
@@ -289,7 +290,17 @@ Data GraphImporter::for_each_rank(const onnx::NodeProto& proto, const Environmen
   if (const Function* function = functions_.called_by(proto)) {
     return call(*function, inputs, names.attributes_of(proto), continuation);
   }
-  return apply(proto, names, std::move(inputs), continuation);
+  const Builder::Checkpoint start = graph_.checkpoint();
+  try {
+    return apply(proto, names, inputs, continuation);
+  } catch (const FreeLength& list) {
+    if (!continuation) throw RanksDiffer();
+    graph_.rewind(start);
+    return for_each_length(graph_, list.length, [&] {
+      graph_.set_origin(origin);
+      return for_each_rank(proto, names, inputs, continuation);
+    });
+  }
 }
 
 Data GraphImporter::call(const Function& function, const Data& arguments, NodeAttributes attributes,
