@@ -39,10 +39,10 @@ function(install_licences component)
   endforeach()
 endfunction()
 
-install_licences(runtime nlohmann-json3-dev libdlpack-dev libxxhash-dev)
+install_licences(runtime nlohmann-json3-dev rapidjson-dev libdlpack-dev libxxhash-dev)
 if(INGOT_BUILD_COMPILER)
   install_licences(compiler llvm-19-dev liblld-19-dev libcli11-dev nlohmann-json3-dev libdlpack-dev
-    libxxhash-dev libicu-dev libre2-dev)
+    libxxhash-dev libicu-dev libre2-dev rapidjson-dev)
 endif()
 
 include(CPack)

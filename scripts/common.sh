@@ -8,7 +8,7 @@ build_packages=(
   g++ cmake ninja-build ccache pkg-config
   llvm-19-dev liblld-19-dev lld-19 libpolly-19-dev libzstd-dev zlib1g-dev
   libonnx-dev libprotobuf-dev libdlpack-dev libzip-dev libxxhash-dev libicu-dev libre2-dev
-  libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev doctest-dev
+  libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev rapidjson-dev doctest-dev
 )
 test_packages=(pocl-opencl-icd ocl-icd-opencl-dev oclgrind patchelf graphviz zsh fish make)
 
