@@ -2,12 +2,14 @@ find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Threads REQUIRED)
 find_path(INGOT_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 find_path(INGOT_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_path(INGOT_RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
 
 # text/ goes into models' libraries, and is built with the compiler.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS devices/*.cpp exec/*.cpp os/*.cpp plan/*.cpp)
 add_library(ingot_runtime_objects OBJECT ${sources})
 target_include_directories(ingot_runtime_objects PRIVATE include ${PROJECT_SOURCE_DIR})
-target_include_directories(ingot_runtime_objects SYSTEM PRIVATE ${INGOT_DLPACK_INCLUDE_DIR} ${INGOT_XXHASH_INCLUDE_DIR})
+target_include_directories(ingot_runtime_objects SYSTEM PRIVATE
+  ${INGOT_DLPACK_INCLUDE_DIR} ${INGOT_RAPIDJSON_INCLUDE_DIR} ${INGOT_XXHASH_INCLUDE_DIR})
 target_link_libraries(ingot_runtime_objects PRIVATE nlohmann_json::nlohmann_json)
 target_compile_options(ingot_runtime_objects PRIVATE -ffunction-sections -fdata-sections)
 set_target_properties(ingot_runtime_objects PROPERTIES

@@ -1,6 +1,6 @@
 #include "runtime/plan/interface_reader.hpp"
 
-#include "runtime/plan/json_fields.hpp"
+#include "runtime/plan/json/fields.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -11,7 +11,7 @@ using namespace json;
 std::string read_bytes(const Json& value) {
   if (!value.is_array()) return text(value);
   std::string bytes;
-  for (const Json& byte : value) bytes += static_cast<char>(count(byte));
+  for (const Json& byte : value.items()) bytes += static_cast<char>(count(byte));
   return bytes;
 }
 
@@ -19,14 +19,14 @@ Metadata read_metadata(const Json& entry) {
   Metadata metadata;
   for (const auto& [key, member] : metadata_texts) metadata.*member = read_bytes(field(entry, key));
   metadata.model_version = integer(field(entry, "model_version"));
-  for (const Json& property : field(entry, "properties")) {
+  for (const Json& property : items(entry, "properties")) {
     metadata.properties.emplace_back(read_bytes(field(property, "key")),
                                      read_bytes(field(property, "value")));
   }
   return metadata;
 }
 
-Declaration::Shape read_shape(const Json& entry, const char* key) {
+Declaration::Shape read_shape(const Json& entry, std::string_view key) {
   if (!entry.contains(key)) return std::nullopt;
   return list(entry, key, [](const Json& size) -> Declaration::Dimension {
     if (size.is_string()) return text(size);

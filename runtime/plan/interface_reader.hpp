@@ -1,11 +1,12 @@
 #pragma once
 
 #include <ingot/plan.hpp>
-#include <nlohmann/json_fwd.hpp>
+
+#include "runtime/plan/json/value.hpp"
 
 namespace ingot::runtime {
 
 /// Holds it against the ports of `plan`. A graph that has no interface gets the one that those spell.
-Interface read_interface(const nlohmann::json& graph, const EntryPlan& plan);
+Interface read_interface(const json::Json& graph, const EntryPlan& plan);
 
 }  // namespace ingot::runtime

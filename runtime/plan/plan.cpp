@@ -1,7 +1,8 @@
 #include "runtime/plan/plan.hpp"
 
 #include <algorithm>
-#include <ingot/graph_hash.hpp>
+#include <span>
+#include <string_view>
 #include <unordered_map>
 #include <utility>
 
@@ -10,7 +11,9 @@
 #include "runtime/os/file.hpp"
 #include "runtime/plan/call_error.hpp"
 #include "runtime/plan/interface_reader.hpp"
-#include "runtime/plan/json_fields.hpp"
+#include "runtime/plan/json/document.hpp"
+#include "runtime/plan/json/fields.hpp"
+#include "runtime/plan/json/hash.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -23,7 +26,7 @@ External::Attribute read_attribute(const Json& entry) {
   if (kind == kinds.end()) refuse("an attribute has an unknown type");
   External::Attribute attribute{text(field(entry, "name")),
                                 static_cast<IngotAttributeKind>(kind - kinds.begin())};
-  for (const Json& value : field(entry, "values")) {
+  for (const Json& value : items(entry, "values")) {
     if (kind->starts_with("int")) attribute.ints.push_back(integer(value));
     if (kind->starts_with("float")) attribute.floats.push_back(real(value));
     if (*kind == "string") attribute.text += static_cast<char>(count(value));
@@ -47,36 +50,51 @@ bool runs_here(const Json& target) {
          std::ranges::all_of(list(target, "features", text), is_present);
 }
 
-/// Makes `graph` the plan for the best of its CPUs whose code this machine can run, or else leaves it that of
-/// the plainest. Gives the names of all of them, or none if the graph is not for a fleet.
-std::vector<std::string> take_best_variant(Json& graph) {
+/// The CPUs of a fleet: the plainest, whose plan the graph itself is, and then those of its variants.
+std::vector<std::string> read_fleet(const Json& graph) {
   if (!graph.contains("variants")) return {};
-  Json variants = std::move(graph["variants"]);
-  std::vector<std::string> cpus{text(field(field(graph, "target"), "cpu"))};
-  Json* best = nullptr;
-  for (Json& variant : variants) {
-    const Json& target = field(variant, "target");
-    cpus.push_back(text(field(target, "cpu")));
-    if (runs_here(target)) best = &variant;
-  }
-  if (best != nullptr) {
-    for (auto change = best->begin(); change != best->end(); ++change)
-      graph[change.key()] = std::move(*change);
-  }
+  const auto cpu = [](const Json& plan) { return text(field(field(plan, "target"), "cpu")); };
+  std::vector<std::string> cpus{cpu(graph)};
+  for (const Json& variant : items(graph, "variants")) cpus.push_back(cpu(variant));
   return cpus;
+}
+
+/// The plan for the best CPU whose code this machine can run, or else for the plainest. A variant has only
+/// the fields that differ, and they go first so that they hide the graph's.
+std::vector<Member> best_plan(const Json& graph) {
+  std::span<const Member> changes;
+  if (graph.contains("variants")) {
+    for (const Json& variant : items(graph, "variants")) {
+      if (runs_here(field(variant, "target"))) changes = variant.members();
+    }
+  }
+  std::vector<Member> fields;
+  for (const std::span members : {changes, graph.members()}) {
+    for (const Member& member : members) fields.push_back(member);
+  }
+  return fields;
 }
 
 class PlanReader {
  public:
   explicit PlanReader(Purpose purpose) : purpose_(purpose) {}
 
-  Plan read(Json graph) && {
+  Plan read(const Document& document) && {
+    const Json& graph = document.root();
     read_header(graph);
-    plan_.hash = graph_hash(graph);
+    plan_.hash = hash_of(document);
     if (graph.contains("checksums")) plan_.checksums = read_checksums(field(graph, "checksums"));
-    plan_.fleet = take_best_variant(graph);
+    plan_.fleet = read_fleet(graph);
+    read_body(Json(best_plan(graph)));
+    return std::move(plan_);
+  }
+
+ private:
+  void read_body(const Json& graph) {
     read_target(field(graph, "target"));
-    for (const std::string& name : list(graph, "sizes", text)) named_sizes_[name] = plan_.add_register(name);
+    const std::span names = items(graph, "sizes");
+    named_sizes_.reserve(names.size());
+    for (const Json& name : names) named_sizes_[name.string()] = plan_.add_register(text(name));
 
     plan_.arena_bytes = count(field(graph, "arena_bytes"));
     if (graph.contains("gpu_arena_bytes")) plan_.gpu_arena_bytes = count(field(graph, "gpu_arena_bytes"));
@@ -89,7 +107,7 @@ class PlanReader {
     plan_.outputs = read_ports(graph, "outputs", BufferKind::output);
     plan_.interface = read_interface(graph, plan_);
     if (graph.contains("caches")) {
-      for (const Json& cache : field(graph, "caches")) read_cache(cache);
+      for (const Json& cache : items(graph, "caches")) read_cache(cache);
     }
 
     plan_.kernels = list(graph, "kernels", text);
@@ -99,13 +117,13 @@ class PlanReader {
     }
     plan_.shape_steps = read_steps(graph, "shapes");
     plan_.steps = read_steps(graph, "steps");
-    return std::move(plan_);
   }
 
- private:
   void read_header(const Json& graph) {
-    const auto format = graph.find("format");
-    if (format == graph.end() || *format != "ingot-graph") refuse("it is not a graph that Ingot compiled");
+    const Json* format = graph.find("format");
+    if (format == nullptr || !format->is_string() || format->string() != "ingot-graph") {
+      refuse("it is not a graph that Ingot compiled");
+    }
     const size_t version = count(field(graph, "version"));
     if (version < 1 || version > graph_format_version) {
       refuse("it has format version ", version, ", and this runtime reads versions 1 to ",
@@ -127,14 +145,14 @@ class PlanReader {
       to.tensor_cores = text(field(gpu, "tensor_cores"));
     } else if (to.kind == "opencl") {
       to.device_type = kDLOpenCL;
-      to.needs_float64 = field(field(target, "gpu"), "needs_float64").get<bool>();
+      to.needs_float64 = field(field(target, "gpu"), "needs_float64").boolean();
     } else if (to.kind != "llvm") {
       refuse("it has the unknown target \"", to.kind, "\"");
     }
   }
 
   [[nodiscard]] bool is_on_gpu(const Json& object) const {
-    const std::string& device = text(field(object, "device"));
+    const std::string_view device = field(object, "device").string();
     if (device != "cpu" && (device != "gpu" || !plan_.target.has_gpu())) {
       refuse("it uses the device \"", device, "\", which the target \"", plan_.target.kind, "\" lacks");
     }
@@ -153,7 +171,7 @@ class PlanReader {
   [[nodiscard]] BufferPlan read_buffer(const Json& buffer) const {
     const bool on_gpu = is_on_gpu(buffer);
     const size_t arena_bytes = on_gpu ? plan_.gpu_arena_bytes : plan_.arena_bytes;
-    const std::string& kind = text(field(buffer, "kind"));
+    const std::string_view kind = field(buffer, "kind").string();
     if (kind == "input") return {.kind = BufferKind::input, .on_gpu = on_gpu};
     if (kind == "output") return {.kind = BufferKind::output, .on_gpu = on_gpu};
     if (kind == "weight") return range_within(plan_.weight_bytes, BufferKind::weight, buffer, on_gpu);
@@ -179,28 +197,28 @@ class PlanReader {
   }
 
   Size named_size(const Json& value) {
-    const auto found = named_sizes_.find(text(value));
-    if (found == named_sizes_.end()) refuse("there is no size \"", text(value), "\"");
+    const auto found = named_sizes_.find(value.string());
+    if (found == named_sizes_.end()) refuse("there is no size \"", value.string(), "\"");
     return found->second;
   }
 
   Size size(const Json& value) {
     if (value.is_string()) return named_size(value);
-    if (!value.is_number_integer()) refuse("expected a size, found ", value.type_name());
-    const auto [constant, is_new] = constants_.try_emplace(value.get<int64_t>());
+    if (!value.is_integer()) value.refuse_as("a size");
+    const auto [constant, is_new] = constants_.try_emplace(value.integer());
     if (is_new) constant->second = plan_.add_register({}, constant->first);
     return constant->second;
   }
 
-  std::vector<Size> sizes(const Json& object, const char* key) {
+  std::vector<Size> sizes(const Json& object, std::string_view key) {
     return list(object, key, [&](const Json& value) { return size(value); });
   }
 
-  std::vector<Port> read_ports(const Json& graph, const char* key, BufferKind kind) {
+  std::vector<Port> read_ports(const Json& graph, std::string_view key, BufferKind kind) {
     size_t position = 0;
     return list(graph, key, [&](const Json& port) {
-      const std::string& name = text(field(port, "name"));
-      const std::string& type_name = text(field(port, "dtype"));
+      const std::string name = text(field(port, "name"));
+      const std::string_view type_name = field(port, "dtype").string();
       const std::optional<DLDataType> dtype = parse_element_type(type_name);
       if (!dtype) refuse("\"", name, "\" has the unknown type \"", type_name, "\"");
       if (is_string(*dtype) && !plan_.strings) refuse("the field \"strings\" is missing");
@@ -209,7 +227,7 @@ class PlanReader {
       if (plan_.buffers[index].on_gpu != plan_.target.has_gpu())
         refuse("\"", name, "\" is on the wrong device");
       plan_.buffers[index].place = position++;
-      const bool data_dependent = kind == BufferKind::output && field(port, "data_dependent").get<bool>();
+      const bool data_dependent = kind == BufferKind::output && field(port, "data_dependent").boolean();
       Port result{name, *dtype, sizes(port, "shape"), index, data_dependent};
       if (kind == BufferKind::output && port.contains("rank")) result.rank = size(field(port, "rank"));
       if (kind == BufferKind::input && port.contains("default")) read_default(field(port, "default"), result);
@@ -240,17 +258,17 @@ class PlanReader {
     }
     past.cache = present.cache = plan_.caches.size();
     plan_.caches.push_back({input, output, index_below(past.shape.size(), field(cache, "axis"), "axis"),
-                            named_size(field(cache, "spare")), cache.value("evicts", false)});
+                            named_size(field(cache, "spare")), flag(cache, "evicts")});
   }
 
-  Steps read_steps(const Json& object, const char* key) {
+  Steps read_steps(const Json& object, std::string_view key) {
     return list(object, key, [&](const Json& step) { return read_step(step); });
   }
 
   Step read_step(const Json& step) {
-    const auto size_at = [&](const char* key) { return size(field(step, key)); };
-    const auto buffer_at = [&](const char* key) { return buffer(field(step, key)); };
-    const std::string& op = text(field(step, "op"));
+    const auto size_at = [&](std::string_view key) { return size(field(step, key)); };
+    const auto buffer_at = [&](std::string_view key) { return buffer(field(step, key)); };
+    const std::string_view op = field(step, "op").string();
     if (op == "call") return {read_call(step)};
     if (op == "size") return {read_size_step(step)};
     if (op == "alloc") return {read_alloc(step)};
@@ -274,7 +292,7 @@ class PlanReader {
   }
 
   CallStep read_call(const Json& step) {
-    const auto buffers_at = [&](const char* key) {
+    const auto buffers_at = [&](std::string_view key) {
       return list(step, key, [&](const Json& value) { return buffer(value); });
     };
     Call& call = plan_.calls.emplace_back(Call{
@@ -285,7 +303,7 @@ class PlanReader {
         .scratch_bytes = size(field(step, "scratch_bytes")),
         .flops = size(field(step, "flops")),
         .bytes = size(field(step, "bytes")),
-        .needed_share = step.value("needed_share", 1.0),
+        .needed_share = step.contains("needed_share") ? field(step, "needed_share").real() : 1.0,
         .packed_bytes = step.contains("packed_bytes") ? count(field(step, "packed_bytes")) : 0,
         .nodes = list(step, "nodes", text),
         .errors = list(step, "errors", text),
@@ -303,7 +321,7 @@ class PlanReader {
     if (call.on_gpu) {
       call.threads = count(field(step, "threads"));
       call.shared_bytes = count(field(step, "shared_bytes"));
-      call.starts_early = step.contains("starts_early") && field(step, "starts_early").get<bool>();
+      call.starts_early = flag(step, "starts_early");
       call.first_status = plan_.gpu_error_count;
       plan_.gpu_error_count += static_cast<int32_t>(call.errors.size());
       if (call.threads == 0) refuse("a call has no threads");
@@ -312,15 +330,15 @@ class PlanReader {
   }
 
   External read_external(const Json& node) {
-    const auto function = [&](const char* key) {
+    const auto function = [&](std::string_view key) {
       return index_below(plan_.functions.size(), field(node, key), "function");
     };
-    const auto hook = [&](const char* key) {
+    const auto hook = [&](std::string_view key) {
       return node.contains(key) ? std::optional(function(key)) : std::nullopt;
     };
     const bool on_gpu = is_on_gpu(node);
     const auto read_tensor = [&](const Json& tensor) {
-      const std::string& type = text(field(tensor, "dtype"));
+      const std::string_view type = field(tensor, "dtype").string();
       const bool is_handle = type == handle_type.name;
       const auto dtype = is_handle ? handle_type.type : parse_element_type(type);
       if (!dtype) refuse("an external node has the unknown type \"", type, "\"");
@@ -336,7 +354,7 @@ class PlanReader {
         .create = hook("create"),
         .destroy = hook("destroy"),
         .owner = text(field(node, "owner")) == "model" ? External::Owner::model : External::Owner::context,
-        .runs_once = field(node, "once").get<bool>(),
+        .runs_once = field(node, "once").boolean(),
         .on_gpu = on_gpu,
         .input_count = index_below(tensors.size(), field(node, "input_count"), "tensor"),
         .tensors = std::move(tensors),
@@ -346,7 +364,7 @@ class PlanReader {
 
   SizeStep read_size_step(const Json& step) {
     std::vector<Size> arguments = sizes(step, "args");
-    const std::string& name = text(field(step, "fn"));
+    const std::string_view name = field(step, "fn").string();
     const std::optional<SizeFunction> function = parse_size_function(name, arguments.size());
     if (!function) refuse("there is no size function \"", name, "\" of ", arguments.size(), " arguments");
     return {named_size(field(step, "to")), *function, std::move(arguments)};
@@ -363,12 +381,12 @@ class PlanReader {
     const BufferPlan& target = plan_.buffers[index];
     const bool is_output = target.kind == BufferKind::output && target.place < plan_.outputs.size();
     if (target.kind != BufferKind::dynamic && !is_output) refuse("buffer ", index, " cannot be allocated");
-    return {index, size(field(step, "bytes")), field(step, "keep").get<bool>()};
+    return {index, size(field(step, "bytes")), field(step, "keep").boolean()};
   }
 
   Purpose purpose_;
   Plan plan_;
-  std::unordered_map<std::string, Size> named_sizes_;
+  std::unordered_map<std::string_view, Size> named_sizes_;
   std::unordered_map<int64_t, Size> constants_;
   std::unordered_map<size_t, BufferIndex> block_buffers_;
 };
@@ -381,15 +399,9 @@ PairPaths pair_paths(std::string_view path) {
 }
 
 Plan read_plan(const std::string& path, Purpose purpose) {
-  const std::string contents = File(path).read_all();
+  const File file(path);
   try {
-    if (contents.empty()) refuse("it is empty");
-    check_depth(contents);
-    return PlanReader(purpose).read(Json::parse(contents));
-  } catch (const Json::parse_error& error) {
-    refuse("cannot load ", path, ": it is truncated or not JSON (at byte ", error.byte, ")");
-  } catch (const Json::exception& error) {
-    refuse("cannot load ", path, ": it is malformed: ", error.what());
+    return PlanReader(purpose).read(Document(file));
   } catch (const Failure& failure) {
     refuse("cannot load ", path, ": ", failure.what());
   }
