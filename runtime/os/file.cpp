@@ -55,12 +55,6 @@ void File::read(uint64_t offset, void* destination, size_t bytes) const {
   }
 }
 
-std::string File::read_all() const {
-  std::string text(size_, '\0');
-  read(0, text.data(), text.size());
-  return text;
-}
-
 Mapping File::map(size_t bytes) const {
   require_range(0, bytes);
   const void* start = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, descriptor_, 0);

@@ -29,7 +29,6 @@ class File {
   /// Refuses the file as truncated unless it holds these bytes.
   void require_range(uint64_t offset, uint64_t bytes) const;
   void read(uint64_t offset, void* destination, size_t bytes) const;
-  [[nodiscard]] std::string read_all() const;
   /// Its first `bytes`, which must be more than 0.
   [[nodiscard]] Mapping map(size_t bytes) const;
 
