@@ -1,5 +1,8 @@
 // A target for libFuzzer: any text, as a JSON graph, is either read or refused with a Failure. That is all
-// the runtime does with a graph before it holds the graph's hash against the library's.
+// the runtime does with a graph before it holds the graph's hash against the library's. A graph that
+// is read has the hash that the compiler would give it.
+#include <cstdlib>
+#include <ingot/graph_hash.hpp>
 #include <nlohmann/json.hpp>
 #include <vector>
 
@@ -83,8 +86,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) try {
   using namespace ingot::runtime;
   static const ingot::fuzz::InputFile file(".json");
   const Plan plan = read_plan(file.holding(ingot::fuzz::text_of(data, size)));
-  const PortTable inputs(plan, plan.inputs, "input");
-  const PortTable outputs(plan, plan.outputs, "output");
+  if (plan.hash != ingot::graph_hash(ingot::fuzz::parsed(data, size))) std::abort();
+  const PortTable inputs(plan, BufferKind::input);
+  const PortTable outputs(plan, BufferKind::output);
   return 0;
 } catch (const ingot::runtime::Failure&) {
   return 0;
