@@ -4,8 +4,12 @@ context = ingot.Context(ingot.Model("model.json"))
 scores = context.run({"image": image})["scores"]
 """
 
-from ._context import Context
+import importlib
+from typing import TYPE_CHECKING
+
+from ._context import Cancellation, Context
 from ._errors import (
+    CancelledError,
     DeviceError,
     Error,
     InternalError,
@@ -17,9 +21,13 @@ from ._errors import (
 )
 from ._metadata import Metadata
 from ._model import Model, TensorInfo
+from ._profile import CallProfile
 from ._tensors import SupportsDLPack
 
 __all__ = [
+    "CallProfile",
+    "Cancellation",
+    "CancelledError",
     "Context",
     "DeviceError",
     "Error",
@@ -34,3 +42,29 @@ __all__ = [
     "TensorInfo",
     "UnsupportedMachineError",
 ]
+
+# These are imported on first use, and are not in __all__: the runtime's wheel lacks them, and a star would
+# hide Python's own compile().
+_COMPILER_NAMES = frozenset({"CompileError", "Source", "compile", "describe", "load"})
+
+if TYPE_CHECKING:
+    from .compiler import CompileError as CompileError
+    from .compiler import Source as Source
+    from .compiler import compile as compile
+    from .compiler import describe as describe
+    from .compiler import load as load
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _COMPILER_NAMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        try:
+            compiler = importlib.import_module(".compiler", __name__)
+        except ModuleNotFoundError as error:
+            if error.name != f"{__name__}.compiler":
+                raise
+            raise AttributeError(
+                f"ingot.{name} needs the compiler, and this is the package ingot-runtime, which has none\n"
+                "hint: install ingot-compiler in its place"
+            ) from None
+        return globals().setdefault(name, getattr(compiler, name))

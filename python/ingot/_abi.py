@@ -112,11 +112,16 @@ class IngotModelOptions(Structure):
 
 
 class IngotContextOptions(Structure):
-    _fields_ = (("struct_size", c_size_t), ("threads", c_int32))
+    _fields_ = (("struct_size", c_size_t), ("threads", c_int32), ("memory_limit", c_size_t))
 
 
 class IngotRunOptions(Structure):
-    _fields_ = (("struct_size", c_size_t), ("stream", c_void_p), ("profile", c_int32))
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("stream", c_void_p),
+        ("profile", c_int32),
+        ("cancellation", c_void_p),
+    )
 
 
 class IngotNamedTensor(Structure):
@@ -152,6 +157,8 @@ _SIGNATURES = {
     "ingot_model_metadata": (POINTER(IngotMetadata), (c_void_p,)),
     "ingot_context_create": (c_int, (c_void_p, POINTER(IngotContextOptions), POINTER(c_void_p))),
     "ingot_context_release": (None, (c_void_p,)),
+    "ingot_context_thread_count": (c_int32, (c_void_p,)),
+    "ingot_context_memory_bytes": (c_size_t, (c_void_p,)),
     "ingot_context_release_arena": (c_int, (c_void_p,)),
     "ingot_context_seed": (None, (c_void_p, c_uint64)),
     "ingot_context_run": (c_int, (c_void_p, *_TENSORS, *_TENSORS, POINTER(IngotRunOptions))),
@@ -161,6 +168,7 @@ _SIGNATURES = {
     "ingot_context_cache_length": (c_int64, (c_void_p,)),
     "ingot_context_truncate_cache": (c_int, (c_void_p, c_int64)),
     "ingot_context_profile": (POINTER(IngotCallProfile), (c_void_p, c_size_t)),
+    "ingot_context_reset_profile": (None, (c_void_p,)),
 }
 
 

@@ -2,17 +2,32 @@
 
 import threading
 from collections.abc import Iterable, Mapping
-from ctypes import Array, sizeof
+from ctypes import Array, addressof, c_int32, sizeof
 from typing import TYPE_CHECKING
 
 from ._abi import DLTensor, Handle, IngotContextOptions, IngotRunOptions, check, library, unsigned
 from ._errors import InvalidArgumentError
 from ._model import Model, TensorInfo
+from ._profile import CallProfile, read_call
 from ._tensors import SupportsDLPack, View, new_array, view_numbers
 from ._values import InputValue, OutputValue, copy_output, view_input, view_output
 
 if TYPE_CHECKING:  # scripts/check_gpu imports this package on Python 3.10 too
     from typing import Self
+
+
+class Cancellation:
+    """Stops the runs that are given it, now or later, with a CancelledError. Any thread may use it."""
+
+    def __init__(self) -> None:
+        self._requested = c_int32()
+
+    def cancel(self) -> None:
+        self._requested.value = 1
+
+    @property
+    def cancelled(self) -> bool:
+        return bool(self._requested)
 
 
 class Context:
@@ -21,9 +36,16 @@ class Context:
     Threads that share a Context take turns. To run in parallel, give each thread its own.
     """
 
-    def __init__(self, model: Model, *, threads: int = 0) -> None:
-        """`threads` counts the caller's. By default it is the cores that this process may use."""
-        options = IngotContextOptions(sizeof(IngotContextOptions), unsigned("threads", threads, 31))
+    def __init__(self, model: Model, *, threads: int = 0, memory_limit: int = 0) -> None:
+        """`threads` counts the caller's. By default it is the cores that this process may use.
+
+        `memory_limit` caps `memory_bytes`, on the CPU: a run that needs more raises an OutOfMemoryError.
+        """
+        options = IngotContextOptions(
+            sizeof(IngotContextOptions),
+            unsigned("threads", threads, 31),
+            unsigned("memory_limit", memory_limit, 64),
+        )
         handle = Handle(library().ingot_context_release)
         check(library().ingot_context_create(model._handle, options, handle))
         self._model = model
@@ -41,6 +63,8 @@ class Context:
         *,
         out: Mapping[str, SupportsDLPack] | None = None,
         stream: int = 0,
+        cancellation: Cancellation | None = None,
+        profile: bool = False,
     ) -> dict[str, OutputValue]:
         """Runs the model on its inputs, in place and without the GIL.
 
@@ -53,9 +77,13 @@ class Context:
 
         `stream` is a CUstream or cl_command_queue. If every tensor is on the GPU, the run is only enqueued
         there, and the tensors must stay alive until it is done.
+
+        `cancellation` lets another thread stop the run. `profile` adds the run to `profile()`.
         """
         out = {} if out is None else out
-        options = IngotRunOptions(sizeof(IngotRunOptions), unsigned("stream", stream, 64))
+        options = IngotRunOptions(sizeof(IngotRunOptions), unsigned("stream", stream, 64), bool(profile))
+        if cancellation is not None:
+            options.cancellation = addressof(cancellation._requested)
         sources = _Arguments.of_inputs(self._model, inputs, options.stream or 0)
         results = _Arguments("output", self._model.outputs, out, options.stream or 0)
         wanted = self._wanted(outputs, out)
@@ -114,6 +142,34 @@ class Context:
         """Forgets all but the first `length` entries of each cache. 0 starts over."""
         with self._lock:
             check(library().ingot_context_truncate_cache(self._open(), unsigned("length", length, 63)))
+
+    @property
+    def threads(self) -> int:
+        with self._lock:
+            return library().ingot_context_thread_count(self._open())
+
+    @property
+    def memory_bytes(self) -> int:
+        """The host memory that the Context holds for tensors. The arrays that runs return are not in it."""
+        with self._lock:
+            return library().ingot_context_memory_bytes(self._open())
+
+    def release_arena(self) -> None:
+        """Frees the memory that runs work in, which the next run allocates again. Caches stay."""
+        with self._lock:
+            check(library().ingot_context_release_arena(self._open()))
+
+    def profile(self) -> list[CallProfile]:
+        """Each call of the graph, in its order, summed over the runs that had `profile=True`."""
+        calls: list[CallProfile] = []
+        with self._lock:
+            while call := library().ingot_context_profile(self._open(), len(calls)):
+                calls.append(read_call(call.contents))
+        return calls
+
+    def reset_profile(self) -> None:
+        with self._lock:
+            library().ingot_context_reset_profile(self._open())
 
     def close(self) -> None:
         """Waits for any run, then frees the memory and threads, as dropping the last reference does."""

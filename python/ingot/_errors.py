@@ -22,7 +22,11 @@ class RunFailedError(Error):
 
 
 class OutOfMemoryError(Error, MemoryError):
-    """The runtime could not allocate host or device memory."""
+    """The runtime could not allocate host or device memory, or would pass the Context's `memory_limit`."""
+
+
+class CancelledError(Error):
+    """The run was stopped by its Cancellation."""
 
 
 class InternalError(Error):
@@ -41,4 +45,5 @@ ERROR_OF_STATUS: dict[int, type[Error]] = {
     5: OutOfMemoryError,
     6: InternalError,
     7: DeviceError,
+    8: CancelledError,
 }
