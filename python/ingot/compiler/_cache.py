@@ -1,0 +1,101 @@
+"""Finds a result in the user's cache or makes it once. A temporary store stands in where that is unusable."""
+
+import atexit
+import os
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Self, TypeVar
+
+from ._errors import CompileError
+from ._locks import temporary_folder
+from ._settings import cache_folder
+from ._store import Store
+
+Result = TypeVar("Result")
+
+_spare_folders: dict[int, Path] = {}
+"""By process id: a forked child cannot count on its parent's."""
+_warnings: set[str] = set()
+
+
+class Cache:
+    """The stores, for the length of one call."""
+
+    def __init__(self) -> None:
+        self._folder = cache_folder()
+        self._store: Store | None = None
+        self._obstacle = "there is no home folder"
+        if self._folder is not None:
+            try:
+                self._store = Store(self._folder)
+            except OSError as error:
+                self._obstacle = error.strerror or str(error)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._store is not None:
+            self._store.__exit__()
+
+    def get(
+        self, key: str, find: Callable[[Store], Result | None], make: Callable[[Store], Result]
+    ) -> Result:
+        """`make` is called with the entry locked. If it raises OSError, it is tried in the temporary store."""
+
+        def get_from(store: Store) -> Result:
+            with store.writing(key):
+                found = find(store)  # the writer that we waited for may have made it
+                return make(store) if found is None else found
+
+        if self._store is not None and (found := find(self._store)) is not None:
+            return found
+        try:
+            if os.getpid() in _spare_folders:
+                with _spare_store() as spare:
+                    if (found := find(spare)) is not None:
+                        return found
+            if self._store is not None:
+                try:
+                    return get_from(self._store)
+                except OSError as error:
+                    self._obstacle = error.strerror or str(error)
+            warn(
+                f"cannot use the compile cache in {self._folder or '~/.cache'}: {self._obstacle}; "
+                "each process will compile again, unless XDG_CACHE_HOME names a private folder that has room"
+            )
+            with _spare_store() as spare:
+                return get_from(spare)
+        except OSError as error:
+            raise CompileError(
+                f"cannot compile in a temporary folder: {error.strerror or error}",
+                "set XDG_CACHE_HOME or TMPDIR to a folder that can be written, has room and may hold code",
+            ) from error
+
+    def recall(self, key: str) -> str | None:
+        return None if self._store is None else self._store.record(key)
+
+    def remember(self, key: str, text: str) -> None:
+        """For what only saves time, and so is kept only if it can be."""
+        if self._store is not None:
+            with suppress(OSError), self._store.writing(key):
+                self._store.add_record(key, text)
+
+
+def warn(message: str) -> None:
+    """Says each thing once. It is logged, since a program may turn warnings into errors."""
+    import logging  # which a warm cache never needs
+
+    if message not in _warnings:
+        _warnings.add(message)
+        logging.getLogger("ingot").warning("ingot: %s", message)
+
+
+def _spare_store() -> Store:
+    process = os.getpid()
+    if process not in _spare_folders:
+        stack = ExitStack()
+        atexit.register(stack.close)
+        _spare_folders.setdefault(process, stack.enter_context(temporary_folder()))
+    return Store(_spare_folders[process])
