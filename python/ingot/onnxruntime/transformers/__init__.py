@@ -1,0 +1,1 @@
+"""What Optimum needs of ONNX Runtime's tools for inference. Where those are installed, they hide this."""
