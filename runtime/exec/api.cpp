@@ -101,8 +101,11 @@ const char* ingot_last_error() { return last_error.c_str(); }
 IngotStatus ingot_model_load(const char* path, const IngotModelOptions* options, IngotModel** model) {
   return guarded([&] {
     *required(model, "model") = nullptr;
-    const auto paths = ingot::runtime::pair_paths(required(path, "path"));
-    *model = new IngotModel{std::make_shared<ingot::runtime::Model>(paths, read_options(options))};
+    required(path, "path");
+    const IngotModelOptions chosen = read_options(options);
+    const auto paths = chosen.library_path != nullptr ? ingot::runtime::PairPaths{path, chosen.library_path}
+                                                      : ingot::runtime::pair_paths(path);
+    *model = new IngotModel{std::make_shared<ingot::runtime::Model>(paths, chosen)};
   });
 }
 

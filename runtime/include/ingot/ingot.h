@@ -100,6 +100,9 @@ typedef struct IngotModelOptions {
   size_t function_count;
   /* Non-zero loads without reading the library, and so misses any damage to its code and weights. */
   uint64_t skip_checksums;
+  /* The library's file, if it is not PREFIX.so. The path to load is then the graph's file, whatever its name.
+   * So a pair can be loaded from open files, or from memory, as /proc/self/fd/N. */
+  const char* library_path;
 } IngotModelOptions;
 
 /* An input or output, as the model declares it. It lives as long as the Model. */
