@@ -20,8 +20,9 @@ from ._errors import (
     UnsupportedMachineError,
 )
 from ._metadata import Metadata
-from ._model import Model, TensorInfo
+from ._model import Model
 from ._profile import CallProfile
+from ._tensor_info import TensorInfo
 from ._tensors import SupportsDLPack
 
 __all__ = [

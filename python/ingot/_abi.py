@@ -5,9 +5,10 @@ The benchmarks and the tests call the runtime through this too.
 
 import ctypes
 import functools
+import itertools
 import operator
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from ctypes import (
     POINTER,
     Structure,
@@ -23,6 +24,7 @@ from ctypes import (
     c_void_p,
 )
 from pathlib import Path
+from typing import Any
 
 from ._errors import ERROR_OF_STATUS, Error, InvalidArgumentError
 
@@ -108,6 +110,7 @@ class IngotModelOptions(Structure):
         ("functions", c_void_p),
         ("function_count", c_size_t),
         ("skip_checksums", c_uint64),
+        ("library_path", c_char_p),
     )
 
 
@@ -172,11 +175,14 @@ _SIGNATURES = {
 }
 
 
+def library_path() -> str:
+    return os.environ.get("INGOT_RUNTIME_LIBRARY") or str(Path(__file__).with_name("libingot_runtime.so"))
+
+
 @functools.cache
 def library() -> ctypes.CDLL:
-    path = os.environ.get("INGOT_RUNTIME_LIBRARY") or Path(__file__).with_name("libingot_runtime.so")
     try:
-        loaded = ctypes.CDLL(str(path))
+        loaded = ctypes.CDLL(library_path())
         for name, (result, parameters) in _SIGNATURES.items():
             function = getattr(loaded, name)
             function.restype, function.argtypes = result, parameters
@@ -216,3 +222,8 @@ class Handle(c_void_p):
     def __del__(self) -> None:
         if self.value:
             self._release(self)
+
+
+def items_of(item_at: Callable[[Handle, int], Any], handle: Handle) -> Iterator[Any]:
+    """For a function of the runtime that takes an index, and gives null past the last."""
+    return itertools.takewhile(bool, (item_at(handle, index) for index in itertools.count()))

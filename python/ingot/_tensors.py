@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from ctypes import Structure, c_char_p, c_int64, c_uint32, c_uint64, c_void_p, py_object
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, NoReturn, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -141,22 +141,30 @@ def view_strings(value: object) -> View:
     return View(DLTensor(ctypes.addressof(strings), DLDevice(CPU), array.ndim, dtype, shape), strings)
 
 
-def new_array(shape: Sequence[int], dtype: str) -> NDArray[Any]:
+def numpy_type(dtype: str) -> np.dtype[Any] | None:
+    """None for strings, and for a type that needs ml_dtypes when that is not installed."""
     if dtype not in _EXTENSION_TYPES:
-        return np.empty(shape, dtype)
+        return None if dtype == "string" else np.dtype(dtype)
     try:
-        return np.empty(shape, getattr(importlib.import_module("ml_dtypes"), dtype))
+        return np.dtype(getattr(importlib.import_module("ml_dtypes"), dtype))
     except (ImportError, AttributeError):
-        raise InvalidArgumentError(
-            f"NumPy has no {dtype}: install ml_dtypes, or pass a tensor of your own in `out`"
-        ) from None
+        return None
+
+
+def refuse_type(dtype: str) -> NoReturn:
+    raise InvalidArgumentError(
+        f"NumPy has no {dtype}: install ml_dtypes, or pass a tensor of your own in `out`"
+    )
 
 
 def copy_to_array(tensor: DLTensor) -> NDArray[Any]:
     """For a dense output that a Context owns, in host memory."""
     shape = tensor.shape[: tensor.ndim]
     if tensor.dtype.code != _STRING:
-        array = new_array(shape, type_name(tensor.dtype))
+        name = type_name(tensor.dtype)
+        if (dtype := numpy_type(name)) is None:
+            refuse_type(name)
+        array = np.empty(shape, dtype)
         ctypes.memmove(array.ctypes.data, tensor.data, array.nbytes)
         return array
     strings = IngotStrings.from_address(tensor.data)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 from ._abi import CPU, SEQUENCE, DLDataType, DLDevice, DLTensor, IngotSequence
-from ._model import TensorInfo
+from ._tensor_info import TensorInfo
 from ._tensors import Input, View, copy_to_array, view_numbers, view_strings
 
 InputValue: TypeAlias = Input | Sequence[Input] | None
@@ -43,8 +43,6 @@ def view_output(port: TensorInfo, value: object, stream: int) -> View:
 
 def copy_output(tensor: DLTensor) -> OutputValue:
     """For one that a Context owns, in host memory."""
-    if tensor.dtype.bits == 0:
-        return None
     if tensor.dtype.code != SEQUENCE:
         return copy_to_array(tensor)
     sequence = IngotSequence.from_address(tensor.data)
