@@ -46,14 +46,26 @@ __all__ = [
 
 # These are imported on first use, and are not in __all__: the runtime's wheel lacks them, and a star would
 # hide Python's own compile().
-_COMPILER_NAMES = frozenset({"CompileError", "Source", "compile", "describe", "load"})
+_COMPILER_NAMES = frozenset(
+    {
+        "CompileError",
+        "CompileReport",
+        "CompileUsageError",
+        "CompilerBugError",
+        "CompilerKilledError",
+        "FileChangedError",
+        "LoadOptions",
+        "ModelRefusedError",
+        "Source",
+        "compile",
+        "describe",
+        "load",
+        "program",
+    }
+)
 
 if TYPE_CHECKING:
-    from .compiler import CompileError as CompileError
-    from .compiler import Source as Source
-    from .compiler import compile as compile
-    from .compiler import describe as describe
-    from .compiler import load as load
+    from .compiler import *  # noqa: F403
 else:
 
     def __getattr__(name: str) -> object:

@@ -46,7 +46,7 @@ class Pair:
         graph, code = self._contents
         # From protocol 5 on, the weights need no copy, and may travel out of band.
         payload = pickle.PickleBuffer(code) if int(protocol) >= 5 else bytes(code)
-        return unpickle, (graph, payload, *self._options)
+        return unpickle, (graph, payload, self._options)
 
 
 def load_pair(paths: Paths, options: Options) -> Pair:
@@ -58,13 +58,10 @@ def load_pair(paths: Paths, options: Options) -> Pair:
         raise InvalidArtifactError(f"cannot read {error.filename}: {error.strerror}") from None
     handle = _load(paths, options)
     # What is kept for pickling must be what runs, though a compile may replace the files at any time.
-    return Pair(handle, contents, options) if paths.versions() == versions else unpickle(*contents, *options)
+    return Pair(handle, contents, options) if paths.versions() == versions else unpickle(*contents, options)
 
 
-def unpickle(
-    graph: bytes, code: bytes | memoryview, device: tuple[int, int], device_context: int, skip_checksums: bool
-) -> Pair:
-    options = Options(device, device_context, skip_checksums)
+def unpickle(graph: bytes, code: bytes | memoryview, options: Options) -> Pair:
     with in_memory("ingot-graph", graph) as graph_path, in_memory("ingot-library", code) as library_path:
         paths = Paths(graph_path, library_path)
         try:

@@ -82,6 +82,9 @@ def view_numbers(value: Any, stream: int, *, as_output: bool = False) -> View:
     """Raises a BufferError, which the caller can give a name, for a value that cannot be used in place."""
     if isinstance(value, np.generic) and not as_output:
         value = np.asarray(value)
+    if isinstance(value, np.ndarray) and not value.flags.c_contiguous:
+        # The runtime would say so too, but some callers try each array first, and copy it on refusal.
+        raise BufferError(f"expected dense row-major strides, given {list(value.strides)} in bytes")
     if isinstance(value, np.ndarray) and (label := _EXTENSION_TYPES.get(value.dtype.type.__name__)):
         # NumPy exports no type that an extension defines.
         view = view_numbers(value.view(f"u{value.itemsize}"), stream, as_output=as_output)

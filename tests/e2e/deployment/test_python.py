@@ -1,10 +1,13 @@
 """The Python package, on the build's libingot_runtime.so."""
 
+import pickle
+import shutil
 import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import MappingProxyType
 
 import ml_dtypes
 import numpy as np
@@ -13,7 +16,18 @@ import pytest
 import ingot
 from cuda_rig import Driver, in_child
 from cuda_rig.cases import layers, lookup
-from harness import assert_close, compile_case, graph, integers, normal, op, reference, together
+from harness import (
+    ROOT,
+    assert_close,
+    compile_case,
+    execute,
+    graph,
+    integers,
+    normal,
+    op,
+    reference,
+    together,
+)
 from harness.decoders import CACHE_FLAG, VOCABULARY, caches, decoder, step_inputs, whole_answer
 from harness.narrow import NARROW, every_value
 from ingot._abi import CUDA, DLDevice, DLTensor
@@ -109,6 +123,14 @@ def test_tensors_are_used_in_place_and_then_let_go():
     assert [alive() for alive in references] == [None, None]
 
 
+def test_arrays_and_mappings_of_other_makes():
+    case = graph("y = Neg(x)", x=integers(2, 3, low=0, high=9))
+    context, x = start(case), case.inputs["x"]
+    for value in (pickle.loads(pickle.dumps(x)), x.astype(np.longlong), x.view(np.recarray)):
+        np.testing.assert_array_equal(context.run(MappingProxyType({"x": value}))["y"], -x, strict=True)
+    assert list(context.run({np.str_("x"): x}, (name for name in "yy"))) == ["y"]
+
+
 def test_every_type_of_element():
     types = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", ml_dtypes.bfloat16]
     arrays = [integers(2, 3, low=0, high=9).astype(dtype) for dtype in types]
@@ -126,6 +148,18 @@ def test_narrow_types():
     name = next(iter(case.inputs))
     with pytest.raises(ingot.InvalidArgumentError, match=r"float8_e4m3fn.*uint8"):
         context.run(case.inputs | {name: case.inputs[name].view(np.uint8)})
+
+
+def test_a_narrow_output_needs_ml_dtypes_or_a_place_in_out(monkeypatch):
+    x = normal(2, 3).astype(ml_dtypes.bfloat16)
+    case = op("Transpose", x)
+    compile_case(case)
+    monkeypatch.setitem(sys.modules, "ml_dtypes", None)
+    context, y = ingot.Context(ingot.Model("model")), np.empty((3, 2), x.dtype)
+    with pytest.raises(ingot.InvalidArgumentError, match="install ml_dtypes"):
+        context.run(case.inputs)
+    context.run(case.inputs, out={"y0": y})
+    np.testing.assert_array_equal(y, x.T)
 
 
 def test_strings_and_scalars():
@@ -149,6 +183,12 @@ def test_wrong_tensors_are_refused_by_name():
         ({"x": x.tolist()}, {}, 'input "x": expected a NumPy array or a DLPack tensor, given list'),
         ({"x": x.astype("f8")}, {}, 'input "x": expected type float32, given float64'),
         ({"x": x.astype(">f4")}, {}, 'input "x": .*byte order'),
+        ({"x": normal(1, 3, 4)}, {}, 'input "x": expected shape'),
+        (
+            {"x": np.frombuffer(bytes(49), "f4", offset=1).reshape(3, 4)},
+            {},
+            'input "x": expected data aligned',
+        ),
         ({"x": normal(4, 3)}, {}, 'input "x": expected shape'),
         ({"x": normal(4, 3).T}, {}, 'input "x": expected dense row-major strides'),
         ({"x": x}, {"y": normal(0, 4)}, 'output "y": expected shape'),
@@ -168,6 +208,7 @@ def test_each_failure_has_its_exception():
     failures = [
         (lambda: context.run({"i": np.full(4, 6)}), ingot.RunFailedError, "lookup"),
         (lambda: context.run(case.inputs, stream=1), ingot.InvalidArgumentError, "no stream"),
+        (lambda: context.run(case.inputs, stream=-1), ingot.InvalidArgumentError, "out of range"),
         (lambda: ingot.Context(context.model, threads=2**32), ingot.InvalidArgumentError, "threads"),
         (lambda: ingot.Model(Path("missing.json")), ingot.InvalidArtifactError, "missing"),
         (lambda: ingot.Model("model\0other"), ingot.InvalidArgumentError, "null character"),
@@ -186,6 +227,28 @@ def test_a_seed_repeats_the_random_numbers():
         context.seed(seed)
         draws.append(context.run(case.inputs)["y0"].tolist())
     assert draws[0] == draws[2] != draws[1]
+
+
+def test_a_profile_sums_the_runs_that_ask_for_it(small):
+    context = start(small)
+    for profile in (True, False, True):
+        context.run(small.inputs, profile=profile)
+    (call,) = (call for call in context.profile() if "product" in call.nodes)
+    assert call.invocations == 2
+    assert min(call.nanoseconds, call.flops, call.bytes) > 0
+    context.reset_profile()
+    assert {call.invocations for call in context.profile()} == {0}
+
+
+def test_the_compilers_names_come_lazily_and_only_with_the_compiler():
+    import ingot.compiler
+
+    assert all(getattr(ingot, name) is getattr(ingot.compiler, name) for name in ingot.compiler.__all__)
+    shutil.copytree(
+        ROOT / "python" / "ingot", "ingot", ignore=shutil.ignore_patterns("compiler", "onnxruntime")
+    )
+    program = "import ingot; from ingot import *; ingot.load"
+    assert "install ingot-compiler" in execute(sys.executable, "-c", program, status=1).stderr
 
 
 def test_a_cache_is_kept_by_the_context_or_by_the_caller():
