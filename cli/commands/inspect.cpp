@@ -8,6 +8,7 @@
 #include "cli/reports/drawing/diagram.hpp"
 #include "cli/reports/interface_report.hpp"
 #include "cli/reports/plan_reports.hpp"
+#include "compiler/frontends/onnx/external_locations.hpp"
 #include "compiler/frontends/onnx/model_file.hpp"
 #include "compiler/frontends/onnx/operator.hpp"
 #include "compiler/support/output_files.hpp"
@@ -39,6 +40,7 @@ void inspect_model(const InspectCommand& command, bool as_json) {
         {"weight_bytes", model.weight_bytes},
         {"opsets", Json::object({model.opsets.begin(), model.opsets.end()})},
         {"producer", model.producer},
+        {"external_data", Json::array(external_locations_of_model(command.path), bytes_json)},
     };
     interface.add_to(report);
     print_json(report);

@@ -23,12 +23,6 @@ Json dimension_json(const Declaration::Dimension& dimension) {
   return size != nullptr ? Json(*size) : Json(dimension_text(dimension));
 }
 
-/// JSON's strings are Unicode, so any other bytes go as a list of numbers, as they do in a graph.
-Json bytes_json(const std::string& bytes) {
-  return is_utf8(bytes) ? Json(bytes)
-                        : Json::array(bytes, [](char byte) { return static_cast<uint8_t>(byte); });
-}
-
 Json metadata_json(const runtime::Metadata& metadata) {
   Json::Fields fields;
   for (const auto& [key, member] : runtime::metadata_texts)
@@ -52,6 +46,11 @@ std::string excerpt(std::string_view text) {
 }
 
 }  // namespace
+
+Json bytes_json(const std::string& bytes) {
+  return is_utf8(bytes) ? Json(bytes)
+                        : Json::array(bytes, [](char byte) { return static_cast<uint8_t>(byte); });
+}
 
 InterfaceReport::InterfaceReport(runtime::Interface interface) : interface_(std::move(interface)) {}
 

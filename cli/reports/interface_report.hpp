@@ -11,6 +11,9 @@
 
 namespace ingot::cli {
 
+/// JSON's strings are Unicode, so any other bytes go as a list of numbers, as they do in a graph.
+Json bytes_json(const std::string& bytes);
+
 class InterfaceReport {
  public:
   /// With the shapes that the file declares.

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <set>
 
+#include "compiler/frontends/onnx/external_locations.hpp"
 #include "compiler/frontends/onnx/file/functions.hpp"
 #include "compiler/frontends/onnx/file/value_file.hpp"
 #include "compiler/support/error.hpp"
@@ -38,6 +39,8 @@ class Locations {
       }
     }
   }
+
+  [[nodiscard]] std::vector<std::string> all() const { return {locations_.begin(), locations_.end()}; }
 
   /// Looks where TensorReader does: beside `path`, then beside the file that it links to.
   [[nodiscard]] std::vector<std::string> files_beside(const fs::path& path) const {
@@ -83,15 +86,22 @@ bool may_name_a_location(const std::string& path) {
          MappedFile(path).content().find("location") != std::string::npos;
 }
 
-}  // namespace
-
-std::vector<std::string> external_files_of_model(const std::string& path) try {
-  if (!may_name_a_location(path)) return {};
+Locations locations_in_model(const std::string& path) try {
   Locations locations;
-  locations.add(load_model(path));
-  return locations.files_beside(path);
+  if (may_name_a_location(path)) locations.add(load_model(path));
+  return locations;
 } catch (const Error& error) {
   throw error.within("cannot read " + path);
+}
+
+}  // namespace
+
+std::vector<std::string> external_locations_of_model(const std::string& path) {
+  return locations_in_model(path).all();
+}
+
+std::vector<std::string> external_files_of_model(const std::string& path) {
+  return locations_in_model(path).files_beside(path);
 }
 
 std::vector<std::string> external_files_of_tensor(const std::string& path) {
