@@ -197,6 +197,12 @@ void add_flags(CLI::App& app, TuneCommand& command) {
   add_machine_flags(app, command.runner);
 }
 
+void add_flags(CLI::App& app, CacheCommand& command) {
+  app.add_option("action", command.action, "List the compiled models, or remove them all")
+      ->required()
+      ->check(CLI::IsMember({"list", "clear"}));
+}
+
 void add_flags(CLI::App& app, CompletionCommand& command) {
   app.add_option("shell", command.shell, "The shell to write it for")
       ->required()
@@ -310,6 +316,8 @@ ExitCode run_command_line(int argc, const char* const* argv) {
                               "Search for the settings with which a model runs fastest here",
                               "ingot tune resnet18.onnx --budget 300 -o resnet18.jsonl\n"
                               "  ingot compile resnet18.onnx -o resnet18 --tuning-records resnet18.jsonl");
+  add_subcommand<CacheCommand>(program, code, "cache", "List or clear the models that Python has compiled",
+                               "ingot cache list\n  ingot cache clear");
   add_subcommand<CompletionCommand>(program, code, "completion",
                                     "Print a script that completes ingot's command lines",
                                     "source <(ingot completion bash)");

@@ -81,6 +81,10 @@ struct TuneCommand {
   RunnerFlags runner;  ///< what to run on
 };
 
+struct CacheCommand {
+  std::string action;  ///< "list" or "clear"
+};
+
 struct FlagSyntax {
   std::vector<std::string> names;  ///< with their dashes; none for a positional argument
   std::string description;
@@ -109,6 +113,7 @@ ExitCode execute(const BenchCommand& command, const OutputFlags& output);
 ExitCode execute(const InspectCommand& command, const OutputFlags& output);
 ExitCode execute(const VerifyCommand& command, const OutputFlags& output);
 ExitCode execute(const TuneCommand& command, const OutputFlags& output);
+ExitCode execute(const CacheCommand& command, const OutputFlags& output);
 ExitCode execute(const CompletionCommand& command, const OutputFlags& output);
 
 /// Parses the arguments and runs the subcommand that they name.

@@ -30,6 +30,8 @@ def closed_validator(name):
 
 def check_report(words, report):
     name = words[0].removeprefix("--")
+    if name == "cache":
+        name += "-list" if "list" in words else "-clear"
     if name == "inspect":
         if "--operators" in words:
             name += "-operators"
