@@ -5,7 +5,14 @@ model = ingot.load("model.onnx", dim={"batch": 1})
 """
 
 from ._compile import CompileReport, compile
-from ._errors import CompileError, CompilerBugError, CompilerKilledError, CompileUsageError, ModelRefusedError
+from ._errors import (
+    CompileError,
+    CompilerBugError,
+    CompilerKilledError,
+    CompileUsageError,
+    FileChangedError,
+    ModelRefusedError,
+)
 from ._load import load
 from ._options import LoadOptions
 from ._program import program
@@ -17,6 +24,7 @@ __all__ = [
     "CompileUsageError",
     "CompilerBugError",
     "CompilerKilledError",
+    "FileChangedError",
     "LoadOptions",
     "ModelRefusedError",
     "Source",

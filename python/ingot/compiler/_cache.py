@@ -30,7 +30,7 @@ class Cache:
             try:
                 self._store = Store(self._folder)
             except OSError as error:
-                self._obstacle = error.strerror or str(error)
+                self._obstacle = _reason(error)
 
     def __enter__(self) -> Self:
         return self
@@ -42,34 +42,32 @@ class Cache:
     def get(
         self, key: str, find: Callable[[Store], Result | None], make: Callable[[Store], Result]
     ) -> Result:
-        """`make` is called with the entry locked. If it raises OSError, it is tried in the temporary store."""
+        """`make` runs with the entry locked. If it raises OSError, it runs again in the temporary store."""
 
         def get_from(store: Store) -> Result:
             with store.writing(key):
                 found = find(store)  # the writer that we waited for may have made it
                 return make(store) if found is None else found
 
-        if self._store is not None and (found := find(self._store)) is not None:
-            return found
+        if self._store is not None:
+            try:
+                found = find(self._store)
+                if found is None and os.getpid() in _spare_folders:  # before a full disk is tried again
+                    with _spare_store() as spare:
+                        found = find(spare)
+                return get_from(self._store) if found is None else found
+            except OSError as error:
+                self._obstacle = _reason(error)
+        warn(
+            f"cannot use the compile cache in {self._folder or '~/.cache'}: {self._obstacle}; "
+            "each process will compile again, unless XDG_CACHE_HOME names a private folder that has room"
+        )
         try:
-            if os.getpid() in _spare_folders:
-                with _spare_store() as spare:
-                    if (found := find(spare)) is not None:
-                        return found
-            if self._store is not None:
-                try:
-                    return get_from(self._store)
-                except OSError as error:
-                    self._obstacle = error.strerror or str(error)
-            warn(
-                f"cannot use the compile cache in {self._folder or '~/.cache'}: {self._obstacle}; "
-                "each process will compile again, unless XDG_CACHE_HOME names a private folder that has room"
-            )
             with _spare_store() as spare:
                 return get_from(spare)
         except OSError as error:
             raise CompileError(
-                f"cannot compile in a temporary folder: {error.strerror or error}",
+                f"cannot compile in a temporary folder: {_reason(error)}",
                 "set XDG_CACHE_HOME or TMPDIR to a folder that can be written, has room and may hold code",
             ) from error
 
@@ -90,6 +88,12 @@ def warn(message: str) -> None:
     if message not in _warnings:
         _warnings.add(message)
         logging.getLogger("ingot").warning("ingot: %s", message)
+
+
+def _reason(error: OSError) -> str:
+    if error.strerror is None:  # not the system's, but such as the TimeoutError of a signal's handler
+        raise error
+    return error.strerror
 
 
 def _spare_store() -> Store:

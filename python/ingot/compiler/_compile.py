@@ -141,7 +141,7 @@ def _needs_input_shapes(error: CompileError, path: str, options: Options) -> boo
 
 
 def _restore_bytes(report: dict[str, Any], paths: list[str]) -> None:
-    """JSON has lost the bytes that are not UTF-8. They came from these paths, their stems or their folders."""
+    """JSON has lost the bytes that are not UTF-8. They came from these paths, or parts of them."""
     starts = {start for path in paths for start in (path, path.rpartition(".")[0], path.rpartition("/")[0])}
     lossy = {os.fsencode(start).decode(errors="replace"): start for start in sorted(starts, key=len)[::-1]}
 

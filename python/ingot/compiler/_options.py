@@ -57,6 +57,7 @@ def _size(value: Any) -> int:
 def _text(value: Any) -> str:
     is_text = isinstance(value, str) and value != "" and "\0" not in value
     _expect(is_text, "a string that is not empty and has no NUL", value)
+    os.fsencode(value)  # refuses a surrogate that stands for no byte
     return str(value)
 
 

@@ -4,10 +4,16 @@ import os
 import re
 import signal
 import sys
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ._errors import CompileError, CompilerBugError, CompilerKilledError, CompileUsageError, ModelRefusedError
+
+if TYPE_CHECKING:
+    from subprocess import Popen
 
 _ERROR_OF_EXIT_CODE = {1: ModelRefusedError, 2: CompileUsageError}
 _CRASHES = {signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV, signal.SIGTRAP}
@@ -27,38 +33,55 @@ def program() -> Path:
 
 def run(command: str, arguments: Sequence[str], *, inside: str | None = None) -> str:
     """Gives a subcommand's JSON report, and passes its log on. It may be kept `inside` a folder."""
-    import subprocess  # which a warm cache never needs
+    import subprocess  # a warm cache needs neither
+    from concurrent.futures import Future
 
     path = program()
-    try:
-        process = subprocess.Popen(
-            [path, command, "--json", *arguments],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            cwd=inside,
-            env=None if inside is None else os.environ | {"TMPDIR": "."},
-            encoding="utf-8",
-            errors="backslashreplace",
-        )
-    except OSError as error:
-        raise CompileError(f"cannot start {path}: {error.strerror}") from error
-    with process:
+    started: Future[subprocess.Popen[str]] = Future()
+
+    def start() -> None:
+        if not started.set_running_or_notify_cancel():
+            return
         try:
-            report, log = process.communicate()
-        except BaseException:
-            process.terminate()  # unlike SIGKILL, this cannot come between the two files of a pair
-            try:
-                process.wait(_SECONDS_TO_END)
-            finally:
-                process.kill()
-                process.wait()
-            raise
-    if process.returncode != 0:
-        raise _error(process.returncode, log)
+            process = subprocess.Popen(
+                [path, command, "--json", *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                cwd=inside,
+                env=None if inside is None else os.environ | {"TMPDIR": "."},
+                encoding="utf-8",
+                errors="backslashreplace",
+            )
+        except Exception as error:
+            started.set_exception(CompileError(f"cannot start {path}: {error}"))
+        else:
+            started.set_result(process)
+
+    try:
+        threading.Thread(target=start).start()  # in this thread, Ctrl-C could lose the new process's id
+        report, log = started.result().communicate()
+    except BaseException:
+        if not started.cancel() and started.exception() is None:
+            _end(started.result())
+        raise
+    if exit_code := started.result().returncode:
+        raise _error(exit_code, log)
     if log:
         print(log, end="", file=sys.stderr)
     return report
+
+
+def _end(process: "Popen[str]") -> None:
+    from subprocess import TimeoutExpired
+
+    with process:
+        try:
+            process.terminate()  # unlike SIGKILL, this cannot come between the two files of a pair
+            with suppress(TimeoutExpired):
+                process.wait(_SECONDS_TO_END)
+        finally:
+            process.kill()
 
 
 def _error(exit_code: int, log: str) -> CompileError:

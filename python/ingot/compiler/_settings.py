@@ -1,4 +1,4 @@
-"""What the environment says about the compile cache. cli/commands/cache.cpp finds the same folder."""
+"""What the environment says about the compile cache. cli/commands/cache_folder.cpp finds the same folder."""
 
 import functools
 import itertools
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ._errors import CompileUsageError
 
-_DEFAULT_SIZE = "10G"
+_DEFAULT_SIZE = 10 << 30
 # What the compiler's choices depend on, as x86-64 and then as AArch64 name it.
 _CPU_FIELDS = (
     b"vendor_id",
@@ -33,7 +33,9 @@ def cache_folder() -> Path | None:
 
 
 def size_limit() -> int:
-    text = os.environ.get("INGOT_CACHE_SIZE") or _DEFAULT_SIZE
+    text = os.environ.get("INGOT_CACHE_SIZE")
+    if not text:
+        return _DEFAULT_SIZE
     match = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?(?:([KMGT])I?)?B?", text.strip().upper())
     if match is None:
         raise CompileUsageError(

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Protocol, Self, TypeAlias, runtime_checkable
+from typing import Any, Protocol, Self, TypeAlias
 
 from ._cache import Cache
 from ._content import Bytes, Content, compiler_digest, read_content
@@ -19,7 +19,6 @@ from ._workspace import Workspace
 UNNAMED = "<bytes>"
 
 
-@runtime_checkable
 class Serializable(Protocol):
     def SerializeToString(self) -> bytes: ...  # noqa: N802
 
@@ -31,7 +30,7 @@ AnyModel: TypeAlias = FilePath | Buffer | Serializable
 def path_or_bytes(model: AnyModel) -> str | bytes:
     if isinstance(model, bytes | bytearray | memoryview):
         return bytes(model)
-    if isinstance(model, Serializable):
+    if hasattr(model, "SerializeToString"):
         return model.SerializeToString()
     try:
         return path_of(model)
@@ -113,7 +112,7 @@ def lacks_a_rank(error: CompileError, description: str, options: Options) -> boo
             port["shape"] is None and not port.get("sequence") and port["name"] not in shapes
             for port in report.get("inputs", ())
         )
-        and (not report["unsupported"] or "kernels" in options or "only_output" in options)
+        and (not report.get("unsupported") or "kernels" in options or "only_output" in options)
         and re.search(r"\brank\b", error.message) is not None
     )
 

@@ -1,4 +1,4 @@
-"""A folder of cached results. cli/commands/cache.cpp reads and clears it too.
+"""A folder of cached results. cli/commands/cache_folder.cpp reads and clears it too.
 
     KEY/           a pair: model.so, model.json, and `origin`, with its model, target and flags between NULs
     KEY.record     a short text, after a line with its checksum

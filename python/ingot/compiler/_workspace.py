@@ -10,6 +10,9 @@ from ._content import Content
 from ._errors import CompileError
 from ._program import run
 
+# The program sets no locale.
+_NO_ROOM = "No space left on device|Disk quota exceeded|File too large|Read-only file system"
+
 
 class Workspace:
     """Raises OSError if the folder is at fault."""
@@ -39,7 +42,7 @@ class Workspace:
         except CompileError as error:
             if not self.folder.exists():
                 raise FileNotFoundError(errno.ENOENT, "it was deleted while in use") from error
-            if re.search(r"(^|: )cannot (write|make a folder in) ", error.message):
-                raise OSError(errno.EIO, error.message.rpartition(": ")[2]) from error
+            if cause := re.search(_NO_ROOM, error.message):
+                raise OSError(errno.ENOSPC, cause[0]) from error
             error._rename(self._originals)
             raise
