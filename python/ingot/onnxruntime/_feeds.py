@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._model import TensorInfo
-from .._tensors import new_array
+from .._tensor_info import TensorInfo
 from ._errors import Fail, InvalidArgument
 from ._signature import Signature
-from ._types import dense, name_of
+from ._types import dense, dtype_named, name_of
 from ._value import OrtValue
 
 
@@ -83,7 +82,7 @@ def _sequence(port: TensorInfo, value: Any) -> list[NDArray[Any]]:
 
 def _cast(port: TensorInfo, value: object) -> NDArray[Any]:
     """Python's numbers and lists have no element type, and so take the input's."""
-    dtype = object if port.dtype == "string" else new_array((), port.dtype).dtype
+    dtype = object if port.dtype == "string" else dtype_named(port.dtype)
     try:
         array = np.array(value, dtype)
         if dtype is object and any(isinstance(item, list) for item in array.flat):

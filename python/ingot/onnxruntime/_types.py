@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .._tensors import new_array
+from .._tensors import numpy_type
 
 
 class ElementType(NamedTuple):
@@ -23,7 +23,7 @@ class ElementType(NamedTuple):
 
     def typed(self, bits: NDArray[Any]) -> NDArray[Any]:
         """A view of an array of the carrier that a Context takes as this type."""
-        return bits if self.name in (self.carrier, "string") else bits.view(new_array((), self.name).dtype)
+        return bits if self.name in (self.carrier, "string") else bits.view(dtype_named(self.name))
 
 
 # ONNX Runtime packs the types of fewer than 8 bits, which Ingot does not. So an OrtValue cannot hold them.
@@ -50,6 +50,13 @@ _TYPES = (
 )
 BY_TENSOR_TYPE = {element.tensor(): element for element in _TYPES}
 _BY_NAME_OR_NUMBER = {key: element for element in _TYPES for key in (element.name, element.number)}
+
+
+def dtype_named(name: str) -> np.dtype[Any]:
+    dtype = numpy_type(name)
+    if dtype is None:
+        raise RuntimeError(f"NumPy has no {name}: install ml_dtypes")
+    return dtype
 
 
 def name_of(dtype: np.dtype[Any]) -> str:

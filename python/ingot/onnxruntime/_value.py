@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .._model import TensorInfo
+from .._tensor_info import TensorInfo
 from ._absent import refuse
 from ._devices import CPU_MEMORY, OrtMemoryInfo, require_cpu
 from ._types import ElementType, dense, find_type, numeric_type
