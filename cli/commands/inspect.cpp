@@ -23,6 +23,11 @@ Json operator_json(const Operator& op) {
       {{"name", op.name}, {"count", op.count}, {"first_node", op.first_node}, {"supported", op.supported}});
 }
 
+Json axis_json(const ModelSummary::LabelledAxis& axis) {
+  return Json::object(
+      {{"input", axis.input}, {"axis", axis.axis}, {"name", axis.name}, {"denotation", axis.denotation}});
+}
+
 void inspect_model(const InspectCommand& command, bool as_json) {
   const ModelSummary model = summarize_model(command.path, command.kernels);
   std::vector<std::string> unsupported;
@@ -40,6 +45,8 @@ void inspect_model(const InspectCommand& command, bool as_json) {
         {"weight_bytes", model.weight_bytes},
         {"opsets", Json::object({model.opsets.begin(), model.opsets.end()})},
         {"producer", model.producer},
+        {"has_model_version", model.has_model_version},
+        {"labelled_axes", Json::array(model.labelled_axes, axis_json)},
         {"external_data", Json::array(external_locations_of_model(command.path), bytes_json)},
     };
     interface.add_to(report);

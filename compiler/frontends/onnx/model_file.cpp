@@ -10,11 +10,27 @@
 #include "compiler/support/narrow_types.hpp"
 
 namespace ingot {
+namespace {
+
+void add_labelled_axes(const onnx::ValueInfoProto& input, std::vector<ModelSummary::LabelledAxis>& axes) {
+  const auto& dimensions = input.type().tensor_type().shape().dim();
+  for (int axis = 0; axis < dimensions.size(); ++axis) {
+    const auto& dimension = dimensions[axis];
+    if (dimension.dim_param().empty() && dimension.denotation().empty()) continue;
+    axes.push_back({.input = input.name(),
+                    .axis = axis,
+                    .name = dimension.dim_param(),
+                    .denotation = dimension.denotation()});
+  }
+}
+
+}  // namespace
 
 ModelSummary summarize_model(const std::string& path, const std::vector<std::string>& kernel_files) try {
   const onnx::ModelProto model = load_model(path);
   ModelSummary summary{.producer = model.producer_name(),
-                       .operators = operators_in(model, read_kernel_files(kernel_files))};
+                       .operators = operators_in(model, read_kernel_files(kernel_files)),
+                       .has_model_version = model.has_model_version()};
   if (!model.producer_version().empty()) summary.producer += " " + model.producer_version();
   for (const auto& [domain, version] : opsets_of(model.opset_import())) {
     summary.opsets[domain.empty() ? "ai.onnx" : domain] = version;
@@ -35,6 +51,7 @@ ModelSummary summarize_model(const std::string& path, const std::vector<std::str
   for (const onnx::ValueInfoProto& input : model.graph().input()) {
     if (!weights.contains(input.name())) {
       interface.inputs.push_back(declaration_of(input));
+      add_labelled_axes(input, summary.labelled_axes);
     } else if (allows_overriding(model)) {
       interface.overridable.push_back(declaration_of(input));
     }

@@ -19,11 +19,21 @@ struct ModelSummary {
     bool supported = false;
   };
 
+  /// An axis of an input that the file names, or gives a meaning such as "DATA_BATCH".
+  struct LabelledAxis {
+    std::string input;
+    int64_t axis = 0;
+    std::string name;
+    std::string denotation;
+  };
+
   std::string producer;
   std::map<std::string, int64_t> opsets;
   runtime::Interface interface;     ///< every input with a default counts as overridable
   std::vector<Operator> operators;  ///< most used first
   uint64_t weight_bytes = 0;
+  std::vector<LabelledAxis> labelled_axes;  ///< of the tensors among the inputs without a default
+  bool has_model_version = false;           ///< since the metadata has 0 for none
 };
 
 ModelSummary summarize_model(const std::string& path, const std::vector<std::string>& kernel_files = {});
