@@ -68,24 +68,23 @@ def read_report(source: Source) -> dict[str, Any]:
 
 
 def fixed_axes(report: Mapping[str, Any], options: SessionOptions) -> dict[str, dict[int, int]]:
-    """The sizes that the overrides give to free axes, by input. One that matches no axis does nothing."""
+    """The sizes that the overrides give to axes, by input. One that matches no axis does nothing."""
+    shapes = {port["name"]: port["shape"] for port in report["inputs"]}
     fixed: dict[str, dict[int, int]] = {}
-    for port in report["inputs"]:
-        if port.get("sequence"):
-            continue
-        denotations = report.get("denotations", {}).get(port["name"])
-        for axis, declared in enumerate(port["shape"] or ()):
-            denotation = denotations[axis].lower() if denotations else None
-            sizes = {options._sizes_by_name.get(declared), options._sizes_by_denotation.get(denotation or "")}
-            for size in sizes:
-                if size is None or size == declared:
-                    continue
-                if size < 0 or isinstance(declared, int) or len(sizes - {None}) > 1:
-                    raise InvalidArgument(
-                        f'cannot override axis {axis} of input "{port["name"]}" with {size}: '
-                        "that is negative, or the model or another override gives another size"
-                    )
-                fixed.setdefault(port["name"], {})[axis] = size
+    for label in report["labelled_axes"]:
+        name, axis = label["input"], label["axis"]
+        asked = (
+            options._sizes_by_name.get(label["name"]),
+            options._sizes_by_denotation.get(label["denotation"].lower()),
+        )
+        sizes = {size for size in (*asked, shapes[name][axis]) if isinstance(size, int)}
+        if len(sizes) > 1 or min(sizes, default=0) < 0:
+            raise InvalidArgument(
+                f'expected one size of 0 or more for axis {axis} of input "{name}", '
+                f"but the model and the overrides give {sorted(sizes)}"
+            )
+        if sizes and asked != (None, None):
+            fixed.setdefault(name, {})[axis] = sizes.pop()
     return fixed
 
 

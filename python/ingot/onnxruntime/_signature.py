@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from .._model import TensorInfo
+from .._tensor_info import TensorInfo
 
 Size: TypeAlias = int | str | None
 _NO_VERSION = 2**63 - 1
@@ -45,7 +45,13 @@ class Signature:
             {port["name"]: _read_port(port) for port in report[role]}
             for role in ("inputs", "overridable", "outputs")
         )
-        for name, sizes in fixed.items():
+        # The shapes in the report spell an axis without a name as "?", which is also Paddle's name for one.
+        labels: dict[str, dict[int, Size]] = {}
+        for label in report["labelled_axes"]:
+            if label["name"]:
+                labels.setdefault(label["input"], {})[label["axis"]] = label["name"]
+        for name in labels.keys() | fixed.keys():
+            sizes = {**labels.get(name, {}), **fixed.get(name, {})}
             shape = tuple(sizes.get(*axis) for axis in enumerate(self.inputs[name].declared_shape or ()))
             self.inputs[name] = dataclasses.replace(self.inputs[name], declared_shape=shape)
         self.overridden = list(fixed)
@@ -72,7 +78,7 @@ def read_metadata(report: Mapping[str, Any]) -> ModelMetadata:
     texts = ("producer_name", "graph_name", "domain", "description", "graph_description")
     return ModelMetadata(
         **{name: _text(fields[name]) for name in texts},
-        version=fields["model_version"] if report.get("has_model_version", True) else _NO_VERSION,
+        version=fields["model_version"] if report["has_model_version"] else _NO_VERSION,
         custom_metadata_map={key: _text(value) for key, value in fields["properties"].items()},
     )
 
