@@ -6,8 +6,9 @@ option(INGOT_BUILD_TESTS "Build the tests and samples" ${PROJECT_IS_TOP_LEVEL})
 option(INGOT_INSTALL "Add Ingot's files to what `cmake --install` installs" ${PROJECT_IS_TOP_LEVEL})
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING)
   find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
+  set(ingot_finds_python ${Python_FOUND})
 endif()
-option(INGOT_BUILD_PYTHON "Build the Python package's extension module, which needs Python's headers" ${Python_FOUND})
+option(INGOT_BUILD_PYTHON "Build the Python package's extension module" ${ingot_finds_python})
 
 # Within another project, these are that project's to choose.
 if(PROJECT_IS_TOP_LEVEL)

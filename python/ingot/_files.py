@@ -10,9 +10,11 @@ from ctypes import c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+# Python's mmap keeps a descriptor, of which a process has few. Some builds of Python lack os.memfd_create.
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mmap.restype, _libc.mmap.argtypes = c_void_p, (c_void_p, c_size_t, c_int, c_int, c_int, c_int64)
 _libc.munmap.argtypes = (c_void_p, c_size_t)
+_MFD_CLOEXEC = 1
 
 
 class Paths(NamedTuple):
@@ -54,11 +56,11 @@ def _open(path: Path) -> Iterator[tuple[BinaryIO, int]]:
 
 
 def _map(path: Path) -> memoryview:
-    """Reads nothing. Python's own mmap would keep a descriptor, of which a process has few."""
+    """Reads nothing, and outlasts the file's name."""
     with _open(path) as (file, size):
         address = _libc.mmap(None, size, mmap.PROT_READ, mmap.MAP_PRIVATE, file.fileno(), 0)
     if address == c_void_p(-1).value:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), str(path))
+        raise _last_error(str(path))
     pages = (ctypes.c_ubyte * size).from_address(address)
     weakref.finalize(pages, _libc.munmap, address, size).atexit = False
     return memoryview(pages).cast("B").toreadonly()
@@ -67,8 +69,16 @@ def _map(path: Path) -> memoryview:
 @contextlib.contextmanager
 def in_memory(name: str, data: bytes | memoryview) -> Iterator[Path]:
     """A file that is in no folder, and is gone once nothing maps it. The path lasts until the `with` ends."""
-    with os.fdopen(os.memfd_create(name), "wb") as file:
+    descriptor = _libc.memfd_create(name.encode(), _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise _last_error(name)
+    with os.fdopen(descriptor, "wb") as file:
         file.write(data)
         file.flush()
         # A debugger would take "self" for itself.
         yield Path("/proc/self").resolve() / "fd" / str(file.fileno())
+
+
+def _last_error(name: str) -> OSError:
+    number = ctypes.get_errno()
+    return OSError(number, os.strerror(number), name)

@@ -93,6 +93,14 @@ def test_outputs_outlive_later_runs_and_the_context():
         context.run(case.inputs)
 
 
+def test_an_output_has_the_rank_of_each_run():
+    case = graph("y = Squeeze(x)", x=normal(3, 4)).freed([3])
+    context = start(case)
+    assert context.model.outputs["y"].rank_varies
+    for x in (normal(3, 4), normal(1, 4), normal(2, 4)):
+        np.testing.assert_array_equal(context.run({"x": x})["y"], x.squeeze(), strict=True)
+
+
 def test_a_list_chooses_the_outputs_and_their_order():
     case = two_outputs()
     context, expected = start(case), reference(case)
