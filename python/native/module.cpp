@@ -150,7 +150,7 @@ PyMethodDef functions[] = {
 PyModuleDef definition{PyModuleDef_HEAD_INIT, "ingot._native", nullptr, -1, functions};
 
 PyObject* new_module() {
-  if (!numpy::import()) return nullptr;
+  if (!numpy::load()) return nullptr;
   if (pthread_atfork(nullptr, nullptr, after_fork_in_child) != 0) return PyErr_NoMemory();
   Ref module(PyModule_Create(&definition));
   const Ref type(module ? PyType_FromSpec(&runner_spec) : nullptr);

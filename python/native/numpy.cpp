@@ -25,7 +25,7 @@ Ref set_allocator(PyObject* capsule) { return Ref(entry<PyObject*(PyObject*)>(En
 
 }  // namespace
 
-bool import() {
+bool load() {
   const Ref module(PyImport_ImportModule("numpy._core._multiarray_umath"));
   const Ref capsule(module ? PyObject_GetAttrString(module.get(), "_ARRAY_API") : nullptr);
   if (!capsule) return false;

@@ -42,7 +42,7 @@ struct Allocator {
 };
 
 /// Comes before the others.
-[[nodiscard]] bool import();
+[[nodiscard]] bool load();
 
 bool is_array(PyObject* object);
 bool is_scalar(PyObject* object);

@@ -144,11 +144,11 @@ bool Runner::select(size_t position, const Arguments& outputs, Selection& wanted
 
 bool Runner::execute(const Arguments& inputs, Arguments& outputs, const Selection& wanted,
                      IngotRunOptions options) {
-  return allocate_outputs(inputs, outputs, wanted) && add_interrupts(options.cancellation) &&
-         check(without_gil([&] {
-           return package.run(context_, inputs.tensors(), inputs.size(), outputs.tensors(), outputs.size(),
-                              &options);
-         }));
+  if (!allocate_outputs(inputs, outputs, wanted) || !add_interrupts(options.cancellation)) return false;
+  return check(without_gil([&] {
+    return package.run(context_, inputs.tensors(), inputs.size(), outputs.tensors(), outputs.size(),
+                       &options);
+  }));
 }
 
 bool Runner::allocate_outputs(const Arguments& inputs, Arguments& outputs, const Selection& wanted) {
@@ -169,9 +169,9 @@ bool Runner::allocate_outputs(const Arguments& inputs, Arguments& outputs, const
 }
 
 bool Runner::infer(const Arguments& inputs, FixedArray<DLTensor>& outputs) {
-  return outputs.allocate(outputs_.size()) &&
-         check(
-             package.infer_shapes(context_, inputs.tensors(), inputs.size(), outputs.data(), outputs.size()));
+  if (!outputs.allocate(outputs_.size())) return false;
+  return check(
+      package.infer_shapes(context_, inputs.tensors(), inputs.size(), outputs.data(), outputs.size()));
 }
 
 Ref Runner::collect(const Arguments& outputs, const Selection& wanted) {
@@ -196,7 +196,11 @@ Ref Runner::copy_output(size_t position, const DLTensor& tensor) {
   if (!array || bytes == 0) return array;
   const auto copy = [&] { return std::memcpy(numpy::Array::of(array).data, tensor.data, bytes); };
   constexpr size_t long_copy_bytes = size_t{1} << 20;
-  bytes < long_copy_bytes ? copy() : without_gil(copy);
+  if (bytes < long_copy_bytes) {
+    copy();
+  } else {
+    without_gil(copy);
+  }
   return array;
 }
 
