@@ -9,7 +9,6 @@ from numpy.typing import DTypeLike, NDArray
 
 from ._devices import get_ort_device_type, require_cpu
 from ._errors import Fail, InvalidArgument
-from ._feeds import convert_feed
 from ._options import RunOptions
 from ._types import find_type
 from ._value import OrtValue, value_at, value_of_output
@@ -105,15 +104,18 @@ class IOBinding:
             name: value._for_context() for name, value in self._outputs.items() if value.is_tensor()
         }
         try:
-            inputs = convert_feed(self._engine.signature, self._inputs)
-            results = self._engine.execute(inputs, list(self._outputs), run_options, buffers)
+            results = self._engine.run_values(list(self._outputs), self._inputs, run_options, buffers)
         except (ValueError, Fail, InvalidArgument) as error:
             raise RuntimeError(str(error)) from error
         for name, result in results.items():
             self._store(name, buffers.get(name), result)
 
     def _store(self, name: str, buffer: NDArray[Any] | None, result: Any) -> None:
-        if buffer is not None and _form(buffer) == _form(result):
+        if (
+            buffer is not None
+            and isinstance(result, np.ndarray)
+            and (result.dtype, result.shape) == (buffer.dtype, buffer.shape)
+        ):
             np.copyto(buffer, result)
         elif name in self._unsized:
             self._outputs[name] = value_of_output(self._engine.signature.outputs[name], result)

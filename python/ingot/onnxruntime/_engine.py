@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from typing import Any
 
 from .._context import Context
@@ -15,7 +14,7 @@ from ._pool import ContextPool
 from ._requests import fixed_axes, read_report
 from ._signature import Signature, output_args, read_metadata
 from ._trace import Trace
-from ._value import RETURNED_AS_BYTES, as_returned
+from ._value import RETURNED_AS_BYTES, OrtValue, as_returned
 from ._variants import Variants
 
 
@@ -46,9 +45,10 @@ class Engine:
         self, names: Iterable[str] | None, feed: Mapping[str, Any], run_options: RunOptions | None = None
     ) -> list[Any]:
         pool = self._usual
-        if pool is not None and run_options is None and (names is None or type(names) is list):
+        if pool is not None and (names is None or type(names) is list):
             try:
-                results = pool.lend(Context.run, feed, names or None)
+                run = Context.run if run_options is None else self._runner(run_options)
+                results = pool.lend(run, feed, names or None)
             except (InvalidArgumentError, TypeError):
                 pass  # nothing has run, and the feed needs converting or a better error
             except Error as error:
@@ -57,34 +57,23 @@ class Engine:
                 return list(map(results.__getitem__, names) if names else results.values())
         inputs = convert_feed(self.signature, feed)
         names = wanted_outputs(self.signature, names)
-        results = self.execute(inputs, names, run_options)
+        results = self._run_converted(names, inputs, run_options, {})
         return [as_returned(results[name]) for name in names]
 
-    def execute(
+    def run_values(
         self,
-        inputs: dict[str, Any],
         names: list[str],
+        values: Mapping[str, OrtValue],
         run_options: RunOptions | None,
-        buffers: Mapping[str, Any] | None = None,
+        buffers: Mapping[str, Any],
     ) -> dict[str, Any]:
-        """Runs on a converted feed. Returns the outputs that could not be written straight into `buffers`."""
-        if not isinstance(run_options, RunOptions | None):
-            raise TypeError(f"expected RunOptions, given {type(run_options).__name__}")
-        pool = self._variants.pool_for(inputs)
-        if inputs.keys().isdisjoint(self.signature.overridable):  # which may have taken slower code
-            self._prefer(pool)
-
-        method: Callable[..., dict[str, Any]] = Context.run if self._trace is None else self._trace.run
-        run = functools.partial(method, cancellation=run_options._cancellation if run_options else None)
-        try:
-            if buffers:
-                ports = pool.model.outputs
-                out = {name: buffer for name, buffer in buffers.items() if not ports[name].data_dependent}
-                with suppress(InvalidArgumentError):  # a buffer overlaps another tensor, or does not fit
-                    return pool.lend(functools.partial(run, out=out), inputs, names)
-            return pool.lend(run, inputs, names)
-        except Error as error:
-            raise run_error(error) from None
+        """Returns the outputs that were not written straight into their `buffers`."""
+        feed = {name: value._get_c_value()._for_context() for name, value in values.items()}
+        pool = self._usual
+        results = None if pool is None else self._attempt(pool, names, feed, run_options, buffers)
+        if results is None:
+            return self._run_converted(names, convert_feed(self.signature, feed), run_options, buffers)
+        return results
 
     def end_profiling(self) -> str:
         trace, self._trace = self._trace, None
@@ -93,3 +82,51 @@ class Engine:
     def _prefer(self, pool: ContextPool | None) -> None:
         if self._trace is None and not self._returns_bits:
             self._usual = pool
+
+    def _run_converted(
+        self,
+        names: list[str],
+        inputs: dict[str, Any],
+        run_options: RunOptions | None,
+        buffers: Mapping[str, Any],
+    ) -> dict[str, Any]:
+        pool = self._variants.pool_for(inputs)
+        if inputs.keys().isdisjoint(self.signature.overridable):  # which may have taken slower code
+            self._prefer(pool)
+        # A Context refuses a buffer that does not fit, or that overlaps another tensor.
+        if buffers and (results := self._attempt(pool, names, inputs, run_options, buffers)) is not None:
+            return results
+        try:
+            return pool.lend(self._runner(run_options), inputs, names)
+        except Error as error:
+            raise run_error(error) from None
+
+    def _attempt(
+        self,
+        pool: ContextPool,
+        names: list[str],
+        inputs: dict[str, Any],
+        run_options: RunOptions | None,
+        buffers: Mapping[str, Any],
+    ) -> dict[str, Any] | None:
+        """None if the Context refuses its arguments."""
+        ports = pool.model.outputs
+        out = {name: buffer for name, buffer in buffers.items() if not ports[name].data_dependent}
+        try:
+            return pool.lend(self._runner(run_options, out), inputs, names)
+        except InvalidArgumentError:
+            return None
+        except Error as error:
+            raise run_error(error) from None
+
+    def _runner(
+        self, run_options: RunOptions | None, out: Mapping[str, Any] | None = None
+    ) -> Callable[..., dict[str, Any]]:
+        """Context.run, with these options and any profiling."""
+        if not (run_options is None or isinstance(run_options, RunOptions)):
+            raise TypeError(f"expected RunOptions, given {type(run_options).__name__}")
+        cancellation = None if run_options is None else run_options._cancellation
+        trace = self._trace
+        return functools.partial(
+            Context.run if trace is None else trace.run, out=out, cancellation=cancellation
+        )

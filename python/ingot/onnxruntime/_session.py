@@ -13,7 +13,7 @@ from ._absent import refuse
 from ._binding import IOBinding
 from ._devices import CPU_MEMORY, OrtMemoryInfo
 from ._engine import Engine
-from ._feeds import convert_feed, require_inputs, wanted_outputs
+from ._feeds import require_inputs, wanted_outputs
 from ._options import RunOptions, SessionOptions
 from ._providers import CPU, OrtEpDevice, ProviderOptions, Providers, check_providers
 from ._requests import check_options, open_source, save_optimized_model
@@ -78,10 +78,9 @@ class InferenceSession:
         input_dict_ort_values: Mapping[str, OrtValue],
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
-        feed = {name: value._get_c_value() for name, value in input_dict_ort_values.items()}
         signature = self._sess.signature
-        inputs, names = convert_feed(signature, feed), wanted_outputs(signature, output_names)
-        results = self._sess.execute(inputs, names, run_options)
+        names = wanted_outputs(signature, output_names)
+        results = self._sess.run_values(names, input_dict_ort_values, run_options, {})
         return [value_of_output(signature.outputs[name], results[name]) for name in names]
 
     def run_async(

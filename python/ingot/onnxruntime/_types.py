@@ -1,5 +1,6 @@
 """The types of elements, as Ingot, ONNX and NumPy name them."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,6 +53,7 @@ BY_TENSOR_TYPE = {element.tensor(): element for element in _TYPES}
 _BY_NAME_OR_NUMBER = {key: element for element in _TYPES for key in (element.name, element.number)}
 
 
+@functools.cache
 def dtype_named(name: str) -> np.dtype[Any]:
     dtype = numpy_type(name)
     if dtype is None:
@@ -59,6 +61,7 @@ def dtype_named(name: str) -> np.dtype[Any]:
     return dtype
 
 
+@functools.lru_cache  # NumPy takes microseconds to spell a name
 def name_of(dtype: np.dtype[Any]) -> str:
     return "string" if dtype.kind in "OSTU" else dtype.name
 
