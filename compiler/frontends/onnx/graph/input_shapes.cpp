@@ -76,6 +76,8 @@ std::map<std::string, int64_t> fixed_dimensions(const onnx::GraphProto& proto, c
   for (const onnx::ValueInfoProto& input : proto.input()) {
     const auto* given = given_shape(options, input.name());
     if (given == nullptr || !tensor_type_of(input).has_shape()) continue;
+    // ONNX Runtime takes any shape for a declared scalar, and programs count on it.
+    if (tensor_type_of(input).shape().dim().empty() && !options.bound_inputs.contains(input.name())) continue;
     check_given(input, *given, options);
     for (size_t axis = 0; const Dimension& dimension : tensor_type_of(input).shape().dim()) {
       const int64_t size = (*given)[axis++];
@@ -133,7 +135,8 @@ void InputShapes::add(const onnx::ValueInfoProto& input, bool gives_hints, const
   Shape& shape = shapes_[input.name()];
   std::map<std::string, int> repeats;
   for (int axis = 0; axis < (given != nullptr ? std::ssize(*given) : type.shape().dim_size()); ++axis) {
-    const Dimension& dimension = type.has_shape() ? type.shape().dim(axis) : Dimension::default_instance();
+    const Dimension& dimension =
+        axis < type.shape().dim_size() ? type.shape().dim(axis) : Dimension::default_instance();
     const std::string& name = dimension.dim_param();
     if (given != nullptr && (*given)[axis] >= 0) {
       shape.emplace_back((*given)[axis]);
