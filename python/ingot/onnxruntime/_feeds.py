@@ -101,7 +101,7 @@ def _require_type(port: TensorInfo, array: NDArray[Any], refusal: type[Exception
 
 def _require_shape(port: TensorInfo, shape: tuple[int, ...]) -> None:
     declared = port.declared_shape
-    if declared is None:
+    if not declared:  # as in ONNX Runtime, a declared scalar may have any shape
         return
     if len(shape) != len(declared):
         fault = "rank"

@@ -56,9 +56,9 @@ class Signature:
             self.inputs[name] = dataclasses.replace(self.inputs[name], declared_shape=shape)
         self.overridden = list(fixed)
         self.feedable = self.inputs | self.overridable
-        self.unranked = [
-            name for name, port in self.inputs.items() if port.declared_shape is None and not port.is_sequence
-        ]
+        shapes = {name: port.declared_shape for name, port in self.inputs.items() if not port.is_sequence}
+        self.unranked = [name for name, shape in shapes.items() if shape is None]
+        self.scalars = [name for name, shape in shapes.items() if shape == ()]
 
 
 def node_args(ports: Mapping[str, TensorInfo]) -> list[NodeArg]:

@@ -10,15 +10,15 @@ from ._errors import Fail, Refused
 from ._pool import ContextPool
 from ._signature import Signature
 
-Shape: TypeAlias = tuple[int | None, ...]
+Shapes: TypeAlias = tuple[tuple[str, tuple[int | None, ...]], ...]
 
 _MOST_THREADS = 1024  # the runtime's limit
 _LIKELY_RANKS = (1, 2, 3, 4, 0, 5, 6)
 
 
 class Variant(NamedTuple):
-    shapes: tuple[Shape, ...] = ()
-    """Of the inputs that declare no rank, or none to let the compiler infer their ranks."""
+    shapes: Shapes = ()
+    """Of the inputs whose rank the file does not settle, or none to let the compiler infer those ranks."""
     overridable: tuple[str, ...] = ()
     """The defaults that would otherwise be compiled in as constants."""
 
@@ -51,9 +51,10 @@ class Variants:
             refusal = refusal or outcome
         raise Refused(str(refusal)) from refusal
 
-    def _candidates(self, inputs: Mapping[str, Any]) -> Iterator[tuple[Shape, ...]]:
+    def _candidates(self, inputs: Mapping[str, Any]) -> Iterator[Shapes]:
         """The shapes to try compiling for, from the most general."""
-        names = self._signature.unranked
+        misdeclared = [name for name in self._signature.scalars if name in inputs and inputs[name].ndim]
+        names = self._signature.unranked + misdeclared
         given = {name: inputs[name].shape for name in names if name in inputs}
         if self.first is not None:
             ports = self.first.model.inputs
@@ -64,13 +65,13 @@ class Variants:
         for shapes in ({name: (None,) * len(shape) for name, shape in given.items()}, given):
             # An optional that is left out shows no rank.
             for rank in _LIKELY_RANKS:
-                yield tuple(shapes.get(name, (None,) * rank) for name in names)
+                yield tuple((name, shapes.get(name, (None,) * rank)) for name in names)
 
     def _compile(self, variant: Variant) -> ContextPool | ModelRefusedError:
         """Threads may race here: the cache compiles once, and the first outcome stays."""
         if variant in self._compiled:
             return self._compiled[variant]
-        shapes = dict(zip(self._signature.unranked, variant.shapes, strict=False))
+        shapes = dict(variant.shapes)
         for name in self._signature.overridden:
             declared = self._signature.inputs[name].declared_shape or ()
             shapes[name] = tuple(size if isinstance(size, int) else None for size in declared)

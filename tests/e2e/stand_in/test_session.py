@@ -148,6 +148,16 @@ def test_an_input_may_have_another_rank_than_was_inferred():
     same_result(lambda ort: [session(text, ort=ort).run(None, {"x": x}) for x in (X, X[None], X)])
 
 
+def test_a_declared_scalar_may_have_any_shape():
+    def run(ort):
+        opened = session(
+            "(float[n, 2] x, float s) => (float[] y, float z) { y = Mul(x, s)  z = Neg(s) }", ort=ort
+        )
+        return [opened.run(None, {"x": X, "s": s}) for s in ([2], np.array(3, np.float32), X, [4])]
+
+    same_result(run)
+
+
 def test_sizes_that_decide_a_rank_are_compiled_in():
     def run(ort):
         opened = session("(float[] x, int64[] s) => (float[] y) { y = Reshape(x, s) }", ort=ort)
