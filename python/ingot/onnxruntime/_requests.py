@@ -30,7 +30,6 @@ if platform.machine() == "aarch64":
     _INERT_VALUES["mlas.enable_gemm_fastmath_arm64_bfloat16"] = "0"
 
 _EXTERNAL_FOLDER = "session.model_external_initializers_file_folder_path"
-_ORT_FORMAT = "a model in ORT format (pass the .onnx file that it was made from)"
 
 
 def check_options(options: SessionOptions) -> None:
@@ -45,26 +44,24 @@ def check_options(options: SessionOptions) -> None:
 
 def open_source(model: str | bytes, options: SessionOptions) -> Source:
     try:
-        source = Source(model, options._external_data, options._config.get(_EXTERNAL_FOLDER) or None)
+        return Source(model, options._external_data, options._config.get(_EXTERNAL_FOLDER) or None)
     except CompileError as error:
         if isinstance(error.__cause__, FileNotFoundError | NotADirectoryError):
             raise NoSuchFile(str(error)) from None
-        raise (InvalidProtobuf if isinstance(error.__cause__, IsADirectoryError) else Fail)(
-            str(error)
-        ) from None
-    return source
+        if isinstance(error.__cause__, IsADirectoryError):
+            raise InvalidProtobuf(str(error)) from None
+        raise Fail(str(error)) from error
 
 
 def read_report(source: Source) -> dict[str, Any]:
     try:
         return describe(source)
     except CompileError as error:
-        head = source._model.read()[:8]
-        if head[4:] == b"ORTM":
-            refuse(_ORT_FORMAT)
-        raise (InvalidProtobuf if head and "not an ONNX model" in error.message else Refused)(
-            str(error)
-        ) from None
+        if source._model.read()[4:8] == b"ORTM":
+            refuse("a model in ORT format (pass the .onnx file that it was made from)")
+        if "not an ONNX model" in error.message:
+            raise InvalidProtobuf(str(error)) from None
+        raise Refused(str(error)) from error
 
 
 def fixed_axes(report: Mapping[str, Any], options: SessionOptions) -> dict[str, dict[int, int]]:

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from .._tensor_info import TensorInfo
 from ._absent import refuse
 from ._devices import CPU_MEMORY, OrtMemoryInfo, require_cpu
-from ._types import ElementType, dense, find_type, numeric_type
+from ._types import ElementType, dense, find_type, name_of, numeric_type
 
 RETURNED_AS_BYTES = "float8_e4m3fn"
 """As ONNX Runtime does. It refuses the other types that NumPy lacks, which we take from ml_dtypes."""
@@ -186,8 +186,11 @@ def copy_tensors(src: Sequence[OrtValue], dst: Sequence[OrtValue], stream: objec
 
 
 def value_of_output(port: TensorInfo, result: Any) -> OrtValue:
-    element = find_type(port.dtype)
-    return OrtValue._of(result.view(element.carrier) if isinstance(result, np.ndarray) else result, element)
+    """The result has the last word on its type, since a file need not declare one."""
+    if isinstance(result, np.ndarray):
+        element = find_type(name_of(result.dtype))
+        return OrtValue._of(result.view(element.carrier), element)
+    return OrtValue._of(result, find_type(name_of(result[0].dtype) if result else port.dtype))
 
 
 def value_at(address: int, shape: Sequence[int], given_type: int | DTypeLike) -> OrtValue:

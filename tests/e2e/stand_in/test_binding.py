@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import ingot.onnxruntime as ours
-from harness.stand_in import X, assert_same, identity, same_error, same_result, session
+from harness.stand_in import X, assert_same, identity, model, same_error, same_result, session
 
 
 def value(ort, array):
@@ -69,6 +69,18 @@ def test_values_go_into_and_come_out_of_runs():
         opened = session(ort=ort)
         z, y = opened.run_with_ort_values(["z", "y"], {"x": value(ort, X)})
         return facts(z), z.numpy(), opened.run(None, {"x": y})
+
+    same_result(run)
+
+
+def test_an_output_need_not_declare_its_type():
+    proto = model("(float[a, b] x) => (float[a, b] y) { i = Cast<to=6>(x)  y = Cast<to=1>(i) }")
+    proto.graph.output.add(name="i")
+
+    def run(ort):
+        opened = session(proto, ort=ort)
+        [held] = opened.run_with_ort_values(["i"], {"x": value(ort, X)})
+        return str(opened.get_outputs()[1]), facts(held), held.numpy()
 
     same_result(run)
 
