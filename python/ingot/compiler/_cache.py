@@ -102,4 +102,4 @@ def _spare_store() -> Store:
         stack = ExitStack()
         atexit.register(stack.close)
         _spare_folders.setdefault(process, stack.enter_context(temporary_folder()))
-    return Store(_spare_folders[process])
+    return Store(str(_spare_folders[process]))

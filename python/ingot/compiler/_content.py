@@ -34,6 +34,9 @@ class Bytes:
     def read(self) -> bytes:
         return self._data
 
+    def in_memory(self) -> "Bytes":
+        return self
+
     def copy_to(self, path: Path, cache: Cache) -> None:
         path.write_bytes(self._data)
 
@@ -56,6 +59,9 @@ class File:
         with self._opened() as descriptor:
             self._expect(_hash(self.name, descriptor, data.write))
         return data.getvalue()
+
+    def in_memory(self) -> Bytes:
+        return Bytes(self.name, self.read())
 
     def copy_to(self, path: Path, cache: Cache) -> None:
         with self._opened() as descriptor, path.open("wb") as copy:

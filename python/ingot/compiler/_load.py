@@ -6,7 +6,7 @@ import os
 import shlex
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Self, Unpack
 
 from .._errors import InvalidArtifactError, UnsupportedMachineError
 from .._model import Model
@@ -64,10 +64,21 @@ def _unpickle(source: Source, options: Options, device: str | None) -> Model:
 
 
 class _CachedModel(Model):
-    _recipe: tuple[Source, Options, str | None]
+    _recipe: tuple[Source, Options, str | None] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, self._recipe
+        if self._recipe is not None:
+            source, options, device = self._recipe
+            with suppress(ModelRefusedError):  # a file was overwritten, and only the pair is left
+                files = map_files(options, lambda file: file.in_memory())
+                return _unpickle, (source.in_memory(), files, device)
+        return object.__new__, (Model,), {"_pair": self._pair}
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
 
 class _Request:
@@ -76,7 +87,7 @@ class _Request:
     def __init__(
         self, source: Source, options: Options, device: str | None, device_context: int, cache: Cache
     ) -> None:
-        self._recipe = (source, options, device)
+        self._recipe = None if device_context else (source, options, device)
         self._source = source
         self._options = options | {"target": " ".join(options.get("target", default_target()).split())}
         self._open = functools.partial(_CachedModel, device=device, device_context=device_context)

@@ -167,8 +167,10 @@ def _read_config(path: Path) -> Options:
         version = config.pop("version", 1)
         _expect(version == 1, "format version 1", version)
         names = {_flag_name(name): name for name in sorted(CONFIG_OPTIONS)}
-        for key in config:
+        for key, value in config.items():
             _expect(key in names, f"one of the keys {', '.join(names)}", key)
+            if value is None:
+                raise ValueError(f"{key} is null; leave it out instead")
         options = checked_options({names[key]: value for key, value in config.items()})
     except OSError as error:
         raise ModelRefusedError(f"cannot read {path}: {error.strerror}") from error

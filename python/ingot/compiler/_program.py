@@ -15,6 +15,7 @@ from ._errors import CompileError, CompilerBugError, CompilerKilledError, Compil
 if TYPE_CHECKING:
     from subprocess import Popen
 
+_PACKAGED = Path(__file__).absolute().parent / "bin" / "ingot"
 _ERROR_OF_EXIT_CODE = {1: ModelRefusedError, 2: CompileUsageError}
 _CRASHES = {signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV, signal.SIGTRAP}
 _SECONDS_TO_END = 2
@@ -22,7 +23,8 @@ _SECONDS_TO_END = 2
 
 def program() -> Path:
     """The `ingot` program: the file that INGOT_COMPILER names, or else the one in this package."""
-    path = Path(os.environ.get("INGOT_COMPILER") or Path(__file__).parent / "bin" / "ingot").absolute()
+    chosen = os.environ.get("INGOT_COMPILER")
+    path = Path(chosen).absolute() if chosen else _PACKAGED
     if not path.is_file():
         raise CompileError(
             f"cannot find the compiler at {path}",

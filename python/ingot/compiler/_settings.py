@@ -23,13 +23,13 @@ _CPU_FIELDS = (
 )
 
 
-def cache_folder() -> Path | None:
+def cache_folder() -> str | None:
     """As the XDG Base Directory Specification has it: an empty or relative XDG_CACHE_HOME is ignored."""
-    base = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    if not base.is_absolute():
+    base = os.environ.get("XDG_CACHE_HOME", "")
+    if not base.startswith("/"):
         with suppress(KeyError):  # a container's user may be in no list
-            base = Path(os.environ.get("HOME") or pwd.getpwuid(os.geteuid()).pw_dir, ".cache")
-    return base / "ingot/compiled" if base.is_absolute() else None
+            base = f"{os.environ.get('HOME') or pwd.getpwuid(os.geteuid()).pw_dir}/.cache"
+    return f"{base.rstrip('/')}/ingot/compiled" if base.startswith("/") else None
 
 
 def size_limit() -> int:

@@ -82,8 +82,8 @@ class Source:
     def in_memory(self) -> Self:
         """The same model, which no longer depends on any file."""
         source = copy.copy(self)
-        source._model = Bytes(self._model.name, self._model.read())
-        source._external = {name: Bytes(file.name, file.read()) for name, file in self._external.items()}
+        source._model = self._model.in_memory()
+        source._external = {name: file.in_memory() for name, file in self._external.items()}
         return source
 
     def _digests(self) -> list[object]:

@@ -8,6 +8,9 @@
 An entry's mtime is that of its last use. A pair comes and goes by one rename, and reading takes no lock.
 """
 
+# Reading uses plain strings, since pathlib would take as long as loading a small model does.
+# ruff: noqa: PTH123, PTH208
+
 import errno
 import os
 import re
@@ -43,12 +46,12 @@ def key_of(*parts: object) -> str:
 class Store:
     """Holds its folder open, so close it. Reading never fails; writing raises OSError."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: str) -> None:
         self._limit = size_limit()
         try:
             self._descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         except FileNotFoundError:
-            for missing in (*reversed(folder.parents), folder):
+            for missing in (*reversed(Path(folder).parents), Path(folder)):
                 missing.mkdir(0o700, exist_ok=True)
             self._descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
@@ -56,7 +59,6 @@ class Store:
         except BaseException:
             os.close(self._descriptor)
             raise
-        self._tmp = self._root / "tmp"
         self._sweep()
 
     def __enter__(self) -> Self:
@@ -65,24 +67,29 @@ class Store:
     def __exit__(self, *exception: object) -> None:
         os.close(self._descriptor)
 
-    def pair(self, key: str) -> Path | None:
+    @property
+    def _tmp(self) -> Path:
+        return Path(self._root, "tmp")
+
+    def pair(self, key: str) -> str | None:
         """Its prefix. Only loading it shows whether it is whole."""
-        folder = self._root / key
+        folder = f"{self._root}/{key}"
         try:
-            parts = (folder, folder / "model.so", folder / "model.json")
-            if not all(_is_private(part.lstat()) for part in parts):
+            parts = (folder, f"{folder}/model.so", f"{folder}/model.json")
+            if not all(_is_private(os.lstat(part)) for part in parts):
                 return None
         except OSError:
             return None
         _touch(folder)
-        return folder / "model"
+        return f"{folder}/model"
 
     def record(self, key: str) -> str | None:
-        path = self._root / f"{key}.record"
+        path = f"{self._root}/{key}.record"
         try:
-            if not _is_private(path.lstat()):
+            if not _is_private(os.lstat(path)):
                 return None
-            checksum, _, text = path.read_bytes().partition(b"\n")
+            with open(path, "rb", buffering=0) as file:
+                checksum, _, text = file.readall().partition(b"\n")
         except OSError:
             return None
         if checksum != _checksum(key, text):
@@ -112,13 +119,14 @@ class Store:
         """Moves the folder in and gives the pair's prefix, unless it alone would pass the limit."""
         for file in folder.iterdir():
             file.chmod(0o600)
-        return self._root / key / "model" if self._add(key, folder, self._root / key) else None
+        entry = Path(self._root, key)
+        return entry / "model" if self._add(key, folder, entry) else None
 
     def add_record(self, key: str, text: str) -> None:
         file = self._work_name(key)
         file.touch(0o600)
         file.write_bytes(_checksum(key, text.encode()) + b"\n" + text.encode())
-        self._add(key, file, self._root / f"{key}.record")
+        self._add(key, file, Path(self._root, f"{key}.record"))
 
     def _add(self, key: str, work: Path, path: Path) -> bool:
         self._discard(key, path)
@@ -134,7 +142,7 @@ class Store:
 
     def _evict_down_to(self, room: int) -> None:
         entries = []
-        for path in self._root.iterdir():
+        for path in Path(self._root).iterdir():
             if re.fullmatch(r"[0-9a-f]{32}(\.record)?", path.name):
                 with suppress(OSError):
                     entries.append(_entry(path))
@@ -158,12 +166,13 @@ class Store:
         return self._tmp / f"{key}.{os.urandom(8).hex()}"
 
     def _sweep(self) -> None:
+        tmp = f"{self._root}/tmp"
         with suppress(OSError):
-            for path in self._tmp.iterdir() if _is_private(self._tmp.lstat()) else ():
-                lock = self._tmp / f"{path.name.partition('.')[0]}.lock"
-                with suppress(OSError), locked(lock, wait=False):
-                    if path != lock:
-                        remove(path)
+            for name in os.listdir(tmp) if _is_private(os.lstat(tmp)) else ():
+                lock = f"{name.partition('.')[0]}.lock"
+                with suppress(OSError), locked(Path(tmp, lock), wait=False):
+                    if name != lock:
+                        remove(Path(tmp, name))
 
 
 def _is_private(status: os.stat_result) -> bool:
@@ -171,13 +180,13 @@ def _is_private(status: os.stat_result) -> bool:
     return is_plain and status.st_uid == os.geteuid() and status.st_mode & 0o022 == 0
 
 
-def _private_path(folder: Path, descriptor: int) -> Path:
+def _private_path(folder: str, descriptor: int) -> str:
     """A path to the open folder that no other user can lead elsewhere."""
     status = os.fstat(descriptor)
     if not _is_private(status):
-        raise NotPrivateError(errno.EPERM, "another user owns or can write it", str(folder))
+        raise NotPrivateError(errno.EPERM, "another user owns or can write it", folder)
     if os.fstatvfs(descriptor).f_flag & os.ST_NOEXEC:
-        raise PermissionError(errno.EPERM, "its file system is mounted noexec", str(folder))
+        raise PermissionError(errno.EPERM, "its file system is mounted noexec", folder)
     if status.st_mode & 0o077:  # as a copy may leave it
         with suppress(OSError):
             os.fchmod(descriptor, status.st_mode & 0o700)
@@ -187,11 +196,10 @@ def _private_path(folder: Path, descriptor: int) -> Path:
         return stat.S_ISDIR(parent.st_mode) and parent.st_uid in (0, status.st_uid) and is_guarded
 
     # Debuggers need the plain path, so it is kept wherever it is safe.
-    if all(is_fixed(parent.lstat()) for parent in folder.parents) and os.path.samestat(
-        folder.lstat(), status
-    ):
+    parents = [folder[:end] or "/" for end, character in enumerate(folder) if character == "/"]
+    if all(is_fixed(os.lstat(parent)) for parent in parents) and os.path.samestat(os.lstat(folder), status):
         return folder
-    return Path(f"/proc/self/fd/{descriptor}")
+    return f"/proc/self/fd/{descriptor}"
 
 
 def _entry(path: Path) -> _Entry:
@@ -201,7 +209,7 @@ def _entry(path: Path) -> _Entry:
     return _Entry(status.st_mtime_ns, size, path)
 
 
-def _touch(path: Path) -> None:
+def _touch(path: str | Path) -> None:
     now = time.time_ns()  # the file system's own clock is too coarse to order two uses
     with suppress(OSError):
         os.utime(path, ns=(now, now))

@@ -172,6 +172,7 @@ def test_wrong_usage(options, pattern):
         ('{"version": 2}', "version 1"),
         ('{"opt_level": 1}', "opt-level"),
         ('{"checked": 1}', "checked"),
+        ('{"target": null}', "target is null"),
         ('{"checked": true, "checked": false}', "each key once"),
     ],
 )

@@ -1,5 +1,6 @@
 """What makes ingot.load compile again, and what does not."""
 
+import copy
 import json
 import mmap
 import os
@@ -211,6 +212,13 @@ def test_a_source_is_what_its_file_was():
     with pytest.raises(FileChangedError, match=r"model\.onnx has changed"):
         ingot.load(source)
     assert amount(ingot.load(kept)) == 3
+
+
+def test_a_model_outlives_its_file_and_its_entry(cache):
+    model = ingot.load(save_adder(3, size=LARGE))
+    save_adder(5, size=LARGE)
+    shutil.rmtree(cache)
+    assert amount(pickle.loads(pickle.dumps(model))) == amount(copy.deepcopy(model)) == 3
 
 
 def test_more_files_than_are_kept_open(monkeypatch):

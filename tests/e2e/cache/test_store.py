@@ -45,7 +45,10 @@ def test_what_another_user_could_have_written_is_not_loaded(cache, compiler, par
     ingot.load(adder(3))
     [pair] = pairs(cache)
     path = pair / part
-    path.chmod(0o720) if fault == "writable" else os.chown(path, 12345, -1)
+    if fault == "writable":
+        path.chmod(0o720)
+    else:
+        os.chown(path, 12345, -1)
     assert amount(ingot.load(adder(3))) == 3
     assert compiler.compiles() == 2
 
@@ -56,7 +59,7 @@ def test_under_a_folder_that_others_can_write(cache, compiler):
     cache.parent.chmod(0o777)
     assert amount(ingot.load(adder(3))) == amount(ingot.load(adder(3))) == 3
     assert compiler.compiles() == len(pairs(cache)) == 1
-    with _store.Store(cache) as store:
+    with _store.Store(str(cache)) as store:
         prefix = store.pair(pairs(cache)[0].name)
         cache.rename("moved")
         assert amount(ingot.Model(prefix)) == 3
@@ -204,10 +207,10 @@ def test_an_image_that_was_built_warm(cache, compiler, monkeypatch, tmp_path, ca
     compiler.calls()
 
     def read_only(change):
-        def refuse(path, **options):
-            if path.is_relative_to(tmp_path / "image"):
+        def refuse(path, *more, **options):
+            if Path(path).is_relative_to(tmp_path / "image"):
                 raise OSError(errno.EROFS, os.strerror(errno.EROFS))
-            return change(path, **options)
+            return change(path, *more, **options)
 
         return refuse
 
