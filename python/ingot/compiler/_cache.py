@@ -25,6 +25,7 @@ class Cache:
     def __init__(self) -> None:
         self._folder = cache_folder()
         self._store: Store | None = None
+        self._memos: dict[str, str] = {}
         self._obstacle = "there is no home folder"
         if self._folder is not None:
             try:
@@ -36,8 +37,12 @@ class Cache:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._store is not None:
-            self._store.__exit__()
+        if self._store is None:
+            return
+        with self._store:
+            if key := next(iter(self._memos), None):  # all at once: making room takes a look at every entry
+                with suppress(OSError), self._store.writing(key):
+                    self._store.add_records(key, self._memos)
 
     def get(
         self, key: str, find: Callable[[Store], Result | None], make: Callable[[Store], Result]
@@ -76,9 +81,7 @@ class Cache:
 
     def remember(self, key: str, text: str) -> None:
         """For what only saves time, and so is kept only if it can be."""
-        if self._store is not None:
-            with suppress(OSError), self._store.writing(key):
-                self._store.add_record(key, text)
+        self._memos[key] = text
 
 
 def warn(message: str) -> None:

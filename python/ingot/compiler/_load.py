@@ -130,7 +130,7 @@ class _Request:
             error.needs_input_shapes = lacks_a_rank(error, self._source._description, self._options)
             if error.needs_input_shapes:  # which every later run of the program would ask again
                 reason = error.message.removeprefix(self._context())
-                store.add_record(self._key, json.dumps([reason, error.hint]))
+                store.add_records(self._key, {self._key: json.dumps([reason, error.hint])})
             raise
         prefix = store.add_pair(self._key, pair)
         if prefix is None:

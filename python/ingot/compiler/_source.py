@@ -74,7 +74,7 @@ class Source:
                 if location in given:
                     self._external[location] = Bytes(location, bytes(given[location]))
                 elif path := _find(location, folders):
-                    self._external[location] = read_content(str(path), cache)
+                    self._external[location] = read_content(path, cache)
 
     def __repr__(self) -> str:
         return f"<ingot.Source {self._model.name!r}>"
@@ -131,7 +131,7 @@ def _inspect(model: Content, cache: Cache) -> str:
             if reason == error.message:  # not the model's fault, such as a lack of memory
                 raise
             report = json.dumps({"refusal": reason, "hint": error.hint})
-        store.add_record(key, report)
+        store.add_records(key, {key: report})
         return report
 
     return cache.get(key, lambda store: store.record(key), make)
@@ -147,12 +147,12 @@ def _locations(description: str) -> list[str]:
     return sorted(locations)
 
 
-def _find(location: str, folders: list[Path]) -> Path | None:
+def _find(location: str, folders: list[Path]) -> str | None:
     """By the compiler's rules, which keep a model from taking in files that are not its own."""
-    path = next((folder / location for folder in folders if os.path.isfile(folder / location)), None)  # noqa: PTH113
-    if path is None:
-        return None
-    file = path.resolve()
+    path = next(filter(os.path.isfile, (f"{folder}/{location}" for folder in folders)), None)
+    if path is None or ("/" not in location and not os.path.islink(path)):  # noqa: PTH114
+        return path
+    file = Path(path).resolve()
     for folder in map(Path.resolve, folders):
         if file.is_relative_to(folder) and not _is_hidden(file.relative_to(folder)):
             return path

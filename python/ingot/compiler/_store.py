@@ -16,7 +16,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -120,24 +120,29 @@ class Store:
         for file in folder.iterdir():
             file.chmod(0o600)
         entry = Path(self._root, key)
-        return entry / "model" if self._add(key, folder, entry) else None
+        return entry / "model" if self._add(key, {entry: folder}) else None
 
-    def add_record(self, key: str, text: str) -> None:
-        file = self._work_name(key)
-        file.touch(0o600)
-        file.write_bytes(_checksum(key, text.encode()) + b"\n" + text.encode())
-        self._add(key, file, Path(self._root, f"{key}.record"))
+    def add_records(self, key: str, texts: Mapping[str, str]) -> None:
+        """By their keys. Any key's lock will do for them all, since a record has only one right text."""
+        files = {}
+        for name, text in texts.items():
+            file = files[Path(self._root, f"{name}.record")] = self._work_name(key)
+            file.touch(0o600)
+            file.write_bytes(_checksum(name, text.encode()) + b"\n" + text.encode())
+        self._add(key, files)
 
-    def _add(self, key: str, work: Path, path: Path) -> bool:
-        self._discard(key, path)
-        size = _entry(work).size
+    def _add(self, key: str, work_by_entry: Mapping[Path, Path]) -> bool:
+        for path in work_by_entry:
+            self._discard(key, path)
+        size = sum(_entry(work).size for work in work_by_entry.values())
         if size > self._limit:
             return False
         # Room is made first and in turns, so that neither a kill nor a second writer can pass the limit.
         with locked(self._tmp / "room.lock"):
             self._evict_down_to(self._limit - size)
-            _touch(work)
-            work.rename(path)
+            for path, work in work_by_entry.items():
+                _touch(work)
+                work.rename(path)
         return True
 
     def _evict_down_to(self, room: int) -> None:
