@@ -11,9 +11,10 @@ from pathlib import Path
 import pytest
 
 import ingot
+import ingot.onnxruntime as ort
 from harness import ingot_json
 from harness.cache import LARGE, adder, amount, finish, save_adder, start_python
-from ingot.compiler import CompileUsageError, _store
+from ingot.compiler import CompileUsageError, _load, _store
 
 SHOW = "show(ingot.load('model.onnx'))"
 
@@ -220,3 +221,17 @@ def test_an_image_that_was_built_warm(cache, compiler, monkeypatch, tmp_path, ca
     assert (compiler.calls(), caplog.text) == ([], "")
     assert amount(ingot.load(adder(5))) == 5
     assert len(pairs(tmp_path / "image/xdg/ingot/compiled")) == 1
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="it names x86-64 CPUs")
+def test_one_line_warms_it_for_a_session_on_another_cpu(compiler, monkeypatch):
+    save_adder(3)
+    monkeypatch.setenv("INGOT_CACHE_TARGET", "llvm -mcpu=x86-64,x86-64-v3")
+    finish(start_python("ingot.load('model.onnx')"))
+    assert compiler.compiles() == 1
+    monkeypatch.setattr(_load, "host_cpu", lambda: "another")
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = ort.InferenceSession("model.onnx", options, providers=["CPUExecutionProvider"])
+    assert session.run(None, {"x": [1.0]})[0].tolist() == [4] * 4
+    assert compiler.calls() == []
