@@ -11,9 +11,10 @@ from pathlib import Path
 import pytest
 
 import ingot
+import ingot.onnxruntime as ort
 from harness import ingot_json
 from harness.cache import LARGE, adder, amount, finish, save_adder, start_python
-from ingot.compiler import CompileUsageError, _store
+from ingot.compiler import CompileUsageError, _load, _store
 
 SHOW = "show(ingot.load('model.onnx'))"
 
@@ -45,7 +46,10 @@ def test_what_another_user_could_have_written_is_not_loaded(cache, compiler, par
     ingot.load(adder(3))
     [pair] = pairs(cache)
     path = pair / part
-    path.chmod(0o720) if fault == "writable" else os.chown(path, 12345, -1)
+    if fault == "writable":
+        path.chmod(0o720)
+    else:
+        os.chown(path, 12345, -1)
     assert amount(ingot.load(adder(3))) == 3
     assert compiler.compiles() == 2
 
@@ -56,7 +60,7 @@ def test_under_a_folder_that_others_can_write(cache, compiler):
     cache.parent.chmod(0o777)
     assert amount(ingot.load(adder(3))) == amount(ingot.load(adder(3))) == 3
     assert compiler.compiles() == len(pairs(cache)) == 1
-    with _store.Store(cache) as store:
+    with _store.Store(str(cache)) as store:
         prefix = store.pair(pairs(cache)[0].name)
         cache.rename("moved")
         assert amount(ingot.Model(prefix)) == 3
@@ -204,10 +208,10 @@ def test_an_image_that_was_built_warm(cache, compiler, monkeypatch, tmp_path, ca
     compiler.calls()
 
     def read_only(change):
-        def refuse(path, **options):
-            if path.is_relative_to(tmp_path / "image"):
+        def refuse(path, *more, **options):
+            if Path(path).is_relative_to(tmp_path / "image"):
                 raise OSError(errno.EROFS, os.strerror(errno.EROFS))
-            return change(path, **options)
+            return change(path, *more, **options)
 
         return refuse
 
@@ -217,3 +221,17 @@ def test_an_image_that_was_built_warm(cache, compiler, monkeypatch, tmp_path, ca
     assert (compiler.calls(), caplog.text) == ([], "")
     assert amount(ingot.load(adder(5))) == 5
     assert len(pairs(tmp_path / "image/xdg/ingot/compiled")) == 1
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="it names x86-64 CPUs")
+def test_one_line_warms_it_for_a_session_on_another_cpu(compiler, monkeypatch):
+    save_adder(3)
+    monkeypatch.setenv("INGOT_CACHE_TARGET", "llvm -mcpu=x86-64,x86-64-v3")
+    finish(start_python("ingot.load('model.onnx')"))
+    assert compiler.compiles() == 1
+    monkeypatch.setattr(_load, "host_cpu", lambda: "another")
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = ort.InferenceSession("model.onnx", options, providers=["CPUExecutionProvider"])
+    assert session.run(None, {"x": [1.0]})[0].tolist() == [4] * 4
+    assert compiler.calls() == []
