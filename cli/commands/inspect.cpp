@@ -8,6 +8,7 @@
 #include "cli/reports/drawing/diagram.hpp"
 #include "cli/reports/interface_report.hpp"
 #include "cli/reports/plan_reports.hpp"
+#include "compiler/frontends/onnx/external_locations.hpp"
 #include "compiler/frontends/onnx/model_file.hpp"
 #include "compiler/frontends/onnx/operator.hpp"
 #include "compiler/support/output_files.hpp"
@@ -20,6 +21,11 @@ using Operator = ModelSummary::Operator;
 Json operator_json(const Operator& op) {
   return Json::object(
       {{"name", op.name}, {"count", op.count}, {"first_node", op.first_node}, {"supported", op.supported}});
+}
+
+Json axis_json(const ModelSummary::LabelledAxis& axis) {
+  return Json::object(
+      {{"input", axis.input}, {"axis", axis.axis}, {"name", axis.name}, {"denotation", axis.denotation}});
 }
 
 void inspect_model(const InspectCommand& command, bool as_json) {
@@ -39,6 +45,9 @@ void inspect_model(const InspectCommand& command, bool as_json) {
         {"weight_bytes", model.weight_bytes},
         {"opsets", Json::object({model.opsets.begin(), model.opsets.end()})},
         {"producer", model.producer},
+        {"has_model_version", model.has_model_version},
+        {"labelled_axes", Json::array(model.labelled_axes, axis_json)},
+        {"external_data", Json::array(external_locations_of_model(command.path), bytes_json)},
     };
     interface.add_to(report);
     print_json(report);

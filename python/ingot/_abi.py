@@ -5,9 +5,10 @@ The benchmarks and the tests call the runtime through this too.
 
 import ctypes
 import functools
+import itertools
 import operator
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from ctypes import (
     POINTER,
     Structure,
@@ -23,6 +24,7 @@ from ctypes import (
     c_void_p,
 )
 from pathlib import Path
+from typing import Any
 
 from ._errors import ERROR_OF_STATUS, Error, InvalidArgumentError
 
@@ -108,15 +110,21 @@ class IngotModelOptions(Structure):
         ("functions", c_void_p),
         ("function_count", c_size_t),
         ("skip_checksums", c_uint64),
+        ("library_path", c_char_p),
     )
 
 
 class IngotContextOptions(Structure):
-    _fields_ = (("struct_size", c_size_t), ("threads", c_int32))
+    _fields_ = (("struct_size", c_size_t), ("threads", c_int32), ("memory_limit", c_size_t))
 
 
 class IngotRunOptions(Structure):
-    _fields_ = (("struct_size", c_size_t), ("stream", c_void_p), ("profile", c_int32))
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("stream", c_void_p),
+        ("profile", c_int32),
+        ("cancellation", c_void_p),
+    )
 
 
 class IngotNamedTensor(Structure):
@@ -152,6 +160,8 @@ _SIGNATURES = {
     "ingot_model_metadata": (POINTER(IngotMetadata), (c_void_p,)),
     "ingot_context_create": (c_int, (c_void_p, POINTER(IngotContextOptions), POINTER(c_void_p))),
     "ingot_context_release": (None, (c_void_p,)),
+    "ingot_context_thread_count": (c_int32, (c_void_p,)),
+    "ingot_context_memory_bytes": (c_size_t, (c_void_p,)),
     "ingot_context_release_arena": (c_int, (c_void_p,)),
     "ingot_context_seed": (None, (c_void_p, c_uint64)),
     "ingot_context_run": (c_int, (c_void_p, *_TENSORS, *_TENSORS, POINTER(IngotRunOptions))),
@@ -161,14 +171,18 @@ _SIGNATURES = {
     "ingot_context_cache_length": (c_int64, (c_void_p,)),
     "ingot_context_truncate_cache": (c_int, (c_void_p, c_int64)),
     "ingot_context_profile": (POINTER(IngotCallProfile), (c_void_p, c_size_t)),
+    "ingot_context_reset_profile": (None, (c_void_p,)),
 }
+
+
+def library_path() -> str:
+    return os.environ.get("INGOT_RUNTIME_LIBRARY") or str(Path(__file__).with_name("libingot_runtime.so"))
 
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    path = os.environ.get("INGOT_RUNTIME_LIBRARY") or Path(__file__).with_name("libingot_runtime.so")
     try:
-        loaded = ctypes.CDLL(str(path))
+        loaded = ctypes.CDLL(library_path())
         for name, (result, parameters) in _SIGNATURES.items():
             function = getattr(loaded, name)
             function.restype, function.argtypes = result, parameters
@@ -208,3 +222,8 @@ class Handle(c_void_p):
     def __del__(self) -> None:
         if self.value:
             self._release(self)
+
+
+def items_of(item_at: Callable[[Handle, int], Any], handle: Handle) -> Iterator[Any]:
+    """For a function of the runtime that takes an index, and gives null past the last."""
+    return itertools.takewhile(bool, (item_at(handle, index) for index in itertools.count()))
