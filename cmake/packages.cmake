@@ -42,7 +42,7 @@ endfunction()
 install_licences(runtime nlohmann-json3-dev libdlpack-dev libxxhash-dev)
 if(INGOT_BUILD_COMPILER)
   install_licences(compiler llvm-19-dev liblld-19-dev libcli11-dev nlohmann-json3-dev libdlpack-dev
-    libxxhash-dev libicu-dev libre2-dev)
+    libxxhash-dev libspdlog-dev libicu-dev libre2-dev)
 endif()
 
 include(CPack)
