@@ -5,7 +5,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/ingot
 
 build_packages=(
-  g++ cmake ninja-build ccache pkg-config
+  g++ cmake ninja-build ccache pkg-config python3-dev
   llvm-19-dev liblld-19-dev lld-19 libpolly-19-dev libzstd-dev zlib1g-dev
   libonnx-dev libprotobuf-dev libdlpack-dev libzip-dev libxxhash-dev libicu-dev libre2-dev
   libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev doctest-dev

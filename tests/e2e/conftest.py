@@ -7,6 +7,7 @@ pytest.register_assert_rewrite("cuda_rig", "harness", "node_suite")
 
 from cuda_rig.machines import emulated, gpu, hardware, ptxas  # noqa: E402, F401
 from harness import BUILD, Case, arrays, graph, ingot, normal, weights  # noqa: E402
+from harness.wheels import wheels  # noqa: E402, F401
 from node_suite.report import pytest_addoption, pytest_terminal_summary  # noqa: E402, F401
 
 
