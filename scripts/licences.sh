@@ -1,7 +1,7 @@
 # Sourced by the scripts that pack Ingot: finds the software that goes with it, and Debian's files of its licences.
 
 # The Debian packages whose code is linked statically or included from headers.
-in_runtime=(nlohmann-json3-dev libdlpack-dev libxxhash-dev)
+in_runtime=(nlohmann-json3-dev rapidjson-dev libdlpack-dev libxxhash-dev)
 in_compiler=("${in_runtime[@]}" llvm-19-dev liblld-19-dev libcli11-dev libspdlog-dev libicu-dev libre2-dev)
 
 # bundled_libraries PROGRAM: prints the paths of the shared libraries to pack with it.
