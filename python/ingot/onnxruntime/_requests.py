@@ -30,7 +30,6 @@ if platform.machine() == "aarch64":
     _INERT_VALUES["mlas.enable_gemm_fastmath_arm64_bfloat16"] = "0"
 
 _EXTERNAL_FOLDER = "session.model_external_initializers_file_folder_path"
-_ORT_FORMAT = "a model in ORT format (pass the .onnx file that it was made from)"
 
 
 def check_options(options: SessionOptions) -> None:
@@ -45,47 +44,44 @@ def check_options(options: SessionOptions) -> None:
 
 def open_source(model: str | bytes, options: SessionOptions) -> Source:
     try:
-        source = Source(model, options._external_data, options._config.get(_EXTERNAL_FOLDER) or None)
+        return Source(model, options._external_data, options._config.get(_EXTERNAL_FOLDER) or None)
     except CompileError as error:
         if isinstance(error.__cause__, FileNotFoundError | NotADirectoryError):
             raise NoSuchFile(str(error)) from None
-        raise (InvalidProtobuf if isinstance(error.__cause__, IsADirectoryError) else Fail)(
-            str(error)
-        ) from None
-    return source
+        if isinstance(error.__cause__, IsADirectoryError):
+            raise InvalidProtobuf(str(error)) from None
+        raise Fail(str(error)) from error
 
 
 def read_report(source: Source) -> dict[str, Any]:
     try:
         return describe(source)
     except CompileError as error:
-        head = source._model.read()[:8]
-        if head[4:] == b"ORTM":
-            refuse(_ORT_FORMAT)
-        raise (InvalidProtobuf if head and "not an ONNX model" in error.message else Refused)(
-            str(error)
-        ) from None
+        if source._model.read()[4:8] == b"ORTM":
+            refuse("a model in ORT format (pass the .onnx file that it was made from)")
+        if "not an ONNX model" in error.message:
+            raise InvalidProtobuf(str(error)) from None
+        raise Refused(str(error)) from error
 
 
 def fixed_axes(report: Mapping[str, Any], options: SessionOptions) -> dict[str, dict[int, int]]:
-    """The sizes that the overrides give to free axes, by input. One that matches no axis does nothing."""
+    """The sizes that the overrides give to axes, by input. One that matches no axis does nothing."""
+    shapes = {port["name"]: port["shape"] for port in report["inputs"]}
     fixed: dict[str, dict[int, int]] = {}
-    for port in report["inputs"]:
-        if port.get("sequence"):
-            continue
-        denotations = report.get("denotations", {}).get(port["name"])
-        for axis, declared in enumerate(port["shape"] or ()):
-            denotation = denotations[axis].lower() if denotations else None
-            sizes = {options._sizes_by_name.get(declared), options._sizes_by_denotation.get(denotation or "")}
-            for size in sizes:
-                if size is None or size == declared:
-                    continue
-                if size < 0 or isinstance(declared, int) or len(sizes - {None}) > 1:
-                    raise InvalidArgument(
-                        f'cannot override axis {axis} of input "{port["name"]}" with {size}: '
-                        "that is negative, or the model or another override gives another size"
-                    )
-                fixed.setdefault(port["name"], {})[axis] = size
+    for label in report["labelled_axes"]:
+        name, axis = label["input"], label["axis"]
+        asked = (
+            options._sizes_by_name.get(label["name"]),
+            options._sizes_by_denotation.get(label["denotation"].lower()),
+        )
+        sizes = {size for size in (*asked, shapes[name][axis]) if isinstance(size, int)}
+        if len(sizes) > 1 or min(sizes, default=0) < 0:
+            raise InvalidArgument(
+                f'expected one size of 0 or more for axis {axis} of input "{name}", '
+                f"but the model and the overrides give {sorted(sizes)}"
+            )
+        if sizes and asked != (None, None):
+            fixed.setdefault(name, {})[axis] = sizes.pop()
     return fixed
 
 

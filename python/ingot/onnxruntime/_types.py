@@ -1,11 +1,12 @@
 """The types of elements, as Ingot, ONNX and NumPy name them."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .._tensors import new_array
+from .._tensors import numpy_type
 
 
 class ElementType(NamedTuple):
@@ -23,7 +24,7 @@ class ElementType(NamedTuple):
 
     def typed(self, bits: NDArray[Any]) -> NDArray[Any]:
         """A view of an array of the carrier that a Context takes as this type."""
-        return bits if self.name in (self.carrier, "string") else bits.view(new_array((), self.name).dtype)
+        return bits if self.name in (self.carrier, "string") else bits.view(dtype_named(self.name))
 
 
 # ONNX Runtime packs the types of fewer than 8 bits, which Ingot does not. So an OrtValue cannot hold them.
@@ -52,6 +53,15 @@ BY_TENSOR_TYPE = {element.tensor(): element for element in _TYPES}
 _BY_NAME_OR_NUMBER = {key: element for element in _TYPES for key in (element.name, element.number)}
 
 
+@functools.cache
+def dtype_named(name: str) -> np.dtype[Any]:
+    dtype = numpy_type(name)
+    if dtype is None:
+        raise RuntimeError(f"NumPy has no {name}: install ml_dtypes")
+    return dtype
+
+
+@functools.lru_cache  # NumPy takes microseconds to spell a name
 def name_of(dtype: np.dtype[Any]) -> str:
     return "string" if dtype.kind in "OSTU" else dtype.name
 
