@@ -12,7 +12,7 @@ import pytest
 from harness import INGOT, ROOT, assert_close, execute, load_npz, reference
 
 SYSTEM_LIBRARIES = {"libc", "libm", "libstdc++", "libgcc_s"}
-NEWEST_VERSIONS = {"GLIBC": (2, 34), "GLIBCXX": (3, 4, 30)}
+NEWEST_VERSIONS = {"GLIBC": (2, 34), "GLIBCXX": (3, 4, 29)}
 
 C_CLIENT = """
 #include <ingot/ingot.h>

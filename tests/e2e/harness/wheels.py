@@ -11,6 +11,9 @@ import pytest
 
 from .tool import INGOT, ROOT, execute
 
+# As the run began: a test may move XDG_CACHE_HOME, where the tools and pip's downloads are.
+TOOLS_ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+
 
 @pytest.fixture(scope="session")
 def wheels(tmp_path_factory):
@@ -24,15 +27,14 @@ def wheels(tmp_path_factory):
     with (shared / "wheels.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not any(folder.glob("*.whl")):
-            execute(ROOT / "scripts/wheels", folder, env=os.environ | {"INGOT": str(INGOT)})
+            execute(ROOT / "scripts/wheels", folder, env=TOOLS_ENVIRONMENT | {"INGOT": str(INGOT)})
     return folder
 
 
 def pip_install(scripts, *arguments):
     """Installs into the environment whose bin/ is `scripts`."""
-    execute(
-        sys.executable, "-m", "pip", "--python", scripts / "python", "install", "--no-compile", *arguments
-    )
+    pip = [sys.executable, "-m", "pip", "--python", scripts / "python"]
+    execute(*pip, "install", "--no-compile", *arguments, env=TOOLS_ENVIRONMENT)
 
 
 def fresh_environment(folder, *pip_arguments):
