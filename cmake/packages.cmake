@@ -7,6 +7,7 @@ set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Ahead-of-time compiler for ONNX models")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/package_permissions.cmake)
 set(CPACK_DEB_COMPONENT_INSTALL ON)
+get_cmake_property(CPACK_COMPONENTS_ALL COMPONENTS) # those so far, and not the wheels'
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
@@ -39,10 +40,10 @@ function(install_licences component)
   endforeach()
 endfunction()
 
-install_licences(runtime nlohmann-json3-dev libdlpack-dev libxxhash-dev)
+install_licences(runtime nlohmann-json3-dev rapidjson-dev libdlpack-dev libxxhash-dev)
 if(INGOT_BUILD_COMPILER)
   install_licences(compiler llvm-19-dev liblld-19-dev libcli11-dev nlohmann-json3-dev libdlpack-dev
-    libxxhash-dev libicu-dev libre2-dev)
+    libxxhash-dev libspdlog-dev libicu-dev libre2-dev rapidjson-dev)
 endif()
 
 include(CPack)
