@@ -23,8 +23,8 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="scripts/benchmark",
         description="Checks Ingot against ONNX Runtime on real models, then races them.\n"
-        "`scripts/benchmark real`, `int8`, `scale`, `assemble`, `decode`, `custom`, `startup` and `aarch64` "
-        "have a --help of their own.",
+        "`scripts/benchmark real`, `programs`, `int8`, `scale`, `assemble`, `decode`, `custom`, `startup` "
+        "and `aarch64` have a --help of their own.",
         epilog="\n".join(textwrap.fill(s, 90, subsequent_indent="  ", break_on_hyphens=False) for s in sets),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

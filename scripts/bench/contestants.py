@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from . import run_raw, tensors
 from .catalog import Model
@@ -20,9 +21,9 @@ class ContestantError(Exception):
     """A contestant failed, or gave a wrong answer."""
 
 
-def execute(*command: object) -> str:
+def execute(*command: object, **options: Any) -> str:
     words = [str(word) for word in command]
-    process = subprocess.run(words, capture_output=True, text=True, check=False)
+    process = subprocess.run(words, capture_output=True, text=True, check=False, **options)
     if process.returncode != 0:
         raise ContestantError(f"{' '.join(words)} exited with {process.returncode}\n{process.stderr.strip()}")
     return process.stdout
