@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("cuda_rig", "harness", "node_suite")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or importing ONNX Runtime reports to Microsoft
+pytest.register_assert_rewrite("cuda_rig", "harness", "node_suite", "ray_rig")
 
 from cuda_rig.machines import emulated, gpu, hardware, ptxas  # noqa: E402, F401
 from harness import BUILD, Case, arrays, graph, ingot, normal, weights  # noqa: E402
