@@ -91,7 +91,7 @@ void print_target(const runtime::TargetPlan& target) {
 }
 
 void inspect_pair(const std::string& path, bool as_json) {
-  const runtime::Plan plan = runtime::describe_pair(path);
+  const runtime::Plan plan = describe_usual_plan(path);
   const runtime::TargetPlan& target = plan.target;
   const InterfaceReport interface(plan);
   if (as_json) {

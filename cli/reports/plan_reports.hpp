@@ -8,6 +8,9 @@
 
 namespace ingot::cli {
 
+/// A pair's plan, without the steps and calls of its general version if it has two.
+runtime::Plan describe_usual_plan(const std::string& path);
+
 /// Empty if there are none.
 std::string external_calls_text(const runtime::Plan& plan);
 Json external_calls_json(const runtime::Plan& plan);

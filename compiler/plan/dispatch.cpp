@@ -192,7 +192,7 @@ class Dispatcher {
   }
 
   Size test_inputs() {
-    std::vector<Size> tests{constant(1)};
+    std::vector<Size> tests(2, constant(1));  // `and` takes two or more
     for (size_t position = 0; const Port& assumed : special_.inputs) {
       const Port& input = general_.inputs[position++];
       for (size_t axis = 0; axis < input.shape.size(); ++axis) {
@@ -203,7 +203,9 @@ class Dispatcher {
     for (const Port& input : std::span(general_.inputs).subspan(special_.inputs.size())) {
       tests.push_back(compute(SizeFunction::logical_not, {input.is_given.value()}));
     }
-    return compute(SizeFunction::logical_and, tests);
+    const Size fits = plan_.add_register(std::string(special_version_register));
+    plan_.shape_steps.push_back({SizeStep{fits, SizeFunction::logical_and, std::move(tests)}});
+    return fits;
   }
 
   /// Gives both arms' ports one rank, and the joint port a register of its own wherever their sizes differ.

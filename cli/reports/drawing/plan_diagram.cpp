@@ -7,6 +7,7 @@
 
 #include "cli/output/console.hpp"
 #include "cli/reports/drawing/diagram.hpp"
+#include "cli/reports/plan_reports.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -178,7 +179,7 @@ class PlanWalker {
 }  // namespace
 
 Diagram diagram_of_pair(const std::string& path) try {
-  const runtime::Plan plan = runtime::describe_pair(path);
+  const runtime::Plan plan = describe_usual_plan(path);
   return PlanWalker(plan).walk();
 } catch (const Error& error) {
   throw error.within("cannot draw " + path);

@@ -246,6 +246,10 @@ struct CachePlan {
   bool evicts;  // a run may move its entries up, over the oldest
 };
 
+/// In a plan with two versions of a model, it is the condition of the one step, and 1 for the special
+/// version.
+inline constexpr std::string_view special_version_register = "size.is_special";
+
 /// One entry of a module, for one target.
 struct EntryPlan {
   std::vector<std::string> size_names;     // by Size; a constant's is empty

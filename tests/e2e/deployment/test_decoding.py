@@ -82,10 +82,11 @@ def follow_two_texts(pair, batch, next_batch, is_fixed):
 
 @pytest.mark.parametrize(("spelling", "is_fixed"), FORMS)
 def test_steps_give_what_the_whole_text_does_and_copy_no_cache(spelling, is_fixed):
-    follow_two_texts(compile_case(decoder(spelling, is_fixed), f"{CACHE_FLAG} --dim batch=1"), 1, 1, is_fixed)
+    pair = compile_case(decoder(spelling, is_fixed), f"{CACHE_FLAG} --dim batch=1")
+    follow_two_texts(pair, 1, 1, is_fixed)
 
     plan = json.loads(Path("model.json").read_text())
-    calls = [(plan["kernels"][s["kernel"]], s["buffers"]) for s in plan["steps"] if s["op"] == "call"]
+    calls = [(plan["kernels"][s["kernel"]], s["buffers"]) for s in pair.usual_steps() if s["op"] == "call"]
     assert len(plan["caches"]) == 2
     for cache in plan["caches"]:
         past, present = plan["inputs"][cache["input"]]["buffer"], plan["outputs"][cache["output"]]["buffer"]
@@ -137,7 +138,7 @@ def test_a_refused_or_failed_step_leaves_the_cache_as_it_was(talk):
 
     text = talk.text
     talk.text = text[:1]
-    with pytest.raises(IngotError, match=r'"past\.key": expected shape \[batch=1'):
+    with pytest.raises(IngotError, match=r"present\.key.*sizes differ: 2 and 1"):
         talk.step(5, 6)
     talk.text = np.full_like(text, VOCABULARY)
     with pytest.raises(IngotError, match="out of range"):

@@ -11,7 +11,8 @@ import ingot.onnxruntime
 
 from .cases import parsed
 
-ADD = "(float[n, 2] x, float[2] w) => (float[n, 2] y, float[n, 2] z) <float[2] w = {1, 2}> { y = Add(x, w)  z = Neg(x) }"
+ADD = """(float[n, 2] x, float[2] w) => (float[n, 2] y, float[n, 2] z) <float[2] w = {1, 2}>
+    { y = Add(x, w)  z = Neg(x) }"""
 X = np.arange(6, dtype=np.float32).reshape(3, 2)
 X.flags.writeable = False
 

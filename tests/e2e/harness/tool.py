@@ -75,6 +75,11 @@ class Pair:
         ingot(f"run {self.prefix}.json -i {self.prefix}.in.npz -o {self.prefix}.out.npz {flags}")
         return load_npz(f"{self.prefix}.out.npz")
 
+    def usual_steps(self):
+        """Those of the special version, if the pair has two."""
+        steps = json.loads(Path(f"{self.prefix}.json").read_text())["steps"]
+        return steps[0]["then"] if steps and steps[0].get("condition") == "size.is_special" else steps
+
     def inspect(self):
         return ingot_json(f"inspect {self.prefix}.json")
 

@@ -24,7 +24,7 @@ def listing_its_weights(case):
 
 def network():
     text = """c = Conv(x, w, bias)  n = BatchNormalization(c, scale, shift, mean, variance)
-        s = Squeeze(n, axes)  y = Reshape(s, shape)"""
+        m = Mul(n, gain)  s = Squeeze(m, axes)  y = Reshape(s, shape)"""
     statistics = {name: weights(64) for name in ["scale", "shift", "mean"]}
     statistics["variance"] = list(uniform(64) ** 2 + 1)
     return graph(
@@ -33,6 +33,7 @@ def network():
         x=normal(1, 128, 4, 4),
         w=weights(64, 128, 1, 1),
         bias=weights(64),
+        gain=weights(4),
         axes=[0],
         shape=[64, -1],
     )
@@ -49,7 +50,7 @@ def test_a_run_that_gives_none_has_the_kernels_and_weights_of_constants():
 def test_small_ones_need_no_flag():
     case = listing_its_weights(network())
     pair = compile_case(case)
-    for feed in [{}, {"bias": normal(64)}, {"shape": np.int64([-1, 8])}]:
+    for feed in [{}, {"gain": normal(4)}, {"shape": np.int64([-1, 8])}]:
         assert_close(pair.run(case.fed(**feed).inputs), reference(case.fed(**feed)))
 
 

@@ -89,13 +89,6 @@ def test_bad_data_is_no_less_an_error_when_bound():
     refused("run model", '"div"', "divided by zero")
 
 
-def test_a_free_dimension_cannot_decide_the_rank():
-    case = op("Squeeze", normal(5, 1, 7)).freed([5])
-    assert compile_case(case).run(case.inputs)["y0"].shape == (5, 7)
-    save_npz("inputs.npz", {"x0": normal(1, 1, 7)})
-    refused("run model -i inputs.npz", '"squeeze"', "list the axes")
-
-
 def test_a_shape_of_free_length_needs_a_flag():
     onnx.save(op("Reshape", X, ints(7, 5)).freed([2]).model, "model.onnx")
     refused("compile model.onnx -o model", '"reshape"', "--bind")

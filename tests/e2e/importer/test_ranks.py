@@ -147,6 +147,11 @@ def test_branches_may_give_sequences_of_different_ranks(taken):
     check_each(case, {"c": NO})
 
 
+def test_a_position_may_choose_between_ranks():
+    text = "f = Flatten(x)  s = SequenceConstruct(x, f)  y = SequenceAt(s, n)"
+    check_each(undeclared(graph(text, x=normal(2, 3, 4), n=np.int64(0))), {"n": np.int64(1)})
+
+
 def test_a_branch_may_choose_between_lists_of_sizes():
     text = """shape = If(c) <then_branch = t () => (a) { a = Constant<value_ints = [-1]>() },
                               else_branch = e () => (b) { b = Constant<value_ints = [3, 1, 2]>() }>
@@ -154,9 +159,11 @@ def test_a_branch_may_choose_between_lists_of_sizes():
     check_each(undeclared(graph(text, c=YES, x=normal(2, 3))), {"c": NO})
 
 
-@pytest.mark.parametrize("call", ["Unsqueeze(x, list)", "ReduceSum<keepdims = 0>(x, list)", "Expand(x, list)"])
+@pytest.mark.parametrize(
+    "call", ["Unsqueeze(x, v)", "ReduceSum<keepdims = 0>(x, v)", "Expand(x, v)"]
+)
 def test_a_list_may_have_a_free_length(call):
-    case = undeclared(graph(f"y = {call}", x=normal(3, 1, 1), list=np.int64([1, 2])).freed([2]))
-    check_each(case, {"list": np.int64([1])})
-    case.fed(list=np.arange(9)).save(inputs="long.npz")
+    case = undeclared(graph(f"y = {call}", x=normal(3, 1, 1), v=np.int64([1, 2])).freed([2]))
+    check_each(case, {"v": np.int64([1])})
+    case.fed(v=np.arange(9)).save(inputs="long.npz")
     refused("run optimised.json -i long.npz", "at most 8", "--input-shapes")

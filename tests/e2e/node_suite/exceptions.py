@@ -18,7 +18,6 @@ REFUSED = {
         "classical machine learning",
         "not supported",
     ),
-    r"not_[234]d": ("opset 1, where the oldest that Ingot reads is 7", "opset 1"),
 }
 
 # The inputs that decide a rank or an algorithm, and so must be given with --bind.

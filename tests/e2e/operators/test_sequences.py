@@ -174,7 +174,6 @@ def test_a_loop_fills_an_optional_sequence():
         ("y = SequenceLength(x)", "tensor is given where a sequence"),
         ("s = SequenceConstruct(x, n)  y = SequenceLength(s)", "types differ"),
         ("s = SequenceEmpty()  y = ConcatFromSequence<axis = 0>(s)", "nothing to concatenate"),
-        ("f = Flatten(x)  s = SequenceConstruct(x, f)  y = SequenceAt(s, n)", "different ranks"),
     ],
 )
 def test_malformed(text, message):

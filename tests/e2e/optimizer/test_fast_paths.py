@@ -173,10 +173,8 @@ FAMILIES = {
 
 
 def templates_called(pair):
-    plan = json.loads(Path(f"{pair.prefix}.json").read_text())
-    return [
-        plan["kernels"][step["kernel"]].rsplit("_", 1)[0] for step in plan["steps"] if step["op"] == "call"
-    ]
+    kernels = json.loads(Path(f"{pair.prefix}.json").read_text())["kernels"]
+    return [kernels[step["kernel"]].rsplit("_", 1)[0] for step in pair.usual_steps() if step["op"] == "call"]
 
 
 def plain_outputs(case):

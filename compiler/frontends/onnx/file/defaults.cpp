@@ -22,6 +22,20 @@ bool folds_into_weights(const onnx::NodeProto& node) {
       marks, [&](std::string_view mark) { return node.op_type().find(mark) != std::string::npos; });
 }
 
+/// What those operators read, and what the nodes just before them do, such as a convolution's bias.
+std::unordered_set<std::string> folded_into_weights(const onnx::GraphProto& graph) {
+  std::unordered_set<std::string> read;
+  for (const onnx::NodeProto& node : graph.node()) {
+    if (folds_into_weights(node)) read.insert(node.input().begin(), node.input().end());
+  }
+  std::unordered_set<std::string> names = read;
+  for (const onnx::NodeProto& node : graph.node()) {
+    if (node.output_size() > 0 && read.contains(node.output(0)))
+      names.insert(node.input().begin(), node.input().end());
+  }
+  return names;
+}
+
 }  // namespace
 
 std::unordered_set<std::string> weight_names(const onnx::GraphProto& graph) {
@@ -53,12 +67,10 @@ SmallDefaults small_defaults_of(const onnx::ModelProto& model) {
   for (const auto& dense : graph.initializer()) consider(dense, dense.dims());
   for (const auto& sparse : graph.sparse_initializer()) consider(sparse.values(), sparse.dims());
 
-  for (const onnx::NodeProto& node : graph.node()) {
-    if (!lists_large_ones || !folds_into_weights(node)) continue;
-    for (const std::string& name : node.input()) {
-      small.all.erase(name);
-      small.floats.erase(name);
-    }
+  if (!lists_large_ones) return small;
+  for (const std::string& name : folded_into_weights(graph)) {
+    small.all.erase(name);
+    small.floats.erase(name);
   }
   return small;
 }
