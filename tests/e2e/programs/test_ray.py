@@ -83,9 +83,8 @@ def test_a_killed_worker_loses_and_doubles_no_row(cluster, embed):
     pq.write_table(pa.table({"id": range(len(texts)), "text": texts}), "texts.parquet")
     paths = [Path(name).absolute() for name in ["model", "texts.parquet", "embedded"]]
     # Three workers do not fit on one node. The fatal text is in the middle of a block.
-    with cluster.job(
-        "embed_parquet.py", *paths, "--workers=3", BUSY_NODES="2", FATAL_TEXT=texts[4000]
-    ) as job:
+    torments = {"BUSY_NODES": "2", "FATAL_TEXT": texts[4000]}
+    with cluster.job("embed_parquet.py", *paths, "--workers=3", **torments) as job:
         wait_until(lambda: job.poll() is not None, cluster, job)
     assert job.returncode == 0
 
