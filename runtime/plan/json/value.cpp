@@ -8,12 +8,12 @@ double Json::real() const {
   if (kind_ == Kind::count) return static_cast<double>(count());
   if (kind_ == Kind::negative) return static_cast<double>(integer());
   if (kind_ != Kind::real) refuse_as("a number");
-  return real_;
+  return as_real;
 }
 
 std::span<const Member> Json::members() const {
   if (kind_ != Kind::object) refuse_as("an object");
-  return {members_, size_};
+  return {as_members, size_};
 }
 
 const Json* Json::find(std::string_view key) const {

@@ -19,14 +19,14 @@ class Json {
   enum class Kind : uint8_t { null, boolean, count, negative, real, string, array, object };
 
   Json() = default;
-  explicit Json(bool truth) : kind_(Kind::boolean), bits_(truth) {}
-  explicit Json(uint64_t count) : kind_(Kind::count), bits_(count) {}
+  explicit Json(bool truth) : kind_(Kind::boolean), as_bits(truth) {}
+  explicit Json(uint64_t count) : kind_(Kind::count), as_bits(count) {}
   explicit Json(int64_t integer)
-      : kind_(integer < 0 ? Kind::negative : Kind::count), bits_(static_cast<uint64_t>(integer)) {}
-  explicit Json(double real) : kind_(Kind::real), real_(real) {}
-  explicit Json(std::string_view text) : kind_(Kind::string), size_(text.size()), text_(text.data()) {}
+      : kind_(integer < 0 ? Kind::negative : Kind::count), as_bits(static_cast<uint64_t>(integer)) {}
+  explicit Json(double real) : kind_(Kind::real), as_real(real) {}
+  explicit Json(std::string_view text) : kind_(Kind::string), size_(text.size()), as_text(text.data()) {}
   explicit Json(std::span<const Json> items)
-      : kind_(Kind::array), size_(items.size()), items_(items.data()) {}
+      : kind_(Kind::array), size_(items.size()), as_items(items.data()) {}
   explicit Json(std::span<const Member> members);
 
   [[nodiscard]] Kind kind() const { return kind_; }
@@ -38,25 +38,25 @@ class Json {
 
   [[nodiscard]] bool boolean() const {
     if (kind_ != Kind::boolean) refuse_as("a boolean");
-    return bits_ != 0;
+    return as_bits != 0;
   }
   [[nodiscard]] uint64_t count() const {
     if (kind_ != Kind::count) refuse_as("a count");
-    return bits_;
+    return as_bits;
   }
   [[nodiscard]] int64_t integer() const {
     if (!is_integer()) refuse_as("an integer");
-    return static_cast<int64_t>(bits_);
+    return static_cast<int64_t>(as_bits);
   }
   /// Takes an integer too.
   [[nodiscard]] double real() const;
   [[nodiscard]] std::string_view string() const {
     if (!is_string()) refuse_as("a string");
-    return {text_, size_};
+    return {as_text, size_};
   }
   [[nodiscard]] std::span<const Json> items() const {
     if (!is_array()) refuse_as("a list");
-    return {items_, size_};
+    return {as_items, size_};
   }
   [[nodiscard]] std::span<const Member> members() const;
 
@@ -70,11 +70,11 @@ class Json {
   Kind kind_ = Kind::null;
   uint32_t size_ = 0;
   union {
-    uint64_t bits_ = 0;
-    double real_;
-    const char* text_;
-    const Json* items_;
-    const Member* members_;
+    uint64_t as_bits = 0;
+    double as_real;
+    const char* as_text;
+    const Json* as_items;
+    const Member* as_members;
   };
 };
 
@@ -84,6 +84,6 @@ struct Member {
 };
 
 inline Json::Json(std::span<const Member> members)
-    : kind_(Kind::object), size_(members.size()), members_(members.data()) {}
+    : kind_(Kind::object), size_(members.size()), as_members(members.data()) {}
 
 }  // namespace ingot::runtime::json

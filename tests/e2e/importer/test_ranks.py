@@ -159,9 +159,7 @@ def test_a_branch_may_choose_between_lists_of_sizes():
     check_each(undeclared(graph(text, c=YES, x=normal(2, 3))), {"c": NO})
 
 
-@pytest.mark.parametrize(
-    "call", ["Unsqueeze(x, v)", "ReduceSum<keepdims = 0>(x, v)", "Expand(x, v)"]
-)
+@pytest.mark.parametrize("call", ["Unsqueeze(x, v)", "ReduceSum<keepdims = 0>(x, v)", "Expand(x, v)"])
 def test_a_list_may_have_a_free_length(call):
     case = undeclared(graph(f"y = {call}", x=normal(3, 1, 1), v=np.int64([1, 2])).freed([2]))
     check_each(case, {"v": np.int64([1])})

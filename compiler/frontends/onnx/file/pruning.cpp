@@ -60,10 +60,11 @@ std::vector<std::string> keep_only(onnx::GraphProto& graph, const std::vector<st
   }
   graph.mutable_output()->Swap(&declared);
 
-  const std::vector<const onnx::NodeProto*> order = in_dependency_order(graph.node());
-  for (auto node = order.rbegin(); node != order.rend(); ++node) {
-    if (!is_among(needed, **node)) continue;
-    for (const std::string_view name : names_used_by(**node)) {
+  std::vector<const onnx::NodeProto*> readers_first = in_dependency_order(graph.node());
+  std::ranges::reverse(readers_first);
+  for (const onnx::NodeProto* node : readers_first) {
+    if (!is_among(needed, *node)) continue;
+    for (const std::string_view name : names_used_by(*node)) {
       if (!name.empty()) needed.emplace(name);
     }
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "compiler/frontends/onnx/file/proto_file.hpp"
 #include "compiler/frontends/onnx/graph/graph_importer.hpp"
@@ -42,7 +43,7 @@ class RankSearch {
 
   void run() {
     extend();
-    if (solutions_.empty()) throw furthest_refusal_.value();
+    if (solutions_.empty()) throw Error(furthest_refusal_.value());
     if (!declared_solutions_.empty()) solutions_ = declared_solutions_;
     if (solutions_.size() > 1) {
       refuse_unsettled(
