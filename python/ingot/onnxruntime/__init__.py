@@ -7,6 +7,7 @@ scores = ort.InferenceSession("model.onnx").run(None, {"image": image})[0]
 To move a program's libraries too, call `install()` first, or start it with `python -m ingot.onnxruntime`.
 """
 
+from .._extension import extension as _load_native_code
 from ._absent import (
     AdapterFormat,
     LoraAdapter,
@@ -141,5 +142,8 @@ __version__ = version = get_version_string()
 package_name = "onnxruntime"
 cuda_version = ""
 SessionIOBinding = IOBinding
+
+# As with ONNX Runtime, the import pays for this and reports a broken install, and not the first session.
+_load_native_code()
 
 from . import capi as capi  # noqa: E402  # which takes the names above
