@@ -45,7 +45,7 @@ def attention(batch="batch", length="seq"):
 def calls_made(pair, inputs):
     save_npz("profiled.npz", inputs)
     report = ingot_json(f"bench {pair.prefix}.json -i profiled.npz --profile --repeat 1")
-    return [call["nodes"] for call in report["profile"]]
+    return sorted(call["nodes"] for call in report["profile"])
 
 
 @pytest.mark.parametrize("names", [("batch", "seq"), ("dynamic", "dynamic")])

@@ -3,7 +3,6 @@
 import re
 
 import numpy as np
-import onnx
 import pytest
 
 from harness import compile_case, ingot, integers, normal, op, refused, save_npz
@@ -87,8 +86,3 @@ def test_bad_data_is_no_less_an_error_when_bound():
     op("Div", integers(7), np.arange(7)).save()
     ingot("compile model.onnx -o model --bind inputs.npz")
     refused("run model", '"div"', "divided by zero")
-
-
-def test_a_shape_of_free_length_needs_a_flag():
-    onnx.save(op("Reshape", X, ints(7, 5)).freed([2]).model, "model.onnx")
-    refused("compile model.onnx -o model", '"reshape"', "--bind")

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <unordered_set>
 #include <utility>
 
 #include "compiler/ir/expr/rewrite.hpp"
@@ -61,13 +62,17 @@ class Classes {
   Rewriter assuming_ = rewriter();
 };
 
-Exprs conditions_of(const Graph& graph) {
-  Exprs conditions;
+/// Those of its checks and branches, and those that it has given a name.
+Exprs formulas_of(const Graph& graph) {
+  Exprs formulas;
   for (const Node& node : graph.nodes) {
-    if (const auto* check = node.as<primitive::Require>()) conditions.push_back(check->condition);
-    if (const auto* branch = node.as<primitive::If>()) conditions.push_back(branch->condition);
+    if (const auto* check = node.as<primitive::Require>()) formulas.push_back(check->condition);
+    if (const auto* branch = node.as<primitive::If>()) formulas.push_back(branch->condition);
+    if (const auto* assign = node.as<primitive::Assign>(); assign != nullptr && node.outputs.empty()) {
+      formulas.insert(formulas.end(), assign->values.begin(), assign->values.end());
+    }
   }
-  return conditions;
+  return formulas;
 }
 
 }  // namespace
@@ -86,13 +91,14 @@ SizeHints useful_hints(const Graph& graph, const NamedAxes& axes) {
   Classes classes(axes);
   std::set<std::string> useful;
   std::unordered_map<Expr, Expr> firsts;  // by what the hints make of them
-  for (const Expr condition : conditions_of(graph)) {
-    classes.join_compared(condition);
-    const Expr assumed = classes.assumed(condition);
-    if (!assumed.is(Op::constant) && firsts.try_emplace(assumed, condition).first->second == condition)
-      continue;
-    for_each(Op::size, condition, [&](Expr size) {
-      if (classes.assumed(size) != size) useful.insert(classes.axis_of(size)->name);
+  for (const Expr formula : formulas_of(graph)) {
+    classes.join_compared(formula);
+    const bool repeats = firsts.try_emplace(classes.assumed(formula), formula).first->second != formula;
+    std::unordered_set<Expr> seen;
+    for_each(Op::size, formula, [&](Expr size) {
+      const NamedAxis* axis = classes.axis_of(size);
+      if (axis != nullptr && (!seen.insert(classes.assumed(size)).second || repeats))
+        useful.insert(axis->name);
     });
   }
   SizeHints hints;

@@ -25,7 +25,7 @@ using SizeHints = std::unordered_map<Expr, Expr>;
 /// Each axis equals the first of its name.
 SizeHints all_hints(const NamedAxes& axes);
 
-/// Those of each name that settles a check or a branch of `graph`, or makes two of them one. The graph was
+/// Those of each name whose axes meet in a check or a branch of `graph`, or are checked alike. The graph was
 /// imported without any.
 SizeHints useful_hints(const Graph& graph, const NamedAxes& axes);
 
