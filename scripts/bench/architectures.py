@@ -10,18 +10,8 @@ import torchvision
 import transformers
 from torch import Tensor, nn
 
-from .networks import FirstOutput, Network, lstm, mlp, randomised, tokens
-
-
-class MaskedText(nn.Module):
-    """Gives a text model from `transformers` positional arguments and one result."""
-
-    def __init__(self, inner: nn.Module) -> None:
-        super().__init__()
-        self.inner = inner
-
-    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        return self.inner(input_ids=input_ids, attention_mask=attention_mask)[0]
+from . import field
+from .networks import FirstOutput, MaskedText, Network, lstm, mlp, randomised, tokens
 
 
 class UNet(nn.Module):
@@ -106,4 +96,5 @@ BUILDERS: dict[str, Callable[[int], Network]] = {
     "regnet-y-800mf": partial(vision, "regnet_y_800mf", size=(251, 205)),
     "distilbert": distilbert,
     "unet": unet,
+    **field.BUILDERS,
 }

@@ -25,6 +25,7 @@ class Source(Enum):
     TORCHSCRIPT = auto()  # PyTorch's older exporter
     DYNAMO = auto()  # PyTorch's newer exporter
     HUB = auto()  # an ONNX file as published on huggingface.co
+    LLAMA_INT4 = auto()  # the first layers of a Llama on the hub, in ONNX Runtime's operators and 4 bits
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ MINILM = Model("minilm", Source.TORCHSCRIPT, "minilm")
 PUBLISHED_MINILM = Model(
     "minilm-xenova", Source.HUB, "Xenova/all-MiniLM-L6-v2", dims={"batch_size": 1, "sequence_length": 128}
 )
+PADDED_MINILM = Model("minilm-padded", Source.TORCHSCRIPT, "pooled-minilm", batch=16)
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 SETS = {
     "suite": [
@@ -70,6 +73,17 @@ SETS = {
         Model("whisper-tiny", Source.TORCHSCRIPT, "whisper-tiny"),
         Model("lstm", Source.TORCHSCRIPT, "lstm"),
         Model("mlp", Source.TORCHSCRIPT, "mlp", in_mean=False),  # it shows the cost of a call
+    ],
+    "field": [
+        Model("pythia-4k", Source.DYNAMO, "pythia"),
+        Model("smollm2-int4-4k", Source.LLAMA_INT4, SMOLLM2),
+        Model("modernbert", Source.TORCHSCRIPT, "modernbert"),
+        PADDED_MINILM,
+        Model("deeplabv3", Source.TORCHSCRIPT, "deeplabv3"),
+        Model("r3d-18", Source.TORCHSCRIPT, "r3d-18"),
+        Model("resnet1d", Source.DYNAMO, "resnet1d"),
+        Model("hifigan", Source.TORCHSCRIPT, "hifigan"),
+        Model("vae-decoder", Source.DYNAMO, "vae-decoder"),
     ],
     "conformance": [
         Model("resnet18-timm", Source.TORCHSCRIPT, "resnet18-timm"),

@@ -1,6 +1,6 @@
 """A network with a random input, and the networks that need no package but PyTorch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 class Network:
     module: nn.Module  # returns one tensor
     inputs: dict[str, Tensor]
+    free_axes: dict[int, str] = field(default_factory=dict)  # of every input, with their names
 
 
 def randomised(module: nn.Module, inputs: dict[str, Tensor]) -> Network:
@@ -21,13 +22,14 @@ def randomised(module: nn.Module, inputs: dict[str, Tensor]) -> Network:
                 parameter += 0.05 * torch.randn_like(parameter)
 
         # Activations vanish unless the batch norms' statistics describe them.
-        norms = [layer for layer in module.modules() if isinstance(layer, nn.BatchNorm2d)]
+        kinds = nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d
+        norms = [layer for layer in module.modules() if isinstance(layer, kinds)]
         if norms:
             module.eval()
             for norm in norms:
                 norm.momentum = 1.0
                 norm.train()
-            module(torch.randn(4, *inputs["image"].shape[1:]))
+            module(*(torch.randn(4, *x.shape[1:]) for x in inputs.values()))
     return Network(module.eval(), inputs)
 
 
@@ -40,15 +42,27 @@ def tokens(batch: int, length: int, vocabulary: int) -> dict[str, Tensor]:
     }
 
 
-class FirstOutput(nn.Module):
-    """Keeps the first of a module's results."""
+class MaskedText(nn.Module):
+    """Gives a text model from `transformers` positional arguments and one result."""
 
     def __init__(self, inner: nn.Module) -> None:
         super().__init__()
         self.inner = inner
 
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        return self.inner(input_ids=input_ids, attention_mask=attention_mask)[0]
+
+
+class FirstOutput(nn.Module):
+    """Keeps the first of a module's results, which a dictionary has under `key`."""
+
+    def __init__(self, inner: nn.Module, key: int | str = 0) -> None:
+        super().__init__()
+        self.inner = inner
+        self.key = key
+
     def forward(self, x: Tensor) -> Tensor:
-        return self.inner(x)[0]
+        return self.inner(x)[self.key]
 
 
 def lstm(batch: int) -> Network:

@@ -49,7 +49,8 @@ class Writer:
 
 
 def contrib_llama(llama: Any) -> onnx.ModelProto:
-    config, body = llama.config, llama.model
+    """The output is the logits, or the hidden states of a model that has no head."""
+    config, body = llama.config, llama.base_model
     w = Writer(config.rms_norm_eps)
     angles = torch.outer(torch.arange(config.max_position_embeddings), body.rotary_emb.inv_freq)
     tables = w.constant(angles.cos().numpy()), w.constant(angles.sin().numpy())
@@ -75,7 +76,10 @@ def contrib_llama(llama: Any) -> onnx.ModelProto:
         gate = w.linear(x, mlp.gate_proj)
         x = w.node("Mul", w.node("Mul", gate, w.node("Sigmoid", gate)), w.linear(x, mlp.up_proj))
         x, total = w.add_and_norm(w.linear(x, mlp.down_proj), total, next_norm)
-    w.linear(x, llama.lm_head, output="logits")
+    if llama is body:
+        output, width = w.node("Identity", x, output="hidden_states"), config.hidden_size
+    else:
+        output, width = w.linear(x, llama.lm_head, output="logits"), config.vocab_size
 
     port = helper.make_tensor_value_info
 
@@ -88,7 +92,7 @@ def contrib_llama(llama: Any) -> onnx.ModelProto:
         port("attention_mask", TensorProto.INT64, ["batch", "total"]),
         *cache_ports(PAST, "past"),
     ]
-    logits = port("logits", TensorProto.FLOAT, ["batch", "sequence", config.vocab_size])
-    graph = helper.make_graph(w.nodes, "llama", inputs, [logits, *cache_ports(PRESENT, "kept")], w.constants)
+    outputs = [port(output, TensorProto.FLOAT, ["batch", "sequence", width]), *cache_ports(PRESENT, "kept")]
+    graph = helper.make_graph(w.nodes, "llama", inputs, outputs, w.constants)
     opsets = [helper.make_opsetid("", 21), helper.make_opsetid(CONTRIB, 1)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=10)

@@ -66,17 +66,17 @@ def sampled_text(network: Any, repository: str) -> Any:
     return network.generate(**opening, **lengths, do_sample=True, pad_token_id=0)
 
 
+def in_four_bits(model: onnx.ModelProto, accuracy_level: int) -> onnx.ModelProto:
+    quantizer = MatMulNBitsQuantizer(model, block_size=32, is_symmetric=True, accuracy_level=accuracy_level)
+    quantizer.process()
+    quantized: onnx.ModelProto = quantizer.model.model
+    return quantized
+
+
 def export(decoder: Decoder, folder: Path) -> None:
     path = folder / decoder.onnx.name
     if decoder.accuracy_level is not None:
-        quantizer = MatMulNBitsQuantizer(
-            onnx.load(decoder.in_float32.onnx),
-            block_size=32,
-            is_symmetric=True,
-            accuracy_level=decoder.accuracy_level,
-        )
-        quantizer.process()
-        onnx.save(quantizer.model.model, path)
+        onnx.save(in_four_bits(onnx.load(decoder.in_float32.onnx), decoder.accuracy_level), path)
         return
     network = transformers.AutoModelForCausalLM.from_pretrained(decoder.repository, dtype=torch.float32)
     network.eval().requires_grad_(False)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..catalog import CACHE
+from ..catalog import CACHE, SMOLLM2
 
 # Every export names its caches like this.
 PAST = "past_key_values."
@@ -48,7 +48,6 @@ class Decoder:
         return self.in_float32.folder / "logits.npy"
 
 
-SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FAMILIES = [
     Decoder("gpt2", "openai-community/gpt2"),
     Decoder("smollm2", SMOLLM2),

@@ -23,9 +23,8 @@ from torch import Tensor, nn
 from torchvision.transforms import v2
 
 from .. import tensors
-from ..architectures import MaskedText
 from ..catalog import staged
-from ..networks import randomised
+from ..networks import MaskedText, randomised
 from ..tensors import Tensors
 from .models import MODELS, Quantized
 
