@@ -48,6 +48,16 @@ need_python() {
   PATH=$venv/bin:$PATH
 }
 
+# Adds llama.cpp to the virtual environment on the PATH.
+need_llama_cpp() {
+  local requirements=$root/scripts/requirements
+  local install=(python -m pip install --quiet --disable-pip-version-check -r "$requirements/decode.txt")
+  "${install[@]}" --no-index 2>/dev/null && return
+  need_packages g++ cmake ninja-build
+  say "Building llama.cpp, which takes a few minutes"
+  CMAKE_ARGS="-DCMAKE_PROJECT_llama.cpp_INCLUDE=$requirements/llama_cpp.cmake" "${install[@]}" --no-cache-dir >&2
+}
+
 configure() {
   need_packages "${build_packages[@]}"
   [[ -f $root/build/build.ninja || -f $root/build/Makefile ]] || cmake -S "$root" -B "$root/build" -G Ninja >&2

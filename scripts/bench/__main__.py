@@ -10,7 +10,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from . import catalog, report
+from . import bars, catalog, report
 from .catalog import Model
 from .contestants import ContestantError, Ingot
 from .race import race
@@ -22,9 +22,9 @@ def parse_arguments() -> argparse.Namespace:
     sets = (f"{name}: {' '.join(model.name for model in models)}" for name, models in catalog.SETS.items())
     parser = argparse.ArgumentParser(
         prog="scripts/benchmark",
-        description="Checks Ingot against ONNX Runtime on real models, then races them.\n"
-        "`scripts/benchmark real`, `programs`, `int8`, `scale`, `assemble`, `decode`, `custom`, `startup` "
-        "and `aarch64` have a --help of their own.",
+        description="Checks Ingot against ONNX Runtime on real models, then races both it and OpenVINO.\n"
+        "`scripts/benchmark real`, `programs`, `int8`, `scale`, `assemble`, `decode`, `custom`, `startup`,\n"
+        "`skipping` and `aarch64` have a --help of their own.",
         epilog="\n".join(textwrap.fill(s, 90, subsequent_indent="  ", break_on_hyphens=False) for s in sets),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -32,7 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     option("models", nargs="*", default=["suite"], help="models, sets of them, or 'all' (default: suite)")
     option("--threads", type=counts, default=[len(os.sched_getaffinity(0))], help="such as 1,2")
     option("--rounds", type=int, default=5, help="turns that each contestant takes (default: 5)")
-    option("--openvino", action="store_true", help="race OpenVINO too")
+    add_openvino_option(parser)
     option("--check", dest="rounds", action="store_const", const=0, help="check the answers; time nothing")
     option("--export", action="store_true", help="only export the models")
     option("--flags", type=shlex.split, default=[], help="more for `ingot compile`, such as --flags=-O2")
@@ -49,6 +49,15 @@ def parse_arguments() -> argparse.Namespace:
     if arguments.chart and arguments.rounds == 0:
         parser.error("--check measures nothing for --chart to draw")
     return arguments
+
+
+def add_openvino_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--openvino",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="race OpenVINO too (the default)",
+    )
 
 
 def counts(text: str) -> list[int]:
@@ -73,7 +82,8 @@ def measure(model: Model, arguments: argparse.Namespace) -> Iterator[Result]:
                 if arguments.tune or arguments.records
                 else None
             )
-            result = race(ingot, tuned, ["openvino"] if arguments.openvino else [], threads, arguments.rounds)
+            others = ["openvino"] if arguments.openvino and arguments.rounds else []
+            result = race(ingot, tuned, others, threads, arguments.rounds)
             result.tune_s = records.tune_s
             timing = f", {result.ingot.median_ms:.4g} ms" if arguments.rounds else ""
             if result.tuned and arguments.rounds:
@@ -85,6 +95,8 @@ def measure(model: Model, arguments: argparse.Namespace) -> Iterator[Result]:
 
 def publish(results: Sequence[Result], arguments: argparse.Namespace) -> None:
     print(report.as_markdown(results) if arguments.rounds else report.checks(results))
+    if arguments.rounds:
+        bars.warn(bars.misses(results))
     if arguments.json:
         arguments.json.write_text(report.as_json(results))
     if arguments.chart:

@@ -46,6 +46,11 @@ class Model:
         return self.folder / "model.onnx"
 
     @property
+    def file_mib(self) -> float:
+        """With the weights that lie beside the file."""
+        return sum(path.stat().st_size for path in self.folder.glob(f"{self.onnx.name}*")) / 2**20
+
+    @property
     def inputs(self) -> Path:
         return self.folder / "inputs.npz"
 

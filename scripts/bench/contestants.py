@@ -5,9 +5,10 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from . import run_raw, tensors
 from .catalog import Model
@@ -45,6 +46,10 @@ class Ingot:
         execute(INGOT, "compile", model.onnx, "-o", folder / "model", *dim_flags(model), *flags)
         self.compile_s = time.perf_counter() - start
 
+    @property
+    def library_mib(self) -> float:
+        return self.graph.with_suffix(".so").stat().st_size / 2**20
+
     def run_cli(self, threads: int) -> Tensors:
         outputs = self.folder / "ingot.npz"
         execute(INGOT, "run", self.graph, "-i", self.model.inputs, "-o", outputs, "--threads", threads)
@@ -66,28 +71,56 @@ class Ingot:
         return float(report["median_ms"])
 
 
-class Peer:
-    """A model, loaded by another engine in a running `bench.peer`."""
+class Server:
+    """An engine in a running module of this package, which answers each line with a line of JSON."""
+
+    def __init__(self, module: str, engine: str, *arguments: object) -> None:
+        self.engine = engine
+        command = [sys.executable, "-m", module, engine, *map(str, arguments)]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def answer(self) -> Any:
+        assert self.process.stdout
+        if line := self.process.stdout.readline():
+            return json.loads(line)
+        raise ContestantError(f"{self.engine} exited with {self.process.wait()}")
+
+    def ask(self, question: object) -> Any:
+        print(question, file=self.process.stdin, flush=True)
+        return self.answer()
+
+    def close(self) -> None:
+        self.process.communicate()
+
+
+class Peer(Server):
+    """A model, loaded by another engine."""
 
     def __init__(self, engine: str, model: Model, threads: int, folder: Path) -> None:
-        self.engine = engine
         outputs = folder / f"{engine}.npz"
-        command = [sys.executable, "-m", "bench.peer", engine, model.name, str(threads), str(outputs)]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        cost = json.loads(self.answer())
+        super().__init__("bench.peer", engine, model.name, threads, outputs)
+        cost = self.answer()
         self.load_ms: float = cost["load_ms"]
         self.peak_mib: float = cost["peak_mib"]
         self.outputs = tensors.load(outputs)
 
-    def answer(self) -> str:
-        assert self.process.stdout
-        if line := self.process.stdout.readline():
-            return str(line)
-        raise ContestantError(f"{self.engine} exited with {self.process.wait()}")
-
     def median_ms(self, repeat: int) -> float:
-        print(repeat, file=self.process.stdin, flush=True)
-        return float(self.answer())
+        return float(self.ask(repeat))
 
-    def close(self) -> None:
-        self.process.communicate()
+
+AnyServer = TypeVar("AnyServer", bound=Server)
+
+
+@contextmanager
+def serving(engines: Sequence[str], start: Callable[[str], AnyServer]) -> Iterator[list[AnyServer]]:
+    """OpenVINO is left out if it cannot take the file. Any other failure is an error."""
+    with ExitStack() as stack:
+        servers = []
+        for engine in engines:
+            try:
+                servers.append(stack.enter_context(closing(start(engine))))
+            except ContestantError as error:
+                if not engine.startswith("openvino"):
+                    raise
+                print(f"warning: {error}, and is left out", file=sys.stderr)
+        yield servers

@@ -13,6 +13,7 @@ from onnx import helper, numpy_helper
 
 from . import report, tensors
 from .contestants import INGOT, execute
+from .results import median_ratio
 
 KERNELS = Path(__file__).parents[2] / "samples" / "custom" / "expressions.ingot"
 DOMAINS = {"built-in": "", "custom": "com.acme"}
@@ -63,7 +64,7 @@ def race(folder: Path, shape: tuple[int, int, int], threads: int, rounds: int) -
     for turn in range(rounds):
         for name in sorted(DOMAINS, reverse=turn % 2 == 1):
             times[name].append(json.loads(execute(INGOT, "bench", folder / name, *flags))["median_ms"])
-    ratio = statistics.median(ours / theirs for theirs, ours in zip(*times.values(), strict=True))
+    ratio = median_ratio(times["custom"], times["built-in"])
     medians = (f"{statistics.median(each):.3g}" for each in times.values())
     return [", ".join(map(str, shape)), *medians, f"{ratio:.3f}"], ratio
 

@@ -15,7 +15,7 @@ import transformers
 from . import architectures, networks, tensors
 from .catalog import Model, Source, select, staged
 from .decode.contrib_llama import contrib_llama
-from .decode.export import in_four_bits
+from .decode.four_bits import in_four_bits
 from .decode.models import PAST
 from .tensors import Tensors
 

@@ -89,7 +89,7 @@ def resnet1d(batch: int) -> Network:
 
 
 def hifigan(batch: int) -> Network:
-    """SpeechT5's vocoder, on two seconds of speech. The default weights would leave only the biases to hear."""
+    """SpeechT5's vocoder, on two seconds of speech. With the default weights, only biases are heard."""
     module = transformers.SpeechT5HifiGan(transformers.SpeechT5HifiGanConfig(initializer_range=0.03))
     module.mean.normal_()
     module.scale.uniform_(1, 2)
@@ -97,7 +97,7 @@ def hifigan(batch: int) -> Network:
 
 
 def vae_decoder(batch: int) -> Network:
-    """The decoder that Janus shares with Stable Diffusion, at the latter's widths. It draws 128x128 pixels."""
+    """The decoder that Janus shares with Stable Diffusion, at the latter's widths, for 128x128 pixels."""
     config = transformers.JanusVQVAEConfig(latent_channels=4, channel_multiplier=[1, 2, 4, 4])
     return randomised(JanusVQVAEDecoder(config), {"latent": torch.randn(batch, 4, 16, 16)})
 

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from . import tensors
 from .catalog import MODELS, Model
@@ -61,24 +61,39 @@ class OnnxRuntime:
         self.session.run_with_iobinding(self.binding)
 
 
+def import_openvino() -> Any:
+    # With this module hidden, importing OpenVINO sends no usage statistics.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    return openvino
+
+
+def openvino_settings(threads: int, may_round: bool = False) -> dict[str, object]:
+    """Left alone, it would pick bfloat16 where it can, and round activations to 8 bits for 4-bit weights."""
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32",
+    }
+    return (
+        settings
+        if may_round
+        else settings | {"DYNAMIC_QUANTIZATION_GROUP_SIZE": 0, "KV_CACHE_PRECISION": "f32"}
+    )
+
+
 class OpenVino:
     def __init__(self) -> None:
-        # With this module hidden, importing OpenVINO sends no usage statistics.
-        sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-        import openvino
-
-        self.core = openvino.Core()
+        self.core = import_openvino().Core()
 
     def load(self, model: Model, threads: int) -> None:
         graph = self.core.read_model(model.onnx)
         if model.dims:
             graph.reshape({name: list(array.shape) for name, array in tensors.load(model.inputs).items()})
-        settings = {
-            "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_NUM_THREADS": threads,
-            "INFERENCE_PRECISION_HINT": "f32",  # it would pick bfloat16 where it can
-        }
-        self.request = self.core.compile_model(graph, "CPU", settings).create_infer_request()
+        self.request = self.core.compile_model(
+            graph, "CPU", openvino_settings(threads)
+        ).create_infer_request()
 
     def bind(self, inputs: Tensors) -> Tensors:
         results = self.request.infer(dict(inputs), share_outputs=True)

@@ -1,10 +1,17 @@
 """What a race measures."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-TITLES = {"ingot": "Ingot", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
+TITLES = {
+    "ingot": "Ingot",
+    "onnxruntime": "ONNX Runtime",
+    "onnxruntime-exact": "With exact sums",
+    "openvino": "OpenVINO",
+    "llama.cpp": "llama.cpp",
+}
+FASTEST = "fastest"  # as a rival: whichever peer is fastest on the model
 
 
 @dataclass
@@ -31,21 +38,34 @@ class Result:
     compile_s: float
     api_error: float  # of Ingot through the C++ API; its entry has the error through the CLI
     ingot: Entry
-    peers: dict[str, Entry]
+    peers: dict[str, Entry]  # those that can run the model
+    file_mib: float
+    library_mib: float
     tuned: Entry | None = None
     tune_s: float | None = None  # how long `ingot tune` took to find the records, where that is known
 
-    def speedup(self, rival: str, tuned: bool = False) -> float:
-        """The median of the rounds' ratios, in which a slow spell of the machine cancels out.
+    @property
+    def fastest_peer(self) -> str:
+        return min(self.peers, key=self.speedup)
 
-        The rival is a peer, or "ingot" for the untuned pair."""
+    def speedup(self, rival: str = FASTEST, tuned: bool = False) -> float:
+        """The rival is a peer, or "ingot" for the untuned pair."""
         entry = self.tuned if tuned else self.ingot
         assert entry
-        rounds = zip({"ingot": self.ingot, **self.peers}[rival].rounds_ms, entry.rounds_ms, strict=True)
-        return statistics.median(theirs / ours for theirs, ours in rounds)
+        theirs = {"ingot": self.ingot, **self.peers}[self.fastest_peer if rival == FASTEST else rival]
+        return median_ratio(theirs.rounds_ms, entry.rounds_ms)
 
 
-def mean_speedup(results: Sequence[Result], rival: str, tuned: bool = False) -> float | None:
+def median_ratio(theirs: Iterable[float], ours: Iterable[float]) -> float:
+    """Of the times of each round, so that a slow spell of the machine cancels out."""
+    return statistics.median(their / our for their, our in zip(theirs, ours, strict=True))
+
+
+def peers_in(results: Sequence[Result]) -> list[str]:
+    return list(dict.fromkeys(peer for result in results for peer in result.peers))
+
+
+def mean_speedup(results: Sequence[Result], rival: str = FASTEST, tuned: bool = False) -> float | None:
     speedups = [result.speedup(rival, tuned) for result in results if result.in_mean]
     return statistics.geometric_mean(speedups) if speedups else None
 

@@ -1,1 +1,1 @@
-"""Generates text token by token, against ONNX Runtime: `scripts/benchmark decode`."""
+"""Generates text token by token, against the peers and llama.cpp: `scripts/benchmark decode`."""

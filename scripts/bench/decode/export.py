@@ -1,24 +1,28 @@
-"""Fills the cache of decoders: `python -m bench.decode.export MODEL...`."""
+"""Fills the cache of decoders: `python -m bench.decode.export DEPTH,... MODEL...`."""
 
 import logging
 import sys
 import warnings
 from pathlib import Path
+from pydoc_data.topics import topics
 from typing import Any
 
-import numpy as np
 import onnx
 import torch
 import transformers
-from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from torch import nn
 
+from .. import tensors
 from ..catalog import staged
 from ..real.export import CachedDecoder
 from .contrib_llama import contrib_llama
-from .models import DECODERS, PAST, PRESENT, PROMPT_TOKENS, TEXT_TOKENS, Decoder
+from .engines import LlamaCpp, Setup
+from .four_bits import in_four_bits
+from .gguf_llama import quantize_gguf, write_gguf
+from .models import DECODERS, PAST, PRESENT, SHORT_DEPTH, STEPS, Decoder, Passage, missing_files
+from .serve import one_pass
 
-OPENING = "The lighthouse had stood on the northern cliff for two hundred years, and"
+GGUF_TOLERANCE = 1e-2  # even with weights in float32, llama.cpp attends in float16
 
 
 def with_linear_layers(module: nn.Module) -> None:
@@ -59,41 +63,54 @@ def from_pytorch(network: Any, path: Path) -> None:
     )
 
 
-def sampled_text(network: Any, repository: str) -> Any:
-    """A passage of the model's own, so that it is as sure of each token as it is in use."""
-    opening = transformers.AutoTokenizer.from_pretrained(repository)(OPENING, return_tensors="pt")
-    lengths = {"min_length": TEXT_TOKENS, "max_length": TEXT_TOKENS}
-    return network.generate(**opening, **lengths, do_sample=True, pad_token_id=0)
+def pretrained(repository: str) -> Any:
+    network = transformers.AutoModelForCausalLM.from_pretrained(repository, dtype=torch.float32)
+    return network.eval().requires_grad_(False)
 
 
-def in_four_bits(model: onnx.ModelProto, accuracy_level: int) -> onnx.ModelProto:
-    quantizer = MatMulNBitsQuantizer(model, block_size=32, is_symmetric=True, accuracy_level=accuracy_level)
-    quantizer.process()
-    quantized: onnx.ModelProto = quantizer.model.model
-    return quantized
+def export_passage(passage: Passage, path: Path) -> None:
+    """The text is from Python's manual."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(passage.repository)
+    manual = " ".join(" ".join(topics.values()).split())
+    text = tokenizer(manual, truncation=True, max_length=passage.depth + STEPS, return_tensors="pt").input_ids
+    logits = pretrained(passage.repository)(text, logits_to_keep=STEPS + 1).logits
+    tensors.save(path, {"text": text[0].numpy(), "logits": logits[0].numpy()})
 
 
-def export(decoder: Decoder, folder: Path) -> None:
-    path = folder / decoder.onnx.name
+def export_onnx(decoder: Decoder, path: Path) -> None:
     if decoder.accuracy_level is not None:
         onnx.save(in_four_bits(onnx.load(decoder.in_float32.onnx), decoder.accuracy_level), path)
-        return
-    network = transformers.AutoModelForCausalLM.from_pretrained(decoder.repository, dtype=torch.float32)
-    network.eval().requires_grad_(False)
-    torch.manual_seed(0)
-    text = sampled_text(network, decoder.repository)
-    np.save(folder / decoder.text.name, text[0].numpy())
-    np.save(folder / decoder.logits.name, network(text).logits[0, PROMPT_TOKENS - 1 :].numpy())
-    if decoder.has_contrib_operators:
-        onnx.save(contrib_llama(network), path)
+    elif decoder.has_contrib_operators:
+        onnx.save(contrib_llama(pretrained(decoder.repository)), path)
     else:
-        from_pytorch(network, path)
+        from_pytorch(pretrained(decoder.repository), path)
+
+
+def export_gguf(decoder: Decoder, path: Path) -> None:
+    """The file is held against PyTorch before it is quantized."""
+    floats = path.with_stem("float32")
+    write_gguf(pretrained(decoder.repository), floats)
+    engine = LlamaCpp(Setup(decoder, floats, torch.get_num_threads(), SHORT_DEPTH + STEPS), False)
+    error = one_pass(engine, decoder, SHORT_DEPTH).error
+    if error >= GGUF_TOLERANCE:
+        sys.exit(f"error: the GGUF file differs from PyTorch by {error:.1e}")
+    print(f"  it differs from PyTorch by {error:.1e}", file=sys.stderr)
+    quantize_gguf(floats, path)
+    floats.unlink()
+
+
+def export(decoder: Decoder, depths: list[int]) -> None:
+    for path, source in missing_files(decoder, depths).items():
+        print(f"Exporting {path}", file=sys.stderr)
+        with staged(path.parent) as folder:
+            if isinstance(source, Passage):
+                export_passage(source, folder / path.name)
+            else:
+                (export_gguf if path == source.gguf else export_onnx)(source, folder / path.name)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    for selected in (DECODERS[name] for name in sys.argv[1:]):
-        print(f"Exporting {selected.name} to {selected.folder}", file=sys.stderr)
-        with staged(selected.folder) as staging:
-            export(selected, staging)
+    for name in sys.argv[2:]:
+        export(DECODERS[name], [int(depth) for depth in sys.argv[1].split(",")])

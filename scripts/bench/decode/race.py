@@ -1,91 +1,100 @@
-"""The method: hold both engines against the float model, then time them in turns."""
+"""The method: hold Ingot against the float model, then time the engines in turns."""
 
 import json
 import math
 import statistics
-import subprocess
-import sys
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
-import numpy as np
 import onnx
-from numpy.typing import NDArray
 
-from ..contestants import INGOT, ContestantError, execute
+from ..contestants import INGOT, ContestantError, Server, execute, serving
 from ..race import PAUSE_S
-from ..tensors import TOLERANCE, relative_error
-from .models import PAST, PRESENT, PROMPT_TOKENS, TEXT_TOKENS, Decoder
+from ..results import median_ratio
+from ..tensors import TOLERANCE
+from .last_token import keep_last_logits
+from .models import PAST, PRESENT, SHORT_DEPTH, STEPS, Decoder
+from .serve import Pass
+
+Phase = Literal["prompt", "token"]
 
 
 @dataclass
 class Entry:
-    error: float  # of the logits, against PyTorch's in float32
-    agreement: float  # the share of steps with the same likeliest token
-    prompt_s: list[float] = field(default_factory=list)
-    token_s: list[float] = field(default_factory=list)
+    """One engine's figures. In each phase, it has the rounds of its fastest variant."""
 
-    @property
-    def tokens_a_second(self) -> float:
-        return 1 / statistics.median(self.token_s)
+    error: float
+    agreement: float
+    rounds_s: dict[Phase, list[float]]
+
+    def median_s(self, phase: Phase) -> float:
+        return statistics.median(self.rounds_s[phase])
 
 
 @dataclass
 class Result:
     model: str
+    depth: int
     bytes_a_token: float
     bandwidth: float  # in bytes a second, the best of the rounds
-    ingot: Entry
-    peer: Entry
+    entries: dict[str, Entry]
+
+    def speedup(self, phase: Phase, rivals: Iterable[str]) -> float | None:
+        """Over the fastest of those that ran."""
+        ours = self.entries["ingot"].rounds_s[phase]
+        theirs = (self.entries[rival].rounds_s[phase] for rival in rivals if rival in self.entries)
+        return min((median_ratio(rounds, ours) for rounds in theirs), default=None)
 
 
-class Server:
-    """A running `bench.decode.engine`."""
+@dataclass(frozen=True)
+class Rules:
+    threads: int
+    rounds: dict[int, int]  # at each depth
+    flags: Sequence[str]
+    has_openvino: bool
 
-    def __init__(self, engine: str, decoder: Decoder, path: Path, threads: int, folder: Path) -> None:
-        self.engine = engine
-        logits = folder / f"{engine}.npy"
-        words = [sys.executable, "-m", "bench.decode.engine", engine, decoder.name, path, threads, logits]
-        command = [str(word) for word in words]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+class Contestant(Server):
+    def __init__(self, engine: str, decoder: Decoder, file: Path, threads: int, longest: int) -> None:
+        super().__init__("bench.decode.serve", engine, decoder.name, file, threads, longest)
         self.answer()
-        self.entry = judge(np.load(logits), np.load(decoder.logits))
+        self.warm_up = self.take_turn(SHORT_DEPTH)
 
-    def answer(self) -> Any:
-        assert self.process.stdout
-        if line := self.process.stdout.readline():
-            return json.loads(line)
-        raise ContestantError(f"{self.engine} exited with {self.process.wait()}")
-
-    def take_turn(self) -> None:
+    def take_turn(self, depth: int) -> Pass:
         time.sleep(PAUSE_S)
-        print(file=self.process.stdin, flush=True)
-        times = self.answer()
-        self.entry.prompt_s.append(times["prompt_s"])
-        self.entry.token_s.append(times["token_s"])
-
-    def close(self) -> None:
-        self.process.communicate()
+        return Pass(**self.ask(depth))
 
 
-def judge(logits: NDArray[np.float32], expected: NDArray[np.float32]) -> Entry:
-    """A shift of all of a step's logits changes no probability, and GPT-2's lie around -100."""
-    actual, wanted = ({"logits": x - x.mean(1, keepdims=True)} for x in (logits, expected))
-    return Entry(relative_error(actual, wanted), float(np.mean(logits.argmax(1) == expected.argmax(1))))
+def entries_of(passes: dict[str, list[Pass]]) -> dict[str, Entry]:
+    variants: dict[str, list[list[Pass]]] = {}
+    for name, rounds in passes.items():
+        variants.setdefault(name.partition("/")[0], []).append(rounds)
+
+    def entry(each: list[list[Pass]]) -> Entry:
+        prompts = min(([p.prompt_s for p in rounds] for rounds in each), key=statistics.median)
+        tokens = min(([p.token_s for p in rounds] for rounds in each), key=statistics.median)
+        return Entry(each[0][0].error, each[0][0].agreement, {"prompt": prompts, "token": tokens})
+
+    return {engine: entry(each) for engine, each in variants.items()}
 
 
-def bytes_a_token(decoder: Decoder) -> float:
+def check(ours: Pass, peer: Pass, flags: Sequence[str]) -> None:
+    """With --weights among the flags, the error is the user's choice."""
+    is_converted = any(flag.startswith("--weights") for flag in flags)
+    if ours.error >= max(TOLERANCE, 2 * peer.error) and not is_converted:
+        raise ContestantError(f"wrong answer: error {ours.error:.1e}")
+
+
+def bytes_a_token(graph: onnx.GraphProto, depth: int) -> float:
     """What a step cannot avoid reading: the operands of the products as the file has them, and the cache."""
-    graph = onnx.load(decoder.onnx).graph
     operands = {name for node in graph.node if node.op_type.startswith("MatMul") for name in node.input}
     weights = sum(onnx.numpy_helper.to_array(t).nbytes for t in graph.initializer if t.name in operands)
     shapes = (port.type.tensor_type.shape.dim for port in graph.input if port.name.startswith(PAST))
     entry = sum(4 * math.prod(max(dim.dim_value, 1) for dim in shape) for shape in shapes)
-    return float(weights + entry * (PROMPT_TOKENS + TEXT_TOKENS) / 2)
+    return float(weights + entry * (depth + STEPS / 2))
 
 
 class MemoryProbe:
@@ -105,24 +114,30 @@ class MemoryProbe:
         return float(report["bandwidths"][-1]["gb_per_s"] * 1e9)
 
 
-def race(decoder: Decoder, threads: int, rounds: int, flags: Sequence[str], folder: Path) -> Result:
-    pair = folder / "model"
-    execute(
-        INGOT, "compile", decoder.onnx, "-o", pair, "--dim=batch=1", f"--cache={PAST}*={PRESENT}*", *flags
-    )
-    with ExitStack() as stack:
-        ours, peer = (
-            stack.enter_context(closing(Server(engine, decoder, path, threads, folder)))
-            for engine, path in [("ingot", pair), ("onnxruntime", decoder.onnx)]
-        )
-        # A wrong answer is never timed. With --weights among the flags, the error is the user's choice.
-        is_converted = any(flag.startswith("--weights") for flag in flags)
-        if ours.entry.error >= max(TOLERANCE, 2 * peer.entry.error) and not is_converted:
-            raise ContestantError(f"wrong answer: error {ours.entry.error:.1e}")
-        probe = MemoryProbe(threads, folder)
-        bandwidth = probe.bytes_a_second()
-        for turn in range(rounds):
-            for server in (ours, peer) if turn % 2 == 0 else (peer, ours):
-                server.take_turn()
-            bandwidth = max(bandwidth, probe.bytes_a_second())
-    return Result(decoder.name, bytes_a_token(decoder), bandwidth, ours.entry, peer.entry)
+def race(decoder: Decoder, rules: Rules, folder: Path) -> Iterator[Result]:
+    model, file, pair = onnx.load(decoder.onnx), folder / "model.onnx", folder / "model"
+    keep_last_logits(model)
+    onnx.save(model, file)
+    execute(INGOT, "compile", file, "-o", pair, "--dim=batch=1", f"--cache={PAST}*={PRESENT}*", *rules.flags)
+    files = {"ingot": pair, "onnxruntime": file} | ({"openvino": file} if rules.has_openvino else {})
+    if decoder.gguf:
+        files |= {"llama.cpp/flash": decoder.gguf, "llama.cpp/plain": decoder.gguf}
+    depths = decoder.depths_among(rules.rounds)
+    probe = MemoryProbe(rules.threads, folder)
+
+    def start(engine: str) -> Contestant:
+        return Contestant(engine, decoder, files[engine], rules.threads, max([SHORT_DEPTH, *depths]))
+
+    with serving(list(files), start) as contestants:
+        check(contestants[0].warm_up, contestants[1].warm_up, rules.flags)
+        for depth in depths:
+            passes: dict[str, list[Pass]] = {contestant.engine: [] for contestant in contestants}
+            bandwidth = 0.0
+            for _ in range(rules.rounds[depth]):
+                for contestant in contestants:
+                    passes[contestant.engine].append(contestant.take_turn(depth))
+                contestants.append(contestants.pop(0))  # nobody always goes first
+                check(passes["ingot"][-1], passes["onnxruntime"][-1], rules.flags)
+                bandwidth = max(bandwidth, probe.bytes_a_second())
+            entries = entries_of({engine: passes[engine] for engine in files if engine in passes})
+            yield Result(decoder.name, depth, bytes_a_token(model.graph, depth), bandwidth, entries)

@@ -1,4 +1,4 @@
-"""`scripts/benchmark int8`: races ONNX Runtime on the files that its own quantizer writes."""
+"""`scripts/benchmark int8`: races the peers on the files that ONNX Runtime's quantizer writes."""
 
 import argparse
 import os
@@ -6,28 +6,28 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from .. import report, tensors
-from ..contestants import INGOT, ContestantError, Ingot, Peer, execute
-from ..peer import OnnxRuntime
-from ..race import MIN_REPEAT, TURN_MS, Timer, take_turns
-from ..results import Entry, Result, mean_speedup, threads_title
+from ..__main__ import add_openvino_option
+from ..contestants import INGOT, ContestantError, Ingot, Peer, execute, serving
+from ..peer import ENGINES
+from ..race import take_turns
+from ..results import TITLES, Entry, Result, peers_in, threads_title
 from ..tensors import Tensors
 from .models import MODELS, Quantized
 
-USUAL, EXACT = "onnxruntime", "onnxruntime-exact"
+USUAL, EXACT, OPENVINO = "onnxruntime", "onnxruntime-exact", "openvino"
 WORST_ERROR_RATIO = 1.2  # of Ingot's error against the float model to the peer's
 
 
 def outputs_on_samples(model: Quantized, run: Callable[[Tensors], Tensors]) -> Tensors:
     samples = tensors.load(model.samples)
     inputs = (dict(zip(samples, arrays, strict=True)) for arrays in zip(*samples.values(), strict=True))
-    return {"output": np.stack([run(sample)["output"] for sample in inputs])}
+    return {"output": np.stack([run(sample)["output"].copy() for sample in inputs])}
 
 
 def ingot_outputs(ingot: Ingot, model: Quantized) -> Tensors:
@@ -40,65 +40,53 @@ def ingot_outputs(ingot: Ingot, model: Quantized) -> Tensors:
     return outputs_on_samples(model, run)
 
 
-def peer_outputs(model: Quantized, threads: int, has_exact_sums: bool) -> Tensors:
-    engine = OnnxRuntime(has_exact_sums)
+def peer_outputs(model: Quantized, threads: int, peer: str) -> Tensors:
+    engine = ENGINES[peer]()
     engine.load(model, threads)
     return outputs_on_samples(model, engine.bind)
 
 
-def check(ingot: Ingot, model: Quantized, threads: int) -> tuple[Result, float]:
+def check(ingot: Ingot, model: Quantized, threads: int, engines: Sequence[str]) -> tuple[Result, float]:
     """Also gives how far saturation moves the peer's answers, which is 0 if no sum saturates."""
-    answers = {USUAL: peer_outputs(model, threads, False), EXACT: peer_outputs(model, threads, True)}
+    answers = {peer: peer_outputs(model, threads, peer) for peer in engines}
     floats = tensors.load(model.float_outputs)
     peers = {name: Entry(tensors.relative_error(answer, floats), 0) for name, answer in answers.items()}
     error = tensors.relative_error(ingot_outputs(ingot, model), floats)
     if error > WORST_ERROR_RATIO * peers[EXACT].error:
         raise ContestantError(f"wrong answer: error {error:.3f}, where the peer has {peers[EXACT].error:.3f}")
-    result = Result(model.name, True, threads, ingot.compile_s, error, Entry(error, 0), peers)
+    sizes = model.file_mib, ingot.library_mib
+    result = Result(model.name, True, threads, ingot.compile_s, error, Entry(error, 0), peers, *sizes)
     return result, tensors.relative_error(answers[USUAL], answers[EXACT])
 
 
 def time_in_turns(ingot: Ingot, result: Result, rounds: int) -> None:
-    with ExitStack() as stack:
-        start = partial(Peer, model=ingot.model, threads=result.threads, folder=ingot.folder)
-        peers = [stack.enter_context(closing(start(engine))) for engine in result.peers]
-        turns: list[tuple[Timer, Entry]] = [(partial(ingot.median_ms, result.threads), result.ingot)]
-        turns += [(peer.median_ms, result.peers[peer.engine]) for peer in peers]
-        take_turns(turns, max(MIN_REPEAT, round(TURN_MS / peers[0].median_ms(1))), rounds)
-
-
-def speeds(results: Sequence[Result]) -> str:
-    header = ["Model", "Ingot, ms", "ONNX Runtime, ms", "Speedup", "With exact sums, ms", "Speedup"]
-    rows = [[result.model, report.figure(result.ingot.median_ms)] for result in results]
-    means = ["Geometric mean", ""]
-    for peer in (USUAL, EXACT):
-        for row, result in zip(rows, results, strict=True):
-            row += [report.figure(result.peers[peer].median_ms), f"{result.speedup(peer):.2f}x"]
-        means += ["", f"{mean_speedup(results, peer):.2f}x"]
-    return report.table(header, [*rows, means])
+    start = partial(Peer, model=ingot.model, threads=result.threads, folder=ingot.folder)
+    with serving(list(result.peers), start) as peers:
+        take_turns([(ingot, result.ingot)], peers, result, rounds)
 
 
 def errors(results: Sequence[Result], shifts: dict[str, float]) -> str:
-    header = ["Model", "Ingot", "ONNX Runtime", "Ratio", "With exact sums", "Its sums saturate"]
-    rows = []
-    for result in results:
-        ours, usual, exact = (entry.error for entry in [result.ingot, *result.peers.values()])
+    def row(result: Result) -> list[str]:
+        figures = (f"{entry.error:.4f}" for entry in [result.ingot, *result.peers.values()])
         saturates = f"yes, by {shift:.3f}" if (shift := shifts[result.model]) else "no"
-        figures = [f"{ours:.4f}", f"{usual:.4f}", f"{ours / usual:.2f}", f"{exact:.4f}"]
-        rows.append([result.model, *figures, saturates])
-    return report.table(header, rows)
+        return [result.model, *figures, saturates, *map(report.figure, (result.file_mib, result.library_mib))]
+
+    engines = (TITLES[engine] for engine in ["ingot", *peers_in(results)])
+    header = ["Model", *engines, "ONNX Runtime saturates", "File, MiB", "Library, MiB"]
+    return report.table(header, [row(result) for result in results])
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="scripts/benchmark int8",
-        description="Races ONNX Runtime on quantized models, and holds both against the float model.",
+        description="Races the peers on quantized models, and holds all against the float model.",
     )
     option = parser.add_argument
     option("models", nargs="*", default=list(MODELS), help=f"by default, all of: {' '.join(MODELS)}")
     option("--threads", type=int, default=len(os.sched_getaffinity(0)))
     option("--rounds", type=int, default=5, help="turns that each contestant takes (default: 5)")
     option("--check", dest="rounds", action="store_const", const=0, help="measure the errors; time nothing")
+    add_openvino_option(parser)
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.models if name not in MODELS]:
         parser.error(f"no model is named {', '.join(unknown)}; --help lists them")
@@ -110,12 +98,13 @@ def main() -> None:
     if missing := [name for name in arguments.models if not MODELS[name].folder.exists()]:
         subprocess.run([sys.executable, "-m", "bench.int8.export", *missing], check=True)
 
+    engines = [USUAL, EXACT, OPENVINO] if arguments.openvino else [USUAL, EXACT]
     results, shifts, failed = [], {}, []
     for name in arguments.models:
         try:
             with tempfile.TemporaryDirectory(prefix="ingot-benchmark-") as folder:
                 ingot = Ingot(MODELS[name], Path(folder), [])
-                result, shifts[name] = check(ingot, MODELS[name], arguments.threads)
+                result, shifts[name] = check(ingot, MODELS[name], arguments.threads, engines)
                 if arguments.rounds:
                     time_in_turns(ingot, result, arguments.rounds)
             results.append(result)
@@ -124,12 +113,12 @@ def main() -> None:
             print(f"{name}: {error}", file=sys.stderr)
             failed.append(name)
 
-    print(f"{report.machine()}; {threads_title(arguments.threads)}.")
+    print(f"{report.machine()}; {threads_title(arguments.threads)}. A speedup is over the fastest peer.")
     for reduces_range, title in [(False, "Weights of 8 bits"), (True, "Weights of 7 bits")]:
         group = [result for result in results if MODELS[result.model].reduces_range == reduces_range]
         if group and arguments.rounds:
-            print(f"\n### {title}\n\n{speeds(group)}")
-    print(f"\n### Errors against the float model\n\n{errors(results, shifts)}")
+            print(f"\n### {title}\n\n{report.speeds(group)}")
+    print(f"\n### Errors against the float model, and sizes\n\n{errors(results, shifts)}")
     if failed:
         sys.exit(f"error: failed, and missing from the results: {', '.join(failed)}")
 
