@@ -115,7 +115,14 @@ class IngotModelOptions(Structure):
 
 
 class IngotContextOptions(Structure):
-    _fields_ = (("struct_size", c_size_t), ("threads", c_int32), ("memory_limit", c_size_t))
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("threads", c_int32),
+        ("memory_limit", c_size_t),
+        ("allocator", c_void_p * 3),
+        ("thread_pool", c_void_p * 2),
+        ("shares_draws", c_int32),
+    )
 
 
 class IngotRunOptions(Structure):

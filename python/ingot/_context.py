@@ -37,15 +37,21 @@ class Context:
     Threads that share a Context take turns. To run in parallel, give each thread its own.
     """
 
-    def __init__(self, model: Model, *, threads: int = 0, memory_limit: int = 0) -> None:
+    def __init__(
+        self, model: Model, *, threads: int = 0, memory_limit: int = 0, shares_draws: bool = False
+    ) -> None:
         """`threads` counts the caller's. By default it is the cores that this process may use.
 
         `memory_limit` caps `memory_bytes`, on the CPU: a run that needs more raises an OutOfMemoryError.
+
+        With `shares_draws`, a random operator that has a `seed` attribute goes on from the last draw of any
+        such Context of the model, and `seed` does not restart it.
         """
         options = IngotContextOptions(
             sizeof(IngotContextOptions),
             unsigned("threads", threads, 31),
             unsigned("memory_limit", memory_limit, 64),
+            shares_draws=shares_draws,
         )
         handle = Handle(library().ingot_context_release)
         pair = model._pair

@@ -47,7 +47,7 @@ Context::Context(std::shared_ptr<const Model> model, const IngotContextOptions& 
       named_outputs_(model_->outputs().size()),
       inferred_shapes_(model_->plan().outputs.size()),
       executor_(*model_, frame_, heap_, bindings_, caches_, strings_.table(), gpu_.get(),
-                choose_thread_count(options.threads), options.thread_pool) {}
+                choose_thread_count(options.threads), options) {}
 
 Context::~Context() {
   // Work in flight uses the memory that is about to be freed.

@@ -55,8 +55,8 @@ void prefetch_calls_after(std::span<const Call> calls, size_t current) {
 
 Executor::Executor(const Model& model, Frame& frame, Heap& heap, Bindings& bindings, Caches& caches,
                    RunStrings& strings, GpuExecutor* gpu, size_t thread_count,
-                   const IngotThreadPool& host_pool)
-    : pool_(thread_count, heap, host_pool),
+                   const IngotContextOptions& options)
+    : pool_(thread_count, heap, options.thread_pool),
       plan_(model.plan()),
       kernels_(model.library().kernels),
       frame_(frame),
@@ -64,7 +64,7 @@ Executor::Executor(const Model& model, Frame& frame, Heap& heap, Bindings& bindi
       bindings_(bindings),
       caches_(caches),
       gpu_(gpu),
-      random_keys_(plan_, gpu),
+      random_keys_(plan_, gpu, options.shares_draws != 0 ? model.draw_counts() : RandomKeys::Counts()),
       blocks_(plan_.block_count) {
   allocate_arena();
   for (const Call& call : plan_.calls) {

@@ -22,7 +22,7 @@ class Executor {
   /// Allocates the arena, and gives the frame its addresses. Steps that involve a GPU
   /// go to `gpu`, which is null for a model that runs on the CPU.
   Executor(const Model& model, Frame& frame, Heap& heap, Bindings& bindings, Caches& caches,
-           RunStrings& strings, GpuExecutor* gpu, size_t thread_count, const IngotThreadPool& host_pool);
+           RunStrings& strings, GpuExecutor* gpu, size_t thread_count, const IngotContextOptions& options);
 
   [[nodiscard]] size_t thread_count() const { return pool_.thread_count(); }
 

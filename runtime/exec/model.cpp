@@ -74,7 +74,8 @@ Model::Model(const PairPaths& paths, const IngotModelOptions& options,
       library_(paths, checksums_to_check(plan_, options)),
       inputs_(plan_, BufferKind::input),
       outputs_(plan_, BufferKind::output),
-      metadata_(plan_.interface.metadata) {
+      metadata_(plan_.interface.metadata),
+      draw_counts_(plan_.draw_count) {
   const IngotLibrary& table = library();
   if (table.graph_hash != plan_.hash || table.kernel_count != plan_.kernels.size() ||
       table.weight_bytes < plan_.weight_bytes) {

@@ -1,8 +1,12 @@
-// A loaded pair, known to match and to suit this machine. Immutable.
+// A loaded pair, known to match and to suit this machine. Immutable, but for its draw counts.
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
+#include <vector>
 
 #include "runtime/devices/gpu_model.hpp"
 #include "runtime/exec/external/externals.hpp"
@@ -31,6 +35,8 @@ class Model {
   /// Null for a model that calls no external function.
   [[nodiscard]] const Externals* externals() const { return externals_ ? &*externals_ : nullptr; }
   [[nodiscard]] DLDevice device() const { return gpu_ ? gpu_->device().id() : DLDevice{kDLCPU, 0}; }
+  /// How often each draw step has run in the Contexts that share their draws.
+  [[nodiscard]] std::span<std::atomic<uint64_t>> draw_counts() const { return draw_counts_; }
 
  private:
   Model(const PairPaths& paths, const IngotModelOptions& options,
@@ -41,6 +47,7 @@ class Model {
   PortTable inputs_;
   PortTable outputs_;
   MetadataView metadata_;
+  mutable std::vector<std::atomic<uint64_t>> draw_counts_;
   std::optional<GpuModel> gpu_;
   std::optional<Externals> externals_;  // last, since its destroy hooks use the library and the GPU
 };

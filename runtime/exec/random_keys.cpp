@@ -1,6 +1,5 @@
 #include "runtime/exec/random_keys.hpp"
 
-#include <algorithm>
 #include <random>
 
 #include "runtime/os/failure.hpp"
@@ -20,8 +19,9 @@ uint64_t scrambled(uint64_t x) {
 
 }  // namespace
 
-RandomKeys::RandomKeys(const Plan& plan, GpuExecutor* gpu)
-    : draw_counts_(plan.draw_count),
+RandomKeys::RandomKeys(const Plan& plan, GpuExecutor* gpu, Counts shared_counts)
+    : own_counts_(plan.draw_count),
+      draw_counts_(shared_counts.empty() ? Counts(own_counts_) : shared_counts),
       cuda_(plan.draw_count != 0 && plan.target.device_type == kDLCUDA ? gpu : nullptr) {
   if (plan.draw_count != 0) take_entropy();
   if (cuda_ == nullptr) return;
@@ -38,7 +38,7 @@ void RandomKeys::take_entropy() {
 void RandomKeys::seed(uint64_t seed) {
   shared_state_ = scrambled(~seed);  // another stream than that of a step with the same seed
   is_seeded_ = true;
-  std::ranges::fill(draw_counts_, 0);
+  for (std::atomic<uint64_t>& count : own_counts_) count = 0;
   if (has_recorded_) {
     restart_replays((seed - first_seed_) * golden_ratio);  // keeps the counts of similar seeds far apart
   } else {

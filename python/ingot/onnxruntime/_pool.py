@@ -53,7 +53,7 @@ class ContextPool:
             callers.pop()
 
     def _new_context(self, threads: int) -> Context:
-        context = Context(self.model, threads=threads)
+        context = Context(self.model, threads=threads, shares_draws=True)
         if self._seeds is not None:
             context.seed(next(self._seeds) % 2**64)
         return context

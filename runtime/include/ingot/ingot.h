@@ -213,6 +213,9 @@ typedef struct IngotContextOptions {
   size_t memory_limit;
   IngotAllocator allocator;
   IngotThreadPool thread_pool; /* gets up to `threads` jobs at a time; the Context then starts no thread */
+  /* If non-zero, a node with a seed of its own goes on from the last draw of any Context of the Model that
+   * sets this, so that no two get the same numbers. ingot_context_seed() then does not restart it. */
+  int32_t shares_draws;
 } IngotContextOptions;
 
 /* Stops the runs that are given it, with INGOT_CANCELLED. It starts as zero, and must outlive those calls. */

@@ -265,6 +265,7 @@ struct ContextSettings {
   size_t memory_limit = 0;  // in bytes; zero means none
   IngotAllocator allocator{};
   IngotThreadPool thread_pool{};
+  bool shares_draws = false;
 };
 
 struct RunSettings {
@@ -280,8 +281,9 @@ class Context {
   explicit Context(const Model& model, int threads = 0) : Context(model, ContextSettings{threads}) {}
 
   Context(const Model& model, const ContextSettings& settings) : owned_outputs_(model.output_count()) {
-    const IngotContextOptions options{sizeof(IngotContextOptions), settings.threads, settings.memory_limit,
-                                      settings.allocator, settings.thread_pool};
+    const IngotContextOptions options{sizeof(IngotContextOptions), settings.threads,
+                                      settings.memory_limit,       settings.allocator,
+                                      settings.thread_pool,        settings.shares_draws ? 1 : 0};
     IngotContext* context = nullptr;
     throw_if_failed(ingot_context_create(model.handle(), &options, &context));
     handle_.reset(context);

@@ -95,6 +95,20 @@ def test_callers_divide_the_threads_and_a_burst_leaves_few_contexts(monkeypatch)
     assert nested(pool, 1) == [lone]
 
 
+@pytest.mark.parametrize("seed", [None, 5])
+def test_callers_share_the_draws_of_an_operator_with_a_seed(seed):
+    def draw(context):
+        return context.run({})["y"].tolist()
+
+    model = ingot.load(serialized("() => (float[8] y) { y = RandomNormal<shape=[8], seed=3.0>() }"))
+    alone = ingot.Context(model, threads=1)
+    pool = ContextPool(model, threads=1, seed=seed)
+    # The later Contexts are made after the first draw, which they must not undo.
+    draws = [draw(context) for callers in (1, 3) for context in nested(pool, callers)]
+    assert draws == [draw(alone) for _ in range(4)]
+    assert len({tuple(numbers) for numbers in draws}) == 4
+
+
 def test_thread_counts_take_effect():
     options = ours.SessionOptions()
     options.intra_op_num_threads = 3
