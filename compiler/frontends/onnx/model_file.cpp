@@ -36,16 +36,14 @@ ModelSummary summarize_model(const std::string& path, const std::vector<std::str
     summary.opsets[domain.empty() ? "ai.onnx" : domain] = version;
   }
 
-  std::unordered_set<std::string> weights;
   for (const onnx::TensorProto& weight : model.graph().initializer()) {
-    weights.insert(weight.name());
     const auto dtype = dtype_named(onnx_type_name(weight.data_type()));
     const std::vector<int64_t> shape(weight.dims().begin(), weight.dims().end());
     summary.weight_bytes += dtype && dtype != DType::string
                                 ? packed_bytes(*dtype, checked_element_count(shape))
                                 : weight.raw_data().size();
   }
-  for (const auto& sparse : model.graph().sparse_initializer()) weights.insert(sparse.values().name());
+  const std::unordered_set<std::string> weights = weight_names(model.graph());
   runtime::Interface& interface = summary.interface;
   interface.metadata = metadata_of(model);
   for (const onnx::ValueInfoProto& input : model.graph().input()) {

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "compiler/ir/expr/rewrite.hpp"
+#include "compiler/ir/graph/input_sizes.hpp"
 #include "compiler/ops/core/movement.hpp"
 #include "compiler/support/error.hpp"
 
@@ -18,15 +19,12 @@ class Assignment {
     step_.values.push_back(value);
   }
 
-  /// Also sets the variable's own sizes, which are those that differ from the value's.
-  void set(Value variable, Value value) {
+  /// Also sets the variable's own sizes: those that differ from the value's, and are not among `formulas`.
+  void set(Value variable, Value value, const Exprs& formulas = {}) {
     for (int64_t axis = 0; axis < value.rank(); ++axis) {
-      if (variable.dim(axis) != value.dim(axis)) set(variable.dim(axis), value.dim(axis));
+      const Expr size = variable.dim(axis);
+      if (size != value.dim(axis) && std::ranges::count(formulas, size) == 0) set(size, value.dim(axis));
     }
-    set_elements(variable, value);
-  }
-
-  void set_elements(Value variable, Value value) {
     variables_.push_back(variable);
     values_.push_back(value);
   }
@@ -57,16 +55,6 @@ void require_alike(const Values& a, const Values& b, std::string_view what) {
     }
     if (a[i].rank() != b[i].rank()) refuse("{} differ in rank: {} and {}", what, a[i].rank(), b[i].rank());
   }
-}
-
-bool follows_from_inputs(const Graph& graph, Expr formula) {
-  bool follows = true;
-  for_each(Op::size, formula, [&](Expr size) {
-    follows = follows && std::ranges::any_of(graph.inputs, [&](const Port& input) {
-                return std::ranges::count(graph.shape(input.value), size) > 0;
-              });
-  });
-  return follows;
 }
 
 /// One attempt to build a loop, on a guess of which axes change.
@@ -247,16 +235,15 @@ Values Branch::join(const Exit& first, const Exit& second) {
         continue;
       }
       TensorType type = firsts[i].type();
+      Exprs formulas;
       for (int64_t axis = 0; axis < firsts[i].rank(); ++axis) {
         const std::optional<Expr> size = joined_size(firsts[i].dim(axis), seconds[i].dim(axis));
         type.shape[axis] = size ? *size : graph_.fresh_size();
-        if (size) continue;
-        first_exit.set(type.shape[axis], firsts[i].dim(axis));
-        second_exit.set(type.shape[axis], seconds[i].dim(axis));
+        if (size) formulas.push_back(*size);
       }
       results.push_back(graph_.variable(type));
-      first_exit.set_elements(results.back(), firsts[i]);
-      second_exit.set_elements(results.back(), seconds[i]);
+      first_exit.set(results.back(), firsts[i], formulas);
+      second_exit.set(results.back(), seconds[i], formulas);
     }
     first_exit.add_to(graph_);
   });

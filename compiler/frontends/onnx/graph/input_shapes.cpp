@@ -96,11 +96,11 @@ Expr size_called(const std::string& name) {
   return size_named(name.starts_with("size.") ? "model." + name : name);
 }
 
-Expr size_of_axis(const std::string& input, size_t axis) {
-  return size_called(fmt::format("{}[{}]", input, axis));
-}
-
 }  // namespace
+
+Expr own_size(const std::string& input, std::string_view part) {
+  return size_called(fmt::format("{}[{}]", input, part));
+}
 
 void check_input_flags(const onnx::GraphProto& proto, const ImportOptions& options) {
   std::set<std::string> inputs;
@@ -144,7 +144,7 @@ void InputShapes::add(const onnx::ValueInfoProto& input, bool gives_hints, const
       shape.emplace_back(is_fixed(dimension) ? dimension.dim_value() : fixed.at(name));
     } else {
       const bool takes_name = is_named(dimension) && (!gives_hints || names_.insert(name).second);
-      shape.push_back(takes_name ? size_called(name) : size_of_axis(input.name(), axis));
+      shape.push_back(takes_name ? size_called(name) : own_size(input.name(), axis));
       if (is_named(dimension) && gives_hints) named_axes_.push_back({shape.back(), name, repeats[name]++});
     }
   }
@@ -163,7 +163,7 @@ bool InputShapes::lacks_rank(const onnx::ValueInfoProto& input) const {
 
 void InputShapes::set_rank(const std::string& input, size_t rank) {
   Shape& shape = shapes_[input] = {};
-  while (shape.size() < rank) shape.push_back(size_of_axis(input, shape.size()));
+  while (shape.size() < rank) shape.push_back(own_size(input, shape.size()));
 }
 
 InputShapes InputShapes::assuming(const SizeHints& hints) const {

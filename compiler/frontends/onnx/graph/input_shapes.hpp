@@ -6,11 +6,16 @@
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 
 #include "compiler/frontends/onnx/graph/size_hints.hpp"
 #include "compiler/frontends/onnx/import_options.hpp"
 
 namespace ingot {
+
+/// A free size that only this part of an input has.
+Expr own_size(const std::string& input, std::string_view part);
+inline Expr own_size(const std::string& input, size_t axis) { return own_size(input, std::to_string(axis)); }
 
 /// Refuses flags that name nothing in the model.
 void check_input_flags(const onnx::GraphProto& proto, const ImportOptions& options);

@@ -30,11 +30,6 @@ std::vector<Declaration::Dimension> dimensions_of(const Shape& shape) {
   return dimensions;
 }
 
-/// A free size that no other axis shares.
-Expr own_size(const std::string& input, const auto& axis) {
-  return size_named(fmt::format("{}[{}]", input, axis));
-}
-
 class InputDeclarer {
  public:
   InputDeclarer(const ImportOptions& options, const InputShapes& shapes, Builder& graph, Strings& strings)

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "compiler/ir/expr/rewrite.hpp"
+#include "compiler/ir/graph/input_sizes.hpp"
 
 namespace ingot {
 namespace {
@@ -22,12 +23,6 @@ std::optional<Corner> first_failure(Expr condition, Expr size) {
     if (evaluated(condition, ordinary_size, corner) != true) return corner;
   }
   return std::nullopt;
-}
-
-bool is_input_size(const Graph& graph, Expr size) {
-  return std::ranges::any_of(graph.inputs, [&](const Port& input) {
-    return std::ranges::any_of(graph.shape(input.value), [&](Expr dim) { return depends_on(dim, size); });
-  });
 }
 
 /// The conditions that every run checks.
@@ -65,7 +60,7 @@ bool ZeroSizes::may_assume(const Graph& graph, Expr condition) {
     const std::optional<Corner> corner = first_failure(condition, size);
     if (!corner) return;
     // What is read from data cannot be tried out.
-    if (!is_input_size(graph, size) || std::ranges::count(admitted_, *corner) > 0) {
+    if (!follows_from_inputs(graph, size) || std::ranges::count(admitted_, *corner) > 0) {
       holds = false;
     } else if (std::ranges::count(ruled_out_, *corner) == 0) {
       ruled_out_.push_back(*corner);
@@ -91,7 +86,7 @@ bool can_pass_its_checks(const Graph& graph) {
   const Exprs checks = checks_of(graph);
   for (int64_t value = 0; value <= ordinary_size; ++value) {
     Rewriter tried =
-        replacing(Op::size, [&](Expr size) { return is_input_size(graph, size) ? value : size; });
+        replacing(Op::size, [&](Expr size) { return follows_from_inputs(graph, size) ? value : size; });
     if (std::ranges::none_of(checks, [&](Expr condition) { return tried(condition) == false; })) return true;
   }
   return false;
