@@ -29,4 +29,4 @@ ingot_build_quickly(ingot_compiler HOT
   ops/quantized/narrow_codes.cpp ops/quantized/narrow_floats.cpp ops/quantized/quantized_matrix.cpp
   passes/quantize/convert_weights.cpp passes/quantize/share_tables.cpp
   schedule/lowering/strided_constant.cpp schedule/cpu/conv/winograd_filters.cpp schedule/cpu/matmul/panels.cpp
-  schedule/cpu/matmul/integer/excess.cpp emit/library_file.cpp)
+  schedule/cpu/matmul/paired_weights.cpp schedule/cpu/matmul/integer/excess.cpp emit/library_file.cpp)

@@ -25,7 +25,7 @@ bool is_contiguous(Expr offset) { return offset.is(Op::ramp) && offset[1] == 1; 
 
 void CpuEmitter::emit(const Stmt& stmt) {
   if (stmt.kind == Stmt::Kind::prefetch) return prefetch(stmt.target);
-  if (is_tile_step(stmt)) return assign(stmt.target, pinned(evaluate(stmt.value)));
+  if (is_tile_step(stmt)) return assign(stmt.target, pinned(stmt.value));
   Emitter::emit(stmt);
 }
 
@@ -71,11 +71,19 @@ bool CpuEmitter::is_tile_step(const Stmt& stmt) const {
 
 /// A tile fills the registers exactly, in the order in which it is written. LLVM would start loads early
 /// and spill, to hide latencies that the core hides by itself. An empty instruction that it may not move
-/// stops that.
-Value* CpuEmitter::pinned(Value* sum) {
-  auto* type = llvm::FunctionType::get(sum->getType(), {sum->getType()}, false);
-  llvm::CallInst* call = builder_.CreateCall(
-      llvm::InlineAsm::get(type, "", target_.arch == "x86_64" ? "=v,0" : "=w,0", true), {sum});
+/// stops that. It also reads factors that the step computes, or the sum would move into their registers.
+Value* CpuEmitter::pinned(Expr step) {
+  const std::string vector = target_.arch == "x86_64" ? "v" : "w";
+  std::string constraints = "=" + vector + ",0";
+  std::vector operands{evaluate(step)};
+  for (const Expr factor : {step[0], step[1]}) {
+    if (!step.is(Op::fma) || !(factor.is(Op::add) || factor.is(Op::sub))) continue;
+    operands.push_back(evaluate(factor, step->lanes));
+    constraints += "," + vector;
+  }
+  llvm::Type* sum = operands[0]->getType();
+  auto* type = llvm::FunctionType::get(sum, std::vector(operands.size(), sum), false);
+  llvm::CallInst* call = builder_.CreateCall(llvm::InlineAsm::get(type, "", constraints, true), operands);
   call->setOnlyAccessesInaccessibleMemory();
   call->setDoesNotThrow();
   call->addFnAttr(llvm::Attribute::WillReturn);

@@ -37,7 +37,7 @@ class CpuEmitter final : public Emitter {
   void write(Expr place, llvm::Value* data, int lanes) override;
 
   [[nodiscard]] bool is_tile_step(const Stmt& stmt) const;
-  llvm::Value* pinned(llvm::Value* sum);
+  llvm::Value* pinned(Expr step);
   llvm::Value* dot_product(Expr expr);
   llvm::Value* rounding_cast(Expr expr);
   llvm::Value* compare_with_ramp(Expr expr);

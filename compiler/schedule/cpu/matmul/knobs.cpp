@@ -67,9 +67,10 @@ Blocking tuned_tasks(Choices& choices, Blocking blocking, ProductExtent extent) 
   return blocking;
 }
 
-Blocking tuned_blocking(Choices& choices, const Target& target, ProductExtent extent) {
+Blocking tuned_blocking(Choices& choices, const Target& target, ProductExtent extent,
+                        std::optional<Tile> usual) {
   const int64_t rows = std::clamp<int64_t>(extent.rows, 1, most_rows_per_task);
-  const Tile tile = tuned_tile(choices, "tile", target, rows, extent.columns);
+  const Tile tile = tuned_tile(choices, "tile", target, rows, extent.columns, usual);
   return tuned_tasks(choices, choose_blocking(target, tile, extent), extent);
 }
 

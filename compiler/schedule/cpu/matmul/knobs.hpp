@@ -15,7 +15,8 @@ Tile tuned_tile(Choices& choices, const std::string& knob, const Target& target,
 Blocking tuned_tasks(Choices& choices, Blocking blocking, ProductExtent extent);
 
 /// Both, for a product of floats.
-Blocking tuned_blocking(Choices& choices, const Target& target, ProductExtent extent);
+Blocking tuned_blocking(Choices& choices, const Target& target, ProductExtent extent,
+                        std::optional<Tile> usual = {});
 
 /// Whether all that follows the root of `stage` is a few operations, such as a bias and a clamp.
 bool has_short_epilogue(const Stage& stage);

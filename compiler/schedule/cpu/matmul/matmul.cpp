@@ -1,4 +1,5 @@
 #include "compiler/schedule/cpu/matmul/few_rows.hpp"
+#include "compiler/schedule/cpu/matmul/paired.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 
 namespace ingot {
@@ -22,16 +23,17 @@ void emit_tiles(Lowering& lowering, const Matrices& matrices, const Blocking& bl
                                        (part.first_panel + slot) * tile.columns() + column));
     };
   }
-  const Factors factors{micro_kernel_for(lowering.target, DType::float32),
-                        left_operand(lowering, matrices, part, grid.rows, grid.rows_key()),
-                        panels.supply(grid.panels.start(), grid.panels.length(), grid.panels_key())};
+  const LeftOperand left = left_operand(lowering, matrices, part, grid.rows, grid.rows_key());
+  const Factors factors{micro_kernel_for(lowering.target, DType::float32), left,
+                        panels.supply(grid.panels.start(), grid.panels.length(), grid.panels_key()),
+                        pair_terms(lowering, matrices, tile, grid, left)};
   emit_product(lowering.code,
                {tile, grid.rows, grid.panels.length(), blocking.is_row_by_row, factors, epilogue});
 }
 
 /// For one matrix of constant weights, which few rows stream and more rows take in tiles.
 void emit_tiles_or_streams(Lowering& lowering, const Matrices& matrices) {
-  const Tile tile = float_stream_tile(lowering.target);
+  const Tile tile = tile_for_pairs(lowering, matrices).value_or(float_stream_tile(lowering.target));
   const Blocking blocking =
       blocking_beside_streams(lowering, matrices, tile, most_streamed_rows(DType::float16));
   const Panels panels(lowering, right_operand(matrices, 0), tile, blocking.panels);
@@ -61,7 +63,8 @@ void emit_matmul(Lowering& lowering, const Stage& stage) {
       return emit_tiles_or_streams(lowering, matrices);
     }
   }
-  const Blocking blocking = tuned_blocking(lowering.choices, lowering.target, extent_of(matrices));
+  const Blocking blocking = tuned_blocking(lowering.choices, lowering.target, extent_of(matrices),
+                                           tile_for_pairs(lowering, matrices));
   const TaskGrid grid(lowering.code, tasks_of(matrices, blocking));
   emit_tiles(lowering, matrices, blocking, grid,
              Panels(lowering, right_operand(matrices, grid.matrix), blocking.tile, blocking.panels));

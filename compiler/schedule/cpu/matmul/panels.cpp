@@ -85,6 +85,17 @@ std::vector<Element> ConstantPanels::panel(int64_t number) const {
   return panel;
 }
 template std::vector<int16_t> ConstantPanels::panel(int64_t) const;
+template std::vector<float> ConstantPanels::panel(int64_t) const;
+
+std::optional<ConstantPanels> float_panels(const Lowering& lowering, const RightOperand& operand,
+                                           int64_t width) {
+  const auto ready = ready_panels(lowering, operand, width);
+  const auto constant = ready ? as_strided_constant(lowering, lowering.graph.shape(*ready),
+                                                    [&](const Exprs& i) { return Access{*ready, i}; })
+                              : constant_of(lowering, operand);
+  if (!constant || constant->tensor.dtype() != DType::float32) return std::nullopt;
+  return ConstantPanels(*constant, width);
+}
 
 Panels::Panels(Lowering& lowering, RightOperand operand, Tile tile, Expr most_panels)
     : lowering_(lowering), operand_(std::move(operand)), tile_(tile) {

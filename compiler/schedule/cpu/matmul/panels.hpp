@@ -43,6 +43,10 @@ class ConstantPanels {
   int64_t padded_run_;
 };
 
+/// The operand's panels, if it is a constant of float32.
+std::optional<ConstantPanels> float_panels(const Lowering& lowering, const RightOperand& operand,
+                                           int64_t width);
+
 /// Fills `staged` with `count` of the operand's panels from `first` on. `word` gives what it holds at each
 /// place. `key` is the same for two tasks only if they need the same panels.
 void stage_panels(Code& code, const RightOperand& operand, Tile tile, const PanelRun& staged, Expr first,

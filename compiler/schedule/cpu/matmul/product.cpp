@@ -41,7 +41,7 @@ struct TileSite {
 class DepthLoops {
  public:
   DepthLoops(Code& code, const Product& product, const Factors& factors)
-      : code_(code), product_(product), kernel_(*factors.kernel), left_(factors.left), right_(factors.right) {
+      : code_(code), product_(product), factors_(factors) {
     const Expr depth = element_count(right_.depth);
     if (is_float(kernel_.sums))
       is_deep_ = depth > (depth.is(Op::constant) ? deepest_plain_sum : steps_per_block);
@@ -52,13 +52,25 @@ class DepthLoops {
   /// Variables that hold the products plus `sums`, row by row.
   Exprs summed(const TileSite& site, Exprs sums) {
     for (Expr& sum : sums) sum = code_.let("sum", splat(cast(kernel_.sums, sum), tile_.lanes));
-    for_each_total(sums, [&](Expr, Expr total) { code_.store(total, 0); });
-    emit_depth(site, sums, {}, is_deep_ != false);
-    for_each_total(sums, [&](Expr sum, Expr total) { code_.assign(sum, sum + total); });
+    const auto add_plainly = [&] {
+      with_totals(sums, [&] { emit_depth(site, sums, {}, is_deep_ != false); });
+    };
+    // A lower tile waits for its loads or its sums, not for the multipliers.
+    const int64_t height = std::ssize(sums) / tile_.vectors;
+    const bool may_pair = factors_.pairing && height >= tile_.rows - 1;
+    code_.branch(
+        may_pair ? factors_.pairing->applies(site.first_row, height, site.panel) : false,
+        [&] { add_in_pairs(site, sums, *factors_.pairing); }, add_plainly);
     return sums;
   }
 
  private:
+  void with_totals(const Exprs& sums, const Code::Body& add) {
+    for_each_total(sums, [&](Expr, Expr total) { code_.store(total, 0); });
+    add();
+    for_each_total(sums, [&](Expr sum, Expr total) { code_.assign(sum, sum + total); });
+  }
+
   /// Where the depth is taken in blocks, each sum has a total over them.
   void for_each_total(const Exprs& sums, const std::function<void(Expr sum, Expr total)>& visit) {
     code_.branch(is_deep_, [&] {
@@ -70,6 +82,14 @@ class DepthLoops {
     for_each_total(sums, [&](Expr sum, Expr total) {
       code_.store(total, total + sum);
       code_.assign(sum, splat(cast(kernel_.sums, 0), tile_.lanes));
+    });
+  }
+
+  /// Each round of `body` takes `steps`.
+  void loop_in_blocks(const Exprs& sums, Expr rounds, int64_t steps, const Code::LoopBody& body) {
+    for_each_block(code_, rounds, steps_per_block / steps, [&](Expr first, Expr length) {
+      code_.loop("k", length, [&](Expr index) { body(first + index); });
+      add_block_to_totals(sums);
     });
   }
 
@@ -89,11 +109,7 @@ class DepthLoops {
     const int64_t inner = rest.size() > 1 ? element_count(part_of(rest, 1))->bounds.high : steps_per_round;
     const bool takes_blocks = needs_blocks && inner <= steps_per_block;
     const auto loop = [&](Expr extent, const Code::LoopBody& body) {
-      if (!takes_blocks) return code_.loop("k", extent, body);
-      for_each_block(code_, extent, steps_per_block / inner, [&](Expr first, Expr length) {
-        code_.loop("k", length, [&](Expr index) { body(first + index); });
-        add_block_to_totals(sums);
-      });
+      takes_blocks ? loop_in_blocks(sums, extent, inner, body) : code_.loop("k", extent, body);
     };
     if (rest.size() > 1) {
       return loop(rest[0], [&](Expr index) {
@@ -139,11 +155,38 @@ class DepthLoops {
     });
   }
 
+  void add_in_pairs(const TileSite& site, const Exprs& sums, const Pairing& pairing) {
+    constexpr int64_t steps = 8;
+    const Code::LoopBody take_round = [&](Expr round) {
+      emit_prefetch(site, {round * steps}, steps);
+      for (int pair = 0; pair < steps / 2; ++pair) {
+        const Expr k = round * steps + 2 * pair;
+        emit_paired_step(
+            code_, sums, pair % 2, Pairing::is_negated(pair),
+            [&](size_t row, int word) {
+              return kernel_.broadcast(pairing.left(site.first_row + row, site.panel, {k + word}),
+                                       tile_.lanes);
+            },
+            [&](int64_t vector, int word) {
+              return right_.load(kernel_, tile_, site.panel, {k + word}, vector);
+            });
+      }
+    };
+    const Expr rounds = right_.depth[0] / steps;
+    with_totals(sums, [&] {
+      is_deep_ != false ? loop_in_blocks(sums, rounds, steps, take_round)
+                        : code_.loop("k", rounds, take_round);
+    });
+    for (int i = 0; i < std::ssize(sums); ++i)
+      code_.assign(sums[i], pairing.corrected(sums[i], site.first_row + i / 2, site.panel, i % 2));
+  }
+
   Code& code_;
   const Product& product_;
-  const MicroKernel& kernel_;
-  const LeftOperand& left_;
-  const PanelRun& right_;
+  const Factors& factors_;
+  const MicroKernel& kernel_ = *factors_.kernel;
+  const LeftOperand& left_ = factors_.left;
+  const PanelRun& right_ = factors_.right;
   Tile tile_ = product_.tile;
   Expr is_deep_ = false;
   Buffer totals_;

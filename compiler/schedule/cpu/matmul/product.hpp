@@ -58,11 +58,27 @@ struct PanelRun {
 /// An element of the left operand, for the task's `panel`. The last of `k` counts factors, not steps.
 using LeftOperand = std::function<Expr(Expr row, Expr panel, const Exprs& k)>;
 
+/// A second way to sum a tile of two vectors of floats: see paired.hpp. The vectors take turns. One pairs two
+/// neighbouring terms while the other takes them plainly.
+struct Pairing {
+  static constexpr int lanes = 8;
+  static constexpr int depth_step = 16;  ///< the depth is a multiple of it
+  /// Every other pair of a vector is taken as -(a0 - b1) (a1 - b0), which adds the negated products, so that
+  /// those of a row with no negative element do not pile up.
+  static constexpr bool is_negated(size_t pair) { return pair / 2 % 2 == 1; }
+
+  LeftOperand left;
+  std::function<Expr(Expr first_row, int64_t height, Expr panel)> applies;
+  /// The true sum, from that of the pairs.
+  std::function<Expr(Expr sum, Expr row, Expr panel, int vector)> corrected;
+};
+
 /// Operands that a micro-kernel multiplies as they lie. A deep sum of floats is taken in blocks.
 struct Factors {
   const MicroKernel* kernel = nullptr;
   LeftOperand left;
   PanelRun right;
+  std::optional<Pairing> pairing;  ///< only for sums that start from zero
 };
 
 /// Where the total for the i-th of some rows and the j-th of some vectors lies.

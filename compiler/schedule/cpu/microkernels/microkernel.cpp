@@ -1,5 +1,7 @@
 #include "compiler/schedule/cpu/microkernels/microkernel.hpp"
 
+#include <array>
+
 #include "compiler/target/integer_products.hpp"
 
 namespace ingot {
@@ -53,6 +55,20 @@ void emit_step(Code& code, const MicroKernel& kernel, const Exprs& sums, size_t 
         total = kernel.multiply_add(words[word], line[word * vectors + vector], total);
       code.assign(sum, kernel.saturates ? add_parts(total, sum) : total);
     }
+  }
+}
+
+void emit_paired_step(Code& code, const Exprs& sums, int paired, bool is_negated, const Words& left,
+                      const Words& right) {
+  const int plain = 1 - paired;
+  const std::array c{code.let("b", right(plain, 0)), code.let("b", right(plain, 1))};
+  const std::array b{code.let("b", right(paired, 0)), code.let("b", right(paired, 1))};
+  for (size_t row = 0; row < sums.size() / 2; ++row) {
+    const std::array a{code.let("a", left(row, 0)), code.let("a", left(row, 1))};
+    for (const int word : {0, 1})
+      code.assign(sums[2 * row + plain], fma(a[word], c[word], sums[2 * row + plain]));
+    const Expr sum = sums[2 * row + paired];
+    code.assign(sum, is_negated ? fma(b[1] - a[0], a[1] - b[0], sum) : fma(a[0] + b[1], a[1] + b[0], sum));
   }
 }
 

@@ -57,6 +57,11 @@ using Words = std::function<Expr(size_t row_or_vector, int word)>;
 void emit_step(Code& code, const MicroKernel& kernel, const Exprs& sums, size_t vectors, const Words& left,
                const Words& right);
 
+/// Adds two steps of floats to a tile of two vectors. The `paired` one multiplies once, and so also gains the
+/// product of a row's two words and that of a column's; `is_negated` has it lose them instead.
+void emit_paired_step(Code& code, const Exprs& sums, int paired, bool is_negated, const Words& left,
+                      const Words& right);
+
 /// `sums` plus the int16 `parts` that lie over them.
 inline Expr add_parts(Expr parts, Expr sums) { return dot(parts, cast(DType::int16, 1), sums); }
 
