@@ -22,7 +22,7 @@ from .gguf_llama import quantize_gguf, write_gguf
 from .models import DECODERS, PAST, PRESENT, SHORT_DEPTH, STEPS, Decoder, Passage, missing_files
 from .serve import one_pass
 
-GGUF_TOLERANCE = 1e-2  # even with weights in float32, llama.cpp attends in float16
+GGUF_TOLERANCE = 2e-3  # even with weights in float32, llama.cpp attends in float16
 
 
 def with_linear_layers(module: nn.Module) -> None:
