@@ -1,9 +1,12 @@
 """Products that pair their terms err by the true terms, and give the plain sum where they could not."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from harness import check, compile_case, constant, graph, normal, op, uniform, weights
+from harness.assembly import innermost_loops, vectors_on_stack
 from optimizer.test_targets import host_has
 
 pytestmark = pytest.mark.skipif(not host_has("avx2"), reason="the host lacks AVX2")
@@ -82,3 +85,18 @@ def test_pairs_with_a_prologue_an_epilogue_and_a_shared_table(flags):
         table=weights(1030, 64),
     )
     check(case.freed([29]), flags=f"{PAIRED} {flags}")
+
+
+def test_the_paired_loops_keep_their_tiles_in_registers():
+    case = graph(
+        "p = MatMul(x, up)  q = Add(p, bias)  h = Gelu(q)  r = MatMul(h, down)  y = Add(r, x)",
+        x=normal(29, 192),
+        up=weights(192, 1040),
+        bias=weights(1040),
+        down=weights(1040, 192),
+    )
+    compile_case(case, f"{PAIRED} --dump-code asm")
+    assembly = Path("model.asm").read_text()
+    loops = [loop for loop in innermost_loops(assembly) if sum("vfmadd231ps" in line for line in loop) == 60]
+    assert len(loops) == 2
+    assert not vectors_on_stack(loops, assembly)

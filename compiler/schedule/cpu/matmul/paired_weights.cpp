@@ -52,9 +52,9 @@ std::array<Column, Lanes> survey(std::span<const float> panel, size_t width, int
   }
   std::array<Column, Lanes> columns;
   for (size_t lane = 0; lane < Lanes; ++lane) {
-    std::array<float, Pairing::depth_step> start{};
-    for (size_t k = 0; k < start.size(); ++k) start[k] = line(k)[lane];
-    const bool is_dense = huge[lane] == 0 && !gives_exact_sums(start) &&
+    size_t exact = 0;
+    while (exact < depth && gives_exact_sums({line(exact) + lane, 1})) ++exact;
+    const bool is_dense = huge[lane] == 0 && exact < depth &&
                           static_cast<float>(small[lane]) <= most_small_share * static_cast<float>(depth);
     columns[lane] = {static_cast<float>(own[lane]), is_dense ? magnitudes[lane] : 0};
   }
