@@ -56,11 +56,14 @@ ConstantPanels::ConstantPanels(StridedConstant source, int64_t width, int64_t ru
 
 std::string ConstantPanels::key() const {
   return fmt::format("panels of {} in lines of {} of {}", width_, padded_run_, source_.key()) +
-         (run_ == padded_run_ ? "" : fmt::format(" padded from {}", run_));
+         (run_ == padded_run_ ? "" : fmt::format(" padded from {}", run_)) + (parts_ == 1 ? "" : " apart");
 }
 
 template <class Element>
 std::vector<Element> ConstantPanels::panel(int64_t number) const {
+  const int64_t lines = depth() / padded_run_;
+  const int64_t first_line = number % parts_ * lines;
+  number /= parts_;
   const int64_t per_group = ceil_div(source_.sizes.back(), width_);
   const int64_t first = number % per_group * width_;
   const int64_t filled = std::min(width_, source_.sizes.back() - first);
@@ -68,9 +71,9 @@ std::vector<Element> ConstantPanels::panel(int64_t number) const {
   const int64_t corner = source_.start + number / per_group * source_.strides[0] + first * stride;
   std::vector<Element> panel(depth() * width_);
   const auto copy_from = [&](const auto* elements) {
-    for (int64_t line = 0; line < std::ssize(offsets_) / run_; ++line) {
+    for (int64_t line = 0; line < lines; ++line) {
       for (int64_t k = 0; k < run_; ++k) {
-        const auto* from = elements + corner + offsets_[line * run_ + k];
+        const auto* from = elements + corner + offsets_[(first_line + line) * run_ + k];
         Element* to = &panel[(line * padded_run_ + k) * width_];
         for (int64_t column = 0; column < filled; ++column)
           to[column] = static_cast<Element>(from[column * stride]);

@@ -26,10 +26,15 @@ class ConstantPanels {
  public:
   ConstantPanels(StridedConstant source, int64_t width, int64_t run = 1, int64_t step = 1);
 
+  /// Makes each line a panel of its own. Those of one panel follow each other.
+  void take_lines_apart() { parts_ = std::ssize(offsets_) / run_; }
+
   [[nodiscard]] std::string key() const;
   [[nodiscard]] int64_t width() const { return width_; }
-  [[nodiscard]] int64_t depth() const { return std::ssize(offsets_) / run_ * padded_run_; }
-  [[nodiscard]] int64_t count() const { return source_.sizes[0] * ceil_div(source_.sizes.back(), width_); }
+  [[nodiscard]] int64_t depth() const { return std::ssize(offsets_) / run_ / parts_ * padded_run_; }
+  [[nodiscard]] int64_t count() const {
+    return source_.sizes[0] * ceil_div(source_.sizes.back(), width_) * parts_;
+  }
 
   /// As [depth][width]. Bytes are converted to `Element`, and floats must be of its size.
   template <class Element>
@@ -41,6 +46,7 @@ class ConstantPanels {
   int64_t width_;
   int64_t run_;
   int64_t padded_run_;
+  int64_t parts_ = 1;  ///< of a whole panel
 };
 
 /// Fills `staged` with `count` of the operand's panels from `first` on. `word` gives what it holds at each

@@ -40,10 +40,11 @@ struct PanelRun {
   int64_t runs = 1;
   int64_t run_distance = 0;     ///< in panels
   std::optional<DType> stored;  ///< of the factors, if the buffer's elements are whole words of them
+  Expr first_line = 0;          ///< of each panel, if the depth is only a part of it
 
   /// The offset of line `k` of one of them, in lines.
   [[nodiscard]] Expr line(Expr panel, const Exprs& k) const {
-    return (first + panel % runs * run_distance + panel / runs) * (element_count(depth) + gap) +
+    return (first + panel % runs * run_distance + panel / runs) * (element_count(depth) + gap) + first_line +
            flatten(k, depth);
   }
   /// How many of the buffer's elements a line has.

@@ -22,7 +22,8 @@ void write_words(const std::vector<int16_t>& panel, int64_t width, int64_t group
   sink(std::as_bytes(std::span(packed)));
 }
 
-/// The int32 sum of each column, times `factor`.
+}  // namespace
+
 PackedWeights column_sums(const ConstantPanels& matrix, int32_t factor) {
   return {fmt::format("{} times the sums of {}", factor, matrix.key()),
           matrix.count() * matrix.width() * size_of(DType::int32), [matrix, factor](const ByteSink& sink) {
@@ -38,13 +39,12 @@ PackedWeights column_sums(const ConstantPanels& matrix, int32_t factor) {
           }};
 }
 
-}  // namespace
-
 IntegerProduct::IntegerProduct(Lowering& lowering, const Node& root, RightOperand right, size_t line_axes,
-                               int64_t rows)
+                               int64_t rows, bool takes_lines_apart)
     : lowering_(lowering),
       right_(std::move(right)),
-      lines_(part_of(right_.depth, 0, line_axes)),
+      lines_(part_of(right_.depth, 0, takes_lines_apart ? 0 : line_axes)),
+      parts_(estimate(element_count(part_of(right_.depth, lines_.size(), line_axes)))),
       run_(element_count(part_of(right_.depth, line_axes))),
       rows_(std::max<int64_t>(rows, 1)),
       given_left_type_(lowering.graph[root.inputs[0]].type.dtype),
@@ -69,7 +69,7 @@ void IntegerProduct::tune_tasks(Expr matrices) {
 
 ProductExtent IntegerProduct::size(int64_t matrices) const {
   return {matrices, rows_, estimate(right_.columns), estimate(element_count(steps())),
-          estimate(right_.groups)};
+          estimate(right_.groups) * parts_};
 }
 
 Shape IntegerProduct::steps() const { return concatenated(lines_, {ceil_div(run_, kernel_->depth())}); }
@@ -79,6 +79,7 @@ void IntegerProduct::take(const MicroKernel& kernel, const std::optional<Strided
   blocking_ = choose_integer_blocking(lowering_.target, kernel, size());
   left_type_ = constant || kernel.factors != DType::int8 ? kernel.partner_of(right_type_) : given_left_type_;
   if (constant) matrix_.emplace(*constant, blocking_.tile.columns(), *run_.as_integer(), kernel.depth());
+  if (parts_ > 1) matrix_->take_lines_apart();
 }
 
 void IntegerProduct::take_if_faster(const MicroKernel& saturating, const StridedConstant& constant) {
@@ -89,8 +90,9 @@ void IntegerProduct::take_if_faster(const MicroKernel& saturating, const Strided
   take(saturating, constant);
   if (matrix_->depth() <= most_trimmed_depth) {
     excess_ = std::make_shared<const ExcessBatches>(*matrix_);
-    const double cycles = integer_product_cycles(target, saturating, size()) +
-                          correction_cycles(target, saturating, size(), excess_->count(), excess_->size);
+    const double cycles =
+        integer_product_cycles(target, saturating, size()) +
+        correction_cycles(target, saturating, size(), excess_->count() / parts_, excess_->size);
     if (lowering_.choices.flag(trimming_knob, cycles < to_beat, Shapes::weights)) return;
   }
   excess_.reset();

@@ -7,6 +7,9 @@
 
 namespace ingot {
 
+/// The int32 sum of each column, times `factor`.
+PackedWeights column_sums(const ConstantPanels& matrix, int32_t factor);
+
 /// A row's depth is made of lines, each of them contiguous in scratch memory. What follows a line is read
 /// too, and multiplied by zero.
 class IntegerProduct {
@@ -15,8 +18,10 @@ class IntegerProduct {
   static constexpr int64_t slack = 16;
 
   /// `root` is the product's node, and has about `rows` rows. The first `line_axes` of the right operand's
-  /// depth count the lines of the left one.
-  IntegerProduct(Lowering& lowering, const Node& root, RightOperand right, size_t line_axes, int64_t rows);
+  /// depth count the lines of the left one. If they are taken apart, the right operand must be constant, and
+  /// each line of it counts as a panel, as in `ConstantPanels`.
+  IntegerProduct(Lowering& lowering, const Node& root, RightOperand right, size_t line_axes, int64_t rows,
+                 bool takes_lines_apart = false);
 
   /// For a kernel that takes its tasks from `blocking`, and has this many such products.
   void tune_tasks(Expr matrices);
@@ -45,7 +50,8 @@ class IntegerProduct {
   Lowering& lowering_;
   RightOperand right_;
   Shape lines_;
-  Expr run_;  ///< the length of a line
+  int64_t parts_;  ///< how many lines are taken apart, or 1
+  Expr run_;       ///< the length of a line
   int64_t rows_;
   DType given_left_type_;
   DType right_type_;
