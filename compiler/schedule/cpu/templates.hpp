@@ -23,6 +23,10 @@ void emit_conv(Lowering& lowering, const Stage& stage);
 void emit_integer_matmul(Lowering& lowering, const Stage& stage);
 void emit_integer_conv(Lowering& lowering, const Stage& stage);
 
+/// A dense or grouped convolution of either type, which leaves out the taps in its padding. Emits nothing and
+/// gives false if that does not apply, or would be slower.
+bool emit_clipped_conv(Lowering& lowering, const Stage& stage);
+
 /// A depthwise convolution, with the pointwise one before it if the group has two stages.
 void emit_depthwise(Lowering& lowering, const Group& group);
 

@@ -25,22 +25,28 @@ bool has_padding(const Graph& graph, const Node& conv) {
   return false;
 }
 
+bool has_planar_input(const Graph& graph, const Node& conv) {
+  const ValueInfo& input = graph[conv.inputs[0]];
+  return innermost_axis(input.type.shape, input.layout).value_or(1) != 1;
+}
+
 Expr padding_of(Lowering& lowering, const Node& conv) {
   if (conv.inputs.size() > 2) return lowering.read({conv.inputs[2], {}});
   return cast(lowering.graph[conv.inputs[0]].type.dtype, 0);
 }
 
-Band::Band(Lowering& lowering, const Node& conv, Window window, Piece rows, Expr channels, bool is_planar,
-           DType dtype, int64_t slack)
+Band::Band(Lowering& lowering, const Node& conv, Box box, Expr channels, bool is_planar, DType dtype,
+           int64_t slack)
     : lowering_(lowering),
       input_(conv.inputs[0]),
-      window_(std::move(window)),
-      rows_(rows),
+      window_(conv.as<primitive::Conv>()->window),
+      box_(std::move(box)),
       channels_(channels),
+      reads_planes_(has_planar_input(lowering.graph, conv)),
       is_planar_(is_planar),
       padding_(staged_as(dtype, padding_of(lowering, conv))) {
   for (size_t axis = 0; axis < window_.size(); ++axis) {
-    const Expr positions = axis == 0 ? rows.size : window_[axis].positions;
+    const Expr positions = box_[axis].size;
     is_unfolded_.push_back(is_better_unfolded(window_[axis], positions));
     extents_.push_back(extent_for(axis, positions));
   }
@@ -71,11 +77,12 @@ Expr Band::under(Expr channel, const Exprs& position, const Exprs& tap) const {
 
 Exprs Band::corner() const {
   Exprs corner;
-  for (const WindowAxis& axis : window_) corner.push_back(axis.source(corner.empty() ? rows_.start() : 0, 0));
+  for (size_t axis = 0; axis < window_.size(); ++axis)
+    corner.push_back(window_[axis].source(box_[axis].start(), 0));
   return corner;
 }
 
-Expr Band::height() const { return extent_for(0, rows_.length()); }
+Expr Band::height() const { return extent_for(0, box_[0].length()); }
 
 Expr Band::reaches(const Exprs& pixel) const {
   Expr reached = true;
@@ -86,7 +93,11 @@ Expr Band::reaches(const Exprs& pixel) const {
   return reached;
 }
 
-Shape Band::filled_extents() const { return concatenated({height()}, part_of(extents_, 1)); }
+Shape Band::filled_extents() const {
+  Shape extents;
+  for (size_t axis = 0; axis < box_.size(); ++axis) extents.push_back(extent_for(axis, box_[axis].length()));
+  return extents;
+}
 
 Exprs Band::in_input(const Exprs& coordinates) const {
   Exprs source = part_of(corner(), 0, coordinates.size());
@@ -167,9 +178,7 @@ void Band::fill_planes(Expr image, Expr first, Expr count) const {
 void Band::fill(Expr image, Expr first, Expr count) const {
   Code& code = lowering_.code;
   const int lanes = lowering_.target.lanes;
-  const ValueInfo& input = lowering_.graph[input_];
-  const bool has_planes = innermost_axis(input.type.shape, input.layout).value_or(1) != 1;
-  if (is_integer(input.type.dtype) && has_planes && !has_unfolded_axis())
+  if (is_integer(lowering_.graph[input_].type.dtype) && reads_planes_ && !has_unfolded_axis())
     return fill_from_planes(image, first, count);
   if (is_planar_) return fill_planes(image, first, count);
   const Shape extents = filled_extents();

@@ -1,5 +1,5 @@
-// The part of a convolution's input that some rows of its output need, with the padding written out, in
-// scratch memory. Rows lie along the first spatial axis. The inner loops then need no tests of bounds.
+// The part of a convolution's input that a box of its output needs, with the padding written out, in scratch
+// memory. The inner loops then need no tests of bounds.
 //
 // Along an axis whose taps or windows lie far apart, most of that would never be read. Such an axis is
 // *unfolded*: it holds the taps of one position after those of the other, and nothing between them.
@@ -11,17 +11,20 @@
 
 namespace ingot {
 
+/// A piece of each spatial axis.
+using Box = std::vector<Piece>;
+
 class Band {
  public:
-  /// It holds `channels` channels for the output's `rows`. `window` may have more positions than the
+  /// It holds `channels` channels for a `box` of the output, which may have more positions than the
   /// convolution's own. A planar band keeps each channel apart, as a row-major input does. Its elements
   /// are `staged_as` the type `dtype`, and `slack` more may be read after them.
-  Band(Lowering& lowering, const Node& conv, Window window, Piece rows, Expr channels, bool is_planar,
+  Band(Lowering& lowering, const Node& conv, Box box, Expr channels, bool is_planar,
        DType dtype = DType::float32, int64_t slack = 0);
 
   /// The element at coordinates that count from the band's corner.
   [[nodiscard]] Expr at(Expr channel, const Exprs& coordinates) const;
-  /// The element under a tap of the window at a position, whose row counts from the band's first.
+  /// The element under a tap of the window at a position, which counts from the box's corner.
   [[nodiscard]] Expr under(Expr channel, const Exprs& position, const Exprs& tap) const;
   /// The input's coordinates of the band's corner. This and the next three are for a band that lies as the
   /// input does, which is so unless `is_sparse` holds for an axis of the window.
@@ -52,10 +55,11 @@ class Band {
 
   Lowering& lowering_;
   ValueId input_;
-  Window window_;
-  Piece rows_;
+  const Window& window_;
+  Box box_;
   Expr channels_;
   std::vector<bool> is_unfolded_;  ///< for each axis
+  bool reads_planes_;
   bool is_planar_;
   Shape extents_;
   Buffer buffer_;
@@ -67,6 +71,9 @@ Expr padding_of(Lowering& lowering, const Node& conv);
 
 /// Whether a window of the convolution may reach into its padding.
 bool has_padding(const Graph& graph, const Node& conv);
+
+/// Whether the input's channels lie apart in memory, as those of a row-major one do.
+bool has_planar_input(const Graph& graph, const Node& conv);
 
 /// The size of the input that `positions` positions of the window cover.
 Expr covered_by(const WindowAxis& axis, Expr positions);

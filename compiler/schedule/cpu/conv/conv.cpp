@@ -9,8 +9,7 @@ namespace ingot {
 
 void emit_conv(Lowering& lowering, const Stage& stage) {
   const Node& node = stage.root();
-  const auto& [window, groups] = *node.as<primitive::Conv>();
-  const ValueInfo& input = lowering.graph[node.inputs[0]];
+  const int64_t groups = node.as<primitive::Conv>()->groups;
   const RightOperand right = filters_of(lowering.graph, node);
   const Expr channels = right.depth.back();
   const Expr all_channels = channels * groups;
@@ -22,8 +21,7 @@ void emit_conv(Lowering& lowering, const Stage& stage) {
 
   std::optional<Band> band;
   if (has_padding(lowering.graph, node) || !lowering.fusion.is_stored[node.inputs[0]]) {
-    const bool is_planar = innermost_axis(input.type.shape, input.layout).value_or(1) != 1;
-    band.emplace(lowering, node, window, task.rows, all_channels, is_planar);
+    band.emplace(lowering, node, grid.box(), all_channels, has_planar_input(lowering.graph, node));
     lowering.code.unless_staged(task.rows_key(), [&] { band->fill(task.matrix, 0, all_channels); });
   }
 
@@ -32,7 +30,7 @@ void emit_conv(Lowering& lowering, const Stage& stage) {
   if (prefetches_results(lowering.choices)) epilogue.prefetch = std::bind_front(&ConvGrid::prefetch, &grid);
   const auto left = [&](Expr pixel, Expr slot, const Exprs& k) {
     const Expr channel = grid.group_of(slot) * channels + k.back();
-    return band ? band->under(channel, grid.position_in_band(pixel), k)
+    return band ? band->under(channel, grid.position_in_box(pixel), k)
                 : lowering.read(grid.source(pixel, channel, k));
   };
   const Panels panels(lowering, right, blocking.tile, blocking.panels);

@@ -20,26 +20,61 @@ ConvGrid::ConvGrid(Lowering& lowering, const Stage& stage, const Blocking& block
     : lowering_(lowering),
       stage_(stage),
       tile_(blocking.tile),
+      sizes_(box_sizes(blocking)),
       tasks_(lowering.code, {stage.domain[0],
-                             {image_[0], band_rows(blocking)},
-                             {panels_per_group_ * conv_.groups, blocking.panels}}) {}
+                             {element_count(box_counts()), 1},
+                             {panels_per_group_ * conv_.groups, blocking.panels}}) {
+  const Shape counts = box_counts();
+  const Exprs numbers = unflatten(tasks_.rows.number, counts);
+  for (size_t axis = 0; axis < image_.size(); ++axis)
+    box_.push_back({image_[axis], sizes_[axis], lowering.code.let_index("box", numbers[axis], counts[axis])});
+}
 
-Expr ConvGrid::band_rows(const Blocking& blocking) const {
-  const Expr wanted = rows_per_task(blocking, stage_.domain[0], element_count(image_)) / max(row_pixels_, 1);
-  return even_piece(image_[0], max(wanted, 1));
+/// Where an axis is cut, those before it have one position. So a short box is the start of a whole one.
+Shape ConvGrid::box_sizes(const Blocking& blocking) const {
+  const Expr wanted = rows_per_task(blocking, stage_.domain[0], element_count(image_));
+  // Cutting a free axis costs a division for each pixel of a tile, which a shallow product would feel.
+  const bool is_shallow =
+      estimate(element_count(part_of(lowering_.graph.shape(stage_.root().inputs[1]), 1))) < 256;
+  Shape sizes;
+  for (size_t axis = 0; axis < image_.size(); ++axis) {
+    const Expr pixels = axis == 0 ? wanted : max(wanted, most_rows_per_task);
+    const bool stays_whole =
+        axis > 0 && axis + 1 == image_.size() && is_shallow && !image_[axis].as_integer();
+    const Expr most = max(pixels / max(element_count(part_of(image_, axis + 1)), 1), 1);
+    sizes.push_back(stays_whole ? image_[axis] : even_piece(image_[axis], most));
+  }
+  return sizes;
+}
+
+Shape ConvGrid::box_counts() const {
+  Shape counts;
+  for (size_t axis = 0; axis < image_.size(); ++axis)
+    counts.push_back(sizes_[axis] == image_[axis] ? 1 : ceil_div(image_[axis], sizes_[axis]));
+  return counts;
 }
 
 Piece ConvGrid::pixels() const {
-  return {element_count(image_), tasks_.rows.size * row_pixels_, tasks_.rows.number};
+  // If it is known which axis is cut, so are the heights of the tiles.
+  for (size_t axis = 0; axis < box_.size(); ++axis) {
+    if (part_of(sizes_, axis + 1) == part_of(image_, axis + 1))
+      return {element_count(part_of(image_, axis)), element_count(sizes_), box_[axis].number};
+    if (sizes_[axis] != 1) break;
+  }
+  Expr pixels = 1;
+  for (const Piece& piece : box_) pixels = pixels * piece.length();
+  return {pixels, element_count(sizes_)};
 }
 
-Exprs ConvGrid::position_in_band(Expr pixel) const {
-  return concatenated({pixel / row_pixels_}, unflatten(pixel % row_pixels_, part_of(image_, 1)));
+Exprs ConvGrid::position_in_box(Expr pixel) const {
+  const Shape row = part_of(sizes_, 1);
+  if (sizes_[0] == 1) return concatenated({0}, unflatten(pixel, row));
+  return concatenated({pixel / element_count(row)}, unflatten(pixel % element_count(row), row));
 }
 
 Exprs ConvGrid::position_in_output(Expr pixel) const {
-  Exprs position = position_in_band(pixel);
-  position[0] = position[0] + tasks_.rows.start();
+  Exprs position = position_in_box(pixel);
+  for (size_t axis = 0; axis < position.size(); ++axis) position[axis] = position[axis] + box_[axis].start();
   return position;
 }
 

@@ -2,6 +2,7 @@
 // taps and channels.
 #pragma once
 
+#include "compiler/schedule/cpu/conv/band.hpp"
 #include "compiler/schedule/cpu/matmul/panels.hpp"
 #include "compiler/schedule/cpu/matmul/task_grid.hpp"
 
@@ -10,15 +11,19 @@ namespace ingot {
 /// The weights, as a matrix for each group.
 RightOperand filters_of(const Graph& graph, const Node& conv);
 
-/// A task takes a band of one image's output rows, and some panels of filters.
+/// A task takes a box of one image's output, and some panels of filters. The box is some whole rows or
+/// planes, or a part of one.
 class ConvGrid {
  public:
   ConvGrid(Lowering& lowering, const Stage& stage, const Blocking& blocking);
 
+  /// Its `rows` count the boxes.
   [[nodiscard]] const TaskGrid& tasks() const { return tasks_; }
-  /// The band's pixels, which are the rows of the task's product.
+  [[nodiscard]] const Box& box() const { return box_; }
+  /// The box's pixels, which are the rows of the task's product.
   [[nodiscard]] Piece pixels() const;
-  [[nodiscard]] Exprs position_in_band(Expr pixel) const;
+  [[nodiscard]] Exprs position_in_box(Expr pixel) const;
+  [[nodiscard]] Expr pixel_at(const Exprs& position_in_box) const { return flatten(position_in_box, sizes_); }
   /// The input's element under a tap, which must not lie in the padding.
   [[nodiscard]] Access source(Expr pixel, Expr channel, const Exprs& tap) const;
   /// Of the task's `slot`-th panel.
@@ -29,7 +34,8 @@ class ConvGrid {
   void prefetch(Expr pixel, Expr slot, int64_t column) const;
 
  private:
-  [[nodiscard]] Expr band_rows(const Blocking& blocking) const;
+  [[nodiscard]] Shape box_sizes(const Blocking& blocking) const;
+  [[nodiscard]] Shape box_counts() const;
   [[nodiscard]] Exprs position_in_output(Expr pixel) const;
   [[nodiscard]] Expr panel_in_group(Expr slot) const;
   [[nodiscard]] Exprs point_at(Expr pixel, Expr slot, Expr column) const;
@@ -39,10 +45,11 @@ class ConvGrid {
   Tile tile_;
   const primitive::Conv& conv_ = *stage_.root().as<primitive::Conv>();
   Shape image_ = part_of(stage_.domain, 2);
-  Expr row_pixels_ = element_count(part_of(image_, 1));
   Expr filters_ = stage_.domain[1] / conv_.groups;  ///< of a group
   Expr panels_per_group_ = ceil_div(filters_, tile_.columns());
+  Shape sizes_;  ///< of a whole box
   TaskGrid tasks_;
+  Box box_;
 };
 
 }  // namespace ingot

@@ -59,11 +59,12 @@ class Depthwise {
     const int64_t width = block_.columns();
     const TaskGrid grid(code_,
                         {stage_.domain[0], {pixels_[0], band_rows()}, {ceil_div(channels_, width), 1}});
-    Window rounded = window_;
-    rounded.back().positions = round_up(rounded.back().positions, run_);
+    Shape rounded = pixels_;
+    rounded.back() = round_up(rounded.back(), run_);
     // With one spatial axis the rows themselves are the runs, so the last piece is rounded up too.
-    const Piece band_piece{rounded[0].positions, grid.rows.size, grid.rows.number};
-    const Band band(lowering_, node_, rounded, band_piece, width, false);
+    Box box{{rounded[0], grid.rows.size, grid.rows.number}};
+    for (const Expr size : part_of(rounded, 1)) box.push_back({size, size});
+    const Band band(lowering_, node_, box, width, false);
     const Piece channels{channels_, width, grid.panels.number};
     if (group_.stages.size() > 1) {
       expand_into(band, grid);

@@ -30,12 +30,12 @@ void emit_integer_conv(Lowering& lowering, const Stage& stage) {
       return grid.source(pixel, channel, Exprs(window.size(), 0));
     });
   } else {
-    const Band band(lowering, node, window, task.rows, channels * right.groups, false, product.left_type(),
+    const Band band(lowering, node, grid.box(), channels * right.groups, false, product.left_type(),
                     IntegerProduct::slack);
     lowering.code.unless_staged(left.key, [&] { band.fill(task.matrix, 0, channels * right.groups); });
     left.at = [&, band](Expr pixel, Expr slot, Exprs k) {
       const Expr channel = grid.group_of(slot) * channels + std::exchange(k.back(), 0);
-      return band.under(channel, grid.position_in_band(pixel), k);
+      return band.under(channel, grid.position_in_box(pixel), k);
     };
   }
   product.emit(left, task.panels, task.panels.number, std::bind_front(&ConvGrid::finish, &grid));
