@@ -16,6 +16,7 @@ constexpr float infinity = std::numeric_limits<float>::infinity();
 // ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
 constexpr double ln2_high = 0.693359375;
 constexpr double ln2_low = std::numbers::ln2 - ln2_high;
+constexpr double rounder = 0x1.8p23 + 127;  // adding it leaves the nearest integer, plus 127, in the low bits
 
 Expr horner(Expr x, std::initializer_list<double> coefficients) {
   auto coefficient = std::rbegin(coefficients);
@@ -31,7 +32,6 @@ struct Exponential {
 };
 
 Exponential split_exp(Expr x) {
-  constexpr double rounder = 0x1.8p23 + 127;  // adding it leaves the nearest integer in the low bits
   const Expr shifted = fma(x, std::numbers::log2e, rounder);
   const Expr n = shifted - rounder;
   const Expr r = fma(n, -ln2_low, fma(n, -ln2_high, x));
@@ -75,6 +75,31 @@ std::optional<Expr> approximate_bounded_exp(Expr expr, Rewriter& rewrite) {
   if (!exponent) return std::nullopt;
   const auto [mantissa, biased] = split_exp(clamp(rewrite(*exponent), least_exponent, greatest_exponent));
   return 1 / fma(mantissa, power_of_two(biased), 1);
+}
+
+/// x / (1 + exp(-x)), with half of the logistic function's multiplications. Where exp(-x) is 2^(n + r), 2^r
+/// is taken as q(r) / q(-r) for a quadratic q, which shares the division.
+Expr approximate_silu(Expr x) {
+  // Integer minima leave the multipliers alone. They lose a NaN, which the last factor brings back.
+  constexpr float limit = 88;
+  const Expr below = min(bitcast(DType::int32, x), std::bit_cast<int32_t>(limit));
+  const Expr within =
+      bitcast(DType::float32, min(bitcast(DType::uint32, below), std::bit_cast<uint32_t>(-limit)));
+  const Expr shifted = fma(within, -std::numbers::log2e, rounder);
+  const Expr r = fma(within, -std::numbers::log2e, rounder - shifted);
+  const auto q = [](Expr root) { return fma(root, root, 6.21288388); };
+  constexpr double vertex = 4.33891964;
+  const Expr denominator = q(r - vertex);
+  return x * (denominator / fma(q(r + vertex), power_of_two(bitcast(DType::int32, shifted)), denominator));
+}
+
+/// The x of x * (1 / (1 + exp(-x))).
+std::optional<Expr> silu_argument(Expr expr) {
+  for (size_t side = 0; expr.is(Op::mul) && side < 2; ++side) {
+    if (const auto exponent = logistic_exponent(expr[1 - side]); exponent && *exponent == -expr[side])
+      return expr[side];
+  }
+  return std::nullopt;
 }
 
 /// ln x = n ln 2 + 2 atanh((m - 1) / (m + 1)), with m between sqrt(1/2) and sqrt(2).
@@ -136,9 +161,12 @@ std::optional<Expr> expand(Expr expr, Rewriter& rewrite) {
 
 }  // namespace
 
+bool is_logistic(Expr expr) { return logistic_exponent(expr).has_value(); }
+
 Rewriter approximating_functions() {
   return Rewriter([](Expr expr, Rewriter& rewrite) -> std::optional<Expr> {
     if (expr.dtype() != DType::float32) return std::nullopt;
+    if (const auto x = silu_argument(expr)) return approximate_silu(rewrite(*x));
     if (auto cheaper = approximate_bounded_exp(expr, rewrite)) return cheaper;
     if (expr.is(Op::add) && is_number(expr[0], 1) && expr[1].is(Op::erf)) {
       return approximate_one_plus_erf(rewrite(expr[1][0]));

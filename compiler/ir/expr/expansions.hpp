@@ -9,8 +9,12 @@ namespace ingot {
 /// Replaces float32 exp, log, tanh and erf by branch-free arithmetic that works on vectors.
 /// The relative error is under 5e-7. NaN, the infinities, overflow and underflow come out as in the C
 /// library, except that exp(min(x, 0)) and 1 / (1 + exp(x)) may give 0 for a subnormal result. 1 + erf(x)
-/// is within 5e-7, and for an x down to -2.9 also within 4e-4 of itself.
+/// is within 5e-7, and for an x down to -2.9 also within 4e-4 of itself. SiLU, x / (1 + exp(-x)),
+/// is within 1e-6 down to an x of -20, and gives 0 for a result under 1e-35.
 Rewriter approximating_functions();
+
+/// Whether it is 1 / (1 + exp(x)).
+bool is_logistic(Expr expr);
 
 /// Replaces every library function, for code that has no C library, by branch-free arithmetic that works on
 /// vectors. Float32 exp, log, tanh and erf become those of `approximating_functions`. The rest are within

@@ -1,5 +1,7 @@
 #include "compiler/schedule/lowering/point.hpp"
 
+#include "compiler/ir/expr/expansions.hpp"
+
 namespace ingot {
 
 Point::Point(Lowering& lowering, const Stage& stage, const Exprs& indices, Lowering::Known known,
@@ -16,7 +18,11 @@ void Point::compute(const Member& member) {
 
 void Point::provide(const Member& member, Expr element) {
   const ValueId value = member.node->output();
-  if (!element.is(Op::variable) && !element.is(Op::constant)) element = lowering_.code.let("v", element);
+  // A sigmoid stays in its reader's expression, where it may turn out to be a part of the cheaper SiLU.
+  const bool is_deferred =
+      is_logistic(element) && !lowering_.fusion.is_stored[value] && value != handover_.value;
+  if (!element.is(Op::variable) && !element.is(Op::constant) && !is_deferred)
+    element = lowering_.code.let("v", element);
   if (member.condition == true) known_[value] = element;
   if (value == handover_.value) {
     lowering_.code.store(handover_.place, cast(handover_.place.dtype(), element));
