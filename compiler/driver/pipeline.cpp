@@ -3,6 +3,7 @@
 #include "compiler/codegen/machine.hpp"
 #include "compiler/driver/compile_log.hpp"
 #include "compiler/frontends/onnx/importer.hpp"
+#include "compiler/fusion/depthwise_chain.hpp"
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/ir/graph/graph.hpp"
 #include "compiler/plan/memory_check.hpp"
@@ -35,6 +36,7 @@ void chain(const Graph& graph, Fusion& fusion, const Target& target, Scheduler& 
            scheduler.keeps_chain(fusion, stages);
   };
   chain_stages(graph, fusion, has_template, decisions.obstacles);
+  chain_depthwise(graph, fusion, target, has_template, decisions.obstacles);
 }
 
 ScheduleOptions schedule_options(const CompileOptions& options) {

@@ -104,16 +104,11 @@ class Chainer {
   /// joined.
   std::optional<ChainObstacle> try_to_chain(std::vector<size_t>& groups) {
     const Stage& first = stage(groups[0]);
-    const bool is_product = first.root().is<primitive::MatMul>();
-    if (!is_product && !is_pointwise(graph_, first.root())) return ChainObstacle::no_pattern;
+    if (!first.root().is<primitive::MatMul>()) return ChainObstacle::no_pattern;
     // Constant weights are better streamed past all rows at once than past each block of queries.
-    if (is_product && has_constant_weights(first)) return ChainObstacle::constant_weights;
+    if (has_constant_weights(first)) return ChainObstacle::constant_weights;
     if (const auto obstacle = try_to_extend(groups)) return obstacle;
     const Stage& second = stage(groups[1]);
-    if (!is_product) {
-      const auto obstacle = obstacle_to_expanded_depthwise(first, second);
-      return obstacle ? obstacle : try_to_join(Group::Kind::expanded_depthwise, groups);
-    }
     if (second.reduced != std::vector{std::ssize(second.domain) - 1}) return ChainObstacle::no_pattern;
     if (const auto obstacle = try_to_extend(groups)) return obstacle;
     const auto obstacle = obstacle_to_attention(first, second, stage(groups[2]));
@@ -160,19 +155,6 @@ class Chainer {
                       rows.domain.back() == matrices.back() &&
                       element_count(rows.domain) == element_count(matrices) &&
                       reads_only_at_point(rows, *only_result(scores));
-    return fits ? std::nullopt : std::optional(ChainObstacle::other_layout);
-  }
-
-  [[nodiscard]] std::optional<ChainObstacle> obstacle_to_expanded_depthwise(const Stage& expand,
-                                                                            const Stage& filter) const {
-    if (!is_heavy(filter.root()) || !is_depthwise(graph_, filter.root())) return ChainObstacle::no_pattern;
-    if (!has_constant_weights(expand) || !has_constant_weights(filter))
-      return ChainObstacle::variable_weights;
-    if (std::ranges::any_of(filter.root().as<primitive::Conv>()->window, is_sparse))
-      return ChainObstacle::no_template;
-    const ValueId expanded = *only_result(expand);
-    const bool fits = filter.root().inputs[0] == expanded && graph_.shape(expanded) == expand.domain &&
-                      count_reads(filter, expanded) == 1;
     return fits ? std::nullopt : std::optional(ChainObstacle::other_layout);
   }
 

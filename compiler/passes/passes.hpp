@@ -78,6 +78,9 @@ Changes separate_outputs(Graph& graph, const PassContext&);
 /// row-major.
 Changes choose_layouts(Graph& graph, const PassContext& = {});
 
+/// Has a sum over the image of a depthwise convolution's result take each row first.
+Changes split_pools(Graph& graph, const PassContext&);
+
 /// Cuts long sums with few results into parts that run side by side, and a second sum over the parts. It
 /// needs the layouts, and chooses them anew.
 Changes split_reductions(Graph& graph, const PassContext& context);
@@ -108,6 +111,7 @@ inline constexpr auto pass_table = [] {
       {"merge-common-nodes", merge_common_nodes, 1},
       {"fold-batch-norms", fold_batch_norms, 2},
       {"merge-matmuls", merge_matmuls, 3, tunable},
+      {"split-pools", split_pools, 3, optional, cpu},
       {"share-tables", share_tables, 2},
       {"separate-outputs", separate_outputs, 0, required},
       {"choose-layouts", choose_layouts, 2, tunable},

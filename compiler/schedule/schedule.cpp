@@ -16,10 +16,7 @@ std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options
     emit_attention(lowering, group);
     return "attention";
   }
-  if (group.kind == Group::Kind::expanded_depthwise) {
-    emit_depthwise(lowering, group);
-    return "expanded_depthwise";
-  }
+  if (group.kind == Group::Kind::expanded_depthwise) return emit_depthwise(lowering, group);
   if (!options.uses_templates || !is_heavy(stage.root())) {
     emit_loop_nest(lowering, stage);
     return stage.reduced.empty() ? "map" : "reduce";
@@ -27,13 +24,11 @@ std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options
   const bool is_integer = is_integer_product(stage.root());
   if (stage.root().is<primitive::MatMul>() || is_pointwise(graph, stage.root())) {
     if (auto name = emit_weight_only_matmul(lowering, stage, options.may_round_activations)) return *name;
+    if (emit_gated_pointwise(lowering, stage)) return "pointwise";
     is_integer ? emit_integer_matmul(lowering, stage) : emit_matmul(lowering, stage);
     return stage.root().is<primitive::MatMul>() ? "matmul" : "pointwise";
   }
-  if (is_depthwise(graph, stage.root())) {
-    emit_depthwise(lowering, group);
-    return "depthwise";
-  }
+  if (is_depthwise(graph, stage.root())) return emit_depthwise(lowering, group);
   if (options.uses_winograd && emit_winograd(lowering, stage)) return "winograd";
   if (emit_clipped_conv(lowering, stage)) return "conv";
   is_integer ? emit_integer_conv(lowering, stage) : emit_conv(lowering, stage);

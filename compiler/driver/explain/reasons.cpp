@@ -72,7 +72,7 @@ Explanation::Reason reason_for(ChainObstacle obstacle) {
   switch (obstacle) {
     case no_pattern:
       return {"chain-pattern",
-              "chain-stages joins only attention, and a pointwise convolution to a depthwise one"};
+              "chain-stages joins only attention, and a depthwise convolution to its neighbours"};
     case stores_more:
       return {"chain-results",
               "chain-stages needs each kernel to store just one result, whole and in a buffer of its own"};

@@ -27,8 +27,13 @@ void emit_integer_conv(Lowering& lowering, const Stage& stage);
 /// gives false if that does not apply, or would be slower.
 bool emit_clipped_conv(Lowering& lowering, const Stage& stage);
 
-/// A depthwise convolution, with the pointwise one before it if the group has two stages.
-void emit_depthwise(Lowering& lowering, const Group& group);
+/// A pointwise convolution of a large image times a factor for each channel. Gives false for any other.
+bool emit_gated_pointwise(Lowering& lowering, const Stage& stage);
+
+/// A depthwise convolution, with the rest of its chain. Gives the kernel's name.
+std::string emit_depthwise(Lowering& lowering, const Group& group);
+/// One that stands alone, and whose window is sparse.
+void emit_sparse_depthwise(Lowering& lowering, const Stage& stage);
 
 /// Emits nothing and gives false if the method does not apply, or would be slower or less accurate.
 bool emit_winograd(Lowering& lowering, const Stage& stage);

@@ -35,23 +35,29 @@ Expr padding_of(Lowering& lowering, const Node& conv) {
   return cast(lowering.graph[conv.inputs[0]].type.dtype, 0);
 }
 
-Band::Band(Lowering& lowering, const Node& conv, Box box, Expr channels, bool is_planar, DType dtype,
+Band::Band(Lowering& lowering, const Node& conv, const Box& box, Expr channels, bool is_planar, DType dtype,
            int64_t slack)
     : lowering_(lowering),
       input_(conv.inputs[0]),
       window_(conv.as<primitive::Conv>()->window),
-      box_(std::move(box)),
       channels_(channels),
       reads_planes_(has_planar_input(lowering.graph, conv)),
       is_planar_(is_planar),
       padding_(staged_as(dtype, padding_of(lowering, conv))) {
   for (size_t axis = 0; axis < window_.size(); ++axis) {
-    const Expr positions = box_[axis].size;
+    const Expr positions = box[axis].size;
+    start_.push_back(box[axis].start());
+    lengths_.push_back(box[axis].length());
     is_unfolded_.push_back(is_better_unfolded(window_[axis], positions));
     extents_.push_back(extent_for(axis, positions));
   }
   is_planar_ = is_planar_ && !has_unfolded_axis();
   buffer_ = lowering.code.buffer("band", dtype, element_count(extents_) * channels + slack, Scope::scratch);
+}
+
+void Band::move_to(Expr first, Expr rows) {
+  start_[0] = first;
+  lengths_[0] = rows;
 }
 
 bool Band::has_unfolded_axis() const { return std::ranges::count(is_unfolded_, true) > 0; }
@@ -78,11 +84,11 @@ Expr Band::under(Expr channel, const Exprs& position, const Exprs& tap) const {
 Exprs Band::corner() const {
   Exprs corner;
   for (size_t axis = 0; axis < window_.size(); ++axis)
-    corner.push_back(window_[axis].source(box_[axis].start(), 0));
+    corner.push_back(window_[axis].source(start_[axis], 0));
   return corner;
 }
 
-Expr Band::height() const { return extent_for(0, box_[0].length()); }
+Expr Band::height() const { return extent_for(0, lengths_[0]); }
 
 Expr Band::reaches(const Exprs& pixel) const {
   Expr reached = true;
@@ -95,7 +101,7 @@ Expr Band::reaches(const Exprs& pixel) const {
 
 Shape Band::filled_extents() const {
   Shape extents;
-  for (size_t axis = 0; axis < box_.size(); ++axis) extents.push_back(extent_for(axis, box_[axis].length()));
+  for (size_t axis = 0; axis < window_.size(); ++axis) extents.push_back(extent_for(axis, lengths_[axis]));
   return extents;
 }
 
@@ -131,20 +137,25 @@ Expr Band::read(Expr image, Expr channel, const Exprs& coordinates) const {
                    lowering_.read({input_, concatenated({image, channel}, in_input(coordinates))}));
 }
 
-/// Vectors run along the input's rows. They need no masks, which few CPUs have for bytes.
-void Band::fill_from_planes(Expr image, Expr first, Expr count) const {
+void Band::fill_inside(Expr image, Expr first, Expr count) const {
   Code& code = lowering_.code;
-  clear_padding();
+  const int lanes = lowering_.target.lanes;
   const Shape extents = filled_extents();
   const auto [begin, end] = span_inside();
   code.loops("i", part_of(extents, 0, extents.size() - 1), [&](const Exprs& line) {
+    const auto copy = [&](Expr channel, Expr i) {
+      const Exprs coordinates = concatenated(line, {begin + i});
+      code.store(at(channel, coordinates), read(image, first + channel, coordinates));
+    };
     code.branch(is_inside(line), [&] {
-      code.loop("c", count, [&](Expr c) {
-        code.vector_loop("i", end - begin, lowering_.target.lanes, [&](Expr i) {
-          const Exprs coordinates = concatenated(line, {begin + i});
-          code.store(at(c, coordinates), read(image, first + c, coordinates));
-        });
-      });
+      // Vectors that run along the input's rows need no masks, which few CPUs have for bytes.
+      if (reads_planes_ && is_integer(lowering_.graph[input_].type.dtype)) {
+        code.loop("c", count,
+                  [&](Expr c) { code.vector_loop("i", end - begin, lanes, [&](Expr i) { copy(c, i); }); });
+      } else {
+        code.loop("i", end - begin,
+                  [&](Expr i) { code.vector_loop("c", count, 2 * lanes, [&](Expr c) { copy(c, i); }); });
+      }
     });
   });
 }
@@ -176,11 +187,15 @@ void Band::fill_planes(Expr image, Expr first, Expr count) const {
 }
 
 void Band::fill(Expr image, Expr first, Expr count) const {
+  if (has_unfolded_axis()) return fill_unfolded(image, first, count);
+  if (is_planar_) return fill_planes(image, first, count);
+  clear_padding();
+  fill_inside(image, first, count);
+}
+
+void Band::fill_unfolded(Expr image, Expr first, Expr count) const {
   Code& code = lowering_.code;
   const int lanes = lowering_.target.lanes;
-  if (is_integer(lowering_.graph[input_].type.dtype) && reads_planes_ && !has_unfolded_axis())
-    return fill_from_planes(image, first, count);
-  if (is_planar_) return fill_planes(image, first, count);
   const Shape extents = filled_extents();
   code.loops("i", extents, [&](const Exprs& coordinates) {
     code.branch(

@@ -19,26 +19,32 @@ class Band {
   /// It holds `channels` channels for a `box` of the output, which may have more positions than the
   /// convolution's own. A planar band keeps each channel apart, as a row-major input does. Its elements
   /// are `staged_as` the type `dtype`, and `slack` more may be read after them.
-  Band(Lowering& lowering, const Node& conv, Box box, Expr channels, bool is_planar,
+  Band(Lowering& lowering, const Node& conv, const Box& box, Expr channels, bool is_planar,
        DType dtype = DType::float32, int64_t slack = 0);
+
+  /// Has it hold what `rows` of the output need from `first` on, which are at most as many as the box has.
+  void move_to(Expr first, Expr rows);
 
   /// The element at coordinates that count from the band's corner.
   [[nodiscard]] Expr at(Expr channel, const Exprs& coordinates) const;
   /// The element under a tap of the window at a position, which counts from the box's corner.
   [[nodiscard]] Expr under(Expr channel, const Exprs& position, const Exprs& tap) const;
-  /// The input's coordinates of the band's corner. This and the next three are for a band that lies as the
+  /// The input's coordinates of the band's corner. This and the next four are for a band that lies as the
   /// input does, which is so unless `is_sparse` holds for an axis of the window.
   [[nodiscard]] Exprs corner() const;
   /// How many of the input's rows this piece of the output needs, padding included.
   [[nodiscard]] Expr height() const;
   [[nodiscard]] Expr most_height() const { return extents_[0]; }
+  /// In elements, of a band that is not planar.
+  [[nodiscard]] Expr row_size() const { return element_count(part_of(extents_, 1)) * channels_; }
   /// Whether a pixel in one of the input rows that it holds is in it: a stride may leave the last ones out.
   [[nodiscard]] Expr reaches(const Exprs& pixel) const;
 
   /// Fills it with `count` of the input's channels, from `first`.
   void fill(Expr image, Expr first, Expr count) const;
-  /// Writes only the padding, of a band that is not planar.
+  /// The two halves of that, for a band that is neither planar nor unfolded.
   void clear_padding() const;
+  void fill_inside(Expr image, Expr first, Expr count) const;
 
  private:
   [[nodiscard]] bool has_unfolded_axis() const;
@@ -51,12 +57,13 @@ class Band {
   [[nodiscard]] std::pair<Expr, Expr> span_inside() const;
   [[nodiscard]] Expr read(Expr image, Expr channel, const Exprs& coordinates) const;
   void fill_planes(Expr image, Expr first, Expr count) const;
-  void fill_from_planes(Expr image, Expr first, Expr count) const;
+  void fill_unfolded(Expr image, Expr first, Expr count) const;
 
   Lowering& lowering_;
   ValueId input_;
   const Window& window_;
-  Box box_;
+  Exprs start_;    ///< of the box
+  Shape lengths_;  ///< of the box
   Expr channels_;
   std::vector<bool> is_unfolded_;  ///< for each axis
   bool reads_planes_;

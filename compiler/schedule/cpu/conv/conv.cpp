@@ -25,19 +25,14 @@ void emit_conv(Lowering& lowering, const Stage& stage) {
     lowering.code.unless_staged(task.rows_key(), [&] { band->fill(task.matrix, 0, all_channels); });
   }
 
-  Epilogue epilogue{std::bind_front(&ConvGrid::finish, &grid),
-                    finishes_in_registers(lowering.choices, stage, extent.depth)};
-  if (prefetches_results(lowering.choices)) epilogue.prefetch = std::bind_front(&ConvGrid::prefetch, &grid);
   const auto left = [&](Expr pixel, Expr slot, const Exprs& k) {
     const Expr channel = grid.group_of(slot) * channels + k.back();
     return band ? band->under(channel, grid.position_in_box(pixel), k)
                 : lowering.read(grid.source(pixel, channel, k));
   };
   const Panels panels(lowering, right, blocking.tile, blocking.panels);
-  const Factors factors{micro_kernel_for(lowering.target, DType::float32), left,
-                        panels.supply(task.panels.start(), task.panels.length(), task.panels.number)};
-  emit_product(lowering.code, {blocking.tile, grid.pixels(), task.panels.length(), blocking.is_row_by_row,
-                               factors, epilogue});
+  grid.multiply(blocking, {micro_kernel_for(lowering.target, DType::float32), left,
+                           panels.supply(task.panels.start(), task.panels.length(), task.panels.number)});
 }
 
 }  // namespace ingot

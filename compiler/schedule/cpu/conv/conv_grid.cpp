@@ -1,5 +1,6 @@
 #include "compiler/schedule/cpu/conv/conv_grid.hpp"
 
+#include "compiler/schedule/cpu/matmul/knobs.hpp"
 #include "compiler/schedule/lowering/point.hpp"
 
 namespace ingot {
@@ -68,7 +69,6 @@ Piece ConvGrid::pixels() const {
 
 Exprs ConvGrid::position_in_box(Expr pixel) const {
   const Shape row = part_of(sizes_, 1);
-  if (sizes_[0] == 1) return concatenated({0}, unflatten(pixel, row));
   return concatenated({pixel / element_count(row)}, unflatten(pixel % element_count(row), row));
 }
 
@@ -104,8 +104,17 @@ void ConvGrid::finish(Expr pixel, Expr slot, const std::function<Expr(Expr)>& su
   });
 }
 
-void ConvGrid::prefetch(Expr pixel, Expr slot, int64_t column) const {
-  prefetch_epilogue(lowering_, stage_, point_at(pixel, slot, column));
+void ConvGrid::multiply(const Blocking& blocking, const Factors& factors) const {
+  Epilogue epilogue{
+      std::bind_front(&ConvGrid::finish, this),
+      finishes_in_registers(lowering_.choices, stage_, estimate(element_count(factors.right.depth)))};
+  if (prefetches_results(lowering_.choices)) {
+    epilogue.prefetch = [&](Expr pixel, Expr slot, int64_t column) {
+      prefetch_epilogue(lowering_, stage_, point_at(pixel, slot, column));
+    };
+  }
+  emit_product(lowering_.code,
+               {tile_, pixels(), tasks_.panels.length(), blocking.is_row_by_row, factors, epilogue});
 }
 
 }  // namespace ingot

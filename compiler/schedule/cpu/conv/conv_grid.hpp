@@ -29,9 +29,10 @@ class ConvGrid {
   /// Of the task's `slot`-th panel.
   [[nodiscard]] Expr group_of(Expr slot) const;
 
-  // For an Epilogue.
+  /// For an Epilogue.
   void finish(Expr pixel, Expr slot, const std::function<Expr(Expr)>& sum) const;
-  void prefetch(Expr pixel, Expr slot, int64_t column) const;
+  /// The task's whole product of floats, with its epilogue.
+  void multiply(const Blocking& blocking, const Factors& factors) const;
 
  private:
   [[nodiscard]] Shape box_sizes(const Blocking& blocking) const;

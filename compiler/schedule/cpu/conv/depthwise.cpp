@@ -1,18 +1,18 @@
-// A task takes a band of rows and a block of channels. Vectors run along the channels, and a run of pixels is
-// summed in registers, so that neighbouring windows share their loads.
+// A depthwise convolution and its chain (fusion/depthwise_chain.hpp). A task takes a band of rows, and a
+// block of channels:
 //
-// When a pointwise convolution comes before, as in an inverted residual block, it writes straight into the
-// band. Its result, the largest tensor of such a block, then never leaves the cache.
+//     input  -- copied, or expanded -->  band  -- DepthwiseSums -->  output, and the sums of its rows
 //
-// Bytes are summed as floats too, which is exact for the windows that `is_depthwise` admits.
+// A projection needs all channels. A task then takes one block after the other, keeps their results in
+// scratch memory, and multiplies those.
 #include <algorithm>
-#include <map>
+#include <optional>
 
-#include "compiler/schedule/cpu/conv/band.hpp"
-#include "compiler/schedule/cpu/matmul/integer/product.hpp"
-#include "compiler/schedule/cpu/matmul/matrix_product.hpp"
+#include "compiler/fusion/depthwise_chain.hpp"
+#include "compiler/schedule/cpu/conv/depthwise_sums.hpp"
+#include "compiler/schedule/cpu/conv/expansion.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
-#include "compiler/target/fleet.hpp"
+#include "compiler/schedule/generic/rows.hpp"
 
 namespace ingot {
 namespace {
@@ -22,240 +22,221 @@ class Depthwise {
   Depthwise(Lowering& lowering, const Group& group)
       : lowering_(lowering),
         code_(lowering.code),
-        group_(group),
-        stage_(group.stages.back()),
+        chain_(lowering.graph, group),
+        stage_(*chain_.filter),
         node_(stage_.root()),
         window_(node_.as<primitive::Conv>()->window),
         channels_(node_.as<primitive::Conv>()->groups),
         pixels_(part_of(stage_.domain, 2)),
-        taps_(part_of(lowering.graph.shape(node_.inputs[1]), 2)) {
-    const Target& target = lowering.target;
-    const int64_t free_registers =
-        target.registers - 2 - std::min<int64_t>(estimate(taps_.back()), target.registers / 2);
-    const int64_t width = estimate(pixels_.back());
-    run_ = lowering.choices.count(
-        "run", choose_run(width, std::min<int64_t>(free_registers, 10)), std::min(width, free_registers),
-        {even_piece(width, 4), even_piece(width, 7), even_piece(width, free_registers)});
-    block_ = {1, 1, target.lanes};
-    if (group.stages.size() > 1) {
-      const Stage& expansion = group.stages.front();
-      matrices_.emplace(lowering.graph, expansion, true);
-      if (is_integer_product(expansion.root())) {
-        integer_product_.emplace(lowering, expansion.root(), right_operand(*matrices_, 0), 0,
-                                 estimate(matrices_->rows));
-      }
-      block_ = integer_product_ ? integer_product_->blocking().tile : expansion_tile(expansion);
-    } else if (target.strip_columns != 0) {
-      block_.vectors = static_cast<int>(target.strip_columns / target.lanes);
-    } else {
-      const int64_t vectors = ceil_div(channels_, int64_t{target.lanes});
-      block_.vectors =
-          static_cast<int>(lowering.choices.count("vectors", even_piece(vectors, 64 / target.lanes),
-                                                  std::min<int64_t>(vectors, 16), piece_sizes(vectors)));
-    }
+        row_pixels_(element_count(part_of(pixels_, 1))),
+        sums_(lowering, stage_) {
+    takes_all_blocks_ = chain_.projection != nullptr ||
+                        (chain_.expansion != nullptr &&
+                         runs_by_bands(lowering.graph, target_, {&chain_.expansion->root(), &node_}));
+    // In so deep a nest, LLVM keeps an activation's constant in a register throughout.
+    if (takes_all_blocks_) --target_.registers;
+    if (chain_.expansion != nullptr)
+      expansion_.emplace(lowering, target_, *chain_.expansion, node_.inputs[0]);
+    block_ = expansion_ ? expansion_->tile() : block_of_channels();
+    blocks_ = ceil_div(channels_, block_.columns());
   }
 
   void emit() {
-    const int64_t width = block_.columns();
-    const TaskGrid grid(code_,
-                        {stage_.domain[0], {pixels_[0], band_rows()}, {ceil_div(channels_, width), 1}});
-    Shape rounded = pixels_;
-    rounded.back() = round_up(rounded.back(), run_);
-    // With one spatial axis the rows themselves are the runs, so the last piece is rounded up too.
-    Box box{{rounded[0], grid.rows.size, grid.rows.number}};
-    for (const Expr size : part_of(rounded, 1)) box.push_back({size, size});
-    const Band band(lowering_, node_, box, width, false);
-    const Piece channels{channels_, width, grid.panels.number};
-    if (group_.stages.size() > 1) {
-      expand_into(band, grid);
-    } else {
-      band.fill(grid.matrix, channels.start(), channels.length());
+    const TaskGrid grid(
+        code_, {stage_.domain[0], {pixels_[0], band_rows()}, {blocks_, takes_all_blocks_ ? blocks_ : 1}});
+    const Band band(lowering_, node_, sums_.box_of(grid.rows), block_.columns(), false);
+    code_.unless_staged(grid.rows.number, [&] { band.clear_padding(); });
+    if (chain_.projection != nullptr) {
+      filtered_ =
+          code_.buffer("filtered", DType::float32, grid.rows.size * row_pixels_ * channels_, Scope::scratch);
     }
+    const Expr kept = kept_rows(grid);
+    if (expansion_) expansion_->prepare(band, grid.matrix, kept, grid.rows_key() * 2 + min(kept, 1));
 
-    const RightOperand weights{1, taps_, channels_, [&](Expr, const Exprs& tap, Expr channel) {
-                                 return Access{node_.inputs[1], concatenated({channel, 0}, tap)};
-                               }};
-    weights_ = Panels(lowering_, weights, block_, 1).supply(grid.panels.number, 1, grid.panels.number);
-    const Shape extents = concatenated({grid.rows.length()}, part_of(pixels_, 1));
-    code_.loops("i", part_of(extents, 0, extents.size() - 1), [&](const Exprs& outer) {
-      code_.loop("run", ceil_div(extents.back(), run_),
-                 [&](Expr run) { emit_run(band, grid, outer, {extents.back(), run_, run}); });
+    code_.loop("block", grid.panels.length(), [&](Expr slot) {
+      const Piece channels{channels_, block_.columns(), grid.panels.start() + slot};
+      if (expansion_) {
+        expand(band, grid, channels.number, kept);
+      } else {
+        band.fill_inside(grid.matrix, channels.start(), channels.length());
+      }
+      sums_.emit(band, grid.rows, block_, channels.number,
+                 {std::bind_front(&Depthwise::finish, this, grid, channels.number),
+                  std::bind_front(&Depthwise::prefetch_results, this, grid, channels.number),
+                  std::bind_front(&Depthwise::reduce_row, this, grid, channels.number)});
     });
+    if (chain_.projection != nullptr) project(grid);
   }
 
  private:
-  [[nodiscard]] Tile expansion_tile(const Stage& expansion) const {
-    const Target target = with_one_strip(lowering_.target);
-    // After so few steps an activation takes most of the time, and only two vectors can be interleaved.
-    const bool takes_pair = !has_short_epilogue(expansion) && estimate(matrices_->depth) <= 64;
-    const Tile usual =
-        choose_tile(target, most_rows_per_task,
-                    takes_pair ? std::min<int64_t>(channels_, int64_t{2} * target.lanes) : channels_);
-    return tuned_tile(lowering_.choices, "tile", target, most_rows_per_task, channels_, usual);
+  [[nodiscard]] Tile block_of_channels() const {
+    const Target& target = lowering_.target;
+    const int64_t all = ceil_div(channels_, int64_t{target.lanes});
+    const int64_t vectors = target.strip_columns != 0
+                                ? target.strip_columns / target.lanes
+                                : lowering_.choices.count("vectors", even_piece(all, 64 / target.lanes),
+                                                          std::min<int64_t>(all, 16), piece_sizes(all));
+    return {1, static_cast<int>(vectors), target.lanes};
+  }
+
+  /// Of the input, for one row of a block.
+  [[nodiscard]] Expr band_row_bytes() const {
+    Expr bytes = block_.columns() * size_of(DType::float32);
+    for (const WindowAxis& axis : std::span(window_).subspan(1))
+      bytes = bytes * covered_by(axis, axis.positions);
+    return max(bytes, 1);
   }
 
   /// As many as keep the band in cache, and leave enough tasks.
   [[nodiscard]] Expr band_rows() const {
-    Expr row_bytes = block_.columns() * size_of(DType::float32);
-    for (const WindowAxis& axis : std::span(window_).subspan(1)) {
-      row_bytes = row_bytes * covered_by(axis, axis.positions);
-    }
-    // Neighbouring bands overlap, and an expansion computes those rows twice.
-    const int64_t room = lowering_.target.l2_bytes / (matrices_ ? 2 : 4);
-    const Expr fitting = (room / max(row_bytes, 1) - window_[0].span()) / window_[0].stride + 1;
-    const double cycles =
-        static_cast<double>(estimate(element_count(stage_.domain) * (element_count(taps_) + 8))) / 2 /
-        block_.lanes;
+    // Neighbouring bands overlap, and an expansion computes those rows twice unless it keeps them.
+    const int64_t l2_bytes = lowering_.target.l2_bytes;
+    const int64_t room = l2_bytes / (expansion_ && !takes_all_blocks_ ? 2 : 4);
+    Expr fitting = (room / band_row_bytes() - window_[0].span()) / window_[0].stride + 1;
+    if (chain_.projection != nullptr)
+      fitting = min(fitting, l2_bytes / 4 / max(row_pixels_ * channels_ * size_of(DType::float32), 1));
+    const double cycles = static_cast<double>(estimate(
+                              element_count(stage_.domain) *
+                              (element_count(part_of(lowering_.graph.shape(node_.inputs[1]), 2)) + 8))) /
+                          2 / block_.lanes;
     const int64_t other_tasks =
-        std::max<int64_t>(stage_.domain[0]->bounds.low, 1) * ceil_div(channels_, block_.columns());
-    constexpr int64_t enough_tasks = 8;
-    const int64_t fewest_bands = ceil_div(std::min(useful_tasks(cycles), enough_tasks), other_tasks);
-    const Expr bands = max(ceil_div(pixels_[0], max(fitting, 2)), fewest_bands);
+        std::max<int64_t>(stage_.domain[0]->bounds.low, 1) * (takes_all_blocks_ ? 1 : blocks_);
+    const int64_t enough_tasks = takes_all_blocks_ ? 14 : 8;
+    const Expr bands = max(ceil_div(pixels_[0], max(fitting, 2)),
+                           ceil_div(std::min(useful_tasks(cycles), enough_tasks), other_tasks));
     const int64_t height = std::max<int64_t>(estimate(pixels_[0]), 1);
     const Expr rows =
         tuned_task_rows(lowering_.choices, max(ceil_div(pixels_[0], bands), 1), height, piece_sizes(height));
-    return window_.size() == 1 ? round_up(rows, run_) : rows;
+    return window_.size() == 1 ? round_up(rows, sums_.run()) : rows;
   }
 
-  void expand_into(const Band& band, const TaskGrid& grid) {
-    const Stage& expansion = group_.stages.front();
-    const Matrices& matrices = *matrices_;
-    const Shape image = part_of(expansion.domain, 2);
-    const Expr row_pixels = element_count(part_of(image, 1));
-    const Exprs corner = band.corner();
-    const Expr first_row = code_.let_index("first", clamp(corner[0], 0, image[0]), image[0] + 1);
-    const Expr rows = code_.let_index(
-        "rows", clamp(corner[0] + band.height(), first_row, image[0]) - first_row, image[0] + 1);
-    const MatrixPart part{.first_row = (grid.matrix * image[0] + first_row) * row_pixels};
-    band.clear_padding();
+  /// How many rows a band shares with the next, if a task that takes all blocks keeps those for it.
+  [[nodiscard]] Expr overlap() const {
+    return expansion_ && takes_all_blocks_ ? max(window_[0].span() - window_[0].stride, 0) : 0;
+  }
 
-    const Piece pixels{rows * row_pixels, band.most_height() * row_pixels};
-    const Finish finish = [&](Expr row, Expr, const auto& sum) {
-      Exprs coordinates =
-          concatenated({first_row + row / row_pixels}, unflatten(row % row_pixels, part_of(image, 1)));
-      const Exprs position = coordinates;
-      for (size_t axis = 0; axis < corner.size(); ++axis) {
-        coordinates[axis] = coordinates[axis] - corner[axis];
-      }
-      code_.branch(band.reaches(position), [&] {
-        for_each_column(code_, block_, grid.panels.number, channels_, [&](Expr column) {
-          const Exprs point =
-              concatenated({grid.matrix, grid.panels.number * block_.columns() + column}, position);
-          emit_epilogue(lowering_, expansion, point, sum(column),
-                        {group_.handed_on[0], band.at(column, coordinates)});
-        });
-      });
+  /// How many of the band's first rows this thread has from its last task.
+  Expr kept_rows(const TaskGrid& grid) {
+    if (overlap() == 0) return 0;
+    const Expr next = code_.buffer("next", DType::index, 1, Scope::scratch)[0];
+    code_.unless_staged(0, [&] { code_.store(next, -1); });
+    const Expr follows = grid.rows.number > 0 && eq(next, grid.rows_key());
+    const Expr kept = code_.let_index("kept", select(follows, overlap(), 0), overlap() + 1);
+    code_.store(next, grid.rows_key() + 1);
+    return kept;
+  }
+
+  void expand(const Band& band, const TaskGrid& grid, Expr block, Expr kept) {
+    if (overlap() == 0) return expansion_->emit(band, block);
+    const Expr size = overlap() * band.row_size();
+    const Buffer halos = code_.buffer("halos", DType::float32, blocks_ * size, Scope::scratch);
+    const auto in_band = [&](Expr row, Expr offset) {
+      return band.at(offset, concatenated({row}, Exprs(window_.size() - 1, 0)));
     };
-    if (integer_product_) {
-      const StagedRows left =
-          integer_product_->staged(pixels, grid.rows_key(), left_elements(matrices, part));
-      return integer_product_->emit(left, grid.panels, grid.panels.number, finish);
-    }
-    const Epilogue epilogue{finish,
-                            finishes_in_registers(lowering_.choices, expansion, estimate(matrices.depth))};
-    const Factors factors{micro_kernel_for(lowering_.target, DType::float32),
-                          left_operand(lowering_, matrices, part, pixels, grid.rows_key()),
-                          Panels(lowering_, right_operand(matrices, 0), block_, 1)
-                              .supply(grid.panels.number, 1, grid.panels.number)};
-    emit_product(code_, {.tile = block_, .rows = pixels, .terms = factors, .result = epilogue});
+    code_.vector_loop("i", kept * band.row_size(), static_cast<int>(block_.columns()),
+                      [&](Expr i) { code_.store(in_band(0, i), halos[block * size + i]); });
+    expansion_->emit(band, block);
+    code_.vector_loop("i", size, static_cast<int>(block_.columns()), [&](Expr i) {
+      code_.store(halos[block * size + i], in_band(grid.rows.size * window_[0].stride, i));
+    });
   }
 
-  /// `pixel` and `column` count from the task's first.
-  [[nodiscard]] Exprs point_at(const TaskGrid& grid, Exprs pixel, Expr column) const {
-    pixel[0] = pixel[0] + grid.rows.start();
-    return concatenated({grid.matrix, grid.panels.number * block_.columns() + column}, pixel);
+  /// `position` counts from the task's first row.
+  [[nodiscard]] Exprs point_at(const TaskGrid& grid, Expr block, Exprs position, Expr column) const {
+    position[0] = position[0] + grid.rows.start();
+    return concatenated({grid.matrix, block * block_.columns() + column}, position);
+  }
+
+  void finish(const TaskGrid& grid, Expr block, const Exprs& position, const std::function<Expr(Expr)>& sum) {
+    for_each_column(code_, block_, block, channels_, [&](Expr column) {
+      const Exprs point = point_at(grid, block, position, column);
+      Handover handover;
+      if (chain_.projection != nullptr)
+        handover = {chain_.projection->root().inputs[0],
+                    filtered_[flatten(position, pixels_) * channels_ + point[1]]};
+      emit_epilogue(lowering_, stage_, point, sum(column), handover);
+    });
   }
 
   /// A task writes a line or two of each pixel, which no core foresees. So it asks for the run below `first`.
-  void prefetch_results(const TaskGrid& grid, Exprs first) {
-    if (!prefetches_results(lowering_.choices)) return;
-    first[0] = first[0] + (window_.size() == 1 ? run_ : 1);
+  void prefetch_results(const TaskGrid& grid, Expr block, Exprs first) {
+    if (chain_.projection != nullptr || !prefetches_results(lowering_.choices)) return;
+    first[0] = first[0] + (window_.size() == 1 ? sums_.run() : 1);
     code_.branch(first[0] < grid.rows.length(), [&] {
-      code_.loop("pixel", run_, [&](Expr step) {
+      code_.loop("pixel", sums_.run(), [&](Expr step) {
         Exprs pixel = first;
         pixel.back() = pixel.back() + step;
         for (int64_t column = 0; column < block_.columns(); column += floats_per_cache_line)
-          prefetch_epilogue(lowering_, stage_, point_at(grid, pixel, column));
+          prefetch_epilogue(lowering_, stage_, point_at(grid, block, pixel, column));
       });
     });
   }
 
-  void emit_run(const Band& band, const TaskGrid& grid, const Exprs& outer, const Piece& run) {
+  /// While the row is still in the first cache.
+  void reduce_row(const TaskGrid& grid, Expr block, Expr row) {
+    if (chain_.row_sums == nullptr) return;
+    const Walk along(lowering_, *chain_.row_sums, true);
+    const Rows rows(lowering_, *chain_.row_sums, along, one_thread_loop(code_, along.extents(), 1));
+    const Exprs position = concatenated({row}, Exprs(window_.size() - 1, 0));
     const int64_t width = block_.columns();
-    const Buffer sums = code_.buffer("sums", DType::float32, run_ * width, Scope::local);
-    prefetch_results(grid, concatenated(outer, {run.start()}));
-    code_.vector_loop("c", width, block_.lanes, [&](Expr channel) {
-      Exprs totals;
-      for (int64_t pixel = 0; pixel < run_; ++pixel) {
-        totals.push_back(code_.let("sum", cast(DType::float32, 0)));
-      }
-      code_.loops("tap", part_of(taps_, 0, taps_.size() - 1), [&](const Exprs& tap) {
-        emit_taps(band, channel, concatenated(outer, {run.start()}), tap, totals);
-      });
-      for (int64_t pixel = 0; pixel < run_; ++pixel) {
-        code_.store(sums[pixel * width + channel], totals[pixel]);
-      }
-    });
-    code_.loop("pixel", run.length(), [&](Expr pixel) {
-      for_each_column(code_, block_, grid.panels.number, channels_, [&](Expr column) {
-        emit_epilogue(lowering_, stage_, point_at(grid, concatenated(outer, {run.start() + pixel}), column),
-                      cast(node_.definition.dtype(), sums[pixel * width + column]));
-      });
-    });
+    const auto reduce = [&](int64_t columns) {
+      code_.vector_loop("c", columns, block_.lanes * (block_.vectors % 4 == 0 ? 4 : 2),
+                        [&](Expr column) { rows.emit(point_at(grid, block, position, column), {}, {}); });
+    };
+    code_.branch(
+        channels_ % width == 0 ? true : block < channels_ / width, [&] { reduce(width); },
+        [&] { reduce(channels_ % width); });
   }
 
-  /// One line of the window, for each pixel of the run from `position`. Each input is loaded once.
-  void emit_taps(const Band& band, Expr channel, const Exprs& position, const Exprs& outer_tap,
-                 const Exprs& totals) {
-    const auto emit_some = [&](Expr first_tap, int64_t count) {
-      struct Use {
-        int64_t pixel;
-        int64_t tap;
-      };
-      Exprs weights;
-      std::map<int64_t, std::vector<Use>> uses_by_offset;
-      for (int64_t tap = 0; tap < count; ++tap) {
-        const Expr line = weights_.line(0, concatenated(outer_tap, {first_tap + tap}));
-        weights.push_back(
-            code_.let("w", cast(DType::float32, weights_.buffer[line * block_.columns() + channel])));
-        for (int64_t pixel = 0; pixel < run_; ++pixel) {
-          uses_by_offset[pixel * window_.back().stride + tap * window_.back().dilation].push_back(
-              {pixel, tap});
-        }
-      }
-      for (const auto& [offset, uses] : uses_by_offset) {
-        Exprs at = position;
-        at.back() = at.back() + uses[0].pixel;
-        const Expr input =
-            code_.let("x", band.under(channel, at, concatenated(outer_tap, {first_tap + uses[0].tap})));
-        for (const Use use : uses) {
-          code_.assign(totals[use.pixel], fma(input, weights[use.tap], totals[use.pixel]));
-        }
-      }
-    };
-    const int64_t count = taps_.back().as_integer().value_or(INT64_MAX);
-    if (count <= lowering_.target.registers - 2 - run_) return emit_some(0, count);
-    code_.loop("tap", taps_.back(), [&](Expr tap) { emit_some(tap, 1); });
+  void project(const TaskGrid& grid) {
+    const Stage& stage = *chain_.projection;
+    const Matrices matrices(lowering_.graph, stage, true);
+    const Tile tile = tuned_tile(lowering_.choices, "projection_tile", target_, most_rows_per_task,
+                                 estimate(matrices.columns));
+    const MatrixPart part{.first_row = (grid.matrix * pixels_[0] + grid.rows.start()) * row_pixels_};
+    const Expr count = ceil_div(matrices.columns, tile.columns());
+    const Factors factors{micro_kernel_for(lowering_.target, DType::float32),
+                          [&](Expr row, Expr, const Exprs& k) { return filtered_[row * channels_ + k[0]]; },
+                          Panels(lowering_, right_operand(matrices, 0), tile, count).supply(0, count, 0)};
+    const Epilogue epilogue{finish_of(lowering_, matrices, part, tile), has_short_epilogue(stage),
+                            [&](Expr row, Expr panel, int64_t column) {
+                              prefetch_epilogue(
+                                  lowering_, stage,
+                                  matrices.point(0, part.first_row + row, panel * tile.columns() + column));
+                            }};
+    const Piece rows{pixels_[0] * row_pixels_, grid.rows.size * row_pixels_, grid.rows.number};
+    emit_product(code_, {tile, rows, count, true, factors, epilogue});
   }
 
   Lowering& lowering_;
   Code& code_;
-  const Group& group_;
+  Target target_ = lowering_.target;  ///< as the tiles see it
+  DepthwiseChain chain_;
   const Stage& stage_;
   const Node& node_;
   const Window& window_;
   int64_t channels_;
   Shape pixels_;
-  Shape taps_;
-  int64_t run_ = 1;  ///< pixels
-  Tile block_;       ///< its columns are a task's channels
-  PanelRun weights_;
-  std::optional<Matrices> matrices_;  ///< of the pointwise convolution
-  std::optional<IntegerProduct> integer_product_;
+  Expr row_pixels_;
+  DepthwiseSums sums_;
+  std::optional<Expansion> expansion_;
+  Tile block_;  ///< its columns are a block's channels
+  int64_t blocks_ = 1;
+  bool takes_all_blocks_ = false;
+  Buffer filtered_;  ///< [pixel][channel], for a projection
 };
 
 }  // namespace
 
-void emit_depthwise(Lowering& lowering, const Group& group) { Depthwise(lowering, group).emit(); }
+std::string emit_depthwise(Lowering& lowering, const Group& group) {
+  const DepthwiseChain chain(lowering.graph, group);
+  if (std::ranges::any_of(chain.filter->root().as<primitive::Conv>()->window, is_sparse)) {
+    emit_sparse_depthwise(lowering, *chain.filter);
+  } else {
+    Depthwise(lowering, group).emit();
+  }
+  if (chain.projection != nullptr) return chain.expansion != nullptr ? "inverted_residual" : "separable";
+  return chain.expansion != nullptr ? "expanded_depthwise" : "depthwise";
+}
 
 }  // namespace ingot
