@@ -1,5 +1,8 @@
 #include "compiler/schedule/lowering/strided_constant.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include "compiler/ir/expr/polynomial.hpp"
 #include "compiler/ir/graph/definition.hpp"
 #include "compiler/ops/quantized/narrow_floats.hpp"
@@ -46,6 +49,10 @@ std::vector<int64_t> StridedConstant::offsets(size_t begin, size_t end) const {
     result = std::move(finer);
   }
   return result;
+}
+
+bool StridedConstant::is_finite() const {
+  return std::ranges::all_of(tensor.elements<float>(), [](float element) { return std::isfinite(element); });
 }
 
 std::string StridedConstant::key() const {

@@ -16,6 +16,8 @@ struct StridedConstant {
   std::vector<int64_t> strides;
 
   [[nodiscard]] std::string key() const;
+  /// Of the whole tensor, which must hold float32.
+  [[nodiscard]] bool is_finite() const;
   /// How far from the first each element along axes `begin` to `end` lies, in row-major order.
   [[nodiscard]] std::vector<int64_t> offsets(size_t begin, size_t end) const;
 };

@@ -17,6 +17,7 @@
 #include "compiler/schedule/cpu/conv/taps.hpp"
 #include "compiler/schedule/cpu/matmul/integer/product.hpp"
 #include "compiler/schedule/cpu/matmul/knobs.hpp"
+#include "compiler/schedule/cpu/matmul/sparse_rows.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 
 namespace ingot {
@@ -34,7 +35,8 @@ class ClippedConv {
         filters_(filters_of(lowering.graph, node_)),
         channels_(*filters_.depth.back().as_integer()),
         depth_(clipped_depth(lowering, node_)),
-        is_in_place_(clips_in_place(lowering, node_)) {
+        is_in_place_(clips_in_place(lowering, node_)),
+        skips_zeros_(clips_zeros(lowering, node_) && lowering.choices.flag("skips_zeros", true)) {
     for (size_t axis = 0; axis < window_.size(); ++axis) {
       const Range taps = live_taps(window_[axis], image_[axis]);
       first_taps_.push_back(taps.first);
@@ -99,12 +101,14 @@ class ClippedConv {
             }};
   }
 
-  /// A task's pixels and its sums stay in cache. Tasks that share a box each copy it, so those are few.
+  /// A task's pixels and its sums stay in cache. Tasks that share a box each copy or list it, so those are
+  /// few.
   [[nodiscard]] Blocking blocking() const {
     Choices& choices = lowering_.choices;
     const int64_t room = lowering_.target.l2_bytes / size_of(DType::float32);
     const int64_t all_rows = std::max<int64_t>(pixels_, 1);
-    const int64_t fitting = std::clamp<int64_t>(room / 2 / depth_, 72, most_rows_per_task);
+    const int64_t fitting =
+        std::clamp<int64_t>(room / 2 / depth_, 72, skips_zeros_ ? 128 : most_rows_per_task);
     const int64_t rows = choices.count("task_rows", fitting, 4 * most_rows_per_task, {48, 96, 192, 384});
     const int64_t panels = ceil_div(estimate(filters_.columns), tile_.columns());
     if (filters_.groups != 1) return {tile_, 1, rows, panels};
@@ -112,11 +116,12 @@ class ClippedConv {
     const double cycles =
         product_cycles(tile_, all_rows, estimate(filters_.columns), estimate(element_count(parts_)) * depth_);
     const int64_t boxes = std::max<int64_t>(stage_.domain[0]->bounds.low, 1) * ceil_div(all_rows, rows);
-    const int64_t tasks = std::min<int64_t>(useful_tasks(cycles), is_in_place_ ? 32 : 8);
+    const int64_t tasks = std::min<int64_t>(useful_tasks(cycles), is_in_place_ && !skips_zeros_ ? 32 : 8);
     const int64_t most =
         std::min(ceil_div(panels, ceil_div(tasks, boxes)), room / 2 / rows / tile_.columns());
-    return {tile_, 1, rows,
-            choices.count("task_panels", even_piece(panels, most), panels, piece_sizes(panels))};
+    const int64_t unit = skips_zeros_ ? SparseRows::panels_at_once(tile_, panels) : 1;
+    const int64_t usual = even_piece(panels, skips_zeros_ ? std::max(most, 2 * unit) : most);
+    return {tile_, 1, rows, round_up(choices.count("task_panels", usual, panels, piece_sizes(panels)), unit)};
   }
 
   [[nodiscard]] Expr sum_at(Expr pixel, Expr slot, Expr column) const {
@@ -223,11 +228,14 @@ class ClippedConv {
   void add_floats(const StagedRows& left, Piece panels, const Exprs& part) {
     const Factors factors{micro_kernel_for(lowering_.target, DType::float32), left.at,
                           float_panels(panels, part)};
-    emit_product(code_, {.tile = tile_,
-                         .rows = left.rows,
-                         .panels = panels.length(),
-                         .terms = factors,
-                         .result = Epilogue{std::bind_front(&ClippedConv::add_to_sums, this), true}});
+    const Epilogue epilogue{std::bind_front(&ClippedConv::add_to_sums, this), true};
+    const auto tiles = [&] {
+      emit_product(code_, {tile_, left.rows, panels.length(), false, factors, epilogue});
+    };
+    if (!skips_zeros_) return tiles();
+    const SparseRows rows(lowering_, left.rows, depth_, left.key, estimate(panels.size) * tile_.columns(),
+                          [&](Expr row, Expr k) { return left.at(row, 0, {k}); });
+    code_.branch(rows.are_listed(), [&] { rows.multiply(tile_, factors.right, panels, epilogue); }, tiles);
   }
 
   void add_integers(const StagedRows& left, Piece panels, const Exprs& part) {
@@ -251,6 +259,7 @@ class ClippedConv {
   int64_t channels_;  ///< of a group
   int64_t depth_;     ///< of a part
   bool is_in_place_;
+  bool skips_zeros_;
   Exprs first_taps_;    ///< that have weights, along each axis
   Shape parts_;         ///< how many taps have weights along each axis, and the parts of each tap
   int64_t pixels_ = 1;  ///< about, of an image

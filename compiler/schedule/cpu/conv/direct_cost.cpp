@@ -5,6 +5,7 @@
 #include "compiler/schedule/cpu/conv/conv_grid.hpp"
 #include "compiler/schedule/cpu/conv/taps.hpp"
 #include "compiler/schedule/cpu/matmul/integer/cost_model.hpp"
+#include "compiler/schedule/cpu/matmul/sparse_rows.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 
 namespace ingot {
@@ -86,7 +87,16 @@ double direct_cycles(const Lowering& lowering, const Node& conv) {
 bool clips_taps(Lowering& lowering, const Node& conv) {
   if (!has_clipped_form(lowering, conv)) return false;
   const auto [padded, clipped] = costs_of(lowering, conv);
-  return lowering.choices.flag("clipped", clipped < padded, Shapes::weights);
+  // How many zeros there are depends on the data, so they count for little.
+  const double share = clips_zeros(lowering, conv) ? 0.96 : 1;
+  return lowering.choices.flag("clipped", share * clipped < padded, Shapes::weights);
+}
+
+bool clips_zeros(const Lowering& lowering, const Node& conv) {
+  const int64_t pixels = estimate(element_count(part_of(lowering.graph.shape(conv.output()), 2)));
+  constexpr int64_t fewest_channels = 128;  // to pay for looking at each tap
+  return clipped_depth(lowering, conv) >= fewest_channels &&
+         SparseRows::suits(lowering, conv.inputs[0], pixels, filters_of(lowering.graph, conv));
 }
 
 bool clips_in_place(const Lowering& lowering, const Node& conv) {

@@ -11,6 +11,9 @@ double direct_cycles(const Lowering& lowering, const Node& conv);
 /// Whether to take the taps one by one (clipped_conv.cpp), rather than all at once from a padded band.
 bool clips_taps(Lowering& lowering, const Node& conv);
 
+/// Whether the clipped form also looks for zeros to skip in its input.
+bool clips_zeros(const Lowering& lowering, const Node& conv);
+
 /// Whether the clipped form reads the input where it lies, rather than copying what each tap sees.
 bool clips_in_place(const Lowering& lowering, const Node& conv);
 

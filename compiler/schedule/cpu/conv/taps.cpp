@@ -1,7 +1,6 @@
 #include "compiler/schedule/cpu/conv/taps.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "compiler/schedule/cpu/templates.hpp"
 #include "compiler/schedule/lowering/strided_constant.hpp"
@@ -53,8 +52,7 @@ double share_inside(const Graph& graph, const Node& conv, size_t axis) {
 bool may_skip_padding(const Lowering& lowering, const Node& conv) {
   if (is_integer_product(conv)) return true;
   const auto weights = as_real_constant(lowering, conv.inputs[1]);
-  return weights && std::ranges::all_of(weights->tensor.elements<float>(),
-                                        [](float weight) { return std::isfinite(weight); });
+  return weights && weights->is_finite();
 }
 
 }  // namespace ingot

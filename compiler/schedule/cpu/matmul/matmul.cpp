@@ -1,5 +1,6 @@
 #include "compiler/schedule/cpu/matmul/few_rows.hpp"
 #include "compiler/schedule/cpu/matmul/paired.hpp"
+#include "compiler/schedule/cpu/matmul/rectified.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 
 namespace ingot {
@@ -11,7 +12,7 @@ constexpr int64_t fewest_streamed_weights = 1 << 16;
 int64_t most_streamed_rows(DType weights) { return 2 * size_of(weights); }
 
 void emit_tiles(Lowering& lowering, const Matrices& matrices, const Blocking& blocking, const TaskGrid& grid,
-                const Panels& panels) {
+                const Panels& panels, bool is_rectified = false) {
   const Tile tile = blocking.tile;
   const MatrixPart part = part_in(grid);
   Epilogue epilogue{finish_of(lowering, matrices, part, tile),
@@ -23,12 +24,15 @@ void emit_tiles(Lowering& lowering, const Matrices& matrices, const Blocking& bl
                                        (part.first_panel + slot) * tile.columns() + column));
     };
   }
-  const LeftOperand left = left_operand(lowering, matrices, part, grid.rows, grid.rows_key());
-  const Factors factors{micro_kernel_for(lowering.target, DType::float32), left,
-                        panels.supply(grid.panels.start(), grid.panels.length(), grid.panels_key()),
-                        pair_terms(lowering, matrices, tile, grid, left)};
-  emit_product(lowering.code,
-               {tile, grid.rows, grid.panels.length(), blocking.is_row_by_row, factors, epilogue});
+  const PanelRun right = panels.supply(grid.panels.start(), grid.panels.length(), grid.panels_key());
+  const auto tiles = [&] {
+    const LeftOperand left = left_operand(lowering, matrices, part, grid.rows, grid.rows_key());
+    const Factors factors{micro_kernel_for(lowering.target, DType::float32), left, right,
+                          pair_terms(lowering, matrices, tile, grid, left)};
+    emit_product(lowering.code,
+                 {tile, grid.rows, grid.panels.length(), blocking.is_row_by_row, factors, epilogue});
+  };
+  is_rectified ? emit_without_zeros(lowering, matrices, grid, tile, right, epilogue, tiles) : tiles();
 }
 
 /// For one matrix of constant weights, which few rows stream and more rows take in tiles.
@@ -52,7 +56,8 @@ void emit_tiles_or_streams(Lowering& lowering, const Matrices& matrices) {
 
 void emit_matmul(Lowering& lowering, const Stage& stage) {
   const Matrices matrices(lowering.graph, stage, true);
-  if (matrices.count == 1) {
+  const bool is_rectified = skips_zeros(lowering, matrices);
+  if (matrices.count == 1 && !is_rectified) {
     const RightOperand right = right_operand(matrices, 0);
     const auto constant = constant_of(lowering, right);
     const bool may_stream = constant &&
@@ -63,11 +68,13 @@ void emit_matmul(Lowering& lowering, const Stage& stage) {
       return emit_tiles_or_streams(lowering, matrices);
     }
   }
-  const Blocking blocking = tuned_blocking(lowering.choices, lowering.target, extent_of(matrices),
-                                           tile_for_pairs(lowering, matrices));
+  Blocking blocking = tuned_blocking(lowering.choices, lowering.target, extent_of(matrices),
+                                     tile_for_pairs(lowering, matrices));
+  if (is_rectified) blocking = blocking_for_zeros(blocking, extent_of(matrices));
   const TaskGrid grid(lowering.code, tasks_of(matrices, blocking));
   emit_tiles(lowering, matrices, blocking, grid,
-             Panels(lowering, right_operand(matrices, grid.matrix), blocking.tile, blocking.panels));
+             Panels(lowering, right_operand(matrices, grid.matrix), blocking.tile, blocking.panels),
+             is_rectified);
 }
 
 }  // namespace ingot
