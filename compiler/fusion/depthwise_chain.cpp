@@ -181,7 +181,9 @@ DepthwiseChain::DepthwiseChain(const Graph& graph, const Group& group) {
 }
 
 bool runs_by_bands(const Graph& graph, const Target& target, const std::vector<const Node*>& convolutions) {
-  constexpr int64_t fewest_pixels = 2800;  // for a dozen bands that each fill their tiles
+  // For a dozen bands that each fill their tiles.
+  constexpr int64_t fewest_pixels = 2800;
+  constexpr int64_t fewest_rows = 28;
   const int64_t room = target.l2_bytes / 4 / size_of(DType::float32);
   int64_t weights = 0;
   for (const Node* conv : convolutions) {
@@ -190,7 +192,8 @@ bool runs_by_bands(const Graph& graph, const Target& target, const std::vector<c
     weights += std::min(estimate(element_count(graph.shape(conv->inputs[1]))), room + 1);
     if (!is_depthwise(graph, *conv)) continue;
     const auto row = (input[1] * element_count(part_of(input, 3))).as_integer();
-    if (estimate(element_count(part_of(input, 2))) < fewest_pixels || (row ? *row > room : input.size() > 4))
+    if (estimate(element_count(part_of(input, 2))) < fewest_pixels || estimate(input[2]) < fewest_rows ||
+        (row ? *row > room : input.size() > 4))
       return false;
   }
   return weights <= room;

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "compiler/fusion/depthwise_chain.hpp"
 #include "compiler/ir/graph/graph.hpp"
 #include "compiler/ir/graph/print.hpp"
 #include "compiler/ops/core/control_flow.hpp"
@@ -72,6 +73,7 @@ inline void chain_stages(const Graph& graph, Fusion& fusion,
                          const std::function<bool(const Group&)>& has_template = {}) {
   Obstacles unread;
   chain_stages(graph, fusion, has_template, unread);
+  chain_depthwise(graph, fusion, {}, has_template, unread);
 }
 
 inline Program scheduled(const Graph& graph, const Fusion& fusion, const Target& target = {.lanes = 8}) {

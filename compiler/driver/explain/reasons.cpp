@@ -72,7 +72,8 @@ Explanation::Reason reason_for(ChainObstacle obstacle) {
   switch (obstacle) {
     case no_pattern:
       return {"chain-pattern",
-              "chain-stages joins only attention, and a depthwise convolution to its neighbours"};
+              "chain-stages joins only attention, and a depthwise convolution to the one before it and, on a "
+              "large image, to the one after it"};
     case stores_more:
       return {"chain-results",
               "chain-stages needs each kernel to store just one result, whole and in a buffer of its own"};

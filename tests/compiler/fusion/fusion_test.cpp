@@ -124,5 +124,25 @@ TEST_CASE_FIXTURE(Draft, "an expansion is handed to its depthwise convolution if
   CHECK(groups_of(graph) == "conv map* | conv*");
 }
 
+TEST_CASE_FIXTURE(Draft,
+                  "only on a large image does a depthwise convolution take its stem and its projection") {
+  int64_t side = 64;
+  std::string expected = "conv > conv > conv*";
+  SUBCASE("large") {}
+  SUBCASE("small") {
+    side = 14;
+    expected = "conv* | conv* | conv*";
+  }
+  output(convolved(convolved(convolved(input({1, 3, side, side}), 8, 3), 8, 3, 8), 4, 1));
+  CHECK(groups_of(graph) == expected);
+}
+
+TEST_CASE_FIXTURE(Draft, "a depthwise convolution sums its own rows, before anything else reads them") {
+  const Value filtered = convolved(input({1, 8, 5, 6}), 8, 3, 8);
+  output(convolved(filtered, 4, 3));
+  output(reduce(Op::add, filtered, std::vector<int64_t>{3}));
+  CHECK(groups_of(graph) == "conv* > reduce* | conv*");
+}
+
 }  // namespace
 }  // namespace ingot

@@ -66,19 +66,18 @@ Expr Band::extent_for(size_t axis, Expr positions) const {
   return is_unfolded_[axis] ? positions * window_[axis].size : covered_by(window_[axis], positions);
 }
 
-Expr Band::at(Expr channel, const Exprs& coordinates) const {
-  const Expr pixel = flatten(coordinates, extents_);
+Expr Band::in_pixel(Expr channel, Expr pixel) const {
   return buffer_[is_planar_ ? channel * element_count(extents_) + pixel : pixel * channels_ + channel];
 }
 
-Expr Band::under(Expr channel, const Exprs& position, const Exprs& tap) const {
+Expr Band::pixel_under(const Exprs& position, const Exprs& tap) const {
   Exprs coordinates;
   for (size_t axis = 0; axis < window_.size(); ++axis) {
     const WindowAxis& along = window_[axis];
     coordinates.push_back(is_unfolded_[axis] ? position[axis] * along.size + tap[axis]
                                              : position[axis] * along.stride + tap[axis] * along.dilation);
   }
-  return at(channel, coordinates);
+  return pixel_at(coordinates);
 }
 
 Exprs Band::corner() const {

@@ -25,10 +25,19 @@ class Band {
   /// Has it hold what `rows` of the output need from `first` on, which are at most as many as the box has.
   void move_to(Expr first, Expr rows);
 
-  /// The element at coordinates that count from the band's corner.
-  [[nodiscard]] Expr at(Expr channel, const Exprs& coordinates) const;
-  /// The element under a tap of the window at a position, which counts from the box's corner.
-  [[nodiscard]] Expr under(Expr channel, const Exprs& position, const Exprs& tap) const;
+  /// The number of the pixel at coordinates that count from the band's corner.
+  [[nodiscard]] Expr pixel_at(const Exprs& coordinates) const { return flatten(coordinates, extents_); }
+  /// The one after the last, which lies in the slack.
+  [[nodiscard]] Expr spare_pixel() const { return element_count(extents_); }
+  [[nodiscard]] Expr in_pixel(Expr channel, Expr pixel) const;
+  [[nodiscard]] Expr at(Expr channel, const Exprs& coordinates) const {
+    return in_pixel(channel, pixel_at(coordinates));
+  }
+  /// The pixel, and the element, under a tap of the window at a position that counts from the box's corner.
+  [[nodiscard]] Expr pixel_under(const Exprs& position, const Exprs& tap) const;
+  [[nodiscard]] Expr under(Expr channel, const Exprs& position, const Exprs& tap) const {
+    return in_pixel(channel, pixel_under(position, tap));
+  }
   /// The input's coordinates of the band's corner. This and the next four are for a band that lies as the
   /// input does, which is so unless `is_sparse` holds for an axis of the window.
   [[nodiscard]] Exprs corner() const;

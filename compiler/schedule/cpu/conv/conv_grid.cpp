@@ -17,6 +17,11 @@ RightOperand filters_of(const Graph& graph, const Node& conv) {
           }};
 }
 
+Exprs position_in(const Shape& image, Expr pixel) {
+  const Shape row = part_of(image, 1);
+  return concatenated({pixel / element_count(row)}, unflatten(pixel % element_count(row), row));
+}
+
 ConvGrid::ConvGrid(Lowering& lowering, const Stage& stage, const Blocking& blocking)
     : lowering_(lowering),
       stage_(stage),
@@ -65,11 +70,6 @@ Piece ConvGrid::pixels() const {
   Expr pixels = 1;
   for (const Piece& piece : box_) pixels = pixels * piece.length();
   return {pixels, element_count(sizes_)};
-}
-
-Exprs ConvGrid::position_in_box(Expr pixel) const {
-  const Shape row = part_of(sizes_, 1);
-  return concatenated({pixel / element_count(row)}, unflatten(pixel % element_count(row), row));
 }
 
 Exprs ConvGrid::position_in_output(Expr pixel) const {

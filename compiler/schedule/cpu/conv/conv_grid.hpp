@@ -11,6 +11,9 @@ namespace ingot {
 /// The weights, as a matrix for each group.
 RightOperand filters_of(const Graph& graph, const Node& conv);
 
+/// As `unflatten`, but the pixel may lie past the first axis's end.
+Exprs position_in(const Shape& image, Expr pixel);
+
 /// A task takes a box of one image's output, and some panels of filters. The box is some whole rows or
 /// planes, or a part of one.
 class ConvGrid {
@@ -22,7 +25,7 @@ class ConvGrid {
   [[nodiscard]] const Box& box() const { return box_; }
   /// The box's pixels, which are the rows of the task's product.
   [[nodiscard]] Piece pixels() const;
-  [[nodiscard]] Exprs position_in_box(Expr pixel) const;
+  [[nodiscard]] Exprs position_in_box(Expr pixel) const { return position_in(sizes_, pixel); }
   [[nodiscard]] Expr pixel_at(const Exprs& position_in_box) const { return flatten(position_in_box, sizes_); }
   /// The input's element under a tap, which must not lie in the padding.
   [[nodiscard]] Access source(Expr pixel, Expr channel, const Exprs& tap) const;

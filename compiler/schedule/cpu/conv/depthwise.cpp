@@ -44,7 +44,8 @@ class Depthwise {
   void emit() {
     const TaskGrid grid(
         code_, {stage_.domain[0], {pixels_[0], band_rows()}, {blocks_, takes_all_blocks_ ? blocks_ : 1}});
-    const Band band(lowering_, node_, sums_.box_of(grid.rows), block_.columns(), false);
+    const Band band(lowering_, node_, sums_.box_of(grid.rows), block_.columns(), false, DType::float32,
+                    block_.columns());
     code_.unless_staged(grid.rows.number, [&] { band.clear_padding(); });
     if (chain_.projection != nullptr) {
       filtered_ =
@@ -131,7 +132,7 @@ class Depthwise {
     const Expr size = overlap() * band.row_size();
     const Buffer halos = code_.buffer("halos", DType::float32, blocks_ * size, Scope::scratch);
     const auto in_band = [&](Expr row, Expr offset) {
-      return band.at(offset, concatenated({row}, Exprs(window_.size() - 1, 0)));
+      return band.in_pixel(row * band.row_size() + offset, 0);
     };
     code_.vector_loop("i", kept * band.row_size(), static_cast<int>(block_.columns()),
                       [&](Expr i) { code_.store(in_band(0, i), halos[block * size + i]); });
@@ -158,17 +159,19 @@ class Depthwise {
     });
   }
 
-  /// A task writes a line or two of each pixel, which no core foresees. So it asks for the run below `first`.
+  /// A task writes a line or two of each pixel, which no core foresees. So it asks for the run below `first`,
+  /// or at the top of the next block.
   void prefetch_results(const TaskGrid& grid, Expr block, Exprs first) {
     if (chain_.projection != nullptr || !prefetches_results(lowering_.choices)) return;
     first[0] = first[0] + (window_.size() == 1 ? sums_.run() : 1);
-    code_.branch(first[0] < grid.rows.length(), [&] {
-      code_.loop("pixel", sums_.run(), [&](Expr step) {
-        Exprs pixel = first;
-        pixel.back() = pixel.back() + step;
-        for (int64_t column = 0; column < block_.columns(); column += floats_per_cache_line)
-          prefetch_epilogue(lowering_, stage_, point_at(grid, block, pixel, column));
-      });
+    const Expr is_past = first[0] >= grid.rows.length();
+    first[0] = code_.let_index("row", select(is_past, 0, first[0]), grid.rows.size);
+    block = code_.let_index("block", block + select(is_past, 1, 0), blocks_ + 1);
+    code_.loop("pixel", sums_.run(), [&](Expr step) {
+      Exprs pixel = first;
+      pixel.back() = pixel.back() + step;
+      for (int64_t column = 0; column < block_.columns(); column += floats_per_cache_line)
+        prefetch_epilogue(lowering_, stage_, point_at(grid, block, pixel, column));
     });
   }
 

@@ -89,7 +89,7 @@ void DepthwiseSums::emit(const Band& band, Piece rows, Tile block, Expr number, 
   // A long epilogue is slow to start, so it takes a stretch of several runs at once.
   constexpr int64_t vectors_per_stretch = 128;
   const int64_t runs = has_short_epilogue_ ? 1 : ceil_div(vectors_per_stretch, run_ * block.vectors);
-  const Buffer sums = code_.buffer("sums", DType::float32, runs * run_ * width_, Scope::local);
+  const Buffer sums = code_.buffer("sums", DType::float32, runs * run_ * width_, Scope::scratch);
 
   const auto emit_run = [&](const Exprs& position, Expr slot) {
     const auto sum = [&](std::optional<int64_t> start) {

@@ -28,9 +28,18 @@ Tile Expansion::float_tile(const Target& target) const {
   return tuned_tile(lowering_.choices, "tile", target, most_rows_per_task, channels, usual);
 }
 
-Exprs Expansion::position_of(Expr pixel) const {
-  const Shape row = part_of(pixels_, 1);
-  return concatenated({first_row_ + pixel / element_count(row)}, unflatten(pixel % element_count(row), row));
+std::function<Expr(Expr)> Expansion::tabulate(Expr rows, Expr limit,
+                                              const std::function<Expr(const Exprs&)>& pixel_of) {
+  Code& code = lowering_.code;
+  const Shape extents = concatenated({rows}, part_of(pixels_, 1));
+  if (matrices_ && static_sizes(part_of(pixels_, 1)))
+    return
+        [=, &code](Expr row) { return code.let_index("pixel", pixel_of(position_in(extents, row)), limit); };
+  const Buffer table = code.buffer("pixels", DType::index, left_.rows.size, Scope::scratch);
+  code.unless_staged(left_.key, [&] {
+    code.loops("i", extents, [&](const Exprs& i) { code.store(table[flatten(i, extents)], pixel_of(i)); });
+  });
+  return [&code, table, limit](Expr row) { return code.let_index("pixel", table[row], limit); };
 }
 
 void Expansion::prepare(const Band& band, Expr image, Expr skipped, Expr key) {
@@ -40,8 +49,15 @@ void Expansion::prepare(const Band& band, Expr image, Expr skipped, Expr key) {
   image_ = image;
   first_row_ = rows.first;
   left_ = {{rows.count() * row_pixels, band.most_height() * row_pixels}, key};
+  pixel_in_band_ = tabulate(rows.count(), band.spare_pixel() + 1, [this, band](Exprs position) {
+    position[0] = position[0] + first_row_;
+    Exprs coordinates = band.corner();
+    for (size_t axis = 0; axis < position.size(); ++axis)
+      coordinates[axis] = position[axis] - coordinates[axis];
+    return select(band.reaches(position), band.pixel_at(coordinates), band.spare_pixel());
+  });
   if (!matrices_) {
-    left_.at = windows_of(rows.count(), band.most_height(), key);
+    left_.at = windows_of(rows.count(), band.most_height());
     return;
   }
   const MatrixPart part{.first_row = (image * pixels_[0] + first_row_) * row_pixels};
@@ -52,33 +68,31 @@ void Expansion::prepare(const Band& band, Expr image, Expr skipped, Expr key) {
   }
 }
 
-LeftOperand Expansion::windows_of(Expr rows, Expr most_rows, Expr key) {
+LeftOperand Expansion::windows_of(Expr rows, Expr most_rows) {
   const Node& conv = stage_.root();
   Box box{{pixels_[0], most_rows}};
   for (const Expr size : part_of(pixels_, 1)) box.push_back({size, size});
   const Expr channels = filters_.depth.back();
   Band input(lowering_, conv, box, channels, has_planar_input(lowering_.graph, conv));
   input.move_to(first_row_, rows);
-  lowering_.code.unless_staged(key, [&] { input.fill(image_, 0, channels); });
-  return [this, input](Expr pixel, Expr, const Exprs& k) {
-    Exprs position = position_of(pixel);
-    position[0] = position[0] - first_row_;
-    return input.under(k.back(), position, k);
+  lowering_.code.unless_staged(left_.key, [&] { input.fill(image_, 0, channels); });
+  const Exprs origin(pixels_.size(), 0);
+  const auto corner = tabulate(rows, input.spare_pixel(),
+                               [=](const Exprs& position) { return input.pixel_under(position, origin); });
+  return [=](Expr row, Expr, const Exprs& k) {
+    return input.in_pixel(k.back(), corner(row) + input.pixel_under(origin, k));
   };
 }
 
 void Expansion::emit(const Band& band, Expr block) const {
   Code& code = lowering_.code;
-  const Finish finish = [&](Expr pixel, Expr, const auto& sum) {
-    const Exprs position = position_of(pixel);
-    Exprs coordinates = band.corner();
-    for (size_t axis = 0; axis < position.size(); ++axis)
-      coordinates[axis] = position[axis] - coordinates[axis];
-    code.branch(band.reaches(position), [&] {
-      for_each_column(code, tile_, block, filters_.columns, [&](Expr column) {
-        emit_epilogue(lowering_, stage_, concatenated({image_, block * tile_.columns() + column}, position),
-                      sum(column), {result_, band.at(column, coordinates)});
-      });
+  const Finish finish = [&](Expr row, Expr, const auto& sum) {
+    Exprs position = position_in(pixels_, row);
+    position[0] = position[0] + first_row_;
+    const Expr pixel = pixel_in_band_(row);
+    for_each_column(code, tile_, block, filters_.columns, [&](Expr column) {
+      emit_epilogue(lowering_, stage_, concatenated({image_, block * tile_.columns() + column}, position),
+                    sum(column), {result_, band.in_pixel(column, pixel)});
     });
   };
   if (integers_)

@@ -2,6 +2,7 @@
 // tensor of an inverted residual block, then never leaves the cache. It is pointwise, or a network's stem.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "compiler/schedule/cpu/conv/band.hpp"
@@ -19,16 +20,18 @@ class Expansion {
   [[nodiscard]] Tile tile() const { return tile_; }
 
   /// Readies the left operand for the band's rows, less the first `skipped`. `key` is the same for two tasks
-  /// only if those are.
+  /// only if those are. The band must have a spare pixel.
   void prepare(const Band& band, Expr image, Expr skipped, Expr key);
   /// Writes one block of channels of those rows.
   void emit(const Band& band, Expr block) const;
 
  private:
   [[nodiscard]] Tile float_tile(const Target& target) const;
-  /// In the result, of a row of the product.
-  [[nodiscard]] Exprs position_of(Expr pixel) const;
-  LeftOperand windows_of(Expr rows, Expr most_rows, Expr key);
+  /// Gives `pixel_of` each row of the product, by its position among these `rows` of the result. It comes
+  /// from a table where working it out would take as long as a shallow product, as with a free width.
+  std::function<Expr(Expr row)> tabulate(Expr rows, Expr limit,
+                                         const std::function<Expr(const Exprs&)>& pixel_of);
+  LeftOperand windows_of(Expr rows, Expr most_rows);
 
   Lowering& lowering_;
   const Stage& stage_;
@@ -42,6 +45,7 @@ class Expansion {
   Expr image_;
   Expr first_row_;
   StagedRows left_;
+  std::function<Expr(Expr row)> pixel_in_band_;
 };
 
 }  // namespace ingot

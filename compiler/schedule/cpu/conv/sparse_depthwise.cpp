@@ -30,8 +30,10 @@ void emit_sparse_depthwise(Lowering& lowering, const Stage& stage) {
   const Expr rows =
       even_piece(pixels[0], max(sums_per_task / max(element_count(part_of(pixels, 1)) * channels, 1), 1));
   const int64_t blocks = ceil_div(channels, width);
-  const TaskGrid grid(code, {stage.domain[0], {pixels[0], rows}, {blocks, blocks}});
-  const PanelRun weights = Panels(lowering, filters, block, blocks).supply(0, blocks, 0);
+  const int64_t most_blocks = estimate(pixels[0]) < 8 ? 1 : blocks;  // or there would be too few tasks
+  const TaskGrid grid(code, {stage.domain[0], {pixels[0], rows}, {blocks, most_blocks}});
+  const PanelRun weights = Panels(lowering, filters, block, most_blocks)
+                               .supply(grid.panels.start(), grid.panels.length(), grid.panels.number);
   const bool skips = conv.inputs.size() <= 2 && may_skip_padding(lowering, conv);
   const Expr padding = cast(DType::float32, padding_of(lowering, conv));
 
@@ -45,9 +47,9 @@ void emit_sparse_depthwise(Lowering& lowering, const Stage& stage) {
       first_taps[axis] = taps.first;
       counts[axis] = taps.count();
     }
-    const auto emit_block = [&](Expr number, int64_t columns, int lanes) {
+    const auto emit_block = [&](Expr slot, int64_t columns, int lanes) {
       code.vector_loop("c", columns, lanes, [&](Expr column) {
-        const Expr channel = number * width + column;
+        const Expr channel = (grid.panels.start() + slot) * width + column;
         const Expr sum = code.let("sum", cast(DType::float32, 0));
         code.loops("tap", counts, [&](Exprs tap) {
           Exprs source{grid.matrix, channel};
@@ -58,7 +60,7 @@ void emit_sparse_depthwise(Lowering& lowering, const Stage& stage) {
             if (!skips) is_inside = is_inside && source.back() >= 0 && source.back() < image[axis];
           }
           const auto add = [&](Expr input) {
-            const Expr weight = weights.buffer[weights.line(number, tap) * width + column];
+            const Expr weight = weights.buffer[weights.line(slot, tap) * width + column];
             code.assign(sum, fma(cast(DType::float32, input), cast(DType::float32, weight), sum));
           };
           code.branch(
@@ -68,10 +70,14 @@ void emit_sparse_depthwise(Lowering& lowering, const Stage& stage) {
                       cast(conv.definition.dtype(), sum));
       });
     };
-    code.loop("block", channels / width, [&](Expr number) {
-      emit_block(number, width, target.lanes * static_cast<int>(std::bit_floor<uint64_t>(vectors)));
+    code.loop("block", grid.panels.length(), [&](Expr slot) {
+      code.branch(
+          channels % width == 0 ? true : grid.panels.start() + slot < channels / width,
+          [&] {
+            emit_block(slot, width, target.lanes * static_cast<int>(std::bit_floor<uint64_t>(vectors)));
+          },
+          [&] { emit_block(slot, channels % width, target.lanes); });
     });
-    emit_block(channels / width, channels % width, target.lanes);
   });
 }
 
