@@ -167,7 +167,8 @@ Exprs DepthwiseSums::summed(const Site& site) {
     for (size_t axis = 0; axis < line.size(); ++axis) line[axis] = line[axis] + inside[axis].first;
     add_line(site, line, sums);
   };
-  if (const auto count = element_count(lines).as_integer(); count && element_count(taps_)->bounds.high <= 9) {
+  const bool is_brief = element_count(taps_)->bounds.high <= 9 && window_.back().stride == 1;
+  if (const auto count = element_count(lines).as_integer(); count && is_brief) {
     for (int64_t line = 0; line < *count; ++line) take_line(unflatten(line, lines));
   } else {
     code_.loops("tap", lines, take_line);
