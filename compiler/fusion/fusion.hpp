@@ -38,7 +38,7 @@ struct Group {
   enum class Kind : uint8_t {
     single,
     attention,           ///< a product, reductions along its rows, and a product of those rows
-    expanded_depthwise,  ///< a pointwise convolution, and a depthwise one of its result
+    expanded_depthwise,  ///< a depthwise convolution and its neighbours: see depthwise_chain.hpp
   };
   Kind kind = Kind::single;
   std::vector<Stage> stages;

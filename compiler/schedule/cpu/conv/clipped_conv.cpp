@@ -9,6 +9,7 @@
 // A deep tap that has to be copied is cut into several such *parts*. A tap that never lies inside has no
 // weights.
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <vector>
 

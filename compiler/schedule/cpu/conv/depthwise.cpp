@@ -6,6 +6,7 @@
 // A projection needs all channels. A task then takes one block after the other, keeps their results in
 // scratch memory, and multiplies those.
 #include <algorithm>
+#include <functional>
 #include <optional>
 
 #include "compiler/fusion/depthwise_chain.hpp"
