@@ -25,27 +25,39 @@ bool has_padding(const Graph& graph, const Node& conv) {
   return false;
 }
 
+bool has_planar_input(const Graph& graph, const Node& conv) {
+  const ValueInfo& input = graph[conv.inputs[0]];
+  return innermost_axis(input.type.shape, input.layout).value_or(1) != 1;
+}
+
 Expr padding_of(Lowering& lowering, const Node& conv) {
   if (conv.inputs.size() > 2) return lowering.read({conv.inputs[2], {}});
   return cast(lowering.graph[conv.inputs[0]].type.dtype, 0);
 }
 
-Band::Band(Lowering& lowering, const Node& conv, Window window, Piece rows, Expr channels, bool is_planar,
-           DType dtype, int64_t slack)
+Band::Band(Lowering& lowering, const Node& conv, const Box& box, Expr channels, bool is_planar, DType dtype,
+           int64_t slack)
     : lowering_(lowering),
       input_(conv.inputs[0]),
-      window_(std::move(window)),
-      rows_(rows),
+      window_(conv.as<primitive::Conv>()->window),
       channels_(channels),
+      reads_planes_(has_planar_input(lowering.graph, conv)),
       is_planar_(is_planar),
       padding_(staged_as(dtype, padding_of(lowering, conv))) {
   for (size_t axis = 0; axis < window_.size(); ++axis) {
-    const Expr positions = axis == 0 ? rows.size : window_[axis].positions;
+    const Expr positions = box[axis].size;
+    start_.push_back(box[axis].start());
+    lengths_.push_back(box[axis].length());
     is_unfolded_.push_back(is_better_unfolded(window_[axis], positions));
     extents_.push_back(extent_for(axis, positions));
   }
   is_planar_ = is_planar_ && !has_unfolded_axis();
   buffer_ = lowering.code.buffer("band", dtype, element_count(extents_) * channels + slack, Scope::scratch);
+}
+
+void Band::move_to(Expr first, Expr rows) {
+  start_[0] = first;
+  lengths_[0] = rows;
 }
 
 bool Band::has_unfolded_axis() const { return std::ranges::count(is_unfolded_, true) > 0; }
@@ -54,28 +66,28 @@ Expr Band::extent_for(size_t axis, Expr positions) const {
   return is_unfolded_[axis] ? positions * window_[axis].size : covered_by(window_[axis], positions);
 }
 
-Expr Band::at(Expr channel, const Exprs& coordinates) const {
-  const Expr pixel = flatten(coordinates, extents_);
+Expr Band::in_pixel(Expr channel, Expr pixel) const {
   return buffer_[is_planar_ ? channel * element_count(extents_) + pixel : pixel * channels_ + channel];
 }
 
-Expr Band::under(Expr channel, const Exprs& position, const Exprs& tap) const {
+Expr Band::pixel_under(const Exprs& position, const Exprs& tap) const {
   Exprs coordinates;
   for (size_t axis = 0; axis < window_.size(); ++axis) {
     const WindowAxis& along = window_[axis];
     coordinates.push_back(is_unfolded_[axis] ? position[axis] * along.size + tap[axis]
                                              : position[axis] * along.stride + tap[axis] * along.dilation);
   }
-  return at(channel, coordinates);
+  return pixel_at(coordinates);
 }
 
 Exprs Band::corner() const {
   Exprs corner;
-  for (const WindowAxis& axis : window_) corner.push_back(axis.source(corner.empty() ? rows_.start() : 0, 0));
+  for (size_t axis = 0; axis < window_.size(); ++axis)
+    corner.push_back(window_[axis].source(start_[axis], 0));
   return corner;
 }
 
-Expr Band::height() const { return extent_for(0, rows_.length()); }
+Expr Band::height() const { return extent_for(0, lengths_[0]); }
 
 Expr Band::reaches(const Exprs& pixel) const {
   Expr reached = true;
@@ -86,7 +98,11 @@ Expr Band::reaches(const Exprs& pixel) const {
   return reached;
 }
 
-Shape Band::filled_extents() const { return concatenated({height()}, part_of(extents_, 1)); }
+Shape Band::filled_extents() const {
+  Shape extents;
+  for (size_t axis = 0; axis < window_.size(); ++axis) extents.push_back(extent_for(axis, lengths_[axis]));
+  return extents;
+}
 
 Exprs Band::in_input(const Exprs& coordinates) const {
   Exprs source = part_of(corner(), 0, coordinates.size());
@@ -120,20 +136,25 @@ Expr Band::read(Expr image, Expr channel, const Exprs& coordinates) const {
                    lowering_.read({input_, concatenated({image, channel}, in_input(coordinates))}));
 }
 
-/// Vectors run along the input's rows. They need no masks, which few CPUs have for bytes.
-void Band::fill_from_planes(Expr image, Expr first, Expr count) const {
+void Band::fill_inside(Expr image, Expr first, Expr count) const {
   Code& code = lowering_.code;
-  clear_padding();
+  const int lanes = lowering_.target.lanes;
   const Shape extents = filled_extents();
   const auto [begin, end] = span_inside();
   code.loops("i", part_of(extents, 0, extents.size() - 1), [&](const Exprs& line) {
+    const auto copy = [&](Expr channel, Expr i) {
+      const Exprs coordinates = concatenated(line, {begin + i});
+      code.store(at(channel, coordinates), read(image, first + channel, coordinates));
+    };
     code.branch(is_inside(line), [&] {
-      code.loop("c", count, [&](Expr c) {
-        code.vector_loop("i", end - begin, lowering_.target.lanes, [&](Expr i) {
-          const Exprs coordinates = concatenated(line, {begin + i});
-          code.store(at(c, coordinates), read(image, first + c, coordinates));
-        });
-      });
+      // Vectors that run along the input's rows need no masks, which few CPUs have for bytes.
+      if (reads_planes_ && is_integer(lowering_.graph[input_].type.dtype)) {
+        code.loop("c", count,
+                  [&](Expr c) { code.vector_loop("i", end - begin, lanes, [&](Expr i) { copy(c, i); }); });
+      } else {
+        code.loop("i", end - begin,
+                  [&](Expr i) { code.vector_loop("c", count, 2 * lanes, [&](Expr c) { copy(c, i); }); });
+      }
     });
   });
 }
@@ -165,13 +186,15 @@ void Band::fill_planes(Expr image, Expr first, Expr count) const {
 }
 
 void Band::fill(Expr image, Expr first, Expr count) const {
+  if (has_unfolded_axis()) return fill_unfolded(image, first, count);
+  if (is_planar_) return fill_planes(image, first, count);
+  clear_padding();
+  fill_inside(image, first, count);
+}
+
+void Band::fill_unfolded(Expr image, Expr first, Expr count) const {
   Code& code = lowering_.code;
   const int lanes = lowering_.target.lanes;
-  const ValueInfo& input = lowering_.graph[input_];
-  const bool has_planes = innermost_axis(input.type.shape, input.layout).value_or(1) != 1;
-  if (is_integer(input.type.dtype) && has_planes && !has_unfolded_axis())
-    return fill_from_planes(image, first, count);
-  if (is_planar_) return fill_planes(image, first, count);
   const Shape extents = filled_extents();
   code.loops("i", extents, [&](const Exprs& coordinates) {
     code.branch(
