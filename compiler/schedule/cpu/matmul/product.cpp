@@ -230,8 +230,10 @@ class TileLoops {
     };
     Exprs sums = initial_sums(site, height);
     if (depth_) sums = depth_->summed(site, sums);
-    for (size_t i = 0; i < sums.size(); ++i)
-      code_.store(totals(i / tile_.vectors, i % tile_.vectors), sums[i]);
+    for (size_t i = 0; i < sums.size(); ++i) {
+      const Expr total = totals(i / tile_.vectors, i % tile_.vectors);
+      code_.store(total, product_.accumulates ? total + sums[i] : sums[i]);
+    }
     if (const auto* blocks = std::get_if<DepthBlocks>(&product_.terms)) {
       Exprs rows;
       for (int64_t row = 0; row < height; ++row) rows.push_back(site.first_row + row);

@@ -98,6 +98,7 @@ struct Product {
   std::variant<Epilogue, RowPlace> result;
   /// What a row's sums start from, for a vector of a panel's `columns`. Zero, unless it is set.
   std::function<Expr(Expr row, Expr panel, Expr columns)> initial;
+  bool accumulates = false;  ///< whether the sums are added to what their RowPlace holds
 };
 
 inline constexpr int64_t floats_per_cache_line = 16;
