@@ -180,6 +180,7 @@ class TileLoops {
     const TileSite site{
         tile, code_.let_index("row", tile * least_height_ + min(tile, taller_tiles_), product_.rows.size),
         panel};
+    if (product_.prefetch) product_.prefetch(site.first_row, panel);
     const auto heights = tile_heights(product_.rows, tile_.rows);
     const Expr height =
         heights.size() == 1 ? *heights.begin() : least_height_ + select(tile < taller_tiles_, 1, 0);

@@ -99,6 +99,8 @@ struct Product {
   /// What a row's sums start from, for a vector of a panel's `columns`. Zero, unless it is set.
   std::function<Expr(Expr row, Expr panel, Expr columns)> initial;
   bool accumulates = false;  ///< whether the sums are added to what their RowPlace holds
+  /// If set, it is called before each tile, which spreads what it asks of the caches over the whole product.
+  std::function<void(Expr first_row, Expr panel)> prefetch;
 };
 
 inline constexpr int64_t floats_per_cache_line = 16;
