@@ -130,7 +130,22 @@ void Code::branch(Expr condition, const Body& body, const Body& otherwise) {
     if (taken) taken();
     return;
   }
-  Stmt stmt{Stmt::Kind::branch, {}, without_reductions(condition), collect(body), collect(otherwise)};
+  const bool had_tasks = kernel_.task.defined();
+  Stmt stmt{Stmt::Kind::branch, {}, without_reductions(condition), collect(body)};
+  const Expr first_task = had_tasks ? Expr() : std::exchange(kernel_.task, {});
+  stmt.otherwise = collect(otherwise);
+  if (first_task.defined()) {
+    invariant(kernel_.task.defined() && is_size_formula(condition),
+              "only a branch on sizes may choose between two sets of tasks");
+    const Expr second_task = std::exchange(kernel_.task, {});
+    const Expr task = tasks(select(condition, first_task[0], second_task[0]));
+    for (const auto& [block, own] : {std::pair{&stmt.body, first_task}, {&stmt.otherwise, second_task}}) {
+      const Expr renamed = counter(fresh_name("task"), own[0]);
+      Rewriter rename = substituting({own}, {renamed});
+      *block = rewritten(*block, std::ref(rename));
+      block->insert(block->begin(), {Stmt::Kind::let, renamed, task});
+    }
+  }
   kernel_.body.push_back(std::move(stmt));
 }
 
