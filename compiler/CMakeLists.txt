@@ -28,5 +28,5 @@ ingot_build_quickly(ingot_compiler HOT
   support/dtype.cpp support/narrow_types.cpp support/tensor.cpp ir/expr/*.cpp ir/loop/interpreter.cpp ir/plan/weights.cpp
   ops/quantized/narrow_codes.cpp ops/quantized/narrow_floats.cpp ops/quantized/quantized_matrix.cpp
   passes/quantize/convert_weights.cpp passes/quantize/share_tables.cpp
-  schedule/lowering/strided_constant.cpp schedule/cpu/conv/winograd_filters.cpp schedule/cpu/matmul/panels.cpp
+  schedule/lowering/strided_constant.cpp schedule/cpu/conv/winograd/filters.cpp schedule/cpu/matmul/panels.cpp
   schedule/cpu/matmul/integer/excess.cpp emit/library_file.cpp)

@@ -35,8 +35,7 @@ std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options
     return "depthwise";
   }
   if (options.uses_winograd && emit_winograd(lowering, stage)) return "winograd";
-  if (emit_clipped_conv(lowering, stage)) return "conv";
-  is_integer ? emit_integer_conv(lowering, stage) : emit_conv(lowering, stage);
+  emit_direct_conv(lowering, stage);
   return "conv";
 }
 

@@ -27,6 +27,12 @@ void emit_integer_conv(Lowering& lowering, const Stage& stage);
 /// gives false if that does not apply, or would be slower.
 bool emit_clipped_conv(Lowering& lowering, const Stage& stage);
 
+/// Whichever of those three suits the convolution.
+inline void emit_direct_conv(Lowering& lowering, const Stage& stage) {
+  if (emit_clipped_conv(lowering, stage)) return;
+  is_integer_product(stage.root()) ? emit_integer_conv(lowering, stage) : emit_conv(lowering, stage);
+}
+
 /// A depthwise convolution, with the pointwise one before it if the group has two stages.
 void emit_depthwise(Lowering& lowering, const Group& group);
 

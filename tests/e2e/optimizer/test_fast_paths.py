@@ -207,9 +207,9 @@ def test_template_with_neon(family):
     assert_close(run_emulated(pair, whole.inputs, "cortex-a76"), plain_outputs(whole), TOLERANCE)
 
 
-def test_the_winograd_cases_take_both_tile_sides():
+def test_the_winograd_cases_take_different_tiles():
     compile_case(together(*FAMILIES["winograd"][1]), AVX2)
-    assert re.findall(r"winograd (\d) in panels", Path("model.json").read_text()) == ["6", "4"]
+    assert re.findall(r"F\((\d),3\)", Path("model.json").read_text()) == ["4", "5", "3"]
 
 
 def test_a_convolution_reads_the_channels_last_result_of_another():

@@ -120,7 +120,8 @@ def test_the_largest_sums_are_exact():
     a, x = np.full((64, 400), 255, np.uint8), np.full((1, 96, 14, 14), 255, np.uint8)
     case = together(op("MatMulInteger", a, constant(w)), op("ConvInteger", x, constant(filters)))
     product, convolution = compile_case(case, AVX2).run(case.inputs).values()
-    assert re.findall(r"excess of|winograd \d", Path("model.json").read_text()) == ["excess of", "winograd 6"]
+    forms = re.findall(r"excess of|F\(\d,3\)", Path("model.json").read_text())
+    assert forms == ["excess of", "F(4,3)", "F(4,3)"]
     assert (product == 255 * w.sum(0, dtype=int)).all()
     assert (convolution == 255 * filters.sum((1, 2, 3), dtype=int)[:, None, None]).all()
 
