@@ -70,6 +70,9 @@ Changes share_tables(Graph& graph, const PassContext& context);
 /// that writes only the new entries, and its readers get a slice of the cache's memory.
 Changes bind_caches(Graph& graph, const PassContext& context);
 
+/// Has a group norm after a convolution work on the image itself, whose channels can then stay last.
+Changes split_group_norms(Graph& graph, const PassContext&);
+
 /// Gives each graph output a value of its own that a kernel writes. The plan depends on this.
 Changes separate_outputs(Graph& graph, const PassContext&);
 
@@ -106,6 +109,7 @@ inline constexpr auto pass_table = [] {
       {"fold-set-up-inputs", fold_set_up_inputs, 0, required},
       {"equate-sizes", equate_sizes, 1},
       {"merge-common-nodes", merge_common_nodes, 1},
+      {"split-group-norms", split_group_norms, 2, optional, cpu},
       {"fold-batch-norms", fold_batch_norms, 2},
       {"merge-matmuls", merge_matmuls, 3, tunable},
       {"share-tables", share_tables, 2},

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "compiler/ir/expr/rewrite.hpp"
@@ -52,6 +53,26 @@ Layout product_layout(size_t rank, const Node* only_user) {
              : first_integers(rank);
 }
 
+/// Marks the values that enlarge an image, as a resizing does, only for it to be wanted row-major. It is
+/// cheaper to reorder the small image that they read.
+std::vector<bool> enlargements(const Graph& graph, const std::vector<const Node*>& users,
+                               const std::vector<bool>& needs_row_major) {
+  constexpr int64_t least_growth = 2;
+  std::vector<bool> is_enlarged(users.size());
+  const auto elements = [&](ValueId value) { return estimate(element_count(graph.shape(value))); };
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    if (!node.is<primitive::Formula>()) continue;
+    const ValueId output = node.output();
+    const Node* user = users[output];
+    const bool is_wanted = needs_row_major[output] ||
+                           (user != nullptr && user->definition.defined() && is_enlarged[user->output()]);
+    is_enlarged[output] = is_wanted && std::ranges::all_of(node.inputs, [&](ValueId input) {
+                            return least_growth * elements(input) <= elements(output);
+                          });
+  }
+  return is_enlarged;
+}
+
 }  // namespace
 
 Changes choose_layouts(Graph& graph, const PassContext&) {
@@ -63,6 +84,7 @@ Changes choose_layouts(Graph& graph, const PassContext&) {
     for (const ValueId input : node.inputs) needs_row_major[input] = true;
   }
   for (const Port& output : graph.outputs) needs_row_major[output.value] = true;
+  const std::vector<bool> is_enlarged = enlargements(graph, users, needs_row_major);
 
   // Each value, or its copy. The copy fuses into the kernel before it, so it costs a second store at most.
   std::vector<ValueId> row_major = first_integers(users.size());
@@ -77,7 +99,7 @@ Changes choose_layouts(Graph& graph, const PassContext&) {
       output.layout = channels_last(rank);
     } else if (node.is<primitive::MatMul>()) {
       output.layout = product_layout(rank, users[node.output()]);
-    } else if (!is_fixed[node.output()]) {
+    } else if (!is_fixed[node.output()] && !is_enlarged[node.output()]) {
       output.layout = inherited_layout(graph, node, is_fixed);
     }
     if (needs_row_major[node.output()] && !is_row_major(output)) {
