@@ -53,7 +53,7 @@ class Code {
   void repeat(Expr condition, const Body& body);
   void branch(Expr condition, const Body& body, const Body& otherwise = {});
 
-  /// The counter of the kernel's tasks. Without a call to this, it has one task.
+  /// The counter of the kernel's tasks, if it has several. Each side of a branch on sizes may call this.
   Expr tasks(Expr count);
   /// The counter of each task's threads. A call to this makes it a kernel for a GPU.
   Expr threads(int64_t count);
