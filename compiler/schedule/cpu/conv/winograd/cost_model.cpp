@@ -1,24 +1,22 @@
 #include "compiler/schedule/cpu/conv/winograd/cost_model.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
+#include "compiler/schedule/cpu/conv/taps.hpp"
 #include "compiler/target/fleet.hpp"
 
 namespace ingot {
 namespace {
 
 constexpr int64_t word_bytes = 4;
-constexpr int64_t most_tiles = 64;  // of a task
+constexpr int64_t most_tiles = 66;  // of a task
 constexpr int64_t most_scratch_bytes = 16 << 20;
 constexpr int64_t most_gathered_depth = 32;
+constexpr int64_t largest_guess = 1 << 16;  // of a free size
 constexpr int64_t least_wide_dilation = 8;
 constexpr double cycles_to_start = 5000;  // its code and its scratch memory are larger, and cold
-
-/// Packed filters save a tenth of the time at best, and are up to seven times as large. So all but small ones
-/// have a price for what they add to the library.
-constexpr int64_t free_weights = 5 << 17;
-constexpr double cycles_per_library_byte = 0.3;
 
 constexpr double real(int64_t count) { return static_cast<double>(count); }
 
@@ -33,23 +31,25 @@ int64_t input_bytes(const WinogradProblem& problem, const Tiling& tiling) {
 
 /// Those of a convolution with usual sizes, and one image unless their number is fixed.
 struct Counts {
-  double outputs = 1;
-  double tiles = 1;
+  int64_t outputs = 1;
+  int64_t tiles = 1;
 };
 
 Counts counts_of(const WinogradProblem& problem, const Tiling& tiling) {
-  const double images = real(problem.images.as_integer().value_or(1));
+  const int64_t images = problem.images.as_integer().value_or(1);
   Counts counts{images, images};
   for (TiledAxis axis : tiling.axes) {
     Expr& positions = axis.window.positions;
+    const int64_t dilation = axis.window.dilation;
     // Tiles that suit small sub-images gain on large ones too, but not the reverse.
-    if (may_be_mostly_padding(axis.window)) positions = 3 * axis.window.dilation;
-    const double outputs = real(std::max<int64_t>(estimate(positions), 1));
-    counts.outputs *= outputs;
-    // On average, the last tile of a free size is half empty.
-    counts.tiles *= positions.is(Op::constant)
-                        ? real(estimate(axis.tiles()))
-                        : (outputs + real((axis.side() - 1) * axis.spacing()) / 2) / real(axis.side());
+    const bool is_cut_small =
+        may_be_mostly_padding(axis.window) && modest_size(positions, tiling.axes.size()) < 8 * dilation;
+    // The last digits of a guess mean nothing, and real sizes are mostly round.
+    const uint64_t guess = std::clamp<int64_t>(estimate(positions), 1, largest_guess);
+    if (!positions.is(Op::constant))
+      positions = is_cut_small ? Expr(3 * dilation) : std::bit_floor(guess + guess / 2);
+    counts.outputs *= estimate(positions);
+    counts.tiles *= estimate(axis.tiles());
   }
   return counts;
 }
@@ -78,6 +78,16 @@ double price_of_errors(const WinogradProblem& problem, const Tiling& tiling, dou
   const double doublings = real(problem.layers_after - harmless_layers) / layers_per_doubling;
   return cycles * share_per_growth * growth * std::exp2(std::clamp(doublings, 0.0, most_doublings)) +
          cycles_per_growth * std::max(growth - usual_growth, 0.0);
+}
+
+/// The same for the bytes that packed filters add to the library. They save a tenth of the time at best, and
+/// are up to seven times as large, so those of a large layer must save much.
+double price_of_size(const WinogradProblem& problem, int64_t bytes) {
+  constexpr double cycles_per_byte = 0.07;
+  constexpr double cycles_per_further_byte = 0.3;
+  constexpr int64_t few_weights = 640 << 10;
+  return cycles_per_byte * real(bytes) +
+         cycles_per_further_byte * real(std::max<int64_t>(bytes - few_weights * problem.weight_bytes, 0));
 }
 
 /// For one tile, with its guard.
@@ -127,6 +137,13 @@ int64_t usual_rows(const WinogradProblem& problem, const WinogradPlan& plan) {
   return plan.packs_filters && tiles ? *tiles : most_rows_per_task;
 }
 
+Expr tiles_per_task(const WinogradProblem& problem, Expr tiles, const WinogradBlocking& blocking) {
+  // Threads that share a block both transform its inputs, which is worse unless the filters outnumber them.
+  const Expr blocks = max(ceil_div(tiles, blocking.tiles), 1);
+  const Expr is_halved = tiles > std::max<int64_t>(problem.filters / 4, int64_t{4} * blocking.tile.rows);
+  return clamp(ceil_div(tiles, blocks + select(is_halved, blocks % 2, 0)), 1, blocking.tiles);
+}
+
 WinogradBlocking choose_winograd_blocking(const Target& target, const WinogradProblem& problem,
                                           const WinogradPlan& plan, Tile tile) {
   const int64_t parts = plan.tiling.count(&TiledAxis::parts);
@@ -143,17 +160,13 @@ WinogradBlocking choose_winograd_blocking(const Target& target, const WinogradPr
                                                   : tile.rows * (has_small_filters ? 2 : 5);
   const int64_t limit = std::clamp<int64_t>(most_scratch_bytes / tile_bytes, tile.rows, wanted);
   blocking.tiles = limit / tile.rows * tile.rows;
-  if (const auto tiles = plan.tiling.tiles(problem.images).as_integer()) {
-    // Threads that share a block both transform its inputs, which is worse unless the filters outnumber them.
-    int64_t blocks = ceil_div(*tiles, limit);
-    if (4 * *tiles > problem.filters && *tiles >= int64_t{4} * tile.rows)
-      blocks = round_up(blocks, int64_t{2});
-    blocking.tiles = ceil_div(*tiles, blocks);
-  }
+  const int64_t usual_tiles =
+      estimate(tiles_per_task(problem, counts_of(problem, plan.tiling).tiles, blocking));
+  if (plan.tiling.tiles(problem.images).is(Op::constant)) blocking.tiles = usual_tiles;
 
   const int64_t panels = ceil_div(problem.filters, tile.columns());
-  const bool has_many_tiles = blocking.tiles > int64_t{3} * tile.rows;
-  if (panels % 2 == 0 && panels >= 8 && blocking.tiles * tile_bytes > target.l2_bytes / 2 &&
+  const bool has_many_tiles = usual_tiles > int64_t{3} * tile.rows;
+  if (panels % 2 == 0 && panels >= 8 && usual_tiles * tile_bytes > target.l2_bytes / 2 &&
       (plan.packs_filters || has_many_tiles))
     blocking.joint_panels = 2;
   // Short chunks are cheaper to stage, and long ones to multiply.
@@ -181,8 +194,8 @@ double winograd_cycles_per_output(const Target& whole_target, const WinogradProb
   const Tile tile = choose_tile(target, usual_rows(problem, plan), problem.filters);
   const WinogradBlocking blocking = choose_winograd_blocking(target, problem, plan, tile);
   const Counts counts = counts_of(problem, plan.tiling);
-  const auto tiles = static_cast<int64_t>(std::ceil(counts.tiles));
-  const int64_t blocks = ceil_div(tiles, blocking.tiles);
+  const int64_t tiles = counts.tiles;
+  const int64_t blocks = ceil_div(tiles, estimate(tiles_per_task(problem, tiles, blocking)));
 
   const int64_t kernels = problem.channels * problem.filters;
   const int64_t packed_bytes = products_per_tile(plan) * kernels * size_of(problem.kernel->factors);
@@ -197,11 +210,10 @@ double winograd_cycles_per_output(const Target& whole_target, const WinogradProb
       real(ceil_div(problem.filters, tile.columns()) * tile.vectors) *
       (real(plan.tiling.count(&TiledAxis::points)) * (transform_cycles(plan.tiling) + 0.5) + 10);
 
-  const int64_t priced_bytes = plan.packs_filters ? packed_bytes - free_weights * problem.weight_bytes : 0;
   const double cycles = products + real(tiles) * (inputs + outputs) + cycles_to_start;
-  return (cycles + price_of_errors(problem, plan.tiling, cycles) +
-          cycles_per_library_byte * real(std::max<int64_t>(priced_bytes, 0))) /
-         counts.outputs;
+  const double price = price_of_errors(problem, plan.tiling, cycles) +
+                       (plan.packs_filters ? price_of_size(problem, packed_bytes) : 0);
+  return (cycles + price) / real(counts.outputs);
 }
 
 }  // namespace ingot

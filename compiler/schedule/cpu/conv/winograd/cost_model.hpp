@@ -36,6 +36,9 @@ Target target_for(const Target& target, const WinogradProblem& problem, const Wi
 /// The rows that the tile of the products should suit.
 int64_t usual_rows(const WinogradProblem& problem, const WinogradPlan& plan);
 
+/// So many tiles in even blocks, none larger than the blocking's.
+Expr tiles_per_task(const WinogradProblem& problem, Expr tiles, const WinogradBlocking& blocking);
+
 WinogradBlocking choose_winograd_blocking(const Target& target, const WinogradProblem& problem,
                                           const WinogradPlan& plan, Tile tile);
 

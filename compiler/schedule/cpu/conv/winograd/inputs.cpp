@@ -10,7 +10,7 @@
 namespace ingot {
 
 TransformedInputs::TransformedInputs(Lowering& lowering, const Node& conv, const WinogradProblem& problem,
-                                     const Tiling& tiling, const WinogradBlocking& blocking,
+                                     const Tiling& tiling, const WinogradBlocking& blocking, Expr tiles,
                                      const FilterProfile* profile)
     : lowering_(lowering),
       code_(lowering.code),
@@ -22,7 +22,7 @@ TransformedInputs::TransformedInputs(Lowering& lowering, const Node& conv, const
       part_depth_(round_up(channels_, problem.kernel->depth())),
       chunk_(blocking.chunk),
       gathers_parts_(blocking.gathers_parts),
-      point_stride_(skewed(blocking.tiles * row_length_, dtype_)) {
+      point_stride_(skewed(tiles * row_length_, dtype_)) {
   constexpr int64_t tile_bytes = 20 << 10;  // within the first-level cache
   const int64_t inputs = tiling.count(&TiledAxis::inputs);
   const auto fitting = static_cast<int64_t>(std::bit_floor<uint64_t>(tile_bytes / size_of(dtype_) / inputs));
@@ -34,7 +34,7 @@ TransformedInputs::TransformedInputs(Lowering& lowering, const Node& conv, const
   tile_ = code_.buffer("tile", dtype_, inputs * skewed(block_, dtype_), Scope::scratch);
   if (profile == nullptr) return;
   guard_.emplace(lowering, tiling, *profile);
-  is_uneven_ = code_.buffer("uneven", DType::boolean, blocking.tiles, Scope::scratch);
+  is_uneven_ = code_.buffer("uneven", DType::boolean, tiles, Scope::scratch);
 }
 
 Expr TransformedInputs::at(Expr chunk, Expr point, Expr tile, Expr k) const {

@@ -9,9 +9,10 @@ namespace ingot {
 
 class TransformedInputs {
  public:
-  /// Floats have a `profile`.
+  /// For blocks of so many `tiles`. Floats have a `profile`.
   TransformedInputs(Lowering& lowering, const Node& conv, const WinogradProblem& problem,
-                    const Tiling& tiling, const WinogradBlocking& blocking, const FilterProfile* profile);
+                    const Tiling& tiling, const WinogradBlocking& blocking, Expr tiles,
+                    const FilterProfile* profile);
 
   void fill(Expr tile, const Corner& corner);
 
@@ -49,7 +50,7 @@ class TransformedInputs {
   int64_t parts_ = tiling_.count(&TiledAxis::parts);
   int64_t points_ = tiling_.count(&TiledAxis::points);
   int64_t row_length_ = chunk_ != 0 ? chunk_ : parts_ * part_depth_;
-  int64_t point_stride_;
+  Expr point_stride_;
   int64_t block_;  ///< of the channels, which are transformed together
   Buffer buffer_;  ///< [chunk][point][tile][k]
   Buffer tile_;    ///< [input...][k], which is transformed in place

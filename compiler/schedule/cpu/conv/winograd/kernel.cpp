@@ -51,13 +51,12 @@ class WinogradKernel {
         problem_(problem),
         plan_(plan),
         filters_(filters),
-        inputs_(lowering, stage.root(), problem, tiling_, blocking_, profile) {}
+        inputs_(lowering, stage.root(), problem, tiling_, blocking_, block_, profile) {}
 
   void emit() {
-    const Expr tiles = tiling_.tiles(problem_.images);
     const int64_t groups = ceil_div(problem_.filters, width_) / joint_;
     const int64_t task_groups = lowering_.choices.count("task_panels", 1, groups, piece_sizes(groups));
-    const TaskGrid grid(code_, {1, {tiles, blocking_.tiles}, {groups, task_groups}});
+    const TaskGrid grid(code_, {1, {tiles_, block_}, {groups, task_groups}});
     code_.unless_staged(grid.rows_key(), [&] {
       code_.loop("t", grid.rows.length(), [&](Expr tile) { inputs_.fill(tile, corner_of(grid.rows, tile)); });
     });
@@ -136,7 +135,10 @@ class WinogradKernel {
     const int64_t most_steps = blocking_.chunk / kernel_.depth();
     const StagedFilters staged(code_, tiling_, kernel_, tile_, most_steps);
     const Shape parts = tiling_.shape(&TiledAxis::parts);
-    code_.vector_loop("i", products_.extent, 2 * tile_.lanes, [&](Expr i) { code_.store(products_[i], 0); });
+    code_.loops("i", {joint_, points_, tiles.length()}, [&](const Exprs& i) {
+      code_.vector_loop("c", width_, static_cast<int>(width_),
+                        [&](Expr column) { code_.store(product_at(i[0], i[1], i[2], column), 0); });
+    });
     code_.loops("chunk", concatenated({ceil_div(steps_, most_steps), joint_}, parts), [&](const Exprs& i) {
       const Piece steps{steps_, most_steps, i[0]};
       const Expr slot = i[1];
@@ -267,8 +269,13 @@ class WinogradKernel {
   int64_t joint_ = blocking_.joint_panels;
   int64_t points_ = tiling_.count(&TiledAxis::points);
   int64_t steps_ = ceil_div(problem_.channels, kernel_.depth());
+  Expr tiles_ = tiling_.tiles(problem_.images);
+  /// Of a task. A small last one would transform all of the filters for little, so then the run makes them
+  /// even.
+  Expr block_ = tiles_.is(Op::constant) || plan_.packs_filters ? blocking_.tiles
+                                                               : tiles_per_task(problem_, tiles_, blocking_);
   TransformedInputs inputs_;
-  int64_t product_stride_ = skewed(blocking_.tiles * width_, kernel_.sums);
+  Expr product_stride_ = skewed(block_ * width_, kernel_.sums);
   /// [panel][point][tile][column]
   Buffer products_ = code_.buffer("products", kernel_.sums, joint_* points_* product_stride_, Scope::scratch);
 };

@@ -54,7 +54,7 @@ std::vector<Tiling> tilings_of(const Lowering& lowering, const Node& conv) {
       for (const TiledAxis& way : ways) {
         longer.push_back(tiling);
         longer.back().axes.push_back(way);
-        if (longer.back().error_growth() > most_error_growth && !is_integer_product(conv)) longer.pop_back();
+        if (longer.back().error_growth() > most_error_growth) longer.pop_back();
       }
     }
     tilings = std::move(longer);
