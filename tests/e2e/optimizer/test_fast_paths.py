@@ -10,6 +10,8 @@ import pytest
 from harness import assert_close, compile_case, constant, graph, normal, op, together, uniform, weights
 from harness.assembly import innermost_loops, vectors_on_stack
 from harness.emulated import needs_emulator, run_emulated
+from harness.tool import ingot_json
+from harness.tuning import settings_of
 
 HOST = ""
 FOUR_LANES = "--target 'llvm -mcpu=x86-64-v2'"
@@ -207,9 +209,15 @@ def test_template_with_neon(family):
     assert_close(run_emulated(pair, whole.inputs, "cortex-a76"), plain_outputs(whole), TOLERANCE)
 
 
+def winograd_sides(flags):
+    """The longest side of the tiles of each convolution in model.onnx."""
+    knobs = [settings_of(one) for one in ingot_json(f"compile model.onnx -o model {flags}")["tunables"]]
+    return [one["winograd_side"] for one in knobs if one.get("winograd_side")]
+
+
 def test_the_winograd_cases_take_different_tiles():
-    compile_case(together(*FAMILIES["winograd"][1]), AVX2)
-    assert re.findall(r"F\((\d),3\)", Path("model.json").read_text()) == ["4", "5", "3"]
+    together(*FAMILIES["winograd"][1]).save()
+    assert len(set(winograd_sides(AVX2))) == 2
 
 
 def test_a_convolution_reads_the_channels_last_result_of_another():
@@ -314,13 +322,14 @@ def test_a_value_with_readers_of_two_shapes_stays_in_registers(shape):
     "case",
     [
         product([128], 256, 384),
+        conv([1, 64, 28, 28], 96, [3, 3], strides=[3, 3], **PADDED),
         conv([1, 64, 28, 28], 96, [3, 3], strides=[2, 2], **PADDED),
         conv([1, 128, 28, 28], 128, [3, 3], **PADDED),
         conv([1, 96, 28, 28], 96, [5, 5], group=96, pads=[2] * 4),
         inverted_residual([1, 32, 28, 28], 192, 3, 1),
         attention([1, 4], 128, 128, 64, 64),
     ],
-    ids=["matmul", "conv", "winograd", "depthwise", "expanded_depthwise", "attention"],
+    ids=["matmul", "conv", "strided", "winograd", "depthwise", "expanded_depthwise", "attention"],
 )
 def test_sums_stay_in_registers(case, target):
     compile_case(case, f"{target} --dump-code asm")

@@ -10,6 +10,7 @@ from harness import Case, compile_case, constant, graph, integers, normal, op, t
 from harness.assembly import innermost_loops, vectors_on_stack
 from harness.custom import custom, kernel_file
 from harness.emulated import needs_emulator, run_emulated
+from optimizer.test_fast_paths import winograd_sides
 
 ARM = "-mtriple=aarch64-linux-gnu"
 PADDED = {"pads": [1, 1, 1, 1]}
@@ -120,8 +121,8 @@ def test_the_largest_sums_are_exact():
     a, x = np.full((64, 400), 255, np.uint8), np.full((1, 96, 14, 14), 255, np.uint8)
     case = together(op("MatMulInteger", a, constant(w)), op("ConvInteger", x, constant(filters)))
     product, convolution = compile_case(case, AVX2).run(case.inputs).values()
-    forms = re.findall(r"excess of|F\(\d,3\)", Path("model.json").read_text())
-    assert forms == ["excess of", "F(4,3)", "F(4,3)"]
+    assert Path("model.json").read_text().count("excess of") == 1
+    assert winograd_sides(AVX2) == [4]
     assert (product == 255 * w.sum(0, dtype=int)).all()
     assert (convolution == 255 * filters.sum((1, 2, 3), dtype=int)[:, None, None]).all()
 

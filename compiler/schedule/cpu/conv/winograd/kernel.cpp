@@ -195,7 +195,7 @@ class WinogradKernel {
     });
     taps.first = taps.first + slot;
     Tile tile = tile_;
-    tile.rows = std::min(tile.rows, 4);  // for less code
+    tile.rows = std::clamp(tile.rows - 1, 1, 4);  // for less code, and neighbours keep pixels in registers
     const auto left = [&](Expr output, Expr, const Exprs& k) {
       Exprs pixel = unflatten(output, sides);
       for (size_t axis = 0; axis < pixel.size(); ++axis)

@@ -3,7 +3,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <optional>
 #include <set>
+#include <utility>
+#include <vector>
 
 #include "compiler/schedule/cpu/conv/direct_cost.hpp"
 #include "compiler/schedule/cpu/conv/taps.hpp"
@@ -90,7 +94,7 @@ std::vector<Candidate> candidates_among(const std::vector<Tiling>& tilings, cons
 
 /// Asks the knobs one by one, and each offers what those before it have left. Gives nothing for the direct
 /// method. The CPUs of a fleet have the same candidates, and so can all follow one of them.
-std::optional<Candidate> choose(Choices& choices, std::vector<Candidate> candidates, double direct_cycles) {
+std::optional<Candidate> choose(Choices& choices, std::vector<Candidate> candidates, double direct) {
   const auto best = [&] { return std::ranges::min_element(candidates, {}, &Candidate::cycles); };
   const auto narrow = [&](const std::string& knob,
                           const std::function<int64_t(const WinogradPlan&)>& property,
@@ -99,7 +103,7 @@ std::optional<Candidate> choose(Choices& choices, std::vector<Candidate> candida
     if (offers_direct) options.insert(0);
     for (const Candidate& candidate : candidates) options.insert(property(candidate.plan));
     if (options.size() == 1) return;
-    const int64_t usual = offers_direct && direct_cycles <= best()->cycles ? 0 : property(best()->plan);
+    const int64_t usual = offers_direct && direct <= best()->cycles ? 0 : property(best()->plan);
     const int64_t value = choices.number(knob, usual, {options.begin(), options.end()}, Shapes::weights);
     std::erase_if(candidates, [&](const Candidate& candidate) { return property(candidate.plan) != value; });
   };
@@ -116,6 +120,18 @@ std::optional<Candidate> choose(Choices& choices, std::vector<Candidate> candida
   }
   narrow("packs_filters", [](const WinogradPlan& plan) { return plan.packs_filters ? 1 : 0; });
   return std::move(*best());
+}
+
+double direct_cycles_per_output(const Lowering& lowering, const Node& conv, bool ignores_padding) {
+  constexpr double with_corrections = 1.15;  // that keep a micro-kernel from saturating
+  const Shape& shape = lowering.graph.shape(conv.output());
+  const int64_t outputs = shape[0].as_integer().value_or(1) * estimate(element_count(part_of(shape, 2)));
+  double cycles = direct_cycles(lowering, conv) / static_cast<double>(std::max<int64_t>(outputs, 1));
+  for (size_t axis = 0; ignores_padding && axis + 2 < shape.size(); ++axis)
+    cycles /= share_inside(lowering.graph, conv, axis);
+  const MicroKernel* bytes = micro_kernel_for(lowering.target, DType::int8);
+  return is_integer_product(conv) && bytes != nullptr && bytes->saturates ? with_corrections * cycles
+                                                                          : cycles;
 }
 
 /// How many products of a tap and a pixel the direct method takes, for each image, channel and filter.
@@ -191,20 +207,15 @@ bool emit_winograd(Lowering& lowering, const Stage& stage) {
 
   // Where the run decides how much of a window lies in the padding, it also decides which method to take.
   const bool adapts = std::ranges::any_of(window, may_be_mostly_padding);
-  const int64_t outputs =
-      problem.images.as_integer().value_or(1) * estimate(element_count(part_of(stage.domain, 2)));
-  double direct = direct_cycles(lowering, node) / static_cast<double>(std::max<int64_t>(outputs, 1));
-  for (size_t axis = 0; adapts && axis < window.size(); ++axis) direct /= share_inside(graph, node, axis);
-  if (const MicroKernel* bytes = micro_kernel_for(lowering.target, DType::int8);
-      is_integer && bytes != nullptr && bytes->saturates)
-    direct *= 1.15;  // for what it does to keep from saturating
+  const double direct = direct_cycles_per_output(lowering, node, adapts);
   const auto chosen = choose(lowering.choices, std::move(candidates), direct);
   if (!chosen) return false;
 
   const Tiling& tiling = chosen->plan.tiling;
   const auto tile_taps = static_cast<double>(tiling.count(&TiledAxis::side) * tiling.count(&TiledAxis::taps));
-  const auto taps_per_tile = static_cast<int64_t>(std::ceil(
-      std::min(chosen->cycles / direct, 1.0) * tile_taps));  // that take as long as one of the tiles
+  // The direct method multiplies so many taps in the time of one tile.
+  const auto taps_per_tile =
+      static_cast<int64_t>(std::ceil(std::min(chosen->cycles / direct, 1.0) * tile_taps));
   lowering.code.branch(
       adapts ? taps_inside(tiling) < tiling.tiles(1) * taps_per_tile : false,
       [&] { emit_direct_conv(lowering, stage); },
