@@ -84,7 +84,7 @@ double price_of_errors(const WinogradProblem& problem, const Tiling& tiling, dou
 /// are up to seven times as large, so those of a large layer must save much.
 double price_of_size(const WinogradProblem& problem, int64_t bytes) {
   constexpr double cycles_per_byte = 0.07;
-  constexpr double cycles_per_further_byte = 0.3;
+  constexpr double cycles_per_further_byte = 1;
   constexpr int64_t few_weights = 640 << 10;
   return cycles_per_byte * real(bytes) +
          cycles_per_further_byte * real(std::max<int64_t>(bytes - few_weights * problem.weight_bytes, 0));
