@@ -223,6 +223,7 @@ class TileLoops {
     const TileSite site{
         tile, code_.let_index("row", tile * least_height_ + min(tile, taller_tiles_), product_.rows.size),
         panel};
+    if (product_.prefetch) product_.prefetch(site.first_row, panel);
     const auto heights = tile_heights(product_.rows, tile_.rows);
     const Expr height =
         heights.size() == 1 ? *heights.begin() : least_height_ + select(tile < taller_tiles_, 1, 0);
@@ -273,8 +274,10 @@ class TileLoops {
     };
     Exprs sums = initial_sums(site, height);
     if (depth_) sums = depth_->summed(site, sums);
-    for (size_t i = 0; i < sums.size(); ++i)
-      code_.store(totals(i / tile_.vectors, i % tile_.vectors), sums[i]);
+    for (size_t i = 0; i < sums.size(); ++i) {
+      const Expr total = totals(i / tile_.vectors, i % tile_.vectors);
+      code_.store(total, product_.accumulates ? total + sums[i] : sums[i]);
+    }
     if (const auto* blocks = std::get_if<DepthBlocks>(&product_.terms)) {
       Exprs rows;
       for (int64_t row = 0; row < height; ++row) rows.push_back(site.first_row + row);
