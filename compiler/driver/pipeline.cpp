@@ -3,6 +3,7 @@
 #include "compiler/codegen/machine.hpp"
 #include "compiler/driver/compile_log.hpp"
 #include "compiler/frontends/onnx/importer.hpp"
+#include "compiler/fusion/attention/form.hpp"
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/ir/graph/graph.hpp"
 #include "compiler/plan/memory_check.hpp"
@@ -28,13 +29,13 @@ ImportedModel import(const std::string& path, const Target& target, const Compil
   return model;
 }
 
-void chain(const Graph& graph, Fusion& fusion, const Target& target, Scheduler& scheduler,
-           Decisions& decisions) {
+void chain(Graph& graph, Fusion& fusion, const Target& target, Scheduler& scheduler, Decisions& decisions) {
   const auto has_template = [&](const Group& stages) {
     return (!target.gpu || gpu::takes_chain(graph, fusion, stages, target)) &&
            scheduler.keeps_chain(fusion, stages);
   };
   chain_stages(graph, fusion, has_template, decisions.obstacles);
+  plan_attention(graph, fusion, !target.gpu);
 }
 
 ScheduleOptions schedule_options(const CompileOptions& options) {

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <memory>
 #include <unordered_map>
 
+#include "compiler/fusion/attention/form.hpp"
 #include "compiler/fusion/fusion.hpp"
 
 namespace ingot {
@@ -183,6 +185,8 @@ class Chainer {
       if (group != groups.back()) chain.handed_on.push_back(*only_result(stage(group)));
       chain.stages.push_back(stage(group));
     }
+    if (auto form = kind == Group::Kind::attention ? forms_.of(chain) : std::nullopt)
+      chain.form = std::make_shared<AttentionForm>(std::move(*form));
     if (has_template_ && !has_template_(chain)) return ChainObstacle::no_template;
     for (const ValueId value : chain.handed_on) fusion_.is_stored[value] = false;
     for (const size_t group : groups) fusion_.groups[group].stages.clear();
@@ -193,6 +197,7 @@ class Chainer {
   const Graph& graph_;
   Fusion& fusion_;
   const std::function<bool(const Group&)>& has_template_;
+  AttentionForms forms_{graph_, fusion_};
   std::vector<std::optional<size_t>> group_of_;  ///< the one that computes a value, unless that is inlined
   std::unordered_map<ValueId, size_t> readers_;  ///< the one other group that reads a value, or `many`
 };

@@ -30,6 +30,7 @@ Fusion without_fusion(const Graph& graph) {
 std::string to_text(const Graph& graph, const Fusion& fusion) {
   std::string text;
   for (const Group& group : fusion.groups) {
+    if (group.is_auxiliary()) continue;
     for (const Stage& stage : group.stages) {
       text += fmt::format("{} [{}]\n", &stage == group.stages.data() ? "group over" : "then over",
                           to_text(stage.domain));

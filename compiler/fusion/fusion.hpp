@@ -10,6 +10,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <vector>
 
 #include "compiler/fusion/obstacles.hpp"
@@ -17,6 +18,8 @@
 #include "compiler/passes/patterns.hpp"
 
 namespace ingot {
+
+struct AttentionForm;
 
 struct Member {
   const Node* node = nullptr;
@@ -39,10 +42,18 @@ struct Group {
     single,
     attention,           ///< a product, reductions along its rows, and a product of those rows
     expanded_depthwise,  ///< a pointwise convolution, and a depthwise one of its result
+    // These two work for an attention, and repeat its stages and its form.
+    visibility,       ///< summarises its mask
+    attention_merge,  ///< joins the parts of its keys
   };
   Kind kind = Kind::single;
   std::vector<Stage> stages;
-  std::vector<ValueId> handed_on;  ///< from each stage to the next
+  std::vector<ValueId> handed_on;       ///< from each stage to the next
+  std::shared_ptr<AttentionForm> form;  ///< of an attention whose row stage is a softmax
+
+  [[nodiscard]] bool is_auxiliary() const {
+    return kind == Kind::visibility || kind == Kind::attention_merge;
+  }
 };
 
 struct Fusion {

@@ -80,7 +80,10 @@ std::vector<std::string> keys_of(const std::vector<Target>& targets) {
 }
 
 std::string key_of(const Graph& graph, const Fusion& fusion, const Group& group) {
-  return join(group.stages, "; ", [&](const Stage& stage) { return stage_text(graph, fusion, stage); });
+  std::string stages =
+      join(group.stages, "; ", [&](const Stage& stage) { return stage_text(graph, fusion, stage); });
+  if (!group.is_auxiliary()) return stages;
+  return (group.kind == Group::Kind::visibility ? "visibility for " : "merge for ") + stages;
 }
 
 std::string key_of(const Graph& graph) {

@@ -1,5 +1,6 @@
 #include "compiler/schedule/schedule.hpp"
 
+#include "compiler/schedule/attention/sight.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 #include "compiler/schedule/finishing/finishing.hpp"
 #include "compiler/schedule/generic/generic.hpp"
@@ -12,6 +13,14 @@ namespace {
 std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options) {
   const Graph& graph = lowering.graph;
   const Stage& stage = group.stages.front();
+  if (group.kind == Group::Kind::visibility) {
+    emit_visibility(lowering, *group.form);
+    return "visibility";
+  }
+  if (group.kind == Group::Kind::attention_merge) {
+    emit_attention_merge(lowering, group);
+    return "merge";
+  }
   if (group.kind == Group::Kind::attention) {
     emit_attention(lowering, group);
     return "attention";

@@ -85,7 +85,7 @@ void Scheduler::note(const Place& place, const Call& call) {
 std::vector<Call> Scheduler::calls_of(const Fusion& fusion, const Group& group, ScheduleOptions options) {
   const Node& root = group.stages.front().root();
   if (root.is_plan_step() || is_assembled_in_place(*graph_, root)) return {};
-  const auto in_chain = chain_places_.find(&root);
+  const auto in_chain = group.is_auxiliary() ? chain_places_.end() : chain_places_.find(&root);
   const Place place =
       in_chain != chain_places_.end() ? in_chain->second : Place{key_of(*graph_, fusion, group)};
   const auto call_for = [&](const Target& target, Settings imposed) {

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "compiler/driver/explain/hidden_keys.hpp"
 #include "compiler/driver/explain/sites.hpp"
 #include "compiler/driver/explain/subject.hpp"
 #include "compiler/support/text.hpp"
@@ -130,6 +131,8 @@ class Explainer {
       const char* verb = graph_[node.output()].embedding ? "a part of it is written by" : "it is computed in";
       add({"kernel", "", "", fmt::format("{} call {}", verb, *site.call)});
     }
+    if (const Group& group = sites_.group(work.site); group.kind == Group::Kind::attention)
+      add({"hidden-keys", "chain-stages", "", fmt::format("call {} {}", *site.call, skipping_of(group))});
     if (has_gpu_ && site.device == "cpu") {
       add({"on-cpu", "", "", fmt::format("call {} is placed on the CPU", *site.call)});
     }

@@ -25,6 +25,7 @@ class Sites {
   /// In the plan's order.
   [[nodiscard]] std::vector<Work> work_from(const std::set<size_t>& origins) const;
   [[nodiscard]] const Explanation::Site& describe(size_t site) const { return sites_[site]; }
+  [[nodiscard]] const Group& group(size_t site) const { return fusion_.groups[site]; }
   [[nodiscard]] Explanation::Place with_neighbours(size_t site) const;
 
  private:

@@ -30,5 +30,6 @@ void emit_depthwise(Lowering& lowering, const Group& group);
 bool emit_winograd(Lowering& lowering, const Stage& stage);
 
 void emit_attention(Lowering& lowering, const Group& group);
+void emit_attention_merge(Lowering& lowering, const Group& group);
 
 }  // namespace ingot

@@ -1,10 +1,13 @@
-// A block takes some queries of one head, and walks along the keys a tile at a time. It keeps each query's
-// highest logit so far, and weighs the values by exp(logit - highest). When the highest rises, it scales down
-// what it has summed. The division by the total of the weights comes last. So no row of scores ever exists
-// whole.
+// A block takes some queries of one head, and walks along the tiles of keys that they see, with an online
+// softmax.
+#include <algorithm>
+#include <functional>
+#include <optional>
+
+#include "compiler/schedule/attention/sight.hpp"
+#include "compiler/schedule/attention/softmax.hpp"
 #include "compiler/schedule/gpu/grid.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
-#include "compiler/schedule/gpu/softmax_form.hpp"
 #include "compiler/schedule/gpu/team.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
 #include "compiler/schedule/gpu/tile_sums.hpp"
@@ -13,12 +16,15 @@
 namespace ingot::gpu {
 namespace {
 
-Expr lowest() { return identity_of(Op::max, DType::float32); }
+constexpr int64_t side = Visibility::side;
+// More keys are summed in blocks, which takes a second set of sums.
+constexpr int64_t most_plain_keys = 2048;
+constexpr int64_t keys_per_block = 512;
 
 class Attention {
  public:
   Attention(Lowering& lowering, const Group& group) : lowering_(lowering), group_(group) {
-    if (!scores_.depth.is(Op::constant) || !mix_.columns.is(Op::constant) || !softmax_) return;
+    if (!scores_.depth.is(Op::constant) || !mix_.columns.is(Op::constant)) return;
     const Unit unit = choose_unit(gpu_, queries_.is_float16() && keys_.is_float16() && values_.is_float16());
     const std::vector<AttentionTiles> options = best_attention_tiles(
         gpu_, unit,
@@ -52,18 +58,24 @@ class Attention {
                                   : SharedTile({}, second.rows(), second.depth).allocated(code_, "scores");
     row_factors_ = code_.buffer("factors", DType::float32, first.rows(), Scope::shared);
     const Teams teams(code_, gpu_, thread, first.rows(), first.threads() / first.rows(), true);
+    query_ = code_.let_index("query", min(first_query_ + teams.team, scores_.rows - 1), scores_.rows);
 
     const auto fetch_keys = [&](Expr first_key) {
       return TileLoader(code_, thread, keys_, keys, head_, first_key).fetch(0);
     };
     const TileLoader value_loader(code_, thread, values_, values, head_, 0);
     TileLoader(code_, thread, queries_, queries, head_, first_query_).fetch(0)();
-    fetch_keys(0)();
-    highest_ = code_.let("highest", lowest());
+    highest_ = code_.let("highest", minus_infinity());
     total_ = code_.let("total", cast(DType::float32, 0));
     const TileSums results(code_, second, thread);
-    code_.loop("tile", ceil_div(scores_.columns, keys.lines), [&](Expr tile) {
-      const Expr first_key = tile * keys.lines;
+    if (is_long_ != false)
+      carried_.emplace(
+          Carried{{code_, second, thread}, code_.let("highest", highest_), code_.let("total", total_)});
+
+    const Expr fetched = code_.let("fetched", -1);  // the first of the keys in shared memory
+    const Sight sight(lowering_, form_, head_, 1, first_query_, first.rows());
+    for_each_tile(sight, teams, queries, [&](Expr first_key, Expr is_clear) {
+      code_.branch(ne(fetched, first_key), [&] { fetch_keys(first_key)(); });
       const Code::Body store_values = value_loader.fetch(first_key);
       code_.barrier();
       const TileSums products(code_, first, thread);
@@ -72,70 +84,153 @@ class Attention {
       code_.barrier();
       store_values();
       const Code::Body store_keys = fetch_keys(first_key + keys.lines);
-      weigh(teams, scores, weights, first_key);
+      weigh(teams, scores, weights, first_key, is_clear);
       code_.barrier();
       for (const TileSums::Sum& sum : results.sums())
-        code_.store(sum.place, sum.place * row_factors_[sum.row]);
+        code_.store(sum.place, weighted_sum(form_, row_factors_[sum.row], sum.place, 0));
       results.add_product(weights, values);
       code_.barrier();
       store_keys();
+      code_.assign(fetched, first_key + keys.lines);
+      code_.branch(is_long_ && (first_key + keys.lines) % keys_per_block < keys.lines,
+                   [&] { carry(teams, results); });
     });
     finish(teams, results);
   }
 
  private:
-  /// All that lies between the first product and the softmax.
-  Expr logit_of(Expr product, Expr query, Expr key) {
-    const Stage& rows = group_.stages[1];
-    const Buffer handed = code_.buffer("handed", softmax_->input.dtype(), 1, Scope::local);
-    emit_epilogue(lowering_, group_.stages[0], scores_.point(head_, query, key), product,
-                  {group_.handed_on[0], handed[0]});
-    const Exprs row =
-        unflatten(head_ * scores_.rows + query, part_of(rows.domain, 0, rows.domain.size() - 1));
-    return substituting(concatenated(axis_counters(rows.domain), {softmax_->input}),
-                        concatenated(row, {key, handed[0]}))(softmax_->logit);
+  struct Carried {
+    TileSums sums;
+    Expr highest;
+    Expr total;
+  };
+
+  /// First those that the block sees, and then the hidden ones if they may have some weight after all.
+  void for_each_tile(const Sight& sight, const Teams& teams, const SharedTile& queries,
+                     const std::function<void(Expr first_key, Expr is_clear)>& visit) {
+    const int64_t lines = tiles_->scores.columns();
+    const Expr count = ceil_div(form_.keys(), lines);
+    if (!form_.visibility) return code_.loop("tile", count, [&](Expr tile) { visit(tile * lines, false); });
+
+    const Expr first = code_.let("first", sight.span().first * side / lines);
+    const Expr end = code_.let("end", min(ceil_div(sight.span().end * side, lines), count));
+    code_.loop("round", 2, [&](Expr round) {
+      code_.branch(eq(round, 1), [&] {
+        code_.assign(first, 0);
+        code_.assign(end, select(needs_hidden_keys(sight, teams, queries), count, 0));
+      });
+      code_.loop("tile", end - first, [&](Expr step) {
+        const Expr first_key = code_.let_index("tile", first + step, count) * lines;
+        Expr is_hidden = true;
+        Expr is_clear = true;
+        for (int64_t offset = 0; offset < lines + (lines % side == 0 ? 0 : side - 1); offset += side) {
+          const Expr tile = (first_key + std::min(offset, lines - 1)) / side;
+          is_hidden = is_hidden && sight.is_hidden(tile);
+          is_clear = is_clear && sight.is_clear(tile);
+        }
+        code_.branch(eq(is_hidden, eq(round, 1)), [&] { visit(first_key, code_.let("clear", is_clear)); });
+      });
+    });
+  }
+
+  /// Gives all threads the greatest of their rows' values, which must be numbers.
+  Expr greatest_of_rows(const Teams& teams, Expr value) {
+    code_.branch(eq(teams.member, 0), [&] { code_.store(row_factors_[teams.team], value); });
+    code_.barrier();
+    const Expr row = counter(code_.fresh_name("row"), row_factors_.extent);
+    const Expr greatest = code_.let("greatest", reduce_over(Op::max, row, row_factors_[row]));
+    code_.barrier();
+    return greatest;
+  }
+
+  /// A score is at most the sum of its query's magnitudes, times the largest in any key.
+  Expr needs_hidden_keys(const Sight& sight, const Teams& teams, const SharedTile& queries) {
+    const auto may_weigh = [&](Expr reach) {
+      const Expr weighs =
+          first_query_ + teams.team < scores_.rows && !weighs_nothing(sight.ceiling(), reach, highest_);
+      return greatest_of_rows(teams, cast(DType::float32, weighs)) > 0;
+    };
+    const Expr is_needed = code_.let("needed", sight.ceiling() > minus_infinity());
+    code_.branch(is_needed, [&] { code_.assign(is_needed, may_weigh(-minus_infinity())); });
+    const Expr slope = formula_at(lowering_, form_, form_.mask->slope, point_of(form_, head_, 0, 0));
+    code_.branch(is_needed && slope < -minus_infinity(), [&] {
+      // Each row's team looks at a share of the keys.
+      const Expr largest = code_.let("largest", cast(DType::float32, 0));
+      code_.loops("i", {ceil_div(form_.keys(), queries.lines), scores_.depth}, [&](const Exprs& i) {
+        const Expr key =
+            code_.let_index("key", min(i[0] * queries.lines + teams.team, form_.keys() - 1), form_.keys());
+        code_.assign(
+            largest,
+            raised(largest, finite_magnitude(cast(DType::float32, keys_.element(head_, {key}, {i[1]})))));
+      });
+      const Expr bound = greatest_of_rows(teams, largest);
+      const Expr k = counter(code_.fresh_name("k"), scores_.depth);
+      const Expr norm = reduce_over(Op::add, k, abs(cast(DType::float32, queries(teams.team, k))));
+      code_.assign(is_needed, may_weigh(code_.let("reach", norm * bound * slope)));
+    });
+    return is_needed;
   }
 
   /// Turns a tile of scores into weights, and leaves the factor by which each row's earlier sums must shrink.
-  void weigh(const Teams& teams, const SharedTile& scores, const SharedTile& weights, Expr first_key) {
+  void weigh(const Teams& teams, const SharedTile& scores, const SharedTile& weights, Expr first_key,
+             Expr is_clear) {
     const int64_t width = tiles_->scores.threads() / scores.lines;
-    const Expr query =
-        code_.let_index("query", min(first_query_ + teams.team, scores_.rows - 1), scores_.rows);
     Exprs logits;
+    for (int64_t column = 0; column < scores.depth; column += width)
+      logits.push_back(code_.let("logit", scores(teams.team, column + teams.member)));
+    const auto take = [&](Expr formula) {
+      for (int64_t i = 0; i < std::ssize(logits); ++i) {
+        const Expr key = first_key + i * width + teams.member;
+        const Exprs point =
+            point_of(form_, head_, query_, code_.let_index("key", min(key, form_.keys() - 1), form_.keys()));
+        const Expr logit = substitute(formula_at(lowering_, form_, formula, point), form_.score, logits[i]);
+        code_.assign(logits[i], select(key < form_.keys(), logit, minus_infinity()));
+      }
+    };
+    code_.branch(is_clear, [&] { take(form_.mask->clear_logit); }, [&] { take(guarded_logit(form_)); });
+
     Expr highest = highest_;
-    for (int64_t column = 0; column < scores.depth; column += width) {
-      const Expr key = first_key + column + teams.member;
-      const Expr product = code_.let("product", scores(teams.team, column + teams.member));
-      const Expr logit =
-          logit_of(product, query, code_.let_index("key", min(key, scores_.columns - 1), scores_.columns));
-      highest = max(highest,
-                    logits.emplace_back(code_.let("logit", select(key < scores_.columns, logit, lowest()))));
-    }
+    for (const Expr logit : logits) highest = raised(highest, logit);
     highest = teams.combine(Op::max, highest);
-    // Keys that are all hidden so far must weigh nothing, not NaN.
-    const Expr base = code_.let("base", select(eq(highest, lowest()), 0, highest));
-    const Expr shrink = code_.let("shrink", exp(min(highest_ - base, 0)));
+    const Expr base = code_.let("base", base_of(highest));
+    const Expr shrink = code_.let("shrink", weight_of(highest_, base));
     code_.assign(highest_, highest);
     code_.assign(total_, total_ * shrink);
     for (int64_t i = 0; i < std::ssize(logits); ++i) {
-      const Expr weight = code_.let("weight", cast(weights.dtype, exp(min(logits[i] - base, 0))));
+      const Expr weight = code_.let("weight", cast(weights.dtype, weight_of(logits[i], base)));
       code_.store(weights(teams.team, i * width + teams.member), weight);
       code_.assign(total_, total_ + cast(DType::float32, weight));
     }
     code_.branch(eq(teams.member, 0), [&] { code_.store(row_factors_[teams.team], shrink); });
   }
 
+  /// Moves the latest sums into the carried ones, which lag behind the highest logit.
+  void carry(const Teams& teams, const TileSums& results) {
+    const Expr shrink = code_.let("shrink", weight_of(carried_->highest, base_of(highest_)));
+    code_.assign(carried_->highest, highest_);
+    code_.assign(carried_->total, fma(carried_->total, shrink, total_));
+    code_.assign(total_, 0);
+    code_.branch(eq(teams.member, 0), [&] { code_.store(row_factors_[teams.team], shrink); });
+    code_.barrier();
+    for (auto carried = carried_->sums.sums().begin(); const TileSums::Sum& sum : results.sums()) {
+      const Expr place = (carried++)->place;
+      code_.store(place, weighted_sum(form_, row_factors_[sum.row], place, sum.place));
+      code_.store(sum.place, 0);
+    }
+    code_.barrier();
+  }
+
   void finish(const Teams& teams, const TileSums& results) {
-    const Expr total = teams.combine(Op::add, total_);
+    if (carried_) carry(teams, results);
+    const Expr total = teams.combine(Op::add, carried_ ? carried_->total : total_);
     code_.branch(eq(teams.member, 0), [&] { code_.store(row_factors_[teams.team], 1 / total); });
     code_.barrier();
-    for (const TileSums::Sum& sum : results.sums()) {
+    for (const TileSums::Sum& sum : (carried_ ? carried_->sums : results).sums()) {
       code_.branch(first_query_ + sum.row < mix_.rows && sum.column < mix_.columns, [&] {
-        const Expr factor = row_factors_[sum.row];  // infinite or NaN where the row's weights are NaN
-        const Expr is_zero = softmax_->zeroes_nan ? !(factor < -lowest()) : eq(scores_.columns, 0);
         const Exprs point = mix_.point(head_, code_.let_index("query", first_query_ + sum.row, mix_.rows),
                                        code_.let_index("column", sum.column, mix_.columns));
-        emit_epilogue(lowering_, group_.stages[2], point, select(is_zero, 0, sum.place * factor));
+        emit_epilogue(lowering_, group_.stages[2], point,
+                      normalized(form_, sum.place, row_factors_[sum.row]));
       });
     }
   }
@@ -149,22 +244,24 @@ class Attention {
   Factor queries_ = left_factor(lowering_, scores_);
   Factor keys_ = right_factor(lowering_, scores_);
   Factor values_ = right_factor(lowering_, mix_);
-  std::optional<SoftmaxForm> softmax_ =
-      as_softmax(lowering_, group_.stages[1], group_.handed_on[0], group_.handed_on[1]);
+  const AttentionForm& form_ = *group_.form;
+  Expr is_long_ = form_.keys() > most_plain_keys;
   std::optional<AttentionTiles> tiles_;
 
   Expr head_;
   Expr first_query_;
+  Expr query_;    ///< of this thread's row
   Expr highest_;  ///< of the row's logits so far
   Expr total_;    ///< of this thread's weights so far
   Buffer row_factors_;
+  std::optional<Carried> carried_;
 };
 
 }  // namespace
 
 bool takes_chain(const Graph& graph, const Fusion& fusion, const Group& chain, const Target& target) {
   Lowering trial(graph, fusion, target);
-  return chain.kind == Group::Kind::attention && Attention(trial, chain).is_possible();
+  return chain.form && Attention(trial, chain).is_possible();
 }
 
 void emit_attention(Lowering& lowering, const Group& group) { Attention(lowering, group).emit(); }

@@ -4,6 +4,7 @@
 
 #include "compiler/ir/loop/transforms.hpp"
 #include "compiler/safety/capacity.hpp"
+#include "compiler/schedule/attention/sight.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
 #include "compiler/target/gpu_cost_model.hpp"
 
@@ -15,6 +16,10 @@ std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options
   const Graph& graph = lowering.graph;
   const Stage& stage = group.stages.front();
   const Node& root = stage.root();
+  if (group.kind == Group::Kind::visibility) {
+    emit_visibility(lowering, *group.form);
+    return "visibility";
+  }
   if (group.kind == Group::Kind::attention) {
     emit_attention(lowering, group);
     return "attention";
@@ -105,6 +110,7 @@ std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Gro
   std::optional<Call> call = group.stages.front().root().is<primitive::Routine>()
                                  ? on_threads(lowering.plain_call(group.stages.front()), gpu)
                                  : lowering.finish(emit(lowering, group, options), group);
+  if (group.kind == Group::Kind::visibility) call = with_tasks_as_threads(std::move(*call), gpu);
   if (!call || !can_run(*call, gpu)) return std::nullopt;
   // Only a stage of very many reductions comes to this: the templates choose their tiles to fit.
   if (shared_bytes(call->kernel) > gpu.shared_bytes) return std::nullopt;

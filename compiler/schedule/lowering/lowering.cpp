@@ -127,8 +127,9 @@ Call Lowering::call_of(Kernel kernel, const Stage& stage) {
 
 Call Lowering::finish(const std::string& name, const Group& group, int interleaved_lanes) {
   Expr flops = 0;
+  origins_.insert(group.stages.front().root().origin);
   for (const Stage& stage : group.stages) {
-    origins_.insert(stage.root().origin);
+    if (group.is_auxiliary()) break;
     for (const Member& member : stage.members) {
       origins_.insert(member.node->origin);
       if (!is_heavy(stage.root()) || is_heavy(*member.node)) flops = flops + flops_of(graph, *member.node);

@@ -1,0 +1,334 @@
+#include "compiler/schedule/cpu/attention/many_queries.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "compiler/schedule/attention/softmax.hpp"
+#include "compiler/schedule/cpu/attention/transpose.hpp"
+#include "compiler/schedule/cpu/matmul/knobs.hpp"
+#include "compiler/target/fleet.hpp"
+
+namespace ingot {
+namespace {
+
+constexpr int64_t side = Visibility::side;
+constexpr int64_t tiles_per_block = 16;  // whose weights fit in the first cache
+constexpr int64_t blocks_per_carry = 8;
+
+Tile score_tile(Lowering& lowering, const AttentionForm& form) {
+  // A panel that straddles the mask's tiles would see more of them.
+  const int64_t queries = std::min(estimate(form.queries()), form.visibility ? 2 * side : INT64_MAX);
+  return tuned_tile(lowering.choices, "tile", without_strips(lowering.target), (tiles_per_block - 1) * side,
+                    queries);
+}
+
+Tile value_tile(Choices& choices, Tile tile) {
+  std::vector options{tile};
+  if (tile.rows > 4) options.push_back({tile.rows - 1, tile.vectors, tile.lanes});
+  return choices.one_of("value_tile", options,
+                        [](Tile option) { return fmt::format("{}x{}", option.rows, option.columns()); });
+}
+
+/// A task copies its keys once, so it should have many queries, but threads need tasks.
+Piece panels_of_task(Choices& choices, const Matrices& scores, int64_t width, int64_t heads) {
+  constexpr int64_t wanted_tasks = 24;
+  constexpr int64_t fewest_rows = 64;
+  const Expr panels = ceil_div(scores.rows, width);
+  const Expr rows =
+      clamp(scores.count * panels * width / wanted_tasks, fewest_rows, most_rows_per_task) / heads;
+  const int64_t most = std::min(round_up(estimate(scores.rows), width), most_rows_per_task);
+  const Expr tuned =
+      tuned_task_rows(choices, rows, most, {width, 2 * width, 4 * width, 8 * width, 16 * width});
+  return {panels, even_piece(panels, max(tuned / width, 1))};
+}
+
+}  // namespace
+
+ManyQueries::ManyQueries(const AttentionOperands& operands, const AttentionForm& form)
+    : operands_(operands),
+      form_(form),
+      lowering_(operands.lowering),
+      code_(lowering_.code),
+      depth_(operands.scores.depth),
+      columns_(operands.mix.columns),
+      tile_(score_tile(lowering_, form)),
+      value_tile_(value_tile(lowering_.choices, tile_)),
+      width_(static_cast<int>(tile_.columns())),
+      heads_(operands.heads_sharing(std::max<int64_t>(most_rows_per_task / 2 / width_, 1))),
+      panels_(panels_of_task(lowering_.choices, operands.scores, width_, heads_)),
+      is_long_(form.key_tiles() > tiles_per_block * blocks_per_carry) {}
+
+Expr ManyQueries::lanes_at(const Buffer& buffer, Expr row) const {
+  return buffer[ramp(row * width_, 1, width_)];
+}
+
+Expr ManyQueries::state_row(const Panel& panel, Expr column) const {
+  return panel.slot * (round_up(columns_, tile_.lanes) + int{rows_after_columns}) + column;
+}
+
+Expr ManyQueries::state(const Buffer& buffer, const Panel& panel, Row row) const {
+  return lanes_at(buffer, state_row(panel, round_up(columns_, tile_.lanes) + int{row}));
+}
+
+Sight ManyQueries::sight_of(const Panel& panel) const {
+  return {lowering_, form_, panel.head, 1, panel.first_query, width_};
+}
+
+void ManyQueries::for_each_panel(const std::function<void(const Panel&)>& visit) const {
+  code_.loops("panel", {panels_.length(), heads_}, [&](const Exprs& i) {
+    const Expr number = code_.let_index("panel", panels_.start() + i[0], panels_.total);
+    visit({{first_head_ + i[1], number * width_, width_}, i[0] * heads_ + i[1]});
+  });
+}
+
+void ManyQueries::emit(Expr task) {
+  const Expr slots = panels_.size * heads_;
+  const Expr state_size = state_row({{}, slots}, 0) * width_;
+  const auto floats = [&](const char* name, Expr size) {
+    return code_.buffer(name, DType::float32, size, Scope::scratch);
+  };
+  queries_ = floats("queries", (slots * depth_ + tile_.lanes) * width_);
+  sums_ = floats("sums", state_size);
+  if (is_long_ != false) carried_ = floats("carried", state_size);
+  weights_ = floats("weights", (min(form_.key_tiles(), tiles_per_block) * side + 1) * width_);
+  rows_ = floats("rows", width_ * round_up(max(depth_, columns_), tile_.lanes));
+  const KeyBlock block(operands_, form_, tiles_per_block);
+
+  // Under a causal mask the last queries take longest, so they go first.
+  const Expr pieces = panels_.count();
+  first_head_ = code_.let_index("heads", task / pieces, operands_.scores.count / heads_) * heads_;
+  panels_.number = code_.let_index("panels", pieces - 1 - task % pieces, pieces);
+  for_each_panel([&](const Panel& panel) { start(panel); });
+  code_.loop("round", form_.visibility ? 2 : 1, [&](Expr round) { emit_round(eq(round, 1), block); });
+  for_each_panel([&](const Panel& panel) { finish(panel); });
+}
+
+void ManyQueries::start(const Panel& panel) const {
+  const Expr padded = round_up(depth_, tile_.lanes);
+  const MatrixPlace rows = [&](Expr lane, Expr k) { return rows_[lane * padded + k]; };
+  code_.loop("lane", width_, [&](Expr lane) {
+    const Expr query = code_.let_index("query", panel.query(form_, lane), form_.queries());
+    code_.vector_loop("k", depth_, tile_.lanes,
+                      [&](Expr k) { code_.store(rows(lane, k), operands_.query(panel.head, query, k)); });
+  });
+  // A last square runs on into the next panel's place, which is filled afterwards.
+  emit_transpose(code_, tile_.lanes, width_, depth_, rows,
+                 [&](Expr k, Expr lane) { return queries_[(panel.slot * depth_ + k) * width_ + lane]; });
+  const auto reset = [&](const Buffer& buffer) {
+    clear(buffer, panel);
+    code_.store(state(buffer, panel, highest), minus_infinity());
+  };
+  reset(sums_);
+  code_.branch(is_long_, [&] { reset(carried_); });
+}
+
+void ManyQueries::clear(const Buffer& buffer, const Panel& panel) const {
+  code_.loop("column", columns_,
+             [&](Expr column) { code_.store(lanes_at(buffer, state_row(panel, column)), 0); });
+  code_.store(state(buffer, panel, total), 0);
+}
+
+/// The first round takes the tiles that a panel sees. The second takes the hidden ones, but only for a panel
+/// in which they may have some weight after all.
+void ManyQueries::emit_round(Expr takes_hidden, const KeyBlock& block) const {
+  const Expr tiles = form_.key_tiles();
+  TileSpan all{0, tiles};
+  Buffer spans;
+  if (form_.visibility) {
+    spans = code_.buffer("spans", DType::index, panels_.size * heads_ * 2, Scope::scratch);
+    all = {code_.let("first", tiles), code_.let("end", 0)};
+    for_each_panel([&](const Panel& panel) {
+      const Sight sight = sight_of(panel);
+      const auto note = [&](TileSpan span) {
+        code_.store(spans[panel.slot * 2], span.first);
+        code_.store(spans[panel.slot * 2 + 1], span.end);
+      };
+      code_.branch(
+          takes_hidden, [&] { note({select(needs_hidden_keys(panel, sight), 0, tiles), tiles}); },
+          [&] { note(sight.span()); });
+      code_.assign(all.first, min(all.first, spans[panel.slot * 2]));
+      code_.assign(all.end, max(all.end, spans[panel.slot * 2 + 1]));
+    });
+  }
+
+  const Expr size = even_piece(tiles, tiles_per_block);
+  const Expr blocks = select(all.first < all.end, ceil_div(all.end, size) - all.first / size, 0);
+  code_.loop("block", form_.visibility ? blocks : ceil_div(tiles, size), [&](Expr step) {
+    const Expr start = code_.let_index("start", (all.first / size + step) * size, tiles);
+    for_each_panel([&](const Panel& panel) {
+      const Sight sight = sight_of(panel);
+      const TileSpan own =
+          form_.visibility ? TileSpan{spans[panel.slot * 2], spans[panel.slot * 2 + 1]} : all;
+      const auto is_taken = [&](Expr tile) {
+        return form_.visibility ? eq(sight.is_hidden(tile), takes_hidden) : true;
+      };
+      for_each_run(code_, form_, {max(own.first, start), min(own.end, start + size)}, tiles_per_block,
+                   is_taken, [&](Expr first_tile, Expr count) {
+                     const Expr slot = code_.let_index("slot", first_tile - start, size);
+                     const Expr is_spoiled = block.stage(first_head_, first_tile, slot, count);
+                     score(
+                         panel,
+                         [&](Expr key, Expr, const Exprs& k) { return block.key(slot * side + key, k[0]); },
+                         count);
+                     mix(
+                         panel,
+                         [&](Expr column, Expr, const Exprs& key) {
+                           return block.value(slot * side + key[0], column);
+                         },
+                         count, weigh(panel, sight, first_tile, count), is_spoiled);
+                   });
+      code_.branch(is_long_ && eq(step % blocks_per_carry, blocks_per_carry - 1), [&] {
+        join_sums(panel, carried_);
+        clear(sums_, panel);
+      });
+    });
+  });
+}
+
+/// A score is at most the sum of its query's magnitudes, times the largest in any key.
+Expr ManyQueries::needs_hidden_keys(const Panel& panel, const Sight& sight) const {
+  const Expr ceiling = code_.let("ceiling", sight.ceiling());
+  const auto may_weigh = [&](Expr reach) {
+    return !reduce_lanes(Op::min, weighs_nothing(ceiling, reach, state(sums_, panel, highest)));
+  };
+  const Expr is_needed = code_.let("needed", may_weigh(-minus_infinity()));
+  const Expr slope = formula_at(lowering_, form_, form_.mask->slope, point_of(form_, panel.head, 0, 0));
+  code_.branch(is_needed && slope < -minus_infinity(), [&] {
+    const Expr norms = code_.let("norms", splat(cast(DType::float32, 0), width_));
+    code_.loop("k", depth_, [&](Expr k) {
+      code_.assign(norms, norms + abs(lanes_at(queries_, panel.slot * depth_ + k)));
+    });
+    code_.assign(is_needed, may_weigh(norms * largest_key() * slope));
+  });
+  return is_needed;
+}
+
+Expr ManyQueries::largest_key() const {
+  const Buffer kept = code_.buffer("largest", DType::float32, 1, Scope::scratch);
+  code_.unless_staged(first_head_ / operands_.heads_sharing(), [&] {
+    const int lanes = 4 * tile_.lanes;
+    const Expr largest = code_.let("largest", splat(cast(DType::float32, 0), lanes));
+    code_.loop("key", form_.keys(), [&](Expr key) {
+      code_.vector_loop("k", depth_, lanes, [&](Expr k) {
+        code_.assign(largest, raised(largest, finite_magnitude(operands_.key(first_head_, key, k))));
+      });
+    });
+    code_.store(kept[0], reduce_lanes(Op::max, largest));
+  });
+  return kept[0];
+}
+
+void ManyQueries::score(const Panel& panel, const LeftOperand& keys, Expr count) const {
+  const PanelRun queries{queries_, {depth_}, panel.slot};
+  const RowPlace place = [&](Expr key, Expr) { return weights_[key * width_]; };
+  emit_product(code_, {tile_,
+                       {count, tiles_per_block * side},
+                       1,
+                       false,
+                       Factors{micro_kernel_for(lowering_.target, DType::float32), keys, queries},
+                       place});
+}
+
+/// Turns the scores into weights. Gives the factor by which the earlier sums must shrink.
+Expr ManyQueries::weigh(const Panel& panel, const Sight& sight, Expr first_tile, Expr count) const {
+  const Expr top = code_.let("highest", state(sums_, panel, highest));
+  code_.loop("tile", ceil_div(count, side), [&](Expr step) {
+    const Expr tile = code_.let_index("tile", first_tile + step, form_.key_tiles());
+    const Expr keys = Piece{form_.keys(), side, tile}.length();
+    const auto take = [&](Expr formula) {
+      const TileLogits logits_of = prepare_logits(lowering_, form_, formula, panel, tile * side, keys);
+      code_.loop("key", keys, [&](Expr key) {
+        const Expr place = lanes_at(weights_, step * side + key);
+        const Expr logits = code_.let("logits", logits_of(key, place));
+        if (formula != form_.score) code_.store(place, logits);
+        code_.assign(top, raised(top, logits));
+      });
+    };
+    code_.branch(
+        sight.is_clear(tile), [&] { take(form_.mask->clear_logit); }, [&] { take(guarded_logit(form_)); });
+  });
+  const Expr base = code_.let("base", base_of(top));
+  const Expr shrink = code_.let("shrink", weight_of(state(sums_, panel, highest), base));
+  code_.store(state(sums_, panel, highest), top);
+
+  // An exponential is a long chain of steps, so two keys go side by side.
+  Exprs both;
+  for (int lane = 0; lane < 2 * width_; ++lane) both.emplace_back(lane);
+  const Expr bases = code_.let("bases", pick(base, base, both));
+  const Expr totals = code_.let("totals", splat(cast(DType::float32, 0), 2 * width_));
+  code_.store(lanes_at(weights_, count), minus_infinity());
+  code_.loop("pair", ceil_div(count, 2), [&](Expr pair) {
+    const Expr place = weights_[ramp(pair * 2 * width_, 1, 2 * width_)];
+    const Expr weights = code_.let("weights", weight_of(place, bases));
+    code_.store(place, weights);
+    code_.assign(totals, totals + weights);
+  });
+  const Expr added =
+      pick(totals, totals, part_of(both, 0, width_)) + pick(totals, totals, part_of(both, width_));
+  code_.store(state(sums_, panel, total), fma(state(sums_, panel, total), shrink, added));
+  return shrink;
+}
+
+void ManyQueries::mix(const Panel& panel, const LeftOperand& values, Expr count, Expr shrink,
+                      Expr is_spoiled) const {
+  const Buffer shrinks = code_.buffer("shrinks", DType::float32, width_, Scope::local);
+  code_.store(lanes_at(shrinks, 0), shrink);
+  const Finish add = [&](Expr column, Expr, const std::function<Expr(Expr)>& sum) {
+    for (int first = 0; first < width_; first += tile_.lanes) {
+      const Expr lanes = ramp(first, 1, tile_.lanes);
+      const Expr place = vector_at(sums_[state_row(panel, column) * width_], first, tile_.lanes);
+      code_.store(place, weighted_sum(form_, shrinks[lanes], place, vector_at(sum(0), first, tile_.lanes)));
+    }
+  };
+  // A product would spread a hidden value's NaN, as 0 times it.
+  const Code::Body term_by_term = [&] {
+    code_.loop("column", columns_, [&](Expr column) {
+      const Expr place = lanes_at(sums_, state_row(panel, column));
+      const Expr sum = code_.let("sum", splat(cast(DType::float32, 0), width_));
+      code_.loop("key", count, [&](Expr key) {
+        code_.assign(sum, weighted_sum(form_, lanes_at(weights_, key), values(column, 0, {key}), sum));
+      });
+      code_.store(place, weighted_sum(form_, shrink, place, sum));
+    });
+  };
+  code_.branch(is_spoiled, term_by_term, [&] {
+    const Factors factors{micro_kernel_for(lowering_.target, DType::float32), values, {weights_, {count}}};
+    emit_product(code_, {value_tile_, {columns_, max(columns_, 1)}, 1, false, factors, Epilogue{add, true}});
+  });
+}
+
+/// Adds the carried sums, which lag behind the highest logit, to the latest ones. `to` is either of them.
+void ManyQueries::join_sums(const Panel& panel, const Buffer& to) const {
+  const Expr top = code_.let("highest", state(sums_, panel, highest));
+  const Expr shrink = code_.let("shrink", weight_of(state(carried_, panel, highest), base_of(top)));
+  code_.loop("column", columns_, [&](Expr column) {
+    const Expr row = state_row(panel, column);
+    code_.store(lanes_at(to, row),
+                weighted_sum(form_, shrink, lanes_at(carried_, row), lanes_at(sums_, row)));
+  });
+  code_.store(state(to, panel, total),
+              fma(state(carried_, panel, total), shrink, state(sums_, panel, total)));
+  code_.store(state(to, panel, highest), top);
+}
+
+void ManyQueries::finish(const Panel& panel) const {
+  code_.branch(is_long_, [&] { join_sums(panel, sums_); });
+  const Expr padded = round_up(columns_, tile_.lanes);
+  const MatrixPlace rows = [&](Expr lane, Expr column) { return rows_[lane * padded + column]; };
+  emit_transpose(
+      code_, tile_.lanes, columns_, width_,
+      [&](Expr column, Expr lane) { return sums_[state_row(panel, column) * width_ + lane]; }, rows);
+  const Buffer factors = code_.buffer("factors", DType::float32, width_, Scope::local);
+  code_.store(lanes_at(factors, 0), 1 / state(sums_, panel, total));
+  code_.loop("lane", min(form_.queries() - panel.first_query, width_), [&](Expr lane) {
+    const Expr query = code_.let_index("query", panel.first_query + lane, form_.queries());
+    const Expr factor = code_.let("factor", factors[lane]);
+    code_.vector_loop("column", columns_, tile_.lanes, [&](Expr column) {
+      operands_.finish(panel.head, query, column, normalized(form_, rows(lane, column), factor));
+    });
+  });
+}
+
+}  // namespace ingot

@@ -1,0 +1,96 @@
+#include "compiler/schedule/cpu/attention/score_rows.hpp"
+
+#include <algorithm>
+
+#include "compiler/schedule/cpu/matmul/matrix_product.hpp"
+#include "compiler/schedule/cpu/templates.hpp"
+#include "compiler/schedule/generic/rows.hpp"
+#include "compiler/target/fleet.hpp"
+
+namespace ingot {
+namespace {
+
+class ScoreRows {
+ public:
+  ScoreRows(const AttentionOperands& operands, const Group& group) : operands_(operands), group_(group) {}
+
+  void emit() {
+    const Piece queries{scores_.rows, even_piece(scores_.rows, most_queries())};
+    block_ = code_.buffer("scores", DType::float32, queries.size * stride_, Scope::scratch);
+    emit_block(code_.tasks(scores_.count * queries.count()), queries);
+  }
+
+ private:
+  [[nodiscard]] Expr most_queries() const {
+    const int64_t height = score_tile_.rows;
+    const Expr fitting = target_.l2_bytes / 4 / (max(keys_, 1) * size_of(DType::float32));
+    std::vector<int64_t> blocks;
+    for (const int64_t tiles : {1, 2, 3, 4, 6, 8, 12, 16, 24}) blocks.push_back(tiles * height);
+    const int64_t most = std::min(round_up(estimate(scores_.rows), height), most_rows_per_task);
+    return tuned_task_rows(lowering_.choices, clamp(fitting, 4 * height, 8 * height), most,
+                           std::move(blocks));
+  }
+
+  [[nodiscard]] Expr score(Expr row, Expr key) const { return block_[row * stride_ + key]; }
+
+  void normalize(Expr row, Expr head, Expr query) const {
+    const Shape& domain = group_.stages[1].domain;
+    const auto place = [&](const Exprs& point) { return score(row, point.back()); };
+    const Exprs indices = unflatten(head * scores_.rows + query, part_of(domain, 0, domain.size() - 1));
+    rows_.emit(concatenated(indices, {0}), {group_.handed_on[0], place}, {group_.handed_on[1], place});
+  }
+
+  void emit_block(Expr task, Piece queries) {
+    const Expr head = code_.let_index("matrix", task / queries.count(), scores_.count);
+    queries.number = code_.let_index("rows", task % queries.count(), queries.count());
+
+    const MatrixPart part{head, queries.start()};
+    multiply(scores_, part, queries, score_tile_, left_operand(lowering_, scores_, part, queries, task),
+             group_.handed_on[0]);
+
+    code_.loop("row", queries.length(), [&](Expr row) { normalize(row, head, queries.start() + row); });
+
+    const Tile tile =
+        tuned_tile(lowering_.choices, "value_tile", target_, estimate(mix_.rows), estimate(mix_.columns));
+    const auto weights = [&](Expr row, Expr, const Exprs& k) { return score(row, k[0]); };
+    multiply(mix_, part, queries, tile, weights, no_value);
+  }
+
+  void multiply(const Matrices& matrices, MatrixPart part, Piece queries, Tile tile, const LeftOperand& left,
+                ValueId handed_on) {
+    const Expr count = ceil_div(matrices.columns, tile.columns());
+    const Panels panels(lowering_, right_operand(matrices, part.matrix), tile, count);
+    const Factors factors{micro_kernel_for(target_, DType::float32), left,
+                          panels.supply(0, count, part.matrix / sharing_)};
+    const auto handover = [&](Expr row, Expr column) { return Handover{handed_on, score(row, column)}; };
+    const Epilogue epilogue{finish_of(lowering_, matrices, part, tile, handover)};
+    emit_product(code_, {tile, queries, count, false, factors, epilogue});
+  }
+
+  static constexpr int64_t skew = 16;  // keeps the rows of a tile in different sets of the cache
+
+  const AttentionOperands& operands_;
+  const Group& group_;
+  Lowering& lowering_ = operands_.lowering;
+  Code& code_ = lowering_.code;
+  const Target target_ = without_strips(lowering_.target);
+  const Matrices& scores_ = operands_.scores;
+  const Matrices& mix_ = operands_.mix;
+  const Expr keys_ = scores_.columns;
+  const int64_t sharing_ = operands_.heads_sharing();
+  const Tile score_tile_ =
+      tuned_tile(lowering_.choices, "tile", target_, estimate(scores_.rows), estimate(keys_));
+  const Expr stride_ = round_up(keys_, 2 * skew) + skew;
+  const Walk along_{lowering_, group_.stages[1], true};
+  const Rows rows_{lowering_, group_.stages[1], along_,
+                   one_thread_loop(code_, along_.extents(), lanes_along(lowering_, keys_))};
+  Buffer block_;
+};
+
+}  // namespace
+
+void emit_score_rows(const AttentionOperands& operands, const Group& group) {
+  ScoreRows(operands, group).emit();
+}
+
+}  // namespace ingot
