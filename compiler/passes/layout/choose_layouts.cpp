@@ -44,12 +44,13 @@ Layout inherited_layout(const Graph& graph, const Node& node, const std::vector<
 }
 
 /// A product that is only transposed, as attention's heads are, is written in the transposed order if its
-/// columns stay innermost.
-Layout product_layout(size_t rank, const Node* only_user) {
+/// columns stay innermost. One without a sum, such as the angles of a rotary embedding, takes any order.
+Layout product_layout(const Node& product, size_t rank, const Node* only_user) {
   const auto* transpose = only_user != nullptr ? only_user->as<primitive::Transpose>() : nullptr;
-  return transpose != nullptr && transpose->order.back() + 1 == static_cast<int64_t>(rank)
-             ? transpose->order
-             : first_integers(rank);
+  if (transpose == nullptr) return first_integers(rank);
+  const bool fits =
+      transpose->order.back() + 1 == static_cast<int64_t>(rank) || !product.definition->contains(Op::reduce);
+  return fits ? transpose->order : first_integers(rank);
 }
 
 }  // namespace
@@ -76,7 +77,7 @@ Changes choose_layouts(Graph& graph, const PassContext&) {
     if (node.is<primitive::Conv>()) {
       output.layout = channels_last(rank);
     } else if (node.is<primitive::MatMul>()) {
-      output.layout = product_layout(rank, users[node.output()]);
+      output.layout = product_layout(node, rank, users[node.output()]);
     } else if (!is_fixed[node.output()]) {
       output.layout = inherited_layout(graph, node, is_fixed);
     }
