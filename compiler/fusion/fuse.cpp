@@ -1,8 +1,10 @@
 // One walk over the nodes. Each joins the stage of one of its inputs if it can, is inlined if that is cheap,
 // and starts a stage otherwise.
 #include <algorithm>
+#include <utility>
 
 #include "compiler/fusion/inlining.hpp"
+#include "compiler/passes/quantize/weight_uses.hpp"
 
 namespace ingot {
 namespace {
@@ -135,7 +137,13 @@ class Fuser {
     return location;
   }
 
-  /// In the most recent stage first.
+  /// The scores of attention are such a product, and can only be chained if their bias joins them.
+  [[nodiscard]] bool multiplies_activations(const Stage& stage) const {
+    const Node& root = stage.root();
+    return root.is<primitive::MatMul>() && !is_fixed_[root.inputs[0]] && !is_fixed_[root.inputs[1]];
+  }
+
+  /// In a product of two activations first, and then in the most recent stage.
   std::vector<Candidate> candidates_for(const Node& node) {
     std::vector<Candidate> candidates;
     if (node.is_view()) {
@@ -166,8 +174,10 @@ class Fuser {
                   is_elementwise(node) ? JoinObstacle::broadcast : JoinObstacle::other_positions);
       }
     }
-    std::ranges::sort(candidates, std::greater(),
-                      [&](const Candidate& candidate) { return stages_[candidate.location.stage].time; });
+    std::ranges::sort(candidates, std::greater(), [&](const Candidate& candidate) {
+      const OpenStage& open = stages_[candidate.location.stage];
+      return std::pair(multiplies_activations(open.stage), open.time);
+    });
     return candidates;
   }
 
@@ -274,6 +284,7 @@ class Fuser {
   const Graph& graph_;
   Obstacles& obstacles_;
   Inlining inlining_;
+  std::vector<bool> is_fixed_ = fixed_values(graph_);
   std::vector<ValueState> values_;
   std::vector<OpenStage> stages_;
   size_t clock_ = 0;

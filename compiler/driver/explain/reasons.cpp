@@ -47,7 +47,7 @@ Explanation::Reason reason_for(JoinObstacle obstacle) {
       return {"reduction-after-sum",
               "a reduction cannot join a kernel that starts with a product, a convolution or another sum in "
               "a formula"};
-    case joined_another: return {"joined-another", "it joined the kernel of another input, which runs later"};
+    case joined_another: return {"joined-another", "it joined the kernel of another input"};
   }
   bug("an obstacle has no reason");
 }
