@@ -1,5 +1,7 @@
 #include "compiler/ops/nn/attention.hpp"
 
+#include <utility>
+
 #include "compiler/ops/core/basics.hpp"
 
 namespace ingot {
@@ -34,30 +36,42 @@ Value mask_bias(Value scores, const AttentionOptions& options) {
   return broadcastable(padded, scores.shape(), "the mask");
 }
 
+bool limits_reach(const AttentionOptions& options) {
+  return options.left_reach || options.right_reach || options.key_counts.defined();
+}
+
+/// The first key that the reach and the padding leave a query of `scores`, and the one after the last.
+std::pair<Expr, Expr> keys_in_reach(Value scores, const AttentionOptions& options, Expr sample, Expr query) {
+  const Value counts = options.key_counts;
+  const Expr length =
+      counts.defined() ? clamp(cast(DType::index, counts(sample)), 0, largest_size) : scores.dim(3);
+  const Expr usual_first = counts.defined() ? length - scores.dim(2) : 0;
+  const Expr own = query + (options.first_position.defined() ? options.first_position : usual_first);
+  return {options.left_reach ? max(own - *options.left_reach, 0) : 0,
+          options.right_reach ? min(own + *options.right_reach + 1, length) : length};
+}
+
 /// All that is added to `scores`: the mask, the reach and the padding. Undefined if there is nothing.
 Value total_bias(Value scores, const AttentionOptions& options) {
-  const auto left = options.left_reach;
-  const auto right = options.right_reach;
-  const Value counts = options.key_counts;
   const Value mask = options.mask.defined() ? mask_bias(scores, options) : Value();
-  if (!left && !right && !counts.defined()) return mask;
-
-  const Value visibility = visibility_bias(scores, counts.defined(), [&](Expr sample, Expr query, Expr key) {
-    const Expr length =
-        counts.defined() ? clamp(cast(DType::index, counts(sample)), 0, largest_size) : scores.dim(3);
-    const Expr usual_first = counts.defined() ? length - scores.dim(2) : 0;
-    const Expr ahead =
-        key - query - (options.first_position.defined() ? options.first_position : usual_first);
-    return key < length && (left ? ahead >= -*left : true) && (right ? ahead <= *right : true);
-  });
+  if (!limits_reach(options)) return mask;
+  const Value visibility =
+      visibility_bias(scores, options.key_counts.defined(), [&](Expr sample, Expr query, Expr key) {
+        const auto [first, end] = keys_in_reach(scores, options, sample, query);
+        return first <= key && key < end;
+      });
   return mask.defined() ? mask + visibility : visibility;
 }
 
-/// `x` with zeros for each query that `bias` leaves no key to see.
-Value without_blind_rows(Value x, Value bias, const AttentionOptions& options) {
-  const bool sees_first_key = !options.mask.defined() && !options.key_counts.defined() && !options.left_reach;
-  if (sees_first_key) return x;
-  return where(eq(reduce(Op::max, bias, bias.rank() == 0 ? Ints{} : Ints{-1}), hidden(bias.dtype())), 0, x);
+/// Whether `bias` leaves a query of `scores` no key to see. Undefined if that cannot be.
+Value blind_rows(Value scores, Value bias, const AttentionOptions& options) {
+  if (options.mask.defined())
+    return eq(reduce(Op::max, bias, bias.rank() == 0 ? Ints{} : Ints{-1}), hidden(bias.dtype()));
+  if (!options.key_counts.defined() && !options.left_reach) return {};
+  return compute(scores.builder(), with_entry(bias.shape(), 3, 1), [&](const Exprs& i) {
+    const auto [first, end] = keys_in_reach(scores, options, i[0], i[2]);
+    return min(end, scores.dim(3)) <= first;
+  });
 }
 
 /// How many of `key` any query can see. A cache of a fixed length is mostly padding.
@@ -135,12 +149,14 @@ Values attention(const Heads& heads, const AttentionOptions& options) {
     bias = slice(bias, 3, 0, used);
     values = slice(values, 2, 0, used);
   }
+  const Value is_blind = blind_rows(raw, bias, options);
+  const auto without_blind_rows = [&](Value x) { return is_blind.defined() ? where(is_blind, 0, x) : x; };
   const Value capped = soft_capped(raw, options.softcap);
   const Value scores = bias.defined() ? capped + bias : capped;
   const Value weights =
       cast(raw.dtype(), softmax(options.has_softmax_of_doubles ? cast(DType::float64, scores) : scores, {3}));
-  const Value y = without_blind_rows(attend(weights, cast(raw.dtype(), as_real(values))), bias, options);
-  return {y, raw, capped, scores, without_blind_rows(weights, bias, options)};
+  const Value y = without_blind_rows(attend(weights, cast(raw.dtype(), as_real(values))));
+  return {y, raw, capped, scores, without_blind_rows(weights)};
 }
 
 }  // namespace ingot
