@@ -70,9 +70,12 @@ class Chainer {
     return std::ranges::count(sources_of(reader), value);
   }
 
-  /// The one member that the stage stores, if it covers the domain in row-major order.
+  /// The one member that the stage stores, if it covers the domain in row-major order. What a stage stores
+  /// once for each row, such as the sum of quantized weights, does not count.
   [[nodiscard]] std::optional<ValueId> only_result(const Stage& stage) const {
-    const auto is_stored = [&](const Member& member) { return fusion_.is_stored[member.node->output()]; };
+    const auto is_stored = [&](const Member& member) {
+      return fusion_.is_stored[member.node->output()] && !is_of_rows(stage, member);
+    };
     if (std::ranges::count_if(stage.members, is_stored) != 1) return std::nullopt;
     const Member& member = *std::ranges::find_if(stage.members, is_stored);
     const ValueId value = member.node->output();
@@ -80,6 +83,29 @@ class Chainer {
       return std::nullopt;
     }
     return is_at_point({value, member.position}, stage.domain) ? std::optional(value) : std::nullopt;
+  }
+
+  [[nodiscard]] bool is_of_rows(const Stage& stage, const Member& member) const {
+    const Shape& shape = graph_.shape(member.node->output());
+    return !stage.reduced.empty() && stage.domain.back() != 1 &&
+           shape == concatenated(part_of(stage.domain, 0, stage.domain.size() - 1), {1});
+  }
+
+  /// Whether only the epilogue of `mix` reads what `rows` stores for each row, and only for its own row.
+  [[nodiscard]] bool keeps_rows_apart(const Stage& rows, const Stage& mix) const {
+    const auto inlined = [&](ValueId input) { return inlined_node(input); };
+    const Shape row_shape = part_of(mix.domain, 0, mix.domain.size() - 1);
+    return std::ranges::all_of(rows.members, [&](const Member& writer) {
+      const ValueId value = writer.node->output();
+      if (!fusion_.is_stored[value] || !is_of_rows(rows, writer)) return true;
+      const auto reader = readers_.find(value);
+      if (reader == readers_.end() || reader->second != group_of_[mix.root().output()]) return false;
+      return std::ranges::all_of(mix.members, [&](const Member& member) {
+        return std::ranges::all_of(accesses_of(graph_, member, inlined), [&](const Access& access) {
+          return access.value != value || (member.node != &mix.root() && is_at_point(access, row_shape));
+        });
+      });
+    });
   }
 
   [[nodiscard]] bool is_at_point(const Access& access, const Shape& domain) const {
@@ -140,8 +166,7 @@ class Chainer {
   [[nodiscard]] std::optional<ChainObstacle> obstacle_to_attention(const Stage& scores, const Stage& rows,
                                                                    const Stage& mix) const {
     if (!mix.root().is<primitive::MatMul>() || !is_heavy(mix.root())) return ChainObstacle::no_pattern;
-    if (!is_float(scores.root().definition.dtype()) || !is_float(mix.root().definition.dtype()))
-      return ChainObstacle::no_template;
+    if (!keeps_rows_apart(rows, mix)) return ChainObstacle::stores_more;
     if (has_constant_weights(mix)) return ChainObstacle::constant_weights;
     const ValueId weights = *only_result(rows);
     ValueId operand = mix.root().inputs[0];
@@ -156,7 +181,7 @@ class Chainer {
     };
     const Shape matrices = as_matrices(scores.domain);
     const DType handed = graph_[*only_result(scores)].type.dtype;
-    const bool fits = (handed == DType::float32 || is_half(handed)) && operand == weights &&
+    const bool fits = (handed == DType::float32 || size_of(handed) <= 2) && operand == weights &&
                       count_reads(mix, weights) == 1 && as_matrices(mixed) == matrices &&
                       part_of(as_matrices(mix.domain), 0, 2) == part_of(matrices, 0, 2) &&
                       rows.domain.back() == matrices.back() &&

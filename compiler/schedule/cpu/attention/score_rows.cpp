@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/schedule/cpu/matmul/integer/product.hpp"
 #include "compiler/schedule/cpu/matmul/matrix_product.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 #include "compiler/schedule/generic/rows.hpp"
@@ -15,8 +16,10 @@ class ScoreRows {
   ScoreRows(const AttentionOperands& operands, const Group& group) : operands_(operands), group_(group) {}
 
   void emit() {
-    const Piece queries{scores_.rows, even_piece(scores_.rows, most_queries())};
-    block_ = code_.buffer("scores", DType::float32, queries.size * stride_, Scope::scratch);
+    const Piece queries{scores_.rows, even_piece(scores_.rows, most_rows_)};
+    const DType handed = lowering_.graph[group_.handed_on[0]].type.dtype;
+    block_ = code_.buffer("scores", is_float(handed) ? DType::float32 : handed, queries.size * stride_,
+                          Scope::scratch);
     emit_block(code_.tasks(scores_.count * queries.count()), queries);
   }
 
@@ -35,9 +38,12 @@ class ScoreRows {
 
   void normalize(Expr row, Expr head, Expr query) const {
     const Shape& domain = group_.stages[1].domain;
-    const auto place = [&](const Exprs& point) { return score(row, point.back()); };
+    const auto link = [&](size_t stage, const Buffer& buffer) {
+      return Rows::Link{group_.handed_on[stage],
+                        [&](const Exprs& point) { return buffer[row * stride_ + point.back()]; }};
+    };
     const Exprs indices = unflatten(head * scores_.rows + query, part_of(domain, 0, domain.size() - 1));
-    rows_.emit(concatenated(indices, {0}), {group_.handed_on[0], place}, {group_.handed_on[1], place});
+    rows_.emit(concatenated(indices, {0}), link(0, block_), link(1, weights_));
   }
 
   void emit_block(Expr task, Piece queries) {
@@ -45,26 +51,55 @@ class ScoreRows {
     queries.number = code_.let_index("rows", task % queries.count(), queries.count());
 
     const MatrixPart part{head, queries.start()};
-    multiply(scores_, part, queries, score_tile_, left_operand(lowering_, scores_, part, queries, task),
-             group_.handed_on[0]);
+    if (is_integer_product(scores_.stage.root())) {
+      const IntegerProduct product = integer_product(scores_, head);
+      multiply(product, scores_, part, product.staged(queries, task, left_elements(scores_, part)));
+    } else {
+      multiply(scores_, part, queries, score_tile_, left_operand(lowering_, scores_, part, queries, task));
+    }
 
-    code_.loop("row", queries.length(), [&](Expr row) { normalize(row, head, queries.start() + row); });
-
-    const Tile tile =
-        tuned_tile(lowering_.choices, "value_tile", target_, estimate(mix_.rows), estimate(mix_.columns));
-    const auto weights = [&](Expr row, Expr, const Exprs& k) { return score(row, k[0]); };
-    multiply(mix_, part, queries, tile, weights, no_value);
+    const auto weigh = [&](DType dtype) {
+      weights_ =
+          dtype == block_.dtype ? block_ : code_.buffer("weights", dtype, block_.extent, Scope::scratch);
+      code_.loop("row", queries.length(), [&](Expr row) { normalize(row, head, queries.start() + row); });
+      return [this](Expr row, Expr, const Exprs& k) { return weights_[row * stride_ + k[0]]; };
+    };
+    if (is_integer_product(mix_.stage.root())) {
+      const IntegerProduct product = integer_product(mix_, head);
+      multiply(product, mix_, part, {queries, task, weigh(product.left_type())});
+    } else {
+      const Tile tile =
+          tuned_tile(lowering_.choices, "value_tile", target_, estimate(mix_.rows), estimate(mix_.columns));
+      multiply(mix_, part, queries, tile, weigh(DType::float32));
+    }
   }
 
-  void multiply(const Matrices& matrices, MatrixPart part, Piece queries, Tile tile, const LeftOperand& left,
-                ValueId handed_on) {
+  [[nodiscard]] IntegerProduct integer_product(const Matrices& matrices, Expr head) const {
+    return {lowering_, matrices.stage.root(), right_operand(matrices, head), 0,
+            std::min(estimate(matrices.rows), estimate(most_rows_))};
+  }
+
+  /// The first product hands its result on, and the second has no such member.
+  [[nodiscard]] Finish finish(const Matrices& matrices, MatrixPart part, Tile tile) const {
+    return finish_of(lowering_, matrices, part, tile, [this](Expr row, Expr column) {
+      return Handover{group_.handed_on[0], score(row, column)};
+    });
+  }
+
+  void multiply(const Matrices& matrices, MatrixPart part, Piece queries, Tile tile,
+                const LeftOperand& left) {
     const Expr count = ceil_div(matrices.columns, tile.columns());
     const Panels panels(lowering_, right_operand(matrices, part.matrix), tile, count);
     const Factors factors{micro_kernel_for(target_, DType::float32), left,
                           panels.supply(0, count, part.matrix / sharing_)};
-    const auto handover = [&](Expr row, Expr column) { return Handover{handed_on, score(row, column)}; };
-    const Epilogue epilogue{finish_of(lowering_, matrices, part, tile, handover)};
-    emit_product(code_, {tile, queries, count, false, factors, epilogue});
+    emit_product(code_, {tile, queries, count, false, factors, Epilogue{finish(matrices, part, tile)}});
+  }
+
+  void multiply(const IntegerProduct& product, const Matrices& matrices, MatrixPart part,
+                const StagedRows& left) {
+    const Tile tile = product.blocking().tile;
+    const Expr count = ceil_div(matrices.columns, tile.columns());
+    product.emit(left, {count, max(count, 1)}, part.matrix / sharing_, finish(matrices, part, tile));
   }
 
   static constexpr int64_t skew = 16;  // keeps the rows of a tile in different sets of the cache
@@ -80,11 +115,13 @@ class ScoreRows {
   const int64_t sharing_ = operands_.heads_sharing();
   const Tile score_tile_ =
       tuned_tile(lowering_.choices, "tile", target_, estimate(scores_.rows), estimate(keys_));
+  const Expr most_rows_ = most_queries();
   const Expr stride_ = round_up(keys_, 2 * skew) + skew;
   const Walk along_{lowering_, group_.stages[1], true};
   const Rows rows_{lowering_, group_.stages[1], along_,
                    one_thread_loop(code_, along_.extents(), lanes_along(lowering_, keys_))};
   Buffer block_;
+  Buffer weights_;  ///< the same, if their types are
 };
 
 }  // namespace
