@@ -161,8 +161,7 @@ class AttentionPlanner {
     const Expr keys = form.keys();
     const Expr is_split = form.queries() <= AttentionForm::few_queries && keys >= fewest_keys;
     if (is_split == false || keys == form.queries()) return;
-    form.parts.count =
-        select(keys >= fewest_keys, clamp(2 * ceil_div(keys, keys_per_pair), 2, most_parts), 1);
+    form.parts.count = select(is_split, clamp(2 * ceil_div(keys, keys_per_pair), 2, most_parts), 1);
     form.parts.results = add_value(
         DType::float32,
         {element_count(form.heads()), select(is_split, form.queries(), 0), form.parts.count, width + 2});

@@ -1,6 +1,7 @@
 // The coefficients are minimax fits for relative error, lowest power first.
 #include "compiler/ir/expr/expansions.hpp"
 
+#include <array>
 #include <bit>
 #include <initializer_list>
 #include <limits>
@@ -30,14 +31,17 @@ struct Exponential {
   Expr biased;
 };
 
+constexpr double rounder = 0x1.8p23 + 127;  // adding it leaves the nearest integer in the low bits
+/// Of (e^r - 1 - r) / r^2.
+constexpr std::array exp_tail{0.499992281, 0.166671167, 0.0418906526, 0.0083124673};
+
 Exponential split_exp(Expr x) {
-  constexpr double rounder = 0x1.8p23 + 127;  // adding it leaves the nearest integer in the low bits
   const Expr shifted = fma(x, std::numbers::log2e, rounder);
   const Expr n = shifted - rounder;
   const Expr r = fma(n, -ln2_low, fma(n, -ln2_high, x));
   // In pairs of terms: an epilogue waits on the length of this chain, not on the number of its operations.
   const Expr square = r * r;
-  const Expr tail = fma(fma(r, 0.0083124673, 0.0418906526), square, fma(r, 0.166671167, 0.499992281));
+  const Expr tail = fma(fma(r, exp_tail[3], exp_tail[2]), square, fma(r, exp_tail[1], exp_tail[0]));
   return {fma(tail, square, r + 1), bitcast(DType::int32, shifted)};
 }
 
@@ -151,6 +155,14 @@ Rewriter approximating_functions() {
       default: return std::nullopt;
     }
   });
+}
+
+Expr exp_of_nonpositive(Expr x) {
+  x = max(x, least_exponent);
+  const Expr shifted = fma(x, std::numbers::log2e, rounder);
+  const Expr r = fma(shifted - rounder, -std::numbers::ln2, x);
+  return horner(r, {1, 1, exp_tail[0], exp_tail[1], exp_tail[2], exp_tail[3]}) *
+         power_of_two(bitcast(DType::int32, shifted));
 }
 
 Rewriter expanding_library_functions() {

@@ -12,6 +12,10 @@ namespace ingot {
 /// is within 5e-7, and for an x down to -2.9 also within 4e-4 of itself.
 Rewriter approximating_functions();
 
+/// The float32 exp of an `x` that is not positive, in the fewest operations, for code that has several under
+/// way at once. Its error is about that of rounding `x` itself, and a subnormal result may be 0.
+Expr exp_of_nonpositive(Expr x);
+
 /// Replaces every library function, for code that has no C library, by branch-free arithmetic that works on
 /// vectors. Float32 exp, log, tanh and erf become those of `approximating_functions`. The rest are within
 /// about 4 units in the last place over their whole range, with C's special cases, be fma fused or not.

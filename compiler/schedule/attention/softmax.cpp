@@ -1,5 +1,7 @@
 #include "compiler/schedule/attention/softmax.hpp"
 
+#include "compiler/ir/expr/expansions.hpp"
+
 namespace ingot {
 
 Expr formula_at(Lowering& lowering, const AttentionForm& form, Expr formula, const Exprs& point) {
@@ -17,6 +19,8 @@ Expr guarded_logit(const AttentionForm& form) {
   return select(form.logit < -minus_infinity() || !(form.mask->bias <= hiding_bias), form.logit,
                 minus_infinity());
 }
+
+Expr weight_of(Expr logit, Expr base) { return exp_of_nonpositive(logit - base); }
 
 Expr weighted_sum(const AttentionForm& form, Expr weight, Expr value, Expr total) {
   return fma(weight, form.mask ? select(eq(weight, 0), 0, value) : value, total);

@@ -23,7 +23,7 @@ inline Expr raised(Expr highest, Expr logit) { return select(logit > highest, lo
 /// What to measure logits against. Keys that are all hidden so far must weigh nothing, not NaN.
 inline Expr base_of(Expr highest) { return select(eq(highest, minus_infinity()), 0, highest); }
 /// Of an earlier highest logit, this is the factor by which the sums shrink.
-inline Expr weight_of(Expr logit, Expr base) { return exp(min(logit - base, 0)); }
+Expr weight_of(Expr logit, Expr base);
 /// `total` + `weight` * `value`. Under a mask, what weighs nothing adds nothing, even if it is not finite.
 Expr weighted_sum(const AttentionForm& form, Expr weight, Expr value, Expr total);
 /// A row's result, from a sum of its values and the reciprocal of its total.

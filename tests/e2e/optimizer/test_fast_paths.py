@@ -174,7 +174,8 @@ FAMILIES = {
 
 def templates_called(pair):
     kernels = json.loads(Path(f"{pair.prefix}.json").read_text())["kernels"]
-    return [kernels[step["kernel"]].rsplit("_", 1)[0] for step in pair.usual_steps() if step["op"] == "call"]
+    calls = [kernels[step["kernel"]].rsplit("_", 1)[0] for step in pair.usual_steps() if step["op"] == "call"]
+    return [name for name in calls if name not in {"visibility", "merge"}]  # which work for an attention
 
 
 def plain_outputs(case):

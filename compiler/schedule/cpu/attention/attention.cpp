@@ -9,12 +9,14 @@ void emit_attention(Lowering& lowering, const Group& group) {
   const AttentionOperands operands(lowering, group);
   if (!group.form) return emit_score_rows(operands, group);
 
-  // If the number of queries is free, the kernel has both ways.
-  FewQueries few(operands, *group.form);
   ManyQueries many(operands, *group.form);
-  const Expr has_few = group.form->queries() <= AttentionForm::few_queries;
-  const Expr task = lowering.code.tasks(select(has_few, few.task_count(), many.task_count()));
-  lowering.code.branch(has_few, [&] { few.emit(task); }, [&] { many.emit(task); });
+  FewQueries few(operands, *group.form, many.query_count());
+  Code& code = lowering.code;
+  const Expr task = code.tasks(many.task_count() + few.task_count());
+  if (many.task_count() == 0) return few.emit(task);
+  code.branch(
+      few.task_count() == 0 ? true : task < many.task_count(), [&] { many.emit(task); },
+      [&] { few.emit(task - many.task_count()); });
 }
 
 }  // namespace ingot

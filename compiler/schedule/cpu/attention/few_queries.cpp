@@ -16,7 +16,7 @@ int64_t most_sums(const Target& target) { return target.registers * 3 / 4; }
 
 }  // namespace
 
-FewQueries::FewQueries(const AttentionOperands& operands, const AttentionForm& form)
+FewQueries::FewQueries(const AttentionOperands& operands, const AttentionForm& form, Expr first_query)
     : operands_(operands),
       form_(form),
       lowering_(operands.lowering),
@@ -25,14 +25,15 @@ FewQueries::FewQueries(const AttentionOperands& operands, const AttentionForm& f
       depth_(operands.scores.depth),
       columns_(operands.mix.columns),
       heads_(operands.heads_sharing(most_sums(lowering_.target) * 2 / 3)),
-      tasks_{operands.scores.count / heads_, form.queries(), form.parts.count} {}
+      first_query_(first_query),
+      tasks_{operands.scores.count / heads_, form.queries() - first_query, form.parts.count} {}
 
 Expr FewQueries::score(Expr row, Expr key) const { return scores_[row * (tiles_per_run + 1) * side + key]; }
 
 void FewQueries::emit(Expr task) {
   const Exprs indices = unflatten(task, tasks_);
   first_head_ = code_.let_index("heads", indices[0], tasks_[0]) * heads_;
-  query_ = code_.let_index("query", indices[1], tasks_[1]);
+  query_ = code_.let_index("query", first_query_ + indices[1], form_.queries());
   const Expr part = code_.let_index("part", indices[2], tasks_[2]);
   const auto rows_of = [&](const char* name, Expr size) {
     return code_.buffer(name, DType::float32, heads_ * size, Scope::scratch);

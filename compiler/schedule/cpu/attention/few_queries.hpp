@@ -12,7 +12,8 @@ namespace ingot {
 
 class FewQueries {
  public:
-  FewQueries(const AttentionOperands& operands, const AttentionForm& form);
+  /// For the queries from `first_query` on.
+  FewQueries(const AttentionOperands& operands, const AttentionForm& form, Expr first_query);
 
   [[nodiscard]] Expr task_count() const { return element_count(tasks_); }
   void emit(Expr task);
@@ -43,6 +44,7 @@ class FewQueries {
   Expr depth_;
   Expr columns_;
   int64_t heads_;  ///< of a task, each of which has a row in its buffers
+  Expr first_query_;
   Shape tasks_;
 
   Expr first_head_;

@@ -9,18 +9,24 @@ namespace ingot {
 namespace {
 
 constexpr int64_t side = Visibility::side;
+constexpr int64_t most_head_bytes = 3 << 20;  // a core's share of the last cache
 
 }  // namespace
 
 KeyBlock::KeyBlock(const AttentionOperands& operands, const AttentionForm& form, int64_t tiles)
     : operands_(operands), form_(form), code_(operands.lowering.code) {
-  const Expr rows = min(form.key_tiles(), tiles) * side;
+  const Expr row_bytes =
+      (stride_of(operands.scores.depth) + stride_of(operands.mix.columns)) * size_of(DType::float32);
+  // Gathering the keys again for each task would take longer than multiplying them.
+  holds_head_ = !operands.has_contiguous_keys() || form.keys() * row_bytes <= most_head_bytes;
+  slots_ = select(holds_head_, form.key_tiles(), min(form.key_tiles(), tiles));
+  const Expr rows = slots_ * side;
   keys_ = code_.buffer("keys", DType::float32, rows * stride_of(operands.scores.depth), Scope::scratch);
   values_ = code_.buffer("values", DType::float32, rows * stride_of(operands.mix.columns), Scope::scratch);
-  held_ = code_.buffer("held", DType::index, tiles, Scope::scratch);
-  if (form.mask) is_spoiled_ = code_.buffer("spoiled", DType::boolean, tiles, Scope::scratch);
+  held_ = code_.buffer("held", DType::index, slots_, Scope::scratch);
+  if (form.mask) is_spoiled_ = code_.buffer("spoiled", DType::boolean, slots_, Scope::scratch);
   code_.unless_staged(0,
-                      [&] { code_.loop("slot", tiles, [&](Expr slot) { code_.store(held_[slot], -1); }); });
+                      [&] { code_.loop("slot", slots_, [&](Expr slot) { code_.store(held_[slot], -1); }); });
 }
 
 /// An odd number of lines, so that a column is spread over all sets of the cache.
@@ -32,7 +38,7 @@ Expr KeyBlock::stage(Expr head, Expr first_tile, Expr first_slot, Expr keys) con
   const Expr is_spoiled = form_.mask ? code_.let("spoiled", false) : false;
   code_.loop("tile", ceil_div(keys, side), [&](Expr step) {
     const Expr tile = code_.let_index("tile", first_tile + step, form_.key_tiles());
-    const Expr slot = code_.let_index("slot", first_slot + step, min(form_.key_tiles(), held_.extent));
+    const Expr slot = code_.let_index("slot", first_slot + step, slots_);
     const Expr name = head / operands_.heads_sharing() * form_.key_tiles() + tile;
     code_.branch(ne(held_[slot], name), [&] {
       copy_tile(head, tile, slot);

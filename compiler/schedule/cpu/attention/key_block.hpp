@@ -1,5 +1,6 @@
-// A block of keys and their values in a thread's scratch memory, row by row and as float32. A tile of them is
-// copied when a query first sees it.
+// Keys and their values in a thread's scratch memory, row by row and as float32. A tile of them is copied to
+// a slot when a query first sees it. There are slots for a whole head, which later tasks then find there, or
+// if that is too long for one block of it.
 #pragma once
 
 #include "compiler/fusion/attention/form.hpp"
@@ -9,10 +10,15 @@ namespace ingot {
 
 class KeyBlock {
  public:
-  /// The block has room for `tiles`. Its keys are counted from the first of those.
+  /// A block has at most `tiles`.
   KeyBlock(const AttentionOperands& operands, const AttentionForm& form, int64_t tiles);
 
-  /// Makes sure of `keys` from `first_tile` of `head` on, which go to the tiles from `first_slot` on. Under a
+  [[nodiscard]] Expr slots() const { return slots_; }
+  [[nodiscard]] Expr slot_of(Expr tile, Expr block_start) const {
+    return tile - select(holds_head_, 0, block_start);
+  }
+
+  /// Makes sure of `keys` from `first_tile` of `head` on, which go to the slots from `first_slot` on. Under a
   /// mask, gives whether one of their values is not finite.
   [[nodiscard]] Expr stage(Expr head, Expr first_tile, Expr first_slot, Expr keys) const;
 
@@ -30,6 +36,8 @@ class KeyBlock {
   const AttentionOperands& operands_;
   const AttentionForm& form_;
   Code& code_;
+  Expr holds_head_;
+  Expr slots_;
   Buffer keys_;
   Buffer values_;
   Buffer held_;        ///< which tile of which head each slot holds

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <string>
 #include <vector>
 
 #include "compiler/schedule/attention/softmax.hpp"
@@ -17,28 +18,33 @@ constexpr int64_t side = Visibility::side;
 constexpr int64_t tiles_per_block = 16;  // whose weights fit in the first cache
 constexpr int64_t blocks_per_carry = 8;
 
-Tile score_tile(Lowering& lowering, const AttentionForm& form) {
-  // A panel that straddles the mask's tiles would see more of them.
-  const int64_t queries = std::min(estimate(form.queries()), form.visibility ? 2 * side : INT64_MAX);
-  return tuned_tile(lowering.choices, "tile", without_strips(lowering.target), (tiles_per_block - 1) * side,
-                    queries);
+/// Two vectors wide: a wider panel wastes more lanes, and sees more of a mask's tiles.
+Tile panel_tile(Lowering& lowering, const std::string& knob) {
+  const Tile tallest = possible_tiles(without_strips(lowering.target), most_tile_rows, 1)[1];
+  return lowering.choices.one_of(knob,
+                                 std::vector{tallest, Tile{tallest.rows - 1, tallest.vectors, tallest.lanes}},
+                                 [](Tile tile) { return fmt::format("{}x{}", tile.rows, tile.columns()); });
 }
 
-Tile value_tile(Choices& choices, Tile tile) {
-  std::vector options{tile};
-  if (tile.rows > 4) options.push_back({tile.rows - 1, tile.vectors, tile.lanes});
-  return choices.one_of("value_tile", options,
-                        [](Tile option) { return fmt::format("{}x{}", option.rows, option.columns()); });
+Expr has_long_sums(const AttentionForm& form) {
+  return form.key_tiles() > tiles_per_block * blocks_per_carry;
+}
+
+/// A last panel with hardly any queries, as after a class token, is not worth its lanes.
+Expr queries_in_panels(const AttentionForm& form, int64_t width) {
+  const Expr rest = form.queries() % width;
+  return select(form.queries() <= AttentionForm::few_queries, 0,
+                form.queries() - select(rest <= width / 4 && !has_long_sums(form), rest, 0));
 }
 
 /// A task copies its keys once, so it should have many queries, but threads need tasks.
-Piece panels_of_task(Choices& choices, const Matrices& scores, int64_t width, int64_t heads) {
+Piece panels_of_task(Choices& choices, const Matrices& scores, Expr queries, int64_t width, int64_t heads) {
   constexpr int64_t wanted_tasks = 24;
   constexpr int64_t fewest_rows = 64;
-  const Expr panels = ceil_div(scores.rows, width);
+  const Expr panels = ceil_div(queries, width);
   const Expr rows =
       clamp(scores.count * panels * width / wanted_tasks, fewest_rows, most_rows_per_task) / heads;
-  const int64_t most = std::min(round_up(estimate(scores.rows), width), most_rows_per_task);
+  const int64_t most = std::clamp(round_up(estimate(scores.rows), width), width, most_rows_per_task);
   const Expr tuned =
       tuned_task_rows(choices, rows, most, {width, 2 * width, 4 * width, 8 * width, 16 * width});
   return {panels, even_piece(panels, max(tuned / width, 1))};
@@ -53,12 +59,13 @@ ManyQueries::ManyQueries(const AttentionOperands& operands, const AttentionForm&
       code_(lowering_.code),
       depth_(operands.scores.depth),
       columns_(operands.mix.columns),
-      tile_(score_tile(lowering_, form)),
-      value_tile_(value_tile(lowering_.choices, tile_)),
+      tile_(panel_tile(lowering_, "tile")),
+      value_tile_(panel_tile(lowering_, "value_tile")),
       width_(static_cast<int>(tile_.columns())),
       heads_(operands.heads_sharing(std::max<int64_t>(most_rows_per_task / 2 / width_, 1))),
-      panels_(panels_of_task(lowering_.choices, operands.scores, width_, heads_)),
-      is_long_(form.key_tiles() > tiles_per_block * blocks_per_carry) {}
+      query_count_(queries_in_panels(form, width_)),
+      panels_(panels_of_task(lowering_.choices, operands.scores, query_count_, width_, heads_)),
+      is_long_(has_long_sums(form)) {}
 
 Expr ManyQueries::lanes_at(const Buffer& buffer, Expr row) const {
   return buffer[ramp(row * width_, 1, width_)];
@@ -94,14 +101,15 @@ void ManyQueries::emit(Expr task) {
   if (is_long_ != false) carried_ = floats("carried", state_size);
   weights_ = floats("weights", (min(form_.key_tiles(), tiles_per_block) * side + 1) * width_);
   rows_ = floats("rows", width_ * round_up(max(depth_, columns_), tile_.lanes));
-  const KeyBlock block(operands_, form_, tiles_per_block);
+  if (form_.visibility) spans_ = code_.buffer("spans", DType::index, slots * 2, Scope::scratch);
+  block_.emplace(operands_, form_, tiles_per_block);
 
   // Under a causal mask the last queries take longest, so they go first.
   const Expr pieces = panels_.count();
   first_head_ = code_.let_index("heads", task / pieces, operands_.scores.count / heads_) * heads_;
   panels_.number = code_.let_index("panels", pieces - 1 - task % pieces, pieces);
   for_each_panel([&](const Panel& panel) { start(panel); });
-  code_.loop("round", form_.visibility ? 2 : 1, [&](Expr round) { emit_round(eq(round, 1), block); });
+  code_.loop("round", form_.visibility ? 2 : 1, [&](Expr round) { emit_round(eq(round, 1)); });
   for_each_panel([&](const Panel& panel) { finish(panel); });
 }
 
@@ -132,59 +140,57 @@ void ManyQueries::clear(const Buffer& buffer, const Panel& panel) const {
 
 /// The first round takes the tiles that a panel sees. The second takes the hidden ones, but only for a panel
 /// in which they may have some weight after all.
-void ManyQueries::emit_round(Expr takes_hidden, const KeyBlock& block) const {
+void ManyQueries::emit_round(Expr takes_hidden) const {
   const Expr tiles = form_.key_tiles();
-  TileSpan all{0, tiles};
-  Buffer spans;
-  if (form_.visibility) {
-    spans = code_.buffer("spans", DType::index, panels_.size * heads_ * 2, Scope::scratch);
-    all = {code_.let("first", tiles), code_.let("end", 0)};
-    for_each_panel([&](const Panel& panel) {
-      const Sight sight = sight_of(panel);
-      const auto note = [&](TileSpan span) {
-        code_.store(spans[panel.slot * 2], span.first);
-        code_.store(spans[panel.slot * 2 + 1], span.end);
-      };
-      code_.branch(
-          takes_hidden, [&] { note({select(needs_hidden_keys(panel, sight), 0, tiles), tiles}); },
-          [&] { note(sight.span()); });
-      code_.assign(all.first, min(all.first, spans[panel.slot * 2]));
-      code_.assign(all.end, max(all.end, spans[panel.slot * 2 + 1]));
-    });
-  }
-
+  const TileSpan all = form_.visibility ? note_spans(takes_hidden) : TileSpan{0, tiles};
   const Expr size = even_piece(tiles, tiles_per_block);
-  const Expr blocks = select(all.first < all.end, ceil_div(all.end, size) - all.first / size, 0);
-  code_.loop("block", form_.visibility ? blocks : ceil_div(tiles, size), [&](Expr step) {
+  const Expr blocks = ceil_div(all.end, size) - all.first / size;
+  code_.loop("block", form_.visibility ? select(all.first < all.end, blocks, 0) : blocks, [&](Expr step) {
     const Expr start = code_.let_index("start", (all.first / size + step) * size, tiles);
     for_each_panel([&](const Panel& panel) {
       const Sight sight = sight_of(panel);
-      const TileSpan own =
-          form_.visibility ? TileSpan{spans[panel.slot * 2], spans[panel.slot * 2 + 1]} : all;
+      const TileSpan own = form_.visibility ? span_of(panel) : all;
       const auto is_taken = [&](Expr tile) {
         return form_.visibility ? eq(sight.is_hidden(tile), takes_hidden) : true;
       };
-      for_each_run(code_, form_, {max(own.first, start), min(own.end, start + size)}, tiles_per_block,
-                   is_taken, [&](Expr first_tile, Expr count) {
-                     const Expr slot = code_.let_index("slot", first_tile - start, size);
-                     const Expr is_spoiled = block.stage(first_head_, first_tile, slot, count);
-                     score(
-                         panel,
-                         [&](Expr key, Expr, const Exprs& k) { return block.key(slot * side + key, k[0]); },
-                         count);
-                     mix(
-                         panel,
-                         [&](Expr column, Expr, const Exprs& key) {
-                           return block.value(slot * side + key[0], column);
-                         },
-                         count, weigh(panel, sight, first_tile, count), is_spoiled);
-                   });
+      const auto take = [&](Expr first_tile, Expr count) {
+        const Expr slot = code_.let_index("slot", block_->slot_of(first_tile, start), block_->slots());
+        const Run run{first_tile, count, slot * side, block_->stage(first_head_, first_tile, slot, count)};
+        score(panel, run);
+        mix(panel, run, weigh(panel, sight, run));
+      };
+      const TileSpan in_block{max(own.first, start), min(own.end, start + size)};
+      for_each_run(code_, form_, in_block, tiles_per_block, is_taken, take);
       code_.branch(is_long_ && eq(step % blocks_per_carry, blocks_per_carry - 1), [&] {
         join_sums(panel, carried_);
         clear(sums_, panel);
       });
     });
   });
+}
+
+TileSpan ManyQueries::span_of(const Panel& panel) const {
+  return {spans_[panel.slot * 2], spans_[panel.slot * 2 + 1]};
+}
+
+/// Of each panel, for this round. Gives one that covers them all.
+TileSpan ManyQueries::note_spans(Expr takes_hidden) const {
+  const Expr tiles = form_.key_tiles();
+  const TileSpan all{code_.let("first", tiles), code_.let("end", 0)};
+  for_each_panel([&](const Panel& panel) {
+    const Sight sight = sight_of(panel);
+    const TileSpan own = span_of(panel);
+    const auto note = [&](TileSpan span) {
+      code_.store(own.first, span.first);
+      code_.store(own.end, span.end);
+    };
+    code_.branch(
+        takes_hidden, [&] { note({select(needs_hidden_keys(panel, sight), 0, tiles), tiles}); },
+        [&] { note(sight.span()); });
+    code_.assign(all.first, min(all.first, own.first));
+    code_.assign(all.end, max(all.end, own.end));
+  });
+  return all;
 }
 
 /// A score is at most the sum of its query's magnitudes, times the largest in any key.
@@ -220,22 +226,22 @@ Expr ManyQueries::largest_key() const {
   return kept[0];
 }
 
-void ManyQueries::score(const Panel& panel, const LeftOperand& keys, Expr count) const {
+void ManyQueries::score(const Panel& panel, const Run& run) const {
+  const LeftOperand keys = [&](Expr key, Expr, const Exprs& k) {
+    return block_->key(run.first_row + key, k[0]);
+  };
   const PanelRun queries{queries_, {depth_}, panel.slot};
   const RowPlace place = [&](Expr key, Expr) { return weights_[key * width_]; };
-  emit_product(code_, {tile_,
-                       {count, tiles_per_block * side},
-                       1,
-                       false,
-                       Factors{micro_kernel_for(lowering_.target, DType::float32), keys, queries},
-                       place});
+  const Factors factors{micro_kernel_for(lowering_.target, DType::float32), keys, queries};
+  emit_product(code_, {tile_, {run.keys, tiles_per_block * side}, 1, false, factors, place});
 }
 
 /// Turns the scores into weights. Gives the factor by which the earlier sums must shrink.
-Expr ManyQueries::weigh(const Panel& panel, const Sight& sight, Expr first_tile, Expr count) const {
+Expr ManyQueries::weigh(const Panel& panel, const Sight& sight, const Run& run) const {
+  const Expr count = run.keys;
   const Expr top = code_.let("highest", state(sums_, panel, highest));
   code_.loop("tile", ceil_div(count, side), [&](Expr step) {
-    const Expr tile = code_.let_index("tile", first_tile + step, form_.key_tiles());
+    const Expr tile = code_.let_index("tile", run.first_tile + step, form_.key_tiles());
     const Expr keys = Piece{form_.keys(), side, tile}.length();
     const auto take = [&](Expr formula) {
       const TileLogits logits_of = prepare_logits(lowering_, form_, formula, panel, tile * side, keys);
@@ -257,22 +263,23 @@ Expr ManyQueries::weigh(const Panel& panel, const Sight& sight, Expr first_tile,
   Exprs both;
   for (int lane = 0; lane < 2 * width_; ++lane) both.emplace_back(lane);
   const Expr bases = code_.let("bases", pick(base, base, both));
-  const Expr totals = code_.let("totals", splat(cast(DType::float32, 0), 2 * width_));
+  const Expr added = code_.let("total", splat(cast(DType::float32, 0), width_));
   code_.store(lanes_at(weights_, count), minus_infinity());
   code_.loop("pair", ceil_div(count, 2), [&](Expr pair) {
     const Expr place = weights_[ramp(pair * 2 * width_, 1, 2 * width_)];
     const Expr weights = code_.let("weights", weight_of(place, bases));
     code_.store(place, weights);
-    code_.assign(totals, totals + weights);
+    code_.assign(added, added + (pick(weights, weights, part_of(both, 0, width_)) +
+                                 pick(weights, weights, part_of(both, width_))));
   });
-  const Expr added =
-      pick(totals, totals, part_of(both, 0, width_)) + pick(totals, totals, part_of(both, width_));
   code_.store(state(sums_, panel, total), fma(state(sums_, panel, total), shrink, added));
   return shrink;
 }
 
-void ManyQueries::mix(const Panel& panel, const LeftOperand& values, Expr count, Expr shrink,
-                      Expr is_spoiled) const {
+void ManyQueries::mix(const Panel& panel, const Run& run, Expr shrink) const {
+  const LeftOperand values = [&](Expr column, Expr, const Exprs& key) {
+    return block_->value(run.first_row + key[0], column);
+  };
   const Buffer shrinks = code_.buffer("shrinks", DType::float32, width_, Scope::local);
   code_.store(lanes_at(shrinks, 0), shrink);
   const Finish add = [&](Expr column, Expr, const std::function<Expr(Expr)>& sum) {
@@ -287,14 +294,14 @@ void ManyQueries::mix(const Panel& panel, const LeftOperand& values, Expr count,
     code_.loop("column", columns_, [&](Expr column) {
       const Expr place = lanes_at(sums_, state_row(panel, column));
       const Expr sum = code_.let("sum", splat(cast(DType::float32, 0), width_));
-      code_.loop("key", count, [&](Expr key) {
+      code_.loop("key", run.keys, [&](Expr key) {
         code_.assign(sum, weighted_sum(form_, lanes_at(weights_, key), values(column, 0, {key}), sum));
       });
       code_.store(place, weighted_sum(form_, shrink, place, sum));
     });
   };
-  code_.branch(is_spoiled, term_by_term, [&] {
-    const Factors factors{micro_kernel_for(lowering_.target, DType::float32), values, {weights_, {count}}};
+  code_.branch(run.is_spoiled, term_by_term, [&] {
+    const Factors factors{micro_kernel_for(lowering_.target, DType::float32), values, {weights_, {run.keys}}};
     emit_product(code_, {value_tile_, {columns_, max(columns_, 1)}, 1, false, factors, Epilogue{add, true}});
   });
 }

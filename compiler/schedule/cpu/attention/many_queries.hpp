@@ -8,7 +8,9 @@
 // time. Each panel multiplies only the tiles that it sees.
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <optional>
 
 #include "compiler/schedule/attention/sight.hpp"
 #include "compiler/schedule/cpu/attention/key_block.hpp"
@@ -21,12 +23,21 @@ class ManyQueries {
  public:
   ManyQueries(const AttentionOperands& operands, const AttentionForm& form);
 
+  /// How many of the first queries it takes.
+  [[nodiscard]] Expr query_count() const { return query_count_; }
   [[nodiscard]] Expr task_count() const { return operands_.scores.count / heads_ * panels_.count(); }
   void emit(Expr task);
 
  private:
   struct Panel : QueryPanel {
     Expr slot;  ///< among the task's
+  };
+  /// Neighbouring keys that a panel takes at once.
+  struct Run {
+    Expr first_tile;
+    Expr keys;
+    Expr first_row;   ///< in the block
+    Expr is_spoiled;  ///< whether a value is not finite
   };
   /// A softmax so far, for each panel: a row for each column of the values, and then these.
   enum Row : uint8_t { total, highest, rows_after_columns };
@@ -35,16 +46,18 @@ class ManyQueries {
   [[nodiscard]] Expr state_row(const Panel& panel, Expr column) const;
   [[nodiscard]] Expr state(const Buffer& buffer, const Panel& panel, Row row) const;
   [[nodiscard]] Sight sight_of(const Panel& panel) const;
+  [[nodiscard]] TileSpan span_of(const Panel& panel) const;
   void for_each_panel(const std::function<void(const Panel&)>& visit) const;
 
   void start(const Panel& panel) const;
   void clear(const Buffer& buffer, const Panel& panel) const;
-  void emit_round(Expr takes_hidden, const KeyBlock& block) const;
+  void emit_round(Expr takes_hidden) const;
+  [[nodiscard]] TileSpan note_spans(Expr takes_hidden) const;
   [[nodiscard]] Expr needs_hidden_keys(const Panel& panel, const Sight& sight) const;
   [[nodiscard]] Expr largest_key() const;
-  void score(const Panel& panel, const LeftOperand& keys, Expr count) const;
-  [[nodiscard]] Expr weigh(const Panel& panel, const Sight& sight, Expr first_tile, Expr count) const;
-  void mix(const Panel& panel, const LeftOperand& values, Expr count, Expr shrink, Expr is_spoiled) const;
+  void score(const Panel& panel, const Run& run) const;
+  [[nodiscard]] Expr weigh(const Panel& panel, const Sight& sight, const Run& run) const;
+  void mix(const Panel& panel, const Run& run, Expr shrink) const;
   void join_sums(const Panel& panel, const Buffer& to) const;
   void finish(const Panel& panel) const;
 
@@ -58,10 +71,13 @@ class ManyQueries {
   Tile value_tile_;
   int width_;      ///< of a panel
   int64_t heads_;  ///< of a task
-  Piece panels_;   ///< of each of those
-  Expr is_long_;   ///< whether the sums need a second level
+  Expr query_count_;
+  Piece panels_;  ///< of each of those
+  Expr is_long_;  ///< whether the sums need a second level
 
   Expr first_head_;
+  std::optional<KeyBlock> block_;
+  Buffer spans_;
   Buffer queries_;
   Buffer sums_;
   Buffer carried_;
