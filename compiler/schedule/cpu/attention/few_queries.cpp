@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/loop/long_sums.hpp"
 #include "compiler/schedule/attention/softmax.hpp"
 #include "compiler/schedule/cpu/microkernels/microkernel.hpp"
 
@@ -9,7 +10,7 @@ namespace ingot {
 namespace {
 
 constexpr int64_t side = Visibility::side;
-constexpr int64_t tiles_per_run = 16;
+constexpr int64_t tiles_per_run = 128;
 
 /// Sums that stay in registers, with some left for their operands.
 int64_t most_sums(const Target& target) { return target.registers * 3 / 4; }
@@ -41,6 +42,7 @@ void FewQueries::emit(Expr task) {
   queries_ = rows_of("queries", depth_);
   scores_ = rows_of("scores", (tiles_per_run + 1) * side);
   mixed_ = rows_of("mixed", columns_);
+  latest_ = rows_of("latest", columns_);
   sums_ = rows_of("sums", columns_ + 2);
   code_.loop("row", heads_, [&](Expr row) {
     code_.vector_loop("k", depth_, lanes_, [&](Expr k) {
@@ -106,15 +108,23 @@ void FewQueries::take(Expr first_key, Expr count) const {
 
 /// As many keys at once as there are registers for, and then the rest one by one. Those at once lie far
 /// apart: memory serves several streams much faster than one, and faster than with prefetches.
-void FewQueries::for_each_set_of_keys(Expr count, const std::function<void(const Exprs&)>& visit) const {
+void FewQueries::for_each_set_of_keys(Expr count, const std::function<void(const Exprs&)>& visit,
+                                      const Code::Body& after_block) const {
+  constexpr int64_t keys_per_block = 256;
   constexpr int64_t most_streams = 4;
   const int64_t streams = std::min(most_sums(lowering_.target) / heads_, most_streams);
-  code_.loop("keys", count / streams, [&](Expr step) {
-    Exprs keys;
-    for (int64_t stream = 0; stream < streams; ++stream) keys.push_back(count / streams * stream + step);
-    visit(keys);
-  });
-  code_.loop("key", count % streams, [&](Expr key) { visit({count / streams * streams + key}); });
+  const Expr steps = count / streams;
+  const auto take_steps = [&](Expr first, Expr length) {
+    code_.loop("keys", length, [&](Expr step) {
+      Exprs keys;
+      for (int64_t stream = 0; stream < streams; ++stream) keys.push_back(steps * stream + first + step);
+      visit(keys);
+    });
+    if (after_block) after_block();
+  };
+  after_block ? for_each_block(code_, steps, keys_per_block / streams, take_steps) : take_steps(0, steps);
+  code_.loop("key", count % streams, [&](Expr key) { visit({steps * streams + key}); });
+  if (after_block) after_block();
 }
 
 void FewQueries::score_key_by_key(Expr first_key, Expr count) const {
@@ -173,20 +183,29 @@ Expr FewQueries::weigh(Expr row, Expr first_key, Expr count) const {
 }
 
 void FewQueries::mix(Expr first_key, Expr count) const {
-  code_.vector_loop("i", mixed_.extent, lanes_, [&](Expr i) { code_.store(mixed_[i], 0); });
-  for_each_set_of_keys(count, [&](const Exprs& keys) {
+  const auto for_each_sum = [&](const Code::LoopBody& visit) {
+    code_.vector_loop("i", mixed_.extent, lanes_, visit);
+  };
+  for (const Buffer& buffer : {mixed_, latest_}) for_each_sum([&](Expr i) { code_.store(buffer[i], 0); });
+  const auto add = [&](const Exprs& keys) {
     Exprs weights;
     for (const Expr key : keys) {
       for (int64_t row = 0; row < heads_; ++row) weights.push_back(code_.let("weight", score(row, key)));
     }
     code_.vector_loop("column", columns_, lanes_, [&](Expr column) {
       Exprs totals;
-      for (int64_t row = 0; row < heads_; ++row) totals.push_back(mixed_[row * columns_ + column]);
+      for (int64_t row = 0; row < heads_; ++row) totals.push_back(latest_[row * columns_ + column]);
       for (auto factor = weights.begin(); const Expr key : keys) {
         const Expr element = code_.let("element", operands_.value(first_head_, first_key + key, column));
         for (Expr& sum : totals) sum = code_.let("total", fma(*factor++, element, sum));
       }
-      for (int64_t row = 0; row < heads_; ++row) code_.store(mixed_[row * columns_ + column], totals[row]);
+      for (int64_t row = 0; row < heads_; ++row) code_.store(latest_[row * columns_ + column], totals[row]);
+    });
+  };
+  for_each_set_of_keys(count, add, [&] {
+    for_each_sum([&](Expr i) {
+      code_.store(mixed_[i], mixed_[i] + latest_[i]);
+      code_.store(latest_[i], 0);
     });
   });
 }

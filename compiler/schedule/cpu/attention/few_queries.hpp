@@ -27,7 +27,8 @@ class FewQueries {
   [[nodiscard]] Expr extra(Expr row, Extra which) const { return sum(row, columns_ + int{which}); }
 
   [[nodiscard]] Expr skips_hidden_keys(const Sight& sight) const;
-  void for_each_set_of_keys(Expr count, const std::function<void(const Exprs& keys)>& visit) const;
+  void for_each_set_of_keys(Expr count, const std::function<void(const Exprs& keys)>& visit,
+                            const Code::Body& after_block = {}) const;
   void score_key_by_key(Expr first_key, Expr count) const;
   void score_along_keys(Expr first_key, Expr count) const;
   void mix(Expr first_key, Expr count) const;
@@ -52,6 +53,7 @@ class FewQueries {
   Buffer queries_;
   Buffer scores_;  ///< of one run of keys, as are the mixed values
   Buffer mixed_;
+  Buffer latest_;  ///< the same of a block of that run
   Buffer sums_;
 };
 
