@@ -120,15 +120,20 @@ class AttentionForms::Derivation {
     form_.logit = terms_[Op::max];
     if (depends_on(form_.logit, total_) || !depends_on(form_.logit, form_.score)) return false;
 
-    const Expr difference = without_roundings(form_.logit) - highest_;
     const Expr power = without_roundings(terms_[Op::add]);
+    for_each(Op::max, power, [&](Expr top) {
+      if (top[0] == highest_ && !top[1]->contains(Op::variable) && !varies(top[1])) form_.sink = top[1];
+    });
+    const Expr top = form_.sink ? max(highest_, *form_.sink) : highest_;
+    const Expr difference = without_roundings(form_.logit) - top;
     if (power != exp(difference) && power != exp(min(difference, 0))) return false;
+    const Expr total = form_.sink ? total_ + exp(min(*form_.sink - top, 0)) : total_;
     Expr weight = cast(DType::float32, known_.at(chain_.handed_on[1]));
     if (weight.is(Op::cast) && weight[0].is(Op::select)) {  // the choice was made on 16 bits
       weight = select(weight[0][0], cast(DType::float32, weight[0][1]), cast(DType::float32, weight[0][2]));
     }
     weight = without_roundings(weight);
-    return std::ranges::any_of(Exprs{power / total_, power * (1 / total_)}, [&](Expr share) {
+    return std::ranges::any_of(Exprs{power / total, power * (1 / total)}, [&](Expr share) {
       form_.zeroes_nan = weight == select(ne(share, share), 0, share);
       return form_.zeroes_nan || weight == share;
     });

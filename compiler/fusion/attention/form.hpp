@@ -43,6 +43,7 @@ struct AttentionForm {
   Shape domain;  ///< [heads..., queries, keys]
   Expr score;    ///< a variable, for the product of a query and a key
   Expr logit;
+  std::optional<Expr> sink;  ///< one more logit for each head, whose weight goes to no value
   bool zeroes_nan = false;   ///< whether a row whose weights are NaN gives zeros
   std::optional<Mask> mask;  ///< if it may hide keys
   /// Values that fusion would have stored, but whose definitions the formulas hold.

@@ -72,7 +72,9 @@ class MaskRemover {
     }
     if (!group.form) return;
     note_inputs(group.stages[0].root());
-    for (const Expr read : elements_read(group.form->logit)) note_read(read->payload.integer, group);
+    for (const Expr formula : {group.form->logit, group.form->sink.value_or(0)}) {
+      for (const Expr read : elements_read(formula)) note_read(read->payload.integer, group);
+    }
   }
 
   const Graph& graph_;

@@ -185,8 +185,14 @@ Value with_block_mask(Value scores, const CachedAttention& step, const Placement
 
 Value softmax_with_sinks(Value scores, Value sinks) {
   if (!sinks.defined()) return softmax(scores, {3});
-  const Value column = broadcast_to(along_axis(as_real(sinks), scores, 1), with_entry(scores.shape(), 3, 1));
-  return slice(softmax(concat({scores, column}, 3), {3}), 3, 0, scores.dim(3));
+  const Value sink = along_axis(as_real(sinks), scores, 1);
+  const Value highest =
+      map({reduce(Op::max, scores, {3}), sink}, [](const Exprs& v) { return max(v[0], v[1]); });
+  const auto power = [&](Value x) {
+    return map({x, highest}, [](const Exprs& v) { return exp(min(v[0] - v[1], 0)); });
+  };
+  const Value powers = power(scores);
+  return powers * (1 / (reduce(Op::add, powers, {3}) + power(sink)));
 }
 
 }  // namespace

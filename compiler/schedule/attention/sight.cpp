@@ -23,10 +23,9 @@ Sight::Sight(Lowering& lowering, const AttentionForm& form, Expr first_head, int
              int64_t queries)
     : lowering_(lowering), form_(form) {
   if (!form.visibility) return;
-  const bool is_aligned = queries % side == 0 || side % queries == 0;
   for (int64_t head = 0; head < heads; ++head) {
-    for (int64_t offset = 0; offset < queries + (is_aligned ? 0 : side - 1); offset += side) {
-      const Expr query = min(first_query + std::min(offset, queries - 1), form.queries() - 1);
+    for (int64_t offset = 0; offset < queries; offset += side) {
+      const Expr query = min(first_query + offset, form.queries() - 1);
       const Expr row = plane_of(form, first_head + head) * ceil_div(form.queries(), side) + query / side;
       if (std::ranges::count(rows_, row) == 0) rows_.push_back(row);
     }

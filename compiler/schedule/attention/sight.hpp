@@ -17,7 +17,7 @@ struct TileSpan {
 
 class Sight {
  public:
-  /// Of some neighbouring heads, and a block of `queries` that starts at a multiple of that number.
+  /// Of some neighbouring heads, and a block of `queries`, a power of two, that starts at a multiple of it.
   Sight(Lowering& lowering, const AttentionForm& form, Expr first_head, int64_t heads, Expr first_query,
         int64_t queries);
 

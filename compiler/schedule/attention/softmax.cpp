@@ -26,6 +26,11 @@ Expr weighted_sum(const AttentionForm& form, Expr weight, Expr value, Expr total
   return fma(weight, form.mask ? select(eq(weight, 0), 0, value) : value, total);
 }
 
+Expr final_factor(Lowering& lowering, const AttentionForm& form, Expr head, Expr highest, Expr total) {
+  if (!form.sink) return 1 / total;
+  return 1 / (total + exp(formula_at(lowering, form, *form.sink, point_of(form, head, 0, 0)) - highest));
+}
+
 Expr normalized(const AttentionForm& form, Expr sum, Expr factor) {
   // The factor is infinite or NaN where the row's weights are NaN.
   return select(form.zeroes_nan ? !(factor < -minus_infinity()) : eq(form.keys(), 0), 0, sum * factor);

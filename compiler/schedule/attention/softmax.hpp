@@ -26,7 +26,9 @@ inline Expr base_of(Expr highest) { return select(eq(highest, minus_infinity()),
 Expr weight_of(Expr logit, Expr base);
 /// `total` + `weight` * `value`. Under a mask, what weighs nothing adds nothing, even if it is not finite.
 Expr weighted_sum(const AttentionForm& form, Expr weight, Expr value, Expr total);
-/// A row's result, from a sum of its values and the reciprocal of its total.
+/// What a row's sums of values are multiplied by in the end.
+Expr final_factor(Lowering& lowering, const AttentionForm& form, Expr head, Expr highest, Expr total);
+/// A row's result, from such a sum and its factor.
 Expr normalized(const AttentionForm& form, Expr sum, Expr factor);
 
 /// Whether a bias is so low that no finite score makes up for it.

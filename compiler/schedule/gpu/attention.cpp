@@ -1,8 +1,10 @@
 // A block takes some queries of one head, and walks along the tiles of keys that they see, with an online
-// softmax.
+// softmax. No barrier stands in a branch, since some drivers copy all the code that follows such a one.
 #include <algorithm>
 #include <functional>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "compiler/schedule/attention/sight.hpp"
 #include "compiler/schedule/attention/softmax.hpp"
@@ -20,6 +22,15 @@ constexpr int64_t side = Visibility::side;
 // More keys are summed in blocks, which takes a second set of sums.
 constexpr int64_t most_plain_keys = 2048;
 constexpr int64_t keys_per_block = 512;
+
+/// The rows or the columns that a thread's sums lie in.
+Exprs distinct(const TileSums& sums, Expr TileSums::Sum::* axis) {
+  Exprs lines;
+  for (const TileSums::Sum& sum : sums.sums()) {
+    if (std::ranges::count(lines, sum.*axis) == 0) lines.push_back(sum.*axis);
+  }
+  return lines;
+}
 
 class Attention {
  public:
@@ -68,9 +79,7 @@ class Attention {
     highest_ = code_.let("highest", minus_infinity());
     total_ = code_.let("total", cast(DType::float32, 0));
     const TileSums results(code_, second, thread);
-    if (is_long_ != false)
-      carried_.emplace(
-          Carried{{code_, second, thread}, code_.let("highest", highest_), code_.let("total", total_)});
+    if (is_long_ != false) start_carrying(second, thread, results);
 
     const Expr fetched = code_.let("fetched", -1);  // the first of the keys in shared memory
     const Sight sight(lowering_, form_, head_, 1, first_query_, first.rows());
@@ -88,12 +97,15 @@ class Attention {
       code_.barrier();
       for (const TileSums::Sum& sum : results.sums())
         code_.store(sum.place, weighted_sum(form_, row_factors_[sum.row], sum.place, 0));
-      results.add_product(weights, values);
+      if (carried_) {
+        for (const auto& [row, shrink] : carried_->shrinks) code_.assign(shrink, shrink * row_factors_[row]);
+      }
+      mix(results, weights, values, is_clear);
       code_.barrier();
       store_keys();
       code_.assign(fetched, first_key + keys.lines);
-      code_.branch(is_long_ && (first_key + keys.lines) % keys_per_block < keys.lines,
-                   [&] { carry(teams, results); });
+      if (carried_)
+        code_.branch((first_key + keys.lines) % keys_per_block < keys.lines, [&] { carry(results); });
     });
     finish(teams, results);
   }
@@ -101,8 +113,9 @@ class Attention {
  private:
   struct Carried {
     TileSums sums;
-    Expr highest;
     Expr total;
+    Expr total_shrink;                           ///< by which that has yet to be multiplied
+    std::vector<std::pair<Expr, Expr>> shrinks;  ///< the same for each row of the sums
   };
 
   /// First those that the block sees, and then the hidden ones if they may have some weight after all.
@@ -112,24 +125,29 @@ class Attention {
     const Expr count = ceil_div(form_.keys(), lines);
     if (!form_.visibility) return code_.loop("tile", count, [&](Expr tile) { visit(tile * lines, false); });
 
-    const Expr first = code_.let("first", sight.span().first * side / lines);
+    const auto is_for_all = [&](Expr tile, Expr (Sight::*is_kind)(Expr) const) {
+      Expr holds = true;
+      for (int64_t offset = 0; offset < lines; offset += side)
+        holds = holds && (sight.*is_kind)((tile * lines + offset) / side);
+      return holds;
+    };
+    const Expr tile = code_.let("tile", sight.span().first * side / lines);
     const Expr end = code_.let("end", min(ceil_div(sight.span().end * side, lines), count));
     code_.loop("round", 2, [&](Expr round) {
-      code_.branch(eq(round, 1), [&] {
-        code_.assign(first, 0);
-        code_.assign(end, select(needs_hidden_keys(sight, teams, queries), count, 0));
+      const auto skip = [&] {
+        code_.repeat(
+            tile < end && ne(predicated(is_for_all(tile, &Sight::is_hidden), tile < end), eq(round, 1)),
+            [&] { code_.assign(tile, tile + 1); });
+      };
+      skip();
+      code_.repeat(tile < end, [&] {
+        const Expr taken = code_.let_index("tile", min(tile, count - 1), count);
+        visit(taken * lines, code_.let("clear", is_for_all(taken, &Sight::is_clear)));
+        code_.assign(tile, tile + 1);
+        skip();
       });
-      code_.loop("tile", end - first, [&](Expr step) {
-        const Expr first_key = code_.let_index("tile", first + step, count) * lines;
-        Expr is_hidden = true;
-        Expr is_clear = true;
-        for (int64_t offset = 0; offset < lines + (lines % side == 0 ? 0 : side - 1); offset += side) {
-          const Expr tile = (first_key + std::min(offset, lines - 1)) / side;
-          is_hidden = is_hidden && sight.is_hidden(tile);
-          is_clear = is_clear && sight.is_clear(tile);
-        }
-        code_.branch(eq(is_hidden, eq(round, 1)), [&] { visit(first_key, code_.let("clear", is_clear)); });
-      });
+      code_.assign(end, select(needs_hidden_keys(sight, teams, queries, eq(round, 0)), count, 0));
+      code_.assign(tile, 0);
     });
   }
 
@@ -144,31 +162,26 @@ class Attention {
   }
 
   /// A score is at most the sum of its query's magnitudes, times the largest in any key.
-  Expr needs_hidden_keys(const Sight& sight, const Teams& teams, const SharedTile& queries) {
-    const auto may_weigh = [&](Expr reach) {
-      const Expr weighs =
-          first_query_ + teams.team < scores_.rows && !weighs_nothing(sight.ceiling(), reach, highest_);
-      return greatest_of_rows(teams, cast(DType::float32, weighs)) > 0;
-    };
-    const Expr is_needed = code_.let("needed", sight.ceiling() > minus_infinity());
-    code_.branch(is_needed, [&] { code_.assign(is_needed, may_weigh(-minus_infinity())); });
-    const Expr slope = formula_at(lowering_, form_, form_.mask->slope, point_of(form_, head_, 0, 0));
-    code_.branch(is_needed && slope < -minus_infinity(), [&] {
-      // Each row's team looks at a share of the keys.
-      const Expr largest = code_.let("largest", cast(DType::float32, 0));
-      code_.loops("i", {ceil_div(form_.keys(), queries.lines), scores_.depth}, [&](const Exprs& i) {
-        const Expr key =
-            code_.let_index("key", min(i[0] * queries.lines + teams.team, form_.keys() - 1), form_.keys());
-        code_.assign(
-            largest,
-            raised(largest, finite_magnitude(cast(DType::float32, keys_.element(head_, {key}, {i[1]})))));
-      });
-      const Expr bound = greatest_of_rows(teams, largest);
-      const Expr k = counter(code_.fresh_name("k"), scores_.depth);
-      const Expr norm = reduce_over(Op::add, k, abs(cast(DType::float32, queries(teams.team, k))));
-      code_.assign(is_needed, may_weigh(code_.let("reach", norm * bound * slope)));
+  Expr needs_hidden_keys(const Sight& sight, const Teams& teams, const SharedTile& queries, Expr is_asked) {
+    const Expr ceiling = code_.let("ceiling", sight.ceiling());
+    // Each row's team looks at a share of the keys.
+    const Expr largest = code_.let("largest", select(hides_any_score(ceiling), -minus_infinity(), 0));
+    const Expr share =
+        select(is_asked && !hides_any_score(ceiling), ceil_div(form_.keys(), queries.lines), 0);
+    code_.loops("i", {share, scores_.depth}, [&](const Exprs& i) {
+      const Expr key =
+          code_.let_index("key", min(i[0] * queries.lines + teams.team, form_.keys() - 1), form_.keys());
+      code_.assign(
+          largest,
+          raised(largest, finite_magnitude(cast(DType::float32, keys_.element(head_, {key}, {i[1]})))));
     });
-    return is_needed;
+    const Expr bound = greatest_of_rows(teams, largest);
+    const Expr k = counter(code_.fresh_name("k"), scores_.depth);
+    const Expr norm = reduce_over(Op::add, k, abs(cast(DType::float32, queries(teams.team, k))));
+    const Expr slope = formula_at(lowering_, form_, form_.mask->slope, point_of(form_, head_, 0, 0));
+    const Expr weighs = code_.let("weighs", first_query_ + teams.team < scores_.rows &&
+                                                !weighs_nothing(ceiling, norm * bound * slope, highest_));
+    return greatest_of_rows(teams, cast(DType::float32, weighs)) > 0;
   }
 
   /// Turns a tile of scores into weights, and leaves the factor by which each row's earlier sums must shrink.
@@ -196,6 +209,7 @@ class Attention {
     const Expr shrink = code_.let("shrink", weight_of(highest_, base));
     code_.assign(highest_, highest);
     code_.assign(total_, total_ * shrink);
+    if (carried_) code_.assign(carried_->total_shrink, carried_->total_shrink * shrink);
     for (int64_t i = 0; i < std::ssize(logits); ++i) {
       const Expr weight = code_.let("weight", cast(weights.dtype, weight_of(logits[i], base)));
       code_.store(weights(teams.team, i * width + teams.member), weight);
@@ -204,26 +218,60 @@ class Attention {
     code_.branch(eq(teams.member, 0), [&] { code_.store(row_factors_[teams.team], shrink); });
   }
 
-  /// Moves the latest sums into the carried ones, which lag behind the highest logit.
-  void carry(const Teams& teams, const TileSums& results) {
-    const Expr shrink = code_.let("shrink", weight_of(carried_->highest, base_of(highest_)));
-    code_.assign(carried_->highest, highest_);
-    code_.assign(carried_->total, fma(carried_->total, shrink, total_));
-    code_.assign(total_, 0);
-    code_.branch(eq(teams.member, 0), [&] { code_.store(row_factors_[teams.team], shrink); });
-    code_.barrier();
-    for (auto carried = carried_->sums.sums().begin(); const TileSums::Sum& sum : results.sums()) {
-      const Expr place = (carried++)->place;
-      code_.store(place, weighted_sum(form_, row_factors_[sum.row], place, sum.place));
-      code_.store(sum.place, 0);
+  /// A product would spread a hidden value's NaN, as 0 times it. So a tile that has one goes term by term.
+  void mix(const TileSums& results, const SharedTile& weights, const SharedTile& values, Expr is_clear) {
+    const auto value = [&](Expr column, Expr key) { return cast(DType::float32, values(column, key)); };
+    Expr is_spoiled = false;
+    if (form_.mask) {
+      const Expr zero = code_.let("zero", cast(DType::float32, 0));
+      code_.loop("key", select(is_clear, 0, values.depth), [&](Expr key) {
+        for (const Expr column : distinct(results, &TileSums::Sum::column))
+          code_.assign(zero, fma(value(column, key), 0, zero));
+      });
+      // The threads of a warp must multiply together.
+      for (int64_t distance = 1; gpu_.has_warps() && distance < Gpu::warp; distance *= 2)
+        code_.assign(zero, zero + code_.let("other", shuffle(zero, distance)));
+      is_spoiled = ne(zero, 0);
     }
-    code_.barrier();
+    const Code::Body term_by_term = [&] {
+      code_.loop("key", values.depth, [&](Expr key) {
+        for (const TileSums::Sum& sum : results.sums()) {
+          const Expr weight = cast(DType::float32, weights(sum.row, key));
+          code_.store(sum.place, weighted_sum(form_, weight, value(sum.column, key), sum.place));
+        }
+      });
+    };
+    code_.branch(is_spoiled, term_by_term, [&] { results.add_product(weights, values); });
+  }
+
+  void start_carrying(const BlockTile& tile, Expr thread, const TileSums& results) {
+    const auto one = [&] { return code_.let("shrink", cast(DType::float32, 1)); };
+    carried_.emplace(Carried{{code_, tile, thread}, code_.let("total", total_), one()});
+    for (const Expr row : distinct(results, &TileSums::Sum::row)) carried_->shrinks.emplace_back(row, one());
+  }
+
+  /// Moves the latest sums into the carried ones.
+  void carry(const TileSums& results) {
+    code_.assign(carried_->total, fma(carried_->total, carried_->total_shrink, total_));
+    code_.assign(carried_->total_shrink, 1);
+    code_.assign(total_, 0);
+    for (const auto& [row, shrink] : carried_->shrinks) {
+      for (auto carried = carried_->sums.sums().begin(); const TileSums::Sum& sum : results.sums()) {
+        const Expr place = (carried++)->place;
+        if (sum.row != row) continue;
+        code_.store(place, weighted_sum(form_, shrink, place, sum.place));
+        code_.store(sum.place, 0);
+      }
+      code_.assign(shrink, 1);
+    }
   }
 
   void finish(const Teams& teams, const TileSums& results) {
-    if (carried_) carry(teams, results);
+    if (carried_) carry(results);
     const Expr total = teams.combine(Op::add, carried_ ? carried_->total : total_);
-    code_.branch(eq(teams.member, 0), [&] { code_.store(row_factors_[teams.team], 1 / total); });
+    code_.branch(eq(teams.member, 0), [&] {
+      code_.store(row_factors_[teams.team], final_factor(lowering_, form_, head_, highest_, total));
+    });
     code_.barrier();
     for (const TileSums::Sum& sum : (carried_ ? carried_->sums : results).sums()) {
       code_.branch(first_query_ + sum.row < mix_.rows && sum.column < mix_.columns, [&] {

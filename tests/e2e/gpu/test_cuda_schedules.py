@@ -8,6 +8,7 @@ import pytest
 from cuda_rig.machines import NEWEST
 from harness import assert_close, graph, normal, op, reference, uniform, weights
 from harness.sweeps import side_by_side
+from optimizer import test_masked_attention as masked
 
 
 def answers(gpu, case, target=NEWEST, tolerance=2e-5):
@@ -64,6 +65,13 @@ def test_an_online_softmax_meets_infinities(gpu, cleans):
     shares = powers / powers.sum(2, keepdims=True)
     expected = (np.nan_to_num(shares) if cleans else shares) @ case.inputs["v"]
     assert_close(pair.run(case.inputs), {"y": expected})
+
+
+def test_attention_skips_hidden_tiles(gpu):
+    case = masked.model(["window"])
+    pair = gpu.compile(case)
+    assert masked.kernels_named("visibility") == 1
+    masked.check_outlier_and_nan(case, pair, 70, 90)
 
 
 def test_sums_of_nothing_are_zero(gpu):

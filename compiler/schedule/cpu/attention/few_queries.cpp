@@ -229,7 +229,8 @@ void FewQueries::finish(Expr part) const {
       });
     };
     code_.branch(form_.parts.count > 1, leave_to_merge, [&] {
-      const Expr factor = code_.let("factor", 1 / extra(row, total));
+      const Expr factor = code_.let("factor", final_factor(lowering_, form_, first_head_ + row,
+                                                           extra(row, highest), extra(row, total)));
       code_.vector_loop("column", columns_, lanes_, [&](Expr column) {
         operands_.finish(first_head_ + row, query_, column, normalized(form_, sum(row, column), factor));
       });

@@ -328,7 +328,8 @@ void ManyQueries::finish(const Panel& panel) const {
       code_, tile_.lanes, columns_, width_,
       [&](Expr column, Expr lane) { return sums_[state_row(panel, column) * width_ + lane]; }, rows);
   const Buffer factors = code_.buffer("factors", DType::float32, width_, Scope::local);
-  code_.store(lanes_at(factors, 0), 1 / state(sums_, panel, total));
+  code_.store(lanes_at(factors, 0), final_factor(lowering_, form_, panel.head, state(sums_, panel, highest),
+                                                 state(sums_, panel, total)));
   code_.loop("lane", min(form_.queries() - panel.first_query, width_), [&](Expr lane) {
     const Expr query = code_.let_index("query", panel.first_query + lane, form_.queries());
     const Expr factor = code_.let("factor", factors[lane]);

@@ -33,12 +33,13 @@ void emit_attention_merge(Lowering& lowering, const Group& group) {
       code.store(shrinks[part], weight_of(result(part, mix.columns), base_of(highest)));
       code.assign(total, fma(shrinks[part], result(part, mix.columns + 1), total));
     });
+    const Expr factor = code.let("factor", final_factor(lowering, form, head, highest, total));
     code.vector_loop("column", mix.columns, lowering.target.lanes, [&](Expr column) {
       const Expr sum = code.let("sum", cast(DType::float32, 0));
       code.loop("part", parts, [&](Expr part) {
         code.assign(sum, weighted_sum(form, shrinks[part], result(part, column), sum));
       });
-      emit_epilogue(lowering, mix.stage, mix.point(head, query, column), normalized(form, sum, 1 / total));
+      emit_epilogue(lowering, mix.stage, mix.point(head, query, column), normalized(form, sum, factor));
     });
   });
 }
