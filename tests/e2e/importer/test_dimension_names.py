@@ -45,7 +45,8 @@ def attention(batch="batch", length="seq"):
 def calls_made(pair, inputs):
     save_npz("profiled.npz", inputs)
     report = ingot_json(f"bench {pair.prefix}.json -i profiled.npz --profile --repeat 1")
-    return sorted(call["nodes"] for call in report["profile"])
+    # Only a mask that may be long gets a summary.
+    return sorted(call["nodes"] for call in report["profile"] if not call["kernel"].startswith("visibility"))
 
 
 @pytest.mark.parametrize("names", [("batch", "seq"), ("dynamic", "dynamic")])

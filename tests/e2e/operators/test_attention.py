@@ -162,7 +162,7 @@ def test_a_mask_whose_length_is_free_too_is_fused_and_may_still_be_broadcast():
         mask=normal(13),
     ).freed([11, 13])
     pair = compile_case(case)
-    assert pair.inspect()["kernel_calls"] == 3  # with the mask's summary before it, and the merge of its parts
+    assert pair.inspect()["kernel_calls"] == 3  # with the mask's summary, and the merge of the parts
     for length in (11, 1):
         fed = case.fed(mask=normal(length))
         assert_close(pair.run(fed.inputs), reference(fed))

@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import assert_close, compile_case, constant, graph, ingot_json, normal
+from harness import assert_close, compile_case, constant, graph, ingot_json, normal, reference
 
 LOWEST = np.finfo(np.float32).min
 HEADS, KEY_HEADS, DEPTH, WIDTH = 4, 2, 12, 10
 
 # The queries are the last of the positions. Two heads share each key and value.
 SCORES = """
-    n = Shape<start = 2, end = 3>(k)  m = Shape<start = 2, end = 3>(q)  keys = Squeeze(n)  queries = Squeeze(m)
-    past = Sub(keys, queries)  column = Range(izero, keys, ione)  own = Range(past, keys, ione)
-    row = Unsqueeze(own, last)  ahead = Sub(column, row)
+    n = Shape<start = 2, end = 3>(k)  m = Shape<start = 2, end = 3>(q)  keys = Squeeze(n)
+    queries = Squeeze(m)  past = Sub(keys, queries)  column = Range(izero, keys, ione)
+    own = Range(past, keys, ione)  row = Unsqueeze(own, last)  ahead = Sub(column, row)
     ku = Unsqueeze(k, third)  ke = Expand(ku, twice)  kr = Reshape(ke, key_shape)
     vu = Unsqueeze(v, third)  ve = Expand(vu, twice)  vr = Reshape(ve, value_shape)
     kt = Transpose<perm = [0, 1, 3, 2]>(kr)
@@ -26,7 +26,7 @@ CONSTANTS = {
     "scale": 0.25, "minus_inf": -np.inf, "lowest": float(LOWEST), "low": -1e4, "two": 2,
 }  # fmt: skip
 
-# From a layer's scores $s to its logits $z, and the same in NumPy. `ahead` is how far a key lies past its query.
+# From a layer's scores $s to its logits $z, and the same in NumPy. `ahead` is the key minus the query.
 SPELLINGS = {
     "causal": (
         "$seen = LessOrEqual(ahead, izero)  $z = Where($seen, $s, minus_inf)",
@@ -122,7 +122,7 @@ def check_outlier_and_nan(case, pair, queries, keys):
 def test_each_spelling_at_any_size():
     case = model(list(SPELLINGS))
     pair = compile_case(case, "--target llvm")
-    for queries, keys in [(1, 1), (10, 10), (1, 100), (131, 131), (3, 1100), (600, 600), (40, 2500)]:
+    for queries, keys in [(1, 1), (10, 10), (1, 100), (129, 129), (3, 1100), (600, 600), (40, 2500)]:
         check_feed(case, pair, inputs(queries, keys))
     for queries, keys in [(150, 150), (6, 30)]:
         check_outlier_and_nan(case, pair, queries, keys)
@@ -155,11 +155,19 @@ def test_a_long_text_stores_no_mask_and_no_rows_of_scores():
     assert max(step["scratch_bytes"] for step in json.loads(Path("model.json").read_text())["steps"]) < 1e6
 
 
+def test_weights_may_be_normalised_after_the_product():
+    text = "s = MatMul(q, k)  m = ReduceMax(s, last)  d = Sub(s, m)  e = Exp(d)  t = ReduceSum(e, last)"
+    text += "  a = MatMul(e, v)  y = Div(a, t)"
+    case = graph(text, q=normal(2, 23, 9), k=normal(2, 9, 37), v=normal(2, 37, 11), last=[-1])
+    assert_close(compile_case(case, "--target llvm").run(case.inputs), reference(case))
+    assert kernels_named("attention") == 1
+
+
 def test_quantized_attention_is_one_kernel_with_the_same_bits():
     def coded(name, scale, zero):
         values[f"{name}_scale"], values[f"{name}_zero"] = scale, constant(zero, np.uint8)
-        parameters = f"{name}_scale, {name}_zero"
-        return f"{name}8 = QuantizeLinear({name}, {parameters}) {name}r = DequantizeLinear({name}8, {parameters})"
+        text = "$8 = QuantizeLinear($, $_scale, $_zero)  $r = DequantizeLinear($8, $_scale, $_zero)"
+        return text.replace("$", name)
 
     values = {"q": normal(2, 23, 9), "k": normal(2, 9, 37), "v": normal(2, 37, 11), "mask": normal(37)}
     text = f"""{coded("q", 0.03, 120)} {coded("k", 0.03, 131)} {coded("v", 0.03, 125)}

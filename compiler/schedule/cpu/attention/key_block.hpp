@@ -1,6 +1,6 @@
 // Keys and their values in a thread's scratch memory, row by row and as float32. A tile of them is copied to
-// a slot when a query first sees it. There are slots for a whole head, which later tasks then find there, or
-// if that is too long for one block of it.
+// a slot when a query first sees it. There are slots for a whole head, which later tasks of the heads that
+// share it then find there, or if that is too long for one block of it.
 #pragma once
 
 #include "compiler/fusion/attention/form.hpp"

@@ -30,20 +30,19 @@ Expr has_long_sums(const AttentionForm& form) {
   return form.key_tiles() > tiles_per_block * blocks_per_carry;
 }
 
-/// A last panel with hardly any queries, as after a class token, is not worth its lanes.
+/// One query more, as a class token makes, is not worth a panel.
 Expr queries_in_panels(const AttentionForm& form, int64_t width) {
-  const Expr rest = form.queries() % width;
-  return select(form.queries() <= AttentionForm::few_queries, 0,
-                form.queries() - select(rest <= width / 4 && !has_long_sums(form), rest, 0));
+  const Expr queries = form.queries();
+  const Expr has_odd_one = eq(queries % width, 1) && !has_long_sums(form);
+  return select(queries <= AttentionForm::few_queries, 0, queries - select(has_odd_one, 1, 0));
 }
 
-/// A task copies its keys once, so it should have many queries, but threads need tasks.
-Piece panels_of_task(Choices& choices, const Matrices& scores, Expr queries, int64_t width, int64_t heads) {
+/// A task may have to copy its keys, so it should have many queries, but threads need tasks.
+Piece panels_of_task(Choices& choices, const Matrices& scores, Expr queries, int64_t width) {
   constexpr int64_t wanted_tasks = 24;
   constexpr int64_t fewest_rows = 64;
   const Expr panels = ceil_div(queries, width);
-  const Expr rows =
-      clamp(scores.count * panels * width / wanted_tasks, fewest_rows, most_rows_per_task) / heads;
+  const Expr rows = clamp(scores.count * panels * width / wanted_tasks, fewest_rows, most_rows_per_task);
   const int64_t most = std::clamp(round_up(estimate(scores.rows), width), width, most_rows_per_task);
   const Expr tuned =
       tuned_task_rows(choices, rows, most, {width, 2 * width, 4 * width, 8 * width, 16 * width});
@@ -62,9 +61,8 @@ ManyQueries::ManyQueries(const AttentionOperands& operands, const AttentionForm&
       tile_(panel_tile(lowering_, "tile")),
       value_tile_(panel_tile(lowering_, "value_tile")),
       width_(static_cast<int>(tile_.columns())),
-      heads_(operands.heads_sharing(std::max<int64_t>(most_rows_per_task / 2 / width_, 1))),
       query_count_(queries_in_panels(form, width_)),
-      panels_(panels_of_task(lowering_.choices, operands.scores, query_count_, width_, heads_)),
+      panels_(panels_of_task(lowering_.choices, operands.scores, query_count_, width_)),
       is_long_(has_long_sums(form)) {}
 
 Expr ManyQueries::lanes_at(const Buffer& buffer, Expr row) const {
@@ -84,14 +82,13 @@ Sight ManyQueries::sight_of(const Panel& panel) const {
 }
 
 void ManyQueries::for_each_panel(const std::function<void(const Panel&)>& visit) const {
-  code_.loops("panel", {panels_.length(), heads_}, [&](const Exprs& i) {
-    const Expr number = code_.let_index("panel", panels_.start() + i[0], panels_.total);
-    visit({{first_head_ + i[1], number * width_, width_}, i[0] * heads_ + i[1]});
+  code_.loop("slot", panels_.length(), [&](Expr slot) {
+    visit({{head_, code_.let_index("panel", panels_.start() + slot, panels_.total) * width_, width_}, slot});
   });
 }
 
 void ManyQueries::emit(Expr task) {
-  const Expr slots = panels_.size * heads_;
+  const Expr slots = panels_.size;
   const Expr state_size = state_row({{}, slots}, 0) * width_;
   const auto floats = [&](const char* name, Expr size) {
     return code_.buffer(name, DType::float32, size, Scope::scratch);
@@ -106,7 +103,7 @@ void ManyQueries::emit(Expr task) {
 
   // Under a causal mask the last queries take longest, so they go first.
   const Expr pieces = panels_.count();
-  first_head_ = code_.let_index("heads", task / pieces, operands_.scores.count / heads_) * heads_;
+  head_ = code_.let_index("head", task / pieces, operands_.scores.count);
   panels_.number = code_.let_index("panels", pieces - 1 - task % pieces, pieces);
   for_each_panel([&](const Panel& panel) { start(panel); });
   code_.loop("round", form_.visibility ? 2 : 1, [&](Expr round) { emit_round(eq(round, 1)); });
@@ -155,7 +152,7 @@ void ManyQueries::emit_round(Expr takes_hidden) const {
       };
       const auto take = [&](Expr first_tile, Expr count) {
         const Expr slot = code_.let_index("slot", block_->slot_of(first_tile, start), block_->slots());
-        const Run run{first_tile, count, slot * side, block_->stage(first_head_, first_tile, slot, count)};
+        const Run run{first_tile, count, slot * side, block_->stage(head_, first_tile, slot, count)};
         score(panel, run);
         mix(panel, run, weigh(panel, sight, run));
       };
@@ -213,12 +210,12 @@ Expr ManyQueries::needs_hidden_keys(const Panel& panel, const Sight& sight) cons
 
 Expr ManyQueries::largest_key() const {
   const Buffer kept = code_.buffer("largest", DType::float32, 1, Scope::scratch);
-  code_.unless_staged(first_head_ / operands_.heads_sharing(), [&] {
+  code_.unless_staged(head_ / operands_.heads_sharing(), [&] {
     const int lanes = 4 * tile_.lanes;
     const Expr largest = code_.let("largest", splat(cast(DType::float32, 0), lanes));
     code_.loop("key", form_.keys(), [&](Expr key) {
       code_.vector_loop("k", depth_, lanes, [&](Expr k) {
-        code_.assign(largest, raised(largest, finite_magnitude(operands_.key(first_head_, key, k))));
+        code_.assign(largest, raised(largest, finite_magnitude(operands_.key(head_, key, k))));
       });
     });
     code_.store(kept[0], reduce_lanes(Op::max, largest));

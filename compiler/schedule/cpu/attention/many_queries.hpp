@@ -3,9 +3,9 @@
 //     scores [key][query]    = keys [key][k]        x queries [k][query]
 //     sums [column][query]  += values [key][column] x weights [key][query]
 //
-// So keys and values are only broadcast from and need no packing, and the softmax never combines lanes. A
-// task takes some panels of queries of the heads that share their keys, and walks along the keys a block at a
-// time. Each panel multiplies only the tiles that it sees.
+// So keys and values are only broadcast from and need no transposing, and the softmax never combines lanes. A
+// task takes some panels of queries of one head, and walks along the keys a block at a time. Each panel
+// multiplies only the tiles that it sees.
 #pragma once
 
 #include <cstdint>
@@ -25,7 +25,7 @@ class ManyQueries {
 
   /// How many of the first queries it takes.
   [[nodiscard]] Expr query_count() const { return query_count_; }
-  [[nodiscard]] Expr task_count() const { return operands_.scores.count / heads_ * panels_.count(); }
+  [[nodiscard]] Expr task_count() const { return operands_.scores.count * panels_.count(); }
   void emit(Expr task);
 
  private:
@@ -69,13 +69,12 @@ class ManyQueries {
   Expr columns_;
   Tile tile_;
   Tile value_tile_;
-  int width_;      ///< of a panel
-  int64_t heads_;  ///< of a task
+  int width_;  ///< of a panel
   Expr query_count_;
-  Piece panels_;  ///< of each of those
+  Piece panels_;  ///< of a task
   Expr is_long_;  ///< whether the sums need a second level
 
-  Expr first_head_;
+  Expr head_;
   std::optional<KeyBlock> block_;
   Buffer spans_;
   Buffer queries_;

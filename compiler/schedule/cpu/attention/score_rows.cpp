@@ -59,8 +59,12 @@ class ScoreRows {
     }
 
     const auto weigh = [&](DType dtype) {
-      weights_ =
-          dtype == block_.dtype ? block_ : code_.buffer("weights", dtype, block_.extent, Scope::scratch);
+      // A result for each row may take another look at the scores.
+      const bool stores_more = std::ranges::any_of(group_.stages[1].members, [&](const Member& member) {
+        return lowering_.fusion.is_stored[member.node->output()];
+      });
+      const bool is_in_place = dtype == block_.dtype && !stores_more;
+      weights_ = is_in_place ? block_ : code_.buffer("weights", dtype, block_.extent, Scope::scratch);
       code_.loop("row", queries.length(), [&](Expr row) { normalize(row, head, queries.start() + row); });
       return [this](Expr row, Expr, const Exprs& k) { return weights_[row * stride_ + k[0]]; };
     };
@@ -121,7 +125,7 @@ class ScoreRows {
   const Rows rows_{lowering_, group_.stages[1], along_,
                    one_thread_loop(code_, along_.extents(), lanes_along(lowering_, keys_))};
   Buffer block_;
-  Buffer weights_;  ///< the same, if their types are
+  Buffer weights_;  ///< may be the same
 };
 
 }  // namespace
