@@ -3,6 +3,7 @@
 #include "compiler/codegen/machine.hpp"
 #include "compiler/driver/compile_log.hpp"
 #include "compiler/frontends/onnx/importer.hpp"
+#include "compiler/fusion/attention/form.hpp"
 #include "compiler/fusion/depthwise_chain.hpp"
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/ir/graph/graph.hpp"
@@ -29,14 +30,14 @@ ImportedModel import(const std::string& path, const Target& target, const Compil
   return model;
 }
 
-void chain(const Graph& graph, Fusion& fusion, const Target& target, Scheduler& scheduler,
-           Decisions& decisions) {
+void chain(Graph& graph, Fusion& fusion, const Target& target, Scheduler& scheduler, Decisions& decisions) {
   const auto has_template = [&](const Group& stages) {
     return (!target.gpu || gpu::takes_chain(graph, fusion, stages, target)) &&
            scheduler.keeps_chain(fusion, stages);
   };
   chain_stages(graph, fusion, has_template, decisions.obstacles);
   chain_depthwise(graph, fusion, target, has_template, decisions.obstacles);
+  plan_attention(graph, fusion, !target.gpu);
 }
 
 ScheduleOptions schedule_options(const CompileOptions& options) {
