@@ -56,7 +56,8 @@ Version lower(Graph& graph, const std::vector<Target>& targets, const CompileOpt
   const Target& target = targets[leader];  // that the graph is optimised for
   scheduler.begin(graph);
 
-  const PassContext context{target, options.weights, options.caches, options.is_checked};
+  const PassContext context{target, options.weights, options.caches, options.is_checked,
+                            options.padding_mask};
   for (const Pass& pass : graph_passes()) {
     const std::string name(pass.name);
     if (!pass.serves(target) || !optimizations.has({name, pass.level})) continue;

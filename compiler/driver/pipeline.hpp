@@ -27,6 +27,7 @@ struct CompileOptions {
   WeightType weights = WeightType::as_given;
   ImportOptions import;
   std::vector<std::string> caches;  ///< INPUT=OUTPUT: see bind_caches
+  std::string padding_mask;         ///< see zero_padding
   std::vector<std::string> kernel_files;
   std::vector<std::string> link_files;   ///< object files and archives with external functions
   std::set<std::string> dump_code;       ///< any of "graph", "loop", "ll" and "asm"

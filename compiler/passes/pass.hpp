@@ -22,6 +22,7 @@ struct PassContext {
   WeightType weights = WeightType::as_given;
   std::vector<std::string> caches;  ///< each INPUT=OUTPUT
   bool is_checked = false;
+  std::string padding_mask;  ///< the input that --skip-padding names
 };
 
 struct Pass {

@@ -63,6 +63,11 @@ Changes convert_weights(Graph& graph, const PassContext& context);
 /// afterwards.
 Changes share_tables(Graph& graph, const PassContext& context);
 
+// skip/
+
+/// Where only a slice or a gather reads a value, computes just those rows, as far back as nodes are row-wise.
+Changes skip_unread_rows(Graph& graph, const PassContext&);
+
 // layout/
 
 /// Makes outputs continue inputs in place: see Cache. In each of `context.caches`, a * in the input's name
@@ -107,6 +112,7 @@ inline constexpr auto pass_table = [] {
       {"equate-sizes", equate_sizes, 1},
       {"merge-common-nodes", merge_common_nodes, 1},
       {"fold-batch-norms", fold_batch_norms, 2},
+      {"skip-unread-rows", skip_unread_rows, 2},
       {"merge-matmuls", merge_matmuls, 3, tunable},
       {"share-tables", share_tables, 2},
       {"separate-outputs", separate_outputs, 0, required},

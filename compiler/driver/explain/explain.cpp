@@ -30,6 +30,12 @@ Event event_of(const Change& change, const std::string& pass, const std::string&
     return {"absorbed", pass, "", "was moved into the integer arithmetic of the nodes after it"};
   if (change.kind == split)
     return {"split", pass, "", "had its sum cut into parts that run side by side, and a sum over those"};
+  if (change.kind == only_read_rows)
+    return {"rows-skipped", pass, "", "skips the rows that no later node reads"};
+  if (change.kind == only_live_tokens)
+    return {"padding-skipped", pass, "", "skips the padded tokens, which reach no output"};
+  if (change.kind == all_tokens)
+    return {"padding-kept", pass, "", "cannot skip padded tokens, as " + change.reason};
   return {"dead", pass, "", "was removed, as nothing needs its result"};
 }
 

@@ -18,6 +18,8 @@ struct ImportOptions {
   std::vector<std::string> only_outputs;       ///< any tensors of the main graph, in place of its outputs
   /// Inputs with an initializer that a run may override, besides the small ones.
   std::set<std::string> overridable;
+  /// Refuses the runs in which like-named sizes differ, instead of serving them too.
+  bool trusts_names = false;
   /// Makes each tensor that the main graph computes an output, in the order of computing.
   bool exposes_intermediates = false;
 };

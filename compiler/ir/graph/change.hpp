@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 namespace ingot {
@@ -17,10 +18,14 @@ struct Change {
     in_wider_product,
     in_integers,  ///< its readers work on the quantized values instead
     split,
+    only_read_rows,
+    only_live_tokens,
+    all_tokens,  ///< the padding could not be skipped
   };
   Kind kind = Kind::dead;
   size_t origin = 0;
   size_t replacement = 0;  ///< the origin of the node that now does its work, if there is one
+  std::string reason;      ///< for `all_tokens`
 };
 
 using Changes = std::vector<Change>;
