@@ -73,6 +73,9 @@ std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
           ->option_text("FILE"),
       add_repeatable(app, "--only-output", flags.only_outputs, "NAME",
                      "Compile just what this tensor needs, and make it an output"),
+      app.add_option("--skip-padding", flags.padding_mask,
+                     "Skip the tokens where this input is 0, and give zeros for them")
+          ->option_text("MASK"),
       add_repeatable(app, "--overridable", flags.overridable, "NAME",
                      "Let a run replace this large weight, which the model lists as an input"),
       add_repeatable(app, "--cache", flags.caches, "INPUT=OUTPUT",

@@ -142,6 +142,7 @@ Findings verify_model(const VerifyCommand& command) {
 
   // Only now, because a tensor that is an output is fused and laid out differently.
   options.import.exposes_intermediates = true;
+  options.padding_mask.clear();
   try {
     findings.first = first_difference(against_reference(command, options, trial(options)));
     if (!findings.first) log_warning("the difference vanishes when every tensor is an output");

@@ -68,6 +68,15 @@ Changes share_tables(Graph& graph, const PassContext& context);
 /// Where only a slice or a gather reads a value, computes just those rows, as far back as nodes are row-wise.
 Changes skip_unread_rows(Graph& graph, const PassContext&);
 
+// padding/
+
+/// Gives each output that has the tokens of `context.padding_mask` zeros where that is 0.
+Changes zero_padding(Graph& graph, const PassContext& context);
+
+/// Leaves the tokens that can reach no output out of all row-wise nodes. Each run finds out which they are.
+/// With `context.padding_mask`, refuses a graph in which padding may reach an output.
+Changes skip_padding(Graph& graph, const PassContext& context);
+
 // layout/
 
 /// Makes outputs continue inputs in place: see Cache. In each of `context.caches`, a * in the input's name
@@ -110,10 +119,12 @@ inline constexpr auto pass_table = [] {
       {"convert-weights", convert_weights, 0, required},
       {"fold-set-up-inputs", fold_set_up_inputs, 0, required},
       {"equate-sizes", equate_sizes, 1},
+      {"zero-padding", zero_padding, 0, required},
       {"merge-common-nodes", merge_common_nodes, 1},
       {"fold-batch-norms", fold_batch_norms, 2},
       {"skip-unread-rows", skip_unread_rows, 2},
       {"merge-matmuls", merge_matmuls, 3, tunable},
+      {"skip-padding", skip_padding, 2},
       {"share-tables", share_tables, 2},
       {"separate-outputs", separate_outputs, 0, required},
       {"choose-layouts", choose_layouts, 2, tunable},

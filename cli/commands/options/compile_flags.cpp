@@ -75,6 +75,8 @@ CompileOptions compile_options(const std::string& model, const CompileFlags& fla
   options.target = flags.target;
   options.optimizations.level = flags.opt_level;
   options.is_checked = flags.checked;
+  options.padding_mask = flags.padding_mask;
+  options.import.trusts_names = !flags.padding_mask.empty();  // or no axis is known to be the mask's
   options.caches = flags.caches;
   if (!flags.weights.empty()) options.weights = weight_types().at(flags.weights);
   options.kernel_files = flags.kernels;

@@ -17,6 +17,7 @@ struct CompileFlags {
   std::string weights;
   std::string bind;
   std::vector<std::string> only_outputs;
+  std::string padding_mask;
   std::vector<std::string> overridable;
   std::vector<std::string> caches;
   std::vector<std::string> kernels;

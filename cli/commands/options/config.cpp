@@ -37,6 +37,7 @@ constexpr auto keys = std::to_array<Key>({
     {"only-output", Kind::texts},
     {"opt-level", Kind::integer},
     {"overridable", Kind::texts},
+    {"skip-padding", Kind::text},
     {"target", Kind::text},
     {"tuning-records", Kind::paths},
     {"weights", Kind::text},

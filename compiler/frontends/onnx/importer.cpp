@@ -23,24 +23,26 @@ bool remembers(const Graph& graph) {
 
 /// From the weakest to the strongest. A rank may be known only if a list of axes is a constant, or if
 /// like-named sizes are equal. A run that breaks such an assumption is refused.
-std::vector<Assumptions> assumptions_to_try(const LoadedModel& model, const std::set<std::string>& asked) {
+std::vector<Assumptions> assumptions_to_try(const LoadedModel& model, const ImportOptions& options) {
+  const std::set<std::string>& asked = options.overridable;
+  SizeHints hints = all_hints(model.named_axes());
+  const SizeHints trusted = options.trusts_names ? std::exchange(hints, {}) : SizeHints{};
   std::vector<Assumptions> all;
   for (std::set<std::string> overridable : {model.small_defaults().all, model.small_defaults().floats, {}}) {
     overridable.insert(asked.begin(), asked.end());
-    if (all.empty() || all.back().overridable != overridable) all.push_back({{}, overridable});
+    if (all.empty() || all.back().overridable != overridable) all.push_back({trusted, overridable});
   }
-  if (SizeHints hints = all_hints(model.named_axes()); !hints.empty())
-    all.push_back({std::move(hints), asked});
+  if (!hints.empty()) all.push_back({std::move(hints), asked});
   return all;
 }
 
-std::pair<ImportedGraph, Assumptions> import_general(const LoadedModel& model,
-                                                     const std::set<std::string>& asked, ImportLog* log) {
-  const std::vector<Assumptions> all = assumptions_to_try(model, asked);
+std::pair<ImportedGraph, Assumptions> import_general(const LoadedModel& model, const ImportOptions& options,
+                                                     ImportLog* log) {
+  const std::vector<Assumptions> all = assumptions_to_try(model, options);
   for (const Assumptions& assumptions : std::span(all).first(all.size() - 1)) {
     try {
       ImportedGraph imported = model.import(assumptions, log);
-      if (assumptions.overridable == asked || !remembers(imported.graph))
+      if (assumptions.overridable == options.overridable || !remembers(imported.graph))
         return {std::move(imported), assumptions};
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the last attempt gives the refusal
     }
@@ -68,7 +70,7 @@ std::optional<Graph> import_special(const LoadedModel& model, const Graph& gener
 ImportedModel import_model(const std::string& path, const ImportOptions& options, const KernelFiles& kernels,
                            ImportLog* log) {
   const LoadedModel model(path, options, kernels);
-  auto [general, assumptions] = import_general(model, options.overridable, log);
+  auto [general, assumptions] = import_general(model, options, log);
   ImportedModel imported{.view = std::move(general.view)};
   if (std::optional<Graph> special = import_special(model, general.graph, assumptions, log)) {
     if (special->strings) general.graph.strings = special->strings;  // it may have gained some

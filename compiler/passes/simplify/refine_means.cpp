@@ -5,6 +5,8 @@
 //   sum((d - c)^2)      ->   sum(d^2) - n c^2
 //
 // The second form takes its sum in the same pass along the row as c does.
+#include "compiler/passes/simplify/refine_means.hpp"
+
 #include <limits>
 #include <unordered_map>
 
@@ -88,16 +90,19 @@ class Refiner {
     builder.set_origin(rows.origin);
     const Value squares = rows.difference * rows.difference;
     builder.set_origin(origin);
-    return map({reduce(Op::add, squares, rows.axes), rows.correction}, [&](const Exprs& v) {
-      const Expr is_finite = v[0] < std::numeric_limits<double>::infinity();
-      return select(is_finite, max(v[0] - v[1] * v[1] * cast(v[0].dtype(), rows.length()), 0), v[0]);
-    });
+    return map({reduce(Op::add, squares, rows.axes), rows.correction},
+               [&](const Exprs& v) { return centred_squares(v[0], v[1], rows.length()); });
   }
 
   std::unordered_map<ValueId, Statistic> statistics_;
 };
 
 }  // namespace
+
+Expr centred_squares(Expr squares, Expr mean, Expr length) {
+  const Expr is_finite = squares < std::numeric_limits<double>::infinity();
+  return select(is_finite, max(squares - mean * mean * cast(squares.dtype(), length), 0), squares);
+}
 
 Changes refine_means(Graph& graph, const PassContext&) {
   rewrite_nodes(graph, Refiner());
