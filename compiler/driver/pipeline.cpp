@@ -50,14 +50,14 @@ ObjectOptions object_options(const CompileOptions& options) {
 
 /// From a graph to its kernels, and the memory for their tensors.
 Version lower(Graph& graph, const std::vector<Target>& targets, const CompileOptions& options,
-              Scheduler& scheduler, CompileLog& log, const Version* before = nullptr) {
+              Scheduler& scheduler, CompileLog& log, bool is_alone, const Version* before = nullptr) {
   const Optimizations& optimizations = options.optimizations;
   const size_t leader = leader_of(targets);
   const Target& target = targets[leader];  // that the graph is optimised for
   scheduler.begin(graph);
 
-  const PassContext context{target, options.weights, options.caches, options.is_checked,
-                            options.padding_mask};
+  const PassContext context{
+      target, options.weights, options.caches, options.is_checked, options.padding_mask, !is_alone};
   for (const Pass& pass : graph_passes()) {
     const std::string name(pass.name);
     if (!pass.serves(target) || !optimizations.has({name, pass.level})) continue;
@@ -101,11 +101,12 @@ CompileReport run_stages(const std::string& model_path, const std::vector<Target
 
   Scheduler scheduler(targets, options.tuning);
   std::vector<Version> versions;
-  versions.push_back(lower(model.versions.front(), targets, options, scheduler, log));
+  versions.push_back(
+      lower(model.versions.front(), targets, options, scheduler, log, model.versions.size() == 1));
   for (Graph& graph : std::span(model.versions).subspan(1)) {
     log.begin("general-version");
     CompileLog quiet = log.muted();
-    versions.push_back(lower(graph, targets, options, scheduler, quiet, &versions.back()));
+    versions.push_back(lower(graph, targets, options, scheduler, quiet, false, &versions.back()));
   }
 
   log.begin("plan");

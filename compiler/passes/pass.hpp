@@ -22,7 +22,8 @@ struct PassContext {
   WeightType weights = WeightType::as_given;
   std::vector<std::string> caches;  ///< each INPUT=OUTPUT
   bool is_checked = false;
-  std::string padding_mask;  ///< the input that --skip-padding names
+  std::string padding_mask;     ///< the input that --skip-padding names
+  bool shares_weights = false;  ///< with another version of the model
 };
 
 struct Pass {

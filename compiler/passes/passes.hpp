@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <vector>
 
 #include "compiler/passes/pass.hpp"
 
@@ -38,6 +39,9 @@ Changes fold_batch_norms(Graph& graph, const PassContext&);
 /// Turns products of one input by several constant matrices, such as Q, K and V, into one and slices of it.
 Changes merge_matmuls(Graph& graph, const PassContext&);
 
+/// What the results of those products become when they are split into heads.
+std::vector<ValueId> heads_of_merged_products(const Graph& graph);
+
 /// Moves checks of sizes as early as they can go, out of the way of fusion.
 Changes hoist_size_checks(Graph& graph, const PassContext&);
 
@@ -66,7 +70,7 @@ Changes share_tables(Graph& graph, const PassContext& context);
 // skip/
 
 /// Where only a slice or a gather reads a value, computes just those rows, as far back as nodes are row-wise.
-Changes skip_unread_rows(Graph& graph, const PassContext&);
+Changes skip_unread_rows(Graph& graph, const PassContext& context);
 
 // padding/
 

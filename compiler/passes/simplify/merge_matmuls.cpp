@@ -21,6 +21,7 @@ struct Projection {
   std::vector<const Node*> steps;  ///< the product, and what leads from it to the bias
   const Node* bias_step = nullptr;
   std::optional<ValueId> bias;
+  ValueId heads = 0;
 
   [[nodiscard]] const Node& result() const { return bias_step != nullptr ? *bias_step : *steps.back(); }
 };
@@ -48,6 +49,7 @@ std::optional<Projection> projection_from(const Graph& graph, const Node& produc
     steps.push_back(next);
   }
   if (next == nullptr || !next->is<primitive::Reshape>()) return std::nullopt;
+  projection.heads = next->output();
 
   // A scale on the queries is cheap to apply wherever they are read.
   const auto last = std::find_if_not(steps.rbegin(), steps.rend(), is_conversion);
@@ -107,6 +109,14 @@ std::optional<Value> merged(Builder& graph, const std::vector<Projection>& proje
 }
 
 }  // namespace
+
+std::vector<ValueId> heads_of_merged_products(const Graph& graph) {
+  std::vector<ValueId> heads;
+  for (const auto& [input, set] : find_projections(graph)) {
+    for (const Projection& projection : set) heads.push_back(projection.heads);
+  }
+  return heads;
+}
 
 Changes merge_matmuls(Graph& graph, const PassContext&) {
   const ProjectionSets sets = find_projections(graph);

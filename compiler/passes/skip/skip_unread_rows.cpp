@@ -30,7 +30,11 @@ class RowSkipper {
     }
   }
 
-  Changes run() {
+  Changes run(const PassContext& context) {
+    // The other version may find no rows to skip. It would then merge Q with K and V, and store all twice.
+    if (context.shares_weights) {
+      for (const ValueId heads : heads_of_merged_products(graph_)) values_[heads].is_needed_whole = true;
+    }
     for (const Port& output : graph_.outputs) values_[output.value].is_needed_whole = true;
     for (const Node& node : std::views::reverse(graph_.nodes)) visit(node);
     std::erase_if(requests_, [](const Request& request) { return !request.saves_product; });
@@ -152,6 +156,6 @@ class RowSkipper {
 
 }  // namespace
 
-Changes skip_unread_rows(Graph& graph, const PassContext&) { return RowSkipper(graph).run(); }
+Changes skip_unread_rows(Graph& graph, const PassContext& context) { return RowSkipper(graph).run(context); }
 
 }  // namespace ingot
