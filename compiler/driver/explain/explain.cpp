@@ -33,7 +33,8 @@ Event event_of(const Change& change, const std::string& pass, const std::string&
   if (change.kind == only_read_rows)
     return {"rows-skipped", pass, "", "skips the rows that no later node reads"};
   if (change.kind == only_live_tokens)
-    return {"padding-skipped", pass, "", "skips the padded tokens, which reach no output"};
+    return {"padding-skipped", pass, "",
+            "is needed only for live tokens: the padded ones reach no output, and are skipped"};
   if (change.kind == all_tokens)
     return {"padding-kept", pass, "", "cannot skip padded tokens, as " + change.reason};
   return {"dead", pass, "", "was removed, as nothing needs its result"};

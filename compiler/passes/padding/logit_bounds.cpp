@@ -154,12 +154,12 @@ Logits bound_logits(const Graph& graph, const TokenFlow& flow) {
         closer = larger(closer, bound_by_head_lengths(graph, score, node_of, magnitudes));
       if (closer.factor < scores.factor) scores = closer;
     }
-    if (hides({0}) && !hides(scores)) {
+    if (const double margin = usual_margin(graph, flow, range, {0}); margin > 0 && !hides(scores)) {
       const std::string reach = std::isinf(scores.factor) ? "any size" : fmt::format("{:.3g}", scores.factor);
       return {
           .obstacle = {{fmt::format("the mask before the node {} lowers a logit by {:.3g}, and its scores "
                                     "may reach {}",
-                                    name, usual_margin(graph, flow, range, {0}), reach),
+                                    name, margin, reach),
                         false}}};
     }
 

@@ -65,14 +65,11 @@ class Packer {
   Packer(Builder& builder, const TokenFlow& flow, const LiveTokens& live, RowWiseNodes row_wise)
       : builder_(builder), flow_(flow), live_(live), row_wise_(std::move(row_wise)) {}
 
-  /// Gives whether the node now computes only live tokens.
-  bool add(const Node& node) {
+  void add(const Node& node) {
     builder_.set_origin(node.origin);
     if (!node.definition.defined()) return add_as_it_is(node);
-    if (const auto found = flow_.crossings.find(node.output()); found != flow_.crossings.end()) {
-      add_crossing(node, found->second);
-      return false;
-    }
+    if (const auto found = flow_.crossings.find(node.output()); found != flow_.crossings.end())
+      return add_crossing(node, found->second);
     // Attention's result stays padded up to the next product, which gathers it as it reads.
     const auto found = row_wise_.find(&node);
     const auto is_packed = [&](ValueId input) { return forms_[input].is_packed; };
@@ -82,7 +79,6 @@ class Packer {
     const Value rows = compute_rows(builder_, node, factoring_of(node.output()), found->second, packing_,
                                     [&](ValueId value, const Factoring& how) { return packed(value, how); });
     forms_[node.output()] = {.is_packed = true, .packed = rows};
-    return true;
   }
 
   /// `value` in its padded shape, with `stand_in` for the dead tokens if that is defined.
@@ -132,14 +128,13 @@ class Packer {
     return gathered_[value].emplace_back(factoring, gather_rows(padded(value), factoring, packing_)).second;
   }
 
-  bool add_as_it_is(const Node& node) {
+  void add_as_it_is(const Node& node) {
     add_with(node, [&](ValueId input) { return padded(input); });
     if (node.definition.defined() && !node.definition->contains(Op::reduce)) {
       forms_[node.output()].repeats_live_rows = std::ranges::all_of(node.inputs, [&](ValueId input) {
         return !flow_.partial[input] || forms_[input].repeats_live_rows;
       });
     }
-    return false;
   }
 
   void add_with(Node node, const std::function<Value(ValueId)>& operand_for) {
@@ -232,8 +227,11 @@ Changes pack_tokens(Graph& graph, const TokenFlow& flow, const Logits& logits) {
   Packer packer(builder, flow, live, std::move(row_wise));
   Changes changes;
   for (size_t position = 0; position < inside.size(); ++position) {
-    if (!is_hoisted[position] && packer.add(inside[position]))
-      changes.push_back({Change::Kind::only_live_tokens, inside[position].origin});
+    if (is_hoisted[position]) continue;
+    const Node& node = inside[position];
+    packer.add(node);
+    if (flow.partial[node.output()] || flow.crossings.contains(node.output()))
+      changes.push_back({Change::Kind::only_live_tokens, node.origin});
   }
   for (const auto& [position, stand_in] : flow.output_stand_ins) {
     ValueId& output = graph.outputs[position].value;
