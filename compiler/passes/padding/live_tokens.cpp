@@ -125,6 +125,10 @@ LiveTokens::LiveTokens(Builder& builder, const TokenFlow& flow, const Logits& lo
 void LiveTokens::number_rows(Builder& builder, Expr is_needed) {
   const Expr samples = batch_.samples;
   const Expr length = batch_.length;
+  // A fixed batch has some rows at least, which spares its products their code and layout for a handful.
+  constexpr int64_t fewest_useful_rows = 16;
+  const bool is_fixed = static_sizes({samples, length}).has_value();
+  const Expr fewest_rows = is_fixed ? clamp(fewest_useful_rows, samples, samples * length) : 0;
   const TensorType of_samples{DType::int64, {samples}};
   const TensorType of_tokens{DType::int64, {samples, length}};
   const TensorType of_rows{DType::int64, {samples * length}};
@@ -132,6 +136,10 @@ void LiveTokens::number_rows(Builder& builder, Expr is_needed) {
                                       of_rows,    of_rows,    {DType::int64, {}}};
   const Values tables = routine(builder, types, [&](Code& code, const Results& out) {
     const auto store = [&](Expr place, Expr index) { code.store(place, cast(DType::int64, index)); };
+    code.loop("row", fewest_rows, [&](Expr row) {
+      store(out[4](row), 0);
+      store(out[5](row), 0);
+    });
     const Expr rows = code.let("rows", 0);
     code.loop("sample", samples, [&](Expr sample) {
       const Expr first = code.let("first", length - 1);
@@ -167,8 +175,7 @@ void LiveTokens::number_rows(Builder& builder, Expr is_needed) {
   token_of_ = tables[5];
   rows_ = builder.fresh_size();
   builder.add_step(primitive::ReadSize{rows_, 0}, {tables[6]});
-  // These bounds change nothing, but spare the products their code for a handful of rows.
-  if (static_sizes({samples, length})) rows_ = clamp(rows_, samples, samples * length);
+  if (is_fixed) rows_ = clamp(rows_, fewest_rows, samples * length);
 }
 
 Selection LiveTokens::packing() const {

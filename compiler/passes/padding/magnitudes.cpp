@@ -144,6 +144,9 @@ Magnitude Magnitudes::of_value(ValueId value) {
 
 Magnitude Magnitudes::of_operation(Expr expr) {
   if (const auto radius = radius_of(expr)) return {*radius};
+  const bool may_wrap =
+      is_unsigned(expr.dtype()) && !expr.is(Op::element) && !expr.is(Op::bit_and) && !expr.is(Op::constant);
+  if (may_wrap || expr.dtype() == DType::boolean) return unbounded;  // but for its type
   if (expr.dtype() == DType::index) {
     return {std::max(-static_cast<double>(expr->bounds.low), static_cast<double>(expr->bounds.high))};
   }
@@ -160,8 +163,8 @@ Magnitude Magnitudes::of_operation(Expr expr) {
     case Op::min:
     case Op::max: return larger(of(expr[0]), of(expr[1]));
     case Op::neg:
-    case Op::abs: return of(expr[0]);
-    case Op::cast: return is_unsigned(expr.dtype()) ? unbounded : of(expr[0]);
+    case Op::abs:
+    case Op::cast: return of(expr[0]);
     case Op::round: return of(expr[0]) + Magnitude{1};
     case Op::bit_and: return real_of(expr[1]).value_or(-1) >= 0 ? of(expr[1]) : unbounded;
     case Op::sin:

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <string>
 
 #include "compiler/ir/expr/print.hpp"
 #include "compiler/ops/core/formula.hpp"
@@ -54,6 +55,14 @@ TokenTraces trace_all(const Graph& graph, const Batch& batch) {
   return traces;
 }
 
+bool has_any_use(const Graph& graph, const TokenTraces& traces) {
+  return std::ranges::any_of(graph.outputs,
+                             [&](const Port& port) { return traces[port.value].has_value(); }) ||
+         std::ranges::any_of(graph.nodes, [&](const Node& node) {
+           return node.is<primitive::MatMul>() && traces[node.output()];
+         });
+}
+
 }  // namespace
 
 Changes zero_padding(Graph& graph, const PassContext& context) {
@@ -63,6 +72,13 @@ Changes zero_padding(Graph& graph, const PassContext& context) {
   const Value mask(builder, mask_named(graph, context.padding_mask));
   if (mask.dim(1) == 1) refuse("--skip-padding needs a mask of more than one token");
   const TokenTraces traces = trace_all(graph, {mask.dim(0), mask.dim(1)});
+  if (!has_any_use(graph, traces)) {
+    throw Error(
+        fmt::format(
+            "--skip-padding finds no output and no product with the tokens of {}, whose shape is [{}]",
+            in_quotes(context.padding_mask), to_text(mask.shape())),
+        "the mask must have the same dimensions as the tokens, by name or by --input-shapes");
+  }
 
   for (Port& output : graph.outputs) {
     const std::optional<TokenAxes> axes = traces[output.value];

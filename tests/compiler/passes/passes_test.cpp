@@ -1,7 +1,7 @@
 // Each pass as the text before and after it. NAME.txt beside this file has the cases of the pass NAME:
 //
 //     === what the case shows
-//     --target cuda            any of --target, --weights, --cache and --checked, a line each
+//     --target cuda            any of the flags that `take_flags` knows, a line each
 //     the graph before
 //     ---
 //     the graph after, or nothing if the pass must leave it alone
@@ -34,6 +34,7 @@ PassContext take_flags(std::string_view& text) {
     if (flag == "--target") context.target.gpu = parse_target_request(std::string(value)).gpu;
     if (flag == "--weights") context.weights = value == "f16" ? WeightType::float16 : WeightType::int4;
     if (flag == "--cache") context.caches.emplace_back(value);
+    if (flag == "--skip-padding") context.padding_mask = value;
     if (flag == "--checked") context.is_checked = true;
   }
   return context;
