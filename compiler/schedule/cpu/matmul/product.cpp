@@ -114,8 +114,8 @@ class DepthLoops {
   /// While the tiles work through one panel, they take turns to fetch the next from memory.
   void emit_prefetch(const TileSite& site, const Exprs& k, int64_t steps) {
     if (!right_.is_cold() || product_.is_row_by_row) return;
-    const int64_t tiles = ceil_div(
-        std::max<int64_t>(estimate(min(product_.rows.size, product_.rows.total)), 1), int64_t{tile_.rows});
+    const int64_t rows = std::min(estimate(product_.rows.size), estimate(product_.rows.total));
+    const int64_t tiles = ceil_div(std::max<int64_t>(rows, 1), int64_t{tile_.rows});
     if (tiles == 1) return;  // it reads memory in one stream, which the core foresees by itself
     const int64_t line_size = right_.line_size(kernel_, tile_);
     const int64_t elements_per_step = ceil_div(line_size * right_.strips, tiles);
