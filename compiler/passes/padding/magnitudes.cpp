@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 
 #include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/passes/simplify/refine_means.hpp"
@@ -142,6 +143,17 @@ Magnitude Magnitudes::of_value(ValueId value) {
   return values_[value] = result;
 }
 
+Magnitude Magnitudes::of_quotient(Expr dividend, Expr divisor) {
+  const Node* node = dividend.is(Op::element) ? node_of_(value_of(dividend)) : nullptr;
+  const Expr product = node != nullptr ? definition_at(graph_, *node, dividend->operands) : dividend;
+  if (!product.is(Op::mul)) return unbounded;
+  for (size_t side = 0; side < 2; ++side) {
+    if (const auto radius = radius_of(product[side] / divisor))
+      return of(product[1 - side]) * Magnitude{*radius};
+  }
+  return unbounded;
+}
+
 Magnitude Magnitudes::of_operation(Expr expr) {
   if (const auto radius = radius_of(expr)) return {*radius};
   const bool may_wrap =
@@ -158,7 +170,7 @@ Magnitude Magnitudes::of_operation(Expr expr) {
     case Op::mul: return of(expr[0]) * of(expr[1]);
     case Op::div: {
       const double divisor = std::abs(real_of(expr[1]).value_or(0));
-      return divisor > 0 ? of(expr[0]) * Magnitude{1 / divisor} : unbounded;
+      return divisor > 0 ? of(expr[0]) * Magnitude{1 / divisor} : of_quotient(expr[0], expr[1]);
     }
     case Op::min:
     case Op::max: return larger(of(expr[0]), of(expr[1]));

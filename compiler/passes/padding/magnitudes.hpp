@@ -39,6 +39,8 @@ class Magnitudes {
 
  private:
   Magnitude of_value(ValueId value);
+  /// For a normalisation that applies its gain before it divides.
+  Magnitude of_quotient(Expr dividend, Expr divisor);
   Magnitude of_operation(Expr expr);
 
   const Graph& graph_;
