@@ -27,6 +27,8 @@ RowWiseNodes row_wise_nodes(const Graph& graph, const TokenFlow& flow) {
     if (!node.definition.defined() || flow.crossings.contains(node.output())) continue;
     const std::optional<TokenAxes>& axes = flow.partial[node.output()];
     if (!axes || axes->tokens.size() != 1) continue;
+    // The scores of one query are row-wise in the keys, but must stay in one kernel with their softmax.
+    if (node.is<primitive::MatMul>() && flow.partial[node.inputs[1]]) continue;
     auto operands = row_operands(graph, node, axes->factoring(graph.shape(node.output())),
                                  {flow.batch.sample(), flow.batch.token()});
     const auto agrees = [&](ValueId input) {

@@ -126,8 +126,11 @@ def test_free_sizes_and_other_ways_to_pool():
     check_masks(case.fed(h0=normal(1, 40, SIZE)), [np.float32([np.arange(40) % 30 < 4])])
 
 
-def test_a_masked_query_that_sees_only_masked_keys():
-    case = encoder(FIRST, ["label"], WINDOWED, -1e30)
+def test_a_masked_query_that_sees_only_masked_keys_and_a_branch_after_it():
+    branch = """total = ReduceSum <keepdims = 0> (label)  is_high = Greater(total, nothing)
+    y = If(is_high) <then_branch = t () => (a) { a = Neg(label) },
+                     else_branch = e () => (b) { b = Abs(label) }>"""
+    case = encoder(f"{FIRST} {branch}", ["y"], WINDOWED, -1e30)
     assert explained(case)[0] == "padding-skipped"
     check_masks(case, odd_masks())
 

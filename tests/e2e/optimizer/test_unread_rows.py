@@ -7,7 +7,19 @@ import numpy as np
 import onnx
 import pytest
 
-from harness import Case, assert_close, compile_case, graph, normal, reference, refused, save_npz, weights
+from harness import (
+    Case,
+    assert_close,
+    compile_case,
+    constant,
+    graph,
+    normal,
+    reference,
+    refused,
+    save_npz,
+    uniform,
+    weights,
+)
 from harness.decoders import caches, decoder, step_inputs, whole_answer
 
 
@@ -62,3 +74,39 @@ def test_the_last_token_of_a_decoder(flags):
     expected = whole_answer(text)
     expected["prediction"] = expected.pop("logits")[:, -1]
     assert_close(pair.run(case.inputs), expected)
+
+
+def test_slices_go_back_only_through_what_is_row_wise():
+    """Each chain starts with a product of its own, and ends with a slice of a few rows."""
+    chains = {
+        "mixed": "m = Softmax <axis = 1> ({})",
+        "joined": "m = Concat <axis = 1> ({}, side)",
+        "widened": "m = Concat <axis = 2> ({}, x)",
+        "placed": "m = Add({}, positions)",
+        "quantized": "q = QuantizeLinear({}, steps)  m = DequantizeLinear(q, steps)",
+        "merged": "t = Transpose <perm = [1, 0, 2]> ({})  f = Flatten <axis = 2> (t)  p = MatMul(f, square)"
+        "  r = Reshape(p, rows_first)  m = Transpose <perm = [1, 0, 2]> (r)",
+        "misaligned": "m = Reshape({}, other_rows)",
+    }
+    nodes = ""
+    for name, chain in chains.items():
+        own = re.sub(r"\b([mqtfpr])\b", rf"\1_{name}", chain).format(f"a_{name}")
+        nodes += f" a_{name} = MatMul(x, w_{name}) {own} {name} = Slice(m_{name}, start, end, axis, step)"
+    case = graph(
+        nodes,
+        {f"w_{name}": weights(6, 4) for name in chains},
+        x=normal(3, 12, 6),
+        side=normal(3, 2, 4),
+        positions=weights(12, 4),
+        steps=constant(uniform(12) / 32),
+        square=weights(4, 4),
+        rows_first=[12, 3, 4],
+        other_rows=[3, 16, 3],
+        start=[11],
+        end=[2],
+        axis=[1],
+        step=[-4],
+    )
+    pair = compile_case(case, "--dump-code graph")
+    assert sorted(product_shapes()) == ["3, 12, 4"] * 3 + ["3, 3, 4"] * 4 + ["9, 4"]
+    assert_close(pair.run(case.inputs), reference(case))
