@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <vector>
 
 #include "compiler/passes/pass.hpp"
 
@@ -38,6 +39,9 @@ Changes fold_batch_norms(Graph& graph, const PassContext&);
 /// Turns products of one input by several constant matrices, such as Q, K and V, into one and slices of it.
 Changes merge_matmuls(Graph& graph, const PassContext&);
 
+/// What the results of those products become when they are split into heads.
+std::vector<ValueId> heads_of_merged_products(const Graph& graph);
+
 /// Moves checks of sizes as early as they can go, out of the way of fusion.
 Changes hoist_size_checks(Graph& graph, const PassContext&);
 
@@ -62,6 +66,20 @@ Changes convert_weights(Graph& graph, const PassContext& context);
 /// Stores each table that a product also reads once, as the product's kernel wants it. Nothing may be folded
 /// afterwards.
 Changes share_tables(Graph& graph, const PassContext& context);
+
+// skip/
+
+/// Where only a slice or a gather reads a value, computes just those rows, as far back as nodes are row-wise.
+Changes skip_unread_rows(Graph& graph, const PassContext& context);
+
+// padding/
+
+/// Gives each output that has the tokens of `context.padding_mask` zeros where that is 0.
+Changes zero_padding(Graph& graph, const PassContext& context);
+
+/// Leaves the tokens that can reach no output out of all row-wise nodes. Each run finds out which they are.
+/// With `context.padding_mask`, refuses a graph in which padding may reach an output.
+Changes skip_padding(Graph& graph, const PassContext& context);
 
 // layout/
 
@@ -111,10 +129,13 @@ inline constexpr auto pass_table = [] {
       {"convert-weights", convert_weights, 0, required},
       {"fold-set-up-inputs", fold_set_up_inputs, 0, required},
       {"equate-sizes", equate_sizes, 1},
+      {"zero-padding", zero_padding, 0, required},
       {"merge-common-nodes", merge_common_nodes, 1},
       {"split-group-norms", split_group_norms, 2, optional, cpu},
       {"fold-batch-norms", fold_batch_norms, 2},
+      {"skip-unread-rows", skip_unread_rows, 2},
       {"merge-matmuls", merge_matmuls, 3, tunable},
+      {"skip-padding", skip_padding, 2},
       {"split-pools", split_pools, 3, optional, cpu},
       {"share-tables", share_tables, 2},
       {"separate-outputs", separate_outputs, 0, required},
