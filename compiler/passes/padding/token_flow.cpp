@@ -168,7 +168,9 @@ class Follower {
                             ? "takes a range of values that includes the padded tokens'"
                             : nullptr;
     if (mixes_samples) return give_up(node, range != nullptr ? range : "mixes the samples");
-    if (term.body->contains(Op::check)) return give_up(node, "may fail for any token");
+    bool checks_tokens = false;
+    for_each(Op::check, term.body, [&](Expr check) { checks_tokens |= !partial_reads(check[0]).empty(); });
+    if (checks_tokens) return give_up(node, "may fail for any token");
     if (others.empty()) return note_fade(node, term);
 
     const bool reduces_keys = others.size() == 1 && std::ranges::count(term.reduced, others[0]) == 1 &&
