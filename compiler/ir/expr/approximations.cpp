@@ -32,7 +32,6 @@ struct Exponential {
   Expr biased;
 };
 
-constexpr double rounder = 0x1.8p23 + 127;  // adding it leaves the nearest integer in the low bits
 /// Of (e^r - 1 - r) / r^2.
 constexpr std::array exp_tail{0.499992281, 0.166671167, 0.0418906526, 0.0083124673};
 
