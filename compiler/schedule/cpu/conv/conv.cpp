@@ -12,6 +12,10 @@ void emit_conv(Lowering& lowering, const Stage& stage) {
   const int64_t groups = node.as<primitive::Conv>()->groups;
   const RightOperand right = filters_of(lowering.graph, node);
   const Expr channels = right.depth.back();
+  // A single tap with a stride is a matrix product of some of the pixels.
+  if (groups == 1 && element_count(right.depth) == channels && !has_padding(lowering.graph, node))
+    return emit_matmul(lowering, stage);
+
   const Expr all_channels = channels * groups;
   const ProductExtent extent{estimate(stage.domain[0]), estimate(element_count(part_of(stage.domain, 2))),
                              estimate(right.columns), estimate(element_count(right.depth)), groups};
