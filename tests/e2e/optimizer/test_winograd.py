@@ -101,6 +101,13 @@ def test_each_form_keeps_extreme_pixels_to_their_windows(free, flags):
         Exact(fed).judge(pair.run(fed.inputs, "--threads 2"))
 
 
+def test_a_filter_with_a_peak_is_accurate_where_that_lies_in_the_padding():
+    envelope = np.full((3, 3), 0.02, np.float32)
+    envelope[2, 2] = 1
+    case = op("Conv", normal(1, 32, 18, 18), constant(normal(32, 32, 3, 3) * envelope), pads=[1] * 4)
+    Exact(case).judge(compile_case(case.freed([18]), AVX2).run(case.inputs))
+
+
 def test_each_form_is_exact_for_bytes():
     def integer_conv(image, taps, **attributes):
         x = integers(*image, low=0, high=1).astype(np.uint8) * np.uint8(255)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -43,6 +44,19 @@ std::optional<std::vector<float>> relative_weights(const StridedConstant& filter
   return relative;
 }
 
+/// Of one filter's relative weights, as [channel][tap].
+double peakedness_of(std::span<const float> filter, int64_t taps) {
+  std::vector<double> energies(taps);
+  for (int64_t first = 0; first < std::ssize(filter); first += taps) {
+    for (int64_t tap = 0; tap < taps; ++tap) energies[tap] += filter[first + tap] * filter[first + tap];
+  }
+  std::ranges::sort(energies);
+  const auto mean_of_weakest = [&](int64_t count) {
+    return std::accumulate(energies.begin(), energies.begin() + count, 0.0) / static_cast<double>(count);
+  };
+  return std::sqrt(mean_of_weakest(taps) / mean_of_weakest((taps + 1) / 2));
+}
+
 /// The sum and the largest of some pixels' magnitudes.
 struct Strength {
   Expr total;
@@ -80,7 +94,10 @@ std::optional<FilterProfile> profile_of(const StridedConstant& filters) {
   // A tap must see most of the channels that count, or a pixel's magnitude says little about its terms.
   const int64_t counting = std::ranges::count_if(factors, [](float factor) { return factor > negligible; });
   int64_t blind_taps = 0;
+  double peakedness = 1;
   for (int64_t filter = 0; filter < count; ++filter) {
+    const auto weights = std::span(*relative).subspan(filter * channels * taps, channels * taps);
+    peakedness = std::max(peakedness, peakedness_of(weights, taps));
     std::vector<int64_t> seen(taps);
     for (int64_t channel = 0; channel < channels; ++channel) {
       for (int64_t tap = 0; tap < taps; ++tap)
@@ -91,7 +108,7 @@ std::optional<FilterProfile> profile_of(const StridedConstant& filters) {
   }
   if (blind_taps > taps / taps_per_blind_tap) return std::nullopt;
   for (float& factor : factors) factor = std::max(factor * largest_factor, 1.0F);
-  return FilterProfile{"channel factors of " + filters.key(), std::move(factors), blind_taps};
+  return FilterProfile{"channel factors of " + filters.key(), std::move(factors), blind_taps, peakedness};
 }
 
 TileGuard::TileGuard(Lowering& lowering, const Tiling& tiling, const FilterProfile& profile)

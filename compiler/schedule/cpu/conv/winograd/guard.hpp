@@ -15,6 +15,9 @@ struct FilterProfile {
   std::string key;
   std::vector<float> channel_factors;  ///< which make the channels' inputs compare as their terms do
   int64_t blind_taps = 0;              ///< the most in one filter that ignore half of the channels
+  /// How many times as strong a filter's taps are as the weaker half of them, at most. Those may be all that
+  /// an output depends on, beside the padding or a hole.
+  double peakedness = 1;
 };
 
 /// Of float32 filters. Gives nothing if they need the plain sum: because it would be exact, or because many

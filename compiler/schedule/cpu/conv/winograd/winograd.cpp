@@ -67,6 +67,13 @@ std::vector<Tiling> tilings_of(const Lowering& lowering, const Node& conv) {
   return tilings;
 }
 
+/// The error follows a filter's strongest taps, so large tiles are for filters that have no peak.
+double most_growth_for(const FilterProfile& profile) {
+  constexpr double usual_peakedness = 2;  // that chance gives to a few channels
+  constexpr double small_growth = 5.5;    // just over that of F(4,3) along two axes
+  return std::max(most_error_growth * usual_peakedness / profile.peakedness, small_growth);
+}
+
 struct Candidate {
   WinogradPlan plan;
   double cycles = 0;
@@ -194,8 +201,11 @@ bool emit_winograd(Lowering& lowering, const Stage& stage) {
   if (is_integer) {
     const int64_t largest = largest_sum(*filters);
     std::erase_if(tilings, [&](const Tiling& tiling) { return !tiling.keeps_all_bits(largest); });
+  } else {
+    const double most = profile ? most_growth_for(*profile) : 0;
+    std::erase_if(tilings, [&](const Tiling& tiling) { return tiling.error_growth() > most; });
   }
-  if (is_integer ? tilings.empty() : !profile) return false;
+  if (tilings.empty()) return false;
 
   const WinogradProblem problem{kernel,
                                 stage.domain[0],
