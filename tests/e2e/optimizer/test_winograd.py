@@ -108,6 +108,20 @@ def test_a_filter_with_a_peak_is_accurate_where_that_lies_in_the_padding():
     Exact(case).judge(compile_case(case.freed([18]), AVX2).run(case.inputs))
 
 
+def test_the_largest_tiles_allow_the_least_contrast():
+    case = conv([1, 8, 8, 8], 8, [3, 3])
+    pair = compile_forms(case, [tiles(6, 6)], AVX2)
+
+    def untouched_outputs(contrast):
+        x = np.sign(case.inputs["x0"])
+        x[..., 0, 0] *= contrast
+        return pair.run({"x0": x})["y0"][..., 1:, 1:]
+
+    # Only the plain sum gives them the same bits, whatever the corner holds.
+    assert np.array_equal(untouched_outputs(10), untouched_outputs(1e6))
+    assert not np.array_equal(untouched_outputs(4), untouched_outputs(1e6))
+
+
 def test_each_form_is_exact_for_bytes():
     def integer_conv(image, taps, **attributes):
         x = integers(*image, low=0, high=1).astype(np.uint8) * np.uint8(255)

@@ -15,7 +15,7 @@ constexpr float negligible = 0x1p-10F;  // beside the largest weight of its filt
 constexpr int64_t taps_per_blind_tap = 16;
 /// How much larger a pixel may be than those of a window are on average, and that times the error's growth.
 constexpr double most_contrast = 32;
-constexpr double most_error = 256;
+constexpr double most_error = 160;  // as with F(4,3) along two axes
 
 // Within these, no transform overflows or underflows.
 constexpr float largest_weight = 0x1p30F;
