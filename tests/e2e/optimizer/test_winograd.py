@@ -108,6 +108,16 @@ def test_a_filter_with_a_peak_is_accurate_where_that_lies_in_the_padding():
     Exact(case).judge(compile_case(case.freed([18]), AVX2).run(case.inputs))
 
 
+def test_a_large_filter_with_a_peak_is_accurate_beside_bright_rows():
+    envelope = np.full((7, 7), 0.02, np.float32)
+    envelope[3, 3] = 1
+    x = normal(1, 16, 26, 26)
+    x[:, :, ::13] *= 25
+    case = op("Conv", x, constant(normal(32, 16, 7, 7) * envelope), pads=[3] * 4)
+    Exact(case).judge(compile_case(case.freed([26]), AVX2).run(case.inputs))
+    assert "winograd" in Path("model.json").read_text()
+
+
 def test_the_largest_tiles_allow_the_least_contrast():
     case = conv([1, 8, 8, 8], 8, [3, 3])
     pair = compile_forms(case, [tiles(6, 6)], AVX2)

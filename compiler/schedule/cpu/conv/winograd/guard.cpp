@@ -15,7 +15,12 @@ constexpr float negligible = 0x1p-10F;  // beside the largest weight of its filt
 constexpr int64_t taps_per_blind_tap = 16;
 /// How much larger a pixel may be than those of a window are on average, and that times the error's growth.
 constexpr double most_contrast = 32;
-constexpr double most_error = 160;  // as with F(4,3) along two axes
+constexpr double most_error = 160;    // as with F(4,3) along two axes
+constexpr double least_contrast = 7;  // with less, ordinary images would take the plain sum
+constexpr int64_t most_taps_for_a_mean = 9;
+constexpr double narrow_peakedness = 5;
+/// With fewer, the largest of a pixel's channels is often small by chance, and most tiles would be uneven.
+constexpr int64_t fewest_steady_channels = 16;
 
 // Within these, no transform overflows or underflows.
 constexpr float largest_weight = 0x1p30F;
@@ -55,6 +60,13 @@ double peakedness_of(std::span<const float> filter, int64_t taps) {
     return std::accumulate(energies.begin(), energies.begin() + count, 0.0) / static_cast<double>(count);
   };
   return std::sqrt(mean_of_weakest(taps) / mean_of_weakest((taps + 1) / 2));
+}
+
+/// An output may depend on the weak taps alone, so a filter with a peak allows less. There are only a few
+/// values, so that layers of one shape mostly share a kernel.
+double allowed_contrast(const Tiling& tiling, const FilterProfile& profile) {
+  const double peak = std::exp2(std::round(std::log2(std::max(profile.peakedness / usual_peakedness, 1.0))));
+  return std::clamp(most_error / (tiling.error_growth() * peak), least_contrast, most_contrast);
 }
 
 /// The sum and the largest of some pixels' magnitudes.
@@ -107,8 +119,11 @@ std::optional<FilterProfile> profile_of(const StridedConstant& filters) {
         std::max(blind_taps, std::ranges::count_if(seen, [&](int64_t n) { return 2 * n <= counting; }));
   }
   if (blind_taps > taps / taps_per_blind_tap) return std::nullopt;
+  const bool has_narrow_peak = taps > most_taps_for_a_mean && peakedness > narrow_peakedness;
+  if (has_narrow_peak && counting < fewest_steady_channels) return std::nullopt;
   for (float& factor : factors) factor = std::max(factor * largest_factor, 1.0F);
-  return FilterProfile{"channel factors of " + filters.key(), std::move(factors), blind_taps, peakedness};
+  return FilterProfile{"channel factors of " + filters.key(), std::move(factors), blind_taps, peakedness,
+                       has_narrow_peak};
 }
 
 TileGuard::TileGuard(Lowering& lowering, const Tiling& tiling, const FilterProfile& profile)
@@ -116,6 +131,8 @@ TileGuard::TileGuard(Lowering& lowering, const Tiling& tiling, const FilterProfi
       tiling_(tiling),
       lanes_(lowering.target.lanes),
       blind_taps_(profile.blind_taps),
+      has_narrow_peak_(profile.has_narrow_peak),
+      contrast_(allowed_contrast(tiling, profile)),
       extents_(tiling.shape(&TiledAxis::patch)) {
   extents_.back() = round_up(extents_.back(), lanes_);
   const std::vector<float>& factors = profile.channel_factors;
@@ -161,7 +178,17 @@ Expr TileGuard::is_uneven(const Corner& corner) {
                     [&](Expr i) { code_.assign(peak, max(peak, magnitudes_[i])); });
   const Expr largest = code_.let("largest", real(reduce_lanes(Op::max, peak)));
   const Expr is_in_range = eq(largest, 0) || (largest > least_magnitude && largest < most_magnitude);
-  return !is_in_range || has_weak_window(corner, largest);
+  const Expr is_weak = has_weak_window(corner, largest);
+  return !is_in_range || is_weak || (has_narrow_peak_ ? has_weak_pixel(largest) : false);
+}
+
+/// Zeros do not count, as the padding is among them.
+Expr TileGuard::has_weak_pixel(Expr largest) {
+  const Expr is_weak = code_.let("weak", splat(false, lanes_));
+  code_.vector_loop("i", magnitudes_.extent, lanes_, [&](Expr i) {
+    code_.assign(is_weak, is_weak || (magnitudes_[i] > 0 && real(magnitudes_[i]) * contrast_ < largest));
+  });
+  return reduce_lanes(Op::max, is_weak);
 }
 
 std::function<Expr(Expr)> TileGuard::taps_inside(const Corner& corner, size_t axis) {
@@ -203,7 +230,7 @@ Expr TileGuard::has_weak_window(const Corner& corner, Expr largest) {
   // A window does not count its strongest pixel, whose weight may happen to be tiny, nor as many again as may
   // lie under blind taps.
   const auto uncounted = static_cast<double>(1 + blind_taps_);
-  const Expr least_mean = largest * std::max(1 / most_contrast, tiling_.error_growth() / most_error);
+  const Expr least_mean = largest * (1 / contrast_);
   std::vector<std::function<Expr(Expr)>> inside;
   for (size_t axis = 0; axis <= last; ++axis) inside.push_back(taps_inside(corner, axis));
   const int64_t stride = tiling_.axes.back().stride();

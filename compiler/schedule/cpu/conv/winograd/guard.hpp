@@ -18,7 +18,11 @@ struct FilterProfile {
   /// How many times as strong a filter's taps are as the weaker half of them, at most. Those may be all that
   /// an output depends on, beside the padding or a hole.
   double peakedness = 1;
+  /// Whether a window has so many weak taps that its mean says little of the pixels under its peak.
+  bool has_narrow_peak = false;
 };
+
+inline constexpr double usual_peakedness = 2;  // that chance gives to a few channels
 
 /// Of float32 filters. Gives nothing if they need the plain sum: because it would be exact, or because many
 /// weights are zero.
@@ -45,13 +49,16 @@ class TileGuard {
   [[nodiscard]] Expr magnitude(Expr channel, Expr value) const;
   /// Gives a function that counts the taps outside the padding, for the window at an offset along `axis`.
   std::function<Expr(Expr)> taps_inside(const Corner& corner, size_t axis);
+  Expr has_weak_pixel(Expr largest);
   Expr has_weak_window(const Corner& corner, Expr largest);
 
   Code& code_;
   const Tiling& tiling_;
   int lanes_;
   int64_t blind_taps_;
-  Shape extents_;  ///< of the patch, with its rows padded to whole vectors
+  bool has_narrow_peak_;
+  double contrast_;  ///< how many times as large as those of a window a pixel may be
+  Shape extents_;    ///< of the patch, with its rows padded to whole vectors
   Buffer factors_;
   Buffer magnitudes_;  ///< of each pixel, the largest over its channels
   std::vector<Exprs> line_;

@@ -69,8 +69,8 @@ std::vector<Tiling> tilings_of(const Lowering& lowering, const Node& conv) {
 
 /// The error follows a filter's strongest taps, so large tiles are for filters that have no peak.
 double most_growth_for(const FilterProfile& profile) {
-  constexpr double usual_peakedness = 2;  // that chance gives to a few channels
-  constexpr double small_growth = 5.5;    // just over that of F(4,3) along two axes
+  // Just over that of F(4,3) along two axes, or along one.
+  const double small_growth = profile.has_narrow_peak ? 3.5 : 5.5;
   return std::max(most_error_growth * usual_peakedness / profile.peakedness, small_growth);
 }
 
