@@ -88,7 +88,9 @@ class Packer {
     return compute(builder_, builder_.graph().shape(value), [&](const Exprs& i) {
       if (!stand_in.defined()) return read(value, i);
       const Exprs row = factoring_of(value).split(i).row;
-      return select(live_.is_live(row[0], row[1]), read(value, i), stand_in);
+      Expr is_live = true;
+      for (const Expr token : part_of(row, 1)) is_live = is_live && live_.is_live(row[0], token);
+      return select(is_live, read(value, i), stand_in);
     });
   }
 
@@ -130,8 +132,18 @@ class Packer {
     return gathered_[value].emplace_back(factoring, gather_rows(padded(value), factoring, packing_)).second;
   }
 
+  /// What a weight of 0 multiplies or is divided by must be no NaN or infinity of our own making.
+  Value padded_operand(const Node& node, ValueId input) {
+    const Value operand = padded(input);
+    const auto found =
+        node.definition.defined() ? flow_.weightless.find(node.output()) : flow_.weightless.end();
+    const bool is_stray =
+        found != flow_.weightless.end() && found->second.contains(input) && !forms_[input].repeats_live_rows;
+    return is_stray ? unpacked(input, cast(operand.dtype(), 1)) : operand;
+  }
+
   void add_as_it_is(const Node& node) {
-    add_with(node, [&](ValueId input) { return padded(input); });
+    add_with(node, [&](ValueId input) { return padded_operand(node, input); });
     if (node.definition.defined() && !node.definition->contains(Op::reduce)) {
       forms_[node.output()].repeats_live_rows = std::ranges::all_of(node.inputs, [&](ValueId input) {
         return !flow_.partial[input] || forms_[input].repeats_live_rows;
@@ -149,13 +161,8 @@ class Packer {
     if (crossing.kind == pick) return add_pick(node);
     if (crossing.kind == contest) hide_dead_keys(node.inputs[0], crossing.keys);
     add_with(node, [&](ValueId input) {
-      if (const auto found = crossing.stand_ins.find(input); found != crossing.stand_ins.end())
-        return unpacked(input, found->second);
-      const Value operand = padded(input);
-      // What a weight of 0 multiplies must be no NaN of our own making.
-      const bool is_stray = crossing.kind == faded && flow_.partial[input] && !flow_.fades.contains(input) &&
-                            flow_.partial[input]->tokens.size() == 1 && !forms_[input].repeats_live_rows;
-      return is_stray ? unpacked(input, cast(operand.dtype(), 0)) : operand;
+      const auto found = crossing.stand_ins.find(input);
+      return found != crossing.stand_ins.end() ? unpacked(input, found->second) : padded_operand(node, input);
     });
   }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <unordered_set>
 #include <utility>
 
@@ -25,6 +26,12 @@ struct Term {
   Expr body;
   Exprs reduced;
   Exprs row;  ///< the sample, and the result's tokens
+};
+
+/// What a term comes to where its key is dead.
+struct FadedTerm {
+  Expr value;
+  std::set<ValueId> weightless;  ///< the partial values that a factor of 0 keeps out of it
 };
 
 class Follower {
@@ -197,8 +204,9 @@ class Follower {
 
   /// `term` has the counter `key` for the tokens that are reduced.
   bool follow_reduction(const Node& node, Expr term) {
-    if (const auto fade = fade_of(term, batch().key()); fade && *fade != vanishing()) {
+    if (const auto fade = fade_of(term, batch().key()); fade && fade->value != vanishing()) {
       flow_.crossings[node.output()] = {Crossing::Kind::faded};
+      flow_.weightless[node.output()] = fade->weightless;
       return true;
     }
     const auto* reduce = node.as<primitive::Reduce>();
@@ -244,14 +252,17 @@ class Follower {
     if (!term.reduced.empty() || !is_partial(node.output())) return;
     const RowAxes& tokens = flow_.partial[node.output()]->tokens;
     for (size_t number = 0; number < tokens.size(); ++number) {
-      if (const auto value = fade_of(term.body, term.row[number + 1]))
-        flow_.fades[node.output()] = {tokens[number], *value};
+      if (const auto fade = fade_of(term.body, term.row[number + 1])) {
+        flow_.fades[node.output()] = {tokens[number], fade->value};
+        flow_.weightless[node.output()] = fade->weightless;
+      }
     }
   }
 
-  /// The constant that `expr` is where `key` is dead.
-  [[nodiscard]] std::optional<Expr> fade_of(Expr expr, Expr key) const {
-    bool has_faded = false;
+  /// Nothing unless `expr` is a constant where `key` is dead.
+  [[nodiscard]] std::optional<FadedTerm> fade_of(Expr expr, Expr key) const {
+    std::set<ValueId> fading;
+    std::set<ValueId> weightless;
     const Expr result = Rewriter([&](Expr part, Rewriter& rewrite) -> std::optional<Expr> {
       if (part.is(Op::element)) {
         const ValueId value = value_of(part);
@@ -259,11 +270,11 @@ class Follower {
         if (constant && constant->size() == 1) return Expr(part.dtype(), read_scalar(*constant, 0));
         const auto fade = flow_.fades.find(value);
         if (fade == flow_.fades.end() || axis_at(part, key) != fade->second.keys) return part;
-        has_faded = true;
+        fading.insert(value);
         return fade->second.value;
       }
       if (part.is(Op::sub) && is_margin(part[0], part[1], key)) {
-        has_faded = true;
+        fading.insert(value_of(part[0]));
         return vanishing();
       }
       if (!is_arithmetic(part->op) || part.dtype() == DType::index) return part;
@@ -272,9 +283,18 @@ class Follower {
       if (!keeps_margin && std::ranges::count(x, vanishing()) > 0) return part;
       const bool has_zero_factor =
           (part.is(Op::mul) && std::ranges::any_of(x, is_zero)) || (part.is(Op::div) && is_zero(x[0]));
-      return has_zero_factor ? cast(part.dtype(), 0) : rebuild(part, x);
+      if (!has_zero_factor) return rebuild(part, x);
+      for (const Expr factor : x) {
+        for (const Expr read : partial_reads(factor)) {
+          if (depends_on(read, key)) weightless.insert(value_of(read));
+        }
+      }
+      return cast(part.dtype(), 0);
     })(expr);
-    return has_faded && result.is(Op::constant) ? std::optional(result) : std::nullopt;
+    // The dead keys of a weightless operand get another value, which would undo its own fade.
+    const bool is_both = std::ranges::any_of(fading, [&](ValueId one) { return weightless.contains(one); });
+    if (fading.empty() || is_both || !result.is(Op::constant)) return std::nullopt;
+    return FadedTerm{result, std::move(weightless)};
   }
 
   /// Whether `best` is the maximum that the contest of `logit` found along `key`.

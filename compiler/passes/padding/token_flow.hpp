@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -73,6 +74,8 @@ struct TokenFlow {
 
   std::unordered_map<ValueId, Crossing> crossings;  ///< by their results
   std::unordered_map<ValueId, Fade> fades;
+  /// For the result of a fade or a faded crossing: the operands whose dead keys only meet a factor of 0.
+  std::unordered_map<ValueId, std::set<ValueId>> weightless;
   std::map<size_t, Expr> output_stand_ins;  ///< by position in Graph::outputs
   std::vector<Need> needs;
   std::vector<Contest> contests;

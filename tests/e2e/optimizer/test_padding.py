@@ -135,6 +135,21 @@ def test_a_masked_query_that_sees_only_masked_keys_and_a_branch_after_it():
     check_masks(case, odd_masks())
 
 
+def test_a_weight_of_zero_meets_no_infinity_that_skipping_made():
+    """A dead key's logit becomes -inf, and so a dead query that sees only a window of -inf gets NaN."""
+    head = """g = MatMul(h2, wo0)  is_out = Equal(column, nothing)  logits = Where(is_out, filler, g)
+        shares = Softmax <axis = 1> (logits)
+        of_logits = Mul(shares, logits)  expected = ReduceSum(of_logits, one)
+        of_heads = Mul(shares, c1)  pooled = ReduceSum(of_heads, one)
+        of_pairs = Mul(p1, w1)  by_query = ReduceMean <keepdims = 0> (of_pairs, last)
+        leading = Gather <axis = 2> (by_query, first)"""
+    head = "last = Constant <value_ints = [3]> ()  " + head
+    logits = "lost{n} = Log(nothing)  w{n} = Add(s{n}, bias)  z{n} = Where(is_near, w{n}, lost{n})"
+    case = encoder(head, ["expected", "pooled", "leading"], logits, -1e9)
+    assert explained(case, "--disabled-pass templates")[0] == "padding-skipped"
+    check_masks(case, [PADDED])
+
+
 def test_fused_attention_with_quantized_weights():
     case = graph(
         """x = LayerNormalization(h0, gain)  lengths = Cast <to = 6> (mask)
