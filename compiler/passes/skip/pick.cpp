@@ -139,10 +139,11 @@ Selection Pick::selection(Builder& builder) const {
 }
 
 Value Pick::result_from(Value rows, const Shape& shape) const {
-  if (definition == read && rows.shape() == shape) return rows;
   Exprs indices = read->operands;
   for (size_t number = 0; number < axes.size(); ++number)
     indices[axes[number].axis] = flatten(numbering[number], extents_of(numbering[number]));
+  // Equal shapes are not enough: a slice may also reverse another axis.
+  if (definition == read && rows.shape() == shape && indices == axis_counters(shape)) return rows;
   return compute(rows.builder(), shape, [&](const Exprs&) {
     return replacing(Op::element, [&](Expr one) { return one == read ? rows(indices) : one; })(definition);
   });

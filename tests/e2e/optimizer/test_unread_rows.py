@@ -110,3 +110,18 @@ def test_slices_go_back_only_through_what_is_row_wise():
     pair = compile_case(case, "--dump-code graph")
     assert sorted(product_shapes()) == ["3, 12, 4"] * 3 + ["3, 3, 4"] * 4 + ["9, 4"]
     assert_close(pair.run(case.inputs), reference(case))
+
+
+def test_a_slice_that_also_reverses_the_channels():
+    case = graph(
+        "a = MatMul(x, w)  y = Slice(a, starts, ends, axes, steps)",
+        x=normal(3, 12, 6),
+        w=weights(6, 4),
+        starts=[0, -1],
+        ends=[2, -5],
+        axes=[1, 2],
+        steps=[1, -1],
+    )
+    pair = compile_case(case, "--dump-code graph")
+    assert product_shapes() == ["3, 2, 4"]
+    assert_close(pair.run(case.inputs), reference(case))
