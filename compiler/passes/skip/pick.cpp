@@ -32,6 +32,14 @@ std::optional<Pick> slice_pick(const Graph& graph, const Node& node) {
   return std::nullopt;
 }
 
+/// A gather may repeat rows, as one for a graph's edges does. No estimate says how often, if the number of
+/// its picks has a free size of its own.
+bool may_outnumber(Expr picks, Expr rows) {
+  bool has_own_size = false;
+  for_each(Op::size, picks, [&](Expr size) { has_own_size = has_own_size || !depends_on(rows, size); });
+  return has_own_size && picks->bounds.high > estimate(rows);
+}
+
 std::optional<Pick> gather_pick(const Graph& graph, const Node& node, const Expander& views) {
   if (!node.definition.is(Op::check)) return std::nullopt;
   Pick pick{expanded(graph, definition_at(graph, node, axis_counters(graph.shape(node.output()))), views)};
@@ -63,7 +71,7 @@ std::optional<Pick> gather_pick(const Graph& graph, const Node& node, const Expa
     pick.axes.push_back(axis);
     pick.numbering.push_back(std::exchange(counters, {}));
   }
-  return is_sparse_pick(picks, rows) ? std::optional(pick) : std::nullopt;
+  return is_sparse_pick(picks, rows) && !may_outnumber(picks, rows) ? std::optional(pick) : std::nullopt;
 }
 
 }  // namespace

@@ -125,3 +125,10 @@ def test_a_slice_that_also_reverses_the_channels():
     pair = compile_case(case, "--dump-code graph")
     assert product_shapes() == ["3, 2, 4"]
     assert_close(pair.run(case.inputs), reference(case))
+
+
+def test_a_free_number_of_picks_may_exceed_the_rows():
+    text = "x = Relu(nodes)  a = MatMul(x, w)  y = Gather(a, edges)"
+    case = graph(text, nodes=normal(1000, 6), w=weights(6, 4), edges=np.arange(5000) // 5).freed([5000])
+    compile_case(case, "--dump-code graph")
+    assert product_shapes() == ["1000, 4"]
