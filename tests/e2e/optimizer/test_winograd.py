@@ -158,6 +158,17 @@ def test_the_run_takes_the_direct_method_where_most_taps_lie_in_the_padding():
         assert_close(pair.run(fed.inputs, "--threads 2"), reference(fed), 2e-5)
 
 
+def test_the_run_takes_the_direct_method_for_a_few_frames():
+    case = conv([1, 64, 200], 128, [3], pads=[1, 1]).freed([200])
+    pair = compile_case(case, AVX2)
+    direct = compile_case(case, f"{AVX2} --disabled-pass winograd", "direct")
+    for frames, is_direct in [(1, True), (4, True), (200, False)]:
+        fed = case.fed(x0=normal(1, 64, frames))
+        outputs = pair.run(fed.inputs)
+        assert_close(outputs, reference(fed))
+        assert np.array_equal(outputs["y0"], direct.run(fed.inputs)["y0"]) == is_direct
+
+
 def test_a_nearest_upsampling_of_a_free_size_saves_a_product():
     case = graph(
         """u = Resize <coordinate_transformation_mode = "asymmetric", nearest_mode = "floor"> (x, , scales)

@@ -153,6 +153,15 @@ Expr taps_inside(const Tiling& tiling) {
   }));
 }
 
+/// A signal of a free length may come a few frames at a time, unless the model has upsampled it. Only small
+/// weights are worth storing twice.
+bool may_be_streamed(const Shape& output, const Shape& weights) {
+  constexpr int64_t most_weights = 1 << 16;
+  return output.size() == 3 && !output[2].is(Op::constant) &&
+         estimate(output[2]) < 2 * estimate(size_named("length")) &&
+         estimate(element_count(weights)) <= most_weights;
+}
+
 /// The bytes of each weight of a convolution whose weights are constant. Quantized ones count as one.
 int64_t weight_bytes(const Lowering& lowering, const Node& conv) {
   const auto stored =
@@ -216,8 +225,9 @@ bool emit_winograd(Lowering& lowering, const Stage& stage) {
   std::vector<Candidate> candidates = candidates_among(tilings, lowering.target, problem);
 
   // Where the run decides how much of a window lies in the padding, it also decides which method to take.
-  const bool adapts = std::ranges::any_of(window, may_be_mostly_padding);
-  const double direct = direct_cycles_per_output(lowering, node, adapts);
+  const bool has_free_padding = std::ranges::any_of(window, may_be_mostly_padding);
+  const bool adapts = has_free_padding || may_be_streamed(stage.domain, weights);
+  const double direct = direct_cycles_per_output(lowering, node, has_free_padding);
   const auto chosen = choose(lowering.choices, std::move(candidates), direct);
   if (!chosen) return false;
 
@@ -226,8 +236,10 @@ bool emit_winograd(Lowering& lowering, const Stage& stage) {
   // The direct method multiplies so many taps in the time of one tile.
   const auto taps_per_tile =
       static_cast<int64_t>(std::ceil(std::min(chosen->cycles / direct, 1.0) * tile_taps));
+  constexpr int64_t fewest_tiles = 4;  // fewer take as long, since they wait for the filters
+  const Expr batch = stage.domain[0];
   lowering.code.branch(
-      adapts ? taps_inside(tiling) < tiling.tiles(1) * taps_per_tile : false,
+      adapts ? batch * taps_inside(tiling) < max(tiling.tiles(batch), fewest_tiles) * taps_per_tile : false,
       [&] { emit_direct_conv(lowering, stage); },
       [&] {
         emit_winograd_kernel(lowering, stage, problem, chosen->plan, *filters, profile ? &*profile : nullptr);
