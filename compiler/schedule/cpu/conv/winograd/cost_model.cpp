@@ -70,14 +70,15 @@ double price_of_errors(const WinogradProblem& problem, const Tiling& tiling, dou
   constexpr int64_t harmless_layers = 16;
   constexpr double layers_per_doubling = 8;
   constexpr double most_doublings = 5;
-  // A small layer has too little to gain for more than the error of F(4,3) along two axes.
+  // More than the error of F(4,3) along two axes must pay well, which it cannot in a small or narrow layer.
   constexpr double usual_growth = 5;
   constexpr double cycles_per_growth = 15000;
+  constexpr double share_per_excess = 0.006;
   if (!is_float(problem.kernel->sums)) return 0;
   const double growth = tiling.error_growth();
   const double doublings = real(problem.layers_after - harmless_layers) / layers_per_doubling;
   return cycles * share_per_growth * growth * std::exp2(std::clamp(doublings, 0.0, most_doublings)) +
-         cycles_per_growth * std::max(growth - usual_growth, 0.0);
+         (cycles_per_growth + share_per_excess * cycles) * std::max(growth - usual_growth, 0.0);
 }
 
 /// The same for the bytes that packed filters add to the library. They save a tenth of the time at best, and

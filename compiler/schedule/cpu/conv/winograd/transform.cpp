@@ -147,8 +147,8 @@ WinogradTransform::WinogradTransform(int64_t side, int64_t taps, Kind kind) : si
 void WinogradTransform::add_point(Row input, Row filter, Row output) {
   const double variance =
       inner_product(input, input) * inner_product(filter, filter) * inner_product(output, output);
-  error_growth_ =
-      std::hypot(error_growth_, std::sqrt(variance / static_cast<double>(side_ * taps_ * scale_ * scale_)));
+  error_growth_ = std::sqrt(error_growth_ * error_growth_ +
+                            variance / static_cast<double>(side_ * taps_ * scale_ * scale_));
   gain_ = std::max({gain_, sum_of_magnitudes(input), sum_of_magnitudes(filter)});
   input_.push_back(std::move(input));
   filter_.push_back(std::move(filter));
