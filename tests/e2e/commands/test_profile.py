@@ -15,7 +15,9 @@ def flops_and_bytes(call):
     return call["gflops"] * call["time_ms"] * 1e6, call["gb_per_s"] * call["time_ms"] * 1e6
 
 
-@pytest.mark.parametrize(("flags", "shares"), [("--disabled-pass winograd", [1]), ("", [16 / 81, 1 / 4, 4 / 9])])
+@pytest.mark.parametrize(
+    ("flags", "shares"), [("--disabled-pass winograd", [1]), ("", [16 / 81, 1 / 4, 4 / 9])]
+)
 def test_the_floor_counts_the_arithmetic_that_the_kernel_needs(flags, shares):
     compile_case(op("Conv", normal(1, 128, 48, 48), weights(128, 128, 3, 3), pads=[1, 1, 1, 1]), flags)
     report = ingot_json(PROFILE)
