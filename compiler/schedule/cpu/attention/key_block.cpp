@@ -3,8 +3,6 @@
 #include <bit>
 #include <limits>
 
-#include "compiler/schedule/cpu/matmul/product.hpp"
-
 namespace ingot {
 namespace {
 
@@ -27,11 +25,6 @@ KeyBlock::KeyBlock(const AttentionOperands& operands, const AttentionForm& form,
   if (form.mask) is_spoiled_ = code_.buffer("spoiled", DType::boolean, slots_, Scope::scratch);
   code_.unless_staged(0,
                       [&] { code_.loop("slot", slots_, [&](Expr slot) { code_.store(held_[slot], -1); }); });
-}
-
-/// An odd number of lines, so that a column is spread over all sets of the cache.
-Expr KeyBlock::stride_of(Expr width) {
-  return (ceil_div(width, floats_per_cache_line) / 2 * 2 + 1) * floats_per_cache_line;
 }
 
 Expr KeyBlock::stage(Expr head, Expr first_tile, Expr first_slot, Expr keys) const {

@@ -5,6 +5,7 @@
 
 #include "compiler/fusion/attention/form.hpp"
 #include "compiler/schedule/cpu/attention/operands.hpp"
+#include "compiler/schedule/cpu/matmul/product.hpp"
 
 namespace ingot {
 
@@ -30,7 +31,7 @@ class KeyBlock {
   }
 
  private:
-  static Expr stride_of(Expr width);
+  static Expr stride_of(Expr width) { return skewed(width, DType::float32); }
   void copy_tile(Expr head, Expr tile, Expr slot) const;
 
   const AttentionOperands& operands_;

@@ -88,8 +88,7 @@ class ScaledRows {
 
  private:
   Expr depth_;
-  /// An odd number of lines of the cache, so that the rows of a tile lie in different sets.
-  Expr stride_ = round_up(depth_, 2 * floats_per_cache_line) + floats_per_cache_line;
+  Expr stride_ = skewed(depth_, DType::float32);
   Buffer elements_;
   Buffer facts_;
 };

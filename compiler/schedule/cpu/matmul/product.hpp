@@ -121,6 +121,12 @@ struct Product {
 
 inline constexpr int64_t floats_per_cache_line = 16;
 
+/// At least `elements`, and an odd number of the cache's lines, so that such rows do not share its sets.
+inline Expr skewed(Expr elements, DType dtype) {
+  const int64_t line = 64 / size_of(dtype);
+  return (ceil_div(elements, line) / 2 * 2 + 1) * line;
+}
+
 void emit_product(Code& code, const Product& product);
 
 /// Visits, in vectors, the columns of a panel that lie below `columns`. It passes their index within the

@@ -23,10 +23,4 @@ inline Exprs values_of(Code& code, int64_t count, const std::function<Expr(int64
   return values;
 }
 
-/// At least `elements`, and an odd number of the cache's lines, so that such rows do not share its sets.
-inline Expr skewed(Expr elements, DType dtype) {
-  const int64_t line = 64 / size_of(dtype);
-  return (ceil_div(elements, line) / 2 * 2 + 1) * line;
-}
-
 }  // namespace ingot
