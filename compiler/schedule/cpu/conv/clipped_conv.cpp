@@ -39,7 +39,7 @@ class ClippedConv {
         is_in_place_(clips_in_place(lowering, node_)),
         skips_zeros_(clips_zeros(lowering, node_) && lowering.choices.flag("skips_zeros", true)) {
     for (size_t axis = 0; axis < window_.size(); ++axis) {
-      const Range taps = live_taps(window_[axis], image_[axis]);
+      const IndexRange taps = live_taps(window_[axis], image_[axis]);
       first_taps_.push_back(taps.first);
       parts_.push_back(taps.count());
       pixels_ *= modest_size(window_[axis].positions, window_.size());
@@ -145,7 +145,7 @@ class ClippedConv {
     Shape counts;
     for (size_t axis = 0; const Piece& piece : grid.box()) {
       const auto [first, end] = positions_inside(window_[axis], image_[axis], first_taps_[axis] + tap[axis]);
-      const Range inside =
+      const IndexRange inside =
           clipped(code_, {first - piece.start(), end - piece.start()}, piece.length(), piece.size);
       corner.push_back(inside.first);
       counts.push_back(inside.count());

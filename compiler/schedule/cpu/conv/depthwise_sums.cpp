@@ -154,12 +154,12 @@ DepthwiseSums::Sums DepthwiseSums::starting_sums(const Site& site, Expr start) {
 
 Exprs DepthwiseSums::summed(const Site& site) {
   const Shape all = part_of(taps_, 0, taps_.size() - 1);
-  std::vector<Range> inside;
+  std::vector<IndexRange> inside;
   Shape lines;
   for (size_t axis = 0; axis < all.size(); ++axis) {
     const Expr position = site.position[axis] + (axis == 0 ? site.first_row : 0);
-    const Range taps = taps_inside(window_[axis], image_[axis], {position, position + 1});
-    inside.push_back(clips(axis) ? clipped(code_, taps, all[axis], all[axis]) : Range{0, all[axis]});
+    const IndexRange taps = taps_inside(window_[axis], image_[axis], {position, position + 1});
+    inside.push_back(clips(axis) ? clipped(code_, taps, all[axis], all[axis]) : IndexRange{0, all[axis]});
     lines.push_back(inside.back().count());
   }
   const Sums sums = starting_sums(site, lines == all ? cast(DType::float32, 0) : padding_term(site, inside));
@@ -180,7 +180,7 @@ Exprs DepthwiseSums::summed(const Site& site) {
 
 void DepthwiseSums::add_line(const Site& site, const Exprs& line, const Sums& sums) {
   if (!line_taps_) {
-    Range taps{0, taps_.back()};
+    IndexRange taps{0, taps_.back()};
     if (skips_padding_ && pads_with_zeros_) {
       const Expr first = site.position.back() + (line.empty() ? site.first_row : 0);
       taps = clipped(code_, taps_inside(window_.back(), image_.back(), {first, first + run_}), taps.end,
@@ -224,7 +224,7 @@ void DepthwiseSums::add_taps(const Site& site, const Exprs& first, int64_t count
   }
 }
 
-Expr DepthwiseSums::padding_term(const Site& site, const std::vector<Range>& inside) {
+Expr DepthwiseSums::padding_term(const Site& site, const std::vector<IndexRange>& inside) {
   if (pads_with_zeros_) return cast(DType::float32, 0);
   const Expr weights = code_.let("weights", cast(DType::float32, 0));
   code_.loops("tap", part_of(taps_, 0, inside.size()), [&](const Exprs& line) {

@@ -58,7 +58,7 @@ class DepthwiseSums {
   [[nodiscard]] Expr weight(const Site& site, const Exprs& tap) const;
 
   /// What the lines of the window that are not `inside` add to each pixel.
-  Expr padding_term(const Site& site, const std::vector<Range>& inside);
+  Expr padding_term(const Site& site, const std::vector<IndexRange>& inside);
   Sums starting_sums(const Site& site, Expr start);
   Exprs summed(const Site& site);
   void add_line(const Site& site, const Exprs& line, const Sums& sums);

@@ -44,7 +44,8 @@ std::function<Expr(Expr)> Expansion::tabulate(Expr rows, Expr limit,
 
 void Expansion::prepare(const Band& band, Expr image, Expr skipped, Expr key) {
   const Expr top = band.corner()[0];
-  const Range rows = clipped(lowering_.code, {top + skipped, top + band.height()}, pixels_[0], pixels_[0]);
+  const IndexRange rows =
+      clipped(lowering_.code, {top + skipped, top + band.height()}, pixels_[0], pixels_[0]);
   const Expr row_pixels = element_count(part_of(pixels_, 1));
   image_ = image;
   first_row_ = rows.first;

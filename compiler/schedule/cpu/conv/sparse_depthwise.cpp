@@ -42,8 +42,8 @@ void emit_sparse_depthwise(Lowering& lowering, const Stage& stage) {
     Exprs first_taps(window.size(), 0);
     Shape counts = filters.depth;
     for (size_t axis = 0; skips && axis < window.size(); ++axis) {
-      const Range inside = taps_inside(window[axis], image[axis], {position[axis], position[axis] + 1});
-      const Range taps = clipped(code, inside, counts[axis], counts[axis]);
+      const IndexRange inside = taps_inside(window[axis], image[axis], {position[axis], position[axis] + 1});
+      const IndexRange taps = clipped(code, inside, counts[axis], counts[axis]);
       first_taps[axis] = taps.first;
       counts[axis] = taps.count();
     }

@@ -7,22 +7,22 @@
 
 namespace ingot {
 
-Range clipped(Code& code, Range range, Expr limit, Expr most) {
+IndexRange clipped(Code& code, IndexRange range, Expr limit, Expr most) {
   const Expr first = code.let_index("first", clamp(range.first, 0, limit), most + 1);
   return {first, first + code.let_index("count", clamp(range.end, first, limit) - first, most + 1)};
 }
 
-Range positions_inside(const WindowAxis& axis, Expr size, Expr tap) {
+IndexRange positions_inside(const WindowAxis& axis, Expr size, Expr tap) {
   const Expr start = axis.source(0, tap);
   return {ceil_div(-start, axis.stride), ceil_div(size - start, axis.stride)};
 }
 
-Range taps_inside(const WindowAxis& axis, Expr size, Range positions) {
+IndexRange taps_inside(const WindowAxis& axis, Expr size, IndexRange positions) {
   return {ceil_div(-axis.source(positions.end - 1, 0), axis.dilation),
           ceil_div(size - axis.source(positions.first, 0), axis.dilation)};
 }
 
-Range live_taps(const WindowAxis& axis, Expr size) {
+IndexRange live_taps(const WindowAxis& axis, Expr size) {
   const auto [first, end] = taps_inside(axis, size, {0, axis.positions});
   const int64_t taps = *axis.size.as_integer();
   const int64_t live = std::clamp<int64_t>(first->bounds.low, 0, taps - 1);

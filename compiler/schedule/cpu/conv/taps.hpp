@@ -6,7 +6,7 @@
 namespace ingot {
 
 /// The indices from `first` up to `end`.
-struct Range {
+struct IndexRange {
   Expr first;
   Expr end;
 
@@ -15,14 +15,14 @@ struct Range {
 
 /// The same indices, evaluated now, less those that are not below `limit` or are negative. `limit` is at most
 /// `most`.
-Range clipped(Code& code, Range range, Expr limit, Expr most);
+IndexRange clipped(Code& code, IndexRange range, Expr limit, Expr most);
 
 /// The positions at which `tap` lies inside an input of `size`. They may run past the output at either end.
-Range positions_inside(const WindowAxis& axis, Expr size, Expr tap);
+IndexRange positions_inside(const WindowAxis& axis, Expr size, Expr tap);
 /// The taps that lie inside it at some of these `positions`, and likewise may run past the window.
-Range taps_inside(const WindowAxis& axis, Expr size, Range positions);
+IndexRange taps_inside(const WindowAxis& axis, Expr size, IndexRange positions);
 /// The window's taps, less those at its ends that are known never to lie inside.
-Range live_taps(const WindowAxis& axis, Expr size);
+IndexRange live_taps(const WindowAxis& axis, Expr size);
 
 /// A size of an image. Padding weighs most on a small one, so that is what a free size is taken to be.
 int64_t modest_size(Expr size, size_t rank);
