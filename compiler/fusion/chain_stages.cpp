@@ -140,7 +140,7 @@ class Chainer {
     if (second.reduced != std::vector{std::ssize(second.domain) - 1}) return ChainObstacle::no_pattern;
     if (const auto obstacle = try_to_extend(groups)) return obstacle;
     const auto obstacle = obstacle_to_attention(first, second, stage(groups[2]));
-    return obstacle ? obstacle : try_to_join(Group::Kind::attention, groups);
+    return obstacle ? obstacle : try_to_join(groups);
   }
 
   [[nodiscard]] bool reads_only_at_point(const Stage& reader, ValueId value) const {
@@ -186,14 +186,13 @@ class Chainer {
   }
 
   /// The last of the groups takes in the others, since only by then are all of their inputs ready.
-  std::optional<ChainObstacle> try_to_join(Group::Kind kind, const std::vector<size_t>& groups) {
-    Group chain{kind};
+  std::optional<ChainObstacle> try_to_join(const std::vector<size_t>& groups) {
+    Group chain{Group::Kind::attention};
     for (const size_t group : groups) {
       if (group != groups.back()) chain.handed_on.push_back(*only_result(stage(group)));
       chain.stages.push_back(stage(group));
     }
-    if (auto form = kind == Group::Kind::attention ? forms_.of(chain) : std::nullopt)
-      chain.form = std::make_shared<AttentionForm>(std::move(*form));
+    if (auto form = forms_.of(chain)) chain.form = std::make_shared<AttentionForm>(std::move(*form));
     if (has_template_ && !has_template_(chain)) return ChainObstacle::no_template;
     for (const ValueId value : chain.handed_on) fusion_.is_stored[value] = false;
     for (const size_t group : groups) fusion_.groups[group].stages.clear();

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "compiler/ir/graph/definition.hpp"
+#include "compiler/passes/skip/expansion.hpp"
 
 namespace ingot {
 namespace {
@@ -21,12 +22,6 @@ Expr without_roundings(Expr expr) {
         wide[0].is(Op::cast) && is_half(wide[0].dtype()) && wide[0][0].dtype() == wide.dtype();
     return is_rounding ? wide[0][0] : wide;
   })(expr);
-}
-
-/// Whether its elements can be put into a formula that is evaluated only in part.
-bool is_transparent(const Node& node) {
-  return node.definition.defined() && !node.definition->contains(Op::reduce) &&
-         !node.definition->contains(Op::check);
 }
 
 bool is_large(double value) { return std::abs(value) >= -hiding_bias; }
@@ -77,7 +72,7 @@ class AttentionForms::Derivation {
         if (term.dtype() != DType::float32 || !terms_.emplace(reduce->combiner, term).second) return false;
         known_[node->output()] = reduce->combiner == Op::max ? highest_ : total_;
       } else {
-        if (!is_transparent(*node)) return false;
+        if (!is_pointwise_formula(*node)) return false;
         known_[node->output()] = expanded(*node, at_point(position), 0);
       }
     }
@@ -99,7 +94,7 @@ class AttentionForms::Derivation {
     if (const auto found = known_.find(value); found != known_.end()) return found->second;
     const Expr stored = element(value, graph_[value].type.dtype, indices);
     const Node* node = fusion_.producers[value];
-    if (node == nullptr || !is_transparent(*node)) return stored;
+    if (node == nullptr || !is_pointwise_formula(*node)) return stored;
     const Facts& facts = values_[value];
     const bool may_look = depends_on(stored, query()) && depends_on(stored, point_.back()) &&
                           !facts.is_activation && facts.epoch == values_[chain_.handed_on[0]].epoch &&
