@@ -1,0 +1,1 @@
+"""Races every supported operator against ONNX Runtime, at a size and at ten times that size."""
