@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 
 from .operands import Array, Operand, constant, given
 
-OPSET = 23
+OPSET = 21  # ONNX Runtime lacks some operators in later ones
 OTHER_DOMAINS = {"com.microsoft": 1, "ai.onnx.ml": 4, "ai.onnx.preview": 1}
 
 
@@ -22,7 +22,7 @@ class Case:
     outputs: Sequence[str]
     opset: int = OPSET
     variant: str = ""
-    is_random: bool = False  # its results cannot be compared
+    is_comparable: bool = True  # random results are not
     covers: Sequence[str] = field(default=())  # further operators that it spends its time in
 
     @property

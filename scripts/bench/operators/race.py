@@ -1,8 +1,10 @@
 """Checks and times one case. Both engines run in this process, through their Python APIs."""
 
+import os
 import statistics
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -40,20 +42,34 @@ class Times:
     ratio: float | None = None
 
 
+@contextmanager
+def workers_apart() -> Iterator[None]:
+    """Keeps the other threads off the caller's core. Linux may take longer than a turn to move them."""
+    first, *others = cores = sorted(os.sched_getaffinity(0))
+    for thread in map(int, os.listdir("/proc/self/task")):  # noqa: PTH208
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(thread, [first] if thread == os.getpid() else others or cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def median_us(call: Callable[[], object]) -> float:
     times: list[float] = []
     end = time.perf_counter() + TURN_S
-    while time.perf_counter() < end or len(times) < (5 if sum(times) < 10 * TURN_S else 2):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
+    with workers_apart():
+        while time.perf_counter() < end or (len(times) < 5 and sum(times) < 10 * TURN_S):
+            start = time.perf_counter()
+            call()
+            times.append(time.perf_counter() - start)
     return statistics.median_low(times[len(times) // 4 :]) * 1e6  # the first calls warm up
 
 
 def peer_session(model: bytes, threads: int) -> Any:
+    onnxruntime.set_default_logger_severity(4)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    options.log_severity_level = 4
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
@@ -93,7 +109,7 @@ def race(case: Case, other_size: Case, settings: Settings, folder: Path) -> Time
         expected = peer_session(model, settings.threads).run(None, feeds)
     except PEER_LACKS_IT:
         return Times(statistics.median(median_us(run) for _ in range(settings.rounds)))
-    if not case.is_random and not all(map(agree, outputs.values(), expected)):
+    if case.is_comparable and not all(map(agree, outputs.values(), expected)):
         raise ContestantError("wrong answer")
 
     # A session lasts for one turn, since its idle workers would spin through ours.

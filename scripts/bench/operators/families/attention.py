@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,9 +11,9 @@ def attention(n: int) -> Iterator[Case]:
     heads, tokens, token = floats(n, 8, 128, 64), floats(n, 128, 512), floats(1, 1, 512)
     past = 256 * n
     cache = floats(1, 8, past, 64)
-    yield op("Attention", heads, heads, heads)
-    yield op("Attention", heads, heads, heads, is_causal=1) @ "causal"
-    yield op("Attention", floats(1, 8, 1, 64), cache, cache) @ "one query"
+    yield op("Attention", heads, heads, heads, opset=23)
+    yield op("Attention", heads, heads, heads, is_causal=1, opset=23) @ "causal"
+    yield op("Attention", floats(1, 8, 1, 64), cache, cache, opset=23) @ "one query"
     yield op("ai.onnx.preview.FlexAttention", heads, heads, heads)
     yield ms("MultiHeadAttention", tokens, tokens, tokens, num_heads=8)
     yield ms("Attention", tokens, weights(512, 1536), weights(1536), num_heads=8)
@@ -32,8 +33,8 @@ def attention(n: int) -> Iterator[Case]:
     yield ms("SparseAttention", *operands, sparse_block_size=64, **grouped)
 
     angles, positions = constant(uniform(128, 32, low=-1)), integers(n, 128, high=128)
-    yield op("RotaryEmbedding", heads, angles, angles, positions)
-    yield op("RotaryEmbedding", heads, angles, angles, positions, interleaved=1) @ "interleaved"
+    yield op("RotaryEmbedding", heads, angles, angles, positions, opset=23)
+    yield op("RotaryEmbedding", heads, angles, angles, positions, interleaved=1, opset=23) @ "interleaved"
     yield ms("RotaryEmbedding", tokens, positions, angles, angles)
     yield ms(
         "MRotaryEmbedding", heads, integers(3, n, 128, high=128), angles, angles, mrope_section=[16, 8, 8]
@@ -57,4 +58,7 @@ def recurrent(n: int) -> Iterator[Case]:
             case = op(name, floats(20 * n, batch, 64), *parameters, hidden_size=hidden, direction=direction)
             yield case @ f"{batch} by {hidden}, {direction}"
     cell = floats(20 * n, 1, 64), int7_weights(1, 64, 1024), int7_weights(1, 256, 1024), *[None] * 5
-    yield ms("DynamicQuantizeLSTM", *cell, *[[0.001], np.int8([0])] * 2, hidden_size=256)
+    quantized = ms("DynamicQuantizeLSTM", *cell, *[[0.001], np.int8([0])] * 2, hidden_size=256)
+    yield replace(
+        quantized, is_comparable=False
+    )  # one code that rounds the other way changes all later steps

@@ -16,7 +16,7 @@ def control_flow(n: int) -> Iterator[Case]:
     counted = {"rounds": given(100 * n), "yes": True, "x": floats(1, 256), "w": weights(256, 256)}
     step = "p = MatMul(carried, w)  s = Add(p, x)  next = Tanh(s)  kept = Identity(next)"
     text = loop("last, y", "float[1, 256]", "float[1, 256] next, float[1, 256] kept", step, "x")
-    yield graph("Loop", text, opset=23, **counted)
+    yield graph("Loop", text, **counted)
     body = "b (float[256] s, float[256] row) => (float[256] t, float[256] u) { t = Add(s, row)  u = Tanh(t) }"
     text = f"last, y = Scan<num_scan_inputs = 1, body = {body}>(start, x)"
     yield graph("Scan", text, start=floats(256), x=floats(100 * n, 256))
@@ -33,12 +33,12 @@ def sequences(n: int) -> Iterator[Case]:
         "all", sequence, f"{sequence} next", "r = Gather(x, i)  next = SequenceInsert(carried, r)", "none"
     )
     text = f"none = SequenceEmpty()  {append}  {joined}"
-    yield graph("SequenceInsert SequenceEmpty", text, opset=23, **counted) @ "in a loop"
+    yield graph("SequenceInsert SequenceEmpty", text, **counted) @ "in a loop"
     drop = loop("rest", sequence, f"{sequence} next", "next = SequenceErase(carried)", "rows")
     text = f"{split}  {drop}  y = SequenceLength(rest)"
-    yield graph("SequenceErase SequenceLength", text, opset=23, **counted) @ "in a loop"
+    yield graph("SequenceErase SequenceLength", text, **counted) @ "in a loop"
     total = loop("y", "float[256]", "float[256] next", "r = SequenceAt(rows, i)  next = Add(carried, r)", "s")
-    yield graph("SequenceAt", f"{split}  {total}", opset=23, s=floats(256), **counted) @ "in a loop"
+    yield graph("SequenceAt", f"{split}  {total}", s=floats(256), **counted) @ "in a loop"
     yield graph("SplitToSequence ConcatFromSequence", f"all = SplitToSequence(x)  {joined}", x=x)
     mapped = "all = SequenceMap<body = b (float[256] u) => (float[256] v) { v = Tanh(u) }>(rows)"
     yield graph("SequenceMap", f"{split}  {mapped}  {joined}", x=x)

@@ -97,4 +97,4 @@ def generators(n: int) -> Iterator[Case]:
         op("Multinomial", floats(64 * n, 100), sample_size=100) @ "many samples",
         op("Dropout", x, 0.5, True) @ "training",
     ]
-    yield from (replace(case, is_random=True) for case in random)
+    yield from (replace(case, is_comparable=False) for case in random)

@@ -71,5 +71,5 @@ def indexing(n: int) -> Iterator[Case]:
     yield op("ScatterND", x, places, floats(10000 * n)) @ "elements"
     chain = " ".join(f"x{i + 1} = ScatterND(x{i}, row{i}, update)" for i in range(16)) + " y = Identity(x16)"
     indices = {f"row{i}": integers(1, 1, high=rows) for i in range(16)}
-    yield graph("ScatterND", chain, opset=23, x0=x, update=floats(1, 768), **indices) @ "a chain of 16"
+    yield graph("ScatterND", chain, x0=x, update=floats(1, 768), **indices) @ "a chain of 16"
     yield op("TensorScatter", floats(n, 8, 256, 64), floats(n, 8, 1, 64), integers(n), opset=24)

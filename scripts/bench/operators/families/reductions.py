@@ -36,7 +36,7 @@ def normalizations(n: int) -> Iterator[Case]:
     yield op("Softmax", floats(128 * n, 768, dtype=np.float64)) @ "float64"
     yield op("LayerNormalization", tokens, row, row)
     yield op("LayerNormalization", floats(8192 * n, 12), weights(12), weights(12)) @ "rows of 12"
-    yield op("RMSNormalization", tokens, row)
+    yield op("RMSNormalization", tokens, row, opset=23)
     yield op("SimplifiedLayerNormalization", tokens, row)
     yield op("LpNormalization", tokens)
     yield op("BatchNormalization", image, channel, channel, channel, constant(uniform(64, low=0.5)))
