@@ -30,9 +30,12 @@ void CpuEmitter::emit(const Stmt& stmt) {
 }
 
 Value* CpuEmitter::compute(Expr expr) {
-  Value* special = expr.is(Op::dot)    ? dot_product(expr)
-                   : expr.is(Op::cast) ? rounding_cast(expr)
-                                       : compare_with_ramp(expr);
+  if (is_library_function(expr->op) && has_vectors_) return library_function(expr);
+  if (expr.is(Op::cast) && expr[0].dtype() == DType::float16) return widened_half(expr);
+  Value* special = expr.is(Op::dot)                       ? dot_product(expr)
+                   : expr.is(Op::cast)                    ? rounding_cast(expr)
+                   : expr.is(Op::div) || expr.is(Op::mod) ? narrow_division(expr)
+                                                          : compare_with_ramp(expr);
   return special != nullptr ? special : Emitter::compute(expr);
 }
 

@@ -28,6 +28,8 @@ class CpuEmitter final : public Emitter {
 
   /// A prefetch from this buffer will be for writing.
   void note_output(const std::string& buffer) { outputs_.insert(buffer); }
+  /// Code without vectors, as all of -O0 is, calls the C library's functions.
+  void note_vectors() { has_vectors_ = true; }
 
  private:
   void emit(const Stmt& stmt) override;
@@ -39,6 +41,9 @@ class CpuEmitter final : public Emitter {
   [[nodiscard]] bool is_tile_step(const Stmt& stmt) const;
   llvm::Value* pinned(Expr step);
   llvm::Value* dot_product(Expr expr);
+  llvm::Value* library_function(Expr call);
+  llvm::Value* narrow_division(Expr expr);
+  llvm::Value* widened_half(Expr expr);
   llvm::Value* rounding_cast(Expr expr);
   llvm::Value* compare_with_ramp(Expr expr);
   llvm::Value* load_contiguous(Expr place, llvm::Value* offset, int lanes);
@@ -47,6 +52,7 @@ class CpuEmitter final : public Emitter {
 
   const Target& target_;
   std::set<std::string> outputs_;
+  bool has_vectors_ = false;
 };
 
 }  // namespace ingot

@@ -34,6 +34,9 @@ llvm::Function* emit_body(llvm::Module& module, const Kernel& kernel, const std:
   }
   llvm::Function* function = begin_function(builder, module, symbol + ".body", parameters, target);
   CpuEmitter emitter(builder, target);
+  for_each_statement(kernel.body, [&](const Stmt& stmt) {
+    if (stmt.value.defined() && stmt.value->lanes > 1) emitter.note_vectors();
+  });
   llvm::Argument* argument = function->getArg(1);
   for (const Expr size : kernel.sizes) emitter.bind(size, ++argument);
   for (const Buffer& buffer : kernel.buffers) {

@@ -5,7 +5,6 @@
 #include <bit>
 #include <initializer_list>
 #include <limits>
-#include <map>
 #include <numbers>
 
 #include "compiler/ir/expr/elementary/functions.hpp"
@@ -149,18 +148,9 @@ Expr approximate_one_plus_erf(Expr x) {
 }
 
 std::optional<Expr> expand(Expr expr, Rewriter& rewrite) {
-  static const std::map<Op, Expr (*)(Expr)> unary{
-      {Op::exp, elementary::exp},     {Op::expm1, elementary::expm1}, {Op::log, elementary::log},
-      {Op::log1p, elementary::log1p}, {Op::erf, elementary::erf},     {Op::sin, elementary::sin},
-      {Op::cos, elementary::cos},     {Op::tan, elementary::tan},     {Op::asin, elementary::asin},
-      {Op::acos, elementary::acos},   {Op::atan, elementary::atan},   {Op::sinh, elementary::sinh},
-      {Op::cosh, elementary::cosh},   {Op::tanh, elementary::tanh},   {Op::asinh, elementary::asinh},
-      {Op::acosh, elementary::acosh}, {Op::atanh, elementary::atanh}};
   if (!is_library_function(expr->op)) return std::nullopt;
   const Expr call = rebuild(expr, rewrite(expr->operands));
-  if (!is_library_function(call->op)) return call;
-  const Expr value = call.is(Op::pow) ? elementary::pow(call[0], call[1]) : unary.at(call->op)(call[0]);
-  return splat(value, call->lanes);
+  return is_library_function(call->op) ? elementary::expanded(call) : call;
 }
 
 }  // namespace

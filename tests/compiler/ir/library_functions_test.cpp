@@ -5,6 +5,7 @@
 #include <limits>
 #include <numbers>
 
+#include "compiler/ir/expr/elementary/functions.hpp"
 #include "compiler/ir/loop/code.hpp"
 #include "compiler/ir/loop/interpreter.hpp"
 #include "tests/compiler/helpers.hpp"
@@ -18,9 +19,14 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 template <class T>
 constexpr DType dtype_of = sizeof(T) == 4 ? DType::float32 : DType::float64;
 
+using Expansion = Expr (*)(Expr);
+
+Expr for_any_operand(Expr call) { return expanding_library_functions()(call); }
+
 /// `op`, expanded, on each row of `operands`.
 template <class T>
-std::vector<T> expanded(Op op, const std::vector<std::vector<T>>& operands, bool is_fused = true) {
+std::vector<T> expanded(Op op, const std::vector<std::vector<T>>& operands, bool is_fused = true,
+                        Expansion expand = for_any_operand) {
   const auto count = std::ssize(operands[0]);
   Code code;
   std::vector<Buffer> buffers;
@@ -35,7 +41,7 @@ std::vector<T> expanded(Op op, const std::vector<std::vector<T>>& operands, bool
   code.vector_loop("i", count, 1024, [&](Expr i) {
     Exprs x;
     for (const Buffer& buffer : buffers) x.push_back(buffer[i]);
-    const Expr value = expanding_library_functions()(make(op, x));
+    const Expr value = expand(make(op, x));
     for (auto call = Op::exp; is_library_function(call);
          call = Op{static_cast<uint8_t>(static_cast<int>(call) + 1)}) {
       REQUIRE_FALSE(value->contains(call));
@@ -61,9 +67,9 @@ double ulps_between(T actual, long double exact) {
 
 template <class T>
 void check_accuracy(Op op, const std::vector<std::vector<T>>& operands,
-                    const std::function<long double(size_t)>& exact) {
+                    const std::function<long double(size_t)>& exact, Expansion expand = for_any_operand) {
   for (const bool is_fused : {true, false}) {
-    const std::vector<T> results = expanded(op, operands, is_fused);
+    const std::vector<T> results = expanded(op, operands, is_fused, expand);
     std::vector<double> errors;
     for (size_t i = 0; i < results.size(); ++i) errors.push_back(ulps_between(results[i], exact(i)));
     const auto worst = static_cast<size_t>(std::ranges::max_element(errors) - errors.begin());
@@ -125,6 +131,18 @@ TEST_CASE_TEMPLATE("the library functions are as close to the C library as their
   for (const auto& function : functions) {
     check_accuracy<T>(function.first, {x}, [&](size_t i) { return function.second(x[i]); });
   }
+}
+
+TEST_CASE_TEMPLATE("the quick reduction of moderate angles is as close", T, float, double) {
+  std::vector<T> x = sweep<T>();
+  for (int quarters = 1; quarters < 667'000; quarters += 149) {
+    x.push_back(static_cast<T>(quarters * std::numbers::pi_v<long double> / 2));
+  }
+  std::erase_if(x, [](T angle) { return std::abs(angle) > elementary::largest_moderate_angle; });
+  const Expansion quick = [](Expr call) { return elementary::of_moderate_angle(call->op, call[0]); };
+  check_accuracy<T>(Op::sin, {x}, [&](size_t i) { return sinl(x[i]); }, quick);
+  check_accuracy<T>(Op::cos, {x}, [&](size_t i) { return cosl(x[i]); }, quick);
+  check_accuracy<T>(Op::tan, {x}, [&](size_t i) { return tanl(x[i]); }, quick);
 }
 
 TEST_CASE_TEMPLATE("pow has C's special cases, and is close up to the ends of its range", T, float, double) {

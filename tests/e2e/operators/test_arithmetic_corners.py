@@ -41,12 +41,24 @@ def test_integer_division_is_exact_for_every_sign(dtype):
     check_against(pairs, bind=True)
 
 
-def test_the_quotient_that_overflows_wraps():
-    lowest = np.full(19, np.iinfo(np.int64).min)
-    minus_one = np.full(19, -1)
-    check_against(
-        [(op("Div", lowest, minus_one), lowest), (op("Mod", lowest, minus_one), 0 * lowest)], bind=True
-    )
+def test_division_at_the_ends_of_each_type_and_the_quotient_that_wraps():
+    pairs = []
+    for dtype in INTEGERS:
+        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        ends = [n for n in (low, low + 1, -3, -1, 1, 3, high // 3, high - 1, high) if low <= n and n != 0]
+        a, b = np.meshgrid(np.array(ends, dtype), np.array(ends, dtype))
+        with np.errstate(over="ignore"):
+            pairs += [(op("Div", a, b), (a - np.fmod(a, b)) // b), (op("Mod", a, b), a % b)]
+    check_against(pairs, tolerance=0, bind=True)
+
+
+def test_huge_angles_among_moderate_ones():
+    pairs = []
+    for dtype in np.float32, np.float64:
+        x = np.resize(np.array([0.5, 1e6, -3e6, 1e22, -2.5, np.inf, 3e38, np.nan, 0, 7, 355], dtype), 37)
+        with np.errstate(invalid="ignore"):
+            pairs += [(op(name, x), getattr(np, name.lower())(x)) for name in ["Sin", "Cos", "Tan"]]
+    check_against(pairs, bind=True)
 
 
 def test_float_remainders():

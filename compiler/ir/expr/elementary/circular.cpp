@@ -2,6 +2,7 @@
 #include <array>
 #include <bit>
 #include <numbers>
+#include <span>
 
 #include "compiler/ir/expr/elementary/floats.hpp"
 #include "compiler/ir/expr/elementary/functions.hpp"
@@ -91,6 +92,19 @@ Angle reduced(Expr x) {
   return {select(is_small, 0, (top >> 30) + past_half), select(is_small, x, rest)};
 }
 
+/// Cody and Waite's reduction of a moderate x >= 0. All parts of pi / 2 but the last have 33 digits, so their
+/// products with the quarter turns are exact.
+Angle reduced_by_parts(Expr x) {
+  constexpr std::array parts{0x1.921fb544p0, 0x1.0b4611a6p-34, 0x1.3198a2ep-69, 0x1.b839a252049c1p-104};
+  constexpr double rounder = 0x1.8p52;  // adding it leaves the nearest integer in the low bits
+  Expr rest = cast(DType::float64, x);
+  const Expr shifted = fma(rest, 2 / pi, rounder);
+  for (const double part : std::span(parts).first(x.dtype() == DType::float32 ? 3 : 4)) {
+    rest = fma(shifted - rounder, -part, rest);
+  }
+  return {narrow(bits_of(shifted)), like(x, rest)};
+}
+
 constexpr double largest_square = pi * pi / 16;
 
 Expr small_sin(Expr r) {
@@ -108,6 +122,16 @@ Expr sine_of(const Angle& angle) {
   return select(eq(angle.quarters & 2, 0), value, -value);
 }
 
+/// `angle` is the magnitude of `x`.
+Expr periodic(Op op, Expr x, const Angle& angle) {
+  if (op == Op::sin) return with_sign_of(x, sine_of(angle));
+  if (op == Op::cos) return sine_of({angle.quarters + 1, angle.rest});
+  const Expr is_even = eq(angle.quarters & 1, 0);
+  const Expr sine = small_sin(angle.rest);
+  const Expr cosine = small_cos(angle.rest);
+  return with_sign_of(x, select(is_even, sine, -cosine) / select(is_even, cosine, sine));
+}
+
 /// For t >= 0: the nearest of 0, pi / 4 and pi / 2, and a series for the difference.
 Expr arctangent(Expr t) {
   constexpr double bound = std::numbers::sqrt2 - 1;  // tan(pi / 8)
@@ -122,20 +146,9 @@ Expr arctangent(Expr t) {
 
 }  // namespace
 
-Expr sin(Expr x) { return with_sign_of(x, sine_of(reduced(abs(x)))); }
+Expr of_angle(Op op, Expr x) { return periodic(op, x, reduced(abs(x))); }
 
-Expr cos(Expr x) {
-  const auto [quarters, rest] = reduced(abs(x));
-  return sine_of({quarters + 1, rest});
-}
-
-Expr tan(Expr x) {
-  const auto [quarters, rest] = reduced(abs(x));
-  const Expr is_even = eq(quarters & 1, 0);
-  const Expr sine = small_sin(rest);
-  const Expr cosine = small_cos(rest);
-  return with_sign_of(x, select(is_even, sine, -cosine) / select(is_even, cosine, sine));
-}
+Expr of_moderate_angle(Op op, Expr x) { return periodic(op, x, reduced_by_parts(abs(x))); }
 
 Expr asin(Expr x) { return with_sign_of(x, arctangent(abs(x) / sqrt((1 - x) * (1 + x)))); }
 

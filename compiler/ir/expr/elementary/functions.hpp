@@ -19,11 +19,18 @@ Expr asinh(Expr x);
 Expr acosh(Expr x);
 Expr atanh(Expr x);
 
-Expr sin(Expr x);
-Expr cos(Expr x);
-Expr tan(Expr x);
+constexpr bool is_periodic(Op op) { return op == Op::sin || op == Op::cos || op == Op::tan; }
+/// The periodic function `op` of any angle.
+Expr of_angle(Op op, Expr x);
+/// The same in far fewer operations, among them some in float64, for an angle up to this size.
+Expr of_moderate_angle(Op op, Expr x);
+inline constexpr double largest_moderate_angle = 0x1p20;
+
 Expr asin(Expr x);
 Expr acos(Expr x);
 Expr atan(Expr x);
+
+/// `call`, of any library function, as one of those above.
+Expr expanded(Expr call);
 
 }  // namespace ingot::elementary
