@@ -145,13 +145,18 @@ Value mel_weights(DType dtype, Expr bands, Expr dft_length, Expr sample_rate, Va
   const Expr step = (pitch(high) - pitch(low)) / real(bands + 2);
   const Value edges = compute(low.builder(), {bands + 2}, [&](const Exprs& i) {
     const Expr hertz = knee_hertz * (exp(pitch(low) + real(i[0]) * step) - 1);
-    return floor(real(dft_length + 1) * hertz / real(sample_rate));
+    return cast(DType::int32, floor(real(dft_length + 1) * hertz / real(sample_rate)));
   });
+  const auto distance = [&](Expr a, Expr b) {
+    return abs(cast(dtype == DType::float64 ? dtype : DType::float32, a - b));
+  };
   return compute(low.builder(), {dft_length / 2 + 1, bands}, [&](const Exprs& i) {
-    const Expr bin = real(i[0]);
+    const Expr bin = cast(DType::int32, i[0]);
     const Expr peak = edges(i[1] + 1);
     const Expr foot = select(bin < peak, edges(i[1]), edges(i[1] + 2));
-    return cast(dtype, select(eq(bin, peak), 1, max(1 - abs(bin - peak) / abs(foot - peak), 0)));
+    const Expr is_on_slope = eq(bin < peak, foot < bin);
+    const Expr height = select(is_on_slope, distance(bin, foot) / distance(peak, foot), 0);
+    return cast(dtype, select(eq(bin, peak), 1, height));
   });
 }
 
