@@ -53,7 +53,7 @@ class DLTensor(Structure):
 
 
 class IngotStrings(Structure):
-    _fields_ = (("offsets", POINTER(c_int64)), ("text", POINTER(ctypes.c_char)))
+    _fields_ = (("offsets", c_char_p), ("text", c_char_p))  # both come as bytes
 
 
 class IngotSequence(Structure):

@@ -2,7 +2,6 @@
 
 import ctypes
 import importlib
-import itertools
 import math
 from collections.abc import Sequence
 from ctypes import Structure, c_char_p, c_int64, c_uint32, c_uint64, c_void_p, py_object
@@ -11,8 +10,9 @@ from typing import Any, NamedTuple, NoReturn, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._abi import CPU, CUDA, CUDA_MANAGED, DLDataType, DLDevice, DLTensor, IngotStrings, decode
+from ._abi import CPU, CUDA, CUDA_MANAGED, DLDataType, DLDevice, DLTensor, IngotStrings
 from ._errors import InvalidArgumentError
+from ._extension import extension
 
 
 class SupportsDLPack(Protocol):
@@ -132,13 +132,7 @@ def _export(value: Any, stream: int) -> object:
 
 def view_strings(value: object) -> View:
     array = np.asarray(value, dtype=object)
-    encoded = []
-    for item in array.flat:
-        if not isinstance(item, str):
-            raise BufferError(f"expected elements of type str, given {type(item).__name__}")
-        encoded.append(item.encode(errors="surrogateescape"))
-    offsets = (c_int64 * (len(encoded) + 1))(0, *itertools.accumulate(map(len, encoded)))
-    strings = IngotStrings(offsets, ctypes.create_string_buffer(b"".join(encoded)))
+    strings = IngotStrings(*extension().encode_strings(array.ravel().tolist()))
     shape = (c_int64 * array.ndim)(*array.shape)
     dtype = DLDataType(_STRING, 64, 1)
     return View(DLTensor(ctypes.addressof(strings), DLDevice(CPU), array.ndim, dtype, shape), strings)
@@ -170,6 +164,5 @@ def copy_to_array(tensor: DLTensor) -> NDArray[Any]:
         array = np.empty(shape, dtype)
         ctypes.memmove(array.ctypes.data, tensor.data, array.nbytes)
         return array
-    strings = IngotStrings.from_address(tensor.data)
-    bounds = itertools.pairwise(strings.offsets[: math.prod(shape) + 1])
-    return np.array([decode(strings.text[start:end]) for start, end in bounds], object).reshape(shape)
+    count = math.prod(shape)
+    return np.fromiter(extension().decode_strings(tensor.data, count), object, count).reshape(shape)

@@ -9,6 +9,7 @@
 #include "python/native/object.hpp"
 #include "python/native/package.hpp"
 #include "python/native/runner.hpp"
+#include "python/native/strings.hpp"
 
 namespace ingot::python {
 namespace {
@@ -144,6 +145,8 @@ PyType_Spec runner_spec{"ingot._native.Runner", sizeof(RunnerObject), 0, Py_TPFL
 PyMethodDef functions[] = {
     {"initialize", initialize, METH_VARARGS},
     {"cancel", cancel_at, METH_O},
+    {"encode_strings", encode_strings, METH_O},
+    {"decode_strings", decode_strings, METH_VARARGS},
     {},
 };
 

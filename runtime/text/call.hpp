@@ -40,7 +40,7 @@ class Call {
 
   /// Each call of these two takes back the memory of the one before.
   [[nodiscard]] std::span<char> scratch(size_t bytes) const;
-  /// A copy that outlasts `number_of`, with a zero after it.
+  /// With a zero after it.
   [[nodiscard]] std::string_view copy_of(std::string_view string) const;
 
  private:

@@ -42,17 +42,14 @@ constexpr auto into_characters = [](std::string_view string, const auto& take) {
   }
 };
 
-void count_characters(const Call& call) {
+void cut_into_characters(const Call& call) {
   call.require_utf8();
-  count_pieces(call, into_characters);
+  cut_into_pieces(call, into_characters);
 }
-
-void list_characters(const Call& call) { list_pieces(call, into_characters); }
 
 }  // namespace
 
 INGOT_TEXT_FUNCTION(map_characters)
-INGOT_TEXT_FUNCTION(count_characters)
-INGOT_TEXT_FUNCTION(list_characters)
+INGOT_TEXT_FUNCTION(cut_into_characters)
 
 }  // namespace ingot::text

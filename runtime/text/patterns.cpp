@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <stdexcept>
+#include <string>
 #include <vector>
 
 #include "runtime/text/pieces.hpp"
@@ -18,11 +19,17 @@ class Pattern {
  public:
   explicit Pattern(std::string_view text) : compiled_(re2_.compile(text), re2_.release) {
     if (!compiled_) throw std::invalid_argument("RE2 cannot compile its pattern");
+    if (text.find_first_of(R"(\^$.|?*+()[]{})") == std::string_view::npos) literal_ = text;
   }
 
   [[nodiscard]] bool matches(std::string_view string) const { return re2_.matches(compiled_.get(), string); }
   /// The longest of the first matches from `start` on.
   [[nodiscard]] std::optional<Match> find(std::string_view string, size_t start) const {
+    if (!literal_.empty()) {
+      const size_t found = string.find(literal_, start);
+      if (found == std::string_view::npos) return std::nullopt;
+      return Match{found, found + literal_.size()};
+    }
     Match match;
     if (start > string.size() || !re2_.find(compiled_.get(), string, start, match)) return std::nullopt;
     return match;
@@ -31,6 +38,7 @@ class Pattern {
  private:
   const Re2& re2_ = load_re2();
   std::unique_ptr<void, void (*)(void*)> compiled_;
+  std::string literal_;  ///< the pattern if it is plain text, as most separators are
 };
 
 using Patterns = std::vector<Pattern>;
@@ -113,19 +121,16 @@ class Tokenizer {
   int64_t least_characters_;  ///< at least 1
 };
 
-void count_tokens(const Call& call) {
+void cut_into_tokens(const Call& call) {
   call.require_utf8();
-  count_pieces(call, Tokenizer(call));
+  cut_into_pieces(call, Tokenizer(call));
 }
-
-void list_tokens(const Call& call) { list_pieces(call, Tokenizer(call)); }
 
 }  // namespace
 
 INGOT_TEXT_FUNCTION(compile_patterns)
 INGOT_TEXT_FUNCTION(release_patterns)
 INGOT_TEXT_FUNCTION(full_match)
-INGOT_TEXT_FUNCTION(count_tokens)
-INGOT_TEXT_FUNCTION(list_tokens)
+INGOT_TEXT_FUNCTION(cut_into_tokens)
 
 }  // namespace ingot::text

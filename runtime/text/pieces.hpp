@@ -1,8 +1,9 @@
-// Cutting strings into pieces takes two calls, because the first finds the size of the second's output.
-// `cut(string, take)` calls `take` with each piece of the string, in order.
+// Cutting strings into pieces takes two calls, because the first finds the size of the second's output. It
+// leaves each string's list of pieces in the run's table: their numbers, as the bytes of one more string.
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 #include <span>
 #include <string_view>
 
@@ -10,28 +11,27 @@
 
 namespace ingot::text {
 
-/// The outputs are each string's number of pieces, and the largest of those.
-void count_pieces(const Call& call, const auto& cut) {
-  int64_t most = 0;
-  std::ranges::transform(call.input(0), call.output(0).begin(), [&](int64_t string) {
-    int64_t count = 0;
-    cut(call.string_of(string), [&](std::string_view) { ++count; });
-    most = std::max(most, count);
-    return count;
-  });
-  call.output(1)[0] = most;
-}
-
-/// The output has a row of pieces for each string, which empty strings fill up.
-void list_pieces(const Call& call, const auto& cut) {
+/// The outputs are each string's list, its number of pieces, and the largest of those. `cut(string, take)`
+/// calls `take` with each piece of the string, in order: at most one more than it has bytes.
+void cut_into_pieces(const Call& call, const auto& cut) {
   const std::span strings = call.input(0);
-  const std::span rows = call.output(0);
-  std::ranges::fill(rows, call.number_of(""));
+  const std::span lists = call.output(0);
+  const std::span counts = call.output(1);
+  int64_t most = 0;
   for (size_t i = 0; i < strings.size(); ++i) {
-    size_t next = i * (rows.size() / strings.size());
-    cut(call.copy_of(call.string_of(strings[i])),
-        [&](std::string_view piece) { rows[next++] = call.number_of(piece); });
+    const std::string_view string = call.string_of(strings[i]);
+    char* const copy = call.scratch(string.size() + ((string.size() + 1) * sizeof(int64_t))).data();
+    char* const list = std::ranges::copy(string, copy).out;
+    int64_t count = 0;
+    cut(std::string_view(copy, list), [&](std::string_view piece) {
+      const int64_t number = call.number_of(piece);
+      std::memcpy(list + (count++ * sizeof number), &number, sizeof number);
+    });
+    lists[i] = call.number_of({list, count * sizeof(int64_t)});
+    counts[i] = count;
+    most = std::max(most, count);
   }
+  call.output(2)[0] = most;
 }
 
 }  // namespace ingot::text

@@ -1,4 +1,6 @@
 // Splits strings at a delimiter, or without one at each run of whitespace.
+#include <algorithm>
+
 #include "runtime/text/pieces.hpp"
 #include "runtime/text/whitespace.hpp"
 
@@ -18,27 +20,26 @@ class Splitter {
       const size_t gap = find_gap(rest);
       if (gap == std::string_view::npos) break;
       take(rest.substr(0, gap));
-      rest.remove_prefix(delimiter_.empty() ? rest.find_first_not_of(whitespace, gap)
-                                            : gap + delimiter_.size());
+      rest = delimiter_.empty() ? trimmed(rest.substr(gap)) : rest.substr(gap + delimiter_.size());
     }
     take(rest);
   }
 
  private:
   [[nodiscard]] size_t find_gap(std::string_view string) const {
-    return delimiter_.empty() ? string.find_first_of(whitespace) : string.find(delimiter_);
+    if (!delimiter_.empty()) return string.find(delimiter_);
+    const auto* const gap = std::ranges::find_if(string, [](char byte) { return is_whitespace(byte); });
+    return gap == string.end() ? std::string_view::npos : gap - string.begin();
   }
 
   std::string_view delimiter_;
   int64_t most_splits_;  ///< negative for no limit
 };
 
-void count_splits(const Call& call) { count_pieces(call, Splitter(call)); }
-void list_splits(const Call& call) { list_pieces(call, Splitter(call)); }
+void cut_at_delimiters(const Call& call) { cut_into_pieces(call, Splitter(call)); }
 
 }  // namespace
 
-INGOT_TEXT_FUNCTION(count_splits)
-INGOT_TEXT_FUNCTION(list_splits)
+INGOT_TEXT_FUNCTION(cut_at_delimiters)
 
 }  // namespace ingot::text

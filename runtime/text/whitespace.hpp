@@ -1,15 +1,16 @@
 #pragma once
 
-#include <algorithm>
 #include <string_view>
 
 namespace ingot::text {
 
-inline constexpr std::string_view whitespace = " \t\n\v\f\r";
+/// One of " \t\n\v\f\r".
+constexpr bool is_whitespace(char byte) { return byte == ' ' || (byte >= '\t' && byte <= '\r'); }
 
-inline std::string_view trimmed(std::string_view string) {
-  string.remove_prefix(std::min(string.find_first_not_of(whitespace), string.size()));
-  return string.substr(0, string.find_last_not_of(whitespace) + 1);
+constexpr std::string_view trimmed(std::string_view string) {
+  while (!string.empty() && is_whitespace(string.front())) string.remove_prefix(1);
+  while (!string.empty() && is_whitespace(string.back())) string.remove_suffix(1);
+  return string;
 }
 
 }  // namespace ingot::text

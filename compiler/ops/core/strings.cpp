@@ -45,13 +45,13 @@ Values call(const std::string& name, const Values& inputs, const std::vector<Ten
   return outputs;
 }
 
-/// Calls count_KIND, and then list_KIND.
-Pieces cut_into(const std::string& kind, Value strings, const ExternalFunction& function = {}) {
-  const Values counted =
-      call("count_" + kind, {strings}, {{DType::int64, strings.shape()}, {DType::int64, {}}}, function);
+/// runtime/text/pieces.hpp has the two calls.
+Pieces cut_by(const std::string& name, Value strings, const ExternalFunction& function = {}) {
+  const TensorType for_each{DType::int64, strings.shape()};
+  const Values cut = call(name, {strings}, {for_each, for_each, {DType::int64, {}}}, function);
   Shape shape = strings.shape();
-  shape.push_back(max(sizes_in(counted[1])[0], 0));
-  return {call("list_" + kind, {strings}, {{DType::int64, shape}}, function)[0], counted[0]};
+  shape.push_back(max(sizes_in(cut[2])[0], 0));
+  return {call("list_pieces", {cut[0]}, {{DType::int64, shape}})[0], cut[1]};
 }
 
 Value code_points(Builder& graph, const std::u32string& characters) {
@@ -96,17 +96,17 @@ Value full_matches(Value strings, const std::string& pattern) {
 }
 
 Pieces split_strings(Value strings, const std::string& delimiter, int64_t most_splits) {
-  return cut_into("splits", strings,
-                  {.attributes = {{"delimiter", delimiter}, {"most_splits", most_splits}}});
+  return cut_by("cut_at_delimiters", strings,
+                {.attributes = {{"delimiter", delimiter}, {"most_splits", most_splits}}});
 }
 
-Pieces characters_of(Value strings) { return cut_into("characters", strings); }
+Pieces characters_of(Value strings) { return cut_by("cut_into_characters", strings); }
 
 Pieces tokens_of(Value strings, const Tokenization& how) {
   ExternalFunction function = with_patterns(how.patterns);
   function.attributes.emplace_back("separates", int64_t{how.separates});
   function.attributes.emplace_back("least_characters", how.least_characters);
-  return cut_into("tokens", strings, function);
+  return cut_by("cut_into_tokens", strings, function);
 }
 
 }  // namespace ingot

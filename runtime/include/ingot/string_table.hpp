@@ -66,13 +66,6 @@ class StringTable {
     return slot - 1;
   }
 
-  /// Keeps the memory.
-  void clear() {
-    if (view().size() != 0) std::ranges::fill(slots_, 0);
-    offsets_.resize(1);
-    text_.clear();
-  }
-
   [[nodiscard]] std::vector<std::byte> serialize() const {
     const std::array<int64_t, 2> header{view().size(), std::ssize(slots_)};
     std::vector<std::byte> bytes;

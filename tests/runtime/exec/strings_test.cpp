@@ -32,8 +32,6 @@ TEST_CASE("a table of strings gives each its own number, and survives as bytes")
   CHECK(view.find("999") == 999);
   CHECK(view[500] == "500");
   CHECK_FALSE(view.find("1000"));
-  table.clear();
-  CHECK(table.add("77") == 0);
 }
 
 TEST_CASE("strings go in, come out, and may go in again") {

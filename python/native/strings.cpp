@@ -1,0 +1,72 @@
+#include "python/native/strings.hpp"
+
+#include <ingot/ingot.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace ingot::python {
+namespace {
+
+constexpr const char* bad_bytes = "surrogateescape";
+
+/// The string's UTF-8, which lasts as long as it and `copy` do.
+std::optional<std::string_view> utf8_of(PyObject* string, Ref& copy) {
+  if (PyUnicode_Check(string) == 0) {
+    if (const Ref type(PyType_GetName(Py_TYPE(string))); type) {
+      PyErr_Format(PyExc_BufferError, "expected elements of type str, given %U", type.get());
+    }
+    return std::nullopt;
+  }
+  Py_ssize_t size = 0;
+  if (const char* text = PyUnicode_AsUTF8AndSize(string, &size)) return std::string_view(text, size);
+  PyErr_Clear();
+  copy = Ref(PyUnicode_AsEncodedString(string, nullptr, bad_bytes));
+  if (!copy) return std::nullopt;
+  return std::string_view(PyBytes_AsString(copy.get()), PyBytes_Size(copy.get()));
+}
+
+}  // namespace
+
+PyObject* encode_strings(PyObject* /*module*/, PyObject* list) {
+  const Py_ssize_t count = PyList_Size(list);
+  if (count < 0) return nullptr;
+  const Ref offsets(PyBytes_FromStringAndSize(nullptr, (count + 1) * Py_ssize_t{sizeof(int64_t)}));
+  if (!offsets) return nullptr;
+  auto* const starts = reinterpret_cast<int64_t*>(PyBytes_AsString(offsets.get()));
+  starts[0] = 0;
+  Ref copy;
+  for (Py_ssize_t i = 0; i < count; ++i) {
+    const auto string = utf8_of(PyList_GetItem(list, i), copy);
+    if (!string) return nullptr;
+    starts[i + 1] = starts[i] + std::ssize(*string);
+  }
+  const Ref text(PyBytes_FromStringAndSize(nullptr, starts[count]));
+  if (!text) return nullptr;
+  char* const bytes = PyBytes_AsString(text.get());
+  for (Py_ssize_t i = 0; i < count; ++i) {
+    const auto string = utf8_of(PyList_GetItem(list, i), copy);
+    if (!string) return nullptr;
+    std::ranges::copy(*string, bytes + starts[i]);
+  }
+  return PyTuple_Pack(2, offsets.get(), text.get());
+}
+
+PyObject* decode_strings(PyObject* /*module*/, PyObject* arguments) {
+  const IngotStrings* strings = nullptr;
+  Py_ssize_t count = 0;
+  if (PyArg_ParseTuple(arguments, "O&n", to_address, &strings, &count) == 0) return nullptr;
+  Ref list(PyList_New(count));
+  for (Py_ssize_t i = 0; list && i < count; ++i) {
+    const int64_t start = strings->offsets[i];
+    PyObject* string =
+        PyUnicode_DecodeUTF8(strings->text + start, strings->offsets[i + 1] - start, bad_bytes);
+    if (string == nullptr) return nullptr;
+    PyList_SetItem(list.get(), i, string);
+  }
+  return list.release();
+}
+
+}  // namespace ingot::python
