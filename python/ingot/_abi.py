@@ -131,6 +131,7 @@ class IngotRunOptions(Structure):
         ("stream", c_void_p),
         ("profile", c_int32),
         ("cancellation", c_void_p),
+        ("shapes_are_guesses", c_int32),
     )
 
 

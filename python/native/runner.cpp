@@ -1,5 +1,6 @@
 #include "python/native/runner.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <optional>
 #include <utility>
@@ -77,7 +78,8 @@ bool Runner::open(PyObject* handle, PyObject* inputs, PyObject* outputs, DLDevic
   keeps_spares_ = keeps_spares;
   const Ref address(PyObject_GetAttrString(handle, "value"));
   return address && to_address(address.get(), &context_) != 0 && inputs_.read(inputs) &&
-         outputs_.read(outputs) && pools_.allocate(outputs_.size());
+         outputs_.read(outputs) && pools_.allocate(outputs_.size()) &&
+         last_sizes_.allocate(outputs_.axis_count()) && is_steady_.allocate(outputs_.size());
 }
 
 bool Runner::close() {
@@ -105,6 +107,7 @@ Ref Runner::run(PyObject* values, PyObject* names, PyObject* out, PyObject* stre
       !select(names, outputs, wanted) || !begin_turn()) {
     return nullptr;
   }
+  options.shapes_are_guesses = out == Py_None && device_.device_type == kDLCPU ? 1 : 0;
   Ref results = execute(inputs, outputs, wanted, options) ? collect(outputs, wanted) : nullptr;
   end_turn();
   return results;
@@ -145,6 +148,7 @@ bool Runner::select(size_t position, const Arguments& outputs, Selection& wanted
 bool Runner::execute(const Arguments& inputs, Arguments& outputs, const Selection& wanted,
                      IngotRunOptions options) {
   if (!allocate_outputs(inputs, outputs, wanted) || !add_interrupts(options.cancellation)) return false;
+  if (options.shapes_are_guesses != 0 && !guess_outputs(outputs, wanted)) return false;
   return check(without_gil([&] {
     return package.run(context_, inputs.tensors(), inputs.size(), outputs.tensors(), outputs.size(),
                        &options);
@@ -168,6 +172,27 @@ bool Runner::allocate_outputs(const Arguments& inputs, Arguments& outputs, const
   return true;
 }
 
+/// A right guess spares the copy.
+bool Runner::guess_outputs(Arguments& outputs, const Selection& wanted) {
+  for (const size_t position : wanted.positions()) {
+    if (!is_steady_[position]) continue;
+    const Port& port = outputs_[position];
+    Ref array = new_array(position, {&last_sizes_[port.first_axis], port.shape().size()});
+    if (!array) return false;
+    outputs.put_array(position, std::move(array));
+  }
+  return true;
+}
+
+void Runner::note_shape(size_t position, const DLTensor& tensor) {
+  const Port& port = outputs_[position];
+  if (!port.dtype || port.info->rank_varies != 0) return;
+  const std::span last(last_sizes_.data() + port.first_axis, port.shape().size());
+  is_steady_[position] =
+      std::ranges::equal(shape_of(tensor), last) && byte_count(tensor.dtype, last) >= ArrayPool::least_bytes;
+  std::ranges::copy(shape_of(tensor), last.begin());
+}
+
 bool Runner::infer(const Arguments& inputs, FixedArray<DLTensor>& outputs) {
   if (!outputs.allocate(outputs_.size())) return false;
   return check(
@@ -178,8 +203,9 @@ Ref Runner::collect(const Arguments& outputs, const Selection& wanted) {
   Ref results(PyDict_New());
   if (!results) return nullptr;
   for (const size_t position : wanted.positions()) {
-    PyObject* array = outputs.owner(position);
-    const Ref value = array != nullptr ? share(array) : copy_output(position, outputs.tensors()[position]);
+    const DLTensor& tensor = outputs.tensors()[position];
+    Ref value(Py_XNewRef(outputs.owner(position)));
+    if (!value || tensor.data != numpy::Array::of(value).data) value = copy_output(position, tensor);
     if (!value || PyDict_SetItem(results.get(), outputs_[position].name.get(), value.get()) != 0)
       return nullptr;
   }
@@ -191,6 +217,7 @@ Ref Runner::copy_output(size_t position, const DLTensor& tensor) {
   if (is_empty_optional) return share(Py_None);
   if (!outputs_[position].dtype)
     return outputs_.ask("copy", "(K)", reinterpret_cast<unsigned long long>(&tensor));
+  note_shape(position, tensor);
   Ref array = new_array(position, shape_of(tensor));
   const size_t bytes = byte_count(tensor.dtype, shape_of(tensor));
   if (!array || bytes == 0) return array;

@@ -42,8 +42,10 @@ class Runner {
   [[nodiscard]] bool execute(const Arguments& inputs, Arguments& outputs, const Selection& wanted,
                              IngotRunOptions options);
   [[nodiscard]] bool allocate_outputs(const Arguments& inputs, Arguments& outputs, const Selection& wanted);
+  [[nodiscard]] bool guess_outputs(Arguments& outputs, const Selection& wanted);
   [[nodiscard]] bool infer(const Arguments& inputs, FixedArray<DLTensor>& outputs);
   Ref collect(const Arguments& outputs, const Selection& wanted);
+  void note_shape(size_t position, const DLTensor& tensor);
   Ref copy_output(size_t position, const DLTensor& tensor);
   Ref new_array(size_t position, std::span<const int64_t> shape);
 
@@ -52,7 +54,9 @@ class Runner {
   DLDevice device_{};
   Ports inputs_;
   Ports outputs_;
-  FixedArray<ArrayPool> pools_;  // for each output
+  FixedArray<ArrayPool> pools_;     // for each output
+  FixedArray<int64_t> last_sizes_;  // of the data-dependent outputs, by Port::first_axis
+  FixedArray<bool> is_steady_;  // for each output: whether it is large, and had those sizes twice in a row
   bool keeps_spares_ = false;
   Turns turns_;
 };

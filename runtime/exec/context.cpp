@@ -92,7 +92,7 @@ void Context::run_ports(std::span<const DLTensor> inputs, std::span<DLTensor> ou
 void Context::run_on_cpu(std::span<const DLTensor> inputs, std::span<DLTensor> outputs,
                          const IngotRunOptions& options, Profile* profile) {
   try {
-    bindings_.bind_memory(inputs, outputs);
+    bindings_.bind_memory(inputs, outputs, options.shapes_are_guesses != 0);
     executor_.run(profile, options.cancellation);
   } catch (const Failure& failure) {
     // What a run that was too large has taken would starve the smaller ones after it.

@@ -54,9 +54,13 @@ TensorCheck::TensorCheck(const char* role, const Plan& plan, const Port& port, c
   if (!port.rank && shape().size() != port.shape.size()) refuse_shape({});
 }
 
-void TensorCheck::require_shape(std::span<const int64_t> registers) const {
+bool TensorCheck::has_shape(std::span<const int64_t> registers) const {
   const auto value = [&](Size size) { return registers[size]; };
-  if (!std::ranges::equal(shape(), visible_shape(port_, registers), {}, {}, value)) refuse_shape(registers);
+  return std::ranges::equal(shape(), visible_shape(port_, registers), {}, {}, value);
+}
+
+void TensorCheck::require_shape(std::span<const int64_t> registers) const {
+  if (!has_shape(registers)) refuse_shape(registers);
 }
 
 std::span<std::byte> TensorCheck::memory() const {

@@ -47,7 +47,8 @@ class TensorCheck {
     return {tensor_.shape, static_cast<size_t>(tensor_.ndim)};
   }
 
-  /// Checks each dimension against its register.
+  /// Whether each dimension equals its register.
+  [[nodiscard]] bool has_shape(std::span<const int64_t> registers) const;
   void require_shape(std::span<const int64_t> registers) const;
 
   /// Checks the device, the strides and the pointer, and returns the tensor's bytes.

@@ -46,8 +46,10 @@ void Bindings::bind_input_sizes(std::span<const DLTensor> inputs, bool& changed)
   }
 }
 
-void Bindings::bind_memory(std::span<const DLTensor> inputs, std::span<DLTensor> outputs) {
+void Bindings::bind_memory(std::span<const DLTensor> inputs, std::span<DLTensor> outputs,
+                           bool shapes_are_guesses) {
   outputs_ = outputs;
+  shapes_are_guesses_ = shapes_are_guesses;
   extents_.clear();
   for (size_t position = 0; position < outputs.size(); ++position) {
     // The caller may hand back what a run gave it. Its memory can move now, so leave no pointer to it.
@@ -155,9 +157,19 @@ size_t Bindings::record_shape(size_t position) {
   return dense_bytes("output", port, shape);
 }
 
+void Bindings::replace_wrong_guess(size_t position, size_t bytes, bool keep) {
+  const TensorCheck guess("output", plan_, plan_.outputs[position], outputs_[position]);
+  const std::span<std::byte> memory = guess.memory();
+  if (guess.has_shape(frame_.registers) && bytes <= memory.size()) return;
+  owned_[position].in_use = true;
+  choose_storage(position);
+  if (keep) std::ranges::copy(memory, owned_[position].storage().block.reserve(heap_, memory.size()));
+}
+
 void Bindings::allocate_output(size_t position, size_t bytes, bool keep) {
   const Port& port = plan_.outputs[position];
   OwnedOutput& owned = owned_[position];
+  if (!owned.in_use && shapes_are_guesses_ && !port.cache) replace_wrong_guess(position, bytes, keep);
   if (!owned.in_use) {
     TensorCheck("output", plan_, port, outputs_[position]).require_shape(frame_.registers);
     return;

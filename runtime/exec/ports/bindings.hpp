@@ -26,8 +26,9 @@ class Bindings {
   /// Sets the sizes that the inputs' shapes name. Sets `changed` if it alters one, even when it then fails.
   void bind_input_sizes(std::span<const DLTensor> inputs, bool& changed);
 
-  /// Needs the plan's shape steps to have run.
-  void bind_memory(std::span<const DLTensor> inputs, std::span<DLTensor> outputs);
+  /// Needs the plan's shape steps to have run. The flag is that of IngotRunOptions.
+  void bind_memory(std::span<const DLTensor> inputs, std::span<DLTensor> outputs,
+                   bool shapes_are_guesses = false);
 
   /// For a data-dependent output, once the run knows its shape.
   void allocate_output(size_t position, size_t bytes, bool keep);
@@ -60,6 +61,7 @@ class Bindings {
   void note_extent(const Extent& extent);
   [[nodiscard]] bool asks_for_gpu(const Port& port, DLDevice label) const;
   void choose_storage(size_t position);
+  void replace_wrong_guess(size_t position, size_t bytes, bool keep);
   size_t record_shape(size_t position);
 
   const Plan& plan_;
@@ -72,6 +74,7 @@ class Bindings {
   std::vector<OwnedOutput> owned_;
   Extents extents_;
   std::span<DLTensor> outputs_;
+  bool shapes_are_guesses_ = false;
   /// Where empty tensors point, so that no buffer is ever null.
   std::max_align_t nowhere_{};
 };

@@ -231,6 +231,9 @@ typedef struct IngotRunOptions {
   void* stream;       /* a CUstream or cl_command_queue; null is CUDA's default stream, or a private queue */
   int32_t profile;    /* non-zero adds this run to the Context's profile */
   const IngotCancellation* cancellation;
+  /* For a model on the CPU. Non-zero: if the shape that you give a data-dependent output proves wrong, the
+   * run goes on as if you had given null data. */
+  int32_t shapes_are_guesses;
 } IngotRunOptions;
 
 typedef struct IngotNamedTensor {

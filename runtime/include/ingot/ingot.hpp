@@ -353,7 +353,7 @@ class Context {
  private:
   static IngotRunOptions to_options(RunSettings settings) {
     return {sizeof(IngotRunOptions), settings.stream, settings.profile ? 1 : 0,
-            settings.cancellation != nullptr ? settings.cancellation->handle() : nullptr};
+            settings.cancellation != nullptr ? settings.cancellation->handle() : nullptr, 0};
   }
 
   std::unique_ptr<IngotContext, void (*)(IngotContext*)> handle_{nullptr, ingot_context_release};

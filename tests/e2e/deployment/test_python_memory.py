@@ -47,6 +47,21 @@ def test_large_outputs_take_over_the_memory_of_dead_ones():
     assert context.memory_bytes < MIB
 
 
+def test_a_data_dependent_shape_that_repeats_may_change_again():
+    text = """
+        where = NonZero(x)
+        rows = Loop(trips, "") <body = b (i, go) => (on, row) {
+            on = Identity(go)  step = Cast<to = 1>(i)  row = Add(x, step) }>"""
+    context = ingot.Context(load(text, x=normal(3), trips=np.int64(2)), threads=1)
+    runs = []
+    for count in [3] * 4 + [5] * 4 + [2] * 3 + [0, 3]:
+        x = np.float32(np.arange(30_000) < 5000 * count)
+        runs.append((count, x, context.run({"x": x, "trips": np.array(count)})))
+    for count, x, outputs in runs:
+        np.testing.assert_array_equal(outputs["where"], np.nonzero(x))
+        np.testing.assert_array_equal(outputs["rows"].ravel(), (x + np.arange(count)[:, None]).ravel())
+
+
 def test_large_outputs_are_ordinary_arrays():
     inputs = [normal(size) for size in (50_000, 50_000, 60_000, 20_000, 300_000, 50_000) * 3]
     with ingot.Context(negation(), threads=1) as context:
