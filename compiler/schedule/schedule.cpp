@@ -25,6 +25,7 @@ std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options
     emit_attention(lowering, group);
     return "attention";
   }
+  if (stage.root().is<primitive::Routine>()) return emit_algorithm(lowering, stage.root());
   if (group.kind == Group::Kind::expanded_depthwise) return emit_depthwise(lowering, group);
   if (!options.uses_templates || !is_heavy(stage.root())) {
     emit_loop_nest(lowering, stage);
@@ -62,7 +63,8 @@ std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Gro
     call = finished(std::move(*call));
     if (!options.is_checked || gpu::can_run(*call, *target.gpu)) return call;  // guards take an argument
   }
-  if (options.is_plain || root.is<primitive::Routine>())
+  const auto* routine = root.as<primitive::Routine>();
+  if (options.is_plain || (routine != nullptr && !(routine->algorithm && options.uses_templates)))
     return finished(
         lowering.plain_call(group.stages.front(), options.widens_sums ? Sums::wide : Sums::plain));
   const std::string name = emit(lowering, group, options);

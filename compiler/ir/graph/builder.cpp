@@ -102,11 +102,12 @@ Value Builder::define(Primitive primitive, const Values& operands, const Shape& 
   return add_node(std::move(node), {{body.dtype(), dimensions}})[0];
 }
 
-Values Builder::add_routine(Kernel kernel, const std::vector<TensorType>& results, const Values& operands) {
+Values Builder::add_routine(Kernel kernel, const std::vector<TensorType>& results, const Values& operands,
+                            std::shared_ptr<const Algorithm> algorithm) {
   Node node{.inputs = ids_of(operands)};
   Rewriter number = numbering_inputs(node.inputs);
-  node.primitive =
-      primitive::Routine{std::make_shared<Kernel>(rewritten(std::move(kernel), std::ref(number)))};
+  node.primitive = primitive::Routine{
+      std::make_shared<Kernel>(rewritten(std::move(kernel), std::ref(number))), std::move(algorithm)};
   return add_node(std::move(node), results);
 }
 

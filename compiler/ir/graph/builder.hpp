@@ -69,7 +69,8 @@ class Builder {
   /// reads.
   Value define(Primitive primitive, const Values& operands, const Shape& shape, const Definition& definition);
   /// Its inputs are `operands`, and then any values whose elements the kernel reads.
-  Values add_routine(Kernel kernel, const std::vector<TensorType>& results, const Values& operands = {});
+  Values add_routine(Kernel kernel, const std::vector<TensorType>& results, const Values& operands = {},
+                     std::shared_ptr<const Algorithm> algorithm = {});
   void add_step(Primitive step, const Values& inputs = {}, const Values& outputs = {});
 
   /// Refuses now if `condition` is false, and checks it at run time if that can't be told yet.

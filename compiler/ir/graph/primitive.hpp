@@ -16,6 +16,7 @@
 
 namespace ingot {
 
+struct Algorithm;
 struct ExternalFunction;
 
 /// How a window slides along one spatial axis.
@@ -97,6 +98,7 @@ struct QuantizedMatrix {
 /// of the node's inputs. A user's kernel has a buffer for each input instead.
 struct Routine {
   std::shared_ptr<const Kernel> kernel;
+  std::shared_ptr<const Algorithm> algorithm;  ///< what the kernel does, if a template can do that faster
 };
 
 /// Fails the run unless `condition` holds. The last "{}"s in `message` stand for `values`.

@@ -1,6 +1,7 @@
 #include "compiler/ops/core/formula.hpp"
 
 #include "compiler/ir/expr/print.hpp"
+#include "compiler/ir/graph/algorithm.hpp"
 #include "compiler/ops/core/free_length.hpp"
 #include "compiler/support/error.hpp"
 
@@ -28,6 +29,19 @@ class Nesting {
     return open_reductions;
   }
 };
+
+/// Turns the sizes in `types` into dimensions.
+Kernel kernel_that_fills(Builder& graph, std::vector<TensorType>& types,
+                         const std::function<void(Code&, const Results&)>& write) {
+  Code code;
+  Results results;
+  for (TensorType& type : types) {
+    for (Expr& size : type.shape) size = graph.dimension(size);
+    results.push_back({code.buffer("out", type.dtype, element_count(type.shape), Scope::output), type.shape});
+  }
+  write(code, results);
+  return code.finish("routine");
+}
 
 }  // namespace
 
@@ -111,14 +125,15 @@ Exprs sizes_in(Value tensor) {
 
 Values routine(Builder& graph, std::vector<TensorType> types,
                const std::function<void(Code&, const Results&)>& write) {
-  Code code;
-  Results results;
-  for (TensorType& type : types) {
-    for (Expr& size : type.shape) size = graph.dimension(size);
-    results.push_back({code.buffer("out", type.dtype, element_count(type.shape), Scope::output), type.shape});
-  }
-  write(code, results);
-  return graph.add_routine(code.finish("routine"), types);
+  Kernel kernel = kernel_that_fills(graph, types, write);
+  return graph.add_routine(std::move(kernel), types);
+}
+
+Values routine(const Algorithm& algorithm, const Values& operands, std::vector<TensorType> types,
+               const std::function<void(Code&, const Results&)>& write) {
+  Builder& graph = operands.front().builder();
+  Kernel kernel = kernel_that_fills(graph, types, write);
+  return graph.add_routine(std::move(kernel), types, operands, std::make_shared<Algorithm>(algorithm));
 }
 
 }  // namespace ingot

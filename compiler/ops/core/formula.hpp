@@ -52,5 +52,8 @@ using Results = std::vector<Result>;
 /// undefined. It may call `code.tasks` to run on several threads, and take Scope::scratch buffers.
 Values routine(Builder& graph, std::vector<TensorType> types,
                const std::function<void(Code&, const Results&)>& write);
+/// The same, where `write` is the plainest way to carry out `algorithm` on `operands`.
+Values routine(const Algorithm& algorithm, const Values& operands, std::vector<TensorType> types,
+               const std::function<void(Code&, const Results&)>& write);
 
 }  // namespace ingot

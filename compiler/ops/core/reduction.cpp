@@ -1,7 +1,10 @@
 #include "compiler/ops/core/reduction.hpp"
 
+#include <cstdint>
+#include <functional>
 #include <limits>
 
+#include "compiler/ir/graph/algorithm.hpp"
 #include "compiler/ops/core/elementwise.hpp"
 #include "compiler/ops/core/formula.hpp"
 #include "compiler/ops/core/movement.hpp"
@@ -23,22 +26,21 @@ Shape reduced_extents(Value x, const AxisList& axes) {
 
 Value accumulated(Value x, const Accumulation& how, Expr initial,
                   const std::function<Expr(Expr, Expr)>& combine) {
-  const Value rows =
-      reshape(x, collapsed_around(x.shape(), AxisList(x.builder(), {how.axis}, x.rank()).front()));
-  const Shape parts = rows.shape();
-  const Values totals = routine(x.builder(), {rows.type()}, [&](Code& code, const Results& out) {
-    const Expr outer = code.tasks(parts[0]);
-    code.loop("inner", parts[2], [&](Expr inner) {
-      const Expr so_far = code.let("total", cast(x.dtype(), initial));
-      code.loop("step", parts[1], [&](Expr step) {
-        const Exprs position{outer, how.is_reversed ? parts[1] - 1 - step : step, inner};
-        if (how.is_exclusive) code.store(out[0](position), so_far);
-        code.assign(so_far, combine(so_far, rows(position)));
-        if (!how.is_exclusive) code.store(out[0](position), so_far);
+  const Shape parts = collapsed_around(x.shape(), AxisList(x.builder(), {how.axis}, x.rank()).front());
+  const algorithm::Scan scan{
+      {parts[0], parts[1], parts[2]}, cast(x.dtype(), initial), combine, how.is_exclusive, how.is_reversed};
+  return routine({scan}, {x}, {x.type()}, [&](Code& code, const Results& out) {
+    const Expr block = code.tasks(scan.lines.outer);
+    code.loop("column", scan.lines.inner, [&](Expr column) {
+      const Expr total = code.let("total", scan.initial);
+      code.loop("step", scan.lines.length, [&](Expr step) {
+        const Expr offset = scan.lines.offset(block, scan.position(step), column);
+        if (scan.is_exclusive) code.store(out[0].buffer[offset], total);
+        code.assign(total, combine(total, x(unflatten(offset, x.shape()))));
+        if (!scan.is_exclusive) code.store(out[0].buffer[offset], total);
       });
     });
-  });
-  return reshape(totals[0], x.shape());
+  })[0];
 }
 
 }  // namespace
@@ -98,18 +100,19 @@ Value arg_extreme(Op extreme, Value x, int64_t axis, Tie tie) {
   axis = x.axis(axis);
   const Expr size = x.dim(axis);
   const Value best = reduce(extreme, x, {axis});
-  return compute(x.builder(), best.shape(), [&](const Exprs& i) {
-    return reduce(tie == Tie::first ? Op::min : Op::max, {size}, [&](const Exprs& r) {
-      const Expr value = x(with_entry(i, axis, r[0]));
-      const Expr is_best = eq(value, best(i)) || (is_float(x.dtype()) ? ne(value, value) : false);
-      return cast(DType::int64, select(is_best, r[0], tie == Tie::first ? size - 1 : 0));
-    });
+  // As a second reduction along the same axis, the search joins the stage of the first.
+  const DType dtype = size->bounds.high <= INT32_MAX ? DType::int32 : DType::int64;
+  const Value positions = compute(x.builder(), x.shape(), [&](const Exprs& i) {
+    const Expr is_best =
+        eq(x(i), best(with_entry(i, axis, 0))) || (is_float(x.dtype()) ? ne(x(i), x(i)) : false);
+    return select(is_best, cast(dtype, i[axis]), cast(dtype, tie == Tie::first ? size - 1 : 0));
   });
+  return cast(DType::int64, reduce(tie == Tie::first ? Op::min : Op::max, positions, {axis}));
 }
 
 Value running_totals(Op combiner, Value x, const Accumulation& how) {
   return accumulated(x, how, identity_of(combiner, x.dtype()),
-                     [&](Expr a, Expr b) { return make(combiner, {a, b}); });
+                     [=](Expr a, Expr b) { return make(combiner, {a, b}); });
 }
 
 Value running_log_sum_exp(Value x, const Accumulation& how) {

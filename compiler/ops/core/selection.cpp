@@ -1,8 +1,12 @@
 #include "compiler/ops/core/selection.hpp"
 
-#include <array>
+#include <functional>
+#include <utility>
+#include <vector>
 
+#include "compiler/ir/graph/algorithm.hpp"
 #include "compiler/ops/core/basics.hpp"
+#include "compiler/ops/core/boxes.hpp"
 
 namespace ingot {
 namespace {
@@ -103,117 +107,84 @@ Expr compare_rows(Code& code, Value rows, Expr a, Expr b) {
 }
 
 struct SortedRows {
-  Buffer order;    ///< the rows, ascending
-  Buffer leaders;  ///< for each row, the first that equals it
+  Value order;    ///< the rows' numbers, ascending
+  Value leaders;  ///< for each row, the first that equals it
 };
 
-SortedRows sort_rows(Code& code, Value rows) {
-  const Expr count = rows.dim(0);
-  SortedRows sorted{code.buffer("order", DType::index, count, Scope::scratch),
-                    code.buffer("leaders", DType::index, count, Scope::scratch)};
-  Heap heap(code, count, [&](Expr a, Expr b) {
-    const Expr order = compare_rows(code, rows, a, b);
-    return order < 0 || (eq(order, 0) && a < b);
-  });
-  const Expr leader = code.let("leader", 0);
-  code.loop("place", count, [&](Expr place) {
-    const Expr row = heap.pop();
-    code.assign(leader, select(place > 0 && eq(compare_rows(code, rows, row, leader), 0), leader, row));
-    code.store(sorted.order[place], row);
-    code.store(sorted.leaders[row], leader);
-  });
-  return sorted;
-}
-
-/// A box's extent along one of its two axes.
-struct Span {
-  Expr low;
-  Expr high;
-
-  [[nodiscard]] Expr length() const { return high - low; }
-};
-using Box = std::array<Span, 2>;
-
-Box box_at(Value boxes, Expr image, Expr box, bool has_centers) {
-  const auto span = [&](int axis) {
-    const Expr a = boxes(image, box, axis);
-    const Expr b = boxes(image, box, axis + 2);
-    return has_centers ? Span{a - b / 2, a + b / 2} : Span{min(a, b), max(a, b)};
-  };
-  return {span(0), span(1)};
-}
-
-/// NaN, which exceeds no threshold, if both boxes are empty.
-Expr intersection_over_union(const Box& a, const Box& b) {
-  const auto area = [](const Box& box) { return box[0].length() * box[1].length(); };
-  const auto shared = [](Span x, Span y) { return max(min(x.high, y.high) - max(x.low, y.low), 0); };
-  const Expr intersection = shared(a[0], b[0]) * shared(a[1], b[1]);
-  return intersection / (area(a) + area(b) - intersection);
-}
-
-Expr are_apart(const Box& a, const Box& b) {
-  return a[0].high < b[0].low || b[0].high < a[0].low || a[1].high < b[1].low || b[1].high < a[1].low;
+SortedRows sort_rows(Value rows) {
+  const TensorType list{DType::int64, {rows.dim(0)}};
+  const Values sorted =
+      routine({algorithm::SortRows{}}, {rows}, {list, list}, [&](Code& code, const Results& out) {
+        Heap heap(code, rows.dim(0), [&](Expr a, Expr b) {
+          const Expr order = compare_rows(code, rows, a, b);
+          return order < 0 || (eq(order, 0) && a < b);
+        });
+        const Expr leader = code.let("leader", 0);
+        code.loop("place", rows.dim(0), [&](Expr place) {
+          const Expr row = heap.pop();
+          code.assign(leader, select(place > 0 && eq(compare_rows(code, rows, row, leader), 0), leader, row));
+          code.store(out[0](place), as_int64(row));
+          code.store(out[1](row), as_int64(leader));
+        });
+      });
+  return {sorted[0], sorted[1]};
 }
 
 /// For each image and class, up to `limit` boxes that survive suppression, best first, and then -1s.
 Value surviving_boxes(Value boxes, Value scores, const Suppression& how, Expr limit) {
   const Shape groups = part_of(scores.shape(), 0, 2);
-  return routine(
-      boxes.builder(), {{DType::int64, concatenated(groups, {limit})}}, [&](Code& code, const Results& out) {
-        const Exprs group = unflatten(code.tasks(element_count(groups)), groups);
-        const auto score = [&](Expr box) { return scores(group[0], group[1], box); };
-        const auto kept = [&](Expr place) { return out[0](group[0], group[1], place); };
-        // Each candidate meets every survivor, so those are kept in a row, with their corners in order.
-        const Buffer corners = code.buffer("corners", DType::float32, limit * 4, Scope::scratch);
-        const auto survivor = [&](Expr place) {
-          const auto span = [&](int axis) {
-            return Span{corners[place * 4 + axis], corners[place * 4 + axis + 2]};
-          };
-          return Box{span(0), span(1)};
-        };
-        code.loop("place", limit, [&](Expr place) { code.store(kept(place), -1); });
+  const auto suppress = [&](Code& code, const Results& out) {
+    const Exprs group = unflatten(code.tasks(element_count(groups)), groups);
+    const auto score = [&](Expr box) { return scores(group[0], group[1], box); };
+    const auto kept = [&](Expr place) { return out[0](group[0], group[1], place); };
+    const auto box_at = [&](Expr box) {
+      return box_of([&](int number) { return boxes(group[0], box, number); }, how.has_centers);
+    };
+    code.loop("place", limit, [&](Expr place) { code.store(kept(place), -1); });
 
-        Heap heap(code, scores.dim(2), by_key(score, true), [&](Expr index) {
-          return how.least_score.defined() ? score(index) > how.least_score : true;
+    Heap heap(code, scores.dim(2), by_key(score, true), [&](Expr index) {
+      return how.least_score.defined() ? score(index) > how.least_score() : true;
+    });
+    const Expr count = code.let("count", 0);
+    code.repeat(count < limit && !heap.is_empty(), [&] {
+      const Expr candidate = heap.pop();
+      const Expr rival = code.let("rival", 0);
+      const Expr survives = code.let("survives", true);
+      code.repeat(survives && rival < count, [&] {
+        const BoundingBox box = box_at(candidate);
+        const BoundingBox survivor = box_at(as_index(kept(rival)));
+        code.branch(may_overlap(box, survivor, how.most_overlap()), [&] {
+          code.assign(survives, !(intersection_over_union(box, survivor) > how.most_overlap()));
         });
-        const Expr count = code.let("count", 0);
-        code.repeat(count < limit && !heap.is_empty(), [&] {
-          const Expr candidate = heap.pop();
-          Box box = box_at(boxes, group[0], candidate, how.has_centers);
-          for (Span& span : box) span = {code.let("low", span.low), code.let("high", span.high)};
-          const Expr rival = code.let("rival", 0);
-          const Expr survives = code.let("survives", true);
-          code.repeat(survives && rival < count, [&] {
-            code.branch(!are_apart(box, survivor(rival)) || how.most_overlap < 0, [&] {
-              code.assign(survives, !(intersection_over_union(box, survivor(rival)) > how.most_overlap));
-            });
-            code.assign(rival, rival + 1);
-          });
-          code.branch(survives, [&] {
-            code.store(kept(count), as_int64(candidate));
-            for (size_t axis = 0; axis < box.size(); ++axis) {
-              code.store(survivor(count)[axis].low, box[axis].low);
-              code.store(survivor(count)[axis].high, box[axis].high);
-            }
-            code.assign(count, count + 1);
-          });
-        });
-      })[0];
+        code.assign(rival, rival + 1);
+      });
+      code.branch(survives, [&] {
+        code.store(kept(count), as_int64(candidate));
+        code.assign(count, count + 1);
+      });
+    });
+  };
+  Values operands{boxes, scores, how.most_overlap};
+  if (how.least_score.defined()) operands.push_back(how.least_score);
+  const TensorType result{DType::int64, concatenated(groups, {limit})};
+  return routine({algorithm::Suppression{how.has_centers}}, operands, {result}, suppress)[0];
 }
 
 }  // namespace
 
 Value true_positions(Value mask) {
-  const Value flat = flattened(mask);
-  const std::vector<TensorType> types{{DType::int64, flat.shape()}, {DType::int64, {}}};
-  const Values found = routine(mask.builder(), types, [&](Code& code, const Results& out) {
-    const Expr count = code.let("count", 0);
-    code.loop("i", flat.dim(0), [&](Expr i) {
-      code.store(out[0](count), as_int64(i));  // overwritten unless it counts, which spares a branch
-      code.assign(count, count + as_index(flat(i)));
-    });
-    code.store(out[1](), as_int64(count));
-  });
+  const Expr size = element_count(mask.shape());
+  const std::vector<TensorType> types{{DType::int64, {size}}, {DType::int64, {}}};
+  const Values found =
+      routine({algorithm::TruePositions{}}, {mask}, types, [&](Code& code, const Results& out) {
+        const Expr count = code.let("count", 0);
+        code.loops("i", mask.shape(), [&](const Exprs& i) {
+          // Overwritten unless it counts, which spares a branch.
+          code.store(out[0](count), as_int64(flatten(i, mask.shape())));
+          code.assign(count, count + as_index(mask(i)));
+        });
+        code.store(out[1](), as_int64(count));
+      });
   return first_of(found[0], found[1]);
 }
 
@@ -233,7 +204,7 @@ Values top_k(Value x, int64_t axis, Expr k, bool takes_largest) {
   const Shape rows = with_entry(x.shape(), axis, 1);
   const Shape shape = with_entry(x.shape(), axis, max(k, 0));
   const std::vector<TensorType> types{{x.dtype(), shape}, {DType::int64, shape}};
-  return routine(x.builder(), types, [&](Code& code, const Results& out) {
+  return routine({algorithm::TopK{axis, takes_largest}}, {x}, types, [&](Code& code, const Results& out) {
     const Exprs row = unflatten(code.tasks(element_count(rows)), rows);
     const auto at = [&](Expr position) { return with_entry(row, axis, position); };
     Heap heap(code, x.dim(axis), by_key([&](Expr position) { return x(at(position)); }, takes_largest));
@@ -248,6 +219,7 @@ Values top_k(Value x, int64_t axis, Expr k, bool takes_largest) {
 Values unique(Value x, int64_t axis, bool is_sorted) {
   const Value slices = move_axis(x, axis, 0);
   const Value rows = reshape(slices, {x.dim(axis), element_count(part_of(slices.shape(), 1))});
+  const SortedRows sorted = sort_rows(rows);
 
   const TensorType list{DType::int64, {rows.dim(0)}};
   const Values found =
@@ -255,18 +227,18 @@ Values unique(Value x, int64_t axis, bool is_sorted) {
         const Result& firsts = out[0];
         const Result& groups = out[1];
         const Result& counts = out[2];
-        const SortedRows sorted = sort_rows(code, rows);
         const Expr total = code.let("total", 0);
         // In either order, a leader comes before the rest of its group.
         code.loop("place", rows.dim(0), [&](Expr place) {
-          const Expr row = is_sorted ? sorted.order[place] : place;
-          code.branch(eq(sorted.leaders[row], row), [&] {
+          const Expr row = is_sorted ? code.let("row", as_index(sorted.order(place))) : place;
+          const Expr leader = code.let("leader", as_index(sorted.leaders(row)));
+          code.branch(eq(leader, row), [&] {
             code.store(firsts(total), as_int64(row));
             code.store(groups(row), as_int64(total));
             code.store(counts(total), 0);
             code.assign(total, total + 1);
           });
-          const Expr group = code.let("group", groups(sorted.leaders[row]));
+          const Expr group = code.let("group", groups(leader));
           code.store(groups(row), group);
           code.store(counts(as_index(group)), counts(as_index(group)) + 1);
         });

@@ -18,11 +18,11 @@ Values top_k(Value x, int64_t axis, Expr k, bool takes_largest);
 /// each slice of `x` equals; and how often each occurs.
 Values unique(Value x, int64_t axis, bool is_sorted);
 
-/// The thresholds are float32 scalars, for use in a definition.
+/// The thresholds are float32 scalars.
 struct Suppression {
   Expr most_boxes;           ///< for each image and class
-  Expr most_overlap;         ///< as intersection over union
-  Expr least_score;          ///< undefined to consider all boxes
+  Value most_overlap;        ///< as intersection over union
+  Value least_score;         ///< undefined to consider all boxes
   bool has_centers = false;  ///< whether a box is its centre and size, rather than two corners
 };
 /// `boxes` are [images, boxes, 4] and `scores` [images, classes, boxes]. Gives rows of image, class and box.

@@ -47,4 +47,7 @@ bool emit_winograd(Lowering& lowering, const Stage& stage);
 void emit_attention(Lowering& lowering, const Group& group);
 void emit_attention_merge(Lowering& lowering, const Group& group);
 
+/// A routine that has an algorithm. Gives the kernel's name.
+std::string emit_algorithm(Lowering& lowering, const Node& routine);
+
 }  // namespace ingot

@@ -44,14 +44,18 @@ Expr Lowering::place(Access access) {
     }
     access.value = embedding->whole;
   }
-  const ValueInfo& value = graph[access.value];
-  const auto [buffer, is_new] = buffers_.try_emplace(access.value);
+  return buffer_of(access.value)[offset_in(graph[access.value], access.indices)];
+}
+
+Buffer Lowering::buffer_of(ValueId value, Scope scope) {
+  const ValueInfo& info = graph[value];
+  const auto [buffer, is_new] = buffers_.try_emplace(value);
   if (is_new) {
-    buffer->second = code.buffer(value.constant ? "w" : "x", value.type.dtype,
-                                 element_count(value.type.shape), Scope::input);
-    arguments_.emplace_back(access.value);
+    buffer->second =
+        code.buffer(info.constant ? "w" : "x", info.type.dtype, element_count(info.type.shape), scope);
+    arguments_.emplace_back(value);
   }
-  return buffer->second[offset_in(value, access.indices)];
+  return buffer->second;
 }
 
 void Lowering::store(const Access& access, Expr element) {

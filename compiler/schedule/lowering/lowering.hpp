@@ -30,6 +30,8 @@ class Lowering {
 
   /// Follows `access` through the views that are inlined.
   [[nodiscard]] Access behind_views(Access access) const;
+  /// All of a stored value that is no part of another, as it lies in memory.
+  Buffer buffer_of(ValueId value, Scope scope = Scope::input);
   Buffer packed(PackedWeights weights, DType dtype = DType::float32);
 
   /// For the CPU, `interleaved_lanes` is as for `interleave_long_chains`.

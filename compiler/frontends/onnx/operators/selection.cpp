@@ -29,13 +29,12 @@ Values top_k(OnnxNode& node) {
 }
 
 Value non_max_suppression(OnnxNode& node) {
-  const auto threshold = [&](size_t position, Expr fallback) {
-    if (!node.has_input(position)) return fallback;
-    return expect_type(scalar_input(node, position), DType::float32, "a threshold")();
+  const auto threshold = [&](size_t position) {
+    return expect_type(scalar_input(node, position), DType::float32, "a threshold");
   };
   const Suppression how{node.has_input(2) ? sizes_in(scalar_input(node, 2))[0] : 0,
-                        threshold(3, cast(DType::float32, 0)), threshold(4, {}),
-                        node.flag("center_point_box")};
+                        node.has_input(3) ? threshold(3) : scalar(node.graph(), DType::float32, 0),
+                        node.has_input(4) ? threshold(4) : Value(), node.flag("center_point_box")};
   return non_max_suppression(node.input(0), node.input(1), how);
 }
 

@@ -1,0 +1,139 @@
+// Deal the keys out into 2 k groups. The k-th smallest of the groups' minima is a bound that at least k keys
+// meet, and on average only 1.4 k do. So two passes on whole vectors leave a short list to sort.
+#include "compiler/schedule/cpu/routines/selection.hpp"
+
+#include <cstdint>
+
+#include "compiler/schedule/cpu/routines/position_list.hpp"
+#include "compiler/schedule/cpu/routines/routines.hpp"
+
+namespace ingot {
+namespace {
+
+class Selector {
+ public:
+  Selector(Lowering& lowering, const ElementRun& run, Expr k, bool takes_largest)
+      : lowering_(lowering),
+        code_(lowering.code),
+        run_(run),
+        k_(k),
+        takes_largest_(takes_largest),
+        lanes_(PositionList::lanes_for(lowering.target)),
+        groups_(round_up(2 * k, lanes_)),
+        list_(lowering, key_of(run.start).dtype(), round_up(run.most_length, lanes_)) {}
+
+  SortList select() {
+    const Expr is_worth_filtering = 2 * groups_ <= run_.length;
+    const Expr count = is_worth_filtering == false ? run_.length : code_.let("count", run_.length);
+    code_.branch(
+        is_worth_filtering, [&] { code_.assign(count, list_those_within(find_bound())); },
+        [&] { list_all(); });
+    list_.sort(count);
+    return list_;
+  }
+
+ private:
+  /// The elements that are wanted have the smallest keys.
+  [[nodiscard]] Expr key_of(Expr element) const {
+    return takes_largest_ ? !sort_key(element) : sort_key(element);
+  }
+
+  [[nodiscard]] Expr element(Expr position) const {
+    return rebuild(run_.start, {run_.start[0] + position, true});
+  }
+
+  void list_all() {
+    code_.vector_loop("position", run_.length, lanes_, [&](Expr position) {
+      code_.store(list_.key(position), key_of(element(position)));
+      code_.store(list_.item(position), position);
+    });
+  }
+
+  /// Leaves out a last round of the deal that is not whole, which only loosens the bound.
+  Expr find_bound() {
+    constexpr int64_t rounds_per_block = 8;  // so that memory is read nearly in order
+    const Expr rounds = run_.length / groups_;
+    code_.vector_loop("group", groups_, lanes_, [&](Expr group) {
+      code_.store(list_.key(group), identity_of(Op::min, list_.key(0).dtype()));
+      code_.store(list_.item(group), group);
+    });
+    code_.loop("block", ceil_div(rounds, rounds_per_block), [&](Expr block) {
+      const Expr first = block * rounds_per_block;
+      code_.loop("vector", groups_ / lanes_, [&](Expr vector) {
+        const Expr place = masked_vector(list_.key(vector * lanes_), lanes_, true);
+        const Expr minima = code_.let("minima", place);
+        code_.loop("round", min(rounds - first, rounds_per_block), [&](Expr round) {
+          const Expr start = element((first + round) * groups_ + vector * lanes_);
+          code_.assign(minima, min(minima, key_of(masked_vector(start, lanes_, true))));
+        });
+        code_.store(place, minima);
+      });
+    });
+    list_.sort(groups_);
+    return code_.let("bound", list_.key(k_ - 1));
+  }
+
+  /// Gives how many it has listed. Once there are k, a later key that only equals the bound has no chance.
+  Expr list_those_within(Expr bound) {
+    const PositionList found(lowering_, list_.item(0));
+    for_each_vector(code_, run_.length, lanes_, [&](Expr first, Expr mask) {
+      const Expr keys = code_.let("keys", key_of(masked_vector(element(first), lanes_, mask)));
+      code_.branch(any_lane(keys <= bound), [&] {
+        found.append(first, mask && (keys < bound || (eq(keys, bound) && found.count() < k_)));
+      });
+    });
+    code_.loop("place", found.count(),
+               [&](Expr place) { code_.store(list_.key(place), key_of(element(list_.item(place)))); });
+    return found.count();
+  }
+
+  Lowering& lowering_;
+  Code& code_;
+  ElementRun run_;
+  Expr k_;
+  bool takes_largest_;
+  int lanes_;
+  Expr groups_;
+  SortList list_;
+};
+
+}  // namespace
+
+SortList select_first(Lowering& lowering, const ElementRun& run, Expr k, bool takes_largest) {
+  return Selector(lowering, run, k, takes_largest).select();
+}
+
+void emit_top_k(Lowering& lowering, const Node& node, const algorithm::TopK& top_k) {
+  Code& code = lowering.code;
+  const Buffer input = lowering.buffer_of(node.inputs[0]);
+  const Buffer values = lowering.buffer_of(node.outputs[0], Scope::output);
+  const Buffer positions = lowering.buffer_of(node.outputs[1], Scope::output);
+  const Shape& shape = lowering.graph.shape(node.inputs[0]);
+  const algorithm::Lines lines{element_count(part_of(shape, 0, top_k.axis)), shape[top_k.axis],
+                               element_count(part_of(shape, top_k.axis + 1))};
+  const Expr k = lowering.graph.shape(node.output())[top_k.axis];
+  const algorithm::Lines results{lines.outer, k, lines.inner};
+  if (values.extent == 0) return;
+
+  const Expr cycles = 100 + 30 * k + (lines.inner == 1 ? lines.length / 2 : lines.length * 2);
+  parallel_jobs(code, lines.outer * lines.inner * min(k, 1), cycles, [&](Expr job) {
+    const Exprs line = unflatten(job, {lines.outer, lines.inner});
+    const auto element = [&](Expr position) { return input[lines.offset(line[0], position, line[1])]; };
+    ElementRun run{element(0), lines.length, lines.length};
+    if (lines.inner != 1) {
+      const Buffer copy = code.buffer("line", input.dtype, lines.length, Scope::scratch);
+      code.loop("position", lines.length,
+                [&](Expr position) { code.store(copy[position], element(position)); });
+      run.start = copy[0];
+    }
+    const SortList list = select_first(lowering, run, k, top_k.takes_largest);
+    code.loop("place", k, [&](Expr place) {
+      const Expr position = code.let("position", list.item(place));
+      const Expr offset = results.offset(line[0], place, line[1]);
+      code.store(values[offset], element(position));
+      code.store(positions[offset], cast(DType::int64, position));
+    });
+  });
+}
+
+}  // namespace ingot
