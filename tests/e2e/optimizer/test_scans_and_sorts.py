@@ -1,7 +1,6 @@
 """The templates for scans, selections and sorts, at sizes on both sides of each change of method."""
 
 import numpy as np
-import pytest
 
 from harness import (
     assert_close,
@@ -123,13 +122,23 @@ def test_other_scans():
     check_against(pairs)
 
 
-@pytest.mark.parametrize("least_score", [[], [np.float32([0.2])]])
-def test_suppression_sorts_more_candidates_as_it_needs_them(least_score):
-    def model(count, limit):
-        corners = uniform(2, count, 2, low=0, high=1)
+def test_suppression():
+    def model(count, limit, spread):
+        corners = uniform(2, count, 2, low=0, high=spread)
         boxes = np.concatenate([corners, corners + uniform(2, count, 2, low=0.1, high=0.3)], 2)
         scores = uniform(2, 3, count, low=0, high=1).round(2)
-        case = op("NonMaxSuppression", boxes, scores, np.int64([limit]), np.float32([0.1]), *least_score)
+        case = op("NonMaxSuppression", boxes, scores, np.int64([limit]), np.float32([0.1]), [0.2])
         yield case, reference(case).values()
 
-    check_sizes(model, [(5, 4), (70, 0), (1500, 9999), (1501, 40)])
+    check_sizes(model, [(5, 4, 1), (70, 0, 1), (300, 200, 0), (3000, 9999, 9), (1501, 40, 1)])
+
+
+def test_suppression_of_boxes_that_are_not_finite():
+    corners = uniform(1, 900, 2, low=0, high=4)
+    boxes = np.concatenate([corners, corners + 0.3], 2)
+    boxes.flat[::37] = np.resize([*SPECIAL, 3e38], boxes.flat[::37].size)
+    case = op("NonMaxSuppression", boxes, with_specials(normal(1, 2, 900)), [900], np.float32([0]))
+    plain, optimised = compile_case(case, "-O0", "plain"), compile_case(case)
+    for most_overlap in 0.3, 0, -1:
+        inputs = case.fed(x3=np.float32([most_overlap])).inputs
+        assert_close(optimised.run(inputs), plain.run(inputs))

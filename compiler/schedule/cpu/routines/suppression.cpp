@@ -1,73 +1,15 @@
-// Each candidate, best first, meets a vector of survivors at a time. Only as many are sorted as turn out to
-// be needed.
+// Takes the candidates best first, and sorts only about as many as turn out to be needed.
 #include <cstddef>
 #include <functional>
-#include <limits>
 
 #include "compiler/ops/core/boxes.hpp"
 #include "compiler/schedule/cpu/routines/position_list.hpp"
 #include "compiler/schedule/cpu/routines/routines.hpp"
 #include "compiler/schedule/cpu/routines/selection.hpp"
+#include "compiler/schedule/cpu/routines/survivors.hpp"
 
 namespace ingot {
 namespace {
-
-/// The boxes that have survived so far, with a row for each of their four edges.
-class Survivors {
- public:
-  /// `capacity` is a formula of sizes. This time there will be at most `limit`.
-  Survivors(Lowering& lowering, Expr capacity, Expr limit)
-      : code_(lowering.code),
-        lanes_(lowering.target.lanes),
-        stride_(round_up(capacity, lanes_)),
-        edges_(code_.buffer("edges", DType::float32, 4 * stride_, Scope::scratch)),
-        count_(code_.let("survivors", 0)) {
-    // A box of NaNs suppresses nothing, so the last vector needs no mask.
-    const BoxSide none{std::numeric_limits<float>::quiet_NaN(), std::numeric_limits<float>::quiet_NaN()};
-    code_.loop("vector", ceil_div(limit, lanes_),
-               [&](Expr vector) { store(at(vector * lanes_, lanes_), {none, none}); });
-  }
-
-  [[nodiscard]] Expr count() const { return count_; }
-
-  Expr suppress(const BoundingBox& box, Expr most_overlap) {
-    const Expr is_suppressed = code_.let("suppressed", false);
-    const Expr first = code_.let("first", 0);
-    code_.repeat(!is_suppressed && first < count_, [&] {
-      const BoundingBox rivals = at(first, lanes_);
-      code_.branch(any_lane(may_overlap(box, rivals, most_overlap)), [&] {
-        const Expr overlaps = intersection_over_union(box, rivals) > most_overlap;
-        code_.assign(is_suppressed, any_lane(may_overlap(box, rivals, most_overlap) && overlaps));
-      });
-      code_.assign(first, first + lanes_);
-    });
-    return is_suppressed;
-  }
-
-  void add(const BoundingBox& box) {
-    store(at(count_, 1), box);
-    code_.assign(count_, count_ + 1);
-  }
-
- private:
-  [[nodiscard]] BoundingBox at(Expr first, int lanes) const {
-    const auto edge = [&](int row) { return masked_vector(edges_[row * stride_ + first], lanes, true); };
-    return {BoxSide{edge(0), edge(1)}, BoxSide{edge(2), edge(3)}};
-  }
-
-  void store(const BoundingBox& place, const BoundingBox& box) {
-    for (size_t axis = 0; axis < box.size(); ++axis) {
-      code_.store(place[axis].low, box[axis].low);
-      code_.store(place[axis].high, box[axis].high);
-    }
-  }
-
-  Code& code_;
-  int lanes_;
-  Expr stride_;
-  Buffer edges_;
-  Expr count_;
-};
 
 /// The scores of the boxes that take part, and which box each belongs to.
 struct Candidates {
@@ -112,7 +54,12 @@ void emit_suppression(Lowering& lowering, const Node& node, const algorithm::Sup
                                       ? those_above(lowering, scores, group * count, count, threshold(3))
                                       : Candidates{{scores[group * count], count, count}, std::identity()};
     const Expr total = candidates.scores.length;
-    Survivors survivors(lowering, limit, min(limit, total));
+    const Expr image = code.let("image", group / classes);
+    const auto box_at = [&](Expr number) {
+      return box_of([&](int i) { return boxes[(image * count + number) * 4 + i]; }, suppression.has_centers);
+    };
+    const Survivors survivors(lowering, limit, min(limit, total));
+    survivors.spread_over(count, box_at);
     const Expr has_room = survivors.count() < limit;
     const Expr seen = code.let("seen", 0);
     code.repeat(has_room && seen < total, [&] {
@@ -120,8 +67,7 @@ void emit_suppression(Lowering& lowering, const Node& node, const algorithm::Sup
       const SortList best = select_first(lowering, candidates.scores, wanted, true);
       code.repeat(has_room && seen < wanted, [&] {
         const Expr number = code.let("box", candidates.box(best.item(seen)));
-        const Expr start = (group / classes * count + number) * 4;
-        BoundingBox box = box_of([&](int i) { return boxes[start + i]; }, suppression.has_centers);
+        BoundingBox box = box_at(number);
         for (BoxSide& side : box) side = {code.let("low", side.low), code.let("high", side.high)};
         code.branch(!survivors.suppress(box, most_overlap), [&] {
           code.store(kept[group * limit + survivors.count()], cast(DType::int64, number));
