@@ -43,6 +43,26 @@ Value accumulated(Value x, const Accumulation& how, Expr initial,
   })[0];
 }
 
+Expr is_nan(Expr x) { return is_float(x.dtype()) ? ne(x, x) : false; }
+
+/// Written out element by element, for an axis of a fixed size too short for vectors along it.
+Value arg_extreme_of_few(Op extreme, Value x, int64_t axis, Tie tie) {
+  return compute(x.builder(), with_entry(x.shape(), axis, 1), [&](const Exprs& i) {
+    Expr best = x(with_entry(i, axis, 0));
+    Expr position = cast(DType::int32, 0);
+    for (int64_t next = 1; next < x.dim(axis).as_integer(); ++next) {
+      const Expr value = x(with_entry(i, axis, next));
+      const auto holds_against = [&](Expr a, Expr b) {
+        return is_nan(a) || (extreme == Op::max ? a >= b : a <= b);
+      };
+      const Expr wins = tie == Tie::first ? !holds_against(best, value) : holds_against(value, best);
+      best = select(wins, value, best);
+      position = select(wins, next, position);
+    }
+    return cast(DType::int64, position);
+  });
+}
+
 }  // namespace
 
 Value reduce(Op combiner, Value x, std::vector<int64_t> axes) {
@@ -99,12 +119,15 @@ Value log_sum_exp(Value x, const AxisList& axes) {
 Value arg_extreme(Op extreme, Value x, int64_t axis, Tie tie) {
   axis = x.axis(axis);
   const Expr size = x.dim(axis);
+  constexpr int64_t most_written_out = 24;
+  if (size.is(Op::constant) && size != 0 && size->bounds.high <= most_written_out) {
+    return arg_extreme_of_few(extreme, x, axis, tie);
+  }
   const Value best = reduce(extreme, x, {axis});
   // As a second reduction along the same axis, the search joins the stage of the first.
   const DType dtype = size->bounds.high <= INT32_MAX ? DType::int32 : DType::int64;
   const Value positions = compute(x.builder(), x.shape(), [&](const Exprs& i) {
-    const Expr is_best =
-        eq(x(i), best(with_entry(i, axis, 0))) || (is_float(x.dtype()) ? ne(x(i), x(i)) : false);
+    const Expr is_best = eq(x(i), best(with_entry(i, axis, 0))) || is_nan(x(i));
     return select(is_best, cast(dtype, i[axis]), cast(dtype, tie == Tie::first ? size - 1 : 0));
   });
   return cast(DType::int64, reduce(tie == Tie::first ? Op::min : Op::max, positions, {axis}));

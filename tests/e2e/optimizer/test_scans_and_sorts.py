@@ -46,10 +46,10 @@ def check_sizes(model_at, sizes, flags=""):
         assert_close(pair.run(case.inputs), expected, tolerance=0, what=case.title)
 
 
-def top_k(x, k, axis, largest):
+def top_k(x, k, axis, largest, is_constant=False):
     ranks = np.unique(x, return_inverse=True)[1].reshape(x.shape)
     order = np.argsort(-ranks if largest else ranks, axis, kind="stable").take(range(k), axis)
-    case = op("TopK", x, np.int64([k]), axis=axis, largest=largest, outputs=2)
+    case = op("TopK", x, [k] if is_constant else np.int64([k]), axis=axis, largest=largest, outputs=2)
     return case, [np.take_along_axis(x, order, axis), order]
 
 
@@ -83,10 +83,18 @@ def test_top_k():
     check_sizes(model, sizes)
 
 
+def test_a_few_from_each_of_many_columns():
+    def model(n, columns):
+        yield top_k(with_specials(normal(2, n, columns)), 3, 1, largest=0, is_constant=True)
+        yield top_k(any_bits(n, columns, dtype=np.int64), 1, 0, largest=1, is_constant=True)
+
+    check_sizes(model, [(5, 4), (3, 0), (3, 32), (41, 37)])
+
+
 def test_top_k_of_other_types():
     arrays = [any_bits(3, 203, dtype=dtype) for dtype in [np.int8, np.uint16, np.uint32, np.int64]]
     arrays += [with_specials(normal(3, 203, dtype=dtype)) for dtype in [np.float16, np.float64]]
-    cases = [top_k(x, 3, 1, largest=number % 2) for number, x in enumerate(arrays)]
+    cases = [top_k(x, 3, 1, largest=number % 2, is_constant=True) for number, x in enumerate(arrays)]
     whole = together(*(case for case, _ in cases))
     actual = compile_case(whole).run(whole.inputs)
     assert_close(actual, dict(zip(actual, (y for _, ys in cases for y in ys), strict=True)), tolerance=0)
@@ -100,6 +108,17 @@ def test_unique_and_non_zero():
             yield op("NonZero", mask), [np.array(mask.nonzero())]
 
     check_sizes(model, [(5, 4), (1, 1), (64, 2), (2001, 9), (403, 1)])
+
+
+def test_positions_of_extremes():
+    def model(rows, columns):
+        x = integers(rows, columns, low=0, high=3).astype(np.float32)
+        x[::3] = with_specials(x[::3].copy())
+        for name, find in ("ArgMax", np.argmax), ("ArgMin", np.argmin):
+            yield op(name, x, axis=1, keepdims=0), [find(x, 1)]
+            yield op(name, x, axis=1, keepdims=0, select_last_index=1), [columns - 1 - find(x[:, ::-1], 1)]
+
+    check_sizes(model, [(5, 4), (3, 1), (7, 301), (99, 5)])
 
 
 def test_sums_run_in_order():

@@ -34,9 +34,7 @@ class Selector {
 
  private:
   /// The elements that are wanted have the smallest keys.
-  [[nodiscard]] Expr key_of(Expr element) const {
-    return takes_largest_ ? !sort_key(element) : sort_key(element);
-  }
+  [[nodiscard]] Expr key_of(Expr element) const { return sort_key(element, takes_largest_); }
 
   [[nodiscard]] Expr element(Expr position) const {
     return rebuild(run_.start, {run_.start[0] + position, true});
@@ -101,39 +99,6 @@ class Selector {
 
 SortList select_first(Lowering& lowering, const ElementRun& run, Expr k, bool takes_largest) {
   return Selector(lowering, run, k, takes_largest).select();
-}
-
-void emit_top_k(Lowering& lowering, const Node& node, const algorithm::TopK& top_k) {
-  Code& code = lowering.code;
-  const Buffer input = lowering.buffer_of(node.inputs[0]);
-  const Buffer values = lowering.buffer_of(node.outputs[0], Scope::output);
-  const Buffer positions = lowering.buffer_of(node.outputs[1], Scope::output);
-  const Shape& shape = lowering.graph.shape(node.inputs[0]);
-  const algorithm::Lines lines{element_count(part_of(shape, 0, top_k.axis)), shape[top_k.axis],
-                               element_count(part_of(shape, top_k.axis + 1))};
-  const Expr k = lowering.graph.shape(node.output())[top_k.axis];
-  const algorithm::Lines results{lines.outer, k, lines.inner};
-  if (values.extent == 0) return;
-
-  const Expr cycles = 100 + 30 * k + (lines.inner == 1 ? lines.length / 2 : lines.length * 2);
-  parallel_jobs(code, lines.outer * lines.inner * min(k, 1), cycles, [&](Expr job) {
-    const Exprs line = unflatten(job, {lines.outer, lines.inner});
-    const auto element = [&](Expr position) { return input[lines.offset(line[0], position, line[1])]; };
-    ElementRun run{element(0), lines.length, lines.length};
-    if (lines.inner != 1) {
-      const Buffer copy = code.buffer("line", input.dtype, lines.length, Scope::scratch);
-      code.loop("position", lines.length,
-                [&](Expr position) { code.store(copy[position], element(position)); });
-      run.start = copy[0];
-    }
-    const SortList list = select_first(lowering, run, k, top_k.takes_largest);
-    code.loop("place", k, [&](Expr place) {
-      const Expr position = code.let("position", list.item(place));
-      const Expr offset = results.offset(line[0], place, line[1]);
-      code.store(values[offset], element(position));
-      code.store(positions[offset], cast(DType::int64, position));
-    });
-  });
 }
 
 }  // namespace ingot

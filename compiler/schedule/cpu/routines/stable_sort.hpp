@@ -9,6 +9,9 @@ namespace ingot {
 
 /// An int32 or int64 that orders as `value` does, where NaN is the largest number and -0 equals 0.
 Expr sort_key(Expr value);
+inline Expr sort_key(Expr value, bool is_descending) {
+  return is_descending ? !sort_key(value) : sort_key(value);
+}
 
 /// A list of keys, each with an index as its item, in scratch memory.
 class SortList {
