@@ -11,7 +11,7 @@ namespace ingot {
 
 struct ScheduleOptions {
   bool is_plain = false;       ///< the reference: scalar loops on one thread, with the C library's functions
-  bool uses_templates = true;  ///< for matrix products and convolutions
+  bool uses_templates = true;  ///< for matrix products, convolutions and algorithms
   bool uses_winograd = true;
   bool is_checked = false;  ///< guards every kernel, not only the users', and poisons its buffers
   bool may_round_activations = true;

@@ -1,5 +1,5 @@
-// The templates for heavy stages. Each takes its stage's inlined producers as a prologue and its members as
-// an epilogue, and its parameters from the cost model.
+// The templates for heavy stages, and for routines that have an algorithm. The former take their inlined
+// producers as a prologue and their members as an epilogue, and their parameters from the cost model.
 #pragma once
 
 #include "compiler/schedule/lowering/lowering.hpp"
