@@ -4,6 +4,7 @@
 #include "compiler/schedule/cpu/templates.hpp"
 #include "compiler/schedule/finishing/finishing.hpp"
 #include "compiler/schedule/generic/generic.hpp"
+#include "compiler/schedule/generic/tiled_map.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
 
 namespace ingot {
@@ -27,7 +28,7 @@ std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options
   }
   if (group.kind == Group::Kind::expanded_depthwise) return emit_depthwise(lowering, group);
   if (!options.uses_templates || !is_heavy(stage.root())) {
-    emit_loop_nest(lowering, stage);
+    if (!emit_tiled_map(lowering, stage)) emit_loop_nest(lowering, stage);
     return stage.reduced.empty() ? "map" : "reduce";
   }
   const bool is_integer = is_integer_product(stage.root());

@@ -149,8 +149,9 @@ Value* CpuEmitter::load(Expr place) {
 void CpuEmitter::write(Expr place, Value* data, int lanes) {
   const Expr offset = place[0];
   const Expr mask = place[1];
-  if (offset.is(Op::ramp) && !is_contiguous(offset) && mask == true && size_of(place.dtype()) < 4) {
-    // No CPU scatters narrow lanes, and LLVM would take each one's address out of a vector.
+  if (offset.is(Op::ramp) && !is_contiguous(offset) && mask == true) {
+    // A scatter is no faster where there is one, and elsewhere LLVM would take each lane's address out of a
+    // vector.
     for (int lane = 0; lane < lanes; ++lane) {
       Value* to = address(place, evaluate(offset[0] + lane * offset[1]));
       builder_.CreateAlignedStore(builder_.CreateExtractElement(data, lane), to, alignment_of(place));

@@ -2,6 +2,7 @@
 
 #include <llvm/IR/Module.h>
 
+#include "compiler/codegen/cpu/short_strides.hpp"
 #include "compiler/ir/expr/expansions.hpp"
 
 namespace ingot {
@@ -59,7 +60,8 @@ llvm::Function* emit_body(llvm::Module& module, const Kernel& kernel, const std:
 void emit_kernel(llvm::Module& module, const Kernel& portable, const std::string& symbol,
                  const Target& target) {
   Rewriter expand = expanding_half_conversions(target.arch == "x86_64" && !target.has("f16c"));
-  const Kernel kernel = rewritten(portable, std::ref(expand));
+  Kernel kernel = rewritten(portable, std::ref(expand));
+  kernel.body = with_short_strides_shuffled(kernel.body, target);
   llvm::Function* body = emit_body(module, kernel, symbol, target);
 
   llvm::IRBuilder<> builder(module.getContext());

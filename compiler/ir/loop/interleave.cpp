@@ -6,24 +6,13 @@
 
 #include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ir/expr/shape.hpp"
+#include "compiler/ir/loop/shuffles.hpp"
 
 namespace ingot {
 namespace {
 
 constexpr int64_t fewest_operations = 12;
 constexpr int most_ways = 4;
-
-Exprs lane_numbers(int first, int count) {
-  Exprs numbers;
-  for (int lane = first; lane < first + count; ++lane) numbers.emplace_back(lane);
-  return numbers;
-}
-
-Expr side_by_side(std::span<const Expr> vectors) {
-  if (vectors.size() == 1) return vectors[0];
-  const Expr first = side_by_side(vectors.first(vectors.size() / 2));
-  return pick(first, side_by_side(vectors.last(vectors.size() / 2)), lane_numbers(0, 2 * first->lanes));
-}
 
 bool is_wide_value(Expr expr) { return expr->lanes > 1 && expr.dtype() != DType::index; }
 
@@ -102,10 +91,6 @@ class Interleaver {
     return true;
   }
 
-  static Expr part_of(Expr wide, int way, int lanes) {
-    return pick(wide, wide, lane_numbers(way * lanes, lanes));
-  }
-
   /// `expr` has `lanes` lanes, or is a scalar that stands for as many.
   Expr widened(Expr expr, int lanes) {
     if (const auto known = wide_.find(expr); known != wide_.end() && expr->lanes > 1) return known->second;
@@ -134,7 +119,8 @@ class Interleaver {
     Exprs meanings;
     if (is_wide_value(stmt.target)) {
       const Expr wide = wide_[stmt.target] = declare(stmt.target, stmt.value, result);
-      for (int way = 0; way < ways(); ++way) meanings.push_back(part_of(wide, way, stmt.target->lanes));
+      for (int way = 0; way < ways(); ++way)
+        meanings.push_back(lanes_of(wide, int64_t{way} * stmt.target->lanes, stmt.target->lanes));
     } else {
       for (int way = 0; way < ways(); ++way) meanings.push_back(in_way(way)(stmt.value));
     }
@@ -154,7 +140,8 @@ class Interleaver {
       const int lanes = stmt.value->lanes;
       const Expr wide = declare(variable(stmt.target->name, stmt.value.dtype(), lanes), stmt.value, result);
       for (int way = 0; way < ways(); ++way)
-        result.push_back({Stmt::Kind::store, in_way(way)(stmt.target), part_of(wide, way, lanes)});
+        result.push_back(
+            {Stmt::Kind::store, in_way(way)(stmt.target), lanes_of(wide, int64_t{way} * lanes, lanes)});
     } else {
       std::ranges::move(one_by_one({stmt}), std::back_inserter(result));
     }

@@ -16,6 +16,10 @@ std::optional<Block> vectorized(const Stmt& loop, int lanes);
 /// to `lanes`. Gives whether there was any.
 bool interleave_long_chains(Block& block, int lanes);
 
+/// Where the strided vectors of a straight run of statements lie side by side in memory, moves them together,
+/// as contiguous vectors and shuffles. The strided stores of such a run must not overlap in part.
+void group_strided_accesses(Block& block);
+
 /// `kernel`, which must need no scratch memory, for a GPU: each of its tasks becomes one of a block's
 /// `threads`.
 Kernel with_tasks_as_threads(Kernel kernel, int64_t threads);

@@ -7,22 +7,6 @@
 namespace ingot {
 namespace {
 
-/// The expressions of a trial lowering of the stage, at the counters of its domain.
-Exprs trial_expressions(const Lowering& real, const Stage& stage) {
-  Lowering trial(real.graph, real.fusion, real.target);
-  Point point(trial, stage, axis_counters(stage.domain));
-  for (const Member& member : stage.members) {
-    if (member.node->is<primitive::Reduce>()) {
-      point.provide(member, trial.read({member.node->inputs[0], member.position}, point.known()));
-    } else {
-      point.compute(member);
-    }
-  }
-  Exprs expressions;
-  rewritten(trial.code.finish(""), [&](Expr expr) { return expressions.emplace_back(expr); });
-  return expressions;
-}
-
 /// Whether one counter can stand for all of `axes` without having to be taken apart again.
 bool run_as_one(const Exprs& expressions, const Shape& domain, const std::vector<int64_t>& axes) {
   const Shape extents = permuted(domain, axes);
@@ -40,6 +24,21 @@ bool run_as_one(const Exprs& expressions, const Shape& domain, const std::vector
 }
 
 }  // namespace
+
+Exprs trial_expressions(const Lowering& real, const Stage& stage) {
+  Lowering trial(real.graph, real.fusion, real.target);
+  Point point(trial, stage, axis_counters(stage.domain));
+  for (const Member& member : stage.members) {
+    if (member.node->is<primitive::Reduce>()) {
+      point.provide(member, trial.read({member.node->inputs[0], member.position}, point.known()));
+    } else {
+      point.compute(member);
+    }
+  }
+  Exprs expressions;
+  rewritten(trial.code.finish(""), [&](Expr expr) { return expressions.emplace_back(expr); });
+  return expressions;
+}
 
 Walk::Walk(const Lowering& lowering, const Stage& stage, bool is_over_reduced) : domain_(stage.domain) {
   std::vector<int64_t> axes = stage.layout;

@@ -6,6 +6,9 @@
 
 namespace ingot {
 
+/// The expressions of a trial lowering of the stage, at the counters of its domain.
+Exprs trial_expressions(const Lowering& real, const Stage& stage);
+
 /// Loops over some axes of a stage's domain. Neighbouring axes that every access runs through as one share a
 /// loop.
 class Walk {

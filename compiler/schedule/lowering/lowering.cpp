@@ -139,6 +139,7 @@ Call Lowering::finish(const std::string& name, const Group& group, int interleav
   if (Block body = kernel.body; interleaved_lanes > 0 && interleave_long_chains(body, interleaved_lanes) &&
                                 choices.flag("interleaved", true))
     kernel.body = std::move(body);
+  if (interleaved_lanes > 0) group_strided_accesses(kernel.body);
   Rewriter approximate = approximating_functions();
   Call call = call_of(rewritten(std::move(kernel), std::ref(approximate)), group.stages.front());
   call.flops = flops;
