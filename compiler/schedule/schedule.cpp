@@ -1,6 +1,7 @@
 #include "compiler/schedule/schedule.hpp"
 
 #include "compiler/schedule/attention/sight.hpp"
+#include "compiler/schedule/cpu/image/templates.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 #include "compiler/schedule/finishing/finishing.hpp"
 #include "compiler/schedule/generic/generic.hpp"
@@ -27,6 +28,8 @@ std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options
     return "attention";
   }
   if (group.kind == Group::Kind::expanded_depthwise) return emit_depthwise(lowering, group);
+  if (options.uses_templates && emit_sampling(lowering, stage)) return "sample";
+  if (options.uses_templates && emit_filter(lowering, stage)) return "filter";
   if (!options.uses_templates || !is_heavy(stage.root())) {
     if (!emit_tiled_map(lowering, stage)) emit_loop_nest(lowering, stage);
     return stage.reduced.empty() ? "map" : "reduce";

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <ranges>
 
 #include "compiler/ops/core/basics.hpp"
@@ -26,6 +27,9 @@ Window pointwise_over(const Shape& image) {
   for (const Expr size : image) window.push_back({.positions = size});
   return window;
 }
+
+/// Without dilation, only every stride-th tap can reach an output.
+int64_t phase_count(const WindowAxis& axis) { return axis.dilation == 1 ? axis.stride : 1; }
 
 bool has_even_phases(const WindowAxis& axis) {
   return axis.stride == 1 || (axis.dilation == 1 && axis.size % axis.stride == 0);
@@ -92,11 +96,9 @@ Value by_phases(Value x, Value weights, const Window& spread, int64_t groups, co
 Value by_taps(Value x, Value weights, const Window& spread, int64_t groups, const Shape& shape) {
   const Shape image = spatial_shape(x);
   const Shape filters = concatenated(concatenated({groups}, sizes_of(spread)), {weights.dim(1)});
-  // Without dilation, only every stride-th tap can reach an output.
-  const auto step = [](const WindowAxis& axis) { return axis.dilation == 1 ? axis.stride : 1; };
   const Window pointwise = pointwise_over(image);
   Shape candidates;
-  for (const WindowAxis& axis : spread) candidates.push_back(ceil_div(axis.size, step(axis)));
+  for (const WindowAxis& axis : spread) candidates.push_back(ceil_div(axis.size, phase_count(axis)));
   const auto own = [](size_t, Expr tap, Expr) { return tap; };
   const Value products = conv(x, regrouped(weights, filters, sizes_of(pointwise), own), pointwise, groups);
 
@@ -108,7 +110,7 @@ Value by_taps(Value x, Value weights, const Window& spread, int64_t groups, cons
       for (size_t axis = 0; axis < spread.size(); ++axis) {
         const WindowAxis& along = spread[axis];
         const Expr uncropped = i[axis + 2] + along.pad_before;
-        tap.push_back(candidate[axis] * step(along) + uncropped % step(along));
+        tap.push_back(candidate[axis] * phase_count(along) + uncropped % phase_count(along));
         const Expr distance = uncropped - tap.back() * along.dilation;
         pixel.push_back(distance / along.stride);
         is_hit = is_hit && tap.back() < along.size && (along.dilation == 1 || eq(distance % along.stride, 0));
@@ -149,37 +151,47 @@ Value conv_transpose(Value x, Value weights, const WindowSpec& spec, int64_t gro
   return (has_phases ? by_phases : by_taps)(x, weights, spread, groups, shape);
 }
 
-/// What each tap sees becomes a channel of its own, which leaves a pointwise convolution.
+/// What each tap sees becomes a channel of its own, which leaves a pointwise convolution. Those channels are
+/// [block, tap, channel], where a block's channels share their offsets and their filters.
 Value deformable_conv(Value x, Value weights, const Window& window, int64_t groups,
                       const Deformation& moves) {
+  Builder& graph = x.builder();
   const Shape kernel = sizes_of(window);
   const int64_t rank = std::ssize(window);
   const Expr taps = element_count(kernel);
-  const Expr group_size = channels_per_group(x.builder(), x.dim(1), moves.groups);
-  const auto maps = [&](Expr count) { return concatenated({x.dim(0), count}, positions_of(window)); };
+  const Expr channels =
+      graph.require_equal(x.dim(1), weights.dim(1) * groups, "the channels of the input and of the weights");
+  channels_per_group(graph, channels, moves.groups);
+  const int64_t common = std::gcd(groups, moves.groups);
+  const Expr blocks = Expr(groups / common) * moves.groups;
+  const Expr block_size = channels / blocks;
+  const auto maps = [&](const Shape& count) {
+    return concatenated(concatenated({x.dim(0)}, count), positions_of(window));
+  };
   const auto checked = [&](Value given, Expr count, const std::string& what) {
-    return given.defined() ? cast(x.dtype(), require_shape(as_real(given), maps(count), what)) : given;
+    return given.defined() ? cast(x.dtype(), require_shape(as_real(given), maps({count}), what)) : given;
   };
   const Value offsets = checked(moves.offsets, moves.groups * taps * rank, "the offsets");
   const Value mask = checked(moves.mask, moves.groups * taps, "the mask");
 
-  const Value samples = compute(x.builder(), maps(x.dim(1) * taps), [&](const Exprs& i) {
-    const auto at = [&](Expr map) { return with_entry(i, 1, map); };
-    const Expr channel = i[1] / taps;
-    const Expr map = channel / group_size * taps + i[1] % taps;
-    const Exprs tap = unflatten(i[1] % taps, kernel);
+  const Value samples = compute(graph, maps({blocks, taps, block_size}), [&](const Exprs& i) {
+    const Exprs position = part_of(i, 4);
+    const auto at = [&](Expr map) { return concatenated({i[0], map}, position); };
+    const Expr map = i[1] / (groups / common) * taps + i[2];
+    const Exprs tap = unflatten(i[2], kernel);
     Exprs point;
     for (int64_t axis = 0; axis < rank; ++axis) {
-      point.push_back(cast(x.dtype(), window[axis].source(i[axis + 2], tap[axis])) +
+      point.push_back(cast(x.dtype(), window[axis].source(position[axis], tap[axis])) +
                       offsets(at(map * rank + axis)));
     }
     const Expr sample = interpolate(linear_filter(), point, [&](const Exprs& pixel) {
-      return element_or_zero(x, concatenated({i[0], channel}, pixel));
+      return element_or_zero(x, concatenated({i[0], i[1] * block_size + i[3]}, pixel));
     });
     return mask.defined() ? sample * mask(at(map)) : sample;
   });
-  const Value flat = reshape(weights, concatenated({weights.dim(0), weights.dim(1) * taps}, Shape(rank, 1)));
-  return conv(samples, flat, pointwise_over(positions_of(window)), groups);
+  const Value by_tap = swap_axes(reshape(weights, {weights.dim(0), blocks / groups, block_size, taps}), 2, 3);
+  const Value flat = reshape(by_tap, concatenated({weights.dim(0), weights.dim(1) * taps}, Shape(rank, 1)));
+  return conv(reshape(samples, maps({channels * taps})), flat, pointwise_over(positions_of(window)), groups);
 }
 
 Value columns_to_image(Value columns, const Shape& image, const Window& window) {
@@ -192,20 +204,45 @@ Value columns_to_image(Value columns, const Shape& image, const Window& window) 
   graph.require_equal(columns.dim(2), element_count(blocks), "the numbers of columns and of blocks");
   const Op combiner = columns.dtype() == DType::boolean ? Op::max : Op::add;
 
-  return compute(graph, concatenated({columns.dim(0), columns.dim(1) / taps}, image), [&](const Exprs& i) {
-    return reduce(combiner, block, [&](const Exprs& tap) {
-      Exprs position;
-      Expr is_hit = true;
-      for (size_t axis = 0; axis < window.size(); ++axis) {
-        const Expr distance = i[axis + 2] - window[axis].source(0, tap[axis]);
-        position.push_back(distance / window[axis].stride);
-        is_hit = is_hit && eq(distance % window[axis].stride, 0);
-      }
-      return when(is_hit && is_within(position, blocks),
-                  columns(i[0], i[1] * taps + flatten(tap, block), flatten(position, blocks)),
-                  cast(columns.dtype(), 0));
-    });
-  });
+  // As in a transposed convolution, each phase of the image has its own taps. A phase is summed as a whole,
+  // from neighbouring columns, and then the phases are interleaved.
+  const size_t rank = window.size();
+  Shape steps;
+  Shape candidates;
+  Shape phase_shape;
+  Shape uncropped;
+  Exprs crop(2, 0);
+  std::vector<int64_t> interleaving{0, 1};
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const int64_t count = phase_count(window[axis]);
+    const Expr step = steps.emplace_back(count <= estimate(image[axis]) ? count : 1);
+    candidates.push_back(ceil_div(block[axis], step));
+    crop.push_back(window[axis].pad_before % step);
+    phase_shape.push_back(ceil_div(crop.back() + image[axis], step));
+    uncropped.push_back(phase_shape.back() * step);
+    for (const size_t part : {2 + rank + axis, 2 + axis}) interleaving.push_back(static_cast<int64_t>(part));
+  }
+  const Shape planes{columns.dim(0), columns.dim(1) / taps};
+  const Value phases =
+      compute(graph, concatenated(concatenated(planes, steps), phase_shape), [&](const Exprs& i) {
+        return reduce(combiner, candidates, [&](const Exprs& candidate) {
+          Exprs tap;
+          Exprs position;
+          Expr is_hit = true;
+          for (size_t axis = 0; axis < rank; ++axis) {
+            tap.push_back(candidate[axis] * steps[axis] + i[2 + axis]);
+            const Expr pixel = i[2 + rank + axis] * steps[axis] + i[2 + axis] - crop[2 + axis];
+            const Expr distance = pixel - window[axis].source(0, tap.back());
+            position.push_back(distance / window[axis].stride);
+            is_hit = is_hit && eq(distance % window[axis].stride, 0);
+          }
+          return when(is_hit && is_within(tap, block) && is_within(position, blocks),
+                      columns(i[0], i[1] * taps + flatten(tap, block), flatten(position, blocks)),
+                      cast(columns.dtype(), 0));
+        });
+      });
+  const Value whole = reshape(transpose(phases, interleaving), concatenated(planes, uncropped));
+  return slice(whole, crop, concatenated(planes, image), std::vector<int64_t>(rank + 2, 1));
 }
 
 Values causal_conv(Value x, Value weights, int64_t dilation, Value past) {

@@ -7,15 +7,11 @@ namespace {
 
 Exprs reversed(const Exprs& exprs) { return {exprs.rbegin(), exprs.rend()}; }
 
-/// How many taps of the window at `position` lie from `low` up to `high`.
-Expr taps_between(const WindowAxis& axis, Expr position, Expr low, Expr high) {
-  const auto taps_below = [&](Expr limit) {
-    return clamp(ceil_div(limit - axis.source(position, 0), axis.dilation), 0, axis.size);
-  };
-  return taps_below(high) - taps_below(low);
-}
-
 }  // namespace
+
+Expr taps_before(const WindowAxis& axis, Expr position, Expr limit) {
+  return clamp(ceil_div(limit - axis.source(position, 0), axis.dilation), 0, axis.size);
+}
 
 Value pool(Op combiner, Value x, const Window& window) {
   const Shape shape = concatenated(part_of(x.shape(), 0, 2), positions_of(window));
@@ -44,8 +40,8 @@ Value average_pool(Value x, const WindowSpec& spec, Divisor divisor) {
     for (size_t axis = 0; axis < window.size(); ++axis) {
       const Expr low = counts_padding ? -window[axis].pad_before : 0;
       const Expr high = x.shape()[axis + 2] + (counts_padding ? padded.pads_after[axis] : 0);
-      count = count *
-              (is_always_whole(axis) ? window[axis].size : taps_between(window[axis], i[axis], low, high));
+      const Expr taps = taps_before(window[axis], i[axis], high) - taps_before(window[axis], i[axis], low);
+      count = count * (is_always_whole(axis) ? window[axis].size : taps);
     }
     return cast(x.dtype(), max(count, 1));
   });
@@ -82,7 +78,8 @@ Value max_unpool(Value x, Value positions, const Shape& shape) {
   require_shape(integers(positions, "the indices"), x.shape(), "the indices");
   return routine(x.builder(), {{x.dtype(), shape}}, [&](Code& code, const Results& results) {
     const Buffer& y = results[0].buffer;
-    code.loop("i", y.extent, [&](Expr i) { code.store(y[i], cast(x.dtype(), 0)); });
+    constexpr int lanes = 16;
+    code.vector_loop("i", y.extent, lanes, [&](Expr i) { code.store(y[i], cast(x.dtype(), 0)); });
     code.loops("i", x.shape(), [&](const Exprs& i) {
       const Expr position = code.let("position", cast(DType::index, positions(i)));
       const Expr is_valid = position >= 0 && position < y.extent;

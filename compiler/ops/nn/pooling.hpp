@@ -5,6 +5,9 @@
 
 namespace ingot {
 
+/// How many taps of the window at `position` lie before `limit` in the input.
+Expr taps_before(const WindowAxis& axis, Expr position, Expr limit);
+
 /// The elements under each window, combined by Op::add or Op::max. The padding takes no part.
 Value pool(Op combiner, Value x, const Window& window);
 

@@ -91,7 +91,7 @@ Value roi_align(Value x, Value regions, Value images, const RegionPooling& how) 
         pixel.push_back(min(to_index(floor(inside)) + r[axis + 2], x.dim(axis + 2) - 1));
         weight = weight * select(eq(r[axis + 2], 0), 1 - fraction, fraction);
       }
-      return select(is_near, weight * element_or_zero(x, pixel), 0);
+      return select(is_near, weight, 0) * when(is_near && is_within(pixel, x.shape()), x(pixel), 0);
     });
     if (how.is_average) return for_image(x, image, pooled / max(samples[0].count * samples[1].count, 1));
     const auto is_whole = [&](const Samples& along) {

@@ -207,27 +207,25 @@ Taps taps_for(Builder& graph, const ResizedAxis& axis, const Resizing& how) {
           how.antialiases || how.excludes_outside ? weights / reduce(Op::add, weights, {0}) : weights};
 }
 
-Value filter_along(Value x, const ResizedAxis& axis, const Taps& taps) {
-  constexpr int64_t most_unrolled = 4;
-  const Expr count = taps.weights.dim(0);
-  return compute(x.builder(), with_entry(x.shape(), axis.axis, axis.to), [&](const Exprs& i) {
-    const auto term = [&](Expr tap) {
-      const Expr source = cast(DType::index, taps.sources(tap, i[axis.axis]));
-      return x(with_entry(i, axis.axis, source)) * taps.weights(tap, i[axis.axis]);
-    };
-    if (count.as_integer().value_or(INT64_MAX) > most_unrolled) return sum(count, term);
-    Expr total = term(0);
-    for (int64_t tap = 1; Expr(tap) != count; ++tap) total = total + term(tap);
-    return total;
-  });
-}
-
-/// One axis at a time. The innermost, which has to gather, goes first, while an enlarged image is still
-/// small.
 Value resize_filtered(Value x, const Axes& axes, const Resizing& how, DType real) {
+  Shape shape = x.shape();
+  Shape window;
+  std::vector<Taps> taps;
+  for (const ResizedAxis& axis : axes) {
+    shape[axis.axis] = axis.to;
+    window.push_back(taps.emplace_back(taps_for(x.builder(), axis, how)).weights.dim(0));
+  }
+  const Value y = compute(x.builder(), shape, [&](const Exprs& i) {
+    return reduce(Op::add, window, [&](const Exprs& tap) {
+      Exprs source = i;
+      for (size_t k = 0; k < axes.size(); ++k)
+        source[axes[k].axis] = cast(DType::index, taps[k].sources(tap[k], i[axes[k].axis]));
+      Expr term = cast(real, x(source));
+      for (size_t k = 0; k < axes.size(); ++k) term = term * taps[k].weights(tap[k], i[axes[k].axis]);
+      return term;
+    });
+  });
   const DType dtype = x.dtype();
-  Value y = cast(real, x);
-  for (size_t i = axes.size(); i-- > 0;) y = filter_along(y, axes[i], taps_for(x.builder(), axes[i], how));
   return is_integer(dtype) ? map(y, [&](Expr value) { return saturated(dtype, value); }) : cast(dtype, y);
 }
 

@@ -99,17 +99,28 @@ Value grid_sample(Value x, Value grid, Interpolation mode, GridPadding padding, 
   return cast(dtype, y);
 }
 
+/// A row's points and their coordinates are one axis here, which is long enough for vectors.
 Value affine_grid(Value theta, const Shape& image, bool aligns_corners) {
+  Builder& graph = theta.builder();
   const int64_t rank = std::ssize(image);
-  const Shape shape = concatenated(concatenated({theta.dim(0)}, image), {rank});
-  return compute(theta.builder(), shape, [&](const Exprs& i) {
-    Expr coordinate = theta(i[0], i.back(), rank);
-    for (int64_t axis = 0; axis < rank; ++axis) {
-      const Expr pixel = GridAxis{image[axis], aligns_corners}.from_pixel(theta.dtype(), i[axis + 1]);
-      coordinate = coordinate + theta(i[0], i.back(), rank - 1 - axis) * pixel;
-    }
+  const Expr row = image.back() * rank;
+  const auto position = [&](int64_t axis, Expr pixel) {
+    return GridAxis{image[axis], aligns_corners}.from_pixel(theta.dtype(), pixel);
+  };
+  // What the row is at the image's centre, and then how it changes along each of the other axes.
+  const Value terms = compute(graph, {theta.dim(0), rank, row}, [&](const Exprs& i) {
+    const Expr factor = theta(i[0], i[2] % rank, i[1]);
+    return select(eq(i[1], 0), theta(i[0], i[2] % rank, rank) + factor * position(rank - 1, i[2] / rank),
+                  factor);
+  });
+  const Shape rows = concatenated({theta.dim(0)}, part_of(image, 0, rank - 1));
+  const Value grid = compute(graph, concatenated(rows, {row}), [&](const Exprs& i) {
+    Expr coordinate = terms(i[0], 0, i.back());
+    for (int64_t axis = 0; axis + 1 < rank; ++axis)
+      coordinate = coordinate + terms(i[0], rank - 1 - axis, i.back()) * position(axis, i[axis + 1]);
     return coordinate;
   });
+  return reshape(grid, concatenated(rows, {image.back(), rank}));
 }
 
 }  // namespace ingot

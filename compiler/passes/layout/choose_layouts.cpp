@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "compiler/ir/expr/rewrite.hpp"
+#include "compiler/ir/graph/definition.hpp"
+#include "compiler/passes/layout/sampler.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/patterns.hpp"
 #include "compiler/passes/quantize/weight_uses.hpp"
@@ -12,9 +14,10 @@ namespace {
 
 using Layout = std::vector<int64_t>;
 
-Layout channels_last(size_t rank) {
+/// The channels are the axes from 1 to `last`.
+Layout channels_last(size_t rank, int64_t last = 1) {
   Layout layout = first_integers(rank);
-  std::rotate(layout.begin() + 1, layout.begin() + 2, layout.end());
+  std::rotate(layout.begin() + 1, layout.begin() + last + 1, layout.end());
   return layout;
 }
 
@@ -74,9 +77,68 @@ std::vector<bool> enlargements(const Graph& graph, const std::vector<const Node*
   return is_enlarged;
 }
 
+/// Marks the large values that a kernel with a sum may compute. Such a kernel would write a copy in another
+/// order one element at a time.
+std::vector<bool> large_sums(const Graph& graph) {
+  constexpr int64_t fewest_elements = 1 << 14;
+  std::vector<bool> is_marked(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    if (!node.definition.defined() || estimate(element_count(graph.shape(node.output()))) < fewest_elements)
+      continue;
+    is_marked[node.output()] =
+        node.definition->contains(Op::reduce) ||
+        (node.is<primitive::Map, primitive::Quantize, primitive::Dequantize>() &&
+         std::ranges::any_of(node.inputs, [&](ValueId input) { return is_marked[input]; }));
+  }
+  return is_marked;
+}
+
+/// A copy of `source` in this layout. One that `stands_alone` is a kernel of its own, which moves whole
+/// tiles.
+ValueId append_reordered(Graph& graph, ValueId source, Layout layout, size_t origin, bool stands_alone) {
+  constexpr int64_t smallest_tile = 16;
+  const Shape& shape = graph.shape(source);
+  const auto from = innermost_axis(shape, graph[source].layout);
+  const auto to = innermost_axis(shape, layout);
+  if (stands_alone && from != to && std::min(estimate(shape[*from]), estimate(shape[*to])) >= smallest_tile) {
+    // Fusion does not look through a view that is a formula.
+    const ValueId view = append_copy(graph, source, origin);
+    graph.nodes.back().primitive = primitive::Formula{};
+    graph[view].layout = graph[source].layout;
+    source = view;
+  }
+  const ValueId copy = append_copy(graph, source, origin);
+  graph[copy].layout = std::move(layout);
+  return copy;
+}
+
+/// Whether the node is sure to read so little of its image that a copy would take longer.
+bool samples_sparsely(const Graph& graph, const Node& node, const Sampler& sampler) {
+  constexpr int64_t copies_per_read = 4;  // in the time that it takes to read one element alone
+  const Shape& image = graph.shape(sampler.image);
+  const Shape& result = graph.shape(node.output());
+  const size_t batch_axes = image[0] == result[0] ? 1 : 0;
+  const Expr taps = node.definition->contains(Op::reduce) ? max(reduction_length(node.definition), 4) : 1;
+  const int64_t reads = estimate(element_count(part_of(result, batch_axes)) * taps);
+  return reads * copies_per_read < element_count(part_of(image, batch_axes))->bounds.low;
+}
+
+/// The layout in which a CPU samples the image: a vector of channels at once.
+Layout layout_to_sample(const Graph& graph, const Node& node, const Sampler& sampler) {
+  constexpr int64_t fewest_channels = 8;
+  const Shape& image = graph.shape(sampler.image);
+  Layout layout = graph[sampler.image].layout;
+  if (innermost_axis(image, layout) != sampler.image_axis &&
+      estimate(image[sampler.image_axis]) >= fewest_channels && !samples_sparsely(graph, node, sampler)) {
+    std::erase(layout, sampler.image_axis);
+    layout.push_back(sampler.image_axis);
+  }
+  return layout;
+}
+
 }  // namespace
 
-Changes choose_layouts(Graph& graph, const PassContext&) {
+Changes choose_layouts(Graph& graph, const PassContext& context) {
   const std::vector<bool> is_fixed = fixed_values(graph);
   const std::vector<const Node*> users = only_users(graph);
   std::vector<bool> needs_row_major(users.size());
@@ -87,11 +149,30 @@ Changes choose_layouts(Graph& graph, const PassContext&) {
   for (const Port& output : graph.outputs) needs_row_major[output.value] = true;
   const std::vector<bool> is_enlarged = enlargements(graph, users, needs_row_major);
 
-  // Each value, or its copy. The copy fuses into the kernel before it, so it costs a second store at most.
+  // Each value, or its copy. Most copies fuse into the kernel before them, and cost a second store at most.
   std::vector<ValueId> row_major = first_integers(users.size());
   const auto use_copy = [&](ValueId& value) { value = row_major[value]; };
+  const std::vector<bool> is_large_sum = large_sums(graph);
+  const auto reordered = [&](ValueId source, Layout layout, const Node& node) {
+    return append_reordered(graph, source, std::move(layout), node.origin,
+                            !context.target.gpu && is_large_sum[source]);
+  };
+  const auto read_in = [&](Node& node, ValueId input, const Layout& layout) {
+    if (layout != graph[input].layout)
+      std::ranges::replace(node.inputs, input, reordered(input, layout, node));
+  };
   for (Node& node : std::exchange(graph.nodes, {})) {
     if (!node.definition.defined()) std::ranges::for_each(node.inputs, use_copy);
+    const bool is_cpu_formula = !context.target.gpu && node.is<primitive::Formula>();
+    const auto sampler = is_cpu_formula ? match_sampler(graph, node) : std::nullopt;
+    if (sampler) {
+      read_in(node, sampler->image, layout_to_sample(graph, node, *sampler));
+    } else if (is_cpu_formula && is_enlarged[node.output()] && node.definition.is(Op::reduce)) {
+      // A filter reads each element several times, so it is cheaper to reorder them first.
+      for (const ValueId input : std::vector(node.inputs)) {
+        if (!is_row_major(graph[input])) read_in(node, input, first_integers(graph.shape(input).size()));
+      }
+    }
     graph.nodes.push_back(node);
     if (!node.definition.defined() || node.is<primitive::Copy>()) continue;
     ValueInfo& output = graph[node.output()];
@@ -100,11 +181,13 @@ Changes choose_layouts(Graph& graph, const PassContext&) {
       output.layout = channels_last(rank);
     } else if (node.is<primitive::MatMul>()) {
       output.layout = product_layout(node, rank, users[node.output()]);
+    } else if (sampler) {
+      if (!needs_row_major[node.output()]) output.layout = channels_last(rank, sampler->axis);
     } else if (!is_fixed[node.output()] && !is_enlarged[node.output()]) {
       output.layout = inherited_layout(graph, node, is_fixed);
     }
     if (needs_row_major[node.output()] && !is_row_major(output)) {
-      row_major[node.output()] = append_copy(graph, node.output(), node.origin);
+      row_major[node.output()] = reordered(node.output(), first_integers(rank), node);
     }
   }
   for (Port& output : graph.outputs) use_copy(output.value);

@@ -126,7 +126,7 @@ Changes split_reductions(Graph& graph, const PassContext& context) {
     if (split) changes.push_back({Change::Kind::split, node.origin});
     return split;
   });
-  choose_layouts(graph);
+  choose_layouts(graph, context);
   return changes;
 }
 

@@ -132,6 +132,15 @@ def test_columns_to_image():
     check(op("Col2Im", normal(2, 12, 9), np.array([7, 8]), np.array([3, 2]), **window), bind=True, free=[9])
 
 
+def test_columns_to_image_by_phases():
+    cases = [
+        op("Col2Im", normal(2, 32, 15), [12, 20], [4, 4], strides=[4, 4]),
+        op("Col2Im", normal(1, 10, 12), [7, 9], [5, 2], strides=[2, 3], pads=[3, 1, 1, 0]),
+        op("Col2Im", normal(1, 3, 1), [4], [3], strides=[1000]),
+    ]
+    check(side_by_side(cases))
+
+
 @pytest.mark.parametrize("length", [0, 2, 19])
 def test_causal_convolution_carries_its_state(length):
     x, w, bias, past = normal(2, 5, length), normal(5, 1, 3), normal(5), normal(2, 5, 4)

@@ -262,7 +262,7 @@ def test_padding_costs_no_pass_of_its_own(free):
         pads=[0, 0, 1, 2, 0, 0, 3, 0],
         fill=constant(np.float32(0.5)),
     )
-    check_path(case.freed(free), ["map"], plain_outputs(case))
+    check_path(case.freed(free), ["filter"], plain_outputs(case))
 
 
 def test_hundreds_of_brief_kernels_are_right_though_compiled_in_haste():

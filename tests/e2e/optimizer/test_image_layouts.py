@@ -48,3 +48,10 @@ def test_an_enlarged_output_is_written_in_its_own_order():
     pair = compile_case(case, "--dump-code graph")
     assert Path("model.graph").read_text().count("laid out") == 1
     assert_close(pair.run(case.inputs), reference(case))
+
+
+def test_a_large_result_is_put_in_rows_by_a_kernel_of_its_own():
+    case = graph("c = Conv(x, w)  y = Relu(c)", x=normal(1, 9, 35, 35), w=weights(17, 9, 2, 2))
+    pair = compile_case(case, "--dump-code loop")
+    assert re.findall(r"^kernel ([a-z]+)", Path("model.loop").read_text(), re.MULTILINE)[1:] == ["map"]
+    assert_close(pair.run(case.inputs), reference(case))
