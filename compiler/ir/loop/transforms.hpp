@@ -16,6 +16,10 @@ std::optional<Block> vectorized(const Stmt& loop, int lanes);
 /// to `lanes`. Gives whether there was any.
 bool interleave_long_chains(Block& block, int lanes);
 
+/// Under each outermost branch on `size == constant`, the constant takes the size's place. A vector whose
+/// stride is a size of 1 then becomes contiguous.
+Kernel with_sizes_settled(Kernel kernel);
+
 /// `kernel`, which must need no scratch memory, for a GPU: each of its tasks becomes one of a block's
 /// `threads`.
 Kernel with_tasks_as_threads(Kernel kernel, int64_t threads);

@@ -1,58 +1,39 @@
 #include <algorithm>
+#include <optional>
+#include <vector>
 
-#include "compiler/ir/nest/emit.hpp"
 #include "compiler/schedule/generic/generic.hpp"
+#include "compiler/schedule/generic/parallel_loops.hpp"
 #include "compiler/schedule/generic/rows.hpp"
-#include "compiler/target/cost_model.hpp"
 
 namespace ingot {
 namespace {
 
-/// Cycles for one point of the domain, on whole vectors.
-double cycles_per_point(const Lowering& lowering, const Stage& stage) {
-  double operations = 2;
+/// For one point of the domain.
+Expr operations_of(const Stage& stage) {
+  Expr operations = 2;
   for (const Member& member : stage.members) {
     const Node& node = *member.node;
-    const double repeats =
-        node.is<primitive::Reduce>() ? 1 : static_cast<double>(estimate(reduction_length(node.definition)));
-    operations += repeats * static_cast<double>(operation_count(node.definition) + std::ssize(node.inputs));
+    const Expr repeats = node.is<primitive::Reduce>() ? 1 : reduction_length(node.definition);
+    operations = operations + repeats * (operation_count(node.definition) + std::ssize(node.inputs));
   }
-  return operations / 2 / lowering.target.lanes;
+  return operations;
 }
 
-/// Visits every index below `extents`. A task takes several runs of the innermost loop, or a part of one.
-void parallel_loops(Lowering& lowering, const Shape& extents, double cycles_per_visit, int lanes,
-                    const std::function<void(const Exprs&)>& visit) {
-  Code& code = lowering.code;
-  const Shape outer = part_of(extents, 0, extents.size() - 1);
-  const Expr runs = element_count(outer);
-  const Expr length = extents.back();
-  int64_t visits_per_task = 0;
-  if (const auto visits = (runs * length).as_integer()) {
-    const int64_t tasks =
-        lowering.choices.count("tasks", useful_tasks(static_cast<double>(*visits) * cycles_per_visit),
-                               std::min(*visits / lanes, most_tasks), {1, 2, 4, 8, 16, 32, 64});
-    visits_per_task = ceil_div(std::max<int64_t>(*visits, 1), tasks);
-  } else {
-    const int64_t cycles_per_task = lowering.choices.number("task_cycles", 10000, {2500, 40000, 160000});
-    visits_per_task = 1 + static_cast<int64_t>(static_cast<double>(cycles_per_task) / cycles_per_visit);
-  }
+/// A sum is a chain of dependent steps, and wider vectors give the core more to overlap.
+int lanes_for_sums(Lowering& lowering) {
+  return lowering.target.lanes * static_cast<int>(lowering.choices.number("vectors", 2, {1, 4}));
+}
 
-  using nest::Tail;
-  nest::LoopNest nest;
-  const nest::Loop run = nest.add({"run"}, runs);
-  const nest::Loop along = nest.add({"along"}, length);
-  const auto [group, i] =
-      nest.split(run, max(visits_per_task / max(length, 1), 1), {"group"}, {"i"}, Tail::shorten);
-  const auto [chunk, j] =
-      nest.split(along, round_up(visits_per_task, int64_t{lanes}), {"chunk"}, {"j"}, Tail::shorten);
-  nest.reorder({group, chunk, i, j});
-  nest.parallel(group);
-  nest.parallel(chunk);
-  nest.vectorize(j, lanes);
-  emit_outer(code, nest, 1, [&](const nest::LoopNest& rest) {
-    const Exprs indices = unflatten(code.let_index("run", rest.point[0], runs), outer);
-    emit(code, rest, [&](const Exprs& point) { visit(concatenated(indices, {point[1]})); });
+void emit_map(Lowering& lowering, const Stage& stage) {
+  const int lanes =
+      stage.root().definition->contains(Op::reduce) ? lanes_for_sums(lowering) : lowering.target.lanes;
+  Walk walk(lowering, stage, false);
+  walk.split_for_vectors(lowering, stage, lanes);
+  const Exprs origin(stage.domain.size(), 0);
+  parallel_loops(lowering, walk.extents(), operations_of(stage), lanes, [&](const Exprs& indices) {
+    Point point(lowering, stage, walk.locate(indices, origin));
+    for (const Member& member : stage.members) point.compute(member);
   });
 }
 
@@ -66,34 +47,42 @@ bool reduces_innermost(const Lowering& lowering, const Stage& stage, const Walk&
   return estimate(along.extents().back()) >= half_vector || estimate(across.extents().back()) < half_vector;
 }
 
+void emit_rows(Lowering& lowering, const Stage& stage) {
+  constexpr int64_t cycles_to_combine_lanes = 20;
+  Walk across(lowering, stage, false);
+  Walk along(lowering, stage, true);
+  const bool is_along = reduces_innermost(lowering, stage, along, across);
+  (is_along ? along : across).split_for_vectors(lowering, stage, 2 * lowering.target.lanes);
+  const int lanes = is_along ? lanes_along(lowering, along.extents().back()) : 1;
+  const Rows rows(lowering, stage, along, one_thread_loop(lowering.code, along.extents(), lanes));
+  const Expr operations = operations_of(stage) * element_count(along.extents()) +
+                          (is_along ? cycles_to_combine_lanes * operations_per_cycle(lowering.target) : 1);
+  const Exprs origin(stage.domain.size(), 0);
+  parallel_loops(lowering, across.extents(), operations, is_along ? 1 : lanes_for_sums(lowering),
+                 [&](const Exprs& indices) { rows.emit(across.locate(indices, origin), {}, {}); });
+}
+
+/// The free size that the stage's vectors run along, if another axis could take its place where it is 1.
+std::optional<Expr> size_under_vectors(const Lowering& lowering, const Stage& stage) {
+  const auto innermost = innermost_axis(stage.domain, stage.layout);
+  if (!innermost) return std::nullopt;
+  const Expr size = stage.domain[*innermost];
+  const auto is_other = [&](Expr extent) { return extent != size && extent != 1; };
+  if (!size.is(Op::size) || std::ranges::count(permuted(stage.domain, stage.reduced), size) > 0 ||
+      std::ranges::none_of(stage.domain, is_other) || Walk(lowering, stage, false).extents().back() != size)
+    return std::nullopt;
+  return size;
+}
+
 }  // namespace
 
 void emit_loop_nest(Lowering& lowering, const Stage& stage) {
-  const Target& target = lowering.target;
-  const Walk across(lowering, stage, false);
-  const Exprs origin(stage.domain.size(), 0);
-  const double cycles = cycles_per_point(lowering, stage);
-  if (stage.reduced.empty()) {
-    // A sum in each element is a chain of dependent steps, and wider vectors give the core more to overlap.
-    const int lanes = target.lanes * static_cast<int>(stage.root().definition->contains(Op::reduce)
-                                                          ? lowering.choices.number("vectors", 2, {1, 4})
-                                                          : 1);
-    parallel_loops(lowering, across.extents(), cycles, lanes, [&](const Exprs& indices) {
-      Point point(lowering, stage, across.locate(indices, origin));
-      for (const Member& member : stage.members) point.compute(member);
-    });
-    return;
-  }
-
-  const Walk along(lowering, stage, true);
-  const bool is_along = reduces_innermost(lowering, stage, along, across);
-  const int lanes = is_along ? lanes_along(lowering, along.extents().back()) : 1;
-  const Rows rows(lowering, stage, along, one_thread_loop(lowering.code, along.extents(), lanes));
-  const double row_cycles = 20 + cycles * static_cast<double>(estimate(element_count(along.extents())));
-  const int lanes_across =
-      is_along ? 1 : target.lanes * static_cast<int>(lowering.choices.number("vectors", 2, {1, 4}));
-  parallel_loops(lowering, across.extents(), row_cycles, lanes_across,
-                 [&](const Exprs& indices) { rows.emit(across.locate(indices, origin), {}, {}); });
+  const auto emit = stage.reduced.empty() ? emit_map : emit_rows;
+  const std::optional<Expr> size = size_under_vectors(lowering, stage);
+  if (!size) return emit(lowering, stage);
+  Stage thin = stage;  // an axis that it does not walk stays at 0
+  std::erase_if(thin.layout, [&](int64_t axis) { return stage.domain[axis] == *size; });
+  lowering.code.branch(eq(*size, 1), [&] { emit(lowering, thin); }, [&] { emit(lowering, stage); });
 }
 
 }  // namespace ingot

@@ -56,6 +56,18 @@ Rows::Rows(Lowering& lowering, const Stage& stage, Walk along, RowLoop loop)
     }
   };
 
+  // Such as a row less its mean, which is sooner computed again than stored and loaded.
+  const auto is_plain_difference = [&](const Node& node) {
+    const auto is_at_hand = [&](ValueId input) {
+      const auto found = step_of.find(input);
+      if (found == step_of.end()) return bool{lowering.fusion.is_stored[input]};
+      const Step& step = steps_[found->second];
+      return !step.is_along_row || step.member->node->is<primitive::Reduce>();
+    };
+    return node.is<primitive::Map>() && node.definition.is(Op::sub) &&
+           operation_count(node.definition) == 1 && std::ranges::all_of(node.inputs, is_at_hand);
+  };
+
   for (const Member& member : stage.members) {
     const bool is_reduction = member.node->is<primitive::Reduce>();
     Step step{&member,
@@ -70,8 +82,9 @@ Rows::Rows(Lowering& lowering, const Stage& stage, Walk along, RowLoop loop)
       Step& earlier = steps_[source];
       const ValueId value = earlier.member->node->output();
       // Without a copy, a later pass loads the value if it is stored and computes it again if not.
-      const bool is_worth_keeping =
-          loop_.keep && !lowering.fusion.is_stored[value] && !earlier.member->node->is<primitive::Reduce>();
+      const bool is_worth_keeping = loop_.keep && !lowering.fusion.is_stored[value] &&
+                                    !earlier.member->node->is<primitive::Reduce>() &&
+                                    !is_plain_difference(*earlier.member->node);
       if (earlier.is_along_row && earlier.pass < step.pass && is_worth_keeping && !earlier.kept) {
         earlier.kept = loop_.keep(lowering.graph[value].type.dtype);
       }
@@ -128,7 +141,8 @@ void Rows::emit_pass(int pass, const Exprs& row, Point& per_row, const Link& sou
       if (const auto* reduce = node.as<primitive::Reduce>()) {
         const Expr total = totals.at(step.member);
         const Expr term = lowering_.read({node.inputs[0], point.position(*step.member)}, point.known());
-        code.assign(total, make(reduce->combiner, {total, term}));
+        // On x86 an extreme tests its first operand for NaN, which should not have to wait for the total.
+        code.assign(total, make(reduce->combiner, {term, total}));
       } else {
         point.compute(*step.member);
         if (step.kept) code.store((*step.kept)[slot], point.known().at(node.output()));

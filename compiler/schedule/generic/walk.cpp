@@ -58,11 +58,35 @@ Walk::Walk(const Lowering& lowering, const Stage& stage, bool is_over_reduced) :
   for (const auto& loop : loops_) extents_.push_back(element_count(permuted(domain_, loop)));
 }
 
+void Walk::split_for_vectors(const Lowering& lowering, const Stage& stage, int lanes) {
+  if (loops_.back().size() != 1) return;
+  const Expr whole = extents_.back();
+  const Expr index = axis_counters(domain_)[loops_.back().front()];
+  Exprs runs;
+  for (const Expr expr : trial_expressions(lowering, stage)) {
+    for (const Op op : {Op::div, Op::mod}) {
+      for_each(op, expr, [&](Expr part) {
+        const Expr run = part[1];
+        if (part[0] == index && is_size_formula(run) && whole % run == 0 && run % lanes != 0 &&
+            2 * estimate(run) >= lowering.target.lanes)
+          runs.push_back(run);
+      });
+    }
+  }
+  if (runs.empty()) return;
+  const Expr run = std::ranges::min(runs, {}, estimate);
+  extents_.back() = whole / run;
+  extents_.push_back(run);
+}
+
 // Unlike a nest's `fuse`, this takes the final index apart. The simplifier can then put the parts together
 // again in each access, which it often cannot if they were divided first and substituted later.
 Exprs Walk::locate(const Exprs& loop_indices, Exprs point) const {
   for (size_t loop = 0; loop < loops_.size(); ++loop) {
-    const Exprs indices = unflatten(loop_indices[loop], permuted(domain_, loops_[loop]));
+    const bool is_split = loop + 1 == loops_.size() && extents_.size() > loops_.size();
+    const Expr index =
+        is_split ? loop_indices[loop] * extents_.back() + loop_indices.back() : loop_indices[loop];
+    const Exprs indices = unflatten(index, permuted(domain_, loops_[loop]));
     for (size_t i = 0; i < indices.size(); ++i) point[loops_[loop][i]] = indices[i];
   }
   return point;

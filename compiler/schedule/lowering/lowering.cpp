@@ -135,7 +135,7 @@ Call Lowering::finish(const std::string& name, const Group& group, int interleav
       if (!is_heavy(stage.root()) || is_heavy(*member.node)) flops = flops + flops_of(graph, *member.node);
     }
   }
-  Kernel kernel = code.finish(name);
+  Kernel kernel = with_sizes_settled(code.finish(name));
   if (Block body = kernel.body; interleaved_lanes > 0 && interleave_long_chains(body, interleaved_lanes) &&
                                 choices.flag("interleaved", true))
     kernel.body = std::move(body);
