@@ -18,6 +18,12 @@ Layout channels_last(size_t rank) {
   return layout;
 }
 
+/// Whether `axis` goes through the source's innermost `index` again and again, as where heads are joined.
+bool joins_long_runs(Expr index, Expr axis) {
+  constexpr int64_t shortest_run = 16;
+  return index.is(Op::mod) && index[0] == axis && index[1]->bounds.low >= shortest_run;
+}
+
 /// The order of the output's axes in which the main input is read as it lies in memory. That is the largest
 /// tensor, and preferably one whose layout was chosen for a reason.
 Layout inherited_layout(const Graph& graph, const Node& node, const std::vector<bool>& is_fixed) {
@@ -39,6 +45,8 @@ Layout inherited_layout(const Graph& graph, const Node& node, const std::vector<
     for (size_t depth = source.size(); axes[axis] != 0 && depth-- > 0;) {
       if (depends_on(read[source[depth]], axes[axis])) depths[axis] = static_cast<int64_t>(depth);
     }
+    if (!source.empty() && joins_long_runs(read[source.back()], axes[axis]))
+      depths[axis] = std::ssize(source);
   }
   std::ranges::sort(layout, {}, [&](int64_t axis) { return std::pair(depths[axis], axis); });
   return layout;
