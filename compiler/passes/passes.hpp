@@ -88,7 +88,7 @@ Changes skip_padding(Graph& graph, const PassContext& context);
 /// that writes only the new entries, and its readers get a slice of the cache's memory.
 Changes bind_caches(Graph& graph, const PassContext& context);
 
-/// Has a group norm after a convolution work on the image itself, whose channels can then stay last.
+/// Has a group norm of an image whose channels are last work on the image itself, so that they stay last.
 Changes split_group_norms(Graph& graph, const PassContext&);
 
 /// Gives each graph output a value of its own that a kernel writes. The plan depends on this.
@@ -140,7 +140,7 @@ inline constexpr auto pass_table = [] {
       {"share-tables", share_tables, 2},
       {"separate-outputs", separate_outputs, 0, required},
       {"choose-layouts", choose_layouts, 2, tunable},
-      {"split-reductions", split_reductions, 2, tunable, gpu},
+      {"split-reductions", split_reductions, 2, tunable},
       {"embed-concat-parts", embed_concat_parts, 2, tunable},
       {"hoist-size-checks", hoist_size_checks, 1},
       {"copy-external-outputs", copy_external_outputs, 0, required},

@@ -32,18 +32,24 @@ bool joins_channels(const Shape& image, const Shape& groups) {
          image[1] % groups[1] == 0;
 }
 
-/// For each value, whether it is an image after a convolution, cut into groups that are summed.
+bool moves_channels_first(const Node& node) {
+  const auto* transpose = node.as<primitive::Transpose>();
+  return transpose != nullptr && transpose->order.size() > 3 &&
+         transpose->order[1] + 1 == std::ssize(transpose->order);
+}
+
+/// For each value, whether it is an image with its channels last in memory, cut into groups that are summed.
 std::vector<bool> summed_groups(const Graph& graph) {
-  std::vector<bool> follows_conv(graph.values.size());
+  std::vector<bool> has_channels_last(graph.values.size());
   std::vector<bool> is_grouped(graph.values.size());
   std::vector<bool> is_summed(graph.values.size());
   for (const Node& node : graph.nodes) {
     if (!node.definition.defined()) continue;
     const Shape& shape = graph.shape(node.output());
-    follows_conv[node.output()] =
-        node.is<primitive::Conv>() ||
-        std::ranges::any_of(node.inputs, [&](ValueId input) { return follows_conv[input]; });
-    if (node.is<primitive::Reshape>() && follows_conv[node.inputs[0]] && shape.size() > 2 &&
+    has_channels_last[node.output()] =
+        node.is<primitive::Conv>() || moves_channels_first(node) ||
+        std::ranges::any_of(node.inputs, [&](ValueId input) { return has_channels_last[input]; });
+    if (node.is<primitive::Reshape>() && has_channels_last[node.inputs[0]] && shape.size() > 2 &&
         joins_channels(graph.shape(node.inputs[0]), shape))
       is_grouped[node.output()] = true;
     if (sums_groups(graph, node) && is_grouped[node.inputs[0]]) is_summed[node.inputs[0]] = true;

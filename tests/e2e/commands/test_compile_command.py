@@ -105,14 +105,12 @@ def pass_names():
 
 
 FOR_CPUS = {"use-integers", "split-pools", "split-group-norms"}
-FOR_GPUS = {"split-reductions"}
 
 
 def test_any_pass_can_be_disabled_or_watched(small):
     for name in pass_names():
         assert_close(compile_case(small, f"--disabled-pass {name}").run(small.inputs), reference(small))
-        target = "cuda" if name in FOR_GPUS else "llvm"
-        process = ingot(f"compile model.onnx -o model --print-ir-after {name} --target {target}")
+        process = ingot(f"compile model.onnx -o model --print-ir-after {name}")
         assert name in process.stdout + process.stderr
 
 
@@ -122,7 +120,7 @@ def test_required_passes_and_the_plan_can_be_watched(small):
     refused("compile model.onnx -o model --disabled-pass separate-outputs", status=2)
 
 
-@pytest.mark.parametrize(("target", "left_out"), [("llvm", FOR_GPUS), ("cuda", FOR_CPUS)])
+@pytest.mark.parametrize(("target", "left_out"), [("llvm", set()), ("cuda", FOR_CPUS)])
 def test_print_pass_times(small, target, left_out):
     process = ingot(f"compile model.onnx -o model --print-pass-times --target {target}")
     choices_of_the_schedule = {"templates", "winograd", "int8-activations"}
