@@ -40,6 +40,8 @@ Value* combine(Builder& builder, Op op, DType dtype, Value* a, Value* b) {
   if (llvm::isa<llvm::Constant>(b)) std::swap(a, b);
   Value* chosen =
       builder.CreateSelect(op == Op::min ? builder.CreateFCmpOLT(a, b) : builder.CreateFCmpOGT(a, b), a, b);
+  // LLVM would join the two selects, and no longer find that instruction.
+  if (!llvm::isa<llvm::Constant>(a)) chosen = builder.CreateFreeze(chosen);
   return builder.CreateSelect(builder.CreateFCmpUNO(a, a), a, chosen);
 }
 

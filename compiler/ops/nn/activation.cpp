@@ -67,7 +67,7 @@ Value log_softmax(Value x, const std::vector<int64_t>& axes) {
   const Value shifted = x - reduce(Op::max, x, axes);
   const auto total = [&](Expr (*term)(Expr)) { return reduce(Op::add, map(shifted, term), axes); };
   const Value maxima = total([](Expr gap) { return cast(gap.dtype(), eq(gap, 0)); });
-  const Value others = total([](Expr gap) { return select(eq(gap, 0), 0, exp(gap)); });
+  const Value others = total([](Expr gap) { return select(eq(gap, 0), 0, exp(min(gap, 0))); });
   return shifted - map(others + (maxima - 1), log_one_plus);
 }
 
