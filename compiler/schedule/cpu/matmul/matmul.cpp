@@ -1,4 +1,5 @@
 #include "compiler/schedule/cpu/matmul/few_rows.hpp"
+#include "compiler/schedule/cpu/matmul/lone_row.hpp"
 #include "compiler/schedule/cpu/matmul/paired.hpp"
 #include "compiler/schedule/cpu/matmul/rectified.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
@@ -29,8 +30,8 @@ void emit_tiles(Lowering& lowering, const Matrices& matrices, const Blocking& bl
     const LeftOperand left = left_operand(lowering, matrices, part, grid.rows, grid.rows_key());
     const Factors factors{micro_kernel_for(lowering.target, DType::float32), left, right,
                           pair_terms(lowering, matrices, tile, grid, left)};
-    emit_product(lowering.code,
-                 {tile, grid.rows, grid.panels.length(), blocking.is_row_by_row, factors, epilogue});
+    const Product product{tile, grid.rows, grid.panels.length(), blocking.is_row_by_row, factors, epilogue};
+    (blocking.is_row_by_row ? emit_product_or_lone_row : emit_product)(lowering.code, product);
   };
   is_rectified ? emit_without_zeros(lowering, matrices, grid, tile, right, epilogue, tiles) : tiles();
 }

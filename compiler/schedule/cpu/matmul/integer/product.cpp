@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "compiler/schedule/cpu/matmul/few_rows.hpp"
 #include "compiler/schedule/cpu/matmul/integer/corrections.hpp"
 #include "compiler/schedule/cpu/matmul/knobs.hpp"
 
@@ -20,6 +21,14 @@ void write_words(const std::vector<int16_t>& panel, int64_t width, int64_t group
     }
   }
   sink(std::as_bytes(std::span(packed)));
+}
+
+/// A matrix product with `usual` rows may have just a handful on some runs, as in a step of a decoder.
+int64_t fewest_rows(const Graph& graph, const Node& root, int64_t usual) {
+  constexpr int64_t handful = 4;
+  const Shape& shape = graph.shape(root.output());
+  const Expr rows = element_count(part_of(shape, 0, shape.size() - 1));
+  return root.is<primitive::MatMul>() && are_few(rows, handful) != false ? std::min(usual, handful) : usual;
 }
 
 }  // namespace
@@ -55,7 +64,7 @@ IntegerProduct::IntegerProduct(Lowering& lowering, const Node& root, RightOperan
   take(choose_exact_kernel(lowering.target, given_left_type_, right_type_, constant.has_value()), constant);
   const MicroKernel* fastest = micro_kernel_for(lowering.target, DType::int8);
   if (fastest != nullptr && fastest->saturates && constant && is_signed(right_type_) && right_.groups == 1)
-    take_if_faster(*fastest, *constant);
+    take_if_faster(*fastest, *constant, fewest_rows(lowering.graph, root, rows_));
   // Weights that come from memory stay bytes there. Those that stay in cache are widened beforehand.
   const bool is_widened =
       kernel_->factors != DType::int8 &&
@@ -82,18 +91,26 @@ void IntegerProduct::take(const MicroKernel& kernel, const std::optional<Strided
   if (parts_ > 1) matrix_->take_lines_apart();
 }
 
-void IntegerProduct::take_if_faster(const MicroKernel& saturating, const StridedConstant& constant) {
+void IntegerProduct::take_if_faster(const MicroKernel& saturating, const StridedConstant& constant,
+                                    int64_t fewest_rows) {
   constexpr auto trimming_knob = "octets";  // as tuning records have it
   const Target& target = lowering_.target;
   const MicroKernel& exact = *kernel_;
-  const double to_beat = integer_product_cycles(target, exact, size());
+  const ProductExtent exact_size = size();
   take(saturating, constant);
   if (matrix_->depth() <= most_trimmed_depth) {
     excess_ = std::make_shared<const ExcessBatches>(*matrix_);
-    const double cycles =
-        integer_product_cycles(target, saturating, size()) +
-        correction_cycles(target, saturating, size(), excess_->count() / parts_, excess_->size);
-    if (lowering_.choices.flag(trimming_knob, cycles < to_beat, Shapes::weights)) return;
+    const auto relative_time = [&](int64_t rows) {
+      ProductExtent own = size();
+      ProductExtent other = exact_size;
+      own.rows = other.rows = rows;
+      return (integer_product_cycles(target, saturating, own) +
+              correction_cycles(target, saturating, own, excess_->count() / parts_, excess_->size)) /
+             integer_product_cycles(target, exact, other);
+    };
+    // The weights are stored one way for all runs, so what many rows gain must outweigh what few lose.
+    const bool is_faster = relative_time(rows_) * relative_time(fewest_rows) < 1;
+    if (lowering_.choices.flag(trimming_knob, is_faster, Shapes::weights)) return;
   }
   excess_.reset();
   take(exact, constant);

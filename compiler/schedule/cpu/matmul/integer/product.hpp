@@ -42,7 +42,7 @@ class IntegerProduct {
  private:
   [[nodiscard]] ProductExtent size(int64_t matrices = 1) const;
   void take(const MicroKernel& kernel, const std::optional<StridedConstant>& constant);
-  void take_if_faster(const MicroKernel& saturating, const StridedConstant& constant);
+  void take_if_faster(const MicroKernel& saturating, const StridedConstant& constant, int64_t fewest_rows);
   [[nodiscard]] Shape steps() const;
   [[nodiscard]] PanelRun packed_panels(Piece panels) const;
   [[nodiscard]] PanelRun staged_panels(Piece panels, Expr key) const;
