@@ -66,7 +66,7 @@ def median_us(call: Callable[[], object]) -> float:
     return statistics.median_low(times[len(times) // 4 :]) * 1e6  # the first calls warm up
 
 
-def peer_session(model: bytes, threads: int) -> Any:
+def peer_session(model: bytes | str, threads: int) -> Any:
     onnxruntime.set_default_logger_severity(4)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
