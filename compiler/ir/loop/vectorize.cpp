@@ -1,5 +1,7 @@
 #include "compiler/ir/loop/transforms.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <unordered_map>
 
 #include "compiler/ir/expr/polynomial.hpp"
@@ -118,6 +120,18 @@ bool adds_to_vectors(const Block& body) {
   return found;
 }
 
+/// LLVM takes a vector that a loop carries apart into scalars, unless its lanes are a power of two.
+int tail_lanes(const Stmt& loop, Expr rest, int lanes) {
+  constexpr int most_scalars = 7;
+  const auto count = static_cast<int>(*rest.as_integer());
+  bool carries = false;
+  for_each_statement(loop.body, [&](const Stmt& stmt) {
+    carries = carries || (stmt.kind == Stmt::Kind::loop && !assigned_in(stmt.body).empty());
+  });
+  if (!carries || count <= most_scalars) return count;
+  return std::min(static_cast<int>(std::bit_ceil(static_cast<unsigned>(count))), lanes);
+}
+
 bool has_varying_loop(const Stmt& loop) {
   bool found = false;
   for_each_statement(loop.body, [&](const Stmt& stmt) {
@@ -143,8 +157,7 @@ std::optional<Block> vectorized(const Stmt& loop, int lanes) {
   if (rest != 0) {
     // A narrower vector is cheaper than a masked one, but its length must be a constant.
     const bool narrows = rest.is(Op::constant) && !adds_to_vectors(loop.body);
-    auto tail =
-        vector_step(loop, steps * lanes, narrows ? static_cast<int>(*rest.as_integer()) : lanes, rest);
+    auto tail = vector_step(loop, steps * lanes, narrows ? tail_lanes(loop, rest, lanes) : lanes, rest);
     if (!tail) return std::nullopt;
     const Expr has_tail = rest > 0 && extent >= 0;  // a negative extent leaves a remainder too
     if (has_tail != true) tail = Block{{Stmt::Kind::branch, {}, has_tail, std::move(*tail)}};

@@ -16,6 +16,7 @@ def reductions(n: int) -> Iterator[Case]:
         yield op(name, x) @ "all"
         yield op(name, floats(32768 * n, 3), [1]) @ "rows of 3"
         yield op(name, floats(32768 * n, 3), [0]) @ "3 columns"
+        yield op(name, floats(4096 * n, 21), [0]) @ "21 columns"
         yield op(name, floats(n, 64, 56, 56), [1]) @ "channels"
         yield op(name, floats(n, 64, 56, 56), [0, 2, 3]) @ "all but channels"
     yield op("ReduceSum", integers(128 * n, 768), [1]) @ "int64"
