@@ -86,11 +86,23 @@ class Splitter {
       if (!operand) return std::nullopt;
       operands.push_back(*operand);
     }
+    // A difference that meets a statistic is in a later kernel than its own sums. Taking it anew saves a
+    // store.
+    const bool meets_statistic = operands.size() == 2 && !images_.contains(node.inputs[1]);
+    if (meets_statistic && differences_.contains(node.inputs[0])) {
+      const auto [x, mean] = differences_.at(node.inputs[0]);
+      operands[0] = x - mean;
+    }
     const auto formula = [&](const Exprs& elements) {
       return replacing(Op::element,
                        [&](Expr input) { return elements[input->payload.integer]; })(kind->formula);
     };
-    return in_groups(map(operands, formula), shape);
+    const Value result = in_groups(map(operands, formula), shape);
+    const DType dtype = result.dtype();
+    if (meets_statistic && !differences_.contains(node.inputs[0]) &&
+        kind->formula == element(0, dtype, {}) - element(1, dtype, {}))
+      differences_.emplace(result.id(), std::pair(operands[0], operands[1]));
+    return result;
   }
 
  private:
@@ -118,7 +130,8 @@ class Splitter {
 
   const Graph& graph_;
   std::vector<bool> is_summed_;
-  std::unordered_map<ValueId, Value> images_;  ///< that groups are a view of
+  std::unordered_map<ValueId, Value> images_;                         ///< that groups are a view of
+  std::unordered_map<ValueId, std::pair<Value, Value>> differences_;  ///< of an image and a statistic
 };
 
 }  // namespace
