@@ -105,7 +105,7 @@ def test_sums_are_exact_with_neon(cpu, features, instruction):
 
 
 def test_trimmed_weights_serve_any_number_of_rows():
-    w = bell(203, 40)
+    w = bell(203, 200, spread=30)
     pair = compile_case(op("MatMulInteger", codes(7, 203), constant(w)).freed([7]), AVX2)
     assert "excess of" in Path("model.json").read_text()
     for rows in [0, 1, 2, 3, 129]:
