@@ -1,6 +1,7 @@
 """Measures what free sizes cost: a free batch of 1 against a fixed one, and models against ONNX Runtime."""
 
 import argparse
+import json
 import os
 import statistics
 import subprocess
@@ -19,6 +20,7 @@ from . import bars, report, tensors
 from .contestants import INGOT, ContestantError, execute
 from .operators.operands import Array
 from .operators.race import agree, median_us, peer_session
+from .race import MIN_REPEAT, TURN_MS
 from .real.models import FREE_SUITE, folder_of
 from .results import threads_title
 from .tensors import Tensors
@@ -28,7 +30,7 @@ LEAST_SPEEDUP = 1.2
 SUITE = {model.name: export for export, model in FREE_SUITE.items()}
 DETECTOR = "ssdlite"
 
-Timer = Callable[[], float]
+Figures = tuple[float, float, float]  # two times in milliseconds, and the first over the second
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,12 @@ class Subject:
     def onnx(self) -> Path:
         return self.folder / "model.onnx"
 
+    @property
+    def inputs_file(self) -> Path:
+        return min(self.folder.glob("inputs*.npz"))
+
     def inputs(self) -> Tensors:
-        return tensors.load(min(self.folder.glob("inputs*.npz")))
+        return tensors.load(self.inputs_file)
 
     def dims(self) -> dict[str, int]:
         """The size that the inputs give each named dimension."""
@@ -64,28 +70,28 @@ class Subject:
         return partial(peer_session(str(self.onnx), self.threads).run, None, self.inputs())
 
 
-def compare(first: Timer, second: Timer, rounds: int) -> tuple[float, float, float]:
-    """The two times in milliseconds, and the first over the second."""
-    turns = [(first() / 1e3, second() / 1e3) for _ in range(rounds)]
-    firsts, seconds = zip(*turns, strict=True)
-    return statistics.median(firsts), statistics.median(seconds), statistics.median(a / b for a, b in turns)
-
-
-def batch_cost(subject: Subject, scratch: Path, rounds: int) -> tuple[float, float, float]:
+def batch_cost(subject: Subject, scratch: Path, rounds: int) -> Figures:
     dims = subject.dims()
     fixed = subject.compiled(scratch / "fixed", dims)
     free = subject.compiled(scratch / "free", {name: size for name, size in dims.items() if name != "batch"})
     if tensors.relative_error(free(), fixed()) >= tensors.TOLERANCE:
         raise ContestantError("the answers with a free and a fixed batch differ")
-    return compare(partial(median_us, free), partial(median_us, fixed), rounds)
+    # The command line times both in turns, without the cost of a call from Python.
+    repeat = rounds * max(round(TURN_MS * 1e3 / median_us(fixed)), MIN_REPEAT)
+    flags = ["--inputs", subject.inputs_file, "--threads", subject.threads, "--repeat", repeat, "--json"]
+    pairs = [scratch / "free.json", "--baseline", scratch / "fixed.json"]
+    times = json.loads(execute(INGOT, "bench", *pairs, *flags))
+    return times["median_ms"], times["baseline"]["median_ms"], 1 + times["slowdown_percent"] / 100
 
 
-def speedup(subject: Subject, scratch: Path, rounds: int) -> tuple[float, float, float]:
-    ours = subject.compiled(scratch / "free", {})
-    if not all(map(agree, ours().values(), subject.peer()())):
+def speedup(subject: Subject, scratch: Path, rounds: int) -> Figures:
+    run = subject.compiled(scratch / "free", {})
+    if not all(map(agree, run().values(), subject.peer()())):
         raise ContestantError("wrong answer")
     # A session lasts for one turn, since its idle workers would spin through ours.
-    return compare(lambda: median_us(subject.peer()), partial(median_us, ours), rounds)
+    turns = [(median_us(subject.peer()) / 1e3, median_us(run) / 1e3) for _ in range(rounds)]
+    peers, ours = zip(*turns, strict=True)
+    return statistics.median(peers), statistics.median(ours), statistics.median(a / b for a, b in turns)
 
 
 def folder_for(name: str) -> Path:
@@ -116,8 +122,8 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     os.environ["INGOT_RUNTIME_LIBRARY"] = str(INGOT.absolute().with_name("libingot_runtime.so"))
-    costs: dict[str, tuple[float, float, float]] = {}
-    speedups: dict[str, tuple[float, float, float]] = {}
+    costs: dict[str, Figures] = {}
+    speedups: dict[str, Figures] = {}
     failures = []
     for name in arguments.models:
         results, measure = (costs, batch_cost) if name in SUITE else (speedups, speedup)
