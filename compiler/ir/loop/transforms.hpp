@@ -20,6 +20,10 @@ bool interleave_long_chains(Block& block, int lanes);
 /// as contiguous vectors and shuffles. The strided stores of such a run must not overlap in part.
 void group_strided_accesses(Block& block);
 
+/// Under each outermost branch on `size == constant`, the constant takes the size's place. A vector whose
+/// stride is a size of 1 then becomes contiguous.
+Kernel with_sizes_settled(Kernel kernel);
+
 /// `kernel`, which must need no scratch memory, for a GPU: each of its tasks becomes one of a block's
 /// `threads`.
 Kernel with_tasks_as_threads(Kernel kernel, int64_t threads);

@@ -32,18 +32,24 @@ bool joins_channels(const Shape& image, const Shape& groups) {
          image[1] % groups[1] == 0;
 }
 
-/// For each value, whether it is an image after a convolution, cut into groups that are summed.
+bool moves_channels_first(const Node& node) {
+  const auto* transpose = node.as<primitive::Transpose>();
+  return transpose != nullptr && transpose->order.size() > 3 &&
+         transpose->order[1] + 1 == std::ssize(transpose->order);
+}
+
+/// For each value, whether it is an image with its channels last in memory, cut into groups that are summed.
 std::vector<bool> summed_groups(const Graph& graph) {
-  std::vector<bool> follows_conv(graph.values.size());
+  std::vector<bool> has_channels_last(graph.values.size());
   std::vector<bool> is_grouped(graph.values.size());
   std::vector<bool> is_summed(graph.values.size());
   for (const Node& node : graph.nodes) {
     if (!node.definition.defined()) continue;
     const Shape& shape = graph.shape(node.output());
-    follows_conv[node.output()] =
-        node.is<primitive::Conv>() ||
-        std::ranges::any_of(node.inputs, [&](ValueId input) { return follows_conv[input]; });
-    if (node.is<primitive::Reshape>() && follows_conv[node.inputs[0]] && shape.size() > 2 &&
+    has_channels_last[node.output()] =
+        node.is<primitive::Conv>() || moves_channels_first(node) ||
+        std::ranges::any_of(node.inputs, [&](ValueId input) { return has_channels_last[input]; });
+    if (node.is<primitive::Reshape>() && has_channels_last[node.inputs[0]] && shape.size() > 2 &&
         joins_channels(graph.shape(node.inputs[0]), shape))
       is_grouped[node.output()] = true;
     if (sums_groups(graph, node) && is_grouped[node.inputs[0]]) is_summed[node.inputs[0]] = true;
@@ -80,11 +86,23 @@ class Splitter {
       if (!operand) return std::nullopt;
       operands.push_back(*operand);
     }
+    // A difference that meets a statistic is in a later kernel than its own sums. Taking it anew saves a
+    // store.
+    const bool meets_statistic = operands.size() == 2 && !images_.contains(node.inputs[1]);
+    if (meets_statistic && differences_.contains(node.inputs[0])) {
+      const auto [x, mean] = differences_.at(node.inputs[0]);
+      operands[0] = x - mean;
+    }
     const auto formula = [&](const Exprs& elements) {
       return replacing(Op::element,
                        [&](Expr input) { return elements[input->payload.integer]; })(kind->formula);
     };
-    return in_groups(map(operands, formula), shape);
+    const Value result = in_groups(map(operands, formula), shape);
+    const DType dtype = result.dtype();
+    if (meets_statistic && !differences_.contains(node.inputs[0]) &&
+        kind->formula == element(0, dtype, {}) - element(1, dtype, {}))
+      differences_.emplace(result.id(), std::pair(operands[0], operands[1]));
+    return result;
   }
 
  private:
@@ -112,7 +130,8 @@ class Splitter {
 
   const Graph& graph_;
   std::vector<bool> is_summed_;
-  std::unordered_map<ValueId, Value> images_;  ///< that groups are a view of
+  std::unordered_map<ValueId, Value> images_;                         ///< that groups are a view of
+  std::unordered_map<ValueId, std::pair<Value, Value>> differences_;  ///< of an image and a statistic
 };
 
 }  // namespace
