@@ -7,6 +7,7 @@
 
 #include "compiler/ir/expr/bounds.hpp"
 #include "compiler/ir/expr/rewrite.hpp"
+#include "compiler/ir/expr/running_totals.hpp"
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
@@ -145,14 +146,17 @@ void check_parts(const Graph& graph, const Node& concat) {
     }
   };
   Exprs start(whole.size(), 0);
-  for (const ValueId part : concat.inputs) {
+  Exprs lengths;
+  for (const ValueId part : concat.inputs) lengths.push_back(graph.shape(part)[axis]);
+  const Exprs ends = running_totals(lengths);
+  for (auto end = ends.begin(); const ValueId part : concat.inputs) {
     const std::optional<Embedding>& embedding = graph[part].embedding;
     Shape slot = whole;
     slot[axis] = graph.shape(part)[axis];
     expect(embedding && embedding->whole == concat.output() && embedding->start == start, part);
     // Sizes that are spelled differently may still be equal: a check step of the plan sees to that.
     for (size_t i = 0; i < slot.size(); ++i) expect(!provably_le(slot[i] + 1, graph.shape(part)[i]), part);
-    start[axis] = start[axis] + slot[axis];
+    start[axis] = *++end;
   }
   expect(!provably_le(whole[axis] + 1, start[axis]) && !provably_le(start[axis] + 1, whole[axis]),
          concat.inputs.back());

@@ -9,6 +9,7 @@
 #include <numbers>
 
 #include "compiler/ir/expr/elementary/functions.hpp"
+#include "compiler/ir/expr/shape.hpp"
 
 namespace ingot {
 namespace {
@@ -169,6 +170,7 @@ bool is_logistic(Expr expr) { return logistic_exponent(expr).has_value(); }
 
 Rewriter approximating_functions() {
   return Rewriter([](Expr expr, Rewriter& rewrite) -> std::optional<Expr> {
+    if (is_size_formula(expr)) return expr;
     if (expr.dtype() != DType::float32) return std::nullopt;
     if (const auto x = silu_argument(expr)) return approximate_silu(rewrite(*x));
     if (auto cheaper = approximate_bounded_exp(expr, rewrite)) return cheaper;

@@ -4,6 +4,7 @@
 
 #include "compiler/ir/expr/polynomial.hpp"
 #include "compiler/ir/expr/rewrite.hpp"
+#include "compiler/ir/expr/shape.hpp"
 #include "compiler/ir/loop/blocks.hpp"
 #include "compiler/support/error.hpp"
 
@@ -28,6 +29,7 @@ class Widener {
 
  private:
   std::optional<Expr> rule(Expr expr, Rewriter& rewrite) {
+    if (is_size_formula(expr)) return expr;
     if (const auto found = vector_variables_.find(expr); found != vector_variables_.end()) {
       return found->second;
     }

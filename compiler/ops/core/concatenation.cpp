@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "compiler/ir/expr/rewrite.hpp"
+#include "compiler/ir/expr/running_totals.hpp"
 #include "compiler/ops/core/movement.hpp"
 #include "compiler/support/error.hpp"
 
@@ -22,8 +23,11 @@ bool are_tied(Expr a, Expr b) {
 /// The result's size along `other`: that of the first part which has a length, or else of the first.
 Expr common_size(const Values& parts, int64_t axis, int64_t other) {
   Expr size = parts[0].dim(other);
-  Expr length = 0;  // of the parts so far
-  for (const Value part : parts) {
+  Exprs lengths;
+  for (const Value part : parts) lengths.push_back(part.dim(axis));
+  const Exprs starts = running_totals(lengths);
+  for (auto start = starts.begin(); const Value part : parts) {
+    const Expr length = *start++;  // of the parts before
     const Expr own = part.dim(other);
     const bool has_length = (part.dim(axis) > 0) == true;
     if (own == size || are_tied(size, own) || (has_length && (length > 0) == true)) {
@@ -32,7 +36,6 @@ Expr common_size(const Values& parts, int64_t axis, int64_t other) {
       size = has_length ? own : select(eq(length, 0) && part.dim(axis) > 0, own, size);
     }
     size = part.builder().dimension(size);
-    length = length + part.dim(axis);
   }
   return size;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/expr/running_totals.hpp"
 #include "compiler/ops/core/formula.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
@@ -126,13 +127,14 @@ Value concat(const Values& parts, int64_t axis) {
 
 Value concat(const Values& parts, int64_t axis, Shape shape) {
   Values filled;
-  Exprs starts{0};
+  Exprs lengths;
   for (const Value part : parts) {
     if (part.dim(axis) == 0) continue;
     filled.push_back(part);
-    starts.push_back(starts.back() + part.dim(axis));
+    lengths.push_back(part.dim(axis));
   }
   if (filled.size() <= 1) return filled.empty() ? parts[0] : filled[0];
+  const Exprs starts = running_totals(lengths);
   shape[axis] = starts.back();
   return parts[0].builder().define(primitive::Concat{axis}, filled, shape, [&](const Exprs& i) {
     return element_of_parts(filled, starts, i, axis, 0, filled.size());

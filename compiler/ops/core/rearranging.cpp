@@ -32,9 +32,9 @@ bool comes_from_data(Expr formula) {
   return found;
 }
 
-/// Brings a position that lies outside an axis of `size` back into it.
+/// Brings a position that may lie outside an axis of `size` back into it.
 Expr folded(PadMode mode, Expr position, Expr size) {
-  if (mode == PadMode::edge) return select(position < 0, 0, size - 1);
+  if (mode == PadMode::edge) return clamp(position, 0, size - 1);
   if (mode == PadMode::wrap) return position % size;
   const Expr period = max(2 * size - 2, 1);
   return min(position % period, period - position % period);
@@ -113,6 +113,7 @@ Value pad(Value x, const Margins& margins, PadMode mode, Expr fill) {
         // Negative margins are cut off first, and the padding repeats what is left.
         const Expr left = x.dim(axis) + min(before, 0) + min(after, 0);
         x.builder().require(left > 0 || eq(shape[axis], 0), "axis {} has no elements to pad with", {axis});
+        // The test is for the schedules, which take the interior apart by it.
         const Expr position = i[axis] - max(before, 0);
         i[axis] =
             select(is_within({position}, {left}), position, folded(mode, position, left)) - min(before, 0);

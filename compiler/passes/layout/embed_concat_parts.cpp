@@ -2,6 +2,7 @@
 // part, and the concatenation itself has nothing left to do.
 #include <utility>
 
+#include "compiler/ir/expr/running_totals.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/patterns.hpp"
 
@@ -29,11 +30,14 @@ Changes embed_concat_parts(Graph& graph, const PassContext& context) {
     const auto* concat = node.as<primitive::Concat>();
     if (concat != nullptr && gains_from_embedding(graph, node, context.target)) {
       Exprs start(graph.shape(node.output()).size(), 0);
-      for (ValueId& part : node.inputs) {
+      Exprs lengths;
+      for (const ValueId part : node.inputs) lengths.push_back(graph.shape(part)[concat->axis]);
+      const Exprs starts = running_totals(lengths);
+      for (auto next = starts.begin(); ValueId & part : node.inputs) {
+        start[concat->axis] = *next++;
         part = append_copy(graph, part, node.origin);
         graph[part].layout = graph[node.output()].layout;
         graph[part].embedding = Embedding{node.output(), start};
-        start[concat->axis] = start[concat->axis] + graph.shape(part)[concat->axis];
       }
     }
     graph.nodes.push_back(std::move(node));

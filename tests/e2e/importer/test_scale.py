@@ -1,5 +1,7 @@
 """Long and wide graphs. `scripts/benchmark scale` times far larger ones."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, save
@@ -49,3 +51,14 @@ def test_the_size_of_a_batch_does_not_slow_the_compile_of_attention():
     body = helper.make_graph([node], "attention", ports[:3], ports[3:])
     save(helper.make_model(body, opset_imports=[helper.make_opsetid("", 23)]), "model.onnx")
     assert ingot_json("compile model.onnx -o model")["kernel_calls"] == 1
+
+
+def test_a_concatenation_of_many_free_sizes_grows_as_its_parts_do():
+    def bytes_of_plan(count):
+        parts = {f"p{i}": normal(2 + i, 2) for i in range(count)}
+        case = graph(f"y = Concat<axis=0>({', '.join(parts)})", parts).freed(range(3, count + 2))
+        pair = compile_case(case)
+        assert_close(pair.run(parts), {"y": np.concatenate(list(parts.values()))}, 0)
+        return Path(f"{pair.prefix}.json").stat().st_size
+
+    assert bytes_of_plan(400) < 4.5 * bytes_of_plan(100)
