@@ -109,6 +109,9 @@ Changes split_reductions(Graph& graph, const PassContext& context);
 /// Has the parts of a large concatenation written straight into it.
 Changes embed_concat_parts(Graph& graph, const PassContext&);
 
+/// Has a routine that changes a few elements of a copy, as a scatter does, find them in its output already.
+Changes update_in_place(Graph& graph, const PassContext&);
+
 /// The caller's tensors have no guard zones. So under --checked, an external function writes an output of the
 /// model to a value that has them, and a kernel copies it out.
 Changes copy_external_outputs(Graph& graph, const PassContext& context);
@@ -142,6 +145,7 @@ inline constexpr auto pass_table = [] {
       {"choose-layouts", choose_layouts, 2, tunable},
       {"split-reductions", split_reductions, 2, tunable, gpu},
       {"embed-concat-parts", embed_concat_parts, 2, tunable},
+      {"update-in-place", update_in_place, 2, optional, cpu},
       {"hoist-size-checks", hoist_size_checks, 1},
       {"copy-external-outputs", copy_external_outputs, 0, required},
   });

@@ -1,6 +1,10 @@
 #include "compiler/ops/core/indexing.hpp"
 
+#include <algorithm>
+#include <functional>
+
 #include "compiler/ir/expr/print.hpp"
+#include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ops/core/basics.hpp"
 
 namespace ingot {
@@ -22,15 +26,45 @@ Expr updated(Reduction reduction, Expr old, Expr update) {
   return reduction == Reduction::max ? max(old, update) : update;
 }
 
-/// The updates are applied in order, by one task, since several may go to one place.
+/// How many of the last axes the indices have no say in, so that the updates along them are a slice.
+size_t slice_rank(const Positions& positions) {
+  const Exprs axes = axis_counters(positions.shape);
+  const Expr is_valid = positions.at(axes).is_valid;
+  const auto picks = [&](Expr axis) { return axis != 0 && depends_on(is_valid, axis); };
+  return std::ranges::find_if(axes.rbegin(), axes.rend(), picks) - axes.rbegin();
+}
+
+/// A routine's reads take no masks, so the rest that fills no vector goes one by one.
+void for_each_in_vectors(Code& code, const Shape& shape, const std::function<void(const Exprs&)>& visit) {
+  constexpr int lanes = 16;
+  if (shape.empty()) return visit({});
+  code.loops("i", part_of(shape, 0, shape.size() - 1), [&](const Exprs& outer) {
+    const Expr whole = shape.back() / lanes * lanes;
+    code.vector_loop("i", whole, lanes, [&](Expr i) { visit(concatenated(outer, {i})); });
+    code.loop("i", shape.back() % lanes, [&](Expr i) { visit(concatenated(outer, {whole + i})); });
+  });
+}
+
+/// The updates are applied in order, by one task, since several may go to one place. The pass
+/// `update-in-place` takes the copy out.
 Value scattered(Value data, const Positions& positions, Value updates, Reduction reduction) {
+  const size_t rank = positions.shape.size() - slice_rank(positions);
+  const Shape slice = part_of(positions.shape, rank);
   return routine(data.builder(), {data.type()}, [&](Code& code, const Results& out) {
     code.loops("i", data.shape(), [&](const Exprs& i) { code.store(out[0](i), data(i)); });
-    code.loops("update", positions.shape, [&](const Exprs& i) {
-      const CheckedPosition position = positions.at(i);
-      const Expr place = out[0](position.indices);
-      code.require(position.is_valid, "an index is out of range");
-      code.branch(position.is_valid, [&] { code.store(place, updated(reduction, place, updates(i))); });
+    code.loops("update", part_of(positions.shape, 0, rank), [&](const Exprs& outer) {
+      const CheckedPosition first = positions.at(concatenated(outer, Exprs(slice.size(), 0)));
+      const Expr origin = out[0](first.indices)[0];
+      const auto update = [&] {
+        const Expr start = code.let("start", origin);
+        for_each_in_vectors(code, slice, [&](const Exprs& inner) {
+          const Exprs i = concatenated(outer, inner);
+          const Expr place = out[0].buffer[start + out[0](positions.at(i).indices)[0] - origin];
+          code.store(place, updated(reduction, place, updates(i)));
+        });
+      };
+      code.branch(first.is_valid, update,
+                  [&] { code.require(eq(element_count(slice), 0), "an index is out of range"); });
     });
   })[0];
 }

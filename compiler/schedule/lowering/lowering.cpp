@@ -24,6 +24,11 @@ Expr bytes_moved(const Kernel& kernel, const Stage& stage) {
   return bytes;
 }
 
+/// For a routine's operand, which fills all of any whole that it lies in.
+ValueId memory_of(const Graph& graph, ValueId value) {
+  return graph[value].embedding ? graph[value].embedding->whole : value;
+}
+
 Expr flops_of(const Graph& graph, const Node& node) {
   if (!node.definition.defined()) return 0;
   if (is_heavy(node)) return work_of(graph, node) * 2;
@@ -153,17 +158,22 @@ Call Lowering::finish(const std::string& name, const Group& group, int interleav
 Call Lowering::plain_call(const Stage& stage, Sums sums) {
   const Node& node = stage.root();
   origins_.insert(node.origin);
-  arguments_.assign(node.inputs.begin(), node.inputs.end());
-  arguments_.insert(arguments_.end(), node.outputs.begin(), node.outputs.end());
+  for (const auto* values : {&node.inputs, &node.outputs}) {
+    for (const ValueId value : *values) arguments_.emplace_back(memory_of(graph, value));
+  }
   Rewriter number = numbering_checks(node);
   Kernel kernel = rewritten(plain_kernel(graph, node, sums), std::ref(number));
   if (!node.is_custom_kernel()) kernel.name = kind_name(node);
   Call call = call_of(std::move(kernel), stage);
   call.flops = flops_of(graph, node);
-  if (cache_in(graph, node.output()) != nullptr) {
+  const auto is_in_place = [&](ValueId input) {
+    return memory_of(graph, input) == memory_of(graph, node.output());
+  };
+  if (cache_in(graph, node.output()) != nullptr || std::ranges::any_of(node.inputs, is_in_place)) {
     // Only what the routine reads is written.
     call.bytes = 0;
-    for (const ValueId input : node.inputs) call.bytes = call.bytes + graph[input].type.bytes() * 2;
+    for (const ValueId input : node.inputs)
+      call.bytes = call.bytes + (is_in_place(input) ? 0 : graph[input].type.bytes() * 2);
   }
   return call;
 }

@@ -66,3 +66,32 @@ def test_free_sizes_may_be_under_a_tile():
     for rows, columns in [(1, 1), (1, 700), (700, 1), (15, 17), (16, 16), (17, 15), (131, 270)]:
         fed = case.fed(x=counting(rows, columns), pixels=counting(rows, 3))
         assert_close(pair.run(fed.inputs), reference(fed), 0)
+
+
+@pytest.mark.parametrize("free", [[], [6, 37]])
+def test_scatters_spare_what_is_still_needed(free):
+    nodes = """
+        n = Neg(x)
+        a = ScatterND(n, rows, u)
+        old = Gather(a, three)
+        more = Add(old, u)
+        b = ScatterND <reduction = "add"> (a, rows, more)
+        view = Transpose(b)
+        c = ScatterND <reduction = "max"> (b, rows, u)
+        late = Neg(view)
+        d = ScatterND(c, all, c)
+        kept = ScatterND(d, rows, more)
+        y = Loop <body = g (int64 i, bool go, float[?, ?] s) => (bool on, float[?, ?] t) {
+            on = Identity(go)
+            e = ScatterND <reduction = "add"> (kept, rows, u)
+            t = Add(s, e)
+        }> (trips, , x)
+    """
+    inputs = {
+        "x": counting(6, 37),
+        "u": 2 * counting(3, 37),
+        "rows": np.int64([[4], [-1], [0]]),
+        "trips": np.int64(2),
+    }
+    case = graph(nodes, inputs, three=[1, 4, 5], all=[[k] for k in (5, 4, 3, 2, 1, 0)])
+    assert_close(compile_case(case.freed(free), "--checked").run(case.inputs), reference(case), 0)
