@@ -136,9 +136,20 @@ Value* CpuEmitter::load(Expr place) {
   llvm::Type* type = memory_type(place.dtype(), lanes);
   Value* offsets = evaluate(offset, lanes);
   Value* mask = evaluate(place[1], lanes);
-  const auto gather = [&] {
-    return builder_.CreateMaskedGather(type, address(place, offsets), alignment_of(place), mask,
-                                       llvm::Constant::getNullValue(type));
+  const auto gather = [&]() -> Value* {
+    if (!offset.is(Op::ramp) || place[1] != true) {
+      return builder_.CreateMaskedGather(type, address(place, offsets), alignment_of(place), mask,
+                                         llvm::Constant::getNullValue(type));
+    }
+    // With evenly spaced addresses, plain loads are as fast as a gather, and on many CPUs much faster.
+    Value* vector = llvm::PoisonValue::get(type);
+    Value* from = address(place, evaluate(offset[0]));
+    for (int lane = 0; lane < lanes; ++lane) {
+      Value* element = builder_.CreateAlignedLoad(type->getScalarType(), from, alignment_of(place));
+      vector = builder_.CreateInsertElement(vector, element, lane);
+      from = builder_.CreateGEP(type->getScalarType(), from, evaluate(offset[1]));
+    }
+    return vector;
   };
   if (!offset.is(Op::ramp) || offset[1].is(Op::constant)) return gather();
   // A stride that is only known at run time is usually 1: it comes from a broadcast that may not happen.

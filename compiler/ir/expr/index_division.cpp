@@ -2,6 +2,7 @@
 // reads the result.
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "compiler/ir/expr/bounds.hpp"
 #include "compiler/ir/expr/simplify.hpp"
@@ -88,17 +89,24 @@ Division divide_rest(const Polynomial& rest, Expr divisor) {
   return result;
 }
 
-size_t count_divisions(const Polynomial& sum) {
-  return std::ranges::count_if(sum.terms(), [](const Term& term) {
-    return std::ranges::any_of(term.factors,
-                               [](Expr factor) { return factor.is(Op::div) || factor.is(Op::mod); });
-  });
+/// The terms with a division that a kernel has to carry out, and then those with any, as of one size by
+/// another.
+std::pair<size_t, size_t> count_divisions(const Polynomial& sum) {
+  const auto terms_with = [&](bool needs_counter) -> size_t {
+    return std::ranges::count_if(sum.terms(), [&](const Term& term) {
+      return std::ranges::any_of(term.factors, [&](Expr factor) {
+        return (factor.is(Op::div) || factor.is(Op::mod)) &&
+               (!needs_counter || factor->contains(Op::counter));
+      });
+    });
+  };
+  return {terms_with(true), terms_with(false)};
 }
 
 /// Writes one x % n as x - (x / n) * n, if the division then cancels.
 std::optional<Polynomial> recombine_one(const Polynomial& sum) {
-  const size_t divisions = count_divisions(sum);
-  if (divisions < 2) return std::nullopt;
+  const auto divisions = count_divisions(sum);
+  if (divisions.second < 2) return std::nullopt;
   for (const Term& term : sum.terms()) {
     for (const Expr factor : term.factors) {
       if (!factor.is(Op::mod)) continue;

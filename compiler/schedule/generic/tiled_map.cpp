@@ -3,6 +3,7 @@
 #include "compiler/schedule/generic/tiled_map.hpp"
 
 #include <algorithm>
+#include <string>
 #include <utility>
 
 #include "compiler/ir/expr/rewrite.hpp"
@@ -36,6 +37,11 @@ struct Side {
   }
 };
 
+Exprs with(Exprs exprs, size_t loop, Expr entry) {
+  exprs[loop] = entry;
+  return exprs;
+}
+
 class TiledMap {
  public:
   TiledMap(Lowering& lowering, const Stage& stage, const Walk& walk, MapTiling tiling)
@@ -68,29 +74,40 @@ class TiledMap {
   }
 
  private:
+  /// A free side may turn out shorter than a tile. It is then one block.
   void emit_block(const Exprs& plane, Expr row_block, Expr block) {
-    const Expr width = walk_.extents()[tiling_.along];
-    const auto in_tiles = [&] {
-      across_.for_each_tile(code_, row_block, [&](Expr row) {
-        code_.branch(eq(block, 0), [&] { emit_box(plane, row, tiling_.rows, 0, tiling_.begin); });
-        along_.for_each_tile(code_, block,
-                             [&](Expr first) { emit_tile(at(plane, row, tiling_.begin + first)); });
-        code_.branch(along_.is_last(block),
-                     [&] { emit_box(plane, row, tiling_.rows, tiling_.end, width - tiling_.end); });
-      });
+    const auto row_by_row = [&] {
+      code_.loop("row", across_.length, [&](Expr row) { emit_strip(plane, row, 1, block); });
     };
-    code_.branch(along_.holds_a_tile() && across_.holds_a_tile(), in_tiles, [&] {
+    const auto in_strips = [&] {
+      across_.for_each_tile(code_, row_block, [&](Expr row) { emit_strip(plane, row, tiling_.rows, block); });
+    };
+    const auto in_columns = [&] {
       const Expr row = across_.begin(row_block);
-      const Expr first = select(eq(block, 0), 0, tiling_.begin + along_.begin(block));
-      const Expr end = select(along_.is_last(block), width, tiling_.begin + along_.end(block));
-      emit_box(plane, row, across_.end(row_block) - row, first, end - first);
-    });
+      const size_t vectorized = tiling_.rows > 1 ? *tiling_.across : plane.size() - 1;
+      emit_box(at(plane, row, 0), extents_of(across_.end(row_block) - row, walk_.extents()[tiling_.along]),
+               vectorized);
+    };
+    code_.branch(
+        along_.holds_a_tile(), [&] { code_.branch(across_.holds_a_tile(), in_strips, row_by_row); },
+        in_columns);
+  }
+
+  void emit_strip(const Exprs& plane, Expr row, int rows, Expr block) {
+    const auto emit_border = [&](Expr is_reached, Expr begin, Expr end) {
+      if (begin == end) return;
+      code_.branch(is_reached,
+                   [&] { emit_box(at(plane, row, begin), extents_of(rows, end - begin), plane.size() - 1); });
+    };
+    emit_border(eq(block, 0), 0, tiling_.begin);
+    along_.for_each_tile(code_, block,
+                         [&](Expr first) { emit_tile(at(plane, row, tiling_.begin + first), rows); });
+    emit_border(along_.is_last(block), tiling_.end, walk_.extents()[tiling_.along]);
   }
 
   [[nodiscard]] Exprs at(Exprs plane, Expr row, Expr column) const {
     if (tiling_.across) plane[*tiling_.across] = row;
-    plane[tiling_.along] = column;
-    return plane;
+    return with(std::move(plane), tiling_.along, column);
   }
 
   [[nodiscard]] Shape extents_of(Expr rows, Expr columns) const {
@@ -99,23 +116,22 @@ class TiledMap {
     return extents;
   }
 
-  void emit_tile(const Exprs& corner) {
-    const Shape extents = extents_of(tiling_.rows, 1);
-    for (int64_t vector = 0; vector < *element_count(extents).as_integer(); ++vector) {
-      code_.vector_loop("lane", tiling_.lanes, tiling_.lanes, [&](Expr lane) {
-        Exprs offsets = unflatten(vector, extents);
-        offsets[tiling_.along] = lane;
-        emit_point(corner, offsets);
+  void emit_tile(const Exprs& corner, int rows) {
+    const int lanes = tiling_.lanes;
+    const Shape vectors = extents_of(rows, 1);
+    for (int64_t vector = 0; vector < *element_count(vectors).as_integer(); ++vector) {
+      code_.vector_loop("lane", lanes, lanes, [&](Expr lane) {
+        emit_point(corner, tiling_.is_flat ? unflatten(vector * lanes + lane, extents_of(rows, lanes))
+                                           : with(unflatten(vector, vectors), tiling_.along, lane));
       });
     }
   }
 
-  /// In the order of memory, for what no tile covers.
-  void emit_box(const Exprs& plane, Expr row, Expr rows, Expr column, Expr columns) {
-    const Shape extents = extents_of(rows, columns);
-    code_.loops("i", part_of(extents, 0, extents.size() - 1), [&](const Exprs& outer) {
-      code_.vector_loop("i", extents.back(), lowering_.target.lanes,
-                        [&](Expr i) { emit_point(at(plane, row, column), concatenated(outer, {i})); });
+  /// For what no tile covers.
+  void emit_box(const Exprs& corner, const Shape& extents, size_t vectorized) {
+    code_.loops("i", with(extents, vectorized, 1), [&](const Exprs& outer) {
+      code_.vector_loop("i", extents[vectorized], lowering_.target.lanes,
+                        [&](Expr i) { emit_point(corner, with(outer, vectorized, i)); });
     });
   }
 

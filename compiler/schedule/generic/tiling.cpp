@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <functional>
+#include <ranges>
 #include <tuple>
 #include <utility>
 
@@ -37,6 +38,16 @@ bool is_strided(Expr place, Expr counter) {
 
 bool are_even(const Exprs& places, Expr counter) {
   return std::ranges::all_of(places, [&](Expr place) { return stride_of(place, counter).defined(); });
+}
+
+/// Whether `place` runs through all of `counters` as through one, or depends on none.
+bool is_dense(Expr place, const Exprs& counters) {
+  Expr run = stride_of(place, counters.back()) == 0 ? 0 : 1;
+  for (const Expr counter : std::views::reverse(counters)) {
+    if (stride_of(place, counter) != run || depends_on(place[1], counter)) return false;
+    run = run * counter[0];
+  }
+  return true;
 }
 
 int64_t widest_element(const Exprs& places) {
@@ -100,8 +111,9 @@ std::optional<MapTiling> choose_tiling(const Target& target, const Exprs& counte
                                        int64_t operations) {
   // Few CPUs shuffle narrow lanes across more than 16 bytes.
   const int64_t bytes = widest_element(places);
-  MapTiling tiling{.lanes = static_cast<int>(std::max(target.lanes * int64_t{4} / std::max<int64_t>(bytes, 4),
-                                                      narrowest_vector_bytes / bytes))};
+  const int64_t vector_bytes = target.lanes * size_of(DType::float32);
+  MapTiling tiling{.lanes = static_cast<int>(
+                       std::max(vector_bytes / std::max<int64_t>(bytes, 4), narrowest_vector_bytes / bytes))};
   int64_t room = std::clamp<int64_t>(most_operations / operations, 4, most_vectors);
   const auto try_to_unroll = [&](size_t loop) {
     if (!is_under(counters[loop], room + 1)) return false;
@@ -135,11 +147,14 @@ std::optional<MapTiling> choose_tiling(const Target& target, const Exprs& counte
   if (provably_le(tiling.end - 1, tiling.begin))
     std::tie(tiling.begin, tiling.end) = std::pair(Expr(0), along[0]);
   const Expr length = tiling.end - tiling.begin;
-  tiling.lanes = fitting(tiling.lanes, length);
   const Expr inside = counter("inside", length);
   Exprs interior = substituting({along}, {tiling.begin + inside})(places);
   std::erase_if(interior, [](Expr place) { return !place.is(Op::load); });
   if (!are_even(interior, inside)) return std::nullopt;
+  const Exprs innermost = concatenated({inside}, part_of(counters, tiling.along + 1));
+  tiling.is_flat =
+      !crossing && std::ranges::all_of(interior, [&](Expr place) { return is_dense(place, innermost); });
+  tiling.lanes = fitting(tiling.is_flat ? vector_bytes / bytes : tiling.lanes, length);
   return tiling;
 }
 

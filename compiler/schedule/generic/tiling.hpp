@@ -20,8 +20,8 @@ struct MapTiling {
   /// The interior of `along`, where no access tests for a border.
   Expr begin;
   Expr end;
-
-  [[nodiscard]] bool has_border(const Shape& extents) const { return begin != 0 || end != extents[along]; }
+  /// Whether all accesses run through `along` and the loops inside it as one, so that vectors can too.
+  bool is_flat = false;
 };
 
 /// Whether `places` run through memory side by side along `counter`, in runs that are worth a vector.

@@ -21,6 +21,13 @@ def movement(n: int) -> Iterator[Case]:
     yield op("Transpose", codes(n, 224, 224, 3), perm=[0, 3, 1, 2]) @ "bytes"
     yield op("Transpose", floats(n, 128, 12, 64), perm=[0, 2, 1, 3]) @ "heads"
     yield op("Transpose", integers(100 * n, 500)) @ "int64"
+    yield op("Transpose", codes(100 * n, 2000)) @ "a matrix of bytes"
+    yield op("Transpose", image.then(np.float16), perm=[0, 2, 3, 1]) @ "float16"
+    yield op("Transpose", floats(n, 21, 65, 65), perm=[0, 2, 3, 1]) @ "21 channels to last"
+    yield op("Transpose", floats(n, 8400, 12), perm=[0, 2, 1]) @ "12 channels to first"
+    yield op("Transpose", floats(n, 3, 14, 16, 14, 16), perm=[0, 2, 4, 3, 5, 1]) @ "patches"
+    yield op("Concat", *[codes(128 * n, 1024)] * 3, axis=1) @ "bytes"
+    yield op("Concat", floats(2000 * n, 4), floats(2000 * n, 1), floats(2000 * n, 20), axis=1) @ "boxes"
     yield from (op("Concat", x, x, x, axis=axis) @ f"axis {axis}" for axis in [0, 1])
     yield op("Concat", *[floats(25000 * n, 1)] * 4, axis=1) @ "columns"
     yield op("Concat", *[floats(8 * n, 64)] * 200, axis=0) @ "200 parts"
@@ -28,6 +35,7 @@ def movement(n: int) -> Iterator[Case]:
     yield op("Split", floats(25000 * n, 4), axis=1, num_outputs=4, outputs=4) @ "columns"
     yield op("Slice", x, [100], [600], [1])
     yield op("Slice", image, [0, 0], [64, 64], [2, 3], [2, 2]) @ "every other"
+    yield op("Slice", codes(n, 224, 224, 3), [-1], [-4], [3], [-1]) @ "BGR to RGB"
     yield op("Slice", x, [-1], [-1000], [1], [-1]) @ "backwards"
     yield op("DynamicSlice", x, [100], [600], [1], opset=9)
     yield op("Crop", image, border=[4] * 4, opset=9)
@@ -39,6 +47,8 @@ def movement(n: int) -> Iterator[Case]:
     for mode in "constant", "reflect", "edge", "wrap":
         yield op("Pad", image, [0, 0, 3, 3] * 2, mode=mode) @ mode
     yield op("Pad", floats(n, 224, 224, 3), [0, 3, 3, 0] * 2, mode="reflect") @ "reflect, channels last"
+    yield op("Pad", codes(n, 360, 640, 3), [0, 12, 8, 0] * 2) @ "bytes"
+    yield op("Pad", floats(n, 512, 7, 7), [0, 0, 1, 1] * 2) @ "small images"
     yield from (op("DepthToSpace", image, blocksize=2, mode=mode) @ mode for mode in ["DCR", "CRD"])
     yield op("SpaceToDepth", image, blocksize=2)
     yield op("ReverseSequence", floats(50, 8 * n, 256), integers(8 * n, low=1, high=51))
@@ -52,6 +62,9 @@ def indexing(n: int) -> Iterator[Case]:
     x, picks = floats(rows, 768), distinct(rows, 256, below=768)
     yield op("Gather", weights(30000, 384), integers(256 * n, high=30000)) @ "rows"
     yield op("Gather", x, integers(500, high=768), axis=1) @ "columns"
+    yield op("Gather", floats(n, 224, 224, 3), [2, 1, 0], axis=3) @ "BGR to RGB"
+    yield op("Gather", codes(5000, 512), integers(512 * n, high=5000)) @ "rows of bytes"
+    yield op("Gather", floats(10000, 3), integers(20000 * n, high=10000)) @ "rows of 3"
     yield op("Gather", floats(100_000), integers(50_000 * n, high=100_000)) @ "elements"
     yield op("GatherElements", x, picks, axis=1)
     yield op("GatherElements", x, integers(rows, 768, high=rows), axis=0) @ "axis 0"
