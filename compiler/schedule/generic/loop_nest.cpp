@@ -3,6 +3,7 @@
 #include "compiler/ir/nest/emit.hpp"
 #include "compiler/schedule/generic/generic.hpp"
 #include "compiler/schedule/generic/rows.hpp"
+#include "compiler/schedule/generic/tiled_map.hpp"
 #include "compiler/target/cost_model.hpp"
 
 namespace ingot {
@@ -75,9 +76,9 @@ void emit_loop_nest(Lowering& lowering, const Stage& stage) {
   const double cycles = cycles_per_point(lowering, stage);
   if (stage.reduced.empty()) {
     // A sum in each element is a chain of dependent steps, and wider vectors give the core more to overlap.
-    const int lanes = target.lanes * static_cast<int>(stage.root().definition->contains(Op::reduce)
-                                                          ? lowering.choices.number("vectors", 2, {1, 4})
-                                                          : 1);
+    const int lanes = stage.root().definition->contains(Op::reduce)
+                          ? target.lanes * static_cast<int>(lowering.choices.number("vectors", 2, {1, 4}))
+                          : lanes_for_map(lowering, stage);
     parallel_loops(lowering, across.extents(), cycles, lanes, [&](const Exprs& indices) {
       Point point(lowering, stage, across.locate(indices, origin));
       for (const Member& member : stage.members) point.compute(member);

@@ -157,6 +157,22 @@ bool depends_on_data(Expr place) {
 
 }  // namespace
 
+int lanes_for_map(const Lowering& lowering, const Stage& stage) {
+  const int lanes = lowering.target.lanes;
+  const auto axis = innermost_axis(stage.domain, stage.layout);
+  const DType dtype = stage.root().definition.dtype();
+  if (!axis || size_of(dtype) >= size_of(DType::float32) || stage.root().is<primitive::Map>()) return lanes;
+  const auto more = static_cast<int>(lanes * size_of(DType::float32) / size_of(dtype));
+  const Expr counter = axis_counters(stage.domain)[*axis];
+  const auto fits = [&](Expr place) {
+    return !depends_on(place, counter) ||
+           (size_of(place.dtype()) <= size_of(dtype) && is_plain_along({place}, counter));
+  };
+  // The masks of a free length's last vector are slow for narrow lanes, and more so for many.
+  const bool is_long = counter[0].as_integer().value_or(0) >= more;
+  return is_long && std::ranges::all_of(places_of(lowering, stage), fits) ? more : lanes;
+}
+
 bool emit_tiled_map(Lowering& lowering, const Stage& stage) {
   constexpr int64_t fewest_points = 256;
   const auto has_sum = [](const Member& member) { return member.node->definition->contains(Op::reduce); };

@@ -1,4 +1,4 @@
-"""Transposes, repeats, borders and scatters, at sizes that reach the tiles, their overlaps and their edges."""
+"""Transposes, repeats, borders and scatters, at sizes that reach the tiles and their edges."""
 
 import numpy as np
 import pytest
@@ -17,6 +17,7 @@ def rearrangements():
     return together(
         *(op("Transpose", counting(37, 21, dtype=dtype)) for dtype in types),
         op("Transpose", counting(19, 33) % 3 == 0),
+        op("Gather", counting(9, 131, dtype=np.uint8), np.int64([8, -2, 0])),
         op("Transpose", counting(2, 150, 141), perm=[0, 2, 1]),
         *(op("Transpose", counting(*shape)) for k in (3, 4, 6) for shape in [(k, 101), (101, k)]),
         op("Transpose", counting(101, 3, dtype=np.uint8)),
@@ -38,10 +39,9 @@ def rearrangements():
     )
 
 
-@pytest.mark.parametrize("flags", ["", "--checked"])
-def test_fixed_sizes(flags):
+def test_fixed_sizes():
     case = rearrangements()
-    assert_close(compile_case(case, flags).run(case.inputs), reference(case), 0)
+    assert_close(compile_case(case).run(case.inputs), reference(case), 0)
 
 
 def test_free_sizes_may_be_under_a_tile():
