@@ -5,6 +5,7 @@
 #include "compiler/schedule/generic/generic.hpp"
 #include "compiler/schedule/generic/parallel_loops.hpp"
 #include "compiler/schedule/generic/rows.hpp"
+#include "compiler/schedule/generic/tiled_map.hpp"
 
 namespace ingot {
 namespace {
@@ -26,8 +27,8 @@ int lanes_for_sums(Lowering& lowering) {
 }
 
 void emit_map(Lowering& lowering, const Stage& stage) {
-  const int lanes =
-      stage.root().definition->contains(Op::reduce) ? lanes_for_sums(lowering) : lowering.target.lanes;
+  const int lanes = stage.root().definition->contains(Op::reduce) ? lanes_for_sums(lowering)
+                                                                  : lanes_for_map(lowering, stage);
   Walk walk(lowering, stage, false);
   walk.split_for_vectors(lowering, stage, lanes);
   const Exprs origin(stage.domain.size(), 0);

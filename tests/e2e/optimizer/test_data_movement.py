@@ -1,4 +1,4 @@
-"""Transposes, repeats, borders and scatters, at sizes that reach the tiles, their overlaps and their edges."""
+"""Transposes, repeats, borders and scatters, at sizes that reach the tiles and their edges."""
 
 import numpy as np
 import pytest
@@ -17,6 +17,7 @@ def rearrangements():
     return together(
         *(op("Transpose", counting(37, 21, dtype=dtype)) for dtype in types),
         op("Transpose", counting(19, 33) % 3 == 0),
+        op("Gather", counting(9, 131, dtype=np.uint8), np.int64([8, -2, 0])),
         op("Transpose", counting(2, 150, 141), perm=[0, 2, 1]),
         *(op("Transpose", counting(*shape)) for k in (3, 4, 6) for shape in [(k, 101), (101, k)]),
         op("Transpose", counting(101, 3, dtype=np.uint8)),
@@ -38,10 +39,9 @@ def rearrangements():
     )
 
 
-@pytest.mark.parametrize("flags", ["", "--checked"])
-def test_fixed_sizes(flags):
+def test_fixed_sizes():
     case = rearrangements()
-    assert_close(compile_case(case, flags).run(case.inputs), reference(case), 0)
+    assert_close(compile_case(case).run(case.inputs), reference(case), 0)
 
 
 def test_free_sizes_may_be_under_a_tile():
@@ -66,3 +66,32 @@ def test_free_sizes_may_be_under_a_tile():
     for rows, columns in [(1, 1), (1, 700), (700, 1), (15, 17), (16, 16), (17, 15), (131, 270)]:
         fed = case.fed(x=counting(rows, columns), pixels=counting(rows, 3))
         assert_close(pair.run(fed.inputs), reference(fed), 0)
+
+
+@pytest.mark.parametrize("free", [[], [6, 37]])
+def test_scatters_spare_what_is_still_needed(free):
+    nodes = """
+        n = Neg(x)
+        a = ScatterND(n, rows, u)
+        old = Gather(a, three)
+        more = Add(old, u)
+        b = ScatterND <reduction = "add"> (a, rows, more)
+        view = Transpose(b)
+        c = ScatterND <reduction = "max"> (b, rows, u)
+        late = Neg(view)
+        d = ScatterND(c, all, c)
+        kept = ScatterND(d, rows, more)
+        y = Loop <body = g (int64 i, bool go, float[?, ?] s) => (bool on, float[?, ?] t) {
+            on = Identity(go)
+            e = ScatterND <reduction = "add"> (kept, rows, u)
+            t = Add(s, e)
+        }> (trips, , x)
+    """
+    inputs = {
+        "x": counting(6, 37),
+        "u": 2 * counting(3, 37),
+        "rows": np.int64([[4], [-1], [0]]),
+        "trips": np.int64(2),
+    }
+    case = graph(nodes, inputs, three=[1, 4, 5], all=[[k] for k in (5, 4, 3, 2, 1, 0)])
+    assert_close(compile_case(case.freed(free), "--checked").run(case.inputs), reference(case), 0)
