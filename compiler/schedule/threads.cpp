@@ -7,43 +7,53 @@
 namespace ingot {
 namespace {
 
-constexpr int64_t most_threads = 1024;
 constexpr int64_t fewest_parallel_cycles = 12000;  // for which waking other threads pays
-constexpr int64_t cycles_to_start_task = 200;
-/// Once a call wakes any threads, a further one costs little.
-constexpr int64_t shortest_slice_cycles = 800;
+constexpr int64_t shortest_task_cycles = 800;      // once a call wakes any threads, one more costs little
+constexpr int64_t negligible_share = 16;           // of the threads' time, as one in so many
 
-Expr thread_count() { return clamp(size_named(std::string(runtime::threads_register)), 1, most_threads); }
+Expr thread_count() { return max(size_named(std::string(runtime::threads_register)), 1); }
 
 }  // namespace
 
-Expr slices_for_threads(const Workload& work) {
+Tasks::Tasks(const Workload& work) : blocks_(work.blocks), units_(max(work.units, 1)), count_(blocks_) {
+  const Expr fewest_units = select(blocks_ * work.cycles < fewest_parallel_cycles, units_,
+                                   clamp(shortest_task_cycles * units_ / max(work.cycles, 1), 1, units_));
+  if (fewest_units == units_ || blocks_ == 0) return;
+
+  // A thread is left out if the largest share would be as large with it.
   const Expr threads = thread_count();
-  const Expr tasks = max(work.tasks, 1);
-  const Expr most = select(tasks * work.cycles < fewest_parallel_cycles, 1,
-                           max(min(work.units, work.cycles / shortest_slice_cycles), 1));
-  if (most == 1) return 1;
-  const auto fitting = [&](int64_t rounds) { return clamp(rounds * threads / tasks, 1, most); };
-  const auto time_with = [&](Expr slices) {
-    return ceil_div(tasks * slices, threads) *
-           (work.cycles / slices + work.repeated_cycles + cycles_to_start_task);
-  };
-  // A count of tasks is mostly a power of two, or three times one. For any other, the last of many rounds
-  // matters little.
-  Expr best = fitting(1);
-  Expr least_time = time_with(best);
-  for (const int64_t rounds : {3, 8}) {
-    const Expr time = time_with(fitting(rounds));
-    best = select(time < least_time, fitting(rounds), best);
-    least_time = min(time, least_time);
-  }
-  return best;
+  const Expr all = blocks_ * units_;
+  const Expr shares = ceil_div(all, max(ceil_div(all, threads), fewest_units));
+  per_thread_ = select(eq(shares, threads), max(blocks_ / threads, 1), 1);
+  // Each part of a block repeats some of its work.
+  const Expr fits = ceil_div(blocks_, threads) * threads <= blocks_ + blocks_ / (negligible_share - 1);
+  count_ = select(fits, blocks_, shares * per_thread_);
 }
 
-Share even_share(Code& code, Expr units, Expr shares, Expr number, Expr most) {
-  if (shares == 1) return {0, units};
-  const Expr first = code.let_index("first", number * units / shares, most);
-  return {first, code.let_index("count", (number + 1) * units / shares - first, most + 1)};
+void Tasks::emit(Code& code, Expr task, const Visit& visit) const {
+  if (!per_thread_.defined()) return visit(task, std::nullopt);
+  const Expr all = blocks_ * units_;
+  const Expr turn = code.let_index("turn", task % per_thread_, per_thread_);
+  // Within one thread's share, tasks meet where blocks do.
+  const auto boundary = [&](Expr number, Expr ends_share) {
+    const Expr even = code.let_index("even", number * all / count_, all + 1);
+    return code.let_index("unit", select(ends_share, even, (even + units_ / 2) / units_ * units_), all + 1);
+  };
+  const Expr begin = boundary(task, eq(turn, 0));
+  const Expr end = boundary(task + 1, eq(turn + 1, per_thread_));
+  const Expr first_block = code.let_index("block", begin / units_, blocks_);
+  code.loop("part", blocks_ == 1 ? 1 : ceil_div(end, units_) - first_block, [&](Expr part) {
+    const Expr block = code.let_index("block", first_block + part, blocks_);
+    const Expr first = code.let_index("first", max(begin - block * units_, 0), units_);
+    const Expr others = code.let_index("others", min(end - block * units_, units_) - first - 1, units_);
+    visit(block, Slice{first, others + 1});
+  });
+}
+
+Slice Tasks::scaled(Code& code, Slice units, Expr length, Expr most) const {
+  if (length == units_) return units;
+  const Expr first = code.let_index("first", units.first * length / units_, most + 1);
+  return {first, code.let_index("count", (units.first + units.count) * length / units_ - first, most + 1)};
 }
 
 }  // namespace ingot

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ingot/threads_register.hpp>
 
 #include "compiler/ir/plan/module.hpp"
 #include "compiler/support/error.hpp"
@@ -25,6 +26,9 @@ class PlanVerifier {
       set_.insert(input.shape.begin(), input.shape.end());
       if (input.is_given) set(*input.is_given);
     }
+    if (const auto name = std::ranges::find(plan_.size_names, threads_register);
+        name != plan_.size_names.end())
+      set(name - plan_.size_names.begin());
     follow(plan_.shape_steps);
     for (const Port& output : plan_.outputs) {
       if (!output.data_dependent) read(output.shape);

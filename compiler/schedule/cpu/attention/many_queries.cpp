@@ -63,6 +63,8 @@ ManyQueries::ManyQueries(const AttentionOperands& operands, const AttentionForm&
       width_(static_cast<int>(tile_.columns())),
       query_count_(queries_in_panels(form, width_)),
       panels_(panels_of_task(lowering_.choices, operands.scores, query_count_, width_)),
+      tasks_({operands.scores.count * panels_.count(), panels_.size,
+              block_cycles(tile_, form.keys(), panels_.size, depth_ + columns_)}),
       is_long_(has_long_sums(form)) {}
 
 Expr ManyQueries::lanes_at(const Buffer& buffer, Expr row) const {
@@ -82,7 +84,7 @@ Sight ManyQueries::sight_of(const Panel& panel) const {
 }
 
 void ManyQueries::for_each_panel(const std::function<void(const Panel&)>& visit) const {
-  code_.loop("slot", panels_.length(), [&](Expr slot) {
+  panels_.for_each_taken(code_, [&](Expr slot) {
     visit({{head_, code_.let_index("panel", panels_.start() + slot, panels_.total) * width_, width_}, slot});
   });
 }
@@ -100,11 +102,15 @@ void ManyQueries::emit(Expr task) {
   rows_ = floats("rows", width_ * round_up(max(depth_, columns_), tile_.lanes));
   if (form_.visibility) spans_ = code_.buffer("spans", DType::index, slots * 2, Scope::scratch);
   block_.emplace(operands_, form_, tiles_per_block);
+  tasks_.emit(code_, task, std::bind_front(&ManyQueries::emit_block, this));
+}
 
+void ManyQueries::emit_block(Expr block, std::optional<Slice> units) {
   // Under a causal mask the last queries take longest, so they go first.
   const Expr pieces = panels_.count();
-  head_ = code_.let_index("head", task / pieces, operands_.scores.count);
-  panels_.number = code_.let_index("panels", pieces - 1 - task % pieces, pieces);
+  head_ = code_.let_index("head", block / pieces, operands_.scores.count);
+  panels_.number = code_.let_index("panels", pieces - 1 - block % pieces, pieces);
+  if (units) panels_.slice = tasks_.scaled(code_, *units, panels_.length(), panels_.size);
   for_each_panel([&](const Panel& panel) { start(panel); });
   code_.loop("round", form_.visibility ? 2 : 1, [&](Expr round) { emit_round(eq(round, 1)); });
   for_each_panel([&](const Panel& panel) { finish(panel); });
@@ -158,7 +164,9 @@ void ManyQueries::emit_round(Expr takes_hidden) const {
       };
       const TileSpan in_block{max(own.first, start), min(own.end, start + size)};
       for_each_run(code_, form_, in_block, tiles_per_block, is_taken, take);
-      code_.branch(is_long_ && eq(step % blocks_per_carry, blocks_per_carry - 1), [&] {
+      // Where a panel carries must not depend on the others in its task.
+      const Expr ends_stretch = eq((all.first / size + step) % blocks_per_carry, blocks_per_carry - 1);
+      code_.branch(is_long_ && ends_stretch && in_block.first < in_block.end, [&] {
         join_sums(panel, carried_);
         clear(sums_, panel);
       });

@@ -25,7 +25,7 @@ class ManyQueries {
 
   /// How many of the first queries it takes.
   [[nodiscard]] Expr query_count() const { return query_count_; }
-  [[nodiscard]] Expr task_count() const { return operands_.scores.count * panels_.count(); }
+  [[nodiscard]] Expr task_count() const { return tasks_.count(); }
   void emit(Expr task);
 
  private:
@@ -49,6 +49,7 @@ class ManyQueries {
   [[nodiscard]] TileSpan span_of(const Panel& panel) const;
   void for_each_panel(const std::function<void(const Panel&)>& visit) const;
 
+  void emit_block(Expr block, std::optional<Slice> units);
   void start(const Panel& panel) const;
   void clear(const Buffer& buffer, const Panel& panel) const;
   void emit_round(Expr takes_hidden) const;
@@ -71,7 +72,8 @@ class ManyQueries {
   Tile value_tile_;
   int width_;  ///< of a panel
   Expr query_count_;
-  Piece panels_;  ///< of a task
+  Piece panels_;  ///< of a block
+  Tasks tasks_;
   Expr is_long_;  ///< whether the sums need a second level
 
   Expr head_;

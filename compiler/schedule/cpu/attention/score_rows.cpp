@@ -1,6 +1,7 @@
 #include "compiler/schedule/cpu/attention/score_rows.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "compiler/schedule/cpu/matmul/integer/product.hpp"
 #include "compiler/schedule/cpu/matmul/matrix_product.hpp"
@@ -20,7 +21,16 @@ class ScoreRows {
     const DType handed = lowering_.graph[group_.handed_on[0]].type.dtype;
     block_ = code_.buffer("scores", is_float(handed) ? DType::float32 : handed, queries.size * stride_,
                           Scope::scratch);
-    emit_block(code_.tasks(scores_.count * queries.count()), queries);
+    const TaskShape all{scores_.count, queries, {1, 1}};
+    const Expr steps = steps_of(scores_.stage.root(), scores_.depth + mix_.columns);
+    const Tasks tasks(
+        {all.count(), ceil_div(queries.size, score_tile_.rows),
+         block_cycles(score_tile_, queries.size, ceil_div(keys_, score_tile_.columns()), steps)});
+    tasks.emit(code_, [&](Expr block, std::optional<Slice> units) {
+      const TaskGrid grid(code_, all, block);
+      emit_block(part_in(grid),
+                 units ? with_tiles(code_, tasks, *units, grid.rows, score_tile_.rows) : grid.rows, block);
+    });
   }
 
  private:
@@ -46,16 +56,13 @@ class ScoreRows {
     rows_.emit(concatenated(indices, {0}), link(0, block_), link(1, weights_));
   }
 
-  void emit_block(Expr task, Piece queries) {
-    const Expr head = code_.let_index("matrix", task / queries.count(), scores_.count);
-    queries.number = code_.let_index("rows", task % queries.count(), queries.count());
-
-    const MatrixPart part{head, queries.start()};
+  void emit_block(MatrixPart part, Piece queries, Expr key) {
+    const Expr head = part.matrix;
     if (is_integer_product(scores_.stage.root())) {
       const IntegerProduct product = integer_product(scores_, head);
-      multiply(product, scores_, part, product.staged(queries, task, left_elements(scores_, part)));
+      multiply(product, scores_, part, product.staged(queries, key, left_elements(scores_, part)));
     } else {
-      multiply(scores_, part, queries, score_tile_, left_operand(lowering_, scores_, part, queries, task));
+      multiply(scores_, part, queries, score_tile_, left_operand(lowering_, scores_, part, queries, key));
     }
 
     const auto weigh = [&](DType dtype) {
@@ -65,12 +72,12 @@ class ScoreRows {
       });
       const bool is_in_place = dtype == block_.dtype && !stores_more;
       weights_ = is_in_place ? block_ : code_.buffer("weights", dtype, block_.extent, Scope::scratch);
-      code_.loop("row", queries.length(), [&](Expr row) { normalize(row, head, queries.start() + row); });
+      queries.for_each_taken(code_, [&](Expr row) { normalize(row, head, part.first_row + row); });
       return [this](Expr row, Expr, const Exprs& k) { return weights_[row * stride_ + k[0]]; };
     };
     if (is_integer_product(mix_.stage.root())) {
       const IntegerProduct product = integer_product(mix_, head);
-      multiply(product, mix_, part, {queries, task, weigh(product.left_type())});
+      multiply(product, mix_, part, {queries, queries.key_of_taken(key), weigh(product.left_type())});
     } else {
       const Tile tile =
           tuned_tile(lowering_.choices, "value_tile", target_, estimate(mix_.rows), estimate(mix_.columns));

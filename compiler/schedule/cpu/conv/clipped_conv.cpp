@@ -54,7 +54,12 @@ class ClippedConv {
   }
 
   void emit() {
-    const ConvGrid grid(lowering_, stage_, blocking());
+    ConvGrid grid(lowering_, stage_, blocking());
+    grid.for_each_slice([&] { emit_slice(grid); });
+  }
+
+ private:
+  void emit_slice(const ConvGrid& grid) {
     const Piece& panels = grid.tasks().panels;
     const Piece pixels = grid.pixels();
     const int64_t width = tile_.columns();
@@ -64,7 +69,9 @@ class ClippedConv {
     pixels_inside_ = code_.buffer("pixels", DType::index, most_pixels_, Scope::scratch);
     sources_ = code_.buffer("sources", DType::index, most_pixels_, Scope::scratch);
     const auto for_each_sum = [&](const std::function<void(Expr pixel, Expr slot)>& visit) {
-      code_.loops("i", {pixels.length(), panels.length()}, [&](const Exprs& i) { visit(i[0], i[1]); });
+      pixels.for_each_taken(code_, [&](Expr pixel) {
+        code_.loop("slot", panels.length(), [&](Expr slot) { visit(pixel, slot); });
+      });
     };
 
     // The sums start as if all taps lay in the padding.
@@ -76,7 +83,7 @@ class ClippedConv {
     });
     code_.loops("tap", part_of(parts_, 0, window_.size()), [&](const Exprs& tap) {
       const Piece rows = list_pixels_inside(grid, tap);
-      code_.branch(rows.total > 0, [&] {
+      code_.branch(rows.taken().count > 0, [&] {
         code_.loop("part", parts_.back(), [&](Expr number) {
           const Exprs part = concatenated(tap, {number});
           const StagedRows left = left_of(grid, rows, part);
@@ -89,7 +96,6 @@ class ClippedConv {
     });
   }
 
- private:
   /// Their depth is the parts, and then a part's channels.
   [[nodiscard]] RightOperand live_filters() const {
     return {filters_.groups, concatenated(parts_, {depth_}), filters_.columns,
@@ -139,7 +145,7 @@ class ClippedConv {
     return [=, this](Expr panel, Expr column) { return padding * totals[panel * tile_.columns() + column]; };
   }
 
-  /// Gives the rows of the tap's product.
+  /// Gives the rows of the tap's product: those of the whole box, of which the task takes its own pixels.
   Piece list_pixels_inside(const ConvGrid& grid, const Exprs& tap) {
     Exprs corner;
     Shape counts;
@@ -162,13 +168,30 @@ class ClippedConv {
       code_.store(pixels_inside_[flatten(i, counts)], grid.pixel_at(position));
       code_.store(sources_[flatten(i, counts)], flatten(source, image_));
     });
-    return {code_.let_index("rows", element_count(counts), most_pixels_ + 1), most_pixels_};
+    Piece rows{code_.let_index("rows", element_count(counts), most_pixels_ + 1), most_pixels_};
+    if (const auto pixels = grid.pixels().slice) {
+      const Expr first = listed_before(grid.position_in_box(pixels->first), corner, counts);
+      const Expr end = listed_before(grid.position_in_box(pixels->first + pixels->count), corner, counts);
+      rows.slice = Slice{first, code_.let_index("count", end - first, most_pixels_ + 1)};
+    }
+    return rows;
+  }
+
+  /// How many pixels of a part of the box come before `position`.
+  Expr listed_before(const Exprs& position, const Exprs& corner, const Shape& counts) {
+    Expr before = 0;
+    for (size_t axis = counts.size(); axis-- > 0;) {
+      const Expr offset = position[axis] - corner[axis];
+      before = clamp(offset, 0, counts[axis]) * element_count(part_of(counts, axis + 1)) +
+               select(offset >= 0 && offset < counts[axis], before, 0);
+    }
+    return code_.let_index("before", before, most_pixels_ + 1);
   }
 
   StagedRows left_of(const ConvGrid& grid, Piece rows, const Exprs& part) {
     const Expr group = grid.group_of(0);
-    const Expr key =
-        (grid.tasks().rows_key() * filters_.groups + group) * element_count(parts_) + flatten(part, parts_);
+    const Expr key = rows.key_of_taken(
+        (grid.tasks().rows_key() * filters_.groups + group) * element_count(parts_) + flatten(part, parts_));
     const auto pixel_of = [this](Expr row) {
       return unflatten(code_.let_index("source", sources_[row], element_count(image_)), image_);
     };
@@ -187,8 +210,11 @@ class ClippedConv {
     // Planes are read a few at a time, each from end to end.
     const bool is_planar = has_planar_input(lowering_.graph, node_);
     const int lanes = lowering_.target.lanes * (is_planar ? 1 : integers_ ? 4 : 2);
+    // Any row of the box may be in the sample that looks for zeros.
+    const Piece copied = skips_zeros_ ? Piece{rows.total, rows.size} : rows;
     const auto copy = [&](Expr first, int64_t count) {
-      code_.loop("row", count > 0 ? rows.total : 0, [&](Expr row) {
+      if (count == 0) return;
+      copied.for_each_taken(code_, [&](Expr row) {
         const Exprs pixel = pixel_of(row);
         code_.vector_loop("k", count, lanes, [&](Expr k) {
           code_.store(left[row * stride + first + k], staged_as(dtype, read(pixel, first + k)));

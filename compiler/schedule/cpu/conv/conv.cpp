@@ -20,23 +20,25 @@ void emit_conv(Lowering& lowering, const Stage& stage) {
   const ProductExtent extent{estimate(stage.domain[0]), estimate(element_count(part_of(stage.domain, 2))),
                              estimate(right.columns), estimate(element_count(right.depth)), groups};
   const Blocking blocking = tuned_blocking(lowering.choices, lowering.target, extent);
-  const ConvGrid grid(lowering, stage, blocking);
-  const TaskGrid& task = grid.tasks();
+  ConvGrid grid(lowering, stage, blocking);
+  grid.for_each_slice([&] {
+    const TaskGrid& task = grid.tasks();
 
-  std::optional<Band> band;
-  if (has_padding(lowering.graph, node) || !lowering.fusion.is_stored[node.inputs[0]]) {
-    band.emplace(lowering, node, grid.box(), all_channels, has_planar_input(lowering.graph, node));
-    lowering.code.unless_staged(task.rows_key(), [&] { band->fill(task.matrix, 0, all_channels); });
-  }
+    std::optional<Band> band;
+    if (has_padding(lowering.graph, node) || !lowering.fusion.is_stored[node.inputs[0]]) {
+      band.emplace(lowering, node, grid.box(), all_channels, has_planar_input(lowering.graph, node));
+      lowering.code.unless_staged(task.rows_key(), [&] { band->fill(task.matrix, 0, all_channels); });
+    }
 
-  const auto left = [&](Expr pixel, Expr slot, const Exprs& k) {
-    const Expr channel = grid.group_of(slot) * channels + k.back();
-    return band ? band->under(channel, grid.position_in_box(pixel), k)
-                : lowering.read(grid.source(pixel, channel, k));
-  };
-  const Panels panels(lowering, right, blocking.tile, blocking.panels);
-  grid.multiply(blocking, {micro_kernel_for(lowering.target, DType::float32), left,
-                           panels.supply(task.panels.start(), task.panels.length(), task.panels.number)});
+    const auto left = [&](Expr pixel, Expr slot, const Exprs& k) {
+      const Expr channel = grid.group_of(slot) * channels + k.back();
+      return band ? band->under(channel, grid.position_in_box(pixel), k)
+                  : lowering.read(grid.source(pixel, channel, k));
+    };
+    const Panels panels(lowering, right, blocking.tile, blocking.panels);
+    grid.multiply(blocking, {micro_kernel_for(lowering.target, DType::float32), left,
+                             panels.supply(task.panels.start(), task.panels.length(), task.panels.number)});
+  });
 }
 
 }  // namespace ingot

@@ -27,13 +27,26 @@ ConvGrid::ConvGrid(Lowering& lowering, const Stage& stage, const Blocking& block
       stage_(stage),
       tile_(blocking.tile),
       sizes_(box_sizes(blocking)),
-      tasks_(lowering.code, {stage.domain[0],
-                             {element_count(box_counts()), 1},
-                             {panels_per_group_ * conv_.groups, blocking.panels}}) {
-  const Shape counts = box_counts();
-  const Exprs numbers = unflatten(tasks_.rows.number, counts);
-  for (size_t axis = 0; axis < image_.size(); ++axis)
-    box_.push_back({image_[axis], sizes_[axis], lowering.code.let_index("box", numbers[axis], counts[axis])});
+      blocks_{stage.domain[0],
+              {element_count(box_counts()), 1},
+              {panels_per_group_ * conv_.groups, blocking.panels}} {}
+
+void ConvGrid::for_each_slice(const Code::Body& body) {
+  Code& code = lowering_.code;
+  const Node& node = stage_.root();
+  const Expr pixels = element_count(sizes_);
+  const Expr steps = steps_of(node, element_count(part_of(lowering_.graph.shape(node.inputs[1]), 1)));
+  const Tasks tasks({blocks_.count(), ceil_div(pixels, tile_.rows),
+                     block_cycles(tile_, pixels, blocks_.panels.most(), steps)});
+  tasks.emit(code, [&](Expr block, std::optional<Slice> units) {
+    const Shape counts = box_counts();
+    const Exprs numbers = unflatten(tasks_.emplace(code, blocks_, block).rows.number, counts);
+    for (size_t axis = 0; axis < image_.size(); ++axis)
+      box_.push_back({image_[axis], sizes_[axis], code.let_index("box", numbers[axis], counts[axis])});
+    pixels_ = pixels_of_box();
+    if (units) pixels_ = with_tiles(code, tasks, *units, pixels_, tile_.rows);
+    body();
+  });
 }
 
 /// Where an axis is cut, those before it have one position. So a short box is the start of a whole one.
@@ -60,7 +73,7 @@ Shape ConvGrid::box_counts() const {
   return counts;
 }
 
-Piece ConvGrid::pixels() const {
+Piece ConvGrid::pixels_of_box() const {
   // If it is known which axis is cut, so are the heights of the tiles.
   for (size_t axis = 0; axis < box_.size(); ++axis) {
     if (part_of(sizes_, axis + 1) == part_of(image_, axis + 1))
@@ -82,20 +95,20 @@ Access ConvGrid::source(Expr pixel, Expr channel, const Exprs& tap) const {
   Exprs position = position_in_output(pixel);
   for (size_t axis = 0; axis < position.size(); ++axis)
     position[axis] = conv_.window[axis].source(position[axis], tap[axis]);
-  return {stage_.root().inputs[0], concatenated({tasks_.matrix, channel}, position)};
+  return {stage_.root().inputs[0], concatenated({tasks().matrix, channel}, position)};
 }
 
 Expr ConvGrid::group_of(Expr slot) const {
-  return conv_.groups == 1 ? 0 : (tasks_.panels.start() + slot) / panels_per_group_;
+  return conv_.groups == 1 ? 0 : (tasks().panels.start() + slot) / panels_per_group_;
 }
 
 Expr ConvGrid::panel_in_group(Expr slot) const {
-  return tasks_.panels.start() + slot - group_of(slot) * panels_per_group_;
+  return tasks().panels.start() + slot - group_of(slot) * panels_per_group_;
 }
 
 Exprs ConvGrid::point_at(Expr pixel, Expr slot, Expr column) const {
   const Expr filter = group_of(slot) * filters_ + panel_in_group(slot) * tile_.columns() + column;
-  return concatenated({tasks_.matrix, filter}, position_in_output(pixel));
+  return concatenated({tasks().matrix, filter}, position_in_output(pixel));
 }
 
 void ConvGrid::finish(Expr pixel, Expr slot, const std::function<Expr(Expr)>& sum) const {
@@ -114,7 +127,7 @@ void ConvGrid::multiply(const Blocking& blocking, const Factors& factors) const 
     };
   }
   emit_product(lowering_.code,
-               {tile_, pixels(), tasks_.panels.length(), blocking.is_row_by_row, factors, epilogue});
+               {tile_, pixels(), tasks().panels.length(), blocking.is_row_by_row, factors, epilogue});
 }
 
 }  // namespace ingot

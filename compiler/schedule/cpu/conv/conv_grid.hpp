@@ -2,6 +2,8 @@
 // taps and channels.
 #pragma once
 
+#include <optional>
+
 #include "compiler/schedule/cpu/conv/band.hpp"
 #include "compiler/schedule/cpu/matmul/panels.hpp"
 #include "compiler/schedule/cpu/matmul/task_grid.hpp"
@@ -14,17 +16,20 @@ RightOperand filters_of(const Graph& graph, const Node& conv);
 /// As `unflatten`, but the pixel may lie past the first axis's end.
 Exprs position_in(const Shape& image, Expr pixel);
 
-/// A task takes a box of one image's output, and some panels of filters. The box is some whole rows or
-/// planes, or a part of one.
+/// A block has a box of one image's output, and some panels of filters. The box is some whole rows or planes,
+/// or a part of one. A task may take only some tiles of its pixels.
 class ConvGrid {
  public:
   ConvGrid(Lowering& lowering, const Stage& stage, const Blocking& blocking);
 
+  /// Gives the kernel its tasks. All that follows describes the block that `body` is at.
+  void for_each_slice(const Code::Body& body);
+
   /// Its `rows` count the boxes.
-  [[nodiscard]] const TaskGrid& tasks() const { return tasks_; }
+  [[nodiscard]] const TaskGrid& tasks() const { return *tasks_; }
   [[nodiscard]] const Box& box() const { return box_; }
   /// The box's pixels, which are the rows of the task's product.
-  [[nodiscard]] Piece pixels() const;
+  [[nodiscard]] const Piece& pixels() const { return pixels_; }
   [[nodiscard]] Exprs position_in_box(Expr pixel) const { return position_in(sizes_, pixel); }
   [[nodiscard]] Expr pixel_at(const Exprs& position_in_box) const { return flatten(position_in_box, sizes_); }
   /// The input's element under a tap, which must not lie in the padding.
@@ -40,6 +45,7 @@ class ConvGrid {
  private:
   [[nodiscard]] Shape box_sizes(const Blocking& blocking) const;
   [[nodiscard]] Shape box_counts() const;
+  [[nodiscard]] Piece pixels_of_box() const;
   [[nodiscard]] Exprs position_in_output(Expr pixel) const;
   [[nodiscard]] Expr panel_in_group(Expr slot) const;
   [[nodiscard]] Exprs point_at(Expr pixel, Expr slot, Expr column) const;
@@ -52,8 +58,10 @@ class ConvGrid {
   Expr filters_ = stage_.domain[1] / conv_.groups;  ///< of a group
   Expr panels_per_group_ = ceil_div(filters_, tile_.columns());
   Shape sizes_;  ///< of a whole box
-  TaskGrid tasks_;
+  TaskShape blocks_;
+  std::optional<TaskGrid> tasks_;
   Box box_;
+  Piece pixels_;
 };
 
 }  // namespace ingot

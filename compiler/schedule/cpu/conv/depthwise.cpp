@@ -43,26 +43,49 @@ class Depthwise {
   }
 
   void emit() {
-    const TaskGrid grid(
-        code_, {stage_.domain[0], {pixels_[0], band_rows()}, {blocks_, takes_all_blocks_ ? blocks_ : 1}});
-    const Band band(lowering_, node_, sums_.box_of(grid.rows), block_.columns(), false, DType::float32,
-                    block_.columns());
-    code_.unless_staged(grid.rows.number, [&] { band.clear_padding(); });
+    const TaskShape all{
+        stage_.domain[0], {pixels_[0], band_rows()}, {blocks_, takes_all_blocks_ ? blocks_ : 1}};
+    // The pixels of a single axis stay in whole runs.
+    const int64_t unit = window_.size() == 1 ? sums_.run() : 1;
+    const Expr most = ceil_div(all.rows.most(), unit);
+    const Tasks tasks({all.count(), most, all.rows.most() * all.panels.size * row_cycles()});
+    tasks.emit(code_, [&](Expr number, std::optional<Slice> units) {
+      TaskGrid grid(code_, all, number);
+      if (!units) return emit_band(grid);
+      const Slice taken = tasks.scaled(code_, *units, ceil_div(grid.rows.length(), unit), most);
+      code_.branch(taken.count > 0, [&] {
+        const Expr rows = min(taken.count * unit, grid.rows.length() - taken.first * unit);
+        grid.rows.slice = Slice{taken.first * unit, code_.let_index("others", rows - 1, grid.rows.size) + 1};
+        emit_band(grid);
+      });
+    });
+  }
+
+ private:
+  void emit_band(const TaskGrid& grid) {
+    rows_ = {grid.rows.start() + grid.rows.taken().first, grid.rows.taken().count};
+    Band band(lowering_, node_, sums_.box_of(grid.rows), block_.columns(), false, DType::float32,
+              block_.columns());
+    if (grid.rows.slice)
+      band.move_to(rows_.first, window_.size() == 1 ? round_up(rows_.count, sums_.run()) : rows_.count);
+    code_.unless_staged(grid.rows.key_of_taken(grid.rows.number), [&] { band.clear_padding(); });
     if (chain_.projection != nullptr) {
       filtered_ =
           code_.buffer("filtered", DType::float32, grid.rows.size * row_pixels_ * channels_, Scope::scratch);
     }
     const Expr kept = kept_rows(grid);
-    if (expansion_) expansion_->prepare(band, grid.matrix, kept, grid.rows_key() * 2 + min(kept, 1));
+    if (expansion_)
+      expansion_->prepare(band, grid.matrix, kept,
+                          grid.rows.key_of_taken(grid.rows_key()) * 2 + min(kept, 1));
 
     code_.loop("block", grid.panels.length(), [&](Expr slot) {
       const Piece channels{channels_, block_.columns(), grid.panels.start() + slot};
       if (expansion_) {
-        expand(band, grid, channels.number, kept);
+        expand(band, channels.number, kept);
       } else {
         band.fill_inside(grid.matrix, channels.start(), channels.length());
       }
-      sums_.emit(band, grid.rows, block_, channels.number,
+      sums_.emit(band, rows_, block_, channels.number,
                  {std::bind_front(&Depthwise::finish, this, grid, channels.number),
                   std::bind_front(&Depthwise::prefetch_results, this, grid, channels.number),
                   std::bind_front(&Depthwise::reduce_row, this, grid, channels.number)});
@@ -70,7 +93,6 @@ class Depthwise {
     if (chain_.projection != nullptr) project(grid);
   }
 
- private:
   [[nodiscard]] Tile block_of_channels() const {
     const Target& target = lowering_.target;
     const int64_t all = ceil_div(channels_, int64_t{target.lanes});
@@ -87,6 +109,13 @@ class Depthwise {
     for (const WindowAxis& axis : std::span(window_).subspan(1))
       bytes = bytes * covered_by(axis, axis.positions);
     return max(bytes, 1);
+  }
+
+  /// Roughly, for one row of a block.
+  [[nodiscard]] Expr row_cycles() const {
+    Expr steps = element_count(part_of(lowering_.graph.shape(node_.inputs[1]), 2)) + 8;
+    if (expansion_) steps = steps + lowering_.graph.shape(chain_.expansion->root().inputs[1])[1];
+    return row_pixels_ * block_.vectors * steps / 2;
   }
 
   /// As many as keep the band in cache, and leave enough tasks.
@@ -122,13 +151,14 @@ class Depthwise {
     if (overlap() == 0) return 0;
     const Expr next = code_.buffer("next", DType::index, 1, Scope::scratch)[0];
     code_.unless_staged(0, [&] { code_.store(next, -1); });
-    const Expr follows = grid.rows.number > 0 && eq(next, grid.rows_key());
+    const Expr first = grid.matrix * pixels_[0] + rows_.first;
+    const Expr follows = rows_.first > 0 && eq(next, first);
     const Expr kept = code_.let_index("kept", select(follows, overlap(), 0), overlap() + 1);
-    code_.store(next, grid.rows_key() + 1);
+    code_.store(next, first + rows_.count);
     return kept;
   }
 
-  void expand(const Band& band, const TaskGrid& grid, Expr block, Expr kept) {
+  void expand(const Band& band, Expr block, Expr kept) {
     if (overlap() == 0) return expansion_->emit(band, block);
     const Expr size = overlap() * band.row_size();
     const Buffer halos = code_.buffer("halos", DType::float32, blocks_ * size, Scope::scratch);
@@ -139,13 +169,13 @@ class Depthwise {
                       [&](Expr i) { code_.store(in_band(0, i), halos[block * size + i]); });
     expansion_->emit(band, block);
     code_.vector_loop("i", size, static_cast<int>(block_.columns()), [&](Expr i) {
-      code_.store(halos[block * size + i], in_band(grid.rows.size * window_[0].stride, i));
+      code_.store(halos[block * size + i], in_band(rows_.count * window_[0].stride, i));
     });
   }
 
   /// `position` counts from the task's first row.
   [[nodiscard]] Exprs point_at(const TaskGrid& grid, Expr block, Exprs position, Expr column) const {
-    position[0] = position[0] + grid.rows.start();
+    position[0] = position[0] + rows_.first;
     return concatenated({grid.matrix, block * block_.columns() + column}, position);
   }
 
@@ -165,7 +195,7 @@ class Depthwise {
   void prefetch_results(const TaskGrid& grid, Expr block, Exprs first) {
     if (chain_.projection != nullptr || !prefetches_results(lowering_.choices)) return;
     first[0] = first[0] + (window_.size() == 1 ? sums_.run() : 1);
-    const Expr is_past = first[0] >= grid.rows.length();
+    const Expr is_past = first[0] >= rows_.count;
     first[0] = code_.let_index("row", select(is_past, 0, first[0]), grid.rows.size);
     block = code_.let_index("block", block + select(is_past, 1, 0), blocks_ + 1);
     code_.loop("pixel", sums_.run(), [&](Expr step) {
@@ -197,7 +227,7 @@ class Depthwise {
     const Matrices matrices(lowering_.graph, stage, true);
     const Tile tile = tuned_tile(lowering_.choices, "projection_tile", target_, most_rows_per_task,
                                  estimate(matrices.columns));
-    const MatrixPart part{.first_row = (grid.matrix * pixels_[0] + grid.rows.start()) * row_pixels_};
+    const MatrixPart part{.first_row = (grid.matrix * pixels_[0] + rows_.first) * row_pixels_};
     const Expr count = ceil_div(matrices.columns, tile.columns());
     const Factors factors{micro_kernel_for(lowering_.target, DType::float32),
                           [&](Expr row, Expr, const Exprs& k) { return filtered_[row * channels_ + k[0]]; },
@@ -208,7 +238,9 @@ class Depthwise {
                                   lowering_, stage,
                                   matrices.point(0, part.first_row + row, panel * tile.columns() + column));
                             }};
-    const Piece rows{pixels_[0] * row_pixels_, grid.rows.size * row_pixels_, grid.rows.number};
+    const Expr most = grid.rows.size * row_pixels_;
+    const Piece rows = grid.rows.slice ? Piece{rows_.count * row_pixels_, most}
+                                       : Piece{pixels_[0] * row_pixels_, most, grid.rows.number};
     emit_product(code_, {tile, rows, count, true, factors, epilogue});
   }
 
@@ -227,6 +259,7 @@ class Depthwise {
   Tile block_;  ///< its columns are a block's channels
   int64_t blocks_ = 1;
   bool takes_all_blocks_ = false;
+  Slice rows_;       ///< of the output, that a band is for
   Buffer filtered_;  ///< [pixel][channel], for a projection
 };
 

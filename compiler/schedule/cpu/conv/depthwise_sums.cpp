@@ -81,7 +81,7 @@ Expr DepthwiseSums::weight(const Site& site, const Exprs& tap) const {
   return cast(DType::float32, weights_.buffer[weights_.line(0, tap) * width_ + site.column]);
 }
 
-void DepthwiseSums::emit(const Band& band, Piece rows, Tile block, Expr number, const Results& results) {
+void DepthwiseSums::emit(const Band& band, Slice rows, Tile block, Expr number, const Results& results) {
   width_ = block.columns();
   weights_ = Panels(lowering_, depthwise_filters(lowering_.graph, conv_), block, 1).supply(number, 1, number);
   const std::vector<int64_t> starts = clipped_starts();
@@ -94,7 +94,7 @@ void DepthwiseSums::emit(const Band& band, Piece rows, Tile block, Expr number, 
   const auto emit_run = [&](const Exprs& position, Expr slot) {
     const auto sum = [&](std::optional<int64_t> start) {
       code_.vector_loop("c", width_, block.lanes, [&](Expr column) {
-        for (int64_t pixel = 0; const Expr total : summed({band, position, rows.start(), column, start}))
+        for (int64_t pixel = 0; const Expr total : summed({band, position, rows.first, column, start}))
           code_.store(sums[(slot * run_ + pixel++) * width_ + column], total);
       });
     };
@@ -102,13 +102,13 @@ void DepthwiseSums::emit(const Band& band, Piece rows, Tile block, Expr number, 
     const Code::Body choose = [&] {
       if (next == starts.end()) return sum(std::nullopt);
       const int64_t start = *next++;
-      const Expr is_there = eq(position.back() + (position.size() == 1 ? rows.start() : 0), start);
+      const Expr is_there = eq(position.back() + (position.size() == 1 ? rows.first : 0), start);
       code_.branch(next == starts.end() && !has_other_runs ? true : is_there, [&] { sum(start); }, choose);
     };
     results.before_run(position);
     choose();
   };
-  const Shape extents = concatenated({rows.length()}, part_of(pixels_, 1));
+  const Shape extents = concatenated({rows.count}, part_of(pixels_, 1));
   const Shape stretches =
       concatenated(part_of(extents, 0, extents.size() - 1), {ceil_div(extents.back(), runs * run_)});
   // One loop for them all. LLVM takes a deeper nest for hotter, and would give it an expansion's registers.

@@ -35,7 +35,7 @@ class DepthwiseSums {
   [[nodiscard]] Box box_of(Piece rows) const;
 
   /// For the `number`-th block of channels, which is as wide as the tile.
-  void emit(const Band& band, Piece rows, Tile block, Expr number, const Results& results);
+  void emit(const Band& band, Slice rows, Tile block, Expr number, const Results& results);
 
  private:
   /// A run, for one vector of channels.

@@ -35,6 +35,34 @@ std::optional<Gated> gated_input(const Lowering& lowering, const Node& conv) {
   return fits ? std::optional(gated) : std::nullopt;
 }
 
+void multiply_by_gated_weights(Lowering& lowering, Gated gated, const RightOperand& filters,
+                               const ConvGrid& grid, const Blocking& blocking) {
+  const Tile tile = blocking.tile;
+  const Expr depth = filters.depth.back();
+  const TaskGrid& task = grid.tasks();
+  const Exprs origin(grid.box().size(), 0);
+  const PanelRun plain = Panels(lowering, filters, tile, blocking.panels).supply(0, task.panels.total, 0);
+  const PanelRun scaled{lowering.code.buffer("panels", DType::float32,
+                                             blocking.panels * depth * tile.columns(), Scope::scratch),
+                        filters.depth};
+  lowering.code.unless_staged(task.panels_key(), [&] {
+    lowering.code.loops("i", {task.panels.length(), depth}, [&](const Exprs& i) {
+      const Exprs k = concatenated(origin, {i[1]});
+      const Expr gate = lowering.read({gated.gate, concatenated({task.matrix, i[1]}, origin)});
+      lowering.code.vector_loop("c", tile.columns(), static_cast<int>(tile.columns()), [&](Expr column) {
+        const Expr weight = plain.buffer[plain.line(task.panels.start() + i[0], k) * tile.columns() + column];
+        lowering.code.store(scaled.buffer[scaled.line(i[0], k) * tile.columns() + column],
+                            cast(DType::float32, weight) * gate);
+      });
+    });
+  });
+
+  const auto left = [&](Expr pixel, Expr, const Exprs& k) {
+    return lowering.read({gated.input, grid.source(pixel, k.back(), origin).indices});
+  };
+  grid.multiply(blocking, {micro_kernel_for(lowering.target, DType::float32), left, scaled});
+}
+
 }  // namespace
 
 bool emit_gated_pointwise(Lowering& lowering, const Stage& stage) {
@@ -51,30 +79,8 @@ bool emit_gated_pointwise(Lowering& lowering, const Stage& stage) {
     return false;
 
   const Blocking blocking = tuned_blocking(lowering.choices, with_one_strip(lowering.target), extent);
-  const Tile tile = blocking.tile;
-  const ConvGrid grid(lowering, stage, blocking);
-  const TaskGrid& task = grid.tasks();
-  const Exprs origin(stage.domain.size() - 2, 0);
-  const PanelRun plain = Panels(lowering, filters, tile, blocking.panels).supply(0, task.panels.total, 0);
-  const PanelRun scaled{lowering.code.buffer("panels", DType::float32,
-                                             blocking.panels * extent.depth * tile.columns(), Scope::scratch),
-                        filters.depth};
-  lowering.code.unless_staged(task.panels_key(), [&] {
-    lowering.code.loops("i", {task.panels.length(), extent.depth}, [&](const Exprs& i) {
-      const Exprs k = concatenated(origin, {i[1]});
-      const Expr gate = lowering.read({gated->gate, concatenated({task.matrix, i[1]}, origin)});
-      lowering.code.vector_loop("c", tile.columns(), static_cast<int>(tile.columns()), [&](Expr column) {
-        const Expr weight = plain.buffer[plain.line(task.panels.start() + i[0], k) * tile.columns() + column];
-        lowering.code.store(scaled.buffer[scaled.line(i[0], k) * tile.columns() + column],
-                            cast(DType::float32, weight) * gate);
-      });
-    });
-  });
-
-  const auto left = [&](Expr pixel, Expr, const Exprs& k) {
-    return lowering.read({gated->input, grid.source(pixel, k.back(), origin).indices});
-  };
-  grid.multiply(blocking, {micro_kernel_for(lowering.target, DType::float32), left, scaled});
+  ConvGrid grid(lowering, stage, blocking);
+  grid.for_each_slice([&] { multiply_by_gated_weights(lowering, *gated, filters, grid, blocking); });
   return true;
 }
 

@@ -18,27 +18,29 @@ void emit_integer_conv(Lowering& lowering, const Stage& stage) {
   IntegerProduct product(lowering, node, right, window.size() - (joins_taps ? 1 : 0),
                          estimate(element_count(part_of(stage.domain, 2))));
   product.tune_tasks(stage.domain[0]);
-  const ConvGrid grid(lowering, stage, product.blocking());
-  const TaskGrid& task = grid.tasks();
+  ConvGrid grid(lowering, stage, product.blocking());
+  grid.for_each_slice([&] {
+    const TaskGrid& task = grid.tasks();
 
-  StagedRows left{grid.pixels(), task.rows_key()};
-  // If each window is one pixel of the input, a band would hold others for nothing.
-  if (right.groups == 1 &&
-      std::ranges::all_of(window, [](const WindowAxis& axis) { return axis.size == 1; }) &&
-      !has_padding(lowering.graph, node)) {
-    left = product.staged(left.rows, left.key, [&](Expr pixel, Expr channel) {
-      return grid.source(pixel, channel, Exprs(window.size(), 0));
-    });
-  } else {
-    const Band band(lowering, node, grid.box(), channels * right.groups, false, product.left_type(),
-                    IntegerProduct::slack);
-    lowering.code.unless_staged(left.key, [&] { band.fill(task.matrix, 0, channels * right.groups); });
-    left.at = [&, band](Expr pixel, Expr slot, Exprs k) {
-      const Expr channel = grid.group_of(slot) * channels + std::exchange(k.back(), 0);
-      return band.under(channel, grid.position_in_box(pixel), k);
-    };
-  }
-  product.emit(left, task.panels, task.panels.number, std::bind_front(&ConvGrid::finish, &grid));
+    StagedRows left{grid.pixels(), task.rows_key()};
+    // If each window is one pixel of the input, a band would hold others for nothing.
+    if (right.groups == 1 &&
+        std::ranges::all_of(window, [](const WindowAxis& axis) { return axis.size == 1; }) &&
+        !has_padding(lowering.graph, node)) {
+      left = product.staged(left.rows, left.key, [&](Expr pixel, Expr channel) {
+        return grid.source(pixel, channel, Exprs(window.size(), 0));
+      });
+    } else {
+      const Band band(lowering, node, grid.box(), channels * right.groups, false, product.left_type(),
+                      IntegerProduct::slack);
+      lowering.code.unless_staged(left.key, [&] { band.fill(task.matrix, 0, channels * right.groups); });
+      left.at = [&, band](Expr pixel, Expr slot, Exprs k) {
+        const Expr channel = grid.group_of(slot) * channels + std::exchange(k.back(), 0);
+        return band.under(channel, grid.position_in_box(pixel), k);
+      };
+    }
+    product.emit(left, task.panels, task.panels.number, std::bind_front(&ConvGrid::finish, &grid));
+  });
 }
 
 }  // namespace ingot

@@ -1,6 +1,7 @@
 // A depthwise convolution whose taps or windows lie far apart. Neighbouring pixels share no inputs, so a band
 // would only be a copy. Each pixel reads those of its taps that lie inside the input, where they lie.
 #include <bit>
+#include <optional>
 
 #include "compiler/schedule/cpu/conv/depthwise_sums.hpp"
 #include "compiler/schedule/cpu/conv/taps.hpp"
@@ -31,14 +32,12 @@ void emit_sparse_depthwise(Lowering& lowering, const Stage& stage) {
       even_piece(pixels[0], max(sums_per_task / max(element_count(part_of(pixels, 1)) * channels, 1), 1));
   const int64_t blocks = ceil_div(channels, width);
   const int64_t most_blocks = estimate(pixels[0]) < 8 ? 1 : blocks;  // or there would be too few tasks
-  const TaskGrid grid(code, {stage.domain[0], {pixels[0], rows}, {blocks, most_blocks}});
-  const PanelRun weights = Panels(lowering, filters, block, most_blocks)
-                               .supply(grid.panels.start(), grid.panels.length(), grid.panels.number);
+  const TaskShape all{stage.domain[0], {pixels[0], rows}, {blocks, most_blocks}};
+  const Panels panels(lowering, filters, block, most_blocks);
   const bool skips = conv.inputs.size() <= 2 && may_skip_padding(lowering, conv);
   const Expr padding = cast(DType::float32, padding_of(lowering, conv));
 
-  code.loops("i", concatenated({grid.rows.length()}, part_of(pixels, 1)), [&](Exprs position) {
-    position[0] = position[0] + grid.rows.start();
+  const auto emit_pixel = [&](const TaskGrid& grid, const PanelRun& weights, const Exprs& position) {
     Exprs first_taps(window.size(), 0);
     Shape counts = filters.depth;
     for (size_t axis = 0; skips && axis < window.size(); ++axis) {
@@ -77,6 +76,18 @@ void emit_sparse_depthwise(Lowering& lowering, const Stage& stage) {
             emit_block(slot, width, target.lanes * static_cast<int>(std::bit_floor<uint64_t>(vectors)));
           },
           [&] { emit_block(slot, channels % width, target.lanes); });
+    });
+  };
+
+  const Expr pixel_cycles = most_blocks * vectors * element_count(filters.depth);
+  const Tasks tasks({all.count(), rows, rows * element_count(part_of(pixels, 1)) * pixel_cycles});
+  tasks.emit(code, [&](Expr number, std::optional<Slice> units) {
+    const TaskGrid grid(code, all, number);
+    const Slice taken = units ? tasks.scaled(code, *units, grid.rows.length(), rows) : grid.rows.taken();
+    const PanelRun weights = panels.supply(grid.panels.start(), grid.panels.length(), grid.panels.number);
+    code.loops("i", concatenated({taken.count}, part_of(pixels, 1)), [&](Exprs position) {
+      position[0] = code.let_index("row", grid.rows.start() + taken.first + position[0], pixels[0]);
+      emit_pixel(grid, weights, position);
     });
   });
 }

@@ -1,6 +1,7 @@
 #include "compiler/schedule/cpu/matmul/few_rows.hpp"
 
 #include <algorithm>
+#include <optional>
 
 namespace ingot {
 namespace {
@@ -34,15 +35,18 @@ FewRows::FewRows(Lowering& lowering, const Matrices& matrices, Tile tile, int64_
       panels_(ceil_div(estimate(matrices.columns), tile.columns())),
       streams_(tuned_streams(lowering.choices, panels_, column_bytes * tile.columns())),
       most_rows_(most_rows),
-      rows_(min(matrices.rows, most_rows)) {}
+      rows_(min(matrices.rows, most_rows)),
+      tasks_({streams_.tasks, streams_.ways,
+              static_cast<int64_t>(with_cold_weights(0, column_bytes * tile.columns() * panels_)) /
+                  streams_.tasks}) {}
 
 void FewRows::emit_or_tiles(const Blocking& blocking, const Code::LoopBody& stream,
                             const std::function<void(const TaskGrid&)>& take_tiles) const {
   Code& code = lowering_.code;
   const Expr streams = are_few(matrices_.rows, most_rows_);
-  const TaskShape tiles = tasks_of(matrices_, blocking);
-  const Expr task = code.tasks(select(streams, streams_.tasks, tiles.count()));
-  code.branch(streams, [&] { stream(task); }, [&] { take_tiles(TaskGrid(code, tiles, task)); });
+  const ProductTasks tiles = tasks_of(matrices_, blocking);
+  const Expr task = code.tasks(select(streams, tasks_.count(), tiles.count()));
+  code.branch(streams, [&] { stream(task); }, [&] { tiles.emit(code, task, take_tiles); });
 }
 
 Expr FewRows::sums(Expr row, Expr vector) const {
@@ -51,24 +55,39 @@ Expr FewRows::sums(Expr row, Expr vector) const {
 
 void FewRows::stream(Expr task, const std::function<void(const Exprs&)>& add, const Finish& finish) {
   Code& code = lowering_.code;
-  const auto [ways, length, tasks] = streams_;
-  const int64_t width = tile_.columns();
-  sums_ = code.buffer("sums", DType::float32, rows().size * ways * width, Scope::local);
-  const Expr first = code.let_index("first", task * length / tasks, length);
-  const Expr count = code.let_index("count", (task + 1) * length / tasks - first, length + 1);
-  code.loop("slot", count, [&](Expr slot) {
-    const Expr place = code.let_index("place", first + slot, length);
-    Exprs panels;
-    for (int64_t way = 0; way < ways; ++way) panels.push_back(min(way * length + place, panels_ - 1));
-    code.loop("row", rows_, [&](Expr row) {
-      for (int64_t vector = 0; vector < ways * tile_.vectors; ++vector) code.store(sums(row, vector), 0);
+  const auto [ways, length, blocks] = streams_;
+  sums_ = code.buffer("sums", DType::float32, rows().size * ways * tile_.columns(), Scope::local);
+  tasks_.emit(code, task, [&](Expr block, std::optional<Slice> units) {
+    const Slice taken = units.value_or(Slice{0, ways});
+    const Expr first = code.let_index("first", block * length / blocks, length);
+    const Expr count = code.let_index("count", (block + 1) * length / blocks - first, length + 1);
+    code.loop("slot", count, [&](Expr slot) {
+      const Expr place = code.let_index("place", first + slot, length);
+      const auto one_by_one = [&] {
+        code.loop("way", min(taken.count, ceil_div(panels_ - place, length) - taken.first),
+                  [&](Expr way) { stream_at(place, taken.first + way, 1, add, finish); });
+      };
+      code.branch(eq(taken.count, ways), [&] { stream_at(place, 0, ways, add, finish); }, one_by_one);
     });
-    add(panels);
-    code.loop("way", ceil_div(panels_ - place, streams_.length), [&](Expr way) {
-      const Expr panel = code.let_index("panel", way * streams_.length + place, panels_);
-      code.loop("row", rows_, [&](Expr row) {
-        finish(row, panel, [&](Expr column) { return sums_[(row * streams_.ways + way) * width + column]; });
-      });
+  });
+}
+
+void FewRows::stream_at(Expr place, Expr first_way, int64_t ways,
+                        const std::function<void(const Exprs&)>& add, const Finish& finish) const {
+  Code& code = lowering_.code;
+  const int64_t length = streams_.length;
+  const Expr first = code.let_index("panel", first_way * length + place, panels_);
+  Exprs panels;
+  for (int64_t way = 0; way < ways; ++way) panels.push_back(min(first + way * length, panels_ - 1));
+  code.loop("row", rows_, [&](Expr row) {
+    for (int64_t vector = 0; vector < ways * tile_.vectors; ++vector) code.store(sums(row, vector), 0);
+  });
+  add(panels);
+  code.loop("way", ways == 1 ? 1 : ceil_div(panels_ - place, length), [&](Expr way) {
+    const Expr panel = code.let_index("panel", first + way * length, panels_);
+    code.loop("row", rows_, [&](Expr row) {
+      finish(row, panel,
+             [&](Expr column) { return sums_[(row * streams_.ways + way) * tile_.columns() + column]; });
     });
   });
 }

@@ -33,6 +33,10 @@ class FewRows {
   [[nodiscard]] Expr sums(Expr row, Expr vector) const;
 
  private:
+  /// The panels at one place of `ways` runs, from `first_way` on.
+  void stream_at(Expr place, Expr first_way, int64_t ways, const std::function<void(const Exprs&)>& add,
+                 const Finish& finish) const;
+
   Lowering& lowering_;
   const Matrices& matrices_;
   Tile tile_;
@@ -40,6 +44,7 @@ class FewRows {
   Streams streams_;
   int64_t most_rows_;
   Expr rows_;
+  Tasks tasks_;  ///< a block has some places along the runs, and each run is a unit
   Buffer sums_;
 };
 

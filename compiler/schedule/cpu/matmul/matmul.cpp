@@ -71,10 +71,11 @@ void emit_matmul(Lowering& lowering, const Stage& stage) {
   Blocking blocking = tuned_blocking(lowering.choices, lowering.target, extent_of(matrices),
                                      tile_for_pairs(lowering, matrices));
   if (is_rectified) blocking = blocking_for_zeros(blocking, extent_of(matrices));
-  const TaskGrid grid(lowering.code, tasks_of(matrices, blocking));
-  emit_tiles(lowering, matrices, blocking, grid,
-             Panels(lowering, right_operand(matrices, grid.matrix), blocking.tile, blocking.panels),
-             is_rectified);
+  tasks_of(matrices, blocking).emit(lowering.code, [&](const TaskGrid& grid) {
+    emit_tiles(lowering, matrices, blocking, grid,
+               Panels(lowering, right_operand(matrices, grid.matrix), blocking.tile, blocking.panels),
+               is_rectified);
+  });
 }
 
 }  // namespace ingot

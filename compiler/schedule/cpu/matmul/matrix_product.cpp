@@ -21,10 +21,11 @@ ProductExtent extent_of(const Matrices& matrices) {
           estimate(matrices.depth)};
 }
 
-TaskShape tasks_of(const Matrices& matrices, const Blocking& blocking) {
-  return {matrices.count,
-          {matrices.rows, rows_per_task(blocking, matrices.count, matrices.rows)},
-          {ceil_div(matrices.columns, blocking.tile.columns()), blocking.panels}};
+ProductTasks tasks_of(const Matrices& matrices, const Blocking& blocking) {
+  const TaskShape blocks{matrices.count,
+                         {matrices.rows, rows_per_task(blocking, matrices.count, matrices.rows)},
+                         {ceil_div(matrices.columns, blocking.tile.columns()), blocking.panels}};
+  return {blocks, blocking.tile, steps_of(matrices.stage.root(), matrices.depth)};
 }
 
 RightOperand right_operand(const Matrices& matrices, Expr matrix) {

@@ -21,7 +21,7 @@ inline MatrixPart part_in(const TaskGrid& grid) {
 }
 
 ProductExtent extent_of(const Matrices& matrices);
-TaskShape tasks_of(const Matrices& matrices, const Blocking& blocking);
+ProductTasks tasks_of(const Matrices& matrices, const Blocking& blocking);
 
 RightOperand right_operand(const Matrices& matrices, Expr matrix);
 RowElement left_elements(const Matrices& matrices, MatrixPart part);

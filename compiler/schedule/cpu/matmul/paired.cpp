@@ -113,9 +113,9 @@ std::optional<Pairing> pair_terms(Lowering& lowering, const Matrices& matrices, 
   const Expr is_worthwhile = matrices.rows >= fewest_rows && weight_magnitude > 0;
   const ScaledRows rows(code, grid.rows, matrices.depth);
   code.branch(is_worthwhile, [&] {
-    code.unless_staged(grid.rows_key(), [&] {
-      code.loop("row", grid.rows.length(),
-                [&](Expr row) { rows.prepare(code, row, left(row, 0, {0}), weight_magnitude); });
+    code.unless_staged(grid.rows.key_of_taken(grid.rows_key()), [&] {
+      grid.rows.for_each_taken(
+          code, [&](Expr row) { rows.prepare(code, row, left(row, 0, {0}), weight_magnitude); });
     });
   });
 

@@ -19,8 +19,12 @@ std::set<int64_t, std::greater<>> tile_heights(const Piece& rows, int64_t most) 
   std::set<int64_t, std::greater<>> heights;
   const auto total = rows.total.as_integer();
   const auto size = rows.size.as_integer();
-  if (!total || !size) {
-    for (int64_t height = 1; height <= most; ++height) heights.insert(height);
+  if (!total || !size || (rows.slice && rows.tile_rows != most)) {
+    const bool is_whole = rows.count() == 1 && !rows.slice;
+    const int64_t fewest = is_whole ? std::max<int64_t>(rows.total->bounds.low, 1) : 1;
+    const int64_t tiles = ceil_div(fewest, most);
+    const int64_t least = std::min(fewest / tiles, (tiles * most + 1) / (tiles + 1));
+    for (int64_t height = least; height <= most; ++height) heights.insert(height);
     return heights;
   }
   for (const int64_t length : {std::min(*total, *size), *total % *size}) {
@@ -200,7 +204,7 @@ class TileLoops {
     const DType dtype = factors != nullptr ? factors->kernel->sums : DType::float32;
     if (epilogue_ != nullptr) sums_ = code.buffer("sums", dtype, tile_.rows * tile_.columns(), Scope::local);
     if (factors != nullptr) depth_.emplace(code, product, *factors);
-    const Expr rows = product.rows.length();
+    const Expr rows = product.rows.taken().count;
     const Expr limit = product.rows.size + 1;
     tiles_ = code.let_index("tiles", ceil_div(rows, tile_.rows), limit);
     least_height_ = code.let_index("height", rows / tiles_, tile_.rows + 1);
@@ -220,9 +224,8 @@ class TileLoops {
 
  private:
   void emit_tile(Expr tile, Expr panel) {
-    const TileSite site{
-        tile, code_.let_index("row", tile * least_height_ + min(tile, taller_tiles_), product_.rows.size),
-        panel};
+    const Expr first_row = product_.rows.taken().first + tile * least_height_ + min(tile, taller_tiles_);
+    const TileSite site{tile, code_.let_index("row", first_row, product_.rows.size), panel};
     if (product_.prefetch) product_.prefetch(site.first_row, panel);
     const auto heights = tile_heights(product_.rows, tile_.rows);
     const Expr height =

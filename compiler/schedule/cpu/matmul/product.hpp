@@ -6,9 +6,11 @@
 //                    +---------+---------+     row, so the left operand can lie anywhere.
 #pragma once
 
+#include <optional>
 #include <variant>
 
 #include "compiler/schedule/cpu/microkernels/microkernel.hpp"
+#include "compiler/schedule/threads.hpp"
 #include "compiler/target/cost_model.hpp"
 
 namespace ingot {
@@ -18,12 +20,28 @@ struct Piece {
   Expr total;
   Expr size;
   Expr number = 0;
+  std::optional<Slice> slice;  ///< if a task takes only some of its elements, which keep their numbers
+  int64_t tile_rows = 0;       ///< if that slice is made of whole tiles with at most so many rows
 
+  [[nodiscard]] Expr most() const { return min(total, size); }
   [[nodiscard]] Expr count() const { return ceil_div(total, size); }
   [[nodiscard]] Expr start() const { return number * size; }
   [[nodiscard]] Expr length() const {
     if (count() == 1) return total;
     return total % size == 0 ? size : min(size, total - start());
+  }
+
+  [[nodiscard]] Slice taken() const { return slice.value_or(Slice{0, length()}); }
+  /// The number within the piece of the `i`-th element that is taken.
+  [[nodiscard]] Expr nth_taken(Code& code, Expr i) const {
+    return slice ? code.let_index("row", slice->first + i, size) : i;
+  }
+  void for_each_taken(Code& code, const Code::LoopBody& visit) const {
+    code.loop("row", taken().count, [&](Expr i) { visit(nth_taken(code, i)); });
+  }
+  /// From a key for the whole piece, one for what is taken of it.
+  [[nodiscard]] Expr key_of_taken(Expr key) const {
+    return slice ? (key * (size + 1) + slice->first) * (size + 1) + slice->count : key;
   }
 };
 

@@ -93,7 +93,8 @@ SparseRows::SparseRows(Lowering& lowering, Piece rows, int64_t depth, Expr key, 
                       [&](Expr k) { code_.store(values_[line * block_depth + length + k], 0); });
     list(line, table);
   };
-  code_.unless_staged(key, [&] {
+  code_.unless_staged(rows.key_of_taken(key), [&] {
+    // The two ways round differently, so the sample is of all rows, whichever of them the task takes.
     constexpr int64_t samples = 4;
     const Expr nonzeros = code_.let("nonzeros", splat(cast(DType::int32, 0), lanes));
     code_.loop("sample", samples, [&](Expr sample) {
@@ -104,7 +105,8 @@ SparseRows::SparseRows(Lowering& lowering, Piece rows, int64_t depth, Expr key, 
     });
     const auto most = static_cast<int64_t>(highest_density(columns) * static_cast<double>(samples * depth));
     code_.store(are_listed(), reduce_lanes(Op::add, nonzeros) <= most && rows.length() >= fewest_rows / 2);
-    code_.loop("row", select(are_listed(), rows.length(), 0), [&](Expr row) {
+    code_.loop("row", select(are_listed(), rows.taken().count, 0), [&](Expr i) {
+      const Expr row = rows.nth_taken(code_, i);
       code_.loop("block", depth / block_depth, [&](Expr block) { stage(block, row, block_depth); });
       if (depth % block_depth != 0) stage(depth / block_depth, row, depth % block_depth);
     });
@@ -145,9 +147,9 @@ void SparseRows::multiply_some(Tile tile, const PanelRun& right, Expr first, int
   const int64_t width = count * tile.columns();
   const Buffer totals =
       code_.buffer("totals", DType::float32, (blocks_ > 1 ? rows_.size : 1) * width, Scope::scratch);
-  code_.loops("i", {blocks_, rows_.length()}, [&](const Exprs& i) {
+  code_.loops("i", {blocks_, rows_.taken().count}, [&](const Exprs& i) {
     const Expr block = i[0];
-    const Expr row = i[1];
+    const Expr row = rows_.nth_taken(code_, i[1]);
     const Expr line = line_of(block, row);
     const Expr start = blocks_ > 1 ? row * width : 0;
     const Expr is_last = eq(block, blocks_ - 1);
@@ -155,10 +157,10 @@ void SparseRows::multiply_some(Tile tile, const PanelRun& right, Expr first, int
     // The rows take turns to fetch the next block's weights from memory.
     const int64_t lines = ceil_div(block_depth, std::max<int64_t>(estimate(rows_.size), 1));
     const int64_t line_size = right.line_size(kernel_, tile);
-    code_.branch(row * lines < block_depth, [&] {
+    code_.branch(i[1] * lines < block_depth, [&] {
       for (int64_t panel = 0; panel < count; ++panel) {
         const Expr next = right.line(first + panel + select(is_last, count, 0),
-                                     {select(is_last, 0, block + 1) * block_depth + row * lines});
+                                     {select(is_last, 0, block + 1) * block_depth + i[1] * lines});
         for (int64_t ahead = 0; ahead < lines * line_size; ahead += floats_per_cache_line)
           code_.prefetch(right.buffer[next * line_size + ahead]);
       }

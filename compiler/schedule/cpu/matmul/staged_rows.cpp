@@ -6,8 +6,9 @@ StagedRows stage_rows(Lowering& lowering, Piece rows, Expr key, RowLayout layout
   Code& code = lowering.code;
   const Expr stride = layout.stride;
   const Buffer buffer = code.buffer("left", layout.dtype, rows.size * stride, Scope::scratch);
+  key = rows.key_of_taken(key);
   code.unless_staged(key, [&] {
-    code.loop("row", rows.length(), [&](Expr row) {
+    rows.for_each_taken(code, [&](Expr row) {
       code.vector_loop("k", layout.depth, layout.lanes, [&](Expr k) {
         code.store(buffer[row * stride + k], staged_as(layout.dtype, lowering.read(element(row, k))));
       });

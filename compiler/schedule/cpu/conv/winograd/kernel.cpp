@@ -5,6 +5,7 @@
 #include "compiler/schedule/cpu/conv/winograd/kernel.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "compiler/schedule/cpu/conv/winograd/filters.hpp"
 #include "compiler/schedule/cpu/conv/winograd/inputs.hpp"
@@ -56,9 +57,33 @@ class WinogradKernel {
   void emit() {
     const int64_t groups = ceil_div(problem_.filters, width_) / joint_;
     const int64_t task_groups = lowering_.choices.count("task_panels", 1, groups, piece_sizes(groups));
-    const TaskGrid grid(code_, {1, {tiles_, block_}, {groups, task_groups}});
-    code_.unless_staged(grid.rows_key(), [&] {
-      code_.loop("t", grid.rows.length(), [&](Expr tile) { inputs_.fill(tile, corner_of(grid.rows, tile)); });
+    const TaskShape all{1, {tiles_, block_}, {groups, task_groups}};
+    const Expr most = all.rows.most();
+    const Tasks tasks({all.count(), most / tiles_per_unit,
+                       block_cycles(tile_, most, task_groups * joint_, products_per_tile(plan_) * steps_)});
+    tasks.emit(code_, [&](Expr number, std::optional<Slice> units) {
+      TaskGrid grid(code_, all, number);
+      first_tile_ = grid.rows.start();
+      if (!units) return emit_block(grid, grid.rows_key());
+      const Slice taken = tasks.scaled(code_, *units, grid.rows.length(), block_);
+      grid.rows.slice = taken;
+      const Expr key = grid.rows.key_of_taken(grid.rows_key());
+      first_tile_ = first_tile_ + taken.first;
+      grid.rows = {taken.count, block_};
+      code_.branch(taken.count > 0, [&] { emit_block(grid, key); });
+    });
+  }
+
+ private:
+  /// The places of one tile's products in one panel. Its outputs then take the first of them along each axis.
+  using Sums = std::function<Expr(const Exprs& indices, Expr column)>;
+
+  /// The products of one tile take as long as those of two.
+  static constexpr int64_t tiles_per_unit = 2;
+
+  void emit_block(const TaskGrid& grid, Expr key) {
+    code_.unless_staged(key, [&] {
+      code_.loop("t", grid.rows.length(), [&](Expr tile) { inputs_.fill(tile, corner_of(tile)); });
     });
 
     code_.loop("group", grid.panels.length(), [&](Expr group) {
@@ -68,7 +93,7 @@ class WinogradKernel {
       if (plan_.packs_filters && !is_exact_)
         lowering_.spare_bytes = estimate(taps.buffer.extent) * size_of(taps.buffer.dtype);
       code_.loops("t", {grid.rows.length(), joint_}, [&](const Exprs& i) {
-        const Corner corner = corner_of(grid.rows, i[0]);
+        const Corner corner = corner_of(i[0]);
         const Sums sums = [&](const Exprs& indices, Expr column) {
           return product_at(i[1], flatten(indices, tiling_.shape(&TiledAxis::points)), i[0], column);
         };
@@ -80,12 +105,8 @@ class WinogradKernel {
     });
   }
 
- private:
-  /// The places of one tile's products in one panel. Its outputs then take the first of them along each axis.
-  using Sums = std::function<Expr(const Exprs& indices, Expr column)>;
-
-  Corner corner_of(const Piece& tiles, Expr tile) {
-    return tiling_.corner(code_.let_index("tile", tiles.start() + tile, tiles.total), problem_.images);
+  Corner corner_of(Expr tile) {
+    return tiling_.corner(code_.let_index("tile", first_tile_ + tile, tiles_), problem_.images);
   }
 
   [[nodiscard]] Expr product_at(Expr slot, Expr point, Expr tile, Expr column) const {
@@ -236,7 +257,7 @@ class WinogradKernel {
   void prefetch_results(const Piece& tiles, Expr first_row, Expr point, Expr panel) {
     if (!prefetches_results(lowering_.choices)) return;
     code_.branch(point < tile_.rows && first_row + point < tiles.length(), [&] {
-      const Corner corner = corner_of(tiles, first_row + point);
+      const Corner corner = corner_of(first_row + point);
       code_.loops("i", tiling_.outputs(corner), [&](const Exprs& output) {
         for (int64_t column = 0; column < width_; column += floats_per_cache_line)
           prefetch_epilogue(lowering_, stage_, in_output(corner, output, panel * width_ + column));
@@ -274,6 +295,7 @@ class WinogradKernel {
   /// even.
   Expr block_ = tiles_.is(Op::constant) || plan_.packs_filters ? blocking_.tiles
                                                                : tiles_per_task(problem_, tiles_, blocking_);
+  Expr first_tile_;  ///< of those at hand
   TransformedInputs inputs_;
   Expr product_stride_ = skewed(block_ * width_, kernel_.sums);
   /// [panel][point][tile][column]

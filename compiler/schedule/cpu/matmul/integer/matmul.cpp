@@ -10,11 +10,12 @@ void emit_integer_matmul(Lowering& lowering, const Stage& stage) {
   IntegerProduct product(lowering, stage.root(), right_operand(matrices, any_matrix), 0,
                          estimate(matrices.rows));
   product.tune_tasks(matrices.count);
-  const TaskGrid grid(lowering.code, tasks_of(matrices, product.blocking()));
-  product.narrow_to(right_operand(matrices, grid.matrix));
-  product.emit(product.staged(grid.rows, grid.rows_key(), left_elements(matrices, part_in(grid))),
-               grid.panels, grid.panels_key(),
-               finish_of(lowering, matrices, part_in(grid), product.blocking().tile));
+  tasks_of(matrices, product.blocking()).emit(lowering.code, [&](const TaskGrid& grid) {
+    product.narrow_to(right_operand(matrices, grid.matrix));
+    product.emit(product.staged(grid.rows, grid.rows_key(), left_elements(matrices, part_in(grid))),
+                 grid.panels, grid.panels_key(),
+                 finish_of(lowering, matrices, part_in(grid), product.blocking().tile));
+  });
 }
 
 }  // namespace ingot

@@ -10,8 +10,8 @@ WeightOnlySums::WeightOnlySums(Lowering& lowering, const Matrices& matrices, con
   const int64_t depth = weights.padded_depth();
   if (limbs > 0) fixed_point_.emplace(lowering, weights, rows.size, limbs);
   floats_ = code_.buffer("floats", DType::float32, fixed_point_ ? depth : rows.size * depth, Scope::scratch);
-  code_.unless_staged(key, [&] {
-    code_.loop("row", rows.length(), [&](Expr row) {
+  code_.unless_staged(rows.key_of_taken(key), [&] {
+    rows.for_each_taken(code_, [&](Expr row) {
       copy_row(row, floats_, fixed_point_ ? 0 : row * depth);
       if (fixed_point_) fixed_point_->store(row, floats_);
     });
