@@ -99,6 +99,9 @@ Changes separate_outputs(Graph& graph, const PassContext&);
 /// row-major.
 Changes choose_layouts(Graph& graph, const PassContext& = {});
 
+/// Cuts the depth of a product by constant weights into parts, if it has too few results for many threads.
+Changes split_products(Graph& graph, const PassContext&);
+
 /// Has a sum over the image of a depthwise convolution's result take each row first.
 Changes split_pools(Graph& graph, const PassContext&);
 
@@ -136,6 +139,7 @@ inline constexpr auto pass_table = [] {
       {"skip-unread-rows", skip_unread_rows, 2},
       {"merge-matmuls", merge_matmuls, 3, tunable},
       {"skip-padding", skip_padding, 2},
+      {"split-products", split_products, 3, tunable, cpu},
       {"split-pools", split_pools, 3, optional, cpu},
       {"share-tables", share_tables, 2},
       {"separate-outputs", separate_outputs, 0, required},

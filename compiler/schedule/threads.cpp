@@ -16,8 +16,9 @@ Expr thread_count() { return max(size_named(std::string(runtime::threads_registe
 }  // namespace
 
 Tasks::Tasks(const Workload& work) : blocks_(work.blocks), units_(max(work.units, 1)), count_(blocks_) {
-  const Expr fewest_units = select(blocks_ * work.cycles < fewest_parallel_cycles, units_,
-                                   clamp(shortest_task_cycles * units_ / max(work.cycles, 1), 1, units_));
+  const Expr fewest_units =
+      select(blocks_ * work.cycles < fewest_parallel_cycles, units_,
+             clamp(shortest_task_cycles * units_ / max(work.cycles, 1), work.fewest_units, units_));
   if (fewest_units == units_ || blocks_ == 0) return;
 
   // A thread is left out if the largest share would be as large with it.

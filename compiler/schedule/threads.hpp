@@ -14,11 +14,12 @@
 
 namespace ingot {
 
-/// Blocks of about equal work. All three are size formulas.
+/// Blocks of about equal work. All are given by size formulas.
 struct Workload {
   Expr blocks;
-  Expr units;   ///< of a block, which can be done apart
-  Expr cycles;  ///< of a block, roughly
+  Expr units;             ///< of a block, which can be done apart
+  Expr cycles;            ///< of a block, roughly
+  Expr fewest_units = 1;  ///< that take less time than more do
 };
 
 /// Some neighbouring units, or rows.

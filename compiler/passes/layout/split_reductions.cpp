@@ -6,9 +6,9 @@
 #include <algorithm>
 
 #include "compiler/ops/core/formula.hpp"
-#include "compiler/ops/core/linear.hpp"
 #include "compiler/ops/core/movement.hpp"
 #include "compiler/ops/core/reduction.hpp"
+#include "compiler/passes/layout/depth_parts.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/patterns.hpp"
 #include "compiler/target/gpu_cost_model.hpp"
@@ -16,38 +16,21 @@
 namespace ingot {
 namespace {
 
-/// Each part keeps a multiple of this, so that it is still read in whole vectors.
-constexpr int64_t granule = 8;
-
-int64_t divisible_part(Expr length) { return length % granule == 0 ? estimate(length) / granule : 1; }
-
-/// Written out term by term: a stage that starts with a reduction could take in no layer norm after it.
-Value sum_of_parts(Builder& graph, const Shape& shape, int64_t parts,
-                   const std::function<Expr(const Exprs&, int64_t)>& part) {
-  return compute(graph, shape, [&](const Exprs& i) {
-    Expr total = part(i, 0);
-    for (int64_t next = 1; next < parts; ++next) total = total + part(i, next);
-    return total;
-  });
+int64_t divisible_part(Expr length) {
+  return length % depth_granule == 0 ? estimate(length) / depth_granule : 1;
 }
 
 std::optional<Value> split_matmul(Value left, Value right, const Shape& result, const Gpu& gpu) {
-  const Shape row_shape = part_of(result, 0, result.size() - 1);
-  const Expr rows = element_count(row_shape);
+  const Expr rows = element_count(part_of(result, 0, result.size() - 1));
   const Expr depth = left.dim(-1);
   const Expr columns = result.back();
   if (element_count(right.shape()) != depth * columns || !depth.is(Op::constant)) return std::nullopt;
   const int64_t parts =
       choose_depth_parts(gpu, {1, estimate(rows), estimate(columns), estimate(depth)}, divisible_part(depth));
   if (parts == 1) return std::nullopt;
-  const Value partial = matmul(swap_axes(reshape(left, {rows, parts, depth / parts}), 0, 1),
-                               reshape(right, {parts, depth / parts, columns}));
-  return sum_of_parts(left.builder(), result, parts, [&](const Exprs& i, int64_t part) {
-    return partial(part, flatten(i, row_shape), i.back());
-  });
+  return matmul_in_parts(left, right, result, parts);
 }
 
-/// The parts of the channels become the groups of a convolution.
 std::optional<Value> split_conv(Value x, Value weights, const primitive::Conv& kind, const Shape& result,
                                 const Gpu& gpu) {
   if (kind.groups != 1 || !static_sizes(weights.shape())) return std::nullopt;
@@ -58,14 +41,7 @@ std::optional<Value> split_conv(Value x, Value weights, const primitive::Conv& k
                          estimate(channels * element_count(taps))};
   const int64_t parts = choose_depth_parts(gpu, size, divisible_part(channels));
   if (parts == 1) return std::nullopt;
-  const Value by_part =
-      swap_axes(reshape(weights, concatenated({filters, parts, channels / parts}, taps)), 0, 1);
-  const Value partial =
-      conv(x, reshape(by_part, concatenated({parts * filters, channels / parts}, taps)), kind.window, parts);
-  return sum_of_parts(x.builder(), result, parts, [&](Exprs i, int64_t part) {
-    i[1] = i[1] + part * filters;
-    return partial(i);
-  });
+  return conv_in_parts(x, weights, kind.window, result, parts);
 }
 
 /// The largest divisor of `length` that is over half of `most`.

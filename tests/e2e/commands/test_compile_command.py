@@ -104,7 +104,7 @@ def pass_names():
     return re.search(r"[\w-]+(, ?[\w-]+){2,}", message)[0].replace(",", " ").split()
 
 
-FOR_CPUS = {"use-integers", "split-pools", "split-group-norms"}
+FOR_CPUS = {"use-integers", "split-pools", "split-products", "split-group-norms"}
 FOR_GPUS = {"split-reductions"}
 
 

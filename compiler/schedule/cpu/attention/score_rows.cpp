@@ -23,13 +23,12 @@ class ScoreRows {
                           Scope::scratch);
     const TaskShape all{scores_.count, queries, {1, 1}};
     const Expr steps = steps_of(scores_.stage.root(), scores_.depth + mix_.columns);
-    const Tasks tasks(
-        {all.count(), ceil_div(queries.size, score_tile_.rows),
-         block_cycles(score_tile_, queries.size, ceil_div(keys_, score_tile_.columns()), steps)});
-    tasks.emit(code_, [&](Expr block, std::optional<Slice> units) {
+    const RowTasks by_rows(
+        all.count(), queries.size, score_tile_,
+        block_cycles(score_tile_, queries.size, ceil_div(keys_, score_tile_.columns()), steps));
+    by_rows.tasks().emit(code_, [&](Expr block, std::optional<Slice> units) {
       const TaskGrid grid(code_, all, block);
-      emit_block(part_in(grid),
-                 units ? with_tiles(code_, tasks, *units, grid.rows, score_tile_.rows) : grid.rows, block);
+      emit_block(part_in(grid), by_rows.sliced(code_, grid.rows, units), block);
     });
   }
 

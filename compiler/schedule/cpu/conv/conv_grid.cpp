@@ -36,15 +36,14 @@ void ConvGrid::for_each_slice(const Code::Body& body) {
   const Node& node = stage_.root();
   const Expr pixels = element_count(sizes_);
   const Expr steps = steps_of(node, element_count(part_of(lowering_.graph.shape(node.inputs[1]), 1)));
-  const Tasks tasks({blocks_.count(), ceil_div(pixels, tile_.rows),
-                     block_cycles(tile_, pixels, blocks_.panels.most(), steps)});
-  tasks.emit(code, [&](Expr block, std::optional<Slice> units) {
+  const RowTasks by_rows(blocks_.count(), pixels, tile_,
+                         block_cycles(tile_, pixels, blocks_.panels.most(), steps));
+  by_rows.tasks().emit(code, [&](Expr block, std::optional<Slice> units) {
     const Shape counts = box_counts();
     const Exprs numbers = unflatten(tasks_.emplace(code, blocks_, block).rows.number, counts);
     for (size_t axis = 0; axis < image_.size(); ++axis)
       box_.push_back({image_[axis], sizes_[axis], code.let_index("box", numbers[axis], counts[axis])});
-    pixels_ = pixels_of_box();
-    if (units) pixels_ = with_tiles(code, tasks, *units, pixels_, tile_.rows);
+    pixels_ = by_rows.sliced(code, pixels_of_box(), units);
     body();
   });
 }

@@ -1,6 +1,7 @@
 #include "compiler/schedule/cpu/matmul/paired.hpp"
 
 #include "compiler/schedule/cpu/matmul/paired_weights.hpp"
+#include "compiler/support/error.hpp"
 
 namespace ingot {
 namespace {
@@ -106,6 +107,8 @@ std::optional<Pairing> pair_terms(Lowering& lowering, const Matrices& matrices, 
       !lowering.choices.flag("pairs", true)) {
     return std::nullopt;
   }
+  invariant(!grid.rows.slice || grid.rows.tile_rows == tile.rows,
+            "the threads must not decide which rows share a tile");
   lowering.needed_share = 0.75;
   Code& code = lowering.code;
   const Buffer columns = lowering.packed(column_terms(*weights, estimate(matrices.columns)));

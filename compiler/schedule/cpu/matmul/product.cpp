@@ -19,7 +19,7 @@ std::set<int64_t, std::greater<>> tile_heights(const Piece& rows, int64_t most) 
   std::set<int64_t, std::greater<>> heights;
   const auto total = rows.total.as_integer();
   const auto size = rows.size.as_integer();
-  if (!total || !size || (rows.slice && rows.tile_rows != most)) {
+  if (!total || !size) {
     const bool is_whole = rows.count() == 1 && !rows.slice;
     const int64_t fewest = is_whole ? std::max<int64_t>(rows.total->bounds.low, 1) : 1;
     const int64_t tiles = ceil_div(fewest, most);
@@ -31,6 +31,9 @@ std::set<int64_t, std::greater<>> tile_heights(const Piece& rows, int64_t most) 
     if (length == 0) continue;
     heights.insert(length / ceil_div(length, most));
     heights.insert(ceil_div(length, ceil_div(length, most)));
+  }
+  if (rows.slice && rows.tile_rows != most) {
+    for (int64_t height = 1; height < *heights.begin(); ++height) heights.insert(height);
   }
   return heights;
 }
@@ -206,7 +209,7 @@ class TileLoops {
     if (factors != nullptr) depth_.emplace(code, product, *factors);
     const Expr rows = product.rows.taken().count;
     const Expr limit = product.rows.size + 1;
-    tiles_ = code.let_index("tiles", ceil_div(rows, tile_.rows), limit);
+    tiles_ = code.let_index("tiles", ceil_div(rows, *heights_.begin()), limit);
     least_height_ = code.let_index("height", rows / tiles_, tile_.rows + 1);
     taller_tiles_ = code.let_index("taller", rows - least_height_ * tiles_, limit);
   }
@@ -227,14 +230,13 @@ class TileLoops {
     const Expr first_row = product_.rows.taken().first + tile * least_height_ + min(tile, taller_tiles_);
     const TileSite site{tile, code_.let_index("row", first_row, product_.rows.size), panel};
     if (product_.prefetch) product_.prefetch(site.first_row, panel);
-    const auto heights = tile_heights(product_.rows, tile_.rows);
     const Expr height =
-        heights.size() == 1 ? *heights.begin() : least_height_ + select(tile < taller_tiles_, 1, 0);
-    auto candidate = heights.begin();
+        heights_.size() == 1 ? *heights_.begin() : least_height_ + select(tile < taller_tiles_, 1, 0);
+    auto candidate = heights_.begin();
     const Code::Body choose = [&] {
       const int64_t rows = *candidate++;
       code_.branch(
-          candidate == heights.end() ? true : eq(height, rows), [&] { sum_to_memory(site, rows); }, choose);
+          candidate == heights_.end() ? true : eq(height, rows), [&] { sum_to_memory(site, rows); }, choose);
     };
     if (epilogue_ == nullptr) return choose();
 
@@ -255,7 +257,7 @@ class TileLoops {
     if (!epilogue_->is_in_registers || !depth_) return through_memory();
     const int64_t tallest = *candidate++;
     code_.branch(
-        candidate == heights.end() ? true : eq(height, tallest), [&] { finish_in_registers(site, tallest); },
+        candidate == heights_.end() ? true : eq(height, tallest), [&] { finish_in_registers(site, tallest); },
         through_memory);
   }
 
@@ -305,6 +307,7 @@ class TileLoops {
   const Epilogue* epilogue_ = std::get_if<Epilogue>(&product_.result);
   Buffer sums_;                      ///< on their way to the epilogue
   std::optional<DepthLoops> depth_;  ///< for Factors
+  std::set<int64_t, std::greater<>> heights_ = tile_heights(product_.rows, tile_.rows);
   Expr tiles_;
   Expr least_height_;
   Expr taller_tiles_;  ///< the first tiles have one row more than the rest

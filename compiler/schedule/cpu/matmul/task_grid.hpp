@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 
 #include "compiler/ir/graph/graph.hpp"
 #include "compiler/schedule/cpu/matmul/product.hpp"
@@ -47,25 +48,40 @@ Expr steps_of(const Node& product, Expr depth);
 /// Roughly, for a product whose depth takes so many `steps`.
 Expr block_cycles(Tile tile, Expr rows, Expr panels, Expr steps);
 
-/// `rows` with the slice that some `units` stand for. It falls into the same tiles as it does in the whole.
-Piece with_tiles(Code& code, const Tasks& tasks, Slice units, Piece rows, int64_t tile_rows);
+/// Tasks that cut blocks between their rows.
+class RowTasks {
+ public:
+  /// A block has at most `rows`, and takes so many `cycles`.
+  RowTasks(Expr blocks, Expr rows, Tile tile, Expr cycles);
 
-/// The tasks of a product. They cut a block between its tiles of rows, or if it has just one, its panels.
+  [[nodiscard]] const Tasks& tasks() const { return tasks_; }
+  /// A block's `rows`, with the slice that some `units` stand for.
+  [[nodiscard]] Piece sliced(Code& code, Piece rows, std::optional<Slice> units) const;
+
+ private:
+  int64_t tile_rows_;
+  bool cuts_tiles_;  ///< otherwise a slice falls into the same tiles as it does in the whole
+  Tasks tasks_;
+};
+
+/// The tasks of a product. They cut a block between its rows, or if it has just one tile of them, its panels.
 class ProductTasks {
  public:
   using Visit = std::function<void(const TaskGrid&)>;
 
   ProductTasks(const TaskShape& blocks, Tile tile, Expr steps);
 
-  [[nodiscard]] Expr count() const { return tasks_.count(); }
+  [[nodiscard]] Expr count() const { return tasks().count(); }
   void emit(Code& code, Expr task, const Visit& visit) const;
   void emit(Code& code, const Visit& visit) const { emit(code, code.tasks(count()), visit); }
 
  private:
+  [[nodiscard]] const Tasks& tasks() const { return by_panels_ ? *by_panels_ : by_rows_.tasks(); }
+
   TaskShape blocks_;
-  int64_t tile_rows_;
-  bool cuts_panels_;
-  Tasks tasks_;
+  Expr cycles_;
+  RowTasks by_rows_;
+  std::optional<Tasks> by_panels_;
 };
 
 }  // namespace ingot

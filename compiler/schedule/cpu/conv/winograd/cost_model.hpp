@@ -9,10 +9,11 @@ namespace ingot {
 struct WinogradProblem {
   const MicroKernel* kernel = nullptr;
   Expr images;
-  int64_t channels = 1;
+  int64_t channels = 1;  ///< of a group, as are the filters
   int64_t filters = 1;
   int64_t weight_bytes = 4;  ///< of each, as the model has them
   int64_t layers_after = 0;  ///< the products on the longest path from its result
+  int64_t groups = 1;
 };
 
 struct WinogradPlan {
@@ -48,8 +49,8 @@ int64_t products_per_tile(const WinogradPlan& plan);
 /// Whether the axis is free, and so dilated that its sub-images may be smaller than any tile.
 bool may_be_mostly_padding(const WindowAxis& axis);
 
-/// Of one core, for all filters. They include a price for the plan's rounding errors, and for what it adds to
-/// the library.
+/// Of one core, for all filters of a group. They include a price for the plan's rounding errors, and for what
+/// it adds to the library.
 double winograd_cycles_per_output(const Target& target, const WinogradProblem& problem,
                                   const WinogradPlan& plan);
 

@@ -55,7 +55,7 @@ Expr TransformedInputs::is_inside(const Corner& corner, const Exprs& pixel) cons
 }
 
 Expr TransformedInputs::read(const Corner& corner, const Exprs& pixel, Expr channel, bool is_whole) const {
-  Exprs indices{corner.image, channel};
+  Exprs indices{corner.image, corner.first_channel + channel};
   for (size_t axis = 0; axis < pixel.size(); ++axis)
     indices.push_back(tiling_.source(corner, axis, pixel[axis]));
   const Expr inside = is_whole ? true : is_inside(corner, pixel);

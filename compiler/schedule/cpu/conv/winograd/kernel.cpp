@@ -55,14 +55,17 @@ class WinogradKernel {
         inputs_(lowering, stage.root(), problem, tiling_, blocking_, block_, profile) {}
 
   void emit() {
-    const int64_t groups = ceil_div(problem_.filters, width_) / joint_;
-    const int64_t task_groups = lowering_.choices.count("task_panels", 1, groups, piece_sizes(groups));
-    const TaskShape all{1, {tiles_, block_}, {groups, task_groups}};
+    const int64_t joints = panels_ / joint_;
+    const int64_t task_joints = lowering_.choices.count("task_panels", 1, joints, piece_sizes(joints));
+    const TaskShape all{problem_.groups, {tiles_, block_}, {joints, task_joints}};
     const Expr most = all.rows.most();
-    const Tasks tasks({all.count(), most / tiles_per_unit,
-                       block_cycles(tile_, most, task_groups * joint_, products_per_tile(plan_) * steps_)});
+    constexpr int64_t fewest_tiles = 2;  // the products of one take as long
+    const Tasks tasks({all.count(), most,
+                       block_cycles(tile_, most, task_joints * joint_, products_per_tile(plan_) * steps_),
+                       fewest_tiles});
     tasks.emit(code_, [&](Expr number, std::optional<Slice> units) {
       TaskGrid grid(code_, all, number);
+      group_ = grid.matrix;
       first_tile_ = grid.rows.start();
       if (!units) return emit_block(grid, grid.rows_key());
       const Slice taken = tasks.scaled(code_, *units, grid.rows.length(), block_);
@@ -78,16 +81,13 @@ class WinogradKernel {
   /// The places of one tile's products in one panel. Its outputs then take the first of them along each axis.
   using Sums = std::function<Expr(const Exprs& indices, Expr column)>;
 
-  /// The products of one tile take as long as those of two.
-  static constexpr int64_t tiles_per_unit = 2;
-
   void emit_block(const TaskGrid& grid, Expr key) {
     code_.unless_staged(key, [&] {
       code_.loop("t", grid.rows.length(), [&](Expr tile) { inputs_.fill(tile, corner_of(tile)); });
     });
 
-    code_.loop("group", grid.panels.length(), [&](Expr group) {
-      const Expr panel = (grid.panels.start() + group) * joint_;
+    code_.loop("joint", grid.panels.length(), [&](Expr joint) {
+      const Expr panel = (grid.panels.start() + joint) * joint_;
       const PanelRun taps = is_exact_ && plan_.packs_filters ? PanelRun{} : taps_from(panel);
       plan_.packs_filters ? multiply_packed(grid.rows, panel) : multiply_staged(grid.rows, panel, taps);
       if (plan_.packs_filters && !is_exact_)
@@ -106,7 +106,9 @@ class WinogradKernel {
   }
 
   Corner corner_of(Expr tile) {
-    return tiling_.corner(code_.let_index("tile", first_tile_ + tile, tiles_), problem_.images);
+    Corner corner = tiling_.corner(code_.let_index("tile", first_tile_ + tile, tiles_), problem_.images);
+    corner.first_channel = group_ * problem_.channels;
+    return corner;
   }
 
   [[nodiscard]] Expr product_at(Expr slot, Expr point, Expr tile, Expr column) const {
@@ -117,10 +119,12 @@ class WinogradKernel {
   PanelRun taps_from(Expr panel) {
     const Shape depth = concatenated({steps_}, tiling_.shape(&TiledAxis::taps));
     if (is_exact_) return {lowering_.packed(plain_byte_filters(filters_, width_), DType::int8), depth, panel};
-    const RightOperand filters{1, depth, problem_.filters, [&](Expr, const Exprs& k, Expr filter) {
-                                 return Access{stage_.root().inputs[1], concatenated({filter}, k)};
-                               }};
-    return Panels(lowering_, filters, tile_, 1).supply(panel, 1, panel);
+    const RightOperand filters{
+        problem_.groups, depth, problem_.filters, [&](Expr group, const Exprs& k, Expr filter) {
+          return Access{stage_.root().inputs[1], concatenated({group * problem_.filters + filter}, k)};
+        }};
+    const Expr number = group_ * panels_ + panel;
+    return Panels(lowering_, filters, tile_, 1).supply(number, 1, number);
   }
 
   void multiply_packed(const Piece& tiles, Expr first_panel) {
@@ -246,7 +250,7 @@ class WinogradKernel {
   }
 
   [[nodiscard]] Exprs in_output(const Corner& corner, const Exprs& output, Expr filter) const {
-    Exprs indices{corner.image, filter};
+    Exprs indices{corner.image, group_ * problem_.filters + filter};
     for (size_t axis = 0; axis < output.size(); ++axis)
       indices.push_back(corner.first[axis] + output[axis] * tiling_.axes[axis].spacing());
     return indices;
@@ -287,6 +291,7 @@ class WinogradKernel {
   WinogradBlocking blocking_ = tuned_winograd_blocking(lowering_.choices, target_, problem_, plan_);
   Tile tile_ = blocking_.tile;
   int64_t width_ = tile_.columns();
+  int64_t panels_ = ceil_div(problem_.filters, width_);  ///< of a group
   int64_t joint_ = blocking_.joint_panels;
   int64_t points_ = tiling_.count(&TiledAxis::points);
   int64_t steps_ = ceil_div(problem_.channels, kernel_.depth());
@@ -295,7 +300,9 @@ class WinogradKernel {
   /// even.
   Expr block_ = tiles_.is(Op::constant) || plan_.packs_filters ? blocking_.tiles
                                                                : tiles_per_task(problem_, tiles_, blocking_);
-  Expr first_tile_;  ///< of those at hand
+  // Of the tiles at hand.
+  Expr group_;
+  Expr first_tile_;
   TransformedInputs inputs_;
   Expr product_stride_ = skewed(block_ * width_, kernel_.sums);
   /// [panel][point][tile][column]

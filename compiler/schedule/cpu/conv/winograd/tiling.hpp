@@ -59,7 +59,8 @@ std::vector<TiledAxis> ways_to_tile(const WindowAxis& window, Expr input_size, W
 /// Where a tile lies.
 struct Corner {
   Expr image;
-  Exprs first;  ///< of its outputs
+  Exprs first;             ///< of its outputs
+  Expr first_channel = 0;  ///< of its group
 };
 
 struct Tiling {

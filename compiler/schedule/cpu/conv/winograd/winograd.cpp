@@ -23,6 +23,7 @@ constexpr double usual_terms = 192;       // of the sums that may have that grow
 constexpr int64_t most_terms = 1024;      // that a product sums in one go
 constexpr size_t most_axes = 3;
 constexpr int64_t most_taps = 1024;
+constexpr int64_t fewest_group_channels = 128;
 
 /// Whether the input repeats each element along `axis` once, as a nearest upsampling makes it do.
 bool is_doubled(const Lowering& lowering, ValueId input, size_t axis) {
@@ -82,6 +83,7 @@ struct Candidate {
 std::vector<Candidate> candidates_among(const std::vector<Tiling>& tilings, const Target& target,
                                         const WinogradProblem& problem) {
   const auto may_pack = [&](const Tiling& tiling) {
+    if (problem.groups != 1) return false;
     if (is_integer(problem.kernel->sums)) return true;
     // Floats that are narrower than float32 stay so. Packed ones are summed in one go, which rounds more.
     const auto terms =
@@ -199,7 +201,8 @@ bool emit_winograd(Lowering& lowering, const Stage& stage) {
   const bool is_integer = is_integer_product(node);
   const MicroKernel* kernel = micro_kernel_for(lowering.target, is_integer ? DType::int16 : DType::float32);
   const Shape& weights = graph.shape(node.inputs[1]);
-  if (kernel == nullptr || groups != 1 || window.size() > most_axes || !static_sizes(weights) ||
+  const bool has_fit_groups = groups == 1 || (!is_integer && estimate(weights[1]) >= fewest_group_channels);
+  if (kernel == nullptr || !has_fit_groups || window.size() > most_axes || !static_sizes(weights) ||
       element_count(weights) == 0 || element_count(stage.domain) == 0 ||
       estimate(element_count(part_of(weights, 2))) > most_taps)
     return false;
@@ -219,15 +222,17 @@ bool emit_winograd(Lowering& lowering, const Stage& stage) {
   const WinogradProblem problem{kernel,
                                 stage.domain[0],
                                 filters->sizes[1],
-                                filters->sizes[0],
+                                filters->sizes[0] / groups,
                                 weight_bytes(lowering, node),
-                                layers_after(graph, node)};
+                                layers_after(graph, node),
+                                groups};
   std::vector<Candidate> candidates = candidates_among(tilings, lowering.target, problem);
 
   // Where the run decides how much of a window lies in the padding, it also decides which method to take.
   const bool has_free_padding = std::ranges::any_of(window, may_be_mostly_padding);
   const bool adapts = has_free_padding || may_be_streamed(stage.domain, weights);
-  const double direct = direct_cycles_per_output(lowering, node, has_free_padding);
+  const double direct =
+      direct_cycles_per_output(lowering, node, has_free_padding) / static_cast<double>(groups);
   const auto chosen = choose(lowering.choices, std::move(candidates), direct);
   if (!chosen) return false;
 
