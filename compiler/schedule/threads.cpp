@@ -11,9 +11,9 @@ constexpr int64_t fewest_parallel_cycles = 12000;  // for which waking other thr
 constexpr int64_t shortest_task_cycles = 800;      // once a call wakes any threads, one more costs little
 constexpr int64_t negligible_share = 16;           // of the threads' time, as one in so many
 
-Expr thread_count() { return max(size_named(std::string(runtime::threads_register)), 1); }
-
 }  // namespace
+
+Expr thread_count() { return max(size_named(std::string(runtime::threads_register)), 1); }
 
 Tasks::Tasks(const Workload& work) : blocks_(work.blocks), units_(max(work.units, 1)), count_(blocks_) {
   const Expr fewest_units =

@@ -14,6 +14,9 @@
 
 namespace ingot {
 
+/// Those of the Context, as a size formula.
+Expr thread_count();
+
 /// Blocks of about equal work. All are given by size formulas.
 struct Workload {
   Expr blocks;

@@ -43,8 +43,7 @@ class Depthwise {
   }
 
   void emit() {
-    const TaskShape all{
-        stage_.domain[0], {pixels_[0], band_rows()}, {blocks_, takes_all_blocks_ ? blocks_ : 1}};
+    const TaskShape all{stage_.domain[0], {pixels_[0], band_rows()}, {blocks_, blocks_at_once()}};
     // The pixels of a single axis stay in whole runs.
     const int64_t unit = window_.size() == 1 ? sums_.run() : 1;
     const Expr most = ceil_div(all.rows.most(), unit);
@@ -111,6 +110,13 @@ class Depthwise {
     return max(bytes, 1);
   }
 
+  /// Unless a projection needs them all, they are shared out once the threads outnumber the rows.
+  [[nodiscard]] Expr blocks_at_once() const {
+    if (!takes_all_blocks_) return 1;
+    if (chain_.projection != nullptr) return blocks_;
+    return ceil_div(blocks_, clamp(thread_count() / max(stage_.domain[0] * pixels_[0], 1), 1, blocks_));
+  }
+
   /// Roughly, for one row of a block.
   [[nodiscard]] Expr row_cycles() const {
     Expr steps = element_count(part_of(lowering_.graph.shape(node_.inputs[1]), 2)) + 8;
@@ -151,7 +157,7 @@ class Depthwise {
     if (overlap() == 0) return 0;
     const Expr next = code_.buffer("next", DType::index, 1, Scope::scratch)[0];
     code_.unless_staged(0, [&] { code_.store(next, -1); });
-    const Expr first = grid.matrix * pixels_[0] + rows_.first;
+    const Expr first = grid.panels_key() * pixels_[0] + rows_.first;
     const Expr follows = rows_.first > 0 && eq(next, first);
     const Expr kept = code_.let_index("kept", select(follows, overlap(), 0), overlap() + 1);
     code_.store(next, first + rows_.count);

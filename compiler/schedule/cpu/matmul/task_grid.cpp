@@ -63,7 +63,10 @@ ProductTasks::ProductTasks(const TaskShape& blocks, Tile tile, Expr steps)
     : blocks_(blocks),
       cycles_(block_cycles(tile, blocks.rows.most(), blocks.panels.most(), steps)),
       by_rows_(blocks.count(), blocks.rows.most(), tile, cycles_) {
-  if (blocks.rows.most()->bounds.high <= tile.rows)
+  const Expr rows = blocks.rows.most();
+  const bool has_finer_rows =
+      cuts_tiles(blocks.count(), rows, tile) && estimate(rows) > estimate(blocks.panels.most());
+  if (rows->bounds.high <= tile.rows && !has_finer_rows)
     by_panels_ = Tasks({blocks.count(), blocks.panels.most(), cycles_});
 }
 
