@@ -15,24 +15,26 @@ namespace {
 
 constexpr int64_t enough_tasks = 64;
 constexpr int64_t task_filters = 32;
-constexpr int64_t fewest_channels = 512;
-constexpr int64_t fewest_weights = 1 << 14;  // for which waking other threads pays
 
 struct Limits {
-  int64_t task_pixels;    ///< with fewer, a task would mostly wait for its weights
-  int64_t most_tasks;     ///< that are still too few
-  int64_t part_channels;  ///< at least
+  int64_t task_pixels;     ///< with fewer, a task would mostly wait for its weights
+  int64_t most_tasks;      ///< that are still too few
+  int64_t part_channels;   ///< at least
+  int64_t channels = 512;  ///< at least, as are the weights
+  int64_t weights = 1 << 14;
 };
 constexpr Limits plain_limits{4, 4, 64};
 /// By Winograd's method a row of the product is a tile of pixels, and each task transforms its filters.
 constexpr Limits winograd_limits{64, 16, 128};
+/// Threads are awake after the pool of an image, and weights are cold.
+constexpr Limits single_pixel_limits{4, 4, 64, 256, 1 << 13};
 
 /// For `weights` of [filters, channels, taps...].
 int64_t count_parts(int64_t pixels, const Shape& weights, const Limits& limits) {
   const int64_t channels = estimate(weights[1]);
   const int64_t tasks = ceil_div(pixels, limits.task_pixels) * ceil_div(estimate(weights[0]), task_filters);
-  if (tasks == 0 || tasks > limits.most_tasks || channels < fewest_channels ||
-      estimate(element_count(weights)) < fewest_weights)
+  if (tasks == 0 || tasks > limits.most_tasks || channels < limits.channels ||
+      estimate(element_count(weights)) < limits.weights)
     return 1;
   constexpr int64_t most_parts = 32;
   int64_t parts = std::min({enough_tasks / tasks, channels / limits.part_channels, most_parts});
@@ -43,9 +45,10 @@ int64_t count_parts(int64_t pixels, const Shape& weights, const Limits& limits) 
 std::optional<Value> split_conv(Value x, Value weights, const primitive::Conv& kind, const Shape& result) {
   const auto suits_winograd = [](const WindowAxis& axis) { return axis.size != 1 && axis.stride == 1; };
   const int64_t pixels = result[0].as_integer().value_or(1) * estimate(element_count(part_of(result, 2)));
-  const int64_t parts =
-      count_parts(pixels, weights.shape(),
-                  std::ranges::all_of(kind.window, suits_winograd) ? winograd_limits : plain_limits);
+  const Limits& limits = std::ranges::all_of(kind.window, suits_winograd) ? winograd_limits
+                         : pixels == 1 && kind.window.size() > 1          ? single_pixel_limits
+                                                                          : plain_limits;
+  const int64_t parts = count_parts(pixels, weights.shape(), limits);
   if (kind.groups != 1 || parts == 1) return std::nullopt;
   return conv_in_parts(x, weights, kind.window, result, parts);
 }

@@ -2,6 +2,7 @@
 // it.
 #include "compiler/schedule/cpu/conv/band.hpp"
 #include "compiler/schedule/cpu/conv/conv_grid.hpp"
+#include "compiler/schedule/cpu/conv/single_pixel.hpp"
 #include "compiler/schedule/cpu/matmul/knobs.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 
@@ -19,7 +20,8 @@ void emit_conv(Lowering& lowering, const Stage& stage) {
   const Expr all_channels = channels * groups;
   const ProductExtent extent{estimate(stage.domain[0]), estimate(element_count(part_of(stage.domain, 2))),
                              estimate(right.columns), estimate(element_count(right.depth)), groups};
-  const Blocking blocking = tuned_blocking(lowering.choices, lowering.target, extent);
+  const Blocking blocking =
+      blocking_for_single_pixel(tuned_blocking(lowering.choices, lowering.target, extent), stage, extent);
   ConvGrid grid(lowering, stage, blocking);
   grid.for_each_slice([&] {
     const TaskGrid& task = grid.tasks();

@@ -1,3 +1,4 @@
+#include "compiler/schedule/cpu/conv/single_pixel.hpp"
 #include "compiler/schedule/cpu/matmul/few_rows.hpp"
 #include "compiler/schedule/cpu/matmul/paired.hpp"
 #include "compiler/schedule/cpu/matmul/rectified.hpp"
@@ -70,6 +71,7 @@ void emit_matmul(Lowering& lowering, const Stage& stage) {
   }
   Blocking blocking = tuned_blocking(lowering.choices, lowering.target, extent_of(matrices),
                                      tile_for_pairs(lowering, matrices));
+  blocking = blocking_for_single_pixel(blocking, stage, extent_of(matrices));
   if (is_rectified) blocking = blocking_for_zeros(blocking, extent_of(matrices));
   tasks_of(matrices, blocking).emit(lowering.code, [&](const TaskGrid& grid) {
     emit_tiles(lowering, matrices, blocking, grid,
