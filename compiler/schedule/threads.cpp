@@ -23,8 +23,15 @@ Tasks::Tasks(const Workload& work) : blocks_(work.blocks), units_(max(work.units
 
   // A thread is left out if the largest share would be as large with it.
   const Expr threads = thread_count();
+  const auto largest_share = [&](Expr units, Expr takers) {
+    return max(ceil_div(units, takers), fewest_units);
+  };
   const Expr all = blocks_ * units_;
-  const Expr shares = ceil_div(all, max(ceil_div(all, threads), fewest_units));
+  const Expr even = largest_share(all, threads);
+  // A share that lies within one block reads the operands of only that, so it may be a little larger.
+  const Expr within = largest_share(units_, max(threads / max(blocks_, 1), 1));
+  const Expr shares = select(blocks_ <= threads && within <= even + even / 8,
+                             blocks_ * ceil_div(units_, within), ceil_div(all, even));
   per_thread_ = select(eq(shares, threads), max(blocks_ / threads, 1), 1);
   // Each part of a block repeats some of its work.
   const Expr fits = ceil_div(blocks_, threads) * threads <= blocks_ + blocks_ / (negligible_share - 1);
