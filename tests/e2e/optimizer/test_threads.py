@@ -6,7 +6,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import Pair, assert_close, compile_case, constant, graph, normal, op, reference, together, weights
+from harness import (
+    Pair,
+    assert_close,
+    compile_case,
+    constant,
+    graph,
+    normal,
+    op,
+    reference,
+    together,
+    weights,
+)
 from optimizer.test_depthwise_chains import block, depthwise
 from optimizer.test_fast_paths import (
     AVX2,
