@@ -1,3 +1,4 @@
+#include "compiler/schedule/cpu/conv/single_pixel.hpp"
 #include "compiler/schedule/cpu/matmul/few_rows.hpp"
 #include "compiler/schedule/cpu/matmul/lone_row.hpp"
 #include "compiler/schedule/cpu/matmul/paired.hpp"
@@ -71,11 +72,13 @@ void emit_matmul(Lowering& lowering, const Stage& stage) {
   }
   Blocking blocking = tuned_blocking(lowering.choices, lowering.target, extent_of(matrices),
                                      tile_for_pairs(lowering, matrices));
+  blocking = blocking_for_single_pixel(blocking, stage, extent_of(matrices));
   if (is_rectified) blocking = blocking_for_zeros(blocking, extent_of(matrices));
-  const TaskGrid grid(lowering.code, tasks_of(matrices, blocking));
-  emit_tiles(lowering, matrices, blocking, grid,
-             Panels(lowering, right_operand(matrices, grid.matrix), blocking.tile, blocking.panels),
-             is_rectified);
+  tasks_of(matrices, blocking).emit(lowering.code, [&](const TaskGrid& grid) {
+    emit_tiles(lowering, matrices, blocking, grid,
+               Panels(lowering, right_operand(matrices, grid.matrix), blocking.tile, blocking.panels),
+               is_rectified);
+  });
 }
 
 }  // namespace ingot

@@ -1,6 +1,7 @@
 #include "compiler/schedule/cpu/matmul/paired.hpp"
 
 #include "compiler/schedule/cpu/matmul/paired_weights.hpp"
+#include "compiler/support/error.hpp"
 
 namespace ingot {
 namespace {
@@ -106,6 +107,8 @@ std::optional<Pairing> pair_terms(Lowering& lowering, const Matrices& matrices, 
       !lowering.choices.flag("pairs", true)) {
     return std::nullopt;
   }
+  invariant(!grid.rows.slice || grid.rows.tile_rows == tile.rows,
+            "the threads must not decide which rows share a tile");
   lowering.needed_share = 0.75;
   Code& code = lowering.code;
   const Buffer columns = lowering.packed(column_terms(*weights, estimate(matrices.columns)));
@@ -113,9 +116,9 @@ std::optional<Pairing> pair_terms(Lowering& lowering, const Matrices& matrices, 
   const Expr is_worthwhile = matrices.rows >= fewest_rows && weight_magnitude > 0;
   const ScaledRows rows(code, grid.rows, matrices.depth);
   code.branch(is_worthwhile, [&] {
-    code.unless_staged(grid.rows_key(), [&] {
-      code.loop("row", grid.rows.length(),
-                [&](Expr row) { rows.prepare(code, row, left(row, 0, {0}), weight_magnitude); });
+    code.unless_staged(grid.rows.key_of_taken(grid.rows_key()), [&] {
+      grid.rows.for_each_taken(
+          code, [&](Expr row) { rows.prepare(code, row, left(row, 0, {0}), weight_magnitude); });
     });
   });
 
