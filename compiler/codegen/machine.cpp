@@ -5,9 +5,12 @@
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/TargetParser/Host.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <ingot/hwcaps.hpp>
 #include <sstream>
 
 #include "compiler/support/error.hpp"
@@ -32,7 +35,9 @@ void initialize_llvm() {
   llvm::InitializeAllAsmParsers();
 }
 
-std::vector<std::string> features_of(const Target& target, const std::string& attributes, bool is_host) {
+/// They are those of `machine` if there is one, and of the CPU's name if not, as `attributes` change them.
+std::vector<std::string> features_of(const Target& target, const std::string& attributes,
+                                     const Machine* machine) {
   std::string error;
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(target.triple, error);
   invariant(backend != nullptr, error);
@@ -44,10 +49,10 @@ std::vector<std::string> features_of(const Target& target, const std::string& at
 
   const bool is_x86 = target.arch == "x86_64";
   const auto usable = is_x86 ? std::span<const std::string_view>(x86_features) : arm_features;
-  if (is_host && is_x86) {  // a virtual machine may hide some of its CPU's features
-    const llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
+  if (machine != nullptr) {
     for (const std::string_view name : usable) {
-      info->ApplyFeatureFlag((host.lookup(name) ? "+" : "-") + std::string(name));
+      info->ApplyFeatureFlag((std::ranges::count(machine->features, name) > 0 ? "+" : "-") +
+                             std::string(name));
     }
   }
   std::istringstream flags(attributes);
@@ -68,46 +73,60 @@ std::vector<std::string> features_of(const Target& target, const std::string& at
   return features;
 }
 
-Target target_for(const TargetRequest& request) {
-  const llvm::Triple host(llvm::sys::getProcessTriple());
-  const llvm::Triple triple(request.triple.empty() ? host.str() : llvm::Triple::normalize(request.triple));
+Target target_for(const TargetRequest& request, const Machine& host) {
+  const llvm::Triple triple(request.triple.empty() ? host.triple : llvm::Triple::normalize(request.triple));
   const bool is_x86 = triple.getArch() == llvm::Triple::x86_64;
   if ((!is_x86 && triple.getArch() != llvm::Triple::aarch64) || !triple.isOSBinFormatELF()) {
     throw Error(fmt::format("the triple {} is not supported", in_quotes(request.triple)),
                 "use x86_64-linux-gnu or aarch64-linux-gnu");
   }
   const bool is_host =
-      triple.getArch() == host.getArch() &&
+      triple.getArch() == llvm::Triple(host.triple).getArch() &&
       (request.cpu == "native" || (request.cpu.empty() && request.triple.empty() && !request.gpu));
 
-  Target target{.arch = is_x86 ? "x86_64" : "aarch64",
-                .cpu = is_host ? llvm::sys::getHostCPUName().str() : request.cpu,
-                .gpu = request.gpu};
+  Target target{
+      .arch = is_x86 ? "x86_64" : "aarch64", .cpu = is_host ? host.cpu : request.cpu, .gpu = request.gpu};
   target.triple = target.arch + "-unknown-linux-gnu";
   if (target.cpu.empty()) target.cpu = is_x86 ? "x86-64" : "generic";
-  target.features = features_of(target, request.attributes, is_host);
+  target.features = features_of(target, request.attributes, is_host ? &host : nullptr);
   target.lanes = target.has("avx512f") ? 16 : target.has("avx") ? 8 : 4;
   target.registers = target.has("avx512f") || !is_x86 ? 32 : 16;
   if (target.has("avx512f")) target.l2_bytes = 1 << 20;
-  if (is_host && sysconf(_SC_LEVEL2_CACHE_SIZE) > 0) {
-    target.l2_bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20);
+  if (is_host && host.l2_bytes > 0) {
+    target.l2_bytes = std::clamp<int64_t>(host.l2_bytes, 256 << 10, 2 << 20);
   }
   return target;
 }
 
 }  // namespace
 
-std::vector<Target> parse_targets(const std::string& text) {
+Machine this_machine() {
+  Machine machine{.triple = llvm::sys::getProcessTriple(),
+                  .cpu = llvm::sys::getHostCPUName().str(),
+                  .l2_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE)};
+  // On AArch64, LLVM asks for neither dotprod nor i8mm.
+  if (llvm::Triple(machine.triple).isAArch64()) {
+    machine.features = aarch64_features(getauxval(AT_HWCAP), getauxval(AT_HWCAP2));
+    return machine;
+  }
+  const llvm::StringMap<bool> present = llvm::sys::getHostCPUFeatures();
+  for (const std::string_view name : x86_features) {
+    if (present.lookup(name)) machine.features.push_back(name);
+  }
+  return machine;
+}
+
+std::vector<Target> parse_targets(const std::string& text, const Machine& host) {
   TargetRequest request = parse_target_request(text);
   initialize_llvm();
-  if (request.cpu.find(',') == std::string::npos) return {target_for(request)};
+  if (request.cpu.find(',') == std::string::npos) return {target_for(request, host)};
   if (request.gpu) refuse("-mcpu can list several CPUs only for the target llvm");
   std::vector<Target> cpus;
   std::istringstream names(request.cpu + ",");
   while (std::getline(names, request.cpu, ',')) {
     if (request.cpu.empty())
       throw Error("-mcpu lists a CPU without a name", "write it as in -mcpu=x86-64-v2,x86-64-v3");
-    cpus.push_back(target_for(request));
+    cpus.push_back(target_for(request, host));
   }
   return as_fleet(std::move(cpus));
 }

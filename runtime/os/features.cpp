@@ -7,22 +7,24 @@
 #include <sys/platform/x86.h>
 #else
 #include <sys/auxv.h>
+
+#include <ingot/hwcaps.hpp>
 #endif
 
 namespace ingot::runtime {
 namespace {
+
+#if defined(__x86_64__)
 
 struct Feature {
   std::string_view name;
   bool present;
 };
 
-#if defined(__x86_64__)
-
 // The C library has already asked the CPU. Asking again would trap in a virtual machine, and double the time
 // that a small model takes to load.
-std::vector<Feature> probe_features() {
-  return {
+std::vector<std::string_view> probe_features() {
+  const std::vector<Feature> all{
       {"sse3", CPU_FEATURE_ACTIVE(SSE3)},         {"ssse3", CPU_FEATURE_ACTIVE(SSSE3)},
       {"sse4.1", CPU_FEATURE_ACTIVE(SSE4_1)},     {"sse4.2", CPU_FEATURE_ACTIVE(SSE4_2)},
       {"popcnt", CPU_FEATURE_ACTIVE(POPCNT)},     {"movbe", CPU_FEATURE_ACTIVE(MOVBE)},
@@ -34,19 +36,17 @@ std::vector<Feature> probe_features() {
       {"avx512bw", CPU_FEATURE_ACTIVE(AVX512BW)}, {"avx512dq", CPU_FEATURE_ACTIVE(AVX512DQ)},
       {"avx512cd", CPU_FEATURE_ACTIVE(AVX512CD)}, {"avx512vnni", CPU_FEATURE_ACTIVE(AVX512_VNNI)},
   };
+  std::vector<std::string_view> names;
+  for (const Feature& feature : all) {
+    if (feature.present) names.push_back(feature.name);
+  }
+  return names;
 }
 
 #else
 
-std::vector<Feature> probe_features() {
-  const unsigned long first = getauxval(AT_HWCAP);
-  const unsigned long second = getauxval(AT_HWCAP2);
-  return {
-      {"neon", (first & HWCAP_ASIMD) != 0},
-      {"dotprod", (first & HWCAP_ASIMDDP) != 0},
-      {"fullfp16", (first & HWCAP_FPHP) != 0 && (first & HWCAP_ASIMDHP) != 0},
-      {"i8mm", (second & HWCAP2_I8MM) != 0},
-  };
+std::vector<std::string_view> probe_features() {
+  return aarch64_features(getauxval(AT_HWCAP), getauxval(AT_HWCAP2));
 }
 
 #endif
@@ -54,13 +54,7 @@ std::vector<Feature> probe_features() {
 }  // namespace
 
 const std::vector<std::string_view>& host_features() {
-  static const std::vector<std::string_view> features = [] {
-    std::vector<std::string_view> names;
-    for (const Feature& feature : probe_features()) {
-      if (feature.present) names.push_back(feature.name);
-    }
-    return names;
-  }();
+  static const std::vector<std::string_view> features = probe_features();
   return features;
 }
 
