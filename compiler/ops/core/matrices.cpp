@@ -134,29 +134,6 @@ Term contracted(Term a, Term b, const Labels& kept) {
           batch + rows + columns};
 }
 
-/// One step of Gaussian elimination on the n by n matrix `a`: moves the largest entry of column `k` to the
-/// diagonal, and clears what lies below it. Gives the step's factor of the determinant.
-Expr eliminate_column(Code& code, const Result& a, Expr k) {
-  const Expr n = a.shape[0];
-  const auto for_each_after_k = [&](const Code::LoopBody& body) {
-    code.loop("i", n - k - 1, [&](Expr i) { body(k + 1 + i); });
-  };
-  const Expr best = code.let("best", k);
-  for_each_after_k(
-      [&](Expr row) { code.assign(best, select(abs(a(row, k)) <= abs(a(best, k)), best, row)); });
-  code.loop("column", n, [&](Expr column) {
-    const Expr held = code.let("held", a(k, column));
-    code.store(a(k, column), a(best, column));
-    code.store(a(best, column), held);
-  });
-  const Expr pivot = code.let("pivot", a(k, k));
-  for_each_after_k([&](Expr row) {
-    const Expr ratio = code.let("ratio", select(eq(pivot, 0), 0, a(row, k) / pivot));
-    for_each_after_k([&](Expr column) { code.store(a(row, column), a(row, column) - ratio * a(k, column)); });
-  });
-  return select(eq(best, k), pivot, -pivot);
-}
-
 }  // namespace
 
 Value einsum(std::string_view equation, const Values& operands) {
@@ -200,20 +177,6 @@ Value grouped_matmul(Value rows, Value weights, Value groups, Value biases) {
     if (biases.defined()) y = y + biases(group, i[2]);
     return guarded(group >= 0 && group < weights.dim(0), y, "a group index is out of range");
   });
-}
-
-Value determinant(Value x) {
-  const Expr n = x.builder().require_equal(x.dim(-2), x.dim(-1), "the rows and columns of a square matrix");
-  const Shape batch = part_of(x.shape(), 0, x.rank() - 2);
-  return routine(x.builder(), {{x.dtype(), batch}}, [&](Code& code, const Results& out) {
-    const Exprs matrix = unflatten(code.tasks(element_count(batch)), batch);
-    const Result a{code.buffer("matrix", DType::float64, n * n, Scope::scratch), {n, n}};
-    code.loops("i", a.shape,
-               [&](const Exprs& i) { code.store(a(i), cast(DType::float64, x(concatenated(matrix, i)))); });
-    const Expr product = code.let("product", 1.0);
-    code.loop("k", n, [&](Expr k) { code.assign(product, product * eliminate_column(code, a, k)); });
-    code.store(out[0](matrix), cast(x.dtype(), product));
-  })[0];
 }
 
 }  // namespace ingot

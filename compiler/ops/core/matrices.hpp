@@ -1,4 +1,4 @@
-// Operations on matrices that are built from matrix products, or that are no such product.
+// Operations that are built from matrix products.
 #pragma once
 
 #include <string_view>
@@ -13,8 +13,5 @@ Value einsum(std::string_view equation, const Values& operands);
 /// Each of `rows` times each of the matrices of `weights` that its row of `groups` names, plus that
 /// matrix's row of `biases`, which may be undefined. The result is [rows, choices, columns].
 Value grouped_matmul(Value rows, Value weights, Value groups, Value biases);
-
-/// Of each square matrix in the last two axes.
-Value determinant(Value x);
 
 }  // namespace ingot

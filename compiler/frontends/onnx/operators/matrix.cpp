@@ -1,4 +1,5 @@
 #include "compiler/frontends/onnx/operators/operands.hpp"
+#include "compiler/ops/core/determinant.hpp"
 #include "compiler/ops/core/matrices.hpp"
 
 namespace ingot {
