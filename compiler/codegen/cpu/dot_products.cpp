@@ -120,6 +120,11 @@ class RegisterDot {
 
 }  // namespace
 
+std::optional<intrinsic::ID> matrix_instruction(const Target& target, const MatrixDot& product) {
+  if (!target.has("i8mm") || !is_signed(product.columns.dtype())) return std::nullopt;
+  return is_signed(product.rows.dtype()) ? intrinsic::aarch64_neon_smmla : intrinsic::aarch64_neon_usmmla;
+}
+
 Value* native_dot(llvm::IRBuilder<>& builder, const Target& target, Expr product, DotOperands operands) {
   DType a = product[0].dtype();
   DType b = product[1].dtype();

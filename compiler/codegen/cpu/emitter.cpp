@@ -40,6 +40,13 @@ Value* CpuEmitter::compute(Expr expr) {
 }
 
 Value* CpuEmitter::dot_product(Expr expr) {
+  const auto matrices = as_matrix_dot(expr);
+  if (const auto instruction = matrices ? matrix_instruction(target_, *matrices) : std::nullopt) {
+    Value* sums = evaluate(matrices->sums, expr->lanes);
+    Value* rows = evaluate(matrices->rows);
+    return builder_.CreateIntrinsic(*instruction, {sums->getType(), rows->getType()},
+                                    {sums, rows, evaluate(matrices->columns)});
+  }
   const auto factors = static_cast<int>(expr->lanes * size_of(expr.dtype()) / size_of(expr[0].dtype()));
   return native_dot(builder_, target_, expr,
                     {evaluate(expr[0], factors), evaluate(expr[1], factors), evaluate(expr[2], expr->lanes)});
@@ -65,11 +72,12 @@ llvm::MDNode* CpuEmitter::loop_weights(const Block& body) {
 bool CpuEmitter::is_tile_step(const Stmt& stmt) const {
   if (stmt.kind != Stmt::Kind::assign) return false;
   const Expr sum = stmt.target;
+  if (const auto matrices = as_matrix_dot(stmt.value)) return matrices->sums == sum;
   if (stmt.value.is(Op::dot)) {
     return stmt.value[2] == sum && sum->lanes * size_of(sum.dtype()) == integer_register_bytes(target_);
   }
-  return stmt.value.is(Op::fma) && stmt.value[2] == sum && sum.dtype() == DType::float32 &&
-         sum->lanes == target_.lanes;
+  return stmt.value.is(Op::fma) && stmt.value[2] == sum &&
+         sum->lanes * size_of(sum.dtype()) == target_.lanes * size_of(DType::float32);
 }
 
 /// A tile fills the registers exactly, in the order in which it is written. LLVM would start loads early

@@ -1,9 +1,11 @@
 // What is special to a CPU: masked and gathered vectors, prefetches, and tiles that fill the registers.
 #pragma once
 
+#include <optional>
 #include <set>
 
 #include "compiler/codegen/emitter.hpp"
+#include "compiler/ir/expr/matrix_dot.hpp"
 #include "compiler/target/target.hpp"
 
 namespace ingot {
@@ -21,6 +23,9 @@ struct DotOperands {
 
 /// The `dot` operation `product` in the target's own instructions, or null if it has none that fit.
 llvm::Value* native_dot(llvm::IRBuilder<>& builder, const Target& target, Expr product, DotOperands operands);
+
+/// The target's one instruction for all of `product`, if it has one. It takes the sums, rows and columns.
+std::optional<llvm::Intrinsic::ID> matrix_instruction(const Target& target, const MatrixDot& product);
 
 class CpuEmitter final : public Emitter {
  public:

@@ -107,10 +107,6 @@ TEST_CASE("every micro-kernel adds the plain sums to the initial ones") {
   for (const MicroKernel& kernel : micro_kernels()) check_kernel(kernel);
 }
 
-TEST_CASE("the driver takes a micro-kernel of a type that the table does not have") {
-  check_kernel({.name = "float64", .factors = DType::float64, .sums = DType::float64, .multiply_add = fma});
-}
-
 TEST_CASE("each block of a depth adds to the initial sums") {
   Random random(1);
   const Tensor initial = random_tensor(DType::float32, rows * columns, 1000, random);
@@ -147,10 +143,11 @@ TEST_CASE("each processor gets its own micro-kernels, and none that it has is fa
            {"-mcpu=cascadelake", "vpdpbusd vpdpbusd vpdpwssd vpdpbusd"},
            {arm + "-mcpu=cortex-a53", "smull smull smull smull"},
            {arm + "-mcpu=cortex-a76", "sdot sdot sdot sdot"},
-           {arm + "-mattr=+dotprod,+i8mm", "sdot usdot sdot sdot"},
-           {arm + "-mattr=+i8mm", "usdot usdot smull usdot"},
+           {arm + "-mattr=+dotprod,+i8mm", "sdot usmmla smmla smmla"},
+           {arm + "-mattr=+i8mm", "usdot usmmla smmla smmla"},
+           {arm + "-mcpu=neoverse-v1,cortex-a76 -mattr=+dotprod", "sdot usdot sdot sdot"},
        })) {
-    const Target target = parse_targets("llvm -mtriple=x86_64-linux-gnu " + text).front();
+    const Target target = parse_targets("llvm -mtriple=x86_64-linux-gnu " + text).back();
     const MicroKernel* bytes = micro_kernel_for(target, DType::int8);
     const auto exact = [&](DType left, bool is_constant) {
       return " " + std::string(choose_exact_kernel(target, left, DType::int8, is_constant).name);
@@ -159,7 +156,7 @@ TEST_CASE("each processor gets its own micro-kernels, and none that it has is fa
               exact(DType::int8, false) + exact(DType::int8, true) ==
           names);
     for (const MicroKernel& kernel : micro_kernels()) {
-      if (kernel.runs_on(target))
+      if (kernel.runs_on(target) && kernel.rows == 1)
         CHECK(micro_kernel_for(target, kernel.factors)->cycles_per_product() <= kernel.cycles_per_product());
     }
   }

@@ -90,17 +90,18 @@ def test_sums_are_exact_with_sse(cpu):
 
 @needs_emulator
 @pytest.mark.parametrize(
-    ("cpu", "features", "instruction"),
+    ("cpu", "features", "instructions"),
     [
-        ("cortex-a53", "+neon", "sadalp"),
-        ("cortex-a76", "+dotprod", "sdot"),
-        ("max", "+dotprod,+i8mm", "usdot"),
+        ("cortex-a53", "+neon", {"sadalp"}),
+        ("cortex-a76", "+dotprod", {"sdot"}),
+        ("max", "+dotprod,+i8mm", {"smmla", "usmmla"}),
+        ("max", "+i8mm -mcpu=cortex-a53,cortex-a76", {"usdot"}),
     ],
 )
-def test_sums_are_exact_with_neon(cpu, features, instruction):
+def test_sums_are_exact_with_neon(cpu, features, instructions):
     case = cases()
     pair = compile_case(case, f"--target 'llvm {ARM} -mattr={features}' --dump-code asm")
-    assert f"\t{instruction}\t" in Path("model.asm").read_text()
+    assert instructions <= set(Path("model.asm").read_text().split())
     assert_equal(run_emulated(pair, case.inputs, cpu), plain_outputs(case))
 
 

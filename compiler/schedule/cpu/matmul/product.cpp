@@ -59,6 +59,7 @@ class DepthLoops {
   /// Variables that hold the products plus `sums`, row by row.
   Exprs summed(const TileSite& site, Exprs sums) {
     for (Expr& sum : sums) sum = code_.let("sum", splat(cast(kernel_.sums, sum), tile_.lanes));
+    if (kernel_.rows > 1) return summed_in_blocks(site, sums);
     const auto add_plainly = [&] {
       with_totals(sums, [&] { emit_depth(site, sums, {}, is_deep_ != false); });
     };
@@ -72,6 +73,13 @@ class DepthLoops {
   }
 
  private:
+  Exprs summed_in_blocks(const TileSite& site, const Exprs& sums) {
+    height_ = sums.size() / tile_.vectors;
+    const Exprs blocks = in_blocks(code_, kernel_, sums, tile_.vectors);
+    emit_depth(site, blocks, {}, false);
+    return in_rows(kernel_, blocks, tile_.vectors, height_);
+  }
+
   void with_totals(const Exprs& sums, const Code::Body& add) {
     for_each_total(sums, [&](Expr, Expr total) { code_.store(total, 0); });
     add();
@@ -152,11 +160,18 @@ class DepthLoops {
   }
 
   void take_step(const TileSite& site, const Exprs& sums, const Exprs& k) {
-    const auto left = [&](size_t row, int word) {
+    const auto start = [&](size_t row, int word) {
       Exprs first = k;
       first.back() = (k.back() * kernel_.words + word) * kernel_.factors_per_word();
-      return kernel_.broadcast(left_(site.first_row + row, site.panel, first), tile_.lanes);
+      return left_(site.first_row + row, site.panel, first);
     };
+    if (kernel_.rows > 1) {
+      const Tile blocks{tile_.rows, tile_.vectors * kernel_.rows, tile_.lanes / kernel_.rows};
+      return emit_matrix_step(code_, kernel_, sums, height_, start, [&](int64_t block, int) {
+        return right_.load(kernel_, blocks, site.panel, k, block);
+      });
+    }
+    const auto left = [&](size_t row, int word) { return kernel_.broadcast(start(row, word), tile_.lanes); };
     emit_step(code_, kernel_, sums, tile_.vectors, left, [&](int64_t vector, int64_t word) {
       return right_.load(kernel_, tile_, site.panel, k, word * tile_.vectors + vector);
     });
@@ -197,6 +212,7 @@ class DepthLoops {
   Tile tile_ = product_.tile;
   Expr is_deep_ = false;
   Buffer totals_;
+  size_t height_ = 0;  ///< of the tile that is being summed in blocks
 };
 
 /// The loops over the tiles, and what becomes of their sums.
@@ -321,6 +337,7 @@ int64_t PanelRun::line_size(const MicroKernel& kernel, Tile tile) const {
 }
 
 Expr PanelRun::load(const MicroKernel& kernel, Tile tile, Expr panel, const Exprs& k, int64_t vector) const {
+  if (line_start) return vector_at(line_start(panel, k), vector * tile.lanes, tile.lanes);
   const int64_t size = line_size(kernel, tile);
   const int64_t length = size * strips / tile.vectors / kernel.words;
   const int64_t strip = vector * length / size;

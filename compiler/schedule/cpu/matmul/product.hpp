@@ -59,6 +59,8 @@ struct PanelRun {
   int64_t run_distance = 0;     ///< in panels
   std::optional<DType> stored;  ///< of the factors, if the buffer's elements are whole words of them
   Expr first_line = 0;          ///< of each panel, if the depth is only a part of it
+  /// If set, it gives each line's first element, and so lines may overlap, as the windows of an image do.
+  std::function<Expr(Expr panel, const Exprs& k)> line_start;
 
   /// The offset of line `k` of one of them, in lines.
   [[nodiscard]] Expr line(Expr panel, const Exprs& k) const {

@@ -15,7 +15,11 @@ constexpr int64_t most_corrected_rows = 128;  // of a task
 /// A step of one word takes the same registers as one of floats. A longer one has room for two vectors.
 Tile integer_tile(const Target& target, const MicroKernel& kernel, ProductExtent size) {
   const Target seen = with_one_strip(kernel.seen_by_tiles(target));
-  if (kernel.words == 1) return choose_tile(seen, size.rows, size.columns);
+  if (kernel.words == 1) {
+    Tile tile = choose_tile(seen, round_up(size.rows, int64_t{kernel.rows}), size.columns);
+    tile.rows -= tile.rows % kernel.rows;  // whole blocks
+    return tile;
+  }
   const int lanes = seen.lanes;
   const bool takes_two = ceil_div(size.columns, lanes) % 2 == 0 || size.columns > 16 * lanes;
   const int vectors = target.strip_columns != 0 ? static_cast<int>(target.strip_columns / lanes)
@@ -29,9 +33,12 @@ Tile integer_tile(const Target& target, const MicroKernel& kernel, ProductExtent
 
 const MicroKernel& choose_exact_kernel(const Target& target, DType left, DType right,
                                        bool may_change_left_sign) {
+  // The other CPUs of a fleet could not read a matrix kernel's longer words, and so share the weights.
+  const bool is_in_fleet = target.strip_columns != 0;
   // A `dot` takes any signs, but those that its instruction does not take cost several instructions.
   const auto rank = [&](const MicroKernel& kernel) {
-    const bool is_unfit = kernel.sums != DType::int32 || kernel.saturates || !kernel.runs_on(target);
+    const bool is_unfit = kernel.factors == kernel.sums || kernel.saturates || !kernel.runs_on(target) ||
+                          (kernel.rows > 1 && is_in_fleet);
     const bool has_other_sign = kernel.factors == DType::int8 && kernel.partner_of(right) != left;
     return std::tuple(is_unfit, has_other_sign && !may_change_left_sign, kernel.cycles_per_product(),
                       has_other_sign);
@@ -45,7 +52,7 @@ Blocking choose_integer_blocking(const Target& target, const MicroKernel& kernel
   size.rows = std::min(size.rows, most_rows_per_task);
   const Tile tile = integer_tile(target, kernel, size);
   if (!kernel.saturates) {
-    size.depth *= kernel.words;
+    size.depth *= int64_t{kernel.words} * kernel.rows;
     return choose_blocking(target, tile, size);
   }
 

@@ -147,17 +147,19 @@ PanelRun IntegerProduct::staged_panels(Piece panels, Expr key) const {
   const int64_t width = blocking_.tile.columns();
   const int64_t per_word = kernel_->factors_per_word();
   const Shape words = concatenated(lines_, {steps().back() * kernel_->words});
+  const int64_t factor_bits = 8 * size_of(stored_type_);
+  const DType word_type = per_word * factor_bits == 64 ? DType::uint64 : DType::uint32;
   const Buffer buffer =
-      code.buffer("panels", DType::uint32, panels.size * element_count(words) * width, Scope::scratch);
+      code.buffer("panels", word_type, panels.size * element_count(words) * width, Scope::scratch);
   const auto word_at = [&](Expr group, const Exprs& position, Expr column) {
-    Expr word = cast(DType::uint32, 0);
+    Expr word = cast(word_type, 0);
     for (int64_t i = 0; i < per_word; ++i) {
       const Expr along = position.back() * per_word + i;
       const Exprs k = concatenated(part_of(position, 0, lines_.size()),
                                    unflatten(min(along, run_ - 1), part_of(right_.depth, lines_.size())));
       const Expr factor = cast(stored_type_, lowering_.read(right_.element(group, k, column)));
-      const Expr bits = cast(DType::uint32, bitcast(unsigned_like(stored_type_), factor));
-      word = word | select(along < run_, bits << i * 32 / per_word, 0);
+      const Expr bits = cast(word_type, bitcast(unsigned_like(stored_type_), factor));
+      word = word | select(along < run_, bits << i * factor_bits, 0);
     }
     return word;
   };
