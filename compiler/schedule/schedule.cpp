@@ -29,6 +29,10 @@ std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options
   }
   if (stage.root().is<primitive::Routine>()) return emit_algorithm(lowering, stage.root());
   if (group.kind == Group::Kind::expanded_depthwise) return emit_depthwise(lowering, group);
+  if (options.uses_templates && is_wide_matmul(lowering.target, stage.root())) {
+    emit_matmul(lowering, stage);
+    return "matmul";
+  }
   if (options.uses_templates && emit_sampling(lowering, stage)) return "sample";
   if (options.uses_templates && emit_filter(lowering, stage)) return "filter";
   if (!options.uses_templates || !is_heavy(stage.root())) {

@@ -9,6 +9,9 @@ namespace ingot {
 /// Of a heavy node: whether it sums bytes.
 inline bool is_integer_product(const Node& node) { return node.definition.dtype() == DType::int32; }
 
+/// Whether the node is a matrix product of float64 or of wide integers, for which there is a micro-kernel.
+bool is_wide_matmul(const Target& target, const Node& node);
+
 /// A matrix product, or a pointwise convolution.
 void emit_matmul(Lowering& lowering, const Stage& stage);
 
@@ -32,6 +35,9 @@ inline void emit_direct_conv(Lowering& lowering, const Stage& stage) {
   if (emit_clipped_conv(lowering, stage)) return;
   is_integer_product(stage.root()) ? emit_integer_conv(lowering, stage) : emit_conv(lowering, stage);
 }
+
+/// A convolution of floats whose result keeps its channels apart. Gives false for any other.
+bool emit_planar_conv(Lowering& lowering, const Stage& stage);
 
 /// A pointwise convolution of a large image times a factor for each channel. Gives false for any other.
 bool emit_gated_pointwise(Lowering& lowering, const Stage& stage);

@@ -16,6 +16,8 @@ class Matrices {
   Expr depth;
   Expr columns;
 
+  /// Of the sums.
+  [[nodiscard]] DType dtype() const { return node_.definition.dtype(); }
   /// The point of the stage's domain.
   [[nodiscard]] Exprs point(Expr matrix, Expr row, Expr column) const;
   /// The k-th factor, from the left (0) or right (1) operand, of the sum at `point`.

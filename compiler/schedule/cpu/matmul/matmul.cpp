@@ -3,6 +3,7 @@
 #include "compiler/schedule/cpu/matmul/lone_row.hpp"
 #include "compiler/schedule/cpu/matmul/paired.hpp"
 #include "compiler/schedule/cpu/matmul/rectified.hpp"
+#include "compiler/schedule/cpu/matmul/thin/thin.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 
 namespace ingot {
@@ -29,7 +30,7 @@ void emit_tiles(Lowering& lowering, const Matrices& matrices, const Blocking& bl
   const PanelRun right = panels.supply(grid.panels.start(), grid.panels.length(), grid.panels_key());
   const auto tiles = [&] {
     const LeftOperand left = left_operand(lowering, matrices, part, grid.rows, grid.rows_key());
-    const Factors factors{micro_kernel_for(lowering.target, DType::float32), left, right,
+    const Factors factors{micro_kernel_for(lowering.target, matrices.dtype()), left, right,
                           pair_terms(lowering, matrices, tile, grid, left)};
     const Product product{tile, grid.rows, grid.panels.length(), blocking.is_row_by_row, factors, epilogue};
     (blocking.is_row_by_row ? emit_product_or_lone_row : emit_product)(lowering.code, product);
@@ -54,12 +55,9 @@ void emit_tiles_or_streams(Lowering& lowering, const Matrices& matrices) {
                     [&](const TaskGrid& grid) { emit_tiles(lowering, matrices, blocking, grid, panels); });
 }
 
-}  // namespace
-
-void emit_matmul(Lowering& lowering, const Stage& stage) {
-  const Matrices matrices(lowering.graph, stage, true);
+void emit_with_panels(Lowering& lowering, const Matrices& matrices) {
   const bool is_rectified = skips_zeros(lowering, matrices);
-  if (matrices.count == 1 && !is_rectified) {
+  if (matrices.count == 1 && matrices.dtype() == DType::float32 && !is_rectified) {
     const RightOperand right = right_operand(matrices, 0);
     const auto constant = constant_of(lowering, right);
     const bool may_stream = constant &&
@@ -70,15 +68,32 @@ void emit_matmul(Lowering& lowering, const Stage& stage) {
       return emit_tiles_or_streams(lowering, matrices);
     }
   }
-  Blocking blocking = tuned_blocking(lowering.choices, lowering.target, extent_of(matrices),
-                                     tile_for_pairs(lowering, matrices));
+  const Target target = micro_kernel_for(lowering.target, matrices.dtype())->seen_by_tiles(lowering.target);
+  Blocking blocking =
+      tuned_blocking(lowering.choices, target, extent_of(matrices), tile_for_pairs(lowering, matrices));
   blocking = blocking_for_single_pixel(blocking, stage, extent_of(matrices));
   if (is_rectified) blocking = blocking_for_zeros(blocking, extent_of(matrices));
   tasks_of(matrices, blocking).emit(lowering.code, [&](const TaskGrid& grid) {
     emit_tiles(lowering, matrices, blocking, grid,
-               Panels(lowering, right_operand(matrices, grid.matrix), blocking.tile, blocking.panels),
+               Panels(lowering, right_operand(matrices, grid.matrix), blocking.tile, blocking.panels,
+                      matrices.dtype()),
                is_rectified);
   });
+}
+
+}  // namespace
+
+bool is_wide_matmul(const Target& target, const Node& node) {
+  if (!node.is<primitive::MatMul>() || !node.definition.is(Op::reduce) || is_heavy(node)) return false;
+  const Expr term = node.definition[1];
+  const MicroKernel* kernel = micro_kernel_for(target, term.dtype());
+  return kernel != nullptr && kernel->sums == kernel->factors && term.is(Op::mul) &&
+         term[0].is(Op::element) && term[1].is(Op::element);
+}
+
+void emit_matmul(Lowering& lowering, const Stage& stage) {
+  const Matrices matrices(lowering.graph, stage, true);
+  emit_thin_product_or(lowering, matrices, [&] { emit_with_panels(lowering, matrices); });
 }
 
 }  // namespace ingot

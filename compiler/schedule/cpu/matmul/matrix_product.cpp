@@ -1,6 +1,9 @@
 #include "compiler/schedule/cpu/matmul/matrix_product.hpp"
 
+#include <algorithm>
+
 #include "compiler/ir/expr/polynomial.hpp"
+#include "compiler/schedule/cpu/matmul/transposed.hpp"
 
 namespace ingot {
 namespace {
@@ -12,6 +15,13 @@ bool is_left_ready(const Lowering& lowering, const Matrices& matrices) {
   if (!lowering.fusion.is_stored[access.value]) return false;
   const auto offset = affine_in(offset_in(lowering.graph[access.value], access.indices), k);
   return offset && offset->stride == 1;
+}
+
+bool is_left_transposed(const Lowering& lowering, const Matrices& matrices, int lanes) {
+  const Expr row = counter("probe", matrices.rows);
+  const Exprs point = matrices.point(counter("matrix", matrices.count), row, 0);
+  return 2 * std::min(estimate(matrices.rows), estimate(matrices.depth)) >= lanes &&
+         runs_along(lowering, matrices.factor(0, point, counter("k", matrices.depth)), row);
 }
 
 }  // namespace
@@ -45,9 +55,10 @@ LeftOperand left_operand(Lowering& lowering, const Matrices& matrices, MatrixPar
   const RowElement element = left_elements(matrices, part);
   if (is_left_ready(lowering, matrices))
     return [&lowering, element](Expr row, Expr, const Exprs& k) { return lowering.read(element(row, k[0])); };
-  const int lanes = lowering.target.lanes;
-  const RowLayout layout{DType::float32, matrices.depth, round_up(matrices.depth, lanes), lanes};
-  return stage_rows(lowering, rows, key, layout, element).at;
+  const int lanes = micro_kernel_for(lowering.target, matrices.dtype())->seen_by_tiles(lowering.target).lanes;
+  const RowLayout layout{matrices.dtype(), matrices.depth, round_up(matrices.depth, lanes), lanes};
+  const auto stage = is_left_transposed(lowering, matrices, lanes) ? stage_transposed_rows : stage_rows;
+  return stage(lowering, rows, key, layout, element).at;
 }
 
 Finish finish_of(Lowering& lowering, const Matrices& matrices, MatrixPart part, Tile tile,

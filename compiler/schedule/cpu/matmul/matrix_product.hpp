@@ -26,8 +26,8 @@ ProductTasks tasks_of(const Matrices& matrices, const Blocking& blocking);
 RightOperand right_operand(const Matrices& matrices, Expr matrix);
 RowElement left_elements(const Matrices& matrices, MatrixPart part);
 
-/// The part's `rows` of floats. They are first copied to scratch memory if they have to be computed or are
-/// scattered; `key` is the same for two tasks only if those rows are.
+/// The part's `rows`, unless they are bytes. They are first copied to scratch memory if they have to be
+/// computed or are scattered; `key` is the same for two tasks only if those rows are.
 LeftOperand left_operand(Lowering& lowering, const Matrices& matrices, MatrixPart part, Piece rows, Expr key);
 
 /// Emits all that follows the product in its stage. `handover` is given a row of the part, and a column.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/schedule/cpu/matmul/transposed.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {
@@ -100,7 +101,7 @@ std::optional<ConstantPanels> float_panels(const Lowering& lowering, const Right
   return ConstantPanels(*constant, width);
 }
 
-Panels::Panels(Lowering& lowering, RightOperand operand, Tile tile, Expr most_panels)
+Panels::Panels(Lowering& lowering, RightOperand operand, Tile tile, Expr most_panels, DType dtype)
     : lowering_(lowering), operand_(std::move(operand)), tile_(tile) {
   const int64_t width = tile.columns();
   if (const auto ready = ready_panels(lowering, operand_, width)) {
@@ -111,12 +112,17 @@ Panels::Panels(Lowering& lowering, RightOperand operand, Tile tile, Expr most_pa
   const auto constant = constant_of(lowering, operand_);
   const Expr panel_size = element_count(operand_.depth) * width;
   if (!constant) {
-    buffer_ = lowering.code.buffer("panels", DType::float32, most_panels * panel_size, Scope::scratch);
+    const int64_t slack = is_transposed() ? tile.lanes * width : 0;
+    buffer_ = lowering.code.buffer("panels", dtype, most_panels * panel_size + slack, Scope::scratch);
     return;
   }
-  const DType dtype = is_half(constant->tensor.dtype()) ? constant->tensor.dtype() : DType::float32;
-  const auto write = is_half(dtype) ? write_panels<uint16_t> : write_panels<float>;
-  const int64_t strip = strip_width(lowering.target, tile, estimate(operand_.columns));
+  const Target target = micro_kernel_for(lowering.target, dtype)->seen_by_tiles(lowering.target);
+  if (is_half(constant->tensor.dtype())) dtype = constant->tensor.dtype();
+  const auto write = dtype == DType::float32 ? write_panels<float>
+                     : size_of(dtype) == 2   ? write_panels<uint16_t>
+                     : size_of(dtype) == 4   ? write_panels<uint32_t>
+                                             : write_panels<uint64_t>;
+  const int64_t strip = strip_width(target, tile, estimate(operand_.columns));
   strips_ = width / strip;
   buffer_ = lowering.packed({fmt::format("panels of {} of {}", strip, constant->key()),
                              *(operand_.groups * per_group() * panel_size * size_of(dtype)).as_integer(),
@@ -130,11 +136,37 @@ PanelRun Panels::supply(Expr first, Expr count, Expr key) const {
     return {buffer_, operand_.depth, first, (strips_ - 1) * lines, strips_, lines};
   }
   PanelRun staged{buffer_, operand_.depth};
-  stage_panels(lowering_.code, operand_, tile_, staged, first, count, key,
-               [&](Expr group, const Exprs& k, Expr column) {
-                 return cast(DType::float32, lowering_.read(operand_.element(group, k, column)));
-               });
+  if (is_transposed()) {
+    lowering_.code.unless_staged(key, [&] { stage_transposed_panels(staged, first, count); });
+  } else {
+    stage_panels(lowering_.code, operand_, tile_, staged, first, count, key,
+                 std::bind_front(&Panels::read, this));
+  }
   return staged;
+}
+
+bool Panels::is_transposed() const {
+  if (operand_.groups != 1 || operand_.depth.size() != 1 || estimate(operand_.depth[0]) < tile_.lanes)
+    return false;
+  const Expr k = counter("probe", operand_.depth[0]);
+  return runs_along(lowering_, operand_.element(0, {k}, counter("column", operand_.columns)), k);
+}
+
+Expr Panels::read(Expr group, const Exprs& k, Expr column) const {
+  return cast(buffer_.dtype, lowering_.read(operand_.element(group, k, column)));
+}
+
+/// What it writes past the end of a panel is overwritten by the next, or lies in the buffer's slack.
+void Panels::stage_transposed_panels(const PanelRun& staged, Expr first, Expr count) const {
+  const int64_t width = tile_.columns();
+  lowering_.code.loop("panel", count, [&](Expr slot) {
+    stage_transposed(
+        lowering_.code, tile_.lanes, width, operand_.depth[0],
+        [&](Expr column, Expr k) {
+          return read(0, {k}, min((first + slot) * width + column, operand_.columns - 1));
+        },
+        [&](Expr k, Expr column) { return buffer_[staged.line(slot, {k}) * width + column]; });
+  });
 }
 
 void stage_panels(Code& code, const RightOperand& operand, Tile tile, const PanelRun& staged, Expr first,

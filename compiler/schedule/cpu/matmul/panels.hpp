@@ -1,5 +1,5 @@
 // The right operand of a product, as panels: packed when compiling if it is constant, and staged by each task
-// otherwise. Columns past the end are zero, but in staged integers, where their sums do no harm.
+// otherwise. Columns past the end are zero where it is packed. In staged panels, their sums do no harm.
 #pragma once
 
 #include "compiler/schedule/cpu/matmul/product.hpp"
@@ -59,11 +59,11 @@ void stage_panels(Code& code, const RightOperand& operand, Tile tile, const Pane
                   Expr count, Expr key,
                   const std::function<Expr(Expr group, const Exprs& k, Expr column)>& word);
 
-/// Of floats.
+/// Of floats or wide integers.
 class Panels {
  public:
   /// A task uses at most `most_panels` of them.
-  Panels(Lowering& lowering, RightOperand operand, Tile tile, Expr most_panels);
+  Panels(Lowering& lowering, RightOperand operand, Tile tile, Expr most_panels, DType dtype = DType::float32);
 
   [[nodiscard]] Expr per_group() const { return ceil_div(operand_.columns, tile_.columns()); }
 
@@ -71,6 +71,11 @@ class Panels {
   [[nodiscard]] PanelRun supply(Expr first, Expr count, Expr key) const;
 
  private:
+  /// Whether its columns run along the depth in memory, rather than its lines along the columns.
+  [[nodiscard]] bool is_transposed() const;
+  [[nodiscard]] Expr read(Expr group, const Exprs& k, Expr column) const;
+  void stage_transposed_panels(const PanelRun& staged, Expr first, Expr count) const;
+
   Lowering& lowering_;
   RightOperand operand_;
   Tile tile_;
