@@ -39,6 +39,10 @@ std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options
     if (!emit_tiled_map(lowering, stage)) emit_loop_nest(lowering, stage);
     return stage.reduced.empty() ? "map" : "reduce";
   }
+  if (emit_planar_conv(lowering, stage))
+    return is_pointwise(graph, stage.root())   ? "pointwise"
+           : is_depthwise(graph, stage.root()) ? "depthwise"
+                                               : "conv";
   const bool is_integer = is_integer_product(stage.root());
   if (stage.root().is<primitive::MatMul>() || is_pointwise(graph, stage.root())) {
     if (auto name = emit_weight_only_matmul(lowering, stage, options.may_round_activations)) return *name;

@@ -4,6 +4,7 @@
 
 #include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ir/graph/definition.hpp"
+#include "compiler/passes/layout/planar_convs.hpp"
 #include "compiler/passes/layout/sampler.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/patterns.hpp"
@@ -144,6 +145,18 @@ Layout layout_to_sample(const Graph& graph, const Node& node, const Sampler& sam
   return layout;
 }
 
+/// Marks also the values from which formulas without sums lead to one that must be row-major.
+std::vector<bool> wanted_row_major(const Graph& graph, const std::vector<const Node*>& users,
+                                   std::vector<bool> is_wanted) {
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    const Node* user = node.definition.defined() ? users[node.output()] : nullptr;
+    if (user != nullptr && user->is<primitive::Map, primitive::Formula>() &&
+        !user->definition->contains(Op::reduce) && is_wanted[user->output()])
+      is_wanted[node.output()] = true;
+  }
+  return is_wanted;
+}
+
 }  // namespace
 
 Changes choose_layouts(Graph& graph, const PassContext& context) {
@@ -156,6 +169,7 @@ Changes choose_layouts(Graph& graph, const PassContext& context) {
   }
   for (const Port& output : graph.outputs) needs_row_major[output.value] = true;
   const std::vector<bool> is_enlarged = enlargements(graph, users, needs_row_major);
+  const std::vector<bool> is_wanted = wanted_row_major(graph, users, needs_row_major);
 
   // Each value, or its copy. Most copies fuse into the kernel before them, and cost a second store at most.
   std::vector<ValueId> row_major = first_integers(users.size());
@@ -186,7 +200,8 @@ Changes choose_layouts(Graph& graph, const PassContext& context) {
     ValueInfo& output = graph[node.output()];
     const size_t rank = output.type.shape.size();
     if (node.is<primitive::Conv>()) {
-      output.layout = channels_last(rank);
+      const bool is_planar = !context.target.gpu && is_better_planar(graph, node, is_wanted[node.output()]);
+      output.layout = is_planar ? first_integers(rank) : channels_last(rank);
     } else if (node.is<primitive::MatMul>()) {
       output.layout = product_layout(node, rank, users[node.output()]);
     } else if (sampler) {

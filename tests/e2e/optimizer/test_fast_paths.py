@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx import helper
 
 from harness import assert_close, compile_case, constant, graph, normal, op, together, uniform, weights
 from harness.assembly import innermost_loops, vectors_on_stack
@@ -28,8 +29,13 @@ def product(rows, depth, columns, right=weights):
 
 
 def conv(image, filters, window, group=1, right=weights, **attributes):
+    """Its result has its channels last, as within a network, so that it is not taken as a planar one."""
     w = right(filters, image[1] // group, *window)
-    return op("Conv", normal(*image), w, weights(filters), group=group, **attributes)
+    nodes = [
+        helper.make_node("Conv", ["x0", "x1", "x2"], ["c"], "conv", group=group, **attributes),
+        helper.make_node("Transpose", ["c"], ["y0"], perm=[0, *range(2, len(image)), 1]),
+    ]
+    return graph(nodes, x0=normal(*image), x1=w, x2=weights(filters))
 
 
 def conv_of_channels_last(image, filters, window, **attributes):

@@ -41,8 +41,8 @@ def test_a_group_norm_leaves_the_channels_last(free):
 def test_an_enlarged_output_is_written_in_its_own_order():
     case = graph(
         'c = Conv(x, w)  y = Resize <mode = "linear"> (c, , scales)',
-        x=normal(1, 3, 17, 19),
-        w=weights(5, 3, 1, 1),
+        x=normal(1, 5, 17, 19),
+        w=weights(5, 5, 2, 2),
         scales=[1.0, 1.0, 4.0, 4.0],
     )
     pair = compile_case(case, "--dump-code graph")

@@ -27,7 +27,11 @@ def listing_kernels():
 
 def test_sparse_and_dense_rows_give_the_plain_sums():
     case = together(
-        graph("r = Relu(x)  y = Conv(r, w)", x=uneven(2, 139, 301), w=weights(109, 139, 1)),
+        graph(
+            "r = Relu(x)  c = Conv(r, w)  y = Transpose <perm = [0, 2, 1]> (c)",
+            x=uneven(2, 139, 301),
+            w=weights(109, 139, 1),
+        ),
         graph(
             "t = Transpose <perm = [0, 2, 1]> (x)  c = Clip(t, low, high)  y = MatMul(c, w)",
             x=uneven(1, 64, 203),

@@ -91,7 +91,11 @@ def test_attention():
 @pytest.mark.skipif(not host_has("avx2"), reason="the host lacks AVX2")
 def test_sums_that_the_data_chooses():
     zeros = together(
-        graph("r = Relu(x)  y = Conv(r, w)", x=uneven(1, 64, 301), w=weights(96, 64, 1)),
+        graph(
+            "r = Relu(x)  c = Conv(r, w)  y = Transpose <perm = [0, 2, 1]> (c)",
+            x=uneven(1, 64, 301),
+            w=weights(96, 64, 1),
+        ),
         graph(
             "r = Relu(x)  y = Conv <dilations = [150], pads = [150, 150]> (r, w)",
             x=uneven(1, 128, 301),

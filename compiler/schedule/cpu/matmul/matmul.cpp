@@ -55,7 +55,7 @@ void emit_tiles_or_streams(Lowering& lowering, const Matrices& matrices) {
                     [&](const TaskGrid& grid) { emit_tiles(lowering, matrices, blocking, grid, panels); });
 }
 
-void emit_with_panels(Lowering& lowering, const Matrices& matrices) {
+void emit_with_panels(Lowering& lowering, const Stage& stage, const Matrices& matrices) {
   const bool is_rectified = skips_zeros(lowering, matrices);
   if (matrices.count == 1 && matrices.dtype() == DType::float32 && !is_rectified) {
     const RightOperand right = right_operand(matrices, 0);
@@ -93,7 +93,7 @@ bool is_wide_matmul(const Target& target, const Node& node) {
 
 void emit_matmul(Lowering& lowering, const Stage& stage) {
   const Matrices matrices(lowering.graph, stage, true);
-  emit_thin_product_or(lowering, matrices, [&] { emit_with_panels(lowering, matrices); });
+  emit_thin_product_or(lowering, matrices, [&] { emit_with_panels(lowering, stage, matrices); });
 }
 
 }  // namespace ingot
