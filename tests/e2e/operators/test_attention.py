@@ -118,8 +118,8 @@ def test_a_position_beyond_the_cache_is_reported():
 
 @pytest.mark.parametrize("rule", ["linear", "gated", "delta", "gated_delta"])
 def test_linear_attention(rule):
-    q, k, v, past = normal(2, 5, 4, 3), normal(2, 5, 2, 3) / 2, normal(2, 5, 2, 19), normal(2, 2, 3, 19)
-    decay = -uniform(2, 5, 2, 3) if "gated" in rule else None
+    q, k, v, past = normal(2, 5, 4, 6), normal(2, 5, 2, 6) / 3, normal(2, 5, 2, 83), normal(2, 2, 6, 83)
+    decay = -uniform(2, 5, 2, 6) if "gated" in rule else None
     beta = uniform(2, 5, 1, low=0, high=1) if "delta" in rule else None
     state, states = past, []
     for t in range(5):
@@ -132,7 +132,7 @@ def test_linear_attention(rule):
         state = state + k[:, t, :, :, None] * change[:, :, None]
         states.append(state)
     history = np.stack(states, 1)
-    y = np.einsum("bthk,bthkv->bthv", q, np.repeat(history, 2, 2)) / 3**0.5
+    y = np.einsum("bthk,bthkv->bthv", q, np.repeat(history, 2, 2)) / 6**0.5
 
     def packed(x):
         return None if x is None else x.reshape(2, 5, -1)
