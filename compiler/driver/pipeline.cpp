@@ -84,7 +84,10 @@ Version lower(Graph& graph, const std::vector<Target>& targets, const CompileOpt
   std::vector<Variant> variants =
       schedule_variants(graph, fusion, targets, scheduler, schedule_options(options), before);
   log.decisions.scheduled_kernels = variants[leader].program.kernels.size();
+  const bool keeps_copies = optimizations.level == 0 || options.is_checked;  // guard zones are per value
+  const Renaming in_place = keeps_copies ? Renaming() : results_in_place(graph, variants[leader].program);
   for (Variant& variant : variants) {
+    for (Step& step : variant.program.steps) rename_values(in_place, step, graph);
     if (target.gpu) plan_transfers(graph, variant.program);
     if (options.is_checked) add_poison_and_guard_zones(graph, variant.program);
   }

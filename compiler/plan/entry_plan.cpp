@@ -264,6 +264,8 @@ class Planner {
 
   void add_step(const primitive::Assign& assign, const Node& node) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
+      allocated_.erase(node.outputs[i]);  // for the next kernel that writes it in place
+      if (node.inputs[i] == node.outputs[i]) continue;
       allocate(node.outputs[i], graph_[node.inputs[i]].type.bytes(), false);
       add_copy(node.inputs[i], node.outputs[i], 0);
     }

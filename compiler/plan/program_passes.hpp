@@ -1,6 +1,8 @@
 // What completes a program once its kernels are scheduled.
 #pragma once
 
+#include <map>
+
 #include "compiler/plan/program.hpp"
 
 namespace ingot {
@@ -14,6 +16,15 @@ ValueId new_fault_record(Graph& graph, Program& program, int64_t guards);
 
 /// node "shift", kernel map_3
 std::string subject_of(const Launch& launch, const Program& program);
+
+using Renaming = std::map<ValueId, ValueId>;
+
+/// Has a call or a node use other values in place of some.
+void rename_values(const Renaming& renaming, Step& step, Graph& graph);
+
+/// The results that their kernels can write straight into the variables to which they are assigned, as
+/// nothing needs the old contents by then. After this renaming, the assignment has nothing to copy.
+Renaming results_in_place(const Graph& graph, const Program& program);
 
 /// Decides which values of a program for a GPU lie in the host's memory: those that only the host touches.
 /// For any other, a call on the CPU gets a stand-in, which is added to the graph and copied to or from.

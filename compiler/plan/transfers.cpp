@@ -1,6 +1,5 @@
 #include "compiler/plan/program_passes.hpp"
 
-#include <map>
 #include <utility>
 
 #include "compiler/ir/graph/external_function.hpp"
@@ -28,35 +27,18 @@ std::vector<bool> values_needed_on_gpu(const Graph& graph, const Program& progra
   return is_needed;
 }
 
-using StandIns = std::map<ValueId, ValueId>;
-
-void use_stand_ins(const StandIns& stand_ins, Step& step, Graph& graph) {
-  const auto replace = [&](ValueId& value) {
-    if (const auto found = stand_ins.find(value); found != stand_ins.end()) value = found->second;
-  };
-  if (auto* launch = std::get_if<Launch>(&step)) {
-    for (Argument& argument : launch->call.arguments) {
-      if (auto* value = std::get_if<ValueId>(&argument)) replace(*value);
-    }
-    return;
-  }
-  Node& node = graph.nodes.at(node_of(step) - graph.nodes.data());
-  for (ValueId& value : node.inputs) replace(value);
-  for (ValueId& value : node.outputs) replace(value);
-}
-
 }  // namespace
 
 void plan_transfers(Graph& graph, Program& program) {
   program.has_gpu = true;
   const std::vector<bool> is_needed_on_gpu = values_needed_on_gpu(graph, program);
   std::vector<bool> is_written(graph.values.size());  // in part at least: a concatenation has several writers
-  StandIns kept;                                      // written once, at set-up, so they never go stale
+  Renaming kept;                                      // written once, at set-up, so they never go stale
   for (const Cache& cache : graph.caches) is_written[graph.outputs[cache.output].value] = true;
   for (Step& step : std::exchange(program.steps, {})) {
     const std::vector<Touch> touches = touches_of(step);
     std::vector<Step> uploads;
-    StandIns stand_ins;
+    Renaming stand_ins;
     for (size_t position = 0; const auto [value, writes] : touches) {
       if (!needs_host(step, position++) || graph[value].constant || stand_ins.contains(value)) continue;
       if (kept.contains(value)) {
@@ -74,7 +56,7 @@ void plan_transfers(Graph& graph, Program& program) {
     if (const Node* node = node_of(step); node != nullptr && runs_once(*node)) {
       kept.insert(stand_ins.begin(), stand_ins.end());
     }
-    use_stand_ins(stand_ins, step, graph);
+    rename_values(stand_ins, step, graph);
     for (const auto [value, writes] : touches) is_written[value] = is_written[value] || writes;
     program.steps.push_back(std::move(step));
     program.steps.insert(program.steps.end(), uploads.begin(), uploads.end());

@@ -1,18 +1,35 @@
+#include <algorithm>
+
 #include "compiler/ir/graph/external_function.hpp"
+#include "compiler/ir/graph/input_sizes.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/patterns.hpp"
 
 namespace ingot {
+namespace {
+
+/// If so, its memory is there from the start of the run, and can hold a variable.
+bool has_foreseen_shape(const Graph& graph, const Port& output) {
+  return !output.rank.defined() && std::ranges::all_of(graph.shape(output.value), [&](Expr size) {
+    return follows_from_inputs(graph, size);
+  });
+}
+
+}  // namespace
 
 Changes separate_outputs(Graph& graph, const PassContext&) {
   std::vector<bool> is_free(graph.values.size());
+  std::vector<bool> is_variable(graph.values.size());
   for (const Node& node : graph.nodes) {
-    const bool writes_anew = !node.is_plan_step() || (node.is<primitive::External>() && !runs_once(node));
-    for (const ValueId output : node.outputs) is_free[output] = writes_anew;
+    for (const ValueId output : node.outputs) {
+      is_free[output] = !runs_once(node);
+      is_variable[output] = node.is<primitive::Assign, primitive::Append>();
+    }
   }
   for (Port& output : graph.outputs) {
     const ValueId value = output.value;
-    if (!is_free[value]) output.value = append_copy(graph, value, 0);
+    if (!is_free[value] || (is_variable[value] && !has_foreseen_shape(graph, output)))
+      output.value = append_copy(graph, value, 0);
     is_free[value] = false;
   }
   return {};

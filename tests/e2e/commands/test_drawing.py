@@ -60,8 +60,8 @@ def test_control_flow_is_in_clusters():
         y = Loop(n, "", a) <body = b (int64 i, bool go, u) => (on, v) {
             on = Identity(go)  [step] v = Sin(u) }>"""
     drawing = Drawing(graph(nodes, x=normal(3), c=np.array(True), n=np.array(2)))
-    assert drawing.clusters["then"] == {"up", "copy"}
-    assert drawing.clusters["else"] == {"down", "copy"}
+    assert drawing.clusters["then"] == {"up"}
+    assert drawing.clusters["else"] == {"down"}
     assert "step" in drawing.clusters["loop"] - drawing.clusters["if"]
     assert drawing.edges["copy", "step"] == "dashed"
     assert list(drawing.edges.values()).count("dotted") == 2  # each condition is read from an input
