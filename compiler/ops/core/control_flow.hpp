@@ -2,7 +2,9 @@
 // a size of its own, unless the inputs' sizes alone decide it.
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -23,7 +25,7 @@ class Branch {
 
   /// Ends the branch, and gives the results of the arm that ran. Their types and ranks must agree.
   /// What an exit builds goes to the end of its arm, so it may depend on how both arms came out.
-  Values join(const Exit& first, const Exit& second);
+  Values join(const Exit& first_exit, const Exit& second_exit);
 
   /// Ends the branch by dropping one arm: a run that would take it fails with `message`. The values of the
   /// other arm stay visible. The first arm is dropped instead of calling `otherwise`, and the second after.
@@ -56,14 +58,27 @@ struct RoundOf {
 using Round = RoundOf<Value>;
 using LoopBody = std::function<Round(Expr round, const Values& carried)>;
 
-/// Positions among the carried values, each with an axis whose size changes from round to round.
-using ChangingAxes = std::set<std::pair<size_t, int64_t>>;
+/// What a value does from round to round.
+enum class Course : uint8_t {
+  general,
+  invariant,
+  counts_up,
+  counts_down,
+  queues,  ///< It loses rows at the front.
+  grows,   ///< It only gains rows at the back, in a loop within a loop.
+};
 
-/// Gives the last carried values and the stacks. `body` is built again whenever it turns out to change an
-/// axis that is not yet in `changing`. A caller that may itself be built again should keep that set, or
-/// nested loops take exponential time.
+/// What building a loop's body has shown of the carried values, by their positions.
+struct LoopFindings {
+  std::set<std::pair<size_t, int64_t>> changing_axes;
+  std::map<size_t, Course> courses;
+};
+
+/// Gives the last carried values and the stacks. `body` is built again whenever it shows something that is
+/// not yet in `findings`. A caller that may itself be built again should keep those, or nested loops take
+/// exponential time.
 Round loop(Builder& graph, const LoopLimits& limits, const Values& initial, const LoopBody& body,
-           ChangingAxes& changing);
+           LoopFindings& findings);
 Round loop(Builder& graph, const LoopLimits& limits, const Values& initial, const LoopBody& body);
 
 }  // namespace ingot

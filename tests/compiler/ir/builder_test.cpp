@@ -54,9 +54,15 @@ TEST_CASE_FIXTURE(Draft, "what a loop carries is not taken for its first value")
   const Value initial = literal(builder, DType::int64, {1}, {5});
   const Value last = repeated(initial, [&](Value carried) {
     CHECK(!builder.known_element(carried.id(), 0));
-    return carried + 1;
+    return carried * 2;
   });
   CHECK(builder.size_at(last, 0).is(Op::size));
+}
+
+TEST_CASE_FIXTURE(Draft, "a counter that a loop carries is a formula of its rounds") {
+  const Value last =
+      repeated(literal(builder, DType::int64, {1}, {5}), [](Value carried) { return carried + 1; });
+  CHECK(builder.size_at(last, 0) == n + 5);
 }
 
 TEST_CASE_FIXTURE(Draft, "a check that fails on constants is left for the run to report") {

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import check, check_each, compile_case, graph, normal, refused, weights
+from harness import assert_close, check, check_each, compile_case, graph, normal, reference, refused, weights
 
 YES, NO = np.bool_(True), np.bool_(False)
 
@@ -122,6 +122,18 @@ def test_branches_give_sequences_of_other_lengths():
     check_each(graph(text, c=YES, a=normal(2, 3), b=normal(4, 3)), {"c": NO})
 
 
+def test_a_sequence_of_equal_tensors_meets_a_ragged_one():
+    text = """
+        rows = SplitToSequence<keepdims = 0>(x)
+        s = If(c) <then_branch = t () => (same) { same = Identity(rows) },
+                   else_branch = e () => (more) { more = SequenceInsert(rows, odd, one) }>
+        y = SequenceAt(s, two)"""
+    case = graph(text, c=YES, x=normal(3, 4), odd=normal(2), one=1, two=2).freed([3])
+    pair = compile_case(case)
+    for fed in case, case.fed(c=NO):
+        assert_close(pair.run(fed.inputs), reference(fed))
+
+
 def test_sequence_map():
     text = """
         s = SplitToSequence(x, size)  t = SplitToSequence(z, size)
@@ -179,3 +191,39 @@ def test_a_loop_fills_an_optional_sequence():
 def test_malformed(text, message):
     graph(text, x=normal(3), n=np.int64(0)).save()
     refused("compile model.onnx -o model", message)
+
+
+@pytest.mark.parametrize("element", ["Gather(x, i)", "Slice(line, start, end)"], ids=["equal", "ragged"])
+def test_a_loop_edits_sequences_in_place(element):
+    """A queue, a stack that is read as it grows, and lists that grow in a branch and in an inner loop."""
+    text = f"""
+        none = SequenceEmpty()  line = Reshape(x, flat)  first = Gather(x, zero)
+        two = SequenceConstruct(first, first)
+        queue, stack, some, many, middle, total = Loop(n, "", two, two, none, two, two, nought) <
+            body = b (int64 i, bool c, q, s, k, m, e, t) => (d, q3, s4, k2, m2, e3, t2) {{
+            d = Identity(c)  at = Unsqueeze(i, start)  end = Mod(at, threes)  row = {element}
+            q2 = SequenceInsert(q, row)  q3 = SequenceErase(q2, zero)
+            s2 = SequenceInsert(s, row)  s3 = SequenceInsert(s2, first)  s4 = SequenceErase(s3)
+            old = SequenceAt(s3, i)  oldest = SequenceAt(q3, zero)  top = SequenceAt(s4, last)
+            read = Concat<axis = 0>(old, oldest, top)  sum = ReduceSum<keepdims = 0>(read)  t2 = Add(t, sum)
+            keeps = Gather(chosen, i)
+            k2 = If(keeps) <then_branch = y () => (more) {{ more = SequenceInsert(k, row) }},
+                            else_branch = z () => (same) {{ same = Identity(k) }}>
+            m2 = Loop(i, "", m) <body = inner (int64 j, bool f, u) => (g, u2) {{
+                g = Identity(f)  u2 = SequenceInsert(u, row) }}>
+            e2 = SequenceInsert(e, row, one)  e3 = SequenceErase(e2, before_last) }}>"""
+    lists = ["queue", "stack", "some", "many", "middle"]
+    text += "".join(f" {name}_y = ConcatFromSequence<axis = 0>({name})" for name in lists)
+    positions = {
+        "zero": 0,
+        "one": 1,
+        "last": -1,
+        "before_last": -2,
+        "start": [0],
+        "threes": [3],
+        "flat": [-1],
+    }
+    case = graph(text, positions, n=np.int64(9), x=normal(9, 4), chosen=np.arange(9) % 4 < 2, nought=0.0)
+    pair = compile_case(case)
+    for fed in case, case.fed(n=np.int64(1)):
+        assert_close(pair.run(fed.inputs), reference(fed))

@@ -197,14 +197,14 @@ RoundOf<Datum> GeneralNode::repeat(const LoopLimits& limits, const Data& initial
   for (const Builder::Checkpoint start = graph().checkpoint();; graph().rewind(start)) {
     try {
       const Round last =
-          loop(graph(), limits, to_values(graph(), initial, forms), on_values, memory.changing);
+          loop(graph(), limits, to_values(graph(), initial, forms), on_values, memory.findings);
       memory_ = memory;
       RoundOf<Datum> results{from_values(last.carried, forms), stacks_of(last.scanned, next.scanned)};
       for (size_t i = 0; has_a_round && i < forms.size(); ++i)
         keep_ranks_of(next.carried[i], results.carried[i]);
       return results;
     } catch (const FormsWidened&) {
-      memory.changing.clear();  // the values are numbered anew
+      memory.findings = {};  // the values are numbered anew
     }
   }
 }

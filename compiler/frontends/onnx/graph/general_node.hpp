@@ -23,7 +23,7 @@ using Continuation = std::function<Data(const Data&)>;
 /// What earlier attempts at a loop found out.
 struct LoopMemory {
   Forms forms;
-  ChangingAxes changing;
+  LoopFindings findings;
 };
 
 /// An attribute's list as a tensor.

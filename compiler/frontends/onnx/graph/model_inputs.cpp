@@ -10,6 +10,7 @@
 #include "compiler/frontends/onnx/file/tensor_reader.hpp"
 #include "compiler/frontends/onnx/graph/input_shapes.hpp"
 #include "compiler/frontends/onnx/import_options.hpp"
+#include "compiler/frontends/onnx/values/packed_sequences.hpp"
 #include "compiler/frontends/onnx/values/strings.hpp"
 #include "compiler/ops/core/formula.hpp"
 #include "compiler/support/error.hpp"
@@ -114,6 +115,7 @@ class InputDeclarer {
     datum.parts.push_back(port(input.name(), form, {own_size(input.name(), "elements")}));
     datum.parts.push_back(graph_.input(
         input.name(), {DType::int64, {own_size(input.name(), "count"), own_size(input.name(), "width")}}));
+    datum = with_offsets(datum);
     if (!has_rank(input)) return datum;
     const Shape shape = shapes_.shape_of(input);
     declaration.compiled_shape = dimensions_of(shape);

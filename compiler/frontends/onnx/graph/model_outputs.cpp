@@ -43,6 +43,7 @@ void ModelOutputs::add_ports(const onnx::ValueInfoProto& declared, Datum datum) 
   declaration.dtype = name_of(form.coding.value_or(form.dtype));
 
   Values parts = to_values(graph_, {datum}, {form});
+  if (declaration.is_sequence) parts.erase(parts.begin() + 2);  // the caller sees no offsets
   Expr rank;
   if (form.kind == Datum::Kind::any_rank) {
     rank = parts[1].dim(0);

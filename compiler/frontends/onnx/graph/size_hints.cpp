@@ -62,14 +62,22 @@ class Classes {
   Rewriter assuming_ = rewriter();
 };
 
-/// Those of its checks and branches, and those that it has given a name.
+/// Those of its checks and branches, and those that it has given a name. A check in a loop counts with the
+/// sizes that the carried values start with.
 Exprs formulas_of(const Graph& graph) {
   Exprs formulas;
+  std::unordered_map<Expr, Expr> first_values;
+  Rewriter at_first = replacing(Op::size, [&](Expr size) {
+    const auto found = first_values.find(size);
+    return found != first_values.end() ? found->second : size;
+  });
   for (const Node& node : graph.nodes) {
-    if (const auto* check = node.as<primitive::Require>()) formulas.push_back(check->condition);
+    if (const auto* check = node.as<primitive::Require>()) formulas.push_back(at_first(check->condition));
     if (const auto* branch = node.as<primitive::If>()) formulas.push_back(branch->condition);
-    if (const auto* assign = node.as<primitive::Assign>(); assign != nullptr && node.outputs.empty()) {
-      formulas.insert(formulas.end(), assign->values.begin(), assign->values.end());
+    const auto* assign = node.as<primitive::Assign>();
+    for (size_t i = 0; assign != nullptr && i < assign->sizes.size(); ++i) {
+      if (node.outputs.empty()) formulas.push_back(assign->values[i]);
+      if (assign->values[i].is(Op::size)) first_values.emplace(assign->sizes[i], at_first(assign->values[i]));
     }
   }
   return formulas;

@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <optional>
 
 #include "compiler/frontends/onnx/graph/general_node.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
 #include "compiler/frontends/onnx/values/branches.hpp"
+#include "compiler/ops/core/size_tests.hpp"
 
 namespace ingot {
 namespace {
@@ -24,6 +26,12 @@ Expr truth_of(const GeneralNode& node, Datum condition) {
   return ne(node.size_in(condition, "the condition"), 0);
 }
 
+Expr loop_condition(const GeneralNode& node, const Datum& condition) {
+  const bool is_plain = condition.kind == Datum::Kind::tensor && !condition.coding;
+  const std::optional<Expr> test = is_plain ? as_test_of_sizes(condition.tensor()) : std::nullopt;
+  return test ? *test : truth_of(node, condition);
+}
+
 Data if_then_else(GeneralNode& node) {
   const Expr condition = node.graph().decided(truth_of(node, node.datum(0)));
   const auto first = [&] { return node.import_branch("then_branch"); };
@@ -38,7 +46,7 @@ Data general_loop(GeneralNode& node) {
   const bool has_condition = node.datum(1).kind != Datum::Kind::none;
   LoopLimits limits;
   if (has_limit) limits.most_rounds = node.size_in(node.datum(0), "the trip count");
-  if (has_condition) limits.starts = truth_of(node, node.datum(1));
+  if (has_condition) limits.starts = loop_condition(node, node.datum(1));
   const Data initial = part_of(node.data(), 2);
   if (node.body_output_count() <= initial.size()) {
     refuse("its body has {}, but must give a condition and {}", counted(node.body_output_count(), "output"),
@@ -53,7 +61,7 @@ Data general_loop(GeneralNode& node) {
         concatenated({argument(0, DType::int64, round), argument(1, DType::boolean, true)}, carried));
     const bool only_counts = has_limit && !has_condition;
     return {part_of(outputs, 1, 1 + initial.size()), part_of(outputs, 1 + initial.size()),
-            only_counts ? true : truth_of(node, outputs[0])};
+            only_counts ? true : loop_condition(node, outputs[0])};
   });
   return concatenated(results.carried, results.scanned);
 }

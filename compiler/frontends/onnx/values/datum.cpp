@@ -27,11 +27,15 @@ Values placeholders(Builder& graph, const Form& form) {
   return parts;
 }
 
+size_t part_count(const Form& form) {
+  if (is_packed(form.kind)) return packed_part_count(form);
+  return form.kind == Kind::any_rank ? 2 : form.shapes.size();
+}
+
 Values parts_in(Builder& graph, const Datum& datum, const Form& form) {
   if (form.kind == Kind::any_rank) return any_rank_parts(graph, datum, form);
-  if (datum.kind == form.kind) return datum.parts;
   if (is_packed(form.kind)) return packed_parts(graph, datum, form);
-  return placeholders(graph, form);
+  return datum.kind == form.kind ? datum.parts : placeholders(graph, form);
 }
 
 }  // namespace
@@ -121,7 +125,7 @@ Data from_values(const Values& values, const Forms& forms) {
     if (form.kind == Kind::none) continue;
     if (form.kind == Kind::ragged) datum.sizes = form.shapes[0];
     if (form.kind == Kind::mixed) datum.likely_sizes = form.shapes;
-    datum.parts.resize(is_packed(form.kind) || form.kind == Kind::any_rank ? 2 : form.shapes.size());
+    datum.parts.resize(part_count(form));
     for (Value& part : datum.parts) part = *next++;
     if (form.kind == Kind::any_rank) datum = any_rank_from(datum.parts, form);
     if (form.may_be_empty) datum.is_present = *next++;

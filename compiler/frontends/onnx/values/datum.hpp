@@ -15,8 +15,8 @@ struct Datum {
     tensor,    ///< The one part.
     any_rank,  ///< A tensor whose rank only the run knows. The one part has its elements, in any shape.
     list,      ///< A sequence of known length, with a part for each tensor.
-    ragged,  ///< Any sequence of one rank. The parts are all its elements in a row, and its shapes [n, rank].
-    mixed,   ///< Any sequence at all. It is as if ragged, but -1 fills the rows of shapes that are shorter.
+    ragged,    ///< Any sequence of one rank. Its parts are those of packed_sequences.hpp.
+    mixed,     ///< Any sequence at all. It is as if ragged, but -1 fills the rows of shapes that are shorter.
   };
   /// Stands in `sizes` for one that is not a constant, or not the same in all tensors.
   static constexpr int64_t any_size = -1;

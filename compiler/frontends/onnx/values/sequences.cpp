@@ -6,6 +6,7 @@
 #include "compiler/ops/core/concatenation.hpp"
 #include "compiler/ops/core/formula.hpp"
 #include "compiler/ops/core/movement.hpp"
+#include "compiler/ops/core/rows.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 
@@ -19,6 +20,8 @@ constexpr int64_t longest_list = 256;
 
 Value elements_of(const Datum& ragged) { return ragged.parts[0]; }
 Value shapes_of(const Datum& ragged) { return ragged.parts[1]; }
+Value offsets_of(const Datum& ragged) { return ragged.parts[2]; }
+bool has_offsets(const Datum& ragged) { return ragged.parts.size() > 2; }
 
 bool is_short(Expr length) { return length.is(Op::constant) && length->bounds.high <= longest_list; }
 
@@ -56,17 +59,18 @@ Expr start_of(const Datum& ragged, Expr position) {
   const Value shapes = shapes_of(ragged);
   if (position == 0) return 0;
   if (position == shapes.dim(0)) return elements_of(ragged).dim(0);
-  if (ragged.kind == Kind::ragged && std::ranges::count(ragged.sizes, Datum::any_size) == 0) {
-    return position * element_count(shape_of(ragged.sizes));
-  }
-  return measure(shapes.builder(), [&] {
-    return sum(position, [&](Expr k) {
-      return reduce(Op::mul, {shapes.dim(1)}, [&](const Exprs& axis) {
-        const Expr size = shapes(k, axis[0]);
-        return select(size < 0, cast(DType::int64, 1), size);
-      });
-    });
-  });
+  if (!has_offsets(ragged)) return position * element_count(shape_of(ragged.sizes));
+  const Value first = rows_of(offsets_of(ragged), 0, 1);
+  const Value own = rows_of(offsets_of(ragged), position, 1);
+  return measure(shapes.builder(), [&] { return own(0) - first(0); });
+}
+
+/// The first `kept` offsets, and then the last `moved` with `shift` added.
+Value shifted(Value offsets, Expr kept, Expr moved, Expr shift) {
+  const Value last = rows_of(offsets, offsets.dim(0) - moved, moved);
+  const Value tail = compute(offsets.builder(), {moved},
+                             [&](const Exprs& i) { return last(i) + cast(DType::int64, shift); });
+  return concat({slice(offsets, 0, 0, kept), tail}, 0);
 }
 
 /// `x` with `middle` in place of its rows from `begin` to `end`.
@@ -112,7 +116,7 @@ Datum ragged_alike(Value elements, Coding coding, Expr count, const Shape& shape
   for (const Expr size : shape) {
     sequence.sizes.push_back(size.defined() ? size.as_integer().value_or(Datum::any_size) : Datum::any_size);
   }
-  return sequence;
+  return with_offsets(sequence);
 }
 
 /// The shape of the first tensor, which the others must share on all axes but `free_axis`.
@@ -189,9 +193,9 @@ Datum tensor_at(Builder& graph, const Datum& sequence, Expr position, std::optio
   }
   const Datum all = ragged(sequence);
   Datum one = all;
-  one.parts[1] = slice(shapes_of(all), 0, position, 1);
+  one.parts[1] = rows_of(shapes_of(all), position, 1);
   const Shape shape = shape_at(of_one_rank(one, declared_rank), 0);
-  return Datum::of(reshape(slice(elements_of(all), 0, start_of(all, position), element_count(shape)), shape),
+  return Datum::of(reshape(rows_of(elements_of(all), start_of(all, position), element_count(shape)), shape),
                    sequence.coding);
 }
 
@@ -208,14 +212,18 @@ Datum inserted(const Datum& sequence, const Datum& tensor, Expr position) {
     longer.parts.insert(longer.parts.begin() + *known, x);
     return longer;
   }
-  const Datum all = ragged(sequence);
-  const Datum one = ragged(addition);
+  Builder& graph = x.builder();
+  const Form packed = packed_form(form_of(sequence), form_of(addition));
+  Datum all = from_values(packed_parts(graph, sequence, packed), {packed})[0];
+  const Values one = packed_parts(graph, addition, packed);
   const Expr start = start_of(all, position);
-  const Expr width = max(shapes_of(all).dim(1), x.rank());
-  return from_values(
-      {spliced(elements_of(all), start, start, {elements_of(one)}),
-       spliced(widened(shapes_of(all), width), position, position, {widened(shapes_of(one), width)})},
-      {packed_form(form_of(all), form_of(one))})[0];
+  const Expr later = max(length - position, 0);
+  all.parts[0] = spliced(elements_of(all), start, start, {one[0]});
+  all.parts[1] = spliced(shapes_of(all), position, position, {widened(one[1], shapes_of(all).dim(1))});
+  if (has_offsets(all))
+    all.parts[2] =
+        shifted(offsets_of(all), offsets_of(all).dim(0) - later, later + 1, element_count(x.shape()));
+  return all;
 }
 
 Datum erased(Builder& graph, const Datum& sequence, Expr position) {
@@ -227,8 +235,14 @@ Datum erased(Builder& graph, const Datum& sequence, Expr position) {
   }
   Datum all = ragged(sequence);
   const Expr start = start_of(all, position);
-  all.parts = {spliced(elements_of(all), start, start_of(all, position + 1), {}),
-               spliced(shapes_of(all), position, position + 1, {})};
+  const Expr end = start_of(all, position + 1);
+  const Expr later = max(length_of(all) - position - 1, 0);
+  all.parts[0] = spliced(elements_of(all), start, end, {});
+  all.parts[1] = spliced(shapes_of(all), position, position + 1, {});
+  if (has_offsets(all)) {
+    all.parts[2] = position == 0 ? slice(offsets_of(all), 0, 1, later + 1)
+                                 : shifted(offsets_of(all), position + 1, later, start - end);
+  }
   return all;
 }
 
