@@ -45,6 +45,14 @@ std::vector<ValueId> heads_of_merged_products(const Graph& graph);
 /// Moves checks of sizes as early as they can go, out of the way of fusion.
 Changes hoist_size_checks(Graph& graph, const PassContext&);
 
+// loops/
+
+/// Computes before a loop what each of its rounds would, and folds broadcasts that are weights in a loop.
+Changes hoist_invariants(Graph& graph, const PassContext&);
+
+/// Multiplies the rows that a loop's counter picks by an invariant matrix for all rounds at once.
+Changes project_inputs(Graph& graph, const PassContext& context);
+
 // quantize/
 
 /// Has products of dequantized values work on the integers, and keeps integers that are only moved, pooled or
@@ -91,7 +99,7 @@ Changes bind_caches(Graph& graph, const PassContext& context);
 /// Has a group norm after a convolution work on the image itself, whose channels can then stay last.
 Changes split_group_norms(Graph& graph, const PassContext&);
 
-/// Gives each graph output a value of its own that a kernel writes. The plan depends on this.
+/// Gives each graph output a value of its own that the run writes. The plan depends on this.
 Changes separate_outputs(Graph& graph, const PassContext&);
 
 /// Orders each value's axes in memory: channels last after a convolution, and otherwise as its input has
@@ -125,6 +133,8 @@ inline constexpr auto pass_table = [] {
       {"fold-scales", fold_scales, 2},
       {"keep-weights-quantized", keep_weights_quantized, 1},
       {"fold-constants", fold_constants, 1},
+      {"hoist-invariants", hoist_invariants, 1},
+      {"project-inputs", project_inputs, 2},
       {"keep-weights-half", keep_weights_half, 1},
       {"convert-weights", convert_weights, 0, required},
       {"fold-set-up-inputs", fold_set_up_inputs, 0, required},

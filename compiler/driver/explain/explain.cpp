@@ -31,6 +31,10 @@ Event event_of(const Change& change, const std::string& pass, const std::string&
     return {"absorbed", pass, "", "was moved into the integer arithmetic of the nodes after it"};
   if (change.kind == split)
     return {"split", pass, "", "had its sum cut into parts that run side by side, and a sum over those"};
+  if (change.kind == hoisted)
+    return {"hoisted", pass, "", "was moved out of its loop, as it is the same in every round"};
+  if (change.kind == projected)
+    return {"hoisted", pass, "", "multiplies the inputs of all rounds at once, before its loop"};
   if (change.kind == only_read_rows)
     return {"rows-skipped", pass, "", "skips the rows that no later node reads"};
   if (change.kind == only_live_tokens)

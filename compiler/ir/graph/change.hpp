@@ -21,6 +21,8 @@ struct Change {
     only_read_rows,
     only_live_tokens,
     all_tokens,  ///< the padding could not be skipped
+    hoisted,
+    projected,  ///< for all rounds of its loop at once
   };
   Kind kind = Kind::dead;
   size_t origin = 0;

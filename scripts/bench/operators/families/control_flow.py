@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from ..case import Case, graph
-from ..operands import floats, given, weights
+from ..operands import floats, given, integers, weights
 
 ROUND = "body = b (int64 i, bool go, {} carried) => (bool on, {}) {{ on = Identity(go)  {} }}"
 
@@ -17,6 +17,14 @@ def control_flow(n: int) -> Iterator[Case]:
     step = "p = MatMul(carried, w)  s = Add(p, x)  next = Tanh(s)  kept = Identity(next)"
     text = loop("last, y", "float[1, 256]", "float[1, 256] next, float[1, 256] kept", step, "x")
     yield graph("Loop", text, **counted)
+    step = "r = Gather(rows, i)  both = Concat<axis = 1>(r, carried)  p = MatMul(both, w)  next = Tanh(p)"
+    inputs = {"rows": floats(100 * n, 1, 256), "w": weights(512, 256)}
+    text = loop("y", "float[1, 256]", "float[1, 256] next", step, "x")
+    yield graph("Loop", text, **counted | inputs) @ "over inputs"
+    step = "square = MatMul(m, m)  p = MatMul(carried, square)  s = Add(p, x)  next = Tanh(s)"
+    text = loop("y", "float[1, 256]", "float[1, 256] next", step, "x")
+    few = {"rounds": given(10 * n), "yes": True, "x": floats(1, 256)}
+    yield graph("Loop", text, m=floats(256, 256).then(lambda m: m / 32), **few) @ "with invariant work"
     body = "b (float[256] s, float[256] row) => (float[256] t, float[256] u) { t = Add(s, row)  u = Tanh(t) }"
     text = f"last, y = Scan<num_scan_inputs = 1, body = {body}>(start, x)"
     yield graph("Scan", text, start=floats(256), x=floats(100 * n, 256))
@@ -37,6 +45,22 @@ def sequences(n: int) -> Iterator[Case]:
     drop = loop("rest", sequence, f"{sequence} next", "next = SequenceErase(carried)", "rows")
     text = f"{split}  {drop}  y = SequenceLength(rest)"
     yield graph("SequenceErase SequenceLength", text, **counted) @ "in a loop"
+    drop = loop("rest", sequence, f"{sequence} next", "next = SequenceErase(carried, zero)", "rows")
+    text = f"{split}  {drop}  y = SequenceLength(rest)"
+    yield graph("SequenceErase", text, zero=0, **counted) @ "from the front"
+    ragged = "seq(float[?])"
+    piece = "r = Gather(x, i)  end = Gather(ends, i)  piece = Slice(r, zero, end)"
+    sides = """then_branch = t () => (a) { a = SequenceInsert(carried, piece) },
+               else_branch = e () => (b) { b = Identity(carried) }"""
+    pieces = {"zero": [0], "ends": integers(200 * n, 1, high=256), "least": [32]} | counted
+    end = "y = ConcatFromSequence<axis = 0>(all)"
+    step = f"{piece}  keeps = Greater(end, least)  next = If<{sides}>(keeps)"
+    text = f"none = SequenceEmpty()  {loop('all', ragged, f'{ragged} next', step, 'none')}  {end}"
+    yield graph("SequenceInsert", text, **pieces) @ "ragged, in a branch"
+    step = "r = SequenceAt(rows, i)  sum = ReduceSum(r)  next = Add(carried, sum)"
+    text = f"rows = SplitToSequence(line, lengths)  {loop('y', 'float[1]', 'float[1] next', step, 's')}"
+    line = {"line": floats(200 * n * 128), "lengths": given([64, 192] * 100 * n), "s": floats(1)}
+    yield graph("SequenceAt", text, rounds=given(200 * n), yes=True, **line) @ "ragged"
     total = loop("y", "float[256]", "float[256] next", "r = SequenceAt(rows, i)  next = Add(carried, r)", "s")
     yield graph("SequenceAt", f"{split}  {total}", s=floats(256), **counted) @ "in a loop"
     yield graph("SplitToSequence ConcatFromSequence", f"all = SplitToSequence(x)  {joined}", x=x)
