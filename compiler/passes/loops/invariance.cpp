@@ -65,7 +65,7 @@ Expr assigned_last(std::span<const Node> nodes, Expr size) {
 
 Invariance::Invariance(const Graph& graph, std::span<const Node> nodes,
                        const std::unordered_set<Expr>& changing)
-    : is_invariant_(nodes.size()) {
+    : graph_(graph), is_invariant_(nodes.size()) {
   int depth = 0;
   for (size_t position = 0; const Node& node : nodes) {
     varying_values_.insert(node.outputs.begin(), node.outputs.end());
@@ -86,6 +86,12 @@ Invariance::Invariance(const Graph& graph, std::span<const Node> nodes,
     for (const ValueId output : node.outputs) varying_values_.erase(output);
     for (const Expr size : sizes_set_by(node)) varying_sizes_.erase(size);
   }
+}
+
+bool Invariance::varies(ValueId value) const {
+  // No step writes a variable that only loses rows.
+  return varying_values_.contains(value) ||
+         std::ranges::any_of(graph_.shape(value), [&](Expr size) { return varies(size); });
 }
 
 bool Invariance::varies(Expr formula, Expr besides) const {

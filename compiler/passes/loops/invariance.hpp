@@ -30,11 +30,12 @@ class Invariance {
   /// Whether each round runs the node at `position`, to the same effect.
   [[nodiscard]] bool is_invariant(size_t position) const { return is_invariant_[position]; }
 
-  [[nodiscard]] bool varies(ValueId value) const { return varying_values_.contains(value); }
+  [[nodiscard]] bool varies(ValueId value) const;
   /// Other than by the size `besides`.
   [[nodiscard]] bool varies(Expr formula, Expr besides = {}) const;
 
  private:
+  const Graph& graph_;
   std::vector<size_t> unconditional_;
   std::vector<bool> is_invariant_;
   std::unordered_set<ValueId> varying_values_;

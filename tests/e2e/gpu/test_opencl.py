@@ -156,6 +156,15 @@ def test_control_flow():
     check_feeds(case.freed([4]), {"n": np.int64(1)}, {"x": normal(7, 3)})
 
 
+def test_a_call_on_the_cpu_writes_the_result_of_a_second_branch():
+    text = """
+        z = If(c) <then_branch = t () => (a) { a = Neg(x) },
+                   else_branch = e () => (b) { b = ScatterND(x, at, row) }>
+        y = Abs(z)"""
+    case = graph(text, c=np.bool_(False), x=normal(700, 4), at=np.int64([[1]]), row=normal(1, 4))
+    check_feeds(case.freed([700]))
+
+
 def test_calls_on_the_cpu_lie_between_those_on_the_device():
     text = """
         scores = Sigmoid(x)  best, positions = TopK(scores, k)
