@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ingot/threads_register.hpp>
 #include <span>
 #include <unordered_map>
 #include <utility>
@@ -70,7 +71,7 @@ class Appender {
     renumber(numbers, second, others...);
   }
 
-  /// The two share the sizes of the inputs, and the room of each cache.
+  /// The two share the sizes of the inputs, the room of each cache, and the number of threads.
   void add_registers() {
     std::unordered_map<std::string, Size> shared;
     for (const Port& input : to_.inputs) {
@@ -79,13 +80,15 @@ class Appender {
     for (size_t i = 0; i < from_.caches.size(); ++i) {
       shared.emplace(from_.size_names[from_.caches[i].spare], to_.caches[i].spare);
     }
+    if (const auto name = std::ranges::find(to_.size_names, threads_register); name != to_.size_names.end())
+      shared.emplace(*name, name - to_.size_names.begin());
     for (Size size = 0; size < from_.size_names.size(); ++size) {
       const std::string& name = from_.size_names[size];
       if (!from_.is_constant(size) && shared.contains(name)) {
         sizes_.push_back(shared.at(name));
       } else {
-        sizes_.push_back(
-            to_.add_register(name.starts_with("size.") ? name + "'" : name, from_.initial_registers[size]));
+        const bool is_own = name.starts_with("size.") && name != threads_register;
+        sizes_.push_back(to_.add_register(is_own ? name + "'" : name, from_.initial_registers[size]));
       }
     }
   }

@@ -1,6 +1,7 @@
 #include "compiler/plan/step_builder.hpp"
 
 #include <algorithm>
+#include <ingot/threads_register.hpp>
 
 #include "compiler/ir/graph/graph.hpp"
 #include "compiler/support/error.hpp"
@@ -15,6 +16,7 @@ StepBuilder::StepBuilder(const Graph& graph, runtime::EntryPlan& plan)
   for (const Port& input : graph.inputs) {
     for (const Expr size : graph.shape(input.value)) follows_from_inputs_[size] = true;
   }
+  follows_from_inputs_[size_named(std::string(runtime::threads_register))] = true;
 }
 
 void StepBuilder::enter(runtime::Steps& body) {

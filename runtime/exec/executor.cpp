@@ -66,6 +66,7 @@ Executor::Executor(const Model& model, Frame& frame, Heap& heap, Bindings& bindi
       gpu_(gpu),
       random_keys_(plan_, gpu, options.shares_draws != 0 ? model.draw_counts() : RandomKeys::Counts()),
       blocks_(plan_.block_count) {
+  frame_.set_threads(plan_, pool_.thread_count());
   allocate_arena();
   for (const Call& call : plan_.calls) {
     buffer_arguments_.resize(std::max(buffer_arguments_.size(), call.buffers.size()));

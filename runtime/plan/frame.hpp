@@ -1,9 +1,11 @@
 // What the steps of a plan read and write.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <ingot/threads_register.hpp>
 #include <vector>
 
 #include "runtime/plan/plan.hpp"
@@ -40,6 +42,13 @@ struct Frame {
       const BufferPlan& buffer = plan.buffers[index];
       if (buffer.kind == kind && buffer.on_gpu == on_gpu) addresses[index] = start + buffer.place;
     }
+  }
+
+  /// Has the plan's steps cut their tasks for so many threads.
+  void set_threads(const Plan& plan, size_t count) {
+    const auto name = std::ranges::find(plan.size_names, threads_register);
+    if (name != plan.size_names.end())
+      registers[name - plan.size_names.begin()] = static_cast<int64_t>(count);
   }
 
   std::vector<int64_t> registers;  // by Size
