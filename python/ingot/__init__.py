@@ -24,6 +24,7 @@ from ._model import Model
 from ._profile import CallProfile
 from ._tensor_info import TensorInfo
 from ._tensors import SupportsDLPack
+from ._worker_pool import WorkerPool
 
 __all__ = [
     "CallProfile",
@@ -42,6 +43,7 @@ __all__ = [
     "SupportsDLPack",
     "TensorInfo",
     "UnsupportedMachineError",
+    "WorkerPool",
 ]
 
 # These are imported on first use, and are not in __all__: the runtime's wheel lacks them, and a star would

@@ -122,6 +122,7 @@ class IngotContextOptions(Structure):
         ("allocator", c_void_p * 3),
         ("thread_pool", c_void_p * 2),
         ("shares_draws", c_int32),
+        ("worker_pool", c_void_p),
     )
 
 
@@ -147,6 +148,8 @@ class IngotCallProfile(Structure):
         ("nanoseconds", c_uint64),
         ("flops", c_double),
         ("bytes", c_double),
+        ("tasks", c_uint64),
+        ("rounds", c_uint64),
     )
 
 
@@ -165,6 +168,9 @@ _SIGNATURES = {
     "ingot_model_unused_input": (c_char_p, (c_void_p, c_size_t)),
     "ingot_model_constant": (POINTER(IngotTensorInfo), (c_void_p, c_size_t)),
     "ingot_model_metadata": (POINTER(IngotMetadata), (c_void_p,)),
+    "ingot_worker_pool_create": (c_int, (c_int32, POINTER(c_void_p))),
+    "ingot_worker_pool_release": (None, (c_void_p,)),
+    "ingot_worker_pool_thread_count": (c_int32, (c_void_p,)),
     "ingot_context_create": (c_int, (c_void_p, POINTER(IngotContextOptions), POINTER(c_void_p))),
     "ingot_context_release": (None, (c_void_p,)),
     "ingot_context_thread_count": (c_int32, (c_void_p,)),
@@ -220,7 +226,7 @@ def decode(text: bytes) -> str:
 
 
 class Handle(c_void_p):
-    """Owns a Model or a Context. A call in progress refers to it, so none can outlive it."""
+    """Owns a Model, a WorkerPool or a Context. A call in progress refers to it, so none can outlive it."""
 
     def __init__(self, release: Callable[[c_void_p], None]) -> None:
         super().__init__()

@@ -10,6 +10,7 @@ from ._model import Model
 from ._profile import CallProfile, read_call
 from ._tensors import SupportsDLPack
 from ._values import InputValue, OutputValue
+from ._worker_pool import WorkerPool
 
 if TYPE_CHECKING:  # scripts/check_gpu imports this package on Python 3.10 too
     from typing import Self
@@ -38,20 +39,32 @@ class Context:
     """
 
     def __init__(
-        self, model: Model, *, threads: int = 0, memory_limit: int = 0, shares_draws: bool = False
+        self,
+        model: Model,
+        *,
+        threads: int = 0,
+        worker_pool: WorkerPool | None = None,
+        memory_limit: int = 0,
+        shares_draws: bool = False,
     ) -> None:
         """`threads` counts the caller's. By default it is the cores that this process may use.
+
+        With a `worker_pool`, the Context starts no threads of its own. It uses up to `threads` of the pool's,
+        and by default all of them.
 
         `memory_limit` caps `memory_bytes`, on the CPU: a run that needs more raises an OutOfMemoryError.
 
         With `shares_draws`, a random operator that has a `seed` attribute goes on from the last draw of any
         such Context of the model, and `seed` does not restart it.
         """
+        if not (worker_pool is None or isinstance(worker_pool, WorkerPool)):
+            raise TypeError(f"expected a WorkerPool, given {type(worker_pool).__name__}")
         options = IngotContextOptions(
             sizeof(IngotContextOptions),
             unsigned("threads", threads, 31),
             unsigned("memory_limit", memory_limit, 64),
             shares_draws=shares_draws,
+            worker_pool=None if worker_pool is None else worker_pool._handle.value,
         )
         handle = Handle(library().ingot_context_release)
         pair = model._pair

@@ -16,6 +16,10 @@ class CallProfile:
     nanoseconds: int
     flops: float
     bytes: float
+    tasks: int
+    """The pieces that threads can take."""
+    rounds: int
+    """The tasks over the Context's threads, rounded up at each invocation."""
 
 
 def read_call(call: IngotCallProfile) -> CallProfile:
@@ -26,4 +30,6 @@ def read_call(call: IngotCallProfile) -> CallProfile:
         nanoseconds=call.nanoseconds,
         flops=call.flops,
         bytes=call.bytes,
+        tasks=call.tasks,
+        rounds=call.rounds,
     )

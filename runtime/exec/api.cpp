@@ -11,9 +11,14 @@
 #include "runtime/exec/context.hpp"
 #include "runtime/exec/model.hpp"
 #include "runtime/os/failure.hpp"
+#include "runtime/os/worker_pool.hpp"
 
 struct IngotModel {
   std::shared_ptr<const ingot::runtime::Model> model;
+};
+
+struct IngotWorkerPool {
+  std::shared_ptr<ingot::runtime::WorkerPool> pool;
 };
 
 struct IngotContext {
@@ -176,11 +181,28 @@ const IngotMetadata* ingot_model_metadata(const IngotModel* model) {
   return model == nullptr ? nullptr : &model->model->metadata();
 }
 
+IngotStatus ingot_worker_pool_create(int32_t threads, IngotWorkerPool** pool) {
+  return guarded([&] {
+    *required(pool, "pool") = nullptr;
+    *pool = new IngotWorkerPool{
+        std::make_shared<ingot::runtime::WorkerPool>(ingot::runtime::choose_thread_count(threads))};
+  });
+}
+
+void ingot_worker_pool_release(IngotWorkerPool* pool) { delete pool; }
+
+int32_t ingot_worker_pool_thread_count(const IngotWorkerPool* pool) {
+  return pool == nullptr ? 0 : static_cast<int32_t>(pool->pool->thread_count());
+}
+
 IngotStatus ingot_context_create(const IngotModel* model, const IngotContextOptions* options,
                                  IngotContext** context) {
   return guarded([&] {
     *required(context, "context") = nullptr;
-    *context = new IngotContext{{required(model, "model")->model, read_options(options)}};
+    required(model, "model");
+    const IngotContextOptions chosen = read_options(options);
+    *context = new IngotContext{
+        {model->model, chosen.worker_pool != nullptr ? chosen.worker_pool->pool : nullptr, chosen}};
   });
 }
 

@@ -4,22 +4,11 @@
 #include <utility>
 
 #include "runtime/os/failure.hpp"
-#include "runtime/os/process.hpp"
 #include "runtime/os/scope_exit.hpp"
 #include "runtime/plan/tensor_check.hpp"
 
 namespace ingot::runtime {
 namespace {
-
-constexpr int max_threads = 1024;
-
-size_t choose_thread_count(int requested) {
-  if (requested < 0 || requested > max_threads) {
-    fail(INGOT_INVALID_ARGUMENT, "expected 1 to ", max_threads, " threads, or 0 for the default; given ",
-         requested);
-  }
-  return static_cast<size_t>(requested != 0 ? requested : std::min(usable_core_count(), max_threads));
-}
 
 size_t checked_memory_limit(const Model& model, size_t limit) {
   if (limit != 0 && model.gpu() != nullptr) {
@@ -30,7 +19,8 @@ size_t checked_memory_limit(const Model& model, size_t limit) {
 
 }  // namespace
 
-Context::Context(std::shared_ptr<const Model> model, const IngotContextOptions& options)
+Context::Context(std::shared_ptr<const Model> model, std::shared_ptr<WorkerPool> pool,
+                 const IngotContextOptions& options)
     : model_(std::move(model)),
       heap_(checked_memory_limit(*model_, options.memory_limit), options.allocator),
       frame_(model_->plan(), model_->library().weights),
@@ -46,8 +36,8 @@ Context::Context(std::shared_ptr<const Model> model, const IngotContextOptions& 
       named_inputs_(model_->inputs().size_with_overridable()),
       named_outputs_(model_->outputs().size()),
       inferred_shapes_(model_->plan().outputs.size()),
-      executor_(*model_, frame_, heap_, bindings_, caches_, strings_.table(), gpu_.get(),
-                choose_thread_count(options.threads), options) {}
+      executor_(*model_, frame_, heap_, bindings_, caches_, strings_.table(), gpu_.get(), std::move(pool),
+                options) {}
 
 Context::~Context() {
   // Work in flight uses the memory that is about to be freed.

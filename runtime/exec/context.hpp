@@ -21,7 +21,9 @@ namespace ingot::runtime {
 
 class Context {
  public:
-  Context(std::shared_ptr<const Model> model, const IngotContextOptions& options);
+  /// Without a `pool`, it has one of its own.
+  Context(std::shared_ptr<const Model> model, std::shared_ptr<WorkerPool> pool,
+          const IngotContextOptions& options);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
   ~Context();

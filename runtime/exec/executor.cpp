@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <utility>
 
 #include "runtime/os/failure.hpp"
 #include "runtime/os/float_mode.hpp"
@@ -51,12 +52,24 @@ void prefetch_calls_after(std::span<const Call> calls, size_t current) {
   __builtin_prefetch(&calls[current + 2].on_gpu);
 }
 
+TaskScheduler make_scheduler(std::shared_ptr<WorkerPool> pool, Heap& heap,
+                             const IngotContextOptions& options) {
+  if (!pool) {
+    pool = std::make_shared<WorkerPool>(choose_thread_count(options.threads));
+  } else if (options.thread_pool.run != nullptr) {
+    fail(INGOT_INVALID_ARGUMENT, "a Context takes a thread_pool or a worker_pool, but not both");
+  }
+  size_t threads = pool->thread_count();
+  if (options.threads != 0) threads = std::min(threads, choose_thread_count(options.threads));
+  return {std::move(pool), threads, heap, options.thread_pool};
+}
+
 }  // namespace
 
 Executor::Executor(const Model& model, Frame& frame, Heap& heap, Bindings& bindings, Caches& caches,
-                   RunStrings& strings, GpuExecutor* gpu, size_t thread_count,
+                   RunStrings& strings, GpuExecutor* gpu, std::shared_ptr<WorkerPool> pool,
                    const IngotContextOptions& options)
-    : pool_(thread_count, heap, options.thread_pool),
+    : scheduler_(make_scheduler(std::move(pool), heap, options)),
       plan_(model.plan()),
       kernels_(model.library().kernels),
       frame_(frame),
@@ -66,7 +79,7 @@ Executor::Executor(const Model& model, Frame& frame, Heap& heap, Bindings& bindi
       gpu_(gpu),
       random_keys_(plan_, gpu, options.shares_draws != 0 ? model.draw_counts() : RandomKeys::Counts()),
       blocks_(plan_.block_count) {
-  frame_.set_threads(plan_, pool_.thread_count());
+  frame_.set_threads(plan_, scheduler_.thread_count());
   allocate_arena();
   for (const Call& call : plan_.calls) {
     buffer_arguments_.resize(std::max(buffer_arguments_.size(), call.buffers.size()));
@@ -84,14 +97,14 @@ void Executor::allocate_arena() {
 void Executor::release_arena() {
   arena_.release();
   for (Block& block : blocks_) block.release();
-  pool_.release_scratch();
+  scheduler_.release_scratch();
 }
 
 void Executor::run(Profile* profile, const IngotCancellation* cancellation) {
   if (arena_.data() == nullptr) allocate_arena();
   const IeeeFloatMode float_mode;
   const ScopeExit end_run([this] {
-    pool_.rest();
+    scheduler_.rest();
     cancellation_ = nullptr;
   });
   profile_ = profile;
@@ -111,7 +124,11 @@ void Executor::execute(const CallStep& step) {
   if (value(call.tasks) <= 0) return;
   prefetch_calls_after(plan_.calls, step.call);
   if (profile_ != nullptr) {
-    profile_->record(step.call, nanoseconds_of(call), value(call.flops), value(call.bytes));
+    profile_->record(step.call, {.nanoseconds = nanoseconds_of(call),
+                                 .flops = value(call.flops),
+                                 .bytes = value(call.bytes),
+                                 .tasks = value(call.tasks),
+                                 .threads = thread_count()});
   } else if (call.on_gpu) {
     gpu_->launch(call);
   } else {
@@ -129,7 +146,7 @@ uint64_t Executor::nanoseconds_of(const Call& call) {
 void Executor::launch(const Call& call) {
   for (size_t i = 0; i < call.buffers.size(); ++i) buffer_arguments_[i] = address(call.buffers[i]);
   for (size_t i = 0; i < call.sizes.size(); ++i) size_arguments_[i] = value(call.sizes[i]);
-  const int32_t status = pool_.run({
+  const int32_t status = scheduler_.run({
       .kernel = kernels_[call.kernel],
       .buffers = buffer_arguments_.data(),
       .sizes = size_arguments_.data(),
@@ -151,7 +168,8 @@ void Executor::execute(const ExternalStep& step) {
   const uint64_t start = now();
   const CallSite& site = externals_->call(step, frame_, stream);
   if (on_gpu) gpu_->wait();
-  profile_->record(plan_.calls.size() + step.external, now() - start, 0, site.tensor_bytes());
+  profile_->record(plan_.calls.size() + step.external,
+                   {.nanoseconds = now() - start, .bytes = site.tensor_bytes()});
 }
 
 void Executor::execute(const SizeStep& step) {

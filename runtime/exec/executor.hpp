@@ -12,7 +12,7 @@
 #include "runtime/exec/profile.hpp"
 #include "runtime/exec/random_keys.hpp"
 #include "runtime/os/memory.hpp"
-#include "runtime/os/thread_pool.hpp"
+#include "runtime/os/task_scheduler.hpp"
 #include "runtime/plan/frame.hpp"
 
 namespace ingot::runtime {
@@ -22,9 +22,10 @@ class Executor {
   /// Allocates the arena, and gives the frame its addresses. Steps that involve a GPU
   /// go to `gpu`, which is null for a model that runs on the CPU.
   Executor(const Model& model, Frame& frame, Heap& heap, Bindings& bindings, Caches& caches,
-           RunStrings& strings, GpuExecutor* gpu, size_t thread_count, const IngotContextOptions& options);
+           RunStrings& strings, GpuExecutor* gpu, std::shared_ptr<WorkerPool> pool,
+           const IngotContextOptions& options);
 
-  [[nodiscard]] size_t thread_count() const { return pool_.thread_count(); }
+  [[nodiscard]] size_t thread_count() const { return scheduler_.thread_count(); }
 
   void seed(uint64_t seed) { random_keys_.seed(seed); }
 
@@ -59,7 +60,7 @@ class Executor {
   [[nodiscard]] size_t byte_count(Size size) const;
   [[nodiscard]] std::byte* address(BufferIndex buffer) const { return frame_.addresses[buffer].pointer(); }
 
-  ThreadPool pool_;
+  TaskScheduler scheduler_;
   const Plan& plan_;
   const IngotKernel* kernels_;
   Frame& frame_;

@@ -18,12 +18,15 @@ Profile::Profile(const Plan& plan) {
   }
 }
 
-void Profile::record(size_t index, uint64_t nanoseconds, int64_t flops, int64_t bytes) {
+void Profile::record(size_t index, const Invocation& invocation) {
+  const auto tasks = static_cast<uint64_t>(invocation.tasks);
   IngotCallProfile& call = calls_[index];
   call.invocations += 1;
-  call.nanoseconds += nanoseconds;
-  call.flops += static_cast<double>(flops);
-  call.bytes += static_cast<double>(bytes);
+  call.nanoseconds += invocation.nanoseconds;
+  call.flops += static_cast<double>(invocation.flops);
+  call.bytes += static_cast<double>(invocation.bytes);
+  call.tasks += tasks;
+  call.rounds += (tasks + invocation.threads - 1) / invocation.threads;
 }
 
 void Profile::reset() {

@@ -3,6 +3,8 @@
 
 #include <ingot/ingot.h>
 
+#include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "runtime/plan/plan.hpp"
@@ -11,13 +13,21 @@ namespace ingot::runtime {
 
 class Profile {
  public:
+  struct Invocation {
+    uint64_t nanoseconds = 0;
+    int64_t flops = 0;
+    int64_t bytes = 0;
+    int64_t tasks = 1;
+    size_t threads = 1;
+  };
+
   explicit Profile(const Plan& plan);
 
   [[nodiscard]] const IngotCallProfile* call(size_t index) const {
     return index < calls_.size() ? &calls_[index] : nullptr;
   }
 
-  void record(size_t index, uint64_t nanoseconds, int64_t flops, int64_t bytes);
+  void record(size_t index, const Invocation& invocation);
   void reset();
 
  private:

@@ -9,8 +9,19 @@ from typing import TypeVar
 
 from .._context import Context
 from .._model import Model
+from .._worker_pool import WorkerPool
 
 Result = TypeVar("Result")
+
+_worker_pools = weakref.WeakValueDictionary[tuple[int, frozenset[int]], WorkerPool]()
+
+
+def shared_workers(threads: int) -> WorkerPool:
+    """Sessions share a pool with a thread for each core, unless they ask for more or have other cores."""
+    fresh = WorkerPool()  # which has started no thread
+    if threads > fresh.threads:
+        fresh = WorkerPool(threads)
+    return _worker_pools.setdefault((fresh.threads, frozenset(os.sched_getaffinity(0))), fresh)
 
 
 class ContextPool:
@@ -25,6 +36,7 @@ class ContextPool:
         self.model = model
         self._seeds = None if seed is None else itertools.count(seed)
         self._callers: list[None] = []
+        self._workers = shared_workers(threads)
         self._lone = self._new_context(threads)
         self._threads = self._lone.threads
         # Shelf n has the idle Contexts with 1 / 2^n of the threads. It drops what a burst leaves over.
@@ -53,7 +65,7 @@ class ContextPool:
             callers.pop()
 
     def _new_context(self, threads: int) -> Context:
-        context = Context(self.model, threads=threads, shares_draws=True)
+        context = Context(self.model, threads=threads, worker_pool=self._workers, shares_draws=True)
         if self._seeds is not None:
             context.seed(next(self._seeds) % 2**64)
         return context

@@ -1,13 +1,14 @@
 /* Ingot's runtime: loads a compiled pair (PREFIX.json and PREFIX.so) and runs it.
  *
- * Ownership.  A Model or Context belongs to the caller until it is released, in any order: a Context keeps
- *             its Model alive. Tensors stay the caller's and are used in place; no pointer to one is kept
- *             after a call returns. Each function that lends out memory says for how long.
+ * Ownership.  A Model, WorkerPool or Context belongs to the caller until it is released, in any order: a
+ *             Context keeps the other two alive. Tensors stay the caller's and are used in place; no pointer
+ *             to one is kept after a call returns. Each function that lends out memory says for how long.
  * GPUs.       A run on tensors in device memory only enqueues work on a stream. Those tensors, and the
  *             stream's order, are the caller's to respect until that work is done. See docs/reference/gpu.md.
- * Threading.  A Model is immutable: any number of threads may share it. A Context serves one thread at a
+ * Threading.  Any number of threads may share a Model or a WorkerPool. A Context serves one thread at a
  *             time. To run in parallel, give each thread its own Context.
- * Forks.      A child may go on using the Models for the CPU, and those of their Contexts that were idle.
+ * Forks.      A child may go on using the WorkerPools, the Models for the CPU, and those of their Contexts
+ *             that were idle.
  * Errors.     No exception or abort crosses this interface. A function that can fail returns a status and
  *             leaves a message for ingot_last_error(). A Context stays usable after any error.
  * Versions.   Later versions only add functions, statuses, and fields at the end of structs that have a
@@ -184,6 +185,19 @@ typedef struct IngotMetadata {
 
 INGOT_API const IngotMetadata* ingot_model_metadata(const IngotModel* model);
 
+/* ---- Worker pools ---- */
+
+/* Threads for any number of Contexts, of any Models, which would otherwise each start their own. A run that
+ * is alone has all of them. Runs at the same time divide them, and none waits for another. */
+typedef struct IngotWorkerPool IngotWorkerPool;
+
+/* `threads` counts one caller's. 0 means the cores that this process may use. Each worker starts when a run
+ * first needs it. */
+INGOT_API IngotStatus ingot_worker_pool_create(int32_t threads, IngotWorkerPool** pool);
+INGOT_API void ingot_worker_pool_release(IngotWorkerPool* pool);
+
+INGOT_API int32_t ingot_worker_pool_thread_count(const IngotWorkerPool* pool);
+
 /* ---- Contexts ---- */
 
 typedef struct IngotContext IngotContext;
@@ -204,7 +218,7 @@ typedef struct IngotThreadPool {
   void* user_data;
 } IngotThreadPool;
 
-/* The allocator and the pool must outlive the Context, and must neither throw nor use it. */
+/* The allocator and the host's pool must outlive the Context, and must neither throw nor use it. */
 typedef struct IngotContextOptions {
   size_t struct_size; /* sizeof(IngotContextOptions) */
   int32_t threads;    /* counting the caller's; by default, the cores that this process may use */
@@ -216,6 +230,9 @@ typedef struct IngotContextOptions {
   /* If non-zero, a node with a seed of its own goes on from the last draw of any Context of the Model that
    * sets this, so that no two get the same numbers. ingot_context_seed() then does not restart it. */
   int32_t shares_draws;
+  /* In place of threads of the Context's own, and of `thread_pool`. `threads` is then at most the pool's, and
+   * by default all of them. */
+  const IngotWorkerPool* worker_pool;
 } IngotContextOptions;
 
 /* Stops the runs that are given it, with INGOT_CANCELLED. It starts as zero, and must outlive those calls. */
@@ -332,6 +349,8 @@ typedef struct IngotCallProfile {
   uint64_t nanoseconds;
   double flops;
   double bytes;
+  uint64_t tasks;  /* the pieces that threads can take; 1 for an external function */
+  uint64_t rounds; /* the tasks over the Context's threads, rounded up at each invocation */
 } IngotCallProfile;
 
 INGOT_API size_t ingot_model_call_count(const IngotModel* model);

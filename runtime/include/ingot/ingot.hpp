@@ -260,12 +260,30 @@ class Cancellation {
   IngotCancellation state_{};
 };
 
+/// Threads for any number of Contexts, which keep them alive.
+class WorkerPool {
+ public:
+  /// `threads` counts one caller's. Zero means the cores that this process may use.
+  explicit WorkerPool(int threads = 0) {
+    IngotWorkerPool* pool = nullptr;
+    throw_if_failed(ingot_worker_pool_create(threads, &pool));
+    handle_.reset(pool);
+  }
+
+  [[nodiscard]] int thread_count() const { return ingot_worker_pool_thread_count(handle()); }
+  [[nodiscard]] const IngotWorkerPool* handle() const { return handle_.get(); }
+
+ private:
+  std::unique_ptr<IngotWorkerPool, void (*)(IngotWorkerPool*)> handle_{nullptr, ingot_worker_pool_release};
+};
+
 struct ContextSettings {
-  int threads = 0;          // zero means the cores that this process may use
+  int threads = 0;          // zero means all of the worker pool's, or the cores that this process may use
   size_t memory_limit = 0;  // in bytes; zero means none
   IngotAllocator allocator{};
   IngotThreadPool thread_pool{};
   bool shares_draws = false;
+  const WorkerPool* worker_pool = nullptr;
 };
 
 struct RunSettings {
@@ -281,9 +299,14 @@ class Context {
   explicit Context(const Model& model, int threads = 0) : Context(model, ContextSettings{threads}) {}
 
   Context(const Model& model, const ContextSettings& settings) : owned_outputs_(model.output_count()) {
-    const IngotContextOptions options{sizeof(IngotContextOptions), settings.threads,
-                                      settings.memory_limit,       settings.allocator,
-                                      settings.thread_pool,        settings.shares_draws ? 1 : 0};
+    const IngotContextOptions options{
+        sizeof(IngotContextOptions),
+        settings.threads,
+        settings.memory_limit,
+        settings.allocator,
+        settings.thread_pool,
+        settings.shares_draws ? 1 : 0,
+        settings.worker_pool != nullptr ? settings.worker_pool->handle() : nullptr};
     IngotContext* context = nullptr;
     throw_if_failed(ingot_context_create(model.handle(), &options, &context));
     handle_.reset(context);

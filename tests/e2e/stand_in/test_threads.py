@@ -116,6 +116,15 @@ def test_thread_counts_take_effect():
     assert [nested(pool_of(session(ADD, given)), 1)[0].threads for given in (options, None)] == [3, 5]
 
 
+def test_sessions_share_their_workers(monkeypatch):
+    options = ours.SessionOptions()
+    options.intra_op_num_threads = 1
+    first, second = pool_of(session(ADD)), pool_of(session(COUNT, options))
+    assert first._workers is second._workers
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {9999})
+    assert pool_of(session(ADD))._workers is not first._workers
+
+
 @pytest.mark.parametrize("x", [X, X.astype(np.float64)], ids=["good", "bad"])
 def test_an_async_run_calls_back_on_another_thread(x):
     def run(ort):

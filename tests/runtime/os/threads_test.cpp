@@ -1,6 +1,3 @@
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -10,43 +7,18 @@
 #include <thread>
 
 #include "runtime/os/process.hpp"
-#include "runtime/os/thread_pool.hpp"
+#include "runtime/os/task_scheduler.hpp"
 #include "tests/runtime/fixture/pair.hpp"
 #include "tests/runtime/floats.hpp"
+#include "tests/runtime/os/scheduling.hpp"
 
 namespace ingot::testing {
 namespace {
-
-using runtime::Heap;
-using runtime::ThreadPool;
-
-int32_t run_on(ThreadPool& pool, IngotKernel kernel, void* buffer, int64_t tasks, int64_t size = 0) {
-  const int32_t status = pool.run({kernel, &buffer, &size, tasks, INGOT_SCRATCH_HEADER_BYTES});
-  pool.rest();
-  return status;
-}
-
-/// Adds one to each task's counter. Fails if the scratch header is left over from another call (sizes[0]).
-int32_t tally(void* const* buffers, const int64_t* sizes, int64_t first, int64_t end, void* scratch) {
-  int64_t& call = *static_cast<int64_t*>(scratch);
-  if (call != 0 && call != sizes[0]) return 1;
-  call = sizes[0];
-  for (int64_t task = first; task < end; ++task) ++static_cast<int*>(buffers[0])[task];
-  return 0;
-}
 
 /// Adds the number of tasks to a total.
 int32_t measure(void* const* buffers, const int64_t* /*sizes*/, int64_t first, int64_t end,
                 void* /*scratch*/) {
   *static_cast<std::atomic<int64_t>*>(buffers[0]) += end - first;
-  return 0;
-}
-
-/// Returns only when sizes[0] threads are inside at once.
-int32_t meet(void* const* buffers, const int64_t* sizes, int64_t /*first*/, int64_t /*end*/,
-             void* /*scratch*/) {
-  auto& arrived = *static_cast<std::atomic<int64_t>*>(buffers[0]);
-  for (++arrived; arrived < sizes[0];) std::this_thread::yield();
   return 0;
 }
 
@@ -57,34 +29,16 @@ int32_t count_fresh(void* const* buffers, const int64_t* /*sizes*/, int64_t /*fi
   return 0;
 }
 
-/// TSan does not support starting a thread in the child of a process that has several.
-#ifdef __SANITIZE_THREAD__
-constexpr bool can_fork = false;
-#else
-constexpr bool can_fork = true;
-#endif
-
-bool holds_in_a_child(const auto& claim) {
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(60);  // a hang fails too
-    [&]() noexcept { _exit(claim() ? 0 : 1); }();
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  return status == 0;
-}
-
 }  // namespace
 
 TEST_CASE("every task runs once, with any number of threads") {
   for (const size_t threads : {1, 2, 3, 16}) {
     Heap heap;
-    ThreadPool pool(threads, heap);
+    TaskScheduler scheduler(workers(threads), threads, heap);
     int wrong_calls = 0;
     for (int64_t call = 1; call <= 2000; ++call) {
       std::vector<int> counters(1 + (call * 7 % 211));
-      const int32_t status = run_on(pool, tally, counters.data(), std::ssize(counters), call);
+      const int32_t status = run_on(scheduler, tally, counters.data(), std::ssize(counters), call);
       if (status != 0 || std::ranges::count(counters, 1) != std::ssize(counters)) ++wrong_calls;
     }
     CHECK(wrong_calls == 0);
@@ -93,13 +47,13 @@ TEST_CASE("every task runs once, with any number of threads") {
 
 TEST_CASE("tasks may outnumber 32 bits, and scratch lasts through a thread's part of a call") {
   Heap heap;
-  ThreadPool pool(3, heap);
+  TaskScheduler scheduler(workers(3), 3, heap);
   constexpr int64_t tasks = (int64_t{1} << 40) + 7;
   std::atomic<int64_t> total = 0;
-  run_on(pool, measure, &total, tasks);
+  run_on(scheduler, measure, &total, tasks);
   CHECK(total == tasks);
   std::atomic<int64_t> fresh = 0;
-  run_on(pool, count_fresh, &fresh, tasks);
+  run_on(scheduler, count_fresh, &fresh, tasks);
   CHECK((fresh >= 1 && fresh <= 3));
 }
 
@@ -107,12 +61,12 @@ TEST_CASE("a call that could be cancelled still runs every task once, forwards a
   const IngotCancellation never{};
   for (const size_t threads : {1, 3}) {
     Heap heap;
-    ThreadPool pool(threads, heap);
+    TaskScheduler scheduler(workers(threads), threads, heap);
     for (int64_t call = 1; call <= 200; ++call) {
       std::vector<int> counters(1 + (call * 7 % 211));
       void* buffer = counters.data();
-      REQUIRE(pool.run({tally, &buffer, &call, std::ssize(counters), INGOT_SCRATCH_HEADER_BYTES, &never}) ==
-              0);
+      REQUIRE(scheduler.run(
+                  {tally, &buffer, &call, std::ssize(counters), INGOT_SCRATCH_HEADER_BYTES, &never}) == 0);
       REQUIRE(std::ranges::count(counters, 1) == std::ssize(counters));
     }
   }
@@ -126,11 +80,11 @@ TEST_CASE("a cancellation stops a call between its tasks") {
   };
   for (const size_t threads : {1, 3}) {
     Heap heap;
-    ThreadPool pool(threads, heap);
+    TaskScheduler scheduler(workers(threads), threads, heap);
     IngotCancellation cancellation{};
     std::atomic<int64_t> done = 0;
     const std::array<void*, 2> buffers{&done, &cancellation};
-    CHECK(pool.run({cancel_and_measure, buffers.data(), nullptr, 3200, 0, &cancellation}) ==
+    CHECK(scheduler.run({cancel_and_measure, buffers.data(), nullptr, 3200, 0, &cancellation}) ==
           runtime::cancelled_status);
     CHECK(done < 1600);
   }
@@ -139,10 +93,10 @@ TEST_CASE("a cancellation stops a call between its tasks") {
 TEST_CASE("every worker takes part, also after an idle spell") {
   constexpr int64_t threads = 4;
   Heap heap;
-  ThreadPool pool(threads, heap);
+  TaskScheduler scheduler(workers(threads), threads, heap);
   for (int round = 0; round < 3; ++round) {
     std::atomic<int64_t> arrived = 0;
-    run_on(pool, meet, &arrived, threads, threads);
+    run_on(scheduler, meet, &arrived, threads, threads);
     CHECK(arrived == threads);
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
@@ -150,17 +104,17 @@ TEST_CASE("every worker takes part, also after an idle spell") {
 
 TEST_CASE("a forked child starts workers of its own, or cleans up without" * doctest::skip(!can_fork)) {
   Heap heap;
-  std::optional<ThreadPool> pool(std::in_place, 3, heap);
+  std::optional<TaskScheduler> scheduler(std::in_place, workers(3), 3, heap);
   const auto all_meet = [&] {
     std::atomic<int64_t> arrived = 0;
-    run_on(*pool, meet, &arrived, 3, 3);
+    run_on(*scheduler, meet, &arrived, 3, 3);
     return arrived == 3;
   };
   REQUIRE(all_meet());
   for (const bool runs : {true, false}) {
     CHECK(holds_in_a_child([&] {
       const bool is_right = !runs || (all_meet() && holds_in_a_child(all_meet));
-      pool.reset();
+      scheduler.reset();
       return is_right;
     }));
   }
