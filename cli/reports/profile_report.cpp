@@ -13,6 +13,11 @@ double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
 double billions_a_second(double amount, double seconds) { return ratio(amount, seconds) / 1e9; }
 
+/// How many times faster than one thread its Context's threads could run it, if its tasks are equally long.
+double parallelism(const IngotCallProfile& call) {
+  return call.rounds != 0 ? static_cast<double>(call.tasks) / static_cast<double>(call.rounds) : 1;
+}
+
 std::string rate_text(double amount, double seconds) {
   return amount > 0 ? fmt::format("{:.1f}", billions_a_second(amount, seconds)) : "-";
 }
@@ -26,12 +31,14 @@ std::string nodes_text(std::span<const std::string> nodes) {
 }  // namespace
 
 ProfileReport::ProfileReport(Runner& runner, size_t runs) : entries_(entries_of(runner, runs)) {
-  for (const auto field : {&Entry::seconds, &Entry::flops, &Entry::bytes, &Entry::packed_bytes}) {
+  for (const auto field :
+       {&Entry::seconds, &Entry::flops, &Entry::bytes, &Entry::packed_bytes, &Entry::serial_seconds}) {
     for (const Entry& entry : entries_) total_.*field += entry.*field;
   }
   if (runner.is_on_gpu()) return;
   const Roofline& roofline = roofline_.emplace(runner.thread_count(), total_.bytes);
   for (Entry& entry : entries_) find_floor(entry, roofline);
+  find_parallel_seconds(runner);
 }
 
 std::vector<ProfileReport::Entry> ProfileReport::entries_of(Runner& runner, size_t runs) {
@@ -53,6 +60,8 @@ std::vector<ProfileReport::Entry> ProfileReport::entries_of(Runner& runner, size
         .needed_flops = of_kernel != nullptr ? mean(call.flops) * of_kernel->needed_share : 0,
         .bytes = mean(call.bytes),
         .packed_bytes = of_kernel != nullptr ? static_cast<double>(of_kernel->packed_bytes) : 0,
+        .tasks = static_cast<double>(call.tasks) / static_cast<double>(call.invocations),
+        .serial_seconds = mean(call.nanoseconds) / 1e9 * parallelism(call),
     });
   }
   return entries;
@@ -67,6 +76,20 @@ void ProfileReport::find_floor(Entry& entry, const Roofline& roofline) {
   entry.floor_seconds = std::max(arithmetic, memory);
   total_.floor_seconds += entry.floor_seconds;
   entry.bound = arithmetic > memory ? "arithmetic" : "memory";
+}
+
+void ProfileReport::find_parallel_seconds(const Runner& runner) {
+  for (size_t i = 0; i < bound_threads.size(); ++i) {
+    const std::vector<IngotCallProfile> calls = runner.count_tasks(bound_threads[i]);
+    for (Entry& entry : entries_) {
+      entry.parallel_seconds[i] = entry.serial_seconds / parallelism(calls[entry.call]);
+      total_.parallel_seconds[i] += entry.parallel_seconds[i];
+    }
+  }
+}
+
+double ProfileReport::Entry::speedup(size_t i) const {
+  return serial_seconds > 0 ? serial_seconds / parallel_seconds[i] : 1;
 }
 
 std::vector<ProfileReport::Entry> ProfileReport::slowest_first() const {
@@ -99,9 +122,27 @@ std::string ProfileReport::text() const {
     return fmt::format("{:.0f} GB/s over {}", measured.second / 1e9,
                        bytes_text(static_cast<uint64_t>(measured.first)));
   };
-  return fmt::format("{}measured: {:.0f} GFLOP/s; {}, and {}\n", table_text(rows, "rlrrrrrll"),
+  return fmt::format("{}measured: {:.0f} GFLOP/s; {}, and {}\n{}\n", table_text(rows, "rlrrrrrll"),
                      roofline_->flops_a_second() / 1e9, bandwidth_text(*roofline_->bandwidths().begin()),
-                     bandwidth_text(*roofline_->bandwidths().rbegin()));
+                     bandwidth_text(*roofline_->bandwidths().rbegin()), speedups_text());
+}
+
+std::string ProfileReport::speedups_text() const {
+  std::vector<std::string> bounds;
+  bounds.reserve(bound_threads.size());
+  for (size_t i = 0; i < bound_threads.size(); ++i) {
+    bounds.push_back(fmt::format("{:.1f}x on {} threads", total_.speedup(i), bound_threads[i]));
+  }
+  return "bound on speedup: " + join(bounds, ", ");
+}
+
+Json ProfileReport::speedups_json(const Entry& entry) {
+  std::vector<Json> bounds;
+  bounds.reserve(bound_threads.size());
+  for (size_t i = 0; i < bound_threads.size(); ++i) {
+    bounds.push_back(Json::object({{"threads", bound_threads[i]}, {"speedup", entry.speedup(i)}}));
+  }
+  return Json::array(bounds);
 }
 
 Json ProfileReport::json_of(const Entry& entry) const {
@@ -118,6 +159,8 @@ Json ProfileReport::json_of(const Entry& entry) const {
   if (roofline_) {
     fields.emplace_back("floor_ms", entry.floor_seconds * 1e3);
     fields.emplace_back("bound", entry.bound);
+    fields.emplace_back("tasks", entry.tasks);
+    fields.emplace_back("speedup_bounds", speedups_json(entry));
   }
   return Json::object(fields);
 }
@@ -132,6 +175,7 @@ void ProfileReport::add_to(Json::Fields& report) const {
   if (!roofline_) return;
   report.emplace_back("peak_gflops", roofline_->flops_a_second() / 1e9);
   report.emplace_back("bandwidths", Json::array(roofline_->bandwidths(), bandwidth_json));
+  report.emplace_back("speedup_bounds", speedups_json(total_));
 }
 
 Json ProfileReport::trace() const {

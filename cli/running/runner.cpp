@@ -167,6 +167,16 @@ std::vector<IngotCallProfile> Runner::profile(size_t runs) {
   return context_.profile();
 }
 
+std::vector<IngotCallProfile> Runner::count_tasks(int threads) const {
+  const auto run_in_turn = [](void* /*user_data*/, size_t count, IngotJob* job, void* job_data) {
+    for (size_t index = 0; index < count; ++index) job(job_data, index);
+  };
+  Context context(model_, {.threads = threads, .thread_pool = {run_in_turn}});
+  std::vector<DLTensor> outputs(output_views_.size());
+  context.run(input_views_, outputs, {.profile = true});
+  return context.profile();
+}
+
 std::vector<NamedTensor> Runner::inputs() const {
   std::vector<NamedValue> given = inputs_;
   std::erase_if(given, [](const NamedValue& input) { return input.kind == ValueKind::none; });

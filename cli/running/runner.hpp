@@ -46,6 +46,10 @@ class Runner {
   /// Each kernel call of the graph, summed over `runs` more runs.
   std::vector<IngotCallProfile> profile(size_t runs);
 
+  /// The same for one run whose tasks are cut for so many `threads`. This thread runs them all. Only the
+  /// counts are of use: the times mean nothing, and the names are gone.
+  [[nodiscard]] std::vector<IngotCallProfile> count_tasks(int threads) const;
+
   /// The tensors that a run is given, as cli/tensors/values.hpp spells them.
   [[nodiscard]] std::vector<NamedTensor> inputs() const;
   /// They borrow the memory of the last run.

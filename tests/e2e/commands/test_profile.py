@@ -1,9 +1,11 @@
 """Floors and traces. Times vary, so these tests only hold a report's figures against each other."""
 
 import json
-from itertools import pairwise
+import math
+from itertools import pairwise, product
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from harness import compile_case, graph, ingot, ingot_json, normal, op, refused, weights
@@ -15,9 +17,11 @@ def flops_and_bytes(call):
     return call["gflops"] * call["time_ms"] * 1e6, call["gb_per_s"] * call["time_ms"] * 1e6
 
 
-@pytest.mark.parametrize(
-    ("flags", "shares"), [("--disabled-pass winograd", [1]), ("", [16 / 81, 1 / 4, 4 / 9])]
-)
+# F(m,3) takes m + 2 multiplications in place of 3 m along each axis. The CPU decides which it is.
+WINOGRAD_SHARES = [(m + 2) / (3 * m) * (n + 2) / (3 * n) for m, n in product([2, 4, 6], repeat=2)]
+
+
+@pytest.mark.parametrize(("flags", "shares"), [("--disabled-pass winograd", [1]), ("", WINOGRAD_SHARES)])
 def test_the_floor_counts_the_arithmetic_that_the_kernel_needs(flags, shares):
     compile_case(op("Conv", normal(1, 128, 48, 48), weights(128, 128, 3, 3), pads=[1, 1, 1, 1]), flags)
     report = ingot_json(PROFILE)
@@ -40,9 +44,31 @@ def test_a_lookup_is_bound_by_the_rows_that_it_reads():
     assert call["floor_ms"] >= touched / report["bandwidths"][-1]["gb_per_s"] / 1e6 * 0.999
 
 
+def test_tasks_bound_the_speedup():
+    nodes = "p = MatMul(x, w)  q = MatMul(p, w)  y = Neg(tiny)"
+    compile_case(graph(nodes, x=normal(200, 96), w=weights(96, 96), tiny=normal(3)))
+
+    def profile(threads):
+        report = ingot_json(f"bench model.json --repeat 1 --threads {threads} --profile")
+        return report, sorted(report["profile"], key=lambda call: call["call"])
+
+    def parallelism(call, threads):
+        return call["tasks"] / math.ceil(call["tasks"] / threads)
+
+    report, calls = profile(2)
+    assert [bound["threads"] for bound in report["speedup_bounds"]] == [8, 16, 64]
+    alone = np.array([call["time_ms"] * parallelism(call, 2) for call in calls])
+    speedups = [parallelism(call, 8) for call in profile(8)[1]]
+    assert min(speedups) == 1 < max(speedups)
+    assert [call["speedup_bounds"][0]["speedup"] for call in calls] == pytest.approx(speedups)
+    assert report["speedup_bounds"][0]["speedup"] == pytest.approx(alone.sum() / (alone / speedups).sum())
+
+
 def test_the_table_has_floors(compiled):
     text = ingot(PROFILE).stdout
-    assert [word for word in ["share", "floor", "measured", "product"] if word not in text] == []
+    assert [
+        word for word in ["share", "floor", "measured", "product", "on 64 threads"] if word not in text
+    ] == []
 
 
 def test_a_trace_lays_the_calls_end_to_end():
