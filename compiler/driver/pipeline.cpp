@@ -13,6 +13,7 @@
 #include "compiler/schedule/keys.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/target/fleet.hpp"
+#include "compiler/target/request.hpp"
 
 namespace ingot {
 namespace {
@@ -49,6 +50,17 @@ ScheduleOptions schedule_options(const CompileOptions& options) {
 ObjectOptions object_options(const CompileOptions& options) {
   return {options.optimizations.level > 0, options.dump_code.contains("ll"),
           options.dump_code.contains("asm")};
+}
+
+/// For -lower-to. The kernels are scheduled by now, and keep their tiles and vectors, which LLVM splits. So a
+/// machine can test the schedules of a wider one.
+void retarget(Module& module, const std::string& cpu) {
+  if (cpu.empty()) return;
+  std::vector<Target> plain =
+      parse_targets("llvm -mtriple=" + module.targets.front().triple + " -mcpu=" + cpu);
+  if (module.targets.size() > 1 || plain.size() > 1)
+    refuse("-lower-to takes one CPU, and needs one in -mcpu");
+  module.targets = std::move(plain);
 }
 
 /// From a graph to its kernels, and the memory for their tensors.
@@ -113,7 +125,8 @@ CompileReport run_stages(const std::string& model_path, const std::vector<Target
   }
 
   log.begin("plan");
-  const Module module = build_module(std::move(versions), model.view, model.dim_names);
+  Module module = build_module(std::move(versions), model.view, model.dim_names);
+  retarget(module, parse_target_request(options.target).lowered_cpu);
   verify(module);
   log.after(module);
 

@@ -15,6 +15,7 @@ struct TargetRequest {
   std::string cpu;
   std::string attributes;
   std::optional<Gpu> gpu;
+  std::string lowered_cpu;  ///< of -lower-to
 };
 
 TargetRequest parse_target_request(const std::string& text);
