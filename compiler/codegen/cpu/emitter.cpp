@@ -1,5 +1,6 @@
 #include "compiler/codegen/cpu/emitter.hpp"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
@@ -20,6 +21,30 @@ constexpr int64_t widest_load_bytes = 1024;
 llvm::Align alignment_of(Expr place) { return llvm::Align(size_of(place.dtype())); }
 
 bool is_contiguous(Expr offset) { return offset.is(Op::ramp) && offset[1] == 1; }
+
+/// LLVM pads a gather to a power of two and then splits it into registers. On x86, a piece that is all
+/// padding may get one register for its indices and its result, which is an illegal instruction. These have
+/// no such piece.
+Value* gather_in_pieces(llvm::IRBuilder<>& builder, llvm::Type* element, Value* addresses,
+                        llvm::Align alignment, Value* mask) {
+  constexpr unsigned most_padded_lanes = 8;
+  const unsigned lanes = llvm::cast<llvm::FixedVectorType>(mask->getType())->getNumElements();
+  Value* result = nullptr;
+  for (unsigned first = 0; first < lanes;) {
+    const unsigned left = lanes - first;
+    const unsigned count = left <= most_padded_lanes ? left : std::bit_floor(left);
+    const auto piece_of = [&](Value* whole) {
+      return count == lanes ? whole
+                            : builder.CreateShuffleVector(whole, llvm::createSequentialMask(first, count, 0));
+    };
+    llvm::Type* type = llvm::FixedVectorType::get(element, count);
+    Value* piece = builder.CreateMaskedGather(type, piece_of(addresses), alignment, piece_of(mask),
+                                              llvm::Constant::getNullValue(type));
+    result = first == 0 ? piece : llvm::concatenateVectors(builder, {result, piece});
+    first += count;
+  }
+  return result;
+}
 
 }  // namespace
 
@@ -137,8 +162,8 @@ Value* CpuEmitter::load(Expr place) {
   Value* offsets = evaluate(offset, lanes);
   Value* mask = evaluate(place[1], lanes);
   const auto gather = [&] {
-    return builder_.CreateMaskedGather(type, address(place, offsets), alignment_of(place), mask,
-                                       llvm::Constant::getNullValue(type));
+    return gather_in_pieces(builder_, type->getScalarType(), address(place, offsets), alignment_of(place),
+                            mask);
   };
   if (!offset.is(Op::ramp) || offset[1].is(Op::constant)) return gather();
   // A stride that is only known at run time is usually 1: it comes from a broadcast that may not happen.

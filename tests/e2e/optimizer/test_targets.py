@@ -14,6 +14,7 @@ from harness import (
     execute,
     graph,
     normal,
+    op,
     reference,
     refused,
     weights,
@@ -67,6 +68,15 @@ def test_each_level_of_x86(case, cpu, feature):
 def test_kernels_use_the_whole_vector(case, target, multiply_add):
     compile_case(case, f"{target} --dump-code asm")
     assert re.search(multiply_add, Path("model.asm").read_text())
+
+
+def test_no_gather_writes_over_its_indices():
+    """That is an illegal instruction. A row here is one vector of 20, which LLVM would pad to 32."""
+    case = op("Conv", normal(2, 3, 45, 39), weights(10, 3, 3, 3), strides=[2, 2], pads=[1] * 4)
+    pair = compile_case(case, f"{AVX512} -O1 --dump-code asm")
+    assert not re.search(r"gather.*mm(\d+),\d\), %.mm\1 ", Path("model.asm").read_text())
+    if host_has("avx512vl"):
+        assert_close(pair.run(case.inputs), reference(case))
 
 
 @pytest.mark.parametrize("cpu", ["cortex-a53", "cortex-a76"])
