@@ -41,14 +41,21 @@ Tasks::Tasks(const Workload& work) : blocks_(work.blocks), units_(max(work.units
 void Tasks::emit(Code& code, Expr task, const Visit& visit) const {
   if (!per_thread_.defined()) return visit(task, std::nullopt);
   const Expr all = blocks_ * units_;
-  const Expr turn = code.let_index("turn", task % per_thread_, per_thread_);
-  // Within one thread's share, tasks meet where blocks do.
-  const auto boundary = [&](Expr number, Expr ends_share) {
-    const Expr even = code.let_index("even", number * all / count_, all + 1);
-    return code.let_index("unit", select(ends_share, even, (even + units_ / 2) / units_ * units_), all + 1);
-  };
-  const Expr begin = boundary(task, eq(turn, 0));
-  const Expr end = boundary(task + 1, eq(turn + 1, per_thread_));
+  // Tasks are mostly whole blocks, and the briefest would feel the divisions.
+  const Expr from = code.let("begin", task * units_);
+  const Expr to = code.let("end", (task + 1) * units_);
+  code.branch(ne(count_, blocks_), [&] {
+    // Within one thread's share, tasks meet where blocks do.
+    const auto boundary = [&](Expr number, Expr ends_share) {
+      const Expr even = code.let_index("even", number * all / count_, all + 1);
+      return select(ends_share, even, (even + units_ / 2) / units_ * units_);
+    };
+    const Expr turn = code.let_index("turn", task % per_thread_, per_thread_);
+    code.assign(from, boundary(task, eq(turn, 0)));
+    code.assign(to, boundary(task + 1, eq(turn + 1, per_thread_)));
+  });
+  const Expr begin = code.let_index("begin", max(from, 0), all + 1);
+  const Expr end = code.let_index("end", max(to, 0), all + 1);
   const Expr first_block = code.let_index("block", begin / units_, blocks_);
   code.loop("part", blocks_ == 1 ? 1 : ceil_div(end, units_) - first_block, [&](Expr part) {
     const Expr block = code.let_index("block", first_block + part, blocks_);

@@ -157,8 +157,8 @@ class AttentionPlanner {
 
   /// The parts follow from the number of keys alone, so no result depends on the threads or on the batch.
   void split_keys(AttentionForm& form, Expr width) {
-    constexpr int64_t fewest_keys = 256;
-    constexpr int64_t keys_per_pair = 512;  // memory serves long streams faster
+    constexpr int64_t fewest_keys = 512;
+    constexpr int64_t keys_per_pair = 2048;  // memory serves long streams faster
     constexpr int64_t most_parts = 32;
     const Expr keys = form.keys();
     const Expr is_split = form.queries() <= AttentionForm::few_queries && keys >= fewest_keys;
