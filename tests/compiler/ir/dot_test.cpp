@@ -110,7 +110,8 @@ struct IntegerDraft : Draft {
       arguments.push_back(weights != nullptr ? unpacked(*weights, buffer)
                                              : memory.at(std::get<ValueId>(argument)));
     }
-    interpret(call.kernel, arguments);
+    Rewriter on_three_threads = replacing(Op::size, [](Expr) { return Expr(3); });  // the only free size
+    interpret(rewritten(call.kernel, std::ref(on_three_threads)), arguments);
     return integers_of(sums);
   }
 

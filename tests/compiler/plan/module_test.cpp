@@ -15,7 +15,7 @@ struct Looping : Draft {
 
   runtime::EntryPlan& build() {
     const Value scale = weights({4});
-    output(repeated(input({n, 4}), [&](Value x) { return tanh(x) * scale; }));
+    output(-repeated(input({n, 4}), [&](Value x) { return tanh(x) * scale; }));
     after(separate_outputs);
     Variant variant{{.cpu = "generic", .lanes = 8}, scheduled(graph, fuse(graph))};
     variant.memory = plan_memory(graph, variant.program);
@@ -37,6 +37,7 @@ struct Looping : Draft {
 TEST_CASE_FIXTURE(Looping, "a module prints its plan") {
   CHECK(fault().empty());
   const std::string text = to_text(module);
+  INFO(text);
   CHECK(text.starts_with(lines(R"(
     entry "main" for generic
     input b0: float32[n, 4]
