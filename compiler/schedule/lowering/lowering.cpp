@@ -53,6 +53,7 @@ Expr Lowering::place(Access access) {
 }
 
 Buffer Lowering::buffer_of(ValueId value, Scope scope) {
+  value = memory_of(graph, value);
   const ValueInfo& info = graph[value];
   const auto [buffer, is_new] = buffers_.try_emplace(value);
   if (is_new) {

@@ -95,3 +95,16 @@ def test_scatters_spare_what_is_still_needed(free):
     }
     case = graph(nodes, inputs, three=[1, 4, 5], all=[[k] for k in (5, 4, 3, 2, 1, 0)])
     assert_close(compile_case(case.freed(free), "--checked").run(case.inputs), reference(case), 0)
+
+
+def test_scatters_update_what_a_scan_or_a_selection_gives():
+    nodes = """
+        totals = CumSum(x, one)
+        a = ScatterND(totals, rows, u)
+        b = CumSum(a, one)
+        y = ScatterND(b, rows, u)
+        best, where = TopK(x, all)
+        z = ScatterND(best, rows, u)
+    """
+    case = graph(nodes, x=counting(3, 20), u=counting(1, 20), rows=np.int64([[1]]), one=1, all=[20])
+    assert_close(compile_case(case).run(case.inputs), reference(case), 0)
