@@ -44,7 +44,7 @@ void FewRows::emit_or_tiles(const Blocking& blocking, const Code::LoopBody& stre
                             const std::function<void(const TaskGrid&)>& take_tiles) const {
   Code& code = lowering_.code;
   const Expr streams = are_few(matrices_.rows, most_rows_);
-  const ProductTasks tiles = tasks_of(matrices_, blocking);
+  const ProductTasks tiles = tasks_of(lowering_, matrices_, blocking);
   const Expr task = code.tasks(select(streams, tasks_.count(), tiles.count()));
   code.branch(streams, [&] { stream(task); }, [&] { tiles.emit(code, task, take_tiles); });
 }

@@ -73,7 +73,7 @@ void emit_with_panels(Lowering& lowering, const Stage& stage, const Matrices& ma
       tuned_blocking(lowering.choices, target, extent_of(matrices), tile_for_pairs(lowering, matrices));
   blocking = blocking_for_single_pixel(blocking, stage, extent_of(matrices));
   if (is_rectified) blocking = blocking_for_zeros(blocking, extent_of(matrices));
-  tasks_of(matrices, blocking).emit(lowering.code, [&](const TaskGrid& grid) {
+  tasks_of(lowering, matrices, blocking).emit(lowering.code, [&](const TaskGrid& grid) {
     emit_tiles(lowering, matrices, blocking, grid,
                Panels(lowering, right_operand(matrices, grid.matrix), blocking.tile, blocking.panels,
                       matrices.dtype()),

@@ -31,17 +31,22 @@ ProductExtent extent_of(const Matrices& matrices) {
           estimate(matrices.depth)};
 }
 
-ProductTasks tasks_of(const Matrices& matrices, const Blocking& blocking) {
+ProductTasks tasks_of(const Lowering& lowering, const Matrices& matrices, const Blocking& blocking) {
   const TaskShape blocks{matrices.count,
                          {matrices.rows, rows_per_task(blocking, matrices.count, matrices.rows)},
                          {ceil_div(matrices.columns, blocking.tile.columns()), blocking.panels}};
-  return {blocks, blocking.tile, steps_of(matrices.stage.root(), matrices.depth)};
+  return {blocks, blocking.tile, steps_of(matrices.stage.root(), matrices.depth),
+          has_packed_weights(lowering, matrices)};
 }
 
 RightOperand right_operand(const Matrices& matrices, Expr matrix) {
   return {1, {matrices.depth}, matrices.columns, [&matrices, matrix](Expr, const Exprs& k, Expr column) {
             return matrices.factor(1, matrices.point(matrix, 0, column), k[0]);
           }};
+}
+
+bool has_packed_weights(const Lowering& lowering, const Matrices& matrices) {
+  return matrices.count == 1 && constant_of(lowering, right_operand(matrices, 0));
 }
 
 RowElement left_elements(const Matrices& matrices, MatrixPart part) {

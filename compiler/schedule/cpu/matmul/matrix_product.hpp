@@ -21,9 +21,11 @@ inline MatrixPart part_in(const TaskGrid& grid) {
 }
 
 ProductExtent extent_of(const Matrices& matrices);
-ProductTasks tasks_of(const Matrices& matrices, const Blocking& blocking);
+ProductTasks tasks_of(const Lowering& lowering, const Matrices& matrices, const Blocking& blocking);
 
 RightOperand right_operand(const Matrices& matrices, Expr matrix);
+/// Whether the right operand is one constant, whose panels no run has to stage.
+bool has_packed_weights(const Lowering& lowering, const Matrices& matrices);
 RowElement left_elements(const Matrices& matrices, MatrixPart part);
 
 /// The part's `rows`, unless they are bytes. They are first copied to scratch memory if they have to be

@@ -59,14 +59,16 @@ Piece RowTasks::sliced(Code& code, Piece rows, std::optional<Slice> units) const
   return rows;
 }
 
-ProductTasks::ProductTasks(const TaskShape& blocks, Tile tile, Expr steps)
+ProductTasks::ProductTasks(const TaskShape& blocks, Tile tile, Expr steps, bool has_packed_panels)
     : blocks_(blocks),
       cycles_(block_cycles(tile, blocks.rows.most(), blocks.panels.most(), steps)),
       by_rows_(blocks.count(), blocks.rows.most(), tile, cycles_) {
   const Expr rows = blocks.rows.most();
   const bool has_finer_rows =
       cuts_tiles(blocks.count(), rows, tile) && estimate(rows) > estimate(blocks.panels.most());
-  if (rows->bounds.high <= tile.rows && !has_finer_rows)
+  // Staged one at a time, a panel would not last until the next block of rows.
+  const bool stages_again = !has_packed_panels && blocks.rows.count()->bounds.high > 1;
+  if (rows->bounds.high <= tile.rows && !has_finer_rows && !stages_again)
     by_panels_ = Tasks({blocks.count(), blocks.panels.most(), cycles_});
 }
 

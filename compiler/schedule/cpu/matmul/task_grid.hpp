@@ -69,7 +69,7 @@ class ProductTasks {
  public:
   using Visit = std::function<void(const TaskGrid&)>;
 
-  ProductTasks(const TaskShape& blocks, Tile tile, Expr steps);
+  ProductTasks(const TaskShape& blocks, Tile tile, Expr steps, bool has_packed_panels);
 
   [[nodiscard]] Expr count() const { return tasks().count(); }
   void emit(Code& code, Expr task, const Visit& visit) const;

@@ -10,7 +10,7 @@ void emit_integer_matmul(Lowering& lowering, const Stage& stage) {
   IntegerProduct product(lowering, stage.root(), right_operand(matrices, any_matrix), 0,
                          estimate(matrices.rows));
   product.tune_tasks(matrices.count);
-  tasks_of(matrices, product.blocking()).emit(lowering.code, [&](const TaskGrid& grid) {
+  tasks_of(lowering, matrices, product.blocking()).emit(lowering.code, [&](const TaskGrid& grid) {
     product.narrow_to(right_operand(matrices, grid.matrix));
     product.emit(product.staged(grid.rows, grid.rows_key(), left_elements(matrices, part_in(grid))),
                  grid.panels, grid.panels_key(),

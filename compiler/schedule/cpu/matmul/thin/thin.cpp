@@ -24,11 +24,6 @@ Method method_for(const ThinProduct& product) {
   return product.wide_lines != 1 && runs_along(product.lowering, element, j) ? emit_outer_products : nullptr;
 }
 
-/// Constants cost nothing to pack.
-bool has_packed_weights(const Lowering& lowering, const Matrices& matrices) {
-  return matrices.count == 1 && constant_of(lowering, right_operand(matrices, 0));
-}
-
 }  // namespace
 
 void emit_thin_product_or(Lowering& lowering, const Matrices& matrices, const Code::Body& otherwise) {
