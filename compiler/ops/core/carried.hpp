@@ -51,7 +51,8 @@ class Carried {
   Course course_;
   Value variable_;
   Value current_;
-  Expr first_ = 0;  ///< of the variable's rows, the first that a queue still has
+  size_t first_node_ = 0;  ///< of the body
+  Expr first_ = 0;         ///< of the variable's rows, the first that a queue still has
 };
 
 }  // namespace ingot

@@ -116,3 +116,15 @@ def test_a_body_that_is_sure_to_fail_compiles():
         d = Identity(c)  s2 = Identity(s1)  next = Reshape(u, s1) }>"""
     case = graph(text, n=np.int64(0), x=normal(3), shape=[4])
     assert_close(compile_case(case).run(case.inputs), {"y": case.inputs["x"], "s": np.int64([4])})
+
+
+def test_counters_wrap_and_round_as_their_types_do():
+    text = """
+        t, signs = Loop(n, "", zero) <body = b (int64 i, bool c, t1) => (d, t2, sign) {
+            d = Identity(c)  t2 = Add(t1, one)  hash = Mul(t1, factor)  sign = Less(hash, zero) }>
+        k = Loop(n, yes, far) <body = b (int64 i, bool c, k1) => (d, k2) {
+            k2 = Add(k1, one)  p = Cast<to = 1>(k2)  q = Cast<to = 1>(limit)  d = Less(p, q) }>"""
+    numbers = {"zero": 0, "one": 1, "factor": 1103515245, "far": 1 << 27}
+    constants = {name: constant(np.int32(number)) for name, number in numbers.items()}
+    case = graph(text, constants, n=np.int64(30), limit=np.int32((1 << 27) + 20), yes=True)
+    assert_right(compile_case(case), case)
