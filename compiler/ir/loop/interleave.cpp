@@ -13,6 +13,7 @@ namespace {
 
 constexpr int64_t fewest_operations = 12;
 constexpr int most_ways = 4;
+constexpr int most_stores = 8;  // more are enough to overlap, and their copies take long to compile
 
 bool is_wide_value(Expr expr) { return expr->lanes > 1 && expr.dtype() != DType::index; }
 
@@ -56,10 +57,12 @@ bool has_independent_iterations(const Stmt& loop) {
 struct Chain {
   int64_t operations = 0;
   int lanes = 1;
+  int stores = 0;
 
   void add(const Block& block) {
     for (const Stmt& stmt : block) {
       if (stmt.kind == Stmt::Kind::branch) add(stmt.body);
+      if (stmt.kind == Stmt::Kind::store) ++stores;
       if (!stmt.value.defined() || !is_wide_value(stmt.value)) continue;
       operations += operation_count(stmt.value);
       lanes = std::max(lanes, stmt.value->lanes);
@@ -168,7 +171,8 @@ std::optional<Block> interleaved(const Stmt& loop, int most_lanes) {
   const Expr extent = loop.target[0];
   const auto ways = static_cast<int>(std::bit_floor<uint64_t>(
       std::clamp<int64_t>(extent->bounds.high, 0, std::min(most_lanes / chain.lanes, most_ways))));
-  if (chain.operations < fewest_operations || ways < 2 || !has_independent_iterations(loop))
+  if (chain.operations < fewest_operations || chain.stores > most_stores || ways < 2 ||
+      !has_independent_iterations(loop))
     return std::nullopt;
 
   const Expr group = counter(loop.target->name + "_group", extent / ways);
