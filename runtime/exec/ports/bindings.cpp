@@ -71,7 +71,7 @@ void Bindings::bind_memory(std::span<const DLTensor> inputs, std::span<DLTensor>
     OwnedOutput& owned = owned_[position];
     const DLTensor& tensor = outputs[position];
     const bool is_kept = caches_.keeps(plan_.outputs[position]);
-    owned.in_use = tensor.data == nullptr && !is_kept;
+    owned.in_use = !is_kept && (tensor.data == nullptr || is_wrong_from_the_start(position));
     if (is_kept) continue;
     if (!owned.in_use) {
       bind_tensor(plan_.outputs[position], tensor, true);
@@ -155,6 +155,13 @@ size_t Bindings::record_shape(size_t position) {
   shape.clear();
   for (const Size size : visible_shape(port, frame_.registers)) shape.push_back(frame_.registers[size]);
   return dense_bytes("output", port, shape);
+}
+
+/// An optional output counts as data-dependent for callers, although its shape may follow from the inputs'.
+bool Bindings::is_wrong_from_the_start(size_t position) const {
+  const Port& port = plan_.outputs[position];
+  return shapes_are_guesses_ && !port.data_dependent && !port.cache &&
+         !TensorCheck("output", plan_, port, outputs_[position]).has_shape(frame_.registers);
 }
 
 void Bindings::replace_wrong_guess(size_t position, size_t bytes, bool keep) {

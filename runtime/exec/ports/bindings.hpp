@@ -61,6 +61,7 @@ class Bindings {
   void note_extent(const Extent& extent);
   [[nodiscard]] bool asks_for_gpu(const Port& port, DLDevice label) const;
   void choose_storage(size_t position);
+  [[nodiscard]] bool is_wrong_from_the_start(size_t position) const;
   void replace_wrong_guess(size_t position, size_t bytes, bool keep);
   size_t record_shape(size_t position);
 

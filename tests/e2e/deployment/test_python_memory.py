@@ -47,6 +47,12 @@ def test_large_outputs_take_over_the_memory_of_dead_ones():
     assert context.memory_bytes < MIB
 
 
+def test_an_optional_output_whose_shape_repeats_may_change_again():
+    context = ingot.Context(load("n = Neg(x)  y = Optional(n)", x=normal(3)), threads=1)
+    for x in map(normal, [30_000] * 3 + [40_000] * 3 + [5]):
+        np.testing.assert_array_equal(context.run({"x": x})["y"], -x)
+
+
 def test_a_data_dependent_shape_that_repeats_may_change_again():
     text = """
         where = NonZero(x)
