@@ -130,3 +130,12 @@ def test_float64_keeps_its_precision():
     a, b = normal(13, 67, dtype=np.float64), normal(67, 19, dtype=np.float64)
     case = together(op("MatMul", a, constant(b)), op("MatMul", a[0], b))
     assert_close(compile_case(case).run(case.inputs), reference(case), tolerance=1e-14)
+
+
+def test_a_lone_row_of_wide_elements_takes_its_panels_side_by_side():
+    case = together(
+        op("MatMul", normal(21, 19, dtype=np.float64), constant(normal(19, 131, dtype=np.float64))),
+        op("MatMul", integers(21, 19, dtype=np.int32), constant(integers(19, 131, dtype=np.int32))),
+    ).freed([21])
+    fed = case.fed(**{name: x[:1] for name, x in case.inputs.items()})
+    assert_close(compile_case(case, AVX2).run(fed.inputs, "--threads 3"), reference(fed), tolerance=1e-14)
