@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "compiler/ir/expr/rewrite.hpp"
+#include "compiler/ir/expr/rounds.hpp"
 
 namespace ingot {
 namespace {
@@ -51,7 +52,7 @@ std::optional<Expr> lifted_conversion(Expr value) {
   return inner->dtype() == DType::boolean ? select(*inner, 1, 0) : *inner;
 }
 
-std::optional<Expr> lifted(Expr value, Op user) {
+std::optional<Expr> lifted_operation(Expr value, Op user) {
   if (is_size_formula(value)) return value;
   if (value.is(Op::constant)) return lifted_constant(value, user);
   if (value.is(Op::cast) || value.is(Op::floor) || value.is(Op::ceil)) return lifted_conversion(value);
@@ -73,6 +74,19 @@ std::optional<Expr> lifted(Expr value, Op user) {
   const Expr quotient = select(x[0] < 0, -(-x[0] / x[1]), x[0] / x[1]);
   if (value.is(Op::div)) return quotient;
   return x[0]->bounds.low >= 0 ? x[0] % x[1] : x[0] - quotient * x[1];
+}
+
+/// Whether a loop's rounds may soon take `formula` past the whole numbers that `dtype` holds.
+bool may_outgrow(Expr formula, DType dtype) {
+  constexpr int64_t largest_at_first = 1 << 16;
+  if (size_of(dtype) != 4 || !depends_on_round(formula)) return false;
+  const bool is_float_product = is_float(dtype) && formula.is(Op::mul);
+  return is_float_product || std::abs(estimate(formula)) >= largest_at_first;
+}
+
+std::optional<Expr> lifted(Expr value, Op user) {
+  const std::optional<Expr> formula = lifted_operation(value, user);
+  return formula && may_outgrow(*formula, value.dtype()) ? std::nullopt : formula;
 }
 
 }  // namespace

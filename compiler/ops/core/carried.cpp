@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/ir/graph/definition.hpp"
 #include "compiler/ops/core/formula.hpp"
 #include "compiler/ops/core/movement.hpp"
@@ -12,20 +11,6 @@ namespace ingot {
 namespace {
 
 bool counts(Course course) { return course == Course::counts_up || course == Course::counts_down; }
-
-/// Whether the nodes from `first` on multiply what follows from `round` in 32 bits, as a hash does. That may
-/// wrap round, which a formula of sizes never does.
-bool may_wrap(const Graph& graph, size_t first, Expr round) {
-  bool found = false;
-  for (const Node& node : std::span(graph.nodes).subspan(first)) {
-    if (!node.definition.defined()) continue;
-    for_each(Op::mul, node.definition, [&](Expr product) {
-      found = found || (product.dtype() == DType::int32 && !product->contains(Op::element) &&
-                        depends_on(product, round));
-    });
-  }
-  return found;
-}
 
 }  // namespace
 
@@ -60,7 +45,6 @@ Value Carried::enter(Expr round) {
     compaction.add_to(graph);
     graph.add_step(primitive::End{});
   }
-  first_node_ = initial_.builder().graph().nodes.size();
   return current_ = after(round);
 }
 
@@ -75,7 +59,7 @@ Value Carried::after(Expr rounds) const {
 }
 
 std::optional<Expr> Carried::start() const {
-  constexpr int64_t farthest = 1 << 20;  // from where a float32 still tells millions of rounds apart
+  constexpr int64_t farthest = 1 << 15;  // from where it is still a formula of sizes in 32 bits
   const DType dtype = initial_.dtype();
   if ((dtype != DType::int32 && dtype != DType::int64) || element_count(initial_.shape()) != 1) return {};
   const std::optional<Expr> known = initial_.builder().known_element(initial_.id(), 0);
@@ -123,8 +107,7 @@ Course Carried::course_to(Value next, Expr round, bool is_nested) const {
   if (course_ == Course::invariant) return keeps_if(next.id() == initial_.id());
   if (counts(course_)) {
     return keeps_if(next.shape() == initial_.shape() &&
-                    next.builder().known_element(next.id(), 0) == count_after(round + 1) &&
-                    !may_wrap(next.builder().graph(), first_node_, round));
+                    next.builder().known_element(next.id(), 0) == count_after(round + 1));
   }
   const std::vector<Rows> runs = held_rows_in(next);
   if (course_ != Course::general) return keeps_if(!runs.empty());

@@ -51,8 +51,7 @@ class Carried {
   Course course_;
   Value variable_;
   Value current_;
-  size_t first_node_ = 0;  ///< of the body
-  Expr first_ = 0;         ///< of the variable's rows, the first that a queue still has
+  Expr first_ = 0;  ///< of the variable's rows, the first that a queue still has
 };
 
 }  // namespace ingot

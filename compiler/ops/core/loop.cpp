@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/ir/expr/rewrite.hpp"
+#include "compiler/ir/expr/rounds.hpp"
 #include "compiler/ops/core/assignment.hpp"
 #include "compiler/ops/core/carried.hpp"
 #include "compiler/ops/core/control_flow.hpp"
@@ -64,7 +65,7 @@ class LoopDraft {
         graph_.add_step(primitive::Append{0}, {graph_.constant(Tensor(stack.dtype(), {0}))}, {stack});
       }
     });
-    for (const Carried& value : carried_) results.carried.push_back(value.after(rounds));
+    for (const Carried& value : carried_) results.carried.push_back(value.after(round_));
     return results;
   }
 
@@ -158,7 +159,7 @@ class LoopDraft {
   LoopLimits limits_;
   LoopFindings& findings_;
   bool is_nested_ = is_in_loop(graph_);
-  Expr round_ = graph_.fresh_size();
+  Expr round_ = round_counter(graph_.fresh_size());
   Expr is_running_ = graph_.fresh_size();
   std::unordered_set<Expr> inner_sizes_{round_};
   std::vector<Carried> carried_;

@@ -1,3 +1,4 @@
+#include "compiler/ir/expr/rounds.hpp"
 #include "compiler/support/error.hpp"
 #include "tests/compiler/graphs.hpp"
 
@@ -62,7 +63,9 @@ TEST_CASE_FIXTURE(Draft, "what a loop carries is not taken for its first value")
 TEST_CASE_FIXTURE(Draft, "a counter that a loop carries is a formula of its rounds") {
   const Value last =
       repeated(literal(builder, DType::int64, {1}, {5}), [](Value carried) { return carried + 1; });
-  CHECK(builder.size_at(last, 0) == n + 5);
+  const Expr rounds = builder.size_at(last, 0) - 5;
+  CHECK(rounds.is(Op::size));
+  CHECK(depends_on_round(rounds));
 }
 
 TEST_CASE_FIXTURE(Draft, "a check that fails on constants is left for the run to report") {

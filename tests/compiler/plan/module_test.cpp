@@ -53,7 +53,7 @@ TEST_CASE_FIXTURE(Looping, "a module prints its plan") {
     steps {
       alloc b2, size.t1 bytes
       copy b0 to b2 + 0, size.t1 bytes
-      size.0 = copy(0)
+      size.0.round = copy(0)
       size.1 = copy(size.t3)
       while size.1 {
         alloc b3, size.t1 bytes)")) != std::string::npos);

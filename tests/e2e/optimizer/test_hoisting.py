@@ -120,8 +120,10 @@ def test_a_body_that_is_sure_to_fail_compiles():
 
 def test_counters_wrap_and_round_as_their_types_do():
     text = """
-        t, signs = Loop(n, "", zero) <body = b (int64 i, bool c, t1) => (d, t2, sign) {
+        t, signs, own_signs = Loop(n, "", zero) <body = b (int64 i, bool c, t1) => (d, t2, sign, own_sign) {
+            j = Cast<to = 6>(i)  own_hash = Mul(j, factor)  own_sign = Less(own_hash, zero)
             d = Identity(c)  t2 = Add(t1, one)  hash = Mul(t1, factor)  sign = Less(hash, zero) }>
+        last_hash = Mul(t, factor)  last_sign = Less(last_hash, zero)
         k = Loop(n, yes, far) <body = b (int64 i, bool c, k1) => (d, k2) {
             k2 = Add(k1, one)  p = Cast<to = 1>(k2)  q = Cast<to = 1>(limit)  d = Less(p, q) }>"""
     numbers = {"zero": 0, "one": 1, "factor": 1103515245, "far": 1 << 27}
