@@ -16,7 +16,12 @@ namespace {
 /// part of a concatenation starts is such a sum, with a term for each part before it.
 std::optional<Expr> with_sizes_summed(Expr sum, Rewriter& rewrite) {
   constexpr size_t most_plain_terms = 8;
-  if (!sum.is(Op::add) || sum->lanes > 1 || sum->operands.size() <= most_plain_terms) return std::nullopt;
+  if (!sum.is(Op::add) || sum->lanes > 1) return std::nullopt;
+  const auto is_size = [](Expr term) {
+    return term.is(Op::size) || (term.is(Op::mul) && is_size_formula(term));
+  };
+  if (sum->operands.size() <= most_plain_terms && std::ranges::count_if(sum->operands, is_size) < 3)
+    return std::nullopt;
   struct Multiple {
     Exprs factors;
     Polynomial times;

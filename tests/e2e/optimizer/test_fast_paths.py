@@ -42,7 +42,8 @@ def conv_of_channels_last(image, filters, window, **attributes):
     """The transpose is a view of the input, and the Relu is a prologue."""
     settings = ", ".join(f"{name} = {value}" for name, value in attributes.items())
     return graph(
-        f"t = Transpose <perm = [0, 3, 1, 2]> (x)  r = Relu(t)  y = Conv <{settings}> (r, w)",
+        f"t = Transpose <perm = [0, 3, 1, 2]> (x)  r = Relu(t)  c = Conv <{settings}> (r, w)"
+        "  y = Transpose <perm = [0, 2, 3, 1]> (c)",
         x=normal(*image),
         w=weights(filters, image[3], *window),
     )
@@ -52,7 +53,7 @@ def inverted_residual(image, expanded, side, stride):
     return graph(
         f"""e = Conv(x, w, b)  r = Relu(e)
             d = Conv <group = {expanded}, strides = {[stride] * 2}, pads = {[side // 2] * 4}> (r, v, c)
-            y = Relu(d)""",
+            s = Relu(d)  y = Transpose <perm = [0, 2, 3, 1]> (s)""",
         x=normal(*image),
         w=weights(expanded, image[1], 1, 1),
         b=weights(expanded),
@@ -237,8 +238,9 @@ def test_a_convolution_reads_the_channels_last_result_of_another():
         w=weights(21, 3, 2, 2),
     )
     expected = plain_outputs(case)
-    for variant in [case, case.freed([2, 11, 13])]:
-        check_path(variant, ["conv"] * 3, expected)
+    check_path(case, ["conv"] * 3, expected)
+    # A result that may be large is made row-major by a kernel of its own, in tiles.
+    check_path(case.freed([2, 11, 13]), ["conv"] * 3 + ["map"], expected)
 
 
 @pytest.mark.parametrize("free", [[], [7]])
