@@ -25,7 +25,7 @@ struct Limits {
 };
 constexpr Limits plain_limits{4, 4, 64};
 /// By Winograd's method a row of the product is a tile of pixels, and each task transforms its filters.
-constexpr Limits winograd_limits{64, 16, 128};
+constexpr Limits winograd_limits{64, 16, 256};
 /// Threads are awake after the pool of an image, and weights are cold.
 constexpr Limits single_pixel_limits{4, 4, 64, 256, 1 << 13};
 

@@ -43,7 +43,8 @@ class Depthwise {
   }
 
   void emit() {
-    const TaskShape all{stage_.domain[0], {pixels_[0], band_rows()}, {blocks_, blocks_at_once()}};
+    const Piece bands{pixels_[0], band_rows()};
+    const TaskShape all{stage_.domain[0], bands, {blocks_, blocks_at_once(stage_.domain[0] * bands.count())}};
     // The pixels of a single axis stay in whole runs.
     const int64_t unit = window_.size() == 1 ? sums_.run() : 1;
     const Expr most = ceil_div(all.rows.most(), unit);
@@ -110,11 +111,12 @@ class Depthwise {
     return max(bytes, 1);
   }
 
-  /// Unless a projection needs them all, they are shared out once the threads outnumber the rows.
-  [[nodiscard]] Expr blocks_at_once() const {
+  /// Unless a projection needs them all, they are shared out once the threads outnumber the bands. No thread
+  /// then has two in a row, between which it could keep rows.
+  [[nodiscard]] Expr blocks_at_once(Expr bands) const {
     if (!takes_all_blocks_) return 1;
     if (chain_.projection != nullptr) return blocks_;
-    return ceil_div(blocks_, clamp(thread_count() / max(stage_.domain[0] * pixels_[0], 1), 1, blocks_));
+    return select(thread_count() > bands, 1, blocks_);
   }
 
   /// Roughly, for one row of a block.
