@@ -71,9 +71,9 @@ def ms(name: str, *operands: object, **options: Any) -> Case:
     return op(f"com.microsoft.{name}", *operands, **options)
 
 
-def graph(operators: str, text: str, opset: int = OPSET, **operands: object) -> Case:
+def graph(operators: str, text: str, **operands: object) -> Case:
     """Nodes in ONNX's text syntax, whose result is `y`. The first of `operators` gives the title."""
     operator, *others = operators.split()
     nodes = onnx.parser.parse_graph(f"case () => () {{ {text} }}").node
     named = {name: as_operand(operand) for name, operand in operands.items()}
-    return Case(operator, list(nodes), named, ["y"], opset, covers=others)
+    return Case(operator, list(nodes), named, ["y"], OPSET, covers=others)

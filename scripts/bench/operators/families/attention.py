@@ -28,7 +28,7 @@ def attention(n: int) -> Iterator[Case]:
     new, old = floats(1, 1, 128), floats(1, 2, past, 64)
     sizes = given([past], np.int32), given(past + 1, np.int32)
     yield ms("GroupQueryAttention", token, new, new, old, old, *sizes, **grouped) @ "one query"
-    empty, layout = floats(n, 2, 128, 64), [np.int32([[0, 1, 3]]), np.int32([[0, 0, 1]])]
+    empty, layout = floats(n, 2, 128, 64), [np.array([row], np.int32) for row in ([0, 1, 3], [0, 0, 1])]
     operands = tokens, few, few, empty, empty, *layout, total, given([128] * n, np.int32)
     yield ms("SparseAttention", *operands, sparse_block_size=64, **grouped)
 
@@ -58,7 +58,7 @@ def recurrent(n: int) -> Iterator[Case]:
             case = op(name, floats(20 * n, batch, 64), *parameters, hidden_size=hidden, direction=direction)
             yield case @ f"{batch} by {hidden}, {direction}"
     cell = floats(20 * n, 1, 64), int7_weights(1, 64, 1024), int7_weights(1, 256, 1024), *[None] * 5
-    quantized = ms("DynamicQuantizeLSTM", *cell, *[[0.001], np.int8([0])] * 2, hidden_size=256)
+    quantized = ms("DynamicQuantizeLSTM", *cell, *[[0.001], np.zeros(1, np.int8)] * 2, hidden_size=256)
     yield replace(
         quantized, is_comparable=False
     )  # one code that rounds the other way changes all later steps

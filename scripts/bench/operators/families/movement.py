@@ -22,7 +22,7 @@ def movement(n: int) -> Iterator[Case]:
     yield op("Transpose", floats(n, 128, 12, 64), perm=[0, 2, 1, 3]) @ "heads"
     yield op("Transpose", integers(100 * n, 500)) @ "int64"
     yield op("Transpose", codes(100 * n, 2000)) @ "a matrix of bytes"
-    yield op("Transpose", image.then(np.float16), perm=[0, 2, 3, 1]) @ "float16"
+    yield op("Transpose", image.then(lambda values: values.astype(np.float16)), perm=[0, 2, 3, 1]) @ "float16"
     yield op("Transpose", floats(n, 21, 65, 65), perm=[0, 2, 3, 1]) @ "21 channels to last"
     yield op("Transpose", floats(n, 8400, 12), perm=[0, 2, 1]) @ "12 channels to first"
     yield op("Transpose", floats(n, 3, 14, 16, 14, 16), perm=[0, 2, 4, 3, 5, 1]) @ "patches"

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from typing import Any
 
 from onnx import TensorProto
 
@@ -19,7 +20,7 @@ def text(n: int) -> Iterator[Case]:
     yield op("Cast", floats(1000 * n), to=TensorProto.STRING) @ "to strings"
     digits = integers(1000 * n).then(lambda values: values.astype(str).astype(object))
     yield op("Cast", digits, to=TensorProto.FLOAT) @ "from strings"
-    grams = {
+    grams: dict[str, Any] = {
         "min_gram_length": 1,
         "max_gram_length": 1,
         "max_skip_count": 0,

@@ -72,7 +72,7 @@ class OuterProducts {
   }
 
   [[nodiscard]] Buffer sum() const {
-    const Buffer sums = new_sums();
+    Buffer sums = new_sums();
     clear(sums);
     if (!is_long_sum(Op::add, kernel_.sums, depth_)) {
       add(sums, 0, depth_);
