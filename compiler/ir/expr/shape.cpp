@@ -76,12 +76,17 @@ std::optional<Expr> lifted_operation(Expr value, Op user) {
   return x[0]->bounds.low >= 0 ? x[0] % x[1] : x[0] - quotient * x[1];
 }
 
-/// Whether a loop's rounds may soon take `formula` past the whole numbers that `dtype` holds.
+/// Whether a loop's rounds may take `formula` past the whole numbers that `dtype` holds.
 bool may_outgrow(Expr formula, DType dtype) {
   constexpr int64_t largest_at_first = 1 << 16;
   if (size_of(dtype) != 4 || !depends_on_round(formula)) return false;
-  const bool is_float_product = is_float(dtype) && formula.is(Op::mul);
-  return is_float_product || std::abs(estimate(formula)) >= largest_at_first;
+  bool is_multiple = false;
+  for_each(Op::mul, formula, [&](Expr product) {
+    const bool negates =
+        product->operands.size() == 2 && std::ranges::count(product->operands, Expr(-1)) == 1;
+    is_multiple = is_multiple || (!negates && depends_on_round(product));
+  });
+  return is_float(dtype) || is_multiple || std::abs(estimate(formula)) >= largest_at_first;
 }
 
 std::optional<Expr> lifted(Expr value, Op user) {

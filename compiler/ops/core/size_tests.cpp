@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/expr/rounds.hpp"
 #include "compiler/ir/graph/definition.hpp"
 #include "compiler/ops/core/rows.hpp"
 
@@ -43,6 +44,25 @@ Expr in_sizes(Value x, int levels) {
                      [&](ValueId input, const Exprs&) { return in_sizes({graph, input}, levels - 1); });
 }
 
+/// Restates each comparison of a counter in float32 as one of integers, which the run checks it to be.
+Expr with_exact_counters(Builder& graph, Expr test) {
+  constexpr int64_t first_rounded = 1 << 24;
+  return Rewriter([&](Expr order, Rewriter&) -> std::optional<Expr> {
+    if ((!order.is(Op::lt) && !order.is(Op::le)) || order[0].dtype() != DType::float32) return std::nullopt;
+    Exprs sides;
+    for (const Expr side : order->operands) {
+      const std::optional<Expr> size = side.is(Op::cast) ? as_size_formula(side[0]) : std::nullopt;
+      if (!size && !side.is(Op::constant)) return order;
+      if (size && depends_on_round(*size)) {
+        graph.require(-first_rounded < *size && *size < first_rounded,
+                      "the loop compares its counter in float32, which cannot count past {}", {*size});
+      }
+      sides.push_back(cast(DType::float64, size.value_or(side)));
+    }
+    return make(order->op, sides);
+  })(test);
+}
+
 }  // namespace
 
 std::optional<Expr> as_test_of_sizes(Value flag) {
@@ -50,7 +70,7 @@ std::optional<Expr> as_test_of_sizes(Value flag) {
   if (flag.dtype() != DType::boolean || element_count(flag.shape()) != 1) return std::nullopt;
   Builder& graph = flag.builder();
   const Builder::Checkpoint start = graph.checkpoint();
-  const std::optional<Expr> test = as_size_formula(in_sizes(flag, most_levels));
+  const std::optional<Expr> test = as_size_formula(with_exact_counters(graph, in_sizes(flag, most_levels)));
   if (!test) graph.rewind(start);
   return test;
 }

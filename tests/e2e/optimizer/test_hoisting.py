@@ -130,3 +130,26 @@ def test_counters_wrap_and_round_as_their_types_do():
     constants = {name: constant(np.int32(number)) for name, number in numbers.items()}
     case = graph(text, constants, n=np.int64(30), limit=np.int32((1 << 27) + 20), yes=True)
     assert_right(compile_case(case), case)
+
+
+def test_counters_stay_right_for_millions_of_rounds():
+    text = """
+        last, wrapped = Loop(n, "", zero, no) <body = b (int64 i, bool c, l1, w1) => (d, l2, w2) {
+            d = Identity(c)  f = Cast<to = 1>(i)  l2 = Cast<to = 6>(f)
+            j = Cast<to = 6>(i)  hash = Mul(j, factor)  w2 = Less(hash, zero) }>"""
+    constants = {"zero": constant(np.int32(0)), "factor": constant(np.int32(200))}
+    case = graph(text, constants, n=np.int64((1 << 24) + 2), no=False)
+    expected = {"last": np.array(1 << 24, np.int32), "wrapped": np.array(True)}
+    assert_close(compile_case(case).run(case.inputs), expected)
+
+
+def test_a_counter_that_outgrows_its_float_is_reported():
+    text = """
+        k = Loop("", yes, zero) <body = b (int64 i, bool c, k1) => (d, k2) {
+            k2 = Add(k1, one)  p = Cast<to = 1>(k2)  q = Cast<to = 1>(limit)  d = Less(p, q) }>"""
+    constants = {"zero": constant(np.int32(0)), "one": constant(np.int32(1))}
+    case = graph(text, constants, limit=np.int32((1 << 24) + 1), yes=True)
+    pair = compile_case(case)
+    assert pair.run({"limit": np.array((1 << 24) - 1, np.int32)})["k"] == (1 << 24) - 1
+    save_npz("inputs.npz", case.inputs)
+    refused("run model -i inputs.npz", "compares its counter in float32")
