@@ -7,10 +7,9 @@
 namespace ingot {
 
 /// Emits a kernel's tasks, which visit each index below `units`. A visit takes about `cycles`, and a task
-/// makes as many as are worth its cost.
+/// makes as many as fill `task_cycles`.
 inline void visit_in_tasks(Code& code, const Shape& units, Expr cycles,
-                           const std::function<void(const Exprs&)>& visit) {
-  constexpr int64_t task_cycles = 6000;
+                           const std::function<void(const Exprs&)>& visit, int64_t task_cycles = 6000) {
   Piece piece{element_count(units), ceil_div(task_cycles, max(cycles, 1))};
   piece.number = code.tasks(piece.count());
   code.loop("unit", piece.length(), [&](Expr unit) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "compiler/ir/expr/rewrite.hpp"
+#include "compiler/ops/core/formula.hpp"
 #include "compiler/schedule/generic/split_axes.hpp"
 #include "compiler/schedule/generic/tiling.hpp"
 #include "compiler/schedule/generic/walk.hpp"
@@ -36,11 +37,6 @@ struct Side {
     });
   }
 };
-
-Exprs with(Exprs exprs, size_t loop, Expr entry) {
-  exprs[loop] = entry;
-  return exprs;
-}
 
 class TiledMap {
  public:
@@ -107,7 +103,7 @@ class TiledMap {
 
   [[nodiscard]] Exprs at(Exprs plane, Expr row, Expr column) const {
     if (tiling_.across) plane[*tiling_.across] = row;
-    return with(std::move(plane), tiling_.along, column);
+    return with_entry(std::move(plane), tiling_.along, column);
   }
 
   [[nodiscard]] Shape extents_of(Expr rows, Expr columns) const {
@@ -122,16 +118,16 @@ class TiledMap {
     for (int64_t vector = 0; vector < *element_count(vectors).as_integer(); ++vector) {
       code_.vector_loop("lane", lanes, lanes, [&](Expr lane) {
         emit_point(corner, tiling_.is_flat ? unflatten(vector * lanes + lane, extents_of(rows, lanes))
-                                           : with(unflatten(vector, vectors), tiling_.along, lane));
+                                           : with_entry(unflatten(vector, vectors), tiling_.along, lane));
       });
     }
   }
 
   /// For what no tile covers.
   void emit_box(const Exprs& corner, const Shape& extents, size_t vectorized) {
-    code_.loops("i", with(extents, vectorized, 1), [&](const Exprs& outer) {
+    code_.loops("i", with_entry(extents, vectorized, 1), [&](const Exprs& outer) {
       code_.vector_loop("i", extents[vectorized], lowering_.target.lanes,
-                        [&](Expr i) { emit_point(corner, with(outer, vectorized, i)); });
+                        [&](Expr i) { emit_point(corner, with_entry(outer, vectorized, i)); });
     });
   }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <variant>
 
+#include "compiler/schedule/cpu/small_units.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 
 namespace ingot {
@@ -32,10 +33,7 @@ std::string emit_algorithm(Lowering& lowering, const Node& routine) {
 
 void parallel_jobs(Code& code, Expr count, Expr cycles, const Code::LoopBody& job) {
   constexpr int64_t cycles_per_task = 10000;
-  const Expr jobs_per_task = ceil_div(cycles_per_task, max(cycles, 1));
-  const Expr first = code.tasks(ceil_div(count, jobs_per_task)) * jobs_per_task;
-  code.loop("i", min(jobs_per_task, count - first),
-            [&](Expr i) { job(code.let_index("job", first + i, count)); });
+  visit_in_tasks(code, {count}, cycles, [&](const Exprs& unit) { job(unit[0]); }, cycles_per_task);
 }
 
 void for_each_vector(Code& code, Expr count, int lanes,
