@@ -11,7 +11,8 @@ namespace ingot {
 
 struct Gpu {
   enum class Api : uint8_t { cuda, opencl };
-  /// Which products may run on tensor cores: none, those of float16 operands, or also the others, as TF32.
+  /// Which products may run on tensor cores: none, those of float16 or 8-bit operands, or also the others, as
+  /// TF32.
   enum class TensorCores : uint8_t { none, float16, tf32 };
 
   Api api = Api::cuda;

@@ -68,7 +68,8 @@ bool has_room_for_arguments(const Call& call, const Gpu& gpu) {
 bool has_operation(const Block& block, Op op, const std::function<bool(Expr)>& matches) {
   bool found = false;
   for_each_statement(block, [&](const Stmt& stmt) {
-    for (const Expr expr : {stmt.target, stmt.value}) {
+    const Expr target = stmt.kind == Stmt::Kind::prefetch ? stmt.target[0] : stmt.target;  // reads nothing
+    for (const Expr expr : {target, stmt.value}) {
       if (expr.defined() && !found) for_each(op, expr, [&](Expr part) { found = found || matches(part); });
     }
   });

@@ -1,7 +1,8 @@
-// Shuffles and tensor-core products, in the terms of the PTX ISA manual: "shfl.sync", "cvt", and "Matrix
-// Fragments for mma.m16n8k8" and "for mma.m16n8k16 with floating point type".
+// The instructions that compute, in the terms of the PTX ISA manual: under their names, and "Matrix Fragments
+// for" each shape of mma.
 #include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "tests/cuda/emulation/grid.hpp"
 
@@ -95,6 +96,66 @@ void mma_m16n8k8_tf32(const Warp& warp) {
   accumulate(warp, matrices);
 }
 
+template <class A, class B>
+uint32_t dot_of_bytes(uint32_t a, uint32_t b) {
+  uint32_t sum = 0;
+  for (uint32_t shift = 0; shift < 32; shift += 8)
+    sum += static_cast<A>(a >> shift) * static_cast<B>(b >> shift);
+  return sum;
+}
+
+template <class A, class B>
+void dp4a(uint32_t* registers) {
+  registers[0] = registers[2] + dot_of_bytes<A, B>(registers[0], registers[1]);
+}
+
+// A register holds four neighbours along the depth, and those of a row or column are in one group of lanes.
+template <class A, class B>
+void mma_m16n8k32(const Warp& warp) {
+  std::array<std::array<uint32_t, 4>, warp_size> sums;
+  for (uint32_t lane = 0; lane < warp_size; ++lane) {
+    for (uint32_t i = 0; i < 4; ++i) {
+      const uint32_t column = lane % 4 * 2 + (i & 1);
+      sums[lane][i] = warp[lane][c_fragment + i];
+      for (uint32_t word = 0; word < 8; ++word) {
+        sums[lane][i] += dot_of_bytes<A, B>(warp[lane / 4 * 4 + word % 4][i / 2 + word / 4 * 2],
+                                            warp[column * 4 + word % 4][b_fragment + word / 4]);
+      }
+    }
+  }
+  for (uint32_t lane = 0; lane < warp_size; ++lane) std::memcpy(warp[lane], sums[lane].data(), 16);
+}
+
+// Each lane has put its row in place of its address.
+template <bool is_transposed>
+void deal_matrices(const Warp& warp) {
+  std::array<std::array<uint16_t, 8>, warp_size> rows;
+  for (uint32_t lane = 0; lane < warp_size; ++lane) std::memcpy(rows[lane].data(), warp[lane], 16);
+  for (uint32_t lane = 0; lane < warp_size; ++lane) {
+    for (uint32_t matrix = 0; matrix < 4; ++matrix) {
+      const auto element = [&](uint32_t row, uint32_t column) -> uint32_t {
+        return is_transposed ? rows[8 * matrix + column][row] : rows[8 * matrix + row][column];
+      };
+      warp[lane][matrix] = element(lane / 4, lane % 4 * 2) | element(lane / 4, lane % 4 * 2 + 1) << 16;
+    }
+  }
+}
+
+void ldmatrix(uint32_t site, uint32_t* registers, WarpInstruction deal) {
+  uint64_t address = 0;
+  std::memcpy(&address, registers, sizeof address);
+  std::memcpy(registers, emulate_access(address, 16, 16, shared_space, Access::read), 16);
+  join_warp(site, registers, deal);
+}
+
+// The "ftz" forms take a subnormal to be 0.
+void flushing_subnormals(uint32_t* registers, float (*function)(float)) {
+  const auto flushed = [](float x) {
+    return std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(0.0F, x) : x;
+  };
+  registers[0] = std::bit_cast<uint32_t>(flushed(function(flushed(std::bit_cast<float>(registers[0])))));
+}
+
 }  // namespace
 }  // namespace emulation
 
@@ -103,6 +164,33 @@ using namespace emulation;
 void emulate_butterfly(uint32_t site, uint32_t* registers) { join_warp(site, registers, butterfly); }
 void emulate_mma_f16(uint32_t site, uint32_t* registers) { join_warp(site, registers, mma_m16n8k16_f16); }
 void emulate_mma_tf32(uint32_t site, uint32_t* registers) { join_warp(site, registers, mma_m16n8k8_tf32); }
+void emulate_mma_s8_s8(uint32_t site, uint32_t* registers) {
+  join_warp(site, registers, mma_m16n8k32<int8_t, int8_t>);
+}
+void emulate_mma_s8_u8(uint32_t site, uint32_t* registers) {
+  join_warp(site, registers, mma_m16n8k32<int8_t, uint8_t>);
+}
+void emulate_mma_u8_s8(uint32_t site, uint32_t* registers) {
+  join_warp(site, registers, mma_m16n8k32<uint8_t, int8_t>);
+}
+void emulate_mma_u8_u8(uint32_t site, uint32_t* registers) {
+  join_warp(site, registers, mma_m16n8k32<uint8_t, uint8_t>);
+}
+void emulate_dp4a_s8_s8(uint32_t, uint32_t* registers) { dp4a<int8_t, int8_t>(registers); }
+void emulate_dp4a_s8_u8(uint32_t, uint32_t* registers) { dp4a<int8_t, uint8_t>(registers); }
+void emulate_dp4a_u8_s8(uint32_t, uint32_t* registers) { dp4a<uint8_t, int8_t>(registers); }
+void emulate_dp4a_u8_u8(uint32_t, uint32_t* registers) { dp4a<uint8_t, uint8_t>(registers); }
+void emulate_ldmatrix(uint32_t site, uint32_t* registers) { ldmatrix(site, registers, deal_matrices<false>); }
+void emulate_ldmatrix_transposed(uint32_t site, uint32_t* registers) {
+  ldmatrix(site, registers, deal_matrices<true>);
+}
+void emulate_ex2(uint32_t, uint32_t* registers) {
+  flushing_subnormals(registers, [](float x) { return std::exp2(x); });
+}
+void emulate_rcp(uint32_t, uint32_t* registers) {
+  flushing_subnormals(registers, [](float x) { return 1 / x; });
+}
+void emulate_hint(uint32_t, uint32_t*) {}
 
 // To nearest, with ties away from zero.
 void emulate_round_to_tf32(uint32_t, uint32_t* registers) {
