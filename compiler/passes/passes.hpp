@@ -135,7 +135,7 @@ inline constexpr auto pass_table = [] {
       {"bind-caches", bind_caches, 0, required},
       {"refine-means", refine_means, 0},
       {"remove-dead-nodes", remove_dead_nodes, 0},
-      {"use-integers", use_integers, 2, optional, cpu},
+      {"use-integers", use_integers, 2},
       {"fold-scales", fold_scales, 2},
       {"keep-weights-quantized", keep_weights_quantized, 1},
       {"fold-constants", fold_constants, 1},

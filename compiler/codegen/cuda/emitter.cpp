@@ -72,6 +72,7 @@ void CudaEmitter::emit(const Stmt& stmt) {
 
 bool CudaEmitter::start_async_copy(Expr to, Expr from) {
   const int64_t bytes = to->lanes * size_of(to.dtype());
+  if (from.is(Op::bitcast)) from = from[0];
   const auto is_whole = [&](Expr place) { return aligned_lanes(place) == place->lanes; };
   if (!from.is(Op::load) || from->lanes != to->lanes || to[1] != true || bytes < 4 || !is_whole(to) ||
       !is_whole(from))

@@ -7,6 +7,7 @@
 #include "compiler/ir/expr/expansions.hpp"
 #include "compiler/ir/loop/blocks.hpp"
 #include "compiler/support/error.hpp"
+#include "compiler/support/lab.hpp"
 
 namespace ingot {
 namespace {
@@ -98,7 +99,7 @@ void emit_entry(llvm::Module& module, const Kernel& kernel, const KeyParameters&
     }
     // An input that nothing writes is read through a faster path, and at any time. That is not so of a kernel
     // that starts early.
-    if (!starts_early(kernel)) {
+    if (!starts_early(kernel) ? lab("NC", 1) : lab("NC", 1) == 2) {
       argument->addAttr(llvm::Attribute::NoAlias);
       if (buffer.scope == Scope::input) argument->addAttr(llvm::Attribute::ReadOnly);
     }

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "compiler/ir/loop/blocks.hpp"
 #include "compiler/ir/loop/transforms.hpp"
 #include "compiler/safety/capacity.hpp"
 #include "compiler/schedule/attention/sight.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
+#include "compiler/support/lab.hpp"
 #include "compiler/target/gpu_cost_model.hpp"
 
 namespace ingot::gpu {
@@ -24,7 +26,7 @@ std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options
     emit_attention(lowering, group);
     return "attention";
   }
-  if (options.uses_templates && is_heavy(root) && is_float(root.definition.dtype())) {
+  if (options.uses_templates && is_heavy(root)) {
     if (root.is<primitive::MatMul>() || is_pointwise(graph, root)) {
       emit_matmul(lowering, stage);
       return root.is<primitive::MatMul>() ? "matmul" : "pointwise";
@@ -76,8 +78,25 @@ bool has_operation(const Block& block, Op op, const std::function<bool(Expr)>& m
   return found;
 }
 
-/// Lets a kernel start, and work out its indices, while the GPU is still finishing the one before.
-void start_early(Kernel& kernel) {
+/// Statements with which the grid asks the cache for a constant, each thread for a few lines of it.
+Block prefetching(const Kernel& kernel, const Buffer& constant, int64_t threads_in_all) {
+  const int64_t line = lab("LINE", 128) / size_of(constant.dtype);
+  const int64_t most_rounds = lab("PREFETCH", 16);
+  const Expr lines = ceil_div(constant.extent, line);
+  const int64_t rounds = estimate(ceil_div(lines, std::max<int64_t>(threads_in_all, 1)));
+  Block block;
+  for (int64_t round = 0; round < rounds && rounds <= most_rounds; ++round) {
+    const Expr number = (round * kernel.task_count() + kernel.task) * kernel.thread_count() + kernel.thread;
+    block.push_back(
+        {Stmt::Kind::branch, {}, number < lines, {{Stmt::Kind::prefetch, constant[number * line]}}});
+  }
+  return block;
+}
+
+/// Lets a kernel start while the GPU is still finishing the one before. It works out its indices meanwhile,
+/// and has its weights brought to the cache.
+void start_early(Call& call, const Graph& graph) {
+  Kernel& kernel = call.kernel;
   const auto is_of_argument = [&](Expr load) {
     return std::ranges::find(kernel.buffers, load->name, &Buffer::name)->is_argument();
   };
@@ -85,6 +104,21 @@ void start_early(Kernel& kernel) {
     return has_operation({stmt}, Op::load, is_of_argument);
   };
   kernel.body.insert(std::ranges::find_if(kernel.body, touches_arguments), {Stmt::Kind::follow});
+
+  // Of a table that is not packed, a kernel may read only a few rows.
+  constexpr int64_t most_packed_bytes = 12 << 20;
+  constexpr int64_t most_plain_bytes = 64 << 10;
+  Block body;
+  for (auto argument = call.arguments.begin(); const Buffer& buffer : kernel.buffers) {
+    if (!buffer.is_argument()) continue;
+    const auto* value = std::get_if<ValueId>(&*argument++);
+    if (value != nullptr && !graph[*value].constant) continue;
+    if (estimate(buffer.extent) * size_of(buffer.dtype) <=
+        (value != nullptr ? most_plain_bytes : most_packed_bytes))
+      append(body, prefetching(kernel, buffer, estimate(call.tasks) * kernel.thread_count()));
+  }
+  append(body, kernel.body);
+  kernel.body = std::move(body);
 }
 
 }  // namespace
@@ -107,6 +141,7 @@ Call with_tasks_as_threads(Call call, const Gpu& gpu) {
 std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Group& group,
                              const Target& target, ScheduleOptions options, const Settings& settings) {
   const Gpu& gpu = *target.gpu;
+  lab_name() = "";
   Lowering lowering(graph, fusion, target, settings);
   std::optional<Call> call = group.stages.front().root().is<primitive::Routine>()
                                  ? on_threads(lowering.plain_call(group.stages.front()), gpu)
@@ -115,9 +150,12 @@ std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Gro
   if (!call || !can_run(*call, gpu)) return std::nullopt;
   // Only a stage of very many reductions comes to this: the templates choose their tiles to fit.
   if (shared_bytes(call->kernel) > gpu.shared_bytes) return std::nullopt;
+  if (!options.is_plain && gpu.has_warps() && lab("HOIST", 1))
+    call->kernel = with_loads_early(std::move(call->kernel));
   if (!options.is_plain && !options.is_checked &&
       gains_from_early_start(gpu, estimate(call->flops), estimate(call->bytes)))
-    start_early(call->kernel);
+    start_early(*call, graph);
+  if (lab("NAMES", 0)) call->kernel.name += std::exchange(lab_name(), "");
   return call;
 }
 

@@ -17,7 +17,7 @@ RowLoop team_loop(Code& code, const Teams& teams, int64_t width, const Shape& ex
                   Expr has_row) {
   const Expr vectors = element_count(extents) / lanes;
   const Expr rounds = ceil_div(vectors, width);
-  constexpr int64_t most_kept_elements = 16;
+  constexpr int64_t most_kept_elements = 32;
   const bool is_short =
       rounds.is(Op::constant) && estimate(rounds) <= std::min<int64_t>(most_kept_elements / lanes, 8);
 
@@ -59,9 +59,9 @@ void emit_rows(Lowering& lowering, const Stage& stage) {
   const Expr rows = element_count(across.extents());
   const bool is_contiguous =
       std::ranges::count(stage.reduced, *innermost_axis(stage.domain, stage.layout)) > 0;
-  const int lanes = is_contiguous ? lanes_dividing(along.extents().back()) : 1;
+  const int lanes = is_contiguous ? lanes_dividing(along.extents().back(), widest_lanes(lowering, stage)) : 1;
   const RowTeams usual =
-      choose_row_teams(gpu, estimate(rows), estimate(element_count(along.extents())) / lanes, is_contiguous);
+      choose_row_teams(gpu, estimate(rows), estimate(element_count(along.extents())), lanes, is_contiguous);
 
   const int64_t threads = usual.rows * usual.width;
   const int64_t width = lowering.choices.number("team", usual.width, powers_of_two(1, threads));
