@@ -9,7 +9,7 @@ import json
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -37,14 +37,17 @@ class OnnxRuntime:
         self.has_exact_sums = has_exact_sums  # of 8-bit integers, which otherwise may saturate on x86-64
 
     def load(self, model: Model, threads: int) -> None:
+        self.load_file(model.onnx, model.dims, threads)
+
+    def load_file(self, path: Path, dims: Mapping[str, int], threads: int) -> None:
         options = self.api.SessionOptions()
         options.graph_optimization_level = self.api.GraphOptimizationLevel.ORT_ENABLE_ALL
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
         options.add_session_config_entry("session.x64quantprecision", str(int(self.has_exact_sums)))
-        for name, size in model.dims.items():
+        for name, size in dims.items():
             options.add_free_dimension_override_by_name(name, size)
-        self.session = self.api.InferenceSession(model.onnx, options, providers=["CPUExecutionProvider"])
+        self.session = self.api.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
     def bind(self, inputs: Tensors) -> Tensors:
         names = [output.name for output in self.session.get_outputs()]

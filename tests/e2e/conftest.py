@@ -6,14 +6,16 @@ import pytest
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or importing ONNX Runtime reports to Microsoft
 pytest.register_assert_rewrite("cuda_rig", "harness", "node_suite", "ray_rig")
 
-from cuda_rig.machines import emulated, gpu, hardware, ptxas  # noqa: E402, F401
-from harness import BUILD, Case, arrays, graph, ingot, normal, weights  # noqa: E402
+from bench.gpu.runtime import LIBRARY  # noqa: E402
+from cuda_rig.machines import emulated, gpu, hardware, llc, ptxas  # noqa: E402, F401
+from cuda_rig.sanitizer import sanitized  # noqa: E402, F401
+from harness import Case, arrays, graph, ingot, normal, weights  # noqa: E402
 from harness.wheels import wheels  # noqa: E402, F401
 from node_suite.report import pytest_addoption, pytest_terminal_summary  # noqa: E402, F401
 
 
 def pytest_configure():
-    os.environ["INGOT_RUNTIME_LIBRARY"] = str(BUILD / "libingot_runtime.so")
+    os.environ["INGOT_RUNTIME_LIBRARY"] = str(LIBRARY)
     # PoCL takes a second to build a program that it has not seen before.
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     os.environ.setdefault("POCL_CACHE_DIR", str(cache / "ingot" / "pocl"))
@@ -39,6 +41,12 @@ def _isolated(tmp_path, monkeypatch):
 def opencl(monkeypatch):
     """Every compile that names no target is for OpenCL."""
     monkeypatch.setenv("INGOT_TARGET", "opencl")
+
+
+@pytest.fixture
+def opencl_by_default(monkeypatch):
+    """For tests that scripts/check_gpu runs on other devices too."""
+    monkeypatch.setenv("INGOT_TARGET", os.environ.get("INGOT_TARGET") or "opencl")
 
 
 @pytest.fixture

@@ -1,1 +1,1 @@
-"""Checks and races the suite against PyTorch on a GPU, with no network. See docs/reference/performance.md."""
+"""Checks and races Ingot on a GPU and its host, with no network. See docs/reference/performance.md."""

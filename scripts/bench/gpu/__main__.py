@@ -1,6 +1,7 @@
 """The command line of scripts/check_gpu."""
 
 import argparse
+import importlib.util
 import json
 import os
 import sys
@@ -9,10 +10,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-from .cases import MODELS, TENSOR_CORES, Case, Result
+from .cases import MODELS, TENSOR_CORES
+from .parts import PARTS, Parts
 from .processes import OutOfTimeError, StepError, python, run
 from .report import Report
-from .steps import Steps
+from .summary import as_markdown
+from .workshop import Workshop
 
 GIB = 2**30
 HOST_BYTES_A_JOB = 4 * GIB
@@ -25,23 +28,29 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def batches(text: str) -> list[int]:
+def numbers(text: str) -> list[int]:
     return sorted({positive(word) for word in text.split(",")})
+
+
+def words(text: str) -> list[str]:
+    return list(dict.fromkeys(text.split(",")))
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="scripts/check_gpu",
-        description="Exports the suite, checks Ingot's answers against PyTorch, and races the two.",
+        description="Checks Ingot on this machine's GPU and CPU, and races PyTorch and ONNX Runtime.",
         epilog=f"models: {' '.join(MODELS)}",
     )
     option = parser.add_argument
     option("models", nargs="*", default=list(MODELS), help="by default, all")
+    option("--parts", type=words, default=PARTS, help=f"by default, all of {','.join(PARTS)}")
     option("--device", choices=["cuda", "cpu", "opencl"], default="cuda", help="Ingot's (default: cuda)")
-    option("--batches", type=batches, default=[1, 32], help="default: 1,32")
-    option("--precisions", type=lambda text: text.split(","), help=f"some of {','.join(TENSOR_CORES)}")
-    option("--seconds", type=positive, default=460, help="skip what is unfinished by then (default: 460)")
-    option("--jobs", type=positive, help="exports and compiles at a time")
+    option("--batches", type=numbers, default=[1, 32], help="default: 1,32")
+    option("--precisions", type=words, help=f"some of {','.join(TENSOR_CORES)}")
+    option("--threads", type=numbers, help="for the part cpu (default: 1, 4 and all cores)")
+    option("--seconds", type=positive, default=460, help="for each part; the rest is skipped (default: 460)")
+    option("--jobs", type=positive, help="exports, compiles and tests at a time")
     option("--profile", action="store_true", help="time every kernel call too")
     option("--json", type=Path, default=Path("check_gpu.json"), metavar="FILE", help="default: %(default)s")
     option("--keep", type=Path, metavar="FOLDER", help="leave the models and the compiled pairs there")
@@ -51,6 +60,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"no model is named {', '.join(unknown)}; --help lists them")
     if unknown := [word for word in arguments.precisions or [] if word not in TENSOR_CORES]:
         parser.error(f"no precision is named {', '.join(unknown)}; --help lists them")
+    if unknown := [word for word in arguments.parts if word not in PARTS]:
+        parser.error(f"no part is named {', '.join(unknown)}; --help lists them")
     if arguments.device != "cuda" and "tf32" in (arguments.precisions or []):
         parser.error("only CUDA has tf32")
     if not os.access(arguments.json.parent, os.W_OK):
@@ -67,33 +78,20 @@ def affordable_jobs(machine: dict[str, Any]) -> int:
 
 
 def check(arguments: argparse.Namespace, work: Path) -> Report:
-    start = time.monotonic()
-    deadline = start + arguments.seconds
+    deadline = time.monotonic() + arguments.seconds
     machine = json.loads(run(python("probe", arguments.device), deadline).splitlines()[-1])
-    steps = Steps(
-        device=arguments.device,
-        compute_capability=machine.get("compute_capability", 0),
-        largest_batch=max(arguments.batches),
-        jobs=arguments.jobs or affordable_jobs(machine),
-        work=work,
-        keep=arguments.keep is not None,
-        profile=arguments.profile,
-        deadline=deadline,
-    )
-    report = Report(machine, arguments.device, steps.sample(), results=[], seconds=0)
-
-    precisions = arguments.precisions or (TENSOR_CORES if steps.compute_capability >= 80 else ["float32"])
-    models = dict.fromkeys(arguments.models)
-    for precision in dict.fromkeys(precisions):
-        results = [Result(Case(model, batch, precision)) for batch in arguments.batches for model in models]
-        print(f"{time.monotonic() - start:.0f} s: compiling {precision}", file=sys.stderr)
-        steps.prepare(results)
-        print(f"{time.monotonic() - start:.0f} s: racing", file=sys.stderr)
-        steps.race(results)
-        report.results += results
-        report.seconds = time.monotonic() - start
-        arguments.json.write_text(report.as_json())
+    jobs = arguments.jobs or affordable_jobs(machine)
+    workshop = Workshop(work, max(arguments.batches), jobs, keeps_files=arguments.keep is not None)
+    report = Report.continuing(arguments.json, machine, arguments.device)
+    Parts(arguments, workshop, report).run()
     return report
+
+
+def cache_bytecode(folder: str) -> None:
+    """Some installers compile none, and every step would then compile PyTorch again."""
+    torch = importlib.util.find_spec("torch")
+    if torch and torch.cached and not Path(torch.cached).exists():
+        os.environ |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
 
 
 def main() -> None:
@@ -106,6 +104,7 @@ def main() -> None:
             "CUDA_CACHE_MAXSIZE": str(2 * GIB),
             "CUDA_CACHE_DISABLE": "0",
         }
+        cache_bytecode(f"{temporary}/bytecode")
         try:
             work.mkdir(parents=True, exist_ok=True)
             report = check(arguments, work)
@@ -113,8 +112,8 @@ def main() -> None:
             sys.exit("error: the time ran out before PyTorch had started")
         except (StepError, OSError) as error:
             sys.exit(f"error: {error}")
-    print(report.as_markdown())
-    sys.exit(0 if report.passed() else 1)
+    print(as_markdown(report))
+    sys.exit(0 if report.passed(arguments.parts) else 1)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import catalog
+from ..results import threads_title
 
 MODELS = {model.name: model for model in catalog.SETS["suite"]}
 
@@ -18,16 +19,29 @@ class Case:
     model: str
     batch: int
     precision: str
+    threads: int | None = None  # in a race against ONNX Runtime
 
     def __str__(self) -> str:
+        if self.threads:
+            return f"{self.model}, {self.race}"
         return f"{self.model}, batch {self.batch}, {self.precision}"
 
     @property
+    def race(self) -> str:
+        """What the cases of one table and one mean have in common."""
+        if self.threads:
+            return f"CPU, {self.precision}, {threads_title(self.threads)}"
+        return f"{self.precision}, batch {self.batch}"
+
+    @property
     def dtype(self) -> str:
-        return "float16" if self.precision == "float16" else "float32"
+        return "float32" if self.precision == "tf32" else self.precision
+
+    def onnx(self, work: Path) -> Path:
+        return work / self.model / f"{self.dtype}.onnx"
 
     def pair(self, work: Path) -> Path:
-        return work / self.model / f"{self.precision}-batch{self.batch}"
+        return work / self.model / f"{self.precision}-{'cpu' if self.threads else f'batch{self.batch}'}"
 
 
 @dataclass
@@ -40,10 +54,10 @@ class Result:
     compile_s: float | None = None
     kernel_calls: int | None = None
     cpu_calls: int | None = None
-    error: float | None = None  # relative to PyTorch in float64
+    error: float | None = None  # relative to PyTorch in float64, or to ONNX Runtime in float32
     pytorch_error: float | None = None
     tolerance: float | None = None
-    rounds_ms: dict[str, list[float]] = field(default_factory=dict)  # for ingot, eager and graphs
+    rounds_ms: dict[str, list[float]] = field(default_factory=dict)  # for ingot and each peer
     profile: list[dict[str, Any]] = field(default_factory=list)
 
     def median_ms(self, contestant: str) -> float | None:
@@ -55,3 +69,19 @@ class Result:
             return None
         rounds = zip(self.rounds_ms[peer], self.rounds_ms["ingot"], strict=True)
         return statistics.median(theirs / ours for theirs, ours in rounds)
+
+
+def wrong_answer(error: float, tolerance: float) -> dict[str, Any]:
+    """Fields of a Result."""
+    message = f"the error is {error:.1e}, and the tolerance {tolerance:.1e}"
+    return {"status": "wrong", "message": message, "error": error}
+
+
+@dataclass(frozen=True)
+class Check:
+    """The outcome of a test."""
+
+    name: str
+    status: str  # right, failed or skipped
+    message: str = ""
+    kernels: list[str] = field(default_factory=list)  # the kinds that it ran under the sanitizer

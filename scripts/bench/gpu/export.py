@@ -1,4 +1,4 @@
-"""`python -m bench.gpu.export MODEL BATCH FOLDER` writes network.pt, and float32.onnx with a free batch."""
+"""`python -m bench.gpu.export MODEL BATCH FOLDER` writes network.pt, inputs.npz and float32.onnx."""
 
 import sys
 import warnings
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from .. import tensors
 from . import suite
 
 
@@ -13,10 +14,14 @@ def export(model: str, largest_batch: int, folder: Path) -> None:
     torch.manual_seed(0)
     network = suite.BUILDERS[model](largest_batch)
     torch.save(network, folder / "network.pt")
+    first = suite.first_samples(network, model, 1)
+    tensors.save(
+        folder / "inputs.npz", {name: x.numpy() for name, x in zip(network.inputs, first, strict=True)}
+    )
     with torch.no_grad():
         torch.onnx.export(
             network.module,
-            tuple(suite.first_samples(network, model, 1)),
+            tuple(first),
             str(folder / "float32.onnx"),
             input_names=list(network.inputs),
             output_names=["output"],

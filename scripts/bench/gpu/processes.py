@@ -1,14 +1,17 @@
 """Every step is a process of its own, so that a crash or a hang costs one case and never the report."""
 
 import json
+import os
 import select
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
+
+HANG_S = 120
 
 
 class StepError(Exception):
@@ -89,3 +92,11 @@ class Worker:
             with self.process, self.log:
                 self.process.kill()
             self.process = None
+
+
+def serve(answer: Callable[..., Any]) -> None:
+    """The other end of a Worker. Each request holds the function's arguments by name."""
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # whatever a library prints goes to the log
+    for line in sys.stdin:
+        print(json.dumps(answer(**json.loads(line))), file=answers, flush=True)

@@ -1,138 +1,106 @@
-"""Results as Markdown and as JSON."""
+"""What the parts have found so far, and its JSON."""
 
 import dataclasses
 import json
 import statistics
-import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from ..report import figure, table
-from .cases import MODELS, Result
+from .cases import MODELS, Case, Check, Result
 
-PEERS = {"eager": "Eager", "graphs": "CUDA graphs"}
-BARS = {"eager": 1.5, "graphs": 1.0}  # for float32 at batch 1
-SLOWEST_CALLS = 8
+PEERS = {"eager": "Eager", "graphs": "CUDA graphs", "onnxruntime": "ONNX Runtime"}
+GRAPHS_BARS = {1: 1.2, 32: 0.8}  # by batch, at every precision
+CPU_BAR = 1.2  # in float32, on all cores
+
+
+@dataclass
+class Part:
+    seconds: float = 0
+    message: str = ""  # why it was left out, or that it has not ended
+    checks: list[Check] = field(default_factory=list)
 
 
 @dataclass
 class Report:
     machine: dict[str, Any]
     device: str
-    sample: dict[str, str]
-    results: list[Result]
-    seconds: float
+    sample: dict[str, str] = field(default_factory=lambda: {"status": "skipped", "message": "it did not run"})
+    results: list[Result] = field(default_factory=list)
+    cpu_results: list[Result] = field(default_factory=list)
+    parts: dict[str, Part] = field(default_factory=dict)
 
-    def passed(self) -> bool:
-        statuses = {result.status for result in self.results}
-        return "right" in statuses and not {"wrong", "failed"} & {*statuses, self.sample["status"]}
+    @classmethod
+    def continuing(cls, path: Path, machine: dict[str, Any], device: str) -> "Report":
+        """With the parts in the file, if it is a report of the same device and hardware."""
+        try:
+            old = json.loads(path.read_text())
+            if old["device"] != device or any(
+                old["machine"].get(k) != machine.get(k) for k in ("cpu", "gpu")
+            ):
+                return cls(machine, device)
+            results, cpu_results = (
+                [Result(**result | {"case": Case(**result["case"])}) for result in old[key]]
+                for key in ("results", "cpu_results")
+            )
+            parts = {
+                name: Part(**part | {"checks": [Check(**check) for check in part["checks"]]})
+                for name, part in old["parts"].items()
+            }
+            return cls(machine, device, old["sample"], results, cpu_results, parts)
+        except (OSError, ValueError, LookupError, TypeError):
+            return cls(machine, device)
 
-    def groups(self) -> dict[tuple[str, int], list[Result]]:
-        groups: dict[tuple[str, int], list[Result]] = {}
-        for result in self.results:
-            groups.setdefault((result.case.precision, result.case.batch), []).append(result)
-        return groups
+    @property
+    def seconds(self) -> float:
+        return sum(part.seconds for part in self.parts.values())
 
-    def means(self) -> list[dict[str, Any]]:
+    def statuses(self, part: str) -> list[str]:
+        results = {"suite": self.results, "cpu": self.cpu_results}.get(part, [])
+        return [result.status for result in results] + [check.status for check in self.parts[part].checks]
+
+    def passed(self, parts: Sequence[str] = ()) -> bool:
+        """By default, all the parts that have run."""
+        parts = parts or list(self.parts)
+        statuses = {status for part in parts for status in self.statuses(part)}
+        sample = [self.sample["status"]] if "suite" in parts else []
+        return "right" in statuses and not {"wrong", "failed"} & {*statuses, *sample}
+
+    def bar(self, case: Case, peer: str) -> float | None:
+        if peer == "onnxruntime":
+            return CPU_BAR if (case.precision, case.threads) == ("float32", self.machine["cores"]) else None
+        return GRAPHS_BARS.get(case.batch) if peer == "graphs" else None
+
+    def means(self, results: Iterable[Result]) -> list[dict[str, Any]]:
         """A bar is judged only on the whole suite: a mean without its slowest model would flatter."""
         means = []
-        for (precision, batch), group in self.groups().items():
+        for group in races(results).values():
+            case = group[0].case
             for peer in PEERS:
                 speedups = [s for r in group if MODELS[r.case.model].in_mean and (s := r.speedup(peer))]
                 if not speedups:
                     continue
-                speedup = statistics.geometric_mean(speedups)
-                bar = BARS[peer] if (self.device, precision, batch) == ("cuda", "float32", 1) else None
+                speedup, bar = statistics.geometric_mean(speedups), self.bar(case, peer)
                 whole = len(speedups) == sum(model.in_mean for model in MODELS.values())
-                mean = {"precision": precision, "batch": batch, "peer": peer, "models": len(speedups)}
-                met = speedup >= bar if bar and whole else None
-                means.append(mean | {"speedup": speedup, "bar": bar, "met": met})
+                mean: dict[str, Any] = {"race": case.race, "precision": case.precision, "batch": case.batch}
+                mean |= {"threads": case.threads, "peer": peer, "models": len(speedups), "speedup": speedup}
+                means.append(mean | {"bar": bar, "met": speedup >= bar if bar and whole else None})
         return means
 
     def as_json(self) -> str:
-        document = dataclasses.asdict(self) | {"means": self.means(), "passed": self.passed()}
+        document = dataclasses.asdict(self) | {
+            "means": self.means(self.results),
+            "cpu_means": self.means(self.cpu_results),
+            "seconds": self.seconds,
+            "passed": self.passed(),
+        }
         finite = json.loads(json.dumps(document), parse_constant=lambda _: None)  # JSON has no infinity
         return json.dumps(finite, indent=2)
 
-    def as_markdown(self) -> str:
-        """What matters most comes last, where a clipped log still shows it."""
-        parts = [profile(result) for result in self.results if result.profile]
-        for (precision, batch), group in self.groups().items():
-            if measured := [result for result in group if result.status != "skipped"]:
-                parts += [f"### {precision}, batch {batch}", speeds(measured)]
-        parts += problems(self.results)
-        if means := self.means():
-            parts += ["### Geometric means", mean_speedups(means)]
-        hardware = self.machine.get("gpu", self.machine["cpu"])
-        statuses = [result.status for result in self.results]
-        counts = ", ".join(f"{statuses.count(s)} {s}" for s in ("right", "wrong", "failed", "skipped"))
-        parts.append(
-            f"Ingot on {self.device}, PyTorch {self.machine['torch']}, {hardware}.\n"
-            f"Zero-copy sample: {self.sample['status']} ({self.sample['message']}).\n"
-            f"{'PASSED' if self.passed() else 'FAILED'} in {self.seconds:.0f} s: {counts}."
-        )
-        return "\n\n".join(parts)
 
-
-def cell(value: float | None, form: str = "") -> str:
-    return "" if value is None else form.format(value) if form else figure(value)
-
-
-def speeds(results: Sequence[Result]) -> str:
-    peers = [peer for peer in PEERS if any(peer in result.rounds_ms for result in results)]
-    header = ["Model", "Error", "Ingot, ms", *(h for p in peers for h in (f"{PEERS[p]}, ms", "Speedup"))]
-    rows = [
-        [
-            r.case.model,
-            cell(r.error, "{:.1e}") if r.status == "right" else r.status,
-            cell(r.median_ms("ingot")),
-            *(c for peer in peers for c in (cell(r.median_ms(peer)), cell(r.speedup(peer), "{:.2f}x"))),
-        ]
-        for r in results
-    ]
-    return table(header, rows)
-
-
-def mean_speedups(means: Sequence[dict[str, Any]]) -> str:
-    verdicts = {True: "met", False: "missed", None: "needs every model"}
-    rows = [
-        [
-            f"{mean['precision']}, batch {mean['batch']}",
-            PEERS[mean["peer"]],
-            str(mean["models"]),
-            f"{mean['speedup']:.2f}x",
-            f"{mean['bar']:.1f}x: {verdicts[mean['met']]}" if mean["bar"] else "",
-        ]
-        for mean in means
-    ]
-    return table(["Race", "Against", "Models", "Speedup", "Bar"], rows)
-
-
-def problems(results: Sequence[Result]) -> list[str]:
-    """One paragraph for each message, however many cases it concerns."""
-    cases: dict[tuple[str, str], list[str]] = {}
+def races(results: Iterable[Result]) -> dict[str, list[Result]]:
+    groups: dict[str, list[Result]] = {}
     for result in results:
-        if result.message:
-            cases.setdefault((result.status, result.message), []).append(str(result.case))
-    return [
-        f"{status.capitalize()}: {'; '.join(names)}\n{textwrap.indent(message, '    ')}"
-        for (status, message), names in cases.items()
-    ]
-
-
-def profile(result: Result) -> str:
-    total_ms = sum(call["time_ms"] for call in result.profile)
-    rows = [
-        [
-            call["kernel"],
-            figure(call["time_ms"]),
-            f"{call['time_ms'] / total_ms:.0%}",
-            figure(call["gflops"]),
-            figure(call["gb_per_s"]),
-            next(iter(call["nodes"]), ""),
-        ]
-        for call in result.profile[:SLOWEST_CALLS]
-    ]
-    header = ["Kernel", "ms", "Share", "GFLOP/s", "GB/s", "First node"]
-    return f"### Slowest calls of {result.case}\n\n{table(header, rows)}"
+        groups.setdefault(result.case.race, []).append(result)
+    return groups

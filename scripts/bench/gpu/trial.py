@@ -1,12 +1,9 @@
 """`python -m bench.gpu.trial DEVICE WORK` checks and times the cases asked for, in lines of JSON."""
 
 import copy
-import json
+import functools
 import math
-import os
-import statistics
 import sys
-import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -17,17 +14,18 @@ from torch import Tensor, nn
 
 from ingot._abi import DLTensor
 
+from ..networks import Network
 from ..tensors import TOLERANCE
 from . import suite
-from .cases import Case
+from .cases import Case, wrong_answer
+from .processes import serve
 from .runtime import Session, tensor_view
-
-Call = Callable[[], object]
+from .timing import Call, take_turns
 
 WARM_UP_RUNS = 3
 PROFILED_RUNS = 10
 ROUNDS = 5
-TURN_S = 0.04
+TURN_S = 0.025
 REFERENCE_BATCH = 4  # attention in float64 takes a lot of memory
 
 
@@ -37,8 +35,9 @@ class Host:
     name = "cpu"
     stream_handle: int | None = None
 
-    def synchronize(self) -> None:
+    def awaited(self, call: Call) -> Call:
         """Calls on host tensors are over when they return."""
+        return call
 
     def graphed(self, eager: Call) -> dict[str, Call]:
         return {}
@@ -55,8 +54,8 @@ class Cuda(Host):
         self.stream_handle = self.stream.cuda_stream
         torch.cuda.set_stream(self.stream)
 
-    def synchronize(self) -> None:
-        self.stream.synchronize()
+    def awaited(self, call: Call) -> Call:
+        return lambda: (call(), self.stream.synchronize())
 
     def graphed(self, eager: Call) -> dict[str, Call]:
         for _ in range(WARM_UP_RUNS):  # cuDNN cannot search for its kernels during a capture
@@ -88,57 +87,47 @@ def cast(tensors: Sequence[Tensor], dtype: torch.dtype) -> list[Tensor]:
 def answer_in(dtype: torch.dtype, module: nn.Module, inputs: Sequence[Tensor], axis: int) -> Tensor:
     converted = copy.deepcopy(module).to(dtype)
     pieces = zip(*(tensor.split(REFERENCE_BATCH, axis) for tensor in cast(inputs, dtype)), strict=True)
-    return torch.cat([converted(*piece).float() for piece in pieces], axis)
+    torch.backends.cudnn.enabled = False  # its search for the fastest kernels would take far longer
+    answer = torch.cat([converted(*piece).float() for piece in pieces], axis)
+    torch.backends.cudnn.enabled = True
+    return answer
 
 
-def median_ms(call: Call, place: Host) -> float:
-    """The time from a call until its result is ready."""
-    times: list[float] = []
-    end = time.perf_counter() + TURN_S
-    while not times or time.perf_counter() < end:
-        start = time.perf_counter()
-        call()
-        place.synchronize()
-        times.append(time.perf_counter() - start)
-    return 1000 * statistics.median(times)
+class Exam:
+    """Questions for a network at one batch size, and its answers in float64."""
 
+    def __init__(self, network: Network, model: str, batch: int) -> None:
+        self.module, self.axis = network.module, suite.batch_axis(model)
+        # Two questions for the same buffers tell a replay of stale work from a run.
+        first = suite.first_samples(network, model, batch)
+        self.questions = [first, [tensor.roll(-1, dims=-1) for tensor in first]]
+        self.answers = [answer_in(torch.float64, self.module, inputs, self.axis) for inputs in self.questions]
 
-def take_turns(contestants: dict[str, Call], place: Host) -> dict[str, list[float]]:
-    rounds_ms: dict[str, list[float]] = {name: [] for name in contestants}
-    order = list(contestants)
-    for _ in range(ROUNDS):
-        for name in order:
-            rounds_ms[name].append(median_ms(contestants[name], place))
-        order = order[1:] + order[:1]  # nobody always goes first
-    return rounds_ms
+    @functools.cached_property
+    def float16_error(self) -> float:
+        return max(
+            relative_error(answer_in(torch.float16, self.module, inputs, self.axis), answer)
+            for inputs, answer in zip(self.questions, self.answers, strict=True)
+        )
+
+    def tolerance(self, precision: str) -> float:
+        """TF32 has float16's ten bits, and it is the network that decides how far their rounding grows."""
+        return TOLERANCE if precision == "float32" else 3 * self.float16_error
 
 
 class Trial:
-    def __init__(self, case: Case, place: Host, work: Path, session: Session) -> None:
-        self.place, self.session = place, session
-        network = torch.load(work / case.model / "network.pt", map_location=place.name, weights_only=False)
-        axis, dtype = suite.batch_axis(case.model), getattr(torch, case.dtype)
+    def __init__(self, case: Case, exam: Exam, place: Host, session: Session) -> None:
+        self.exam, self.place, self.session = exam, place, session
+        self.tolerance = exam.tolerance(case.precision)
+        if self.tolerance == math.inf:
+            raise RuntimeError("PyTorch overflows in float16, so there is no tolerance")
 
-        # Two questions for the same buffers tell a replay of stale work from a run.
-        first = suite.first_samples(network, case.model, case.batch)
-        self.questions = [first, [tensor.roll(-1, dims=-1) for tensor in first]]
-        self.answers = [answer_in(torch.float64, network.module, inputs, axis) for inputs in self.questions]
-
-        self.tolerance = TOLERANCE
-        if case.precision != "float32":
-            # TF32 has float16's ten bits, and it is the network that decides how far their rounding grows.
-            self.tolerance = 3 * max(
-                relative_error(answer_in(torch.float16, network.module, inputs, axis), answer)
-                for inputs, answer in zip(self.questions, self.answers, strict=True)
-            )
-            if self.tolerance == math.inf:
-                raise RuntimeError("PyTorch overflows in float16, so there is no tolerance")
-
-        self.module = network.module.to(dtype)
+        dtype = getattr(torch, case.dtype)
+        self.module = copy.deepcopy(exam.module).to(dtype)
         if case.precision != "float32":  # tensor cores are faster so
             self.module.to(memory_format=torch.channels_last)
-        self.inputs = cast(first, dtype)
-        self.output = torch.empty(self.answers[0].shape, dtype=dtype, device=place.name)
+        self.inputs = cast(exam.questions[0], dtype)
+        self.output = torch.empty(exam.answers[0].shape, dtype=dtype, device=place.name)
         self.ingot = self.bind(profile=False)
 
     def bind(self, profile: bool) -> Call:
@@ -157,7 +146,7 @@ class Trial:
 
     def worst_error(self, compute: Callable[[], Tensor]) -> float:
         errors = []
-        for question, answer in zip(self.questions, self.answers, strict=True):
+        for question, answer in zip(self.exam.questions, self.exam.answers, strict=True):
             for buffer, tensor in zip(self.inputs, question, strict=True):
                 buffer.copy_(tensor)
             errors.append(relative_error(compute(), answer))
@@ -173,11 +162,11 @@ class Trial:
                 contestants |= self.place.graphed(self.eager)
             except RuntimeError as refusal:
                 found["message"] = f"PyTorch cannot capture it in a graph: {refusal}"
-            rounds_ms = take_turns(contestants, self.place)
+            awaited = {name: self.place.awaited(call) for name, call in contestants.items()}
+            rounds_ms = take_turns(awaited, ROUNDS, TURN_S)
             error = max(error, self.worst_error(self.ingot_output))
         if error >= self.tolerance:
-            message = f"the error is {error:.1e}, and the tolerance {self.tolerance:.1e}"
-            return found | {"status": "wrong", "message": message, "error": error}
+            return found | wrong_answer(error, self.tolerance)
 
         if profile:
             profiled = self.bind(profile=True)
@@ -188,19 +177,30 @@ class Trial:
         return found | {"status": "right", "error": error, "rounds_ms": rounds_ms}
 
 
-def serve(device: str, work: Path) -> None:
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # whatever a library prints goes to the log
+def main(device: str, work: Path) -> None:
     place = Cuda() if device == "cuda" else Host()
-    for line in sys.stdin:
+
+    @functools.cache
+    def network(model: str) -> Network:
+        return torch.load(work / model / "network.pt", map_location=place.name, weights_only=False)
+
+    @functools.cache
+    def exam_of(model: str, batch: int) -> Exam:
+        return Exam(network(model), model, batch)
+
+    def answer(case: dict[str, Any], races: bool, profile: bool) -> dict[str, Any]:
+        asked = Case(**case)
+        exam = exam_of(asked.model, asked.batch)
+        if not races:
+            return {"tolerance": exam.tolerance(asked.precision)}
         torch.cuda.empty_cache()  # Ingot cannot allocate what PyTorch keeps in reserve
-        request = json.loads(line)
-        case = Case(**request["case"])
-        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = case.precision == "tf32"
-        with torch.no_grad(), closing(Session(case.pair(work))) as session:
-            print(json.dumps(Trial(case, place, work, session).run(request["profile"])), file=answers)
-        answers.flush()
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = asked.precision == "tf32"
+        with closing(Session(asked.pair(work))) as session:
+            return Trial(asked, exam, place, session).run(profile)
+
+    with torch.no_grad():
+        serve(answer)
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], Path(sys.argv[2]))
+    main(sys.argv[1], Path(sys.argv[2]))

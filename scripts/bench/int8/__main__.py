@@ -18,10 +18,9 @@ from ..peer import ENGINES
 from ..race import take_turns
 from ..results import TITLES, Entry, Result, peers_in, threads_title
 from ..tensors import Tensors
-from .models import MODELS, Quantized
+from .models import MODELS, WORST_ERROR_RATIO, Quantized
 
 USUAL, EXACT, OPENVINO = "onnxruntime", "onnxruntime-exact", "openvino"
-WORST_ERROR_RATIO = 1.2  # of Ingot's error against the float model to the peer's
 
 
 def outputs_on_samples(model: Quantized, run: Callable[[Tensors], Tensors]) -> Tensors:

@@ -27,6 +27,7 @@ from ..catalog import staged
 from ..networks import MaskedText, randomised
 from ..tensors import Tensors
 from .models import MODELS, Quantized
+from .quantizer import quantize
 
 SAMPLES = 16  # to measure errors on; as many again calibrate
 TOKENS = 128
@@ -86,28 +87,6 @@ SUBJECTS: dict[str, Callable[[], Subject]] = {
 
 def as_arrays(samples: Sequence[dict[str, Tensor]]) -> list[Tensors]:
     return [{name: value.numpy() for name, value in sample.items()} for sample in samples]
-
-
-class Calibration:
-    def __init__(self, samples: Sequence[Tensors]) -> None:
-        self.samples = iter(samples)
-
-    def get_next(self) -> Tensors | None:
-        return next(self.samples, None)
-
-
-def quantize(source: Path, destination: Path, calibration: Sequence[Tensors], reduces_range: bool) -> None:
-    """Unsigned activations and signed weights are what ONNX Runtime runs fastest on x86-64."""
-    weights = {
-        "weight_type": quantization.QuantType.QInt8,
-        "per_channel": True,
-        "reduce_range": reduces_range,
-    }
-    if calibration:
-        activations = {"activation_type": quantization.QuantType.QUInt8}
-        quantization.quantize_static(source, destination, Calibration(calibration), **weights, **activations)
-    else:
-        quantization.quantize_dynamic(source, destination, **weights)
 
 
 def export(origin: str, models: Sequence[Quantized], scratch: Path) -> None:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from ..catalog import Model, Source
 
+WORST_ERROR_RATIO = 1.2  # of Ingot's error against the float model to the peer's
+
 
 @dataclass(frozen=True)
 class Quantized(Model):

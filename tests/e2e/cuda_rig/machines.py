@@ -65,6 +65,13 @@ def gpu(request):
 
 
 @pytest.fixture
+def llc():
+    """For tests that assemble kernels of their own. The tarball has no such tools."""
+    if not (TOOLS / "llc").exists():
+        pytest.skip("needs llc, from a build")
+
+
+@pytest.fixture
 def ptxas():
     return shutil.which("ptxas") or pytest.skip("needs ptxas, from the CUDA toolkit")
 

@@ -65,3 +65,14 @@ def test_the_tarball_is_small_and_works_wherever_it_is_unpacked(small):
     assert "--batches" in usage.stdout
     environment = {"PYTHONPATH": f"{tree}/scripts:{tree}/python", "INGOT": ingot}
     execute(sys.executable, "-m", "bench.gpu.runtime", "model.json", env=environment)
+
+    # It also has all that its tests import.
+    execute(
+        sys.executable,
+        "-m",
+        "pytest",
+        "--collect-only",
+        tree / "tests/e2e/gpu",
+        "--ignore-glob=*nodes.py",
+        env=environment,
+    )

@@ -10,6 +10,8 @@ from cuda_rig import Driver, exit_status, in_child
 from cuda_rig.machines import TOOLS
 from harness import execute, normal
 
+pytestmark = pytest.mark.usefixtures("llc")
+
 FAULT_STATUS = 99
 
 # %mine points to 64 bytes of the thread's own.

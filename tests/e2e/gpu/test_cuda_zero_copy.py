@@ -26,6 +26,7 @@ define ptx_kernel void @halve(ptr addrspace(1) %from, ptr addrspace(1) %to) {
 """
 
 
+@pytest.mark.usefixtures("llc")
 @pytest.mark.parametrize("handle", ["non-blocking", "blocking", "legacy", "per-thread"])
 @in_child
 def test_the_model_follows_the_callers_kernel_on_its_stream(gpu, handle):

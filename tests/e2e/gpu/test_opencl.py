@@ -6,7 +6,6 @@ To run any other test this way: INGOT_TARGET=opencl pytest tests/e2e/operators/t
 
 import itertools
 import json
-import os
 from pathlib import Path
 
 import numpy as np
@@ -25,18 +24,12 @@ from harness import (
     save_npz,
     weights,
 )
-from harness.exact import Exact
 from harness.sweeps import side_by_side
 from optimizer.test_blocks import TOLERANCE, bert, resnet, tokens
-from optimizer.test_random_graphs import assert_near
-from random_graphs import random_graph
-from random_graphs.extremes import extreme_cases
 
 pytestmark = pytest.mark.usefixtures("opencl")
 
 INTEGERS = [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64]
-SEEDS = range(*map(int, os.environ.get("INGOT_SEEDS", "0:8").split(":")))
-SEEDS_TOGETHER = 4
 
 
 def check_feeds(case, *feeds, tolerance=TOLERANCE):
@@ -119,20 +112,6 @@ def test_float64_is_asked_for_only_where_it_is_used():
     for dtype in [np.float32, np.float64]:
         compile_case(op("Softmax", normal(3, 5, dtype=dtype)), "--dump-code cl")
         assert ("cl_khr_fp64" in Path("model.cl").read_text()) == (dtype == np.float64)
-
-
-@pytest.mark.usefixtures("hurried_pocl")
-@pytest.mark.parametrize("first", SEEDS[::SEEDS_TOGETHER])
-def test_random_graphs(first):
-    """For a long run: INGOT_SEEDS=1000:1300 pytest tests/e2e/gpu/test_opencl.py -k random"""
-    drafts = [random_graph(seed).cases() for seed in range(first, first + SEEDS_TOGETHER)]
-    wholes = [side_by_side(cases[position] for cases in drafts) for position in [0, -1]]
-    pair = compile_case(wholes[0])
-    for whole in wholes:
-        assert_near(pair.run(whole.inputs), reference(whole))
-    for spoiled in zip(*(extreme_cases(cases[0], first) for cases in drafts), strict=True):
-        whole = side_by_side(case for _, case in spoiled)
-        Exact(whole).judge(pair.run(whole.inputs), f"with {spoiled[0][0]}")
 
 
 def test_a_convolutional_network():

@@ -4,7 +4,10 @@ import functools
 import json
 from pathlib import Path
 
-import jsonschema
+try:
+    import jsonschema
+except ModuleNotFoundError:  # scripts/check_gpu runs some of the tests with what a machine has
+    jsonschema = None
 
 SCHEMAS = Path(__file__).resolve().parents[3] / "schemas"
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import onnx
 
 from .arrays import load_npz, save_npz
-from .schemas import check_report, validator
+from .schemas import check_report, jsonschema, validator
 
 ROOT = Path(__file__).resolve().parents[3]
 INGOT = Path(os.environ.get("INGOT") or ROOT / "build" / "ingot").resolve()
@@ -43,6 +43,8 @@ def ingot(line, *more, status=0):
     if words[:1] == ["compile"] and not any(word.startswith("--target") for word in words):
         words += target_flags()
     process = execute(INGOT, *words, status=status)
+    if not jsonschema:
+        return process
     if status == 0 and words[0] == "compile" and "-o" in words:
         validator("graph").validate(json.loads(Path(f"{words[words.index('-o') + 1]}.json").read_text()))
     if "--json" in words and process.stdout:

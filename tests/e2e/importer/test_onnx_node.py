@@ -12,7 +12,7 @@ import pytest
 
 from harness import INGOT, Pair, execute, reference, refused, save_npz
 from harness.tool import HANG_SECONDS, target_flags
-from node_suite.data import NAMES, NodeTest
+from node_suite.data import NAMES, NodeTest, types_of
 from node_suite.exceptions import DISPUTED, NEEDS_BIND, RANDOM, REFUSED, entry_for
 
 
@@ -36,10 +36,6 @@ def assert_refused(test, message):
         process = execute(INGOT, "run", "model", "-i", "inputs.npz", status=1)
     assert process.returncode == 1, process.stderr
     assert message in process.stderr
-
-
-def types_of(arrays):
-    return {name: (array.dtype, array.shape) for name, array in arrays.items()}
 
 
 def judge(name, test):

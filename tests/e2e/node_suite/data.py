@@ -62,6 +62,10 @@ class NodeTest:
                 np.testing.assert_array_equal(actual[name], wanted, err_msg=name, strict=True)
 
 
+def types_of(arrays):
+    return {name: (array.dtype, array.shape) for name, array in arrays.items()}
+
+
 def arrays_of(values, data):
     named = {value.name: datum for value, datum in zip(values, data, strict=True)}
     return {name: plain_array(datum) for name, datum in spelled(named).items()}

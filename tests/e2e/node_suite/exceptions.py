@@ -6,6 +6,7 @@ There is no list of wrong answers: a wrong answer is a bug.
 import re
 
 import numpy as np
+import onnx
 
 from harness import op, reference
 from harness.sweeps import evaluated
@@ -57,6 +58,18 @@ DISPUTED = {
         exact_inverse_dft,
     ),
 }
+
+# scripts/check_gpu takes the onnx that a machine has, and leaves these out.
+OUTDATED = {}
+if tuple(map(int, onnx.__version__.split(".")[:2])) < (1, 24):
+    OUTDATED = dict.fromkeys(
+        [
+            r"cast(like)?_FLOAT(16)?_to_FLOAT4E2M1(_expanded)?",
+            r"maxunpool_export_with_output_shape",
+            r"resize_downsample_scales_(linear|cubic)_align_corners",
+        ],
+        "onnx 1.24 expects other outputs",
+    )
 
 
 def entry_for(name, table):

@@ -14,7 +14,7 @@ def pytest_addoption(parser):
 
 def pytest_terminal_summary(terminalreporter):
     reports = [*terminalreporter.stats.get("passed", []), *terminalreporter.stats.get("failed", [])]
-    for kind, where in [("node_test", ""), ("opencl_node_test", " on OpenCL")]:
+    for kind, where in [("node_test", ""), ("batched_node_test", " in batches")]:
         if tests := [value for report in reports for key, value in report.user_properties if key == kind]:
             terminalreporter.section(f"ONNX's node tests{where}")
             summarize(terminalreporter, tests)
