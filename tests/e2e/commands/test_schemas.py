@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-import jsonschema
+import jsonschema_rs
 import pytest
 
 from harness import ROOT, ingot, ingot_json, refused
@@ -15,7 +15,7 @@ NAMES = sorted(path.name.removesuffix(".schema.json") for path in SCHEMAS.glob("
 
 def test_each_is_a_schema():
     for name in NAMES:
-        jsonschema.Draft202012Validator.check_schema(read_schema(name))
+        jsonschema_rs.meta.validate(read_schema(name))
 
 
 def test_reports_may_grow_but_not_unannounced():
@@ -23,7 +23,7 @@ def test_reports_may_grow_but_not_unannounced():
         assert '"additionalProperties": false' not in json.dumps(read_schema(name)), name
     report = ingot_json("--version") | {"added_later": 1}
     validator("version").validate(report)
-    with pytest.raises(jsonschema.ValidationError, match="added_later"):
+    with pytest.raises(jsonschema_rs.ValidationError, match="added_later"):
         check_report(["--version"], report)
 
 

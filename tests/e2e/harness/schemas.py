@@ -4,7 +4,7 @@ import functools
 import json
 from pathlib import Path
 
-import jsonschema
+import jsonschema_rs
 
 SCHEMAS = Path(__file__).resolve().parents[3] / "schemas"
 
@@ -15,7 +15,7 @@ def read_schema(name, object_hook=None):
 
 @functools.cache
 def validator(name):
-    return jsonschema.Draft202012Validator(read_schema(name))
+    return jsonschema_rs.Draft202012Validator(read_schema(name))
 
 
 @functools.cache
@@ -25,7 +25,7 @@ def closed_validator(name):
     def close(node):
         return {"additionalProperties": False} | node if "properties" in node else node
 
-    return jsonschema.Draft202012Validator(read_schema(name, close))
+    return jsonschema_rs.Draft202012Validator(read_schema(name, close))
 
 
 def check_report(words, report):
