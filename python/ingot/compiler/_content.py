@@ -20,6 +20,7 @@ from ._store import key_of
 _CHUNK_BYTES = 1 << 18
 _MOST_OPEN_FILES = 64
 _SECOND = 10**9
+_FINE_TICK = _SECOND // 50
 
 _digests: dict[str, str] = {}
 _open_files: "weakref.WeakSet[File]" = weakref.WeakSet()
@@ -133,7 +134,7 @@ def _hash_and_remember(
     digest = _hash(name, descriptor, write)
     # Nor does a write in the same tick as the last, so a young file proves nothing (git's "racily clean").
     has_fine_times = status.st_ctime_ns % _SECOND != 0
-    tick = _SECOND // 50 if has_fine_times else 3 * _SECOND
+    tick = _FINE_TICK if has_fine_times else 3 * _SECOND
     identity = _identity(status)
     if status.st_ctime_ns + tick < start and _identity(os.fstat(descriptor)) == identity:
         _digests[identity] = digest

@@ -14,7 +14,17 @@ import pytest
 
 import ingot
 from harness import graph, ingot_json, normal, save_npz
-from harness.cache import LARGE, adder, amount, finish, hollow_adder, save_adder, start_python, unranked
+from harness.cache import (
+    LARGE,
+    adder,
+    amount,
+    finish,
+    hollow_adder,
+    save_adder,
+    start_python,
+    unranked,
+    wait_until,
+)
 from harness.custom import custom, kernel_file
 from ingot.compiler import CompileUsageError, FileChangedError, ModelRefusedError, _content, _load
 
@@ -41,7 +51,10 @@ def test_one_content_is_compiled_once(compiler, size):
 
 
 def test_a_warm_load_does_not_read_a_large_file(compiler):
-    ingot.load(save_adder(3, size=LARGE))
+    path = save_adder(3, size=LARGE)
+    # A digest is remembered only once its file is a tick old. The compiler's script is older still.
+    wait_until(lambda: time.time_ns() > path.stat().st_ctime_ns + _content._FINE_TICK)
+    ingot.load(path)
     compiler.calls()
     code = "import os, sys; del os.preadv; show(ingot.load('model.onnx')); print('subprocess' in sys.modules)"
     assert finish(start_python(code)) == ("3.0\nFalse\n", "")
