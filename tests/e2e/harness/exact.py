@@ -82,6 +82,10 @@ def log_softmax(x, axis=-1):
     return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
 
 
+def reduce_mean(x, axes=(), keepdims=1):
+    return x.mean(tuple(axes) or None, keepdims=bool(keepdims))
+
+
 # ONNX's own are slow, overflow, round to float32 or lose a NaN.
 OPERATORS = {
     "AveragePool": average_pool,
@@ -93,6 +97,7 @@ OPERATORS = {
     "LeakyRelu": lambda x: np.where(x < 0, np.float32(0.01) * x, x),
     "LogSoftmax": log_softmax,
     "MaxPool": max_pool,
+    "ReduceMean": reduce_mean,
     "Softplus": lambda x: np.logaddexp(0, x),
 }
 
