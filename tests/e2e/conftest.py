@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or importing ONNX Runtime reports to Microsoft
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or NumPy's idle threads spin on the other tests' cores
 pytest.register_assert_rewrite("cuda_rig", "harness", "node_suite", "ray_rig")
 
 from cuda_rig.machines import emulated, gpu, hardware, ptxas  # noqa: E402, F401
@@ -22,6 +23,11 @@ def pytest_configure():
 def pytest_collectstart():
     """Tables of cases draw their numbers on import, and must not depend on what was imported before."""
     arrays.reseed()
+
+
+def pytest_collection_modifyitems(items):
+    """The few long tests of whole programs go first, or one process would end the run alone."""
+    items.sort(key=lambda item: item.path.parent.name != "programs")
 
 
 def pytest_make_parametrize_id(val):
