@@ -36,12 +36,14 @@ need_packages() {
 
 # need_python NAME: puts a virtual environment that satisfies requirements/NAME.txt first on the PATH.
 need_python() {
-  local venv=$cache/$1 requirements=$root/scripts/requirements wanted
+  local venv=$cache/$1 requirements=$root/scripts/requirements wanted python
   wanted=$(cat "$requirements/test.txt" "$requirements/$1.txt" | sha256sum)
   if [[ ! -x $venv/bin/python || $(cat "$venv/requirements.sha256" 2>/dev/null) != "$wanted" ]]; then
     need_packages python3-venv
     say "Installing the Python packages of scripts/requirements/$1.txt into $venv"
-    [[ -x $venv/bin/python && -x $venv/bin/pip ]] || python3 -m venv --clear "$venv"
+    # Debian's Python is optimised by profile, and one that pyenv has built is a third slower.
+    python=$(PATH=/usr/bin command -v python3.11 || echo python3)
+    [[ -x $venv/bin/python && -x $venv/bin/pip ]] || "$python" -m venv --clear "$venv"
     "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$requirements/$1.txt" >&2
     echo "$wanted" >"$venv/requirements.sha256"
   fi
