@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 
 try:
-    import jsonschema
+    import jsonschema_rs
 except ModuleNotFoundError:  # scripts/check_gpu runs some of the tests with what a machine has
-    jsonschema = None
+    jsonschema_rs = None
 
 SCHEMAS = Path(__file__).resolve().parents[3] / "schemas"
 
@@ -18,7 +18,7 @@ def read_schema(name, object_hook=None):
 
 @functools.cache
 def validator(name):
-    return jsonschema.Draft202012Validator(read_schema(name))
+    return jsonschema_rs.Draft202012Validator(read_schema(name))
 
 
 @functools.cache
@@ -28,7 +28,7 @@ def closed_validator(name):
     def close(node):
         return {"additionalProperties": False} | node if "properties" in node else node
 
-    return jsonschema.Draft202012Validator(read_schema(name, close))
+    return jsonschema_rs.Draft202012Validator(read_schema(name, close))
 
 
 def check_report(words, report):
