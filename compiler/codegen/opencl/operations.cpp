@@ -19,6 +19,19 @@ ushort narrow_to_half(float value) {
 }
 )";
 
+const std::string_view multiply_add_macros = R"(
+#ifdef FP_FAST_FMAF
+#define multiply_add_float fma
+#else
+#define multiply_add_float(a, b, c) ((a) * (b) + (c))
+#endif
+#ifdef FP_FAST_FMA
+#define multiply_add_double fma
+#else
+#define multiply_add_double(a, b, c) ((a) * (b) + (c))
+#endif
+)";
+
 namespace {
 
 using Terms = std::vector<Term>;
@@ -134,6 +147,7 @@ Term on_floats(Op op, const Terms& x) {
     case Op::mod: return call(dtype, "fmod", x);
     case Op::abs: return call(dtype, "fabs", x);
     case Op::round: return call(dtype, "rint", x);
+    case Op::fma: return call(dtype, fmt::format("multiply_add_{}", type_name(dtype)), x);
     default: return call(dtype, name_of(op), x);
   }
 }

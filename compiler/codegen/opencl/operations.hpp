@@ -17,5 +17,7 @@ Term combination(Listing& listing, Op combiner, const Term& a, const Term& b);
 
 /// The functions that the text of a cast to or from float16 calls.
 extern const std::string_view half_conversion_functions;
+/// What the text of an fma calls. A device without the instruction would emulate fma() in software.
+extern const std::string_view multiply_add_macros;
 
 }  // namespace ingot::opencl

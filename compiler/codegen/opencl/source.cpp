@@ -161,6 +161,7 @@ std::string opencl_source(const std::vector<Kernel>& kernels) {
   };
   std::string source = "#pragma OPENCL FP_CONTRACT OFF\n";
   if (any_uses(DType::float64)) source += "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
+  source += opencl::multiply_add_macros;
   if (any_uses(DType::float16)) source += opencl::half_conversion_functions;
 
   Rewriter expand_bfloat16 = expanding_half_conversions(false);
