@@ -9,6 +9,7 @@
 #include "compiler/ir/graph/graph.hpp"
 #include "compiler/plan/memory_check.hpp"
 #include "compiler/plan/program_passes.hpp"
+#include "compiler/schedule/gpu/few_rows/few_rows.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
 #include "compiler/schedule/keys.hpp"
 #include "compiler/support/error.hpp"
@@ -38,7 +39,7 @@ void chain(Graph& graph, Fusion& fusion, const Target& target, Scheduler& schedu
   };
   chain_stages(graph, fusion, has_template, decisions.obstacles);
   chain_depthwise(graph, fusion, target, has_template, decisions.obstacles);
-  plan_attention(graph, fusion, !target.gpu);
+  plan_attention(graph, fusion, target.gpu);
 }
 
 ScheduleOptions schedule_options(const CompileOptions& options) {
@@ -93,6 +94,7 @@ Version lower(Graph& graph, const std::vector<Target>& targets, const CompileOpt
   log.after(graph, fusion);
 
   log.begin("schedule");
+  if (target.gpu) gpu::add_groups_for_few_rows(graph, fusion, schedule_options(options));
   std::vector<Variant> variants =
       schedule_variants(graph, fusion, targets, scheduler, schedule_options(options), before);
   log.decisions.scheduled_kernels = variants[leader].program.kernels.size();

@@ -45,6 +45,8 @@ struct Group {
     // These two work for an attention, and repeat its stages and its form.
     visibility,       ///< summarises its mask
     attention_merge,  ///< joins the parts of its keys
+    /// On a GPU, repeats a product or an attention, and takes its place in the runs that have few rows.
+    few_rows,
   };
   Kind kind = Kind::single;
   std::vector<Stage> stages;
@@ -54,6 +56,7 @@ struct Group {
   [[nodiscard]] bool is_auxiliary() const {
     return kind == Kind::visibility || kind == Kind::attention_merge;
   }
+  [[nodiscard]] bool repeats_stages() const { return is_auxiliary() || kind == Kind::few_rows; }
 };
 
 struct Fusion {

@@ -23,7 +23,7 @@ std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options
     emit_attention_merge(lowering, group);
     return "merge";
   }
-  if (group.kind == Group::Kind::attention) {
+  if (group.kind == Group::Kind::attention || group.form) {
     emit_attention(lowering, group);
     return "attention";
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "compiler/schedule/gpu/few_rows/few_rows.hpp"
 #include "compiler/schedule/keys.hpp"
 #include "compiler/target/fleet.hpp"
 
@@ -85,7 +86,7 @@ void Scheduler::note(const Place& place, const Call& call) {
 std::vector<Call> Scheduler::calls_of(const Fusion& fusion, const Group& group, ScheduleOptions options) {
   const Node& root = group.stages.front().root();
   if (root.is_plan_step() || is_assembled_in_place(*graph_, root)) return {};
-  const auto in_chain = group.is_auxiliary() ? chain_places_.end() : chain_places_.find(&root);
+  const auto in_chain = group.repeats_stages() ? chain_places_.end() : chain_places_.find(&root);
   const Place place =
       in_chain != chain_places_.end() ? in_chain->second : Place{key_of(*graph_, fusion, group)};
   const auto call_for = [&](const Target& target, Settings imposed) {
@@ -93,6 +94,7 @@ std::vector<Call> Scheduler::calls_of(const Fusion& fusion, const Group& group, 
     own.erase(chain_knob);
     imposed.insert(own.begin(), own.end());
     Call call = *schedule(*graph_, fusion, group, target, options, imposed);
+    if (target.gpu) call = gpu::only_for_its_rows(std::move(call), *graph_, group, options);
     if (!std::ranges::includes(settings_of(call.knobs), own)) report_.misfit_keys.insert(place.key);
     return call;
   };

@@ -143,7 +143,8 @@ class Explainer {
       add({"kernel", "", "", fmt::format("{} call {}", verb, *site.call)});
     }
     if (const Group& group = sites_.group(work.site); group.kind == Group::Kind::attention)
-      add({"hidden-keys", "chain-stages", "", fmt::format("call {} {}", *site.call, skipping_of(group))});
+      add({"hidden-keys", "chain-stages", "",
+           fmt::format("call {} {}", *site.call, skipping_of(group, site.device == "gpu"))});
     if (has_gpu_ && site.device == "cpu") {
       add({"on-cpu", "", "", fmt::format("call {} is placed on the CPU", *site.call)});
     }

@@ -7,6 +7,6 @@
 namespace ingot {
 
 /// What an attention does about keys that a mask hides. The text goes after the name of its call.
-std::string skipping_of(const Group& attention);
+std::string skipping_of(const Group& attention, bool is_on_gpu);
 
 }  // namespace ingot

@@ -50,7 +50,7 @@ Sites::Sites(const Graph& graph, const Fusion& fusion, const Program& program, c
     } else {
       sites_.push_back(calls.at(next_call++));
     }
-    if (fusion.groups[site].is_auxiliary()) continue;
+    if (fusion.groups[site].repeats_stages()) continue;
     for (const Stage& stage : fusion.groups[site].stages) {
       for (const Member& member : stage.members) {
         sites_of_members_.emplace(member.node, site);

@@ -8,6 +8,7 @@
 
 #include "compiler/fusion/attention/mask.hpp"
 #include "compiler/fusion/fusion.hpp"
+#include "compiler/target/target.hpp"
 
 namespace ingot {
 
@@ -28,6 +29,8 @@ struct Visibility {
 
 /// A few queries are too little work to share out among threads, so their keys are cut into parts.
 struct KeyParts {
+  static constexpr int64_t most = 64;
+
   Expr count = 1;
   /// If there may be several: [heads, queries, parts, width + 2], each with its sums of values, its highest
   /// logit and its total of weights.
@@ -39,6 +42,8 @@ struct KeyParts {
 struct AttentionForm {
   /// Up to here, reading the keys again for each query is cheaper than filling vectors with queries.
   static constexpr int64_t few_queries = 6;
+  /// Up to here, a GPU reads the keys of a few queries sooner than it could merge parts or wait for a mask.
+  static constexpr int64_t few_keys = 256;
 
   Shape domain;  ///< [heads..., queries, keys]
   Expr score;    ///< a variable, for the product of a query and a key
@@ -57,6 +62,8 @@ struct AttentionForm {
   [[nodiscard]] Expr queries() const { return domain[domain.size() - 2]; }
   [[nodiscard]] Expr keys() const { return domain.back(); }
   [[nodiscard]] Expr key_tiles() const { return ceil_div(keys(), Visibility::side); }
+  /// Whether a few queries attend to other tokens than their own.
+  [[nodiscard]] Expr is_decoding() const { return keys() == queries() ? false : queries() <= few_queries; }
 };
 
 /// What the forms of one graph are derived from.
@@ -85,8 +92,8 @@ class AttentionForms {
   std::vector<Facts> values_;
 };
 
-/// Gives the chained attentions the groups that work for them: one before, for the visibility, and with
-/// `splits_keys` one after, to merge the parts. Masks that only forms read are no longer stored.
-void plan_attention(Graph& graph, Fusion& fusion, bool splits_keys);
+/// Gives the chained attentions the groups that work for them: one before, for the visibility, and one after,
+/// to merge the parts. Masks that only forms read are no longer stored.
+void plan_attention(Graph& graph, Fusion& fusion, const std::optional<Gpu>& gpu);
 
 }  // namespace ingot

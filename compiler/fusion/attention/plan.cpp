@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <ranges>
 #include <span>
 #include <unordered_map>
@@ -98,14 +99,32 @@ int64_t repeats_along(Expr formula, Expr counter) {
   return most;
 }
 
+/// They follow from the number of keys alone, so no result depends on the threads or on the batch.
+Expr parts_on_cpu(const AttentionForm& form) {
+  constexpr int64_t fewest_keys = 512;
+  constexpr int64_t keys_per_pair = 2048;  // memory serves long streams faster
+  constexpr int64_t most_parts = 32;
+  return select(form.keys() >= fewest_keys, clamp(2 * ceil_div(form.keys(), keys_per_pair), 2, most_parts),
+                1);
+}
+
+/// Enough to keep all processors busy, even where several heads share a block.
+Expr parts_on_gpu(const AttentionForm& form, const Gpu& gpu) {
+  constexpr int64_t keys_per_part = 64;
+  const Expr filling = 12 * gpu.processors / max(element_count(form.heads()) * form.queries(), 1);
+  return select(form.keys() > AttentionForm::few_keys,
+                clamp(min(ceil_div(form.keys(), keys_per_part), filling), 1, KeyParts::most), 1);
+}
+
 class AttentionPlanner {
  public:
   AttentionPlanner(Graph& graph, Fusion& fusion) : graph_(graph), fusion_(fusion), forms_(graph, fusion) {}
 
-  void run(bool splits_keys) {
+  void run(const std::optional<Gpu>& gpu) {
     for (Group& group : std::exchange(fusion_.groups, {})) {
-      if (group.form) add_visibility(group);
-      if (group.form && splits_keys) split_keys(*group.form, group.stages[2].domain.back());
+      // A GPU's kernel for few queries looks at the mask itself.
+      if (group.form && !(gpu && group.form->is_decoding() == true)) add_visibility(group);
+      if (group.form) split_keys(*group.form, group.stages[2].domain.back(), gpu);
       fusion_.groups.push_back(group);
       if (group.form && group.form->parts.results) add_auxiliary(Group::Kind::attention_merge, group);
     }
@@ -155,15 +174,11 @@ class AttentionPlanner {
     return visibility;
   }
 
-  /// The parts follow from the number of keys alone, so no result depends on the threads or on the batch.
-  void split_keys(AttentionForm& form, Expr width) {
-    constexpr int64_t fewest_keys = 512;
-    constexpr int64_t keys_per_pair = 2048;  // memory serves long streams faster
-    constexpr int64_t most_parts = 32;
-    const Expr keys = form.keys();
-    const Expr is_split = form.queries() <= AttentionForm::few_queries && keys >= fewest_keys;
-    if (is_split == false || keys == form.queries()) return;
-    form.parts.count = select(is_split, clamp(2 * ceil_div(keys, keys_per_pair), 2, most_parts), 1);
+  void split_keys(AttentionForm& form, Expr width, const std::optional<Gpu>& gpu) {
+    const Expr count = gpu ? parts_on_gpu(form, *gpu) : parts_on_cpu(form);
+    const Expr is_split = form.is_decoding() && count > 1;
+    if (is_split == false) return;
+    form.parts.count = select(is_split, count, 1);
     form.parts.results = add_value(
         DType::float32,
         {element_count(form.heads()), select(is_split, form.queries(), 0), form.parts.count, width + 2});
@@ -183,10 +198,10 @@ class AttentionPlanner {
 
 }  // namespace
 
-void plan_attention(Graph& graph, Fusion& fusion, bool splits_keys) {
+void plan_attention(Graph& graph, Fusion& fusion, const std::optional<Gpu>& gpu) {
   if (std::ranges::none_of(fusion.groups, [](const Group& group) { return group.form != nullptr; })) return;
   MaskRemover(graph, fusion).run();
-  AttentionPlanner(graph, fusion).run(splits_keys);
+  AttentionPlanner(graph, fusion).run(gpu);
 }
 
 }  // namespace ingot

@@ -12,6 +12,7 @@
 #include "compiler/ops/core/movement.hpp"
 #include "compiler/ops/core/reduction.hpp"
 #include "compiler/passes/layout/depth_parts.hpp"
+#include "compiler/passes/layout/streamed_products.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/patterns.hpp"
 #include "compiler/passes/quantize/weight_uses.hpp"
@@ -90,6 +91,7 @@ std::optional<Value> reduce_in_runs(Value x, const primitive::Reduce& kind, cons
 std::optional<Value> split_for_gpu(Builder& builder, const Node& node, const Gpu& gpu, bool has_halves) {
   const auto* reduce = node.as<primitive::Reduce>();
   if (reduce == nullptr && !(is_heavy(node) && is_float(node.definition.dtype()))) return std::nullopt;
+  if (gpu::streams_whole_depth(builder.graph(), node, gpu)) return std::nullopt;
   const Value first(builder, node.inputs.front());
   const Value last(builder, node.inputs.back());
   const Shape result = builder.graph().shape(node.output());

@@ -1,12 +1,15 @@
 #include "compiler/schedule/gpu/placement.hpp"
 
 #include <algorithm>
+#include <vector>
 
 #include "compiler/ir/loop/blocks.hpp"
 #include "compiler/ir/loop/transforms.hpp"
 #include "compiler/safety/capacity.hpp"
 #include "compiler/schedule/attention/sight.hpp"
+#include "compiler/schedule/gpu/few_rows/few_rows.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
+#include "compiler/schedule/lowering/quantized_operand.hpp"
 #include "compiler/support/lab.hpp"
 #include "compiler/target/gpu_cost_model.hpp"
 
@@ -21,6 +24,14 @@ std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options
   if (group.kind == Group::Kind::visibility) {
     emit_visibility(lowering, *group.form);
     return "visibility";
+  }
+  if (group.kind == Group::Kind::attention_merge) {
+    emit_merge(lowering, group);
+    return "merge";
+  }
+  if (is_for_few_rows(graph, group, options)) {
+    group.form ? emit_few_queries(lowering, group) : emit_matvec(lowering, stage);
+    return group.form ? "few_queries" : "matvec";
   }
   if (group.kind == Group::Kind::attention) {
     emit_attention(lowering, group);
@@ -93,9 +104,25 @@ Block prefetching(const Kernel& kernel, const Buffer& constant, int64_t threads_
   return block;
 }
 
+/// The codes, scales and zero points of a product's right operand, if it has those.
+std::vector<ValueId> quantized_weights(const Lowering& lowering, const Stage& stage) {
+  if (!is_heavy(stage.root()) ||
+      !(stage.root().is<primitive::MatMul>() || is_pointwise(lowering.graph, stage.root())))
+    return {};
+  const Node* weights = quantized_operand(lowering, Matrices(lowering.graph, stage, true));
+  return weights != nullptr ? weights->inputs : std::vector<ValueId>();
+}
+
+bool should_start_early(const Gpu& gpu, const Group& group, const Call& call) {
+  // The estimate of a free size is too large for the runs that these serve.
+  if (group.kind == Group::Kind::few_rows || group.kind == Group::Kind::attention_merge)
+    return gpu.has_early_starts();
+  return gains_from_early_start(gpu, estimate(call.flops), estimate(call.bytes));
+}
+
 /// Lets a kernel start while the GPU is still finishing the one before. It works out its indices meanwhile,
 /// and has its weights brought to the cache.
-void start_early(Call& call, const Graph& graph) {
+void start_early(Call& call, const Graph& graph, const std::vector<ValueId>& quantized_weights) {
   Kernel& kernel = call.kernel;
   const auto is_of_argument = [&](Expr load) {
     return std::ranges::find(kernel.buffers, load->name, &Buffer::name)->is_argument();
@@ -113,8 +140,8 @@ void start_early(Call& call, const Graph& graph) {
     if (!buffer.is_argument()) continue;
     const auto* value = std::get_if<ValueId>(&*argument++);
     if (value != nullptr && !graph[*value].constant) continue;
-    if (estimate(buffer.extent) * size_of(buffer.dtype) <=
-        (value != nullptr ? most_plain_bytes : most_packed_bytes))
+    const bool is_packed = value == nullptr || std::ranges::count(quantized_weights, *value) > 0;
+    if (estimate(buffer.extent) * size_of(buffer.dtype) <= (is_packed ? most_packed_bytes : most_plain_bytes))
       append(body, prefetching(kernel, buffer, estimate(call.tasks) * kernel.thread_count()));
   }
   append(body, kernel.body);
@@ -152,9 +179,8 @@ std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Gro
   if (shared_bytes(call->kernel) > gpu.shared_bytes) return std::nullopt;
   if (!options.is_plain && gpu.has_warps() && lab("HOIST", 1))
     call->kernel = with_loads_early(std::move(call->kernel));
-  if (!options.is_plain && !options.is_checked &&
-      gains_from_early_start(gpu, estimate(call->flops), estimate(call->bytes)))
-    start_early(*call, graph);
+  if (!options.is_plain && !options.is_checked && should_start_early(gpu, group, *call))
+    start_early(*call, graph, quantized_weights(lowering, group.stages.front()));
   if (lab("NAMES", 0)) call->kernel.name += std::exchange(lab_name(), "");
   return call;
 }

@@ -4,6 +4,11 @@
 
 namespace ingot {
 
+Expr are_few(Expr rows, int64_t most) {
+  const auto least = replacing(Op::size, [](Expr) { return Expr(1); })(rows).as_integer();
+  return least && *least > most ? false : rows <= most;
+}
+
 Matrices::Matrices(const Graph& graph, const Stage& stage, bool may_stack)
     : stage(stage), graph_(graph), node_(stage.root()) {
   const Shape& domain = stage.domain;

@@ -5,6 +5,9 @@
 
 namespace ingot {
 
+/// Whether `rows` is at most `most`. It is false outright if only a size of 0 would make it so.
+Expr are_few(Expr rows, int64_t most);
+
 class Matrices {
  public:
   /// With `may_stack`, products that share their right operand become one with all of their rows.

@@ -12,6 +12,7 @@ import pytest
 from onnx import numpy_helper
 
 from cuda_rig import Hardware
+from gpu.test_few_rows import attentions_of_few_queries, products_of_few_rows
 from harness import (
     Case,
     assert_close,
@@ -25,6 +26,7 @@ from harness import (
     uniform,
     weights,
 )
+from harness.sweeps import side_by_side
 from operators.test_control_flow import YES, branches
 from operators.test_recurrent import layer
 from optimizer.test_blocks import Network, bert, tokens
@@ -149,6 +151,8 @@ TRIALS = {
     "transformer": Trial(bert),
     "reductions": Trial(reductions),
     "lstm": Trial(lambda: layer("LSTM", direction="bidirectional")),
+    "few-rows": Trial(lambda: side_by_side(products_of_few_rows())),
+    "few-queries": Trial(lambda: side_by_side(attentions_of_few_queries())),
     "functions": Trial(functions, is_heavy=False),
     "control-flow": Trial(control_flow, is_heavy=False),
     "halves-without-tensor-cores": Trial(lambda: products(np.float16), tolerance=HALF_TOLERANCE),

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from gpu.test_few_rows import attentions_of_few_queries, products_of_few_rows
 from harness import (
     INGOT,
     assert_close,
@@ -77,7 +78,6 @@ def matrix_products():
         graph("p = MatMul(x, w)  y = Relu(p)", x=normal(35, 19), w=weights(19, 38)),
         op("MatMul", normal(3, 7, 36), normal(3, 36, 12)),
         op("Gemm", normal(21, 17), normal(13, 21), transA=1, transB=1),
-        op("MatMul", normal(1, 301), weights(301, 19)),
     ]
 
 
@@ -108,6 +108,8 @@ TEMPLATES = [
     (convolutions, "conv"),
     (depthwise_convolutions, "depthwise"),
     (attentions, "attention"),
+    (products_of_few_rows, "matvec"),
+    (attentions_of_few_queries, "few_queries"),
 ]
 
 

@@ -5,8 +5,8 @@
 
 #include <functional>
 
+#include "compiler/schedule/attention/operands.hpp"
 #include "compiler/schedule/attention/sight.hpp"
-#include "compiler/schedule/cpu/attention/operands.hpp"
 
 namespace ingot {
 

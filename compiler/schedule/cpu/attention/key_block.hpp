@@ -4,7 +4,7 @@
 #pragma once
 
 #include "compiler/fusion/attention/form.hpp"
-#include "compiler/schedule/cpu/attention/operands.hpp"
+#include "compiler/schedule/attention/operands.hpp"
 #include "compiler/schedule/cpu/matmul/product.hpp"
 
 namespace ingot {

@@ -4,7 +4,7 @@
 // A thread packs a head's keys and values once.
 #pragma once
 
-#include "compiler/schedule/cpu/attention/operands.hpp"
+#include "compiler/schedule/attention/operands.hpp"
 
 namespace ingot {
 

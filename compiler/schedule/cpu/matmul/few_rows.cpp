@@ -16,11 +16,6 @@ Streams tuned_streams(Choices& choices, int64_t panels, int64_t panel_bytes) {
 
 }  // namespace
 
-Expr are_few(Expr rows, int64_t most) {
-  const auto least = replacing(Op::size, [](Expr) { return Expr(1); })(rows).as_integer();
-  return least && *least > most ? false : rows <= most;
-}
-
 Blocking blocking_beside_streams(Lowering& lowering, const Matrices& matrices, Tile tile, int64_t most_rows) {
   const ProductExtent extent = extent_of(matrices);
   const Blocking usual = choose_blocking(lowering.target, tile, extent);

@@ -8,9 +8,6 @@
 
 namespace ingot {
 
-/// Whether `rows` is at most `most`. It is false outright if only a size of 0 would make it so.
-Expr are_few(Expr rows, int64_t most);
-
 /// For a kernel that streams up to `most_rows`: how it takes more rows in such tiles.
 Blocking blocking_beside_streams(Lowering& lowering, const Matrices& matrices, Tile tile, int64_t most_rows);
 

@@ -14,20 +14,6 @@ constexpr int64_t most_rows_to_decode_for = 20;  // in each tile anew
 constexpr int decoding_registers = 6;            // two of words, two of their codes, a mask and a broadcast
 constexpr int limbs_of_float32 = 3;
 
-/// The QuantizedMatrix that is the product's whole right operand, or null if there is none that this template
-/// takes.
-const Node* quantized_operand(const Lowering& lowering, const Matrices& matrices) {
-  const Exprs i = axis_counters({matrices.depth, matrices.columns});
-  const Access access = behind_widening(lowering, matrices.factor(1, matrices.point(0, 0, i[1]), i[0]));
-  if (matrices.count != 1 || lowering.fusion.is_stored[access.value] || access.indices != i) return nullptr;
-  const Node* node = lowering.fusion.producers[access.value];
-  const auto* format = node->as<primitive::QuantizedMatrix>();
-  return format != nullptr && format->block % codes_per_word(format->bits) == 0 &&
-                 lowering.graph.shape(access.value) == Shape{matrices.depth, matrices.columns}
-             ? node
-             : nullptr;
-}
-
 class WeightOnlyMatmul {
  public:
   WeightOnlyMatmul(Lowering& lowering, const Matrices& matrices, const Node& weights, bool rounds)
@@ -112,7 +98,7 @@ class WeightOnlyMatmul {
 std::optional<std::string> emit_weight_only_matmul(Lowering& lowering, const Stage& stage, bool may_round) {
   const Matrices matrices(lowering.graph, stage, true);
   const Node* weights = quantized_operand(lowering, matrices);
-  if (weights == nullptr) return std::nullopt;
+  if (weights == nullptr || matrices.count != 1) return std::nullopt;
   const bool rounds =
       may_round && weights->as<primitive::QuantizedMatrix>()->allows_int8 && has_fast_bytes(lowering.target);
   WeightOnlyMatmul(lowering, matrices, *weights, rounds).emit();

@@ -3,35 +3,15 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <numeric>
 
-#include "compiler/ops/quantized/narrow_codes.hpp"
 #include "compiler/ops/quantized/narrow_floats.hpp"
 #include "compiler/ops/quantized/quantized_matrix.hpp"
 
 namespace ingot {
-namespace {
-
-std::optional<double> only_value(const Tensor& tensor) {
-  return tensor.size() == 1 ? std::optional(tensor.real_at(0)) : std::nullopt;
-}
-
-}  // namespace
 
 QuantizedWeights::QuantizedWeights(Lowering& lowering, const Node& unpack)
-    : format(*unpack.as<primitive::QuantizedMatrix>()),
-      per_word(codes_per_word(format.bits)),
-      segment_length(std::gcd(format.block, strip_padding)),
-      segments(ceil_div(estimate(lowering.graph.shape(unpack.output())[0]), segment_length)),
-      common_zero(only_value(*lowering.graph[unpack.inputs[zeros]].constant)),
-      levels(levels_of(unpack)),
-      lowering_(lowering),
-      node_(unpack),
-      float_format_(levels ? format_with_levels(*lowering.graph[*levels].constant) : std::nullopt) {}
-
-Expr QuantizedWeights::entry(Input input, Expr line, Expr column) const {
-  return lowering_.read({node_.inputs[input], {column / strip_columns, line, column % strip_columns}});
-}
+    : QuantizedOperand(lowering, unpack),
+      segments(ceil_div(estimate(lowering.graph.shape(unpack.output())[0]), segment_length)) {}
 
 Expr QuantizedWeights::words(Expr segment, Expr word, Expr column) const {
   return vector_at(entry(codes, segment * (segment_length / per_word) + word, column), 0, lanes_);
@@ -44,12 +24,6 @@ Expr QuantizedWeights::parameters(Input input, Expr segment, Expr column) const 
 Expr QuantizedWeights::zero_points(Expr segment, Expr column) const {
   return common_zero ? cast(DType::float32, *common_zero)
                      : code_.let("zero", parameters(zeros, segment, column));
-}
-
-Expr QuantizedWeights::level_of(Expr code) const {
-  if (float_format_) return finite_value(*float_format_, code);
-  const Expr number = bitcast(DType::int32, code);
-  return levels ? lowering_.read({*levels, {cast(DType::index, number)}}) : cast(DType::float32, number);
 }
 
 /// A code is masked where it lies, which saves a shift. Only the highest would be taken for a negative
@@ -67,7 +41,7 @@ void QuantizedWeights::prefetch(Expr segment, Expr column) const {
   constexpr int64_t lines_ahead = 6;
   for (const Input input : {scales, zeros}) {
     if (input == zeros && common_zero) continue;
-    const Expr now = lowering_.read({node_.inputs[input], {column / strip_columns, block_of(segment), 0}});
+    const Expr now = lowering_.read({node.inputs[input], {column / strip_columns, block_of(segment), 0}});
     code_.prefetch(vector_at(now, lines_ahead * strip_columns, 1));
   }
 }
@@ -145,7 +119,7 @@ Expr QuantizedWeights::plain_sum(const Buffer& row, Expr column) const {
 }
 
 PackedWeights QuantizedWeights::largest_scales() const {
-  const Tensor& strips = *lowering_.graph[node_.inputs[scales]].constant;
+  const Tensor& strips = *lowering_.graph[node.inputs[scales]].constant;
   const int64_t columns = strips.shape()[0] * strip_columns;
   const auto write = [strips, columns](const ByteSink& sink) {
     const Tensor largest(DType::float32, {columns});
@@ -158,7 +132,7 @@ PackedWeights QuantizedWeights::largest_scales() const {
     }
     sink(rounded_to(DType::bfloat16, largest).bytes());
   };
-  return {fmt::format("largest scales of %{}", node_.inputs[scales]), columns * size_of(DType::bfloat16),
+  return {fmt::format("largest scales of %{}", node.inputs[scales]), columns * size_of(DType::bfloat16),
           write};
 }
 

@@ -1,10 +1,8 @@
-// Weights that stay quantized (ops/quantized/quantized_matrix.hpp), as a kernel reads them: a *segment* at a
-// time. That is up to 32 steps of the depth, all of one block, so that they share a scale.
+// Weights that stay quantized, as a CPU reads them: a segment at a time.
 #pragma once
 
 #include "compiler/schedule/cpu/matmul/product.hpp"
-#include "compiler/schedule/lowering/lowering.hpp"
-#include "compiler/support/narrow_types.hpp"
+#include "compiler/schedule/lowering/quantized_operand.hpp"
 
 namespace ingot {
 
@@ -16,10 +14,8 @@ struct SegmentTile {
   Totals totals;
 };
 
-class QuantizedWeights {
+class QuantizedWeights : public QuantizedOperand {
  public:
-  enum Input : uint8_t { codes, scales, zeros };
-
   QuantizedWeights(Lowering& lowering, const Node& unpack);
 
   [[nodiscard]] int64_t padded_depth() const { return segments * segment_length; }
@@ -43,26 +39,14 @@ class QuantizedWeights {
   /// The largest magnitude among the scales of each column, in bfloat16.
   [[nodiscard]] PackedWeights largest_scales() const;
 
-  const primitive::QuantizedMatrix format;
-  const int64_t per_word;  ///< codes
-  const int64_t segment_length;
   const int64_t segments;
-  const std::optional<double> common_zero;
-  const std::optional<ValueId> levels;
 
  private:
   [[nodiscard]] Expr block_of(Expr segment) const { return segment * segment_length / format.block; }
-  [[nodiscard]] Expr entry(Input input, Expr line, Expr column) const;
   [[nodiscard]] Expr zero_points(Expr segment, Expr column) const;
-  /// What a vector of codes stands for, as floats.
-  [[nodiscard]] Expr level_of(Expr code) const;
   /// The codes of step `k` of some words, less their zero points.
   [[nodiscard]] Expr centred_codes(Expr words, int64_t k, Expr zero) const;
 
-  Lowering& lowering_;
-  const Node& node_;
-  /// If the levels are those of a narrow float. Working one out from its bits is faster than a gather.
-  std::optional<NarrowFormat> float_format_;
   Code& code_ = lowering_.code;
   int lanes_ = lowering_.target.lanes;
 };

@@ -1,4 +1,4 @@
-#include "compiler/schedule/cpu/attention/operands.hpp"
+#include "compiler/schedule/attention/operands.hpp"
 
 #include <algorithm>
 #include <numeric>
