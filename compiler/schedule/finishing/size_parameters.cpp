@@ -1,6 +1,7 @@
 #include "compiler/schedule/finishing/finishing.hpp"
 
 #include <fmt/core.h>
+#include <ingot/library.h>
 
 #include <algorithm>
 #include <utility>
@@ -47,12 +48,17 @@ std::optional<Expr> with_sizes_summed(Expr sum, Rewriter& rewrite) {
 
 Kernel with_size_parameters(Kernel kernel, Exprs& values) {
   Exprs parameters;
+  const bool is_on_gpu = kernel.is_on_gpu();
   Rewriter rewrite([&](Expr expr, Rewriter& self) -> std::optional<Expr> {
     if (!expr->contains(Op::size)) return expr;
     if (expr.dtype() != DType::index) return std::nullopt;
     if (!is_size_formula(expr)) return with_sizes_summed(expr, self);
-    values.push_back(expr);
-    return parameters.emplace_back(size_named(fmt::format("n.{}", parameters.size()), expr->bounds.low < 0));
+    // A GPU moves a vector in one piece only if it can see that its offset is aligned.
+    int64_t factor = is_on_gpu ? INGOT_GPU_ALIGNMENT : 1;
+    while (expr % factor != 0) factor /= 2;
+    values.push_back(expr / factor);
+    return parameters.emplace_back(size_named(fmt::format("n.{}", parameters.size()), expr->bounds.low < 0)) *
+           factor;
   });
   kernel = rewritten(std::move(kernel), std::ref(rewrite));
   kernel.sizes = std::move(parameters);

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/schedule/attention/operands.hpp"
 #include "compiler/schedule/attention/softmax.hpp"
 #include "compiler/schedule/gpu/few_rows/fetch.hpp"
@@ -48,25 +49,29 @@ class FewQueries {
     total_ = code_.let("total", cast(DType::float32, 0));
     Exprs sums;
     for (int64_t i = 0; i < heads_ * share_of(columns_); ++i) sums.push_back(code_.let("sum", total_));
-    const Expr end = min((part_ + 1) * part_keys_, form_.keys());
+    const Expr length = min(form_.keys() - part_ * part_keys_, part_keys_);
     const Expr sees_key = sees_some_key();
 
     code_.loop("tile", ceil_div(part_keys_, tile_keys()), [&](Expr tile) {
-      const Expr first = part_ * part_keys_ + tile * tile_keys();
-      const Expr own = first + teams_.team(thread_) * team_keys_;
-      const Exprs are_needed = needed_keys(own, end, sees_key);
-      const auto fetch_all = [&](auto operand, Expr length) {
+      // These keep the arithmetic for each key in 32 bits.
+      const Expr first = code_.let_index(
+          "first", min(part_ * part_keys_ + tile * tile_keys(), form_.keys() - 1), form_.keys());
+      const Expr count =
+          code_.let_index("count", clamp(length - tile * tile_keys(), 0, tile_keys()), tile_keys() + 1);
+      const Expr own = teams_.team(thread_) * team_keys_;
+      const Exprs are_needed = needed_keys(first + own, count - own, sees_key);
+      const auto fetch_all = [&](auto operand, Expr width) {
         std::vector<Exprs> shares;
         for (int64_t i = 0; i < team_keys_; ++i) {
           shares.push_back(
-              fetch_share([&](Expr at) { return (operands_.*operand)(first_head_, own + i, at); }, length,
-                          are_needed[i]));
+              fetch_share([&](Expr at) { return (operands_.*operand)(first_head_, first + own + i, at); },
+                          width, are_needed[i]));
         }
         return shares;
       };
       const std::vector<Exprs> keys = fetch_all(&AttentionOperands::key, depth_);
       const std::vector<Exprs> values = fetch_all(&AttentionOperands::value, columns_);
-      weigh(row_teams, score(queries, keys), first, end);
+      weigh(row_teams, score(queries, keys), first, count);
       code_.barrier();
       mix(values, sums);
     });
@@ -151,17 +156,16 @@ class FewQueries {
   }
 
   /// For each of the team's keys, whether to read it. One that is certain to weigh nothing can as well be 0.
-  Exprs needed_keys(Expr first, Expr end, Expr sees_key) {
+  Exprs needed_keys(Expr first, Expr count, Expr sees_key) {
     Exprs are_needed;
-    for (int64_t i = 0; i < team_keys_; ++i) are_needed.push_back(first + i < end);
+    for (int64_t i = 0; i < team_keys_; ++i) are_needed.push_back(i < count);
     if (skips_hidden_keys() == false) return are_needed;
     for (Expr& is_needed : are_needed) is_needed = code_.let("needed", is_needed);
     code_.branch(skips_hidden_keys(), [&] {
       for (int64_t i = 0; i < team_keys_; ++i) {
-        const Expr key = clamped(first + i);
         Expr is_hidden = true;
         for (int64_t row = 0; row < heads_; ++row) {
-          const Expr bias = formula(form_.mask->bias, row, key);
+          const Expr bias = predicated(formula(form_.mask->bias, row, first + i), i < count);
           is_hidden = is_hidden && (eq(bias, minus_infinity()) || (sees_key && hides_any_score(bias)));
         }
         code_.assign(are_needed[i], are_needed[i] && !is_hidden);
@@ -169,8 +173,6 @@ class FewQueries {
     });
     return are_needed;
   }
-
-  Expr clamped(Expr key) { return code_.let_index("key", min(key, form_.keys() - 1), form_.keys()); }
 
   /// A team's sums are [key][row].
   TeamSums score(const std::vector<Exprs>& queries, const std::vector<Exprs>& keys) {
@@ -186,7 +188,7 @@ class FewQueries {
 
   /// Turns the tile's scores into weights, and leaves the factor by which each row's earlier sums must
   /// shrink.
-  void weigh(const Teams& rows, const TeamSums& scores, Expr first_key, Expr end) {
+  void weigh(const Teams& rows, const TeamSums& scores, Expr first_key, Expr count) {
     const int64_t width = teams_.threads() / power_above(heads_);
     const Expr row = min(rows.team, heads_ - 1);
     Exprs logits;
@@ -195,9 +197,9 @@ class FewQueries {
       const Expr slot = (first + rows.member) % tile_keys();
       const Expr score =
           code_.let("score", scores.total(slot / team_keys_, slot % team_keys_ * heads_ + row));
-      const Expr logit =
-          substitute(formula(guarded_logit(form_), row, clamped(first_key + slot)), form_.score, score);
-      const Expr is_key = first + rows.member < tile_keys() && first_key + slot < end;
+      const Expr is_key = first + rows.member < count;
+      const Expr logit = substitute(predicated(formula(guarded_logit(form_), row, first_key + slot), is_key),
+                                    form_.score, score);
       top = raised(top, logits.emplace_back(code_.let("logit", select(is_key, logit, minus_infinity()))));
     }
     top = rows.combine(Op::max, top);
