@@ -63,7 +63,7 @@ std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
           ->option_text("FILE"),
       app.add_option("--target", flags.target,
                      "\"llvm\" (this CPU, the default), \"llvm [-mtriple=TRIPLE] -mcpu=CPU[,CPU...]\",\n"
-                     "\"cuda [-arch=sm_75] [-tensor-cores=none|f16|tf32]\" or\n"
+                     "\"cuda [-arch=sm_75] [-tensor-cores=f16|tf32|none]\" or\n"
                      "\"opencl [-max-threads=256] [-max-shared-bytes=32768]\"; both take -processors=N")
           ->option_text("TARGET"),
       app.add_option("--weights", flags.weights, "Round the model's float weights to fewer bits")

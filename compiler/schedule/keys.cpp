@@ -65,8 +65,10 @@ std::string key_of(const Target& target) {
     return target.features.empty() ? target.arch : target.arch + " " + join(target.features, ",");
   const Gpu& gpu = *target.gpu;
   if (gpu.api == Gpu::Api::cuda) {
-    return fmt::format("cuda sm_{} tensor-cores={} processors={}", gpu.compute_capability,
-                       name_of(gpu.tensor_cores), gpu.processors);
+    // Float32 kernels are the same with float16 tensor cores as with none.
+    return fmt::format("cuda sm_{}{} processors={}", gpu.compute_capability,
+                       gpu.tensor_cores == Gpu::TensorCores::tf32 ? " tensor-cores=tf32" : "",
+                       gpu.processors);
   }
   return fmt::format("opencl max-threads={} max-shared-bytes={} processors={}", gpu.most_threads,
                      gpu.shared_bytes, gpu.processors);

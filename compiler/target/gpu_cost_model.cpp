@@ -44,50 +44,123 @@ int64_t fetched_bytes(const BlockTile& tile) {
   return (tile.rows() + tile.columns()) * tile.depth * size_of(tile.unit.dtype);
 }
 
+struct Figures {
+  double start = 2500;
+  double mma = 3.2;
+  double mma_issue = 0.5;
+  double rounding = 2;
+  double fma = 1.05;
+  double lds_issue = 0.3;
+  double lds = 2;
+  double ldmatrix = 4;
+  double copy_issue = 1.5;
+  double fetch_issue = 5;
+  double gather_issue = 5;
+  double window_issue = 1;
+  double cache_rate = 55;
+  double cache_rate_all = 36;
+  double memory_rate = 13;
+  double latency = 700;
+  double step_wait = 130;
+  double round_wait = 30;
+  double simt_round_wait = 20;
+  double lone_warp = 0.3;
+  double result = 0.12;
+  double slice_result = 0.03;
+  double band_wait = 200;
+  double group_wait = 250;
+  double block_start = 500;
+  double sharp = 4;
+  double overlap = 3;
+  double fetch_wait = 200;
+  double short_run = 0.3;
+};
+Figures figures = [] {
+  Figures f;
+  if (const char* text = std::getenv("LAB_FIGURES")) {
+    char* next = const_cast<char*>(text);
+    for (size_t i = 0; i < sizeof f / 8; ++i) reinterpret_cast<double*>(&f)[i] = std::strtod(next, &next);
+  }
+  return f;
+}();
+
+/// The time of things that go on side by side. The lower the `power`, the more they get in each other's way.
+double overlapped(double power, std::initializer_list<double> times) {
+  double sum = 0;
+  for (const double time : times) sum += std::pow(time, power);
+  return std::pow(sum, 1 / power);
+}
+
 int64_t registers_of(const BlockTile& tile, ProductTraits traits) {
   const int64_t fetched = pieces(fetched_bytes(tile) / 4, tile.threads());
   // A copy in the background takes no register but for its address.
   return tile.sums_per_thread() * (traits.is_summed_in_blocks ? 2 : 1) +
-         (traits.is_copied ? fetched / 3 : fetched * 3 / 2) +
-         4 * (tile.tall + (tile.unit.takes_right_along_depth() ? tile.wide : tile.wide / 2)) + 28;
+         (traits.is_copied ? fetched / 4 : fetched) +
+         7 * (tile.tall + (tile.unit.takes_right_along_depth() ? tile.wide : pieces(tile.wide, 4))) + 28;
+}
+
+/// What one step of a block takes of a multiprocessor, while `active` of them share the cache.
+double step_cycles(const BlockTile& tile, ProductSize size, ProductTraits traits, double active) {
+  const Figures& f = figures;
+  const Unit unit = tile.unit;
+  const double rounds = real(tile.threads() * tile.rounds()) / Gpu::warp;
+  const double units = rounds * real(tile.tall * tile.wide);
+  const double reads = rounds * real(tile.tall + tile.wide);
+  const double fetched = real(fetched_bytes(tile));
+  const double left_share = real(tile.rows()) / real(tile.rows() + tile.columns());
+  double per_load = traits.is_copied ? f.copy_issue : f.fetch_issue;
+  if (traits.depth_run < size.depth)
+    per_load += left_share * (traits.depth_run % tile.depth == 0 ? f.window_issue : f.gather_issue);
+  const double loading = fetched / 512 * per_load;
+  const double cache = fetched / std::min(f.cache_rate, f.cache_rate_all / active) *
+                       (1 + f.short_run * std::max(0.0, 128 / real(tile.depth * size_of(unit.dtype)) - 1));
+  if (!unit.is_on_tensor_cores())
+    return overlapped(f.sharp,
+                      {units * f.fma * (is_float(unit.dtype) ? 1 : 2) + reads * f.lds_issue + loading,
+                       reads * f.lds + fetched / 128, cache});
+  const double rounding = unit.is_tf32() ? rounds * real(tile.tall) * f.rounding : 0;
+  return overlapped(f.sharp, {units * f.mma, units * f.mma_issue + rounding + loading,
+                              reads * f.ldmatrix + fetched / 128, cache});
 }
 
 double product_cycles(const Gpu& gpu, const BlockTile& tile, ProductSize size, ProductTraits traits) {
+  const Figures& f = figures;
   const int64_t registers = registers_of(tile, traits);
-  if (tile.shared_bytes() > gpu.shared_bytes || registers > (gpu.has_warps() ? 240 : 160) ||
+  if (tile.shared_bytes() > gpu.shared_bytes || registers > (gpu.has_warps() ? 245 : 180) ||
       (!gpu.has_warps() && tile.sums_per_thread() > 64))
     return unusable;
-  const Unit unit = tile.unit;
-  const double warps = real(tile.threads()) / Gpu::warp;
   const double blocks =
       real(size.count) * real(pieces(size.rows, tile.rows())) * real(pieces(size.columns, tile.columns()));
   const double turns = std::ceil(blocks / real(gpu.processors));
   const double steps = real(pieces(size.depth, tile.depth));
   const double resident =
-      std::min(turns, real(std::clamp<int64_t>(std::min(65536 / (registers * tile.threads()),
-                                                        gpu.shared_bytes * 7 / 3 / tile.shared_bytes()),
-                                               1, 6)));
+      real(std::clamp<int64_t>(std::min(65536 / (registers * tile.threads()),
+                                        gpu.shared_bytes * 19 / 8 / (tile.shared_bytes() + 1024)),
+                               1, 8));
 
-  const double units = real(tile.tall * tile.wide);
-  const double rounds = warps * real(tile.rounds());
-  const double fetched = real(fetched_bytes(tile));
-  const double loaders = fetched / 512 * (traits.is_copied ? 4 : 14) *
-                         (traits.depth_run % tile.depth == 0 || traits.depth_run == size.depth ? 1 : 3);
-  const double arithmetic = unit.is_on_tensor_cores()
-                                ? rounds * units * 3.2
-                                : rounds * (units + real(tile.tall + tile.wide) / 4) + loaders / 4;
-  const double reads =
-      rounds * real(tile.tall + tile.wide) * (unit.is_on_tensor_cores() ? 4 : 2) + fetched / 128;
-  const double step = std::max({arithmetic, reads, fetched / 40, loaders / 4 + rounds * units / 2});
-  const double epilogue = real(tile.rows() * tile.columns() * (tile.slices + 3)) / 32;
-  const double lead = real(std::max<int64_t>(tile.stages - 1, 1));
+  const double step = step_cycles(tile, size, traits, std::clamp(blocks / real(gpu.processors), 0.01, 1.0));
+  const double epilogue =
+      real(tile.rows() * tile.columns()) * (f.result + f.slice_result * real(tile.slices));
   const double busy = steps * step + epilogue;
-  const double chain = real(tile.rounds()) * 35 + 120;
-  const double alone = (steps - 1) * std::max(std::max(step, chain) + 100, memory_latency / lead) +
-                       std::max(step, chain) + epilogue + real(tile.bands) * 500 + memory_latency + 400;
+  const double slowed = 1 + f.lone_warp * 128 / real(tile.threads());
+  const double own_step =
+      step * slowed + f.step_wait +
+      real(tile.rounds()) * (tile.unit.is_on_tensor_cores() ? f.round_wait : f.simt_round_wait);
+  const double arrival =
+      (f.latency + (traits.is_copied ? 0 : f.fetch_wait)) / real(std::max<int64_t>(tile.stages - 1, 1));
+  const double groups = std::ceil(real(tile.sums_per_thread()) / real(tile.slices) / 32);
+  const double alone = f.block_start + f.latency + own_step +
+                       std::max(steps - 1, 0.0) * overlapped(f.sharp, {own_step, arrival}) +
+                       epilogue * slowed + real(tile.bands) * f.band_wait + groups * f.group_wait;
   // Blocks that are resident together hide each other's waits, though never quite.
-  return std::max(turns * busy, std::ceil(turns / resident) * alone) +
-         turns * (alone - busy) / (4 * resident * resident);
+  const auto wave = [&](double together) {
+    return together == 0 ? 0 : overlapped(f.overlap, {together * busy, alone});
+  };
+  const double waves = std::floor(turns / resident) * wave(resident) + wave(std::fmod(turns, resident));
+  const double bytes =
+      real(size.count) * real(size_of(tile.unit.dtype)) *
+      (real(size.rows) * real(traits.depth_run + size.columns) + real(size.columns) * real(size.depth));
+  return f.start + overlapped(f.sharp, {waves, bytes / f.memory_rate / real(gpu.processors)});
 }
 
 /// The ways to lay a block's workers over a tile, whatever its depth.
@@ -244,8 +317,8 @@ std::vector<BlockTile> best_block_tiles(const Gpu& gpu, Unit unit, ProductSize s
     std::mt19937 random(pick * 7919 + size.rows * 31 + size.columns * 17 + size.depth);
     double best = unusable;
     for (const auto& [cycles, tile] : rated) {
-      const double noisy = std::log(cycles + 2000) +
-                           std::normal_distribution<double>(0, lab("NOISE", 20) / 100.0)(random) * 0.7;
+      const double noisy =
+          std::log(cycles) + std::normal_distribution<double>(0, lab("NOISE", 20) / 100.0)(random) * 0.7;
       if (noisy < best) best = noisy, tiles = {tile};
     }
     return tiles;
@@ -269,7 +342,7 @@ int64_t choose_depth_parts(const Gpu& gpu, Unit unit, ProductSize size, int64_t 
     const ProductSize part{size.count * parts, size.rows, size.columns, size.depth / parts};
     const double sums =
         real(part.count) * real(size.rows) * real(size.columns) * real(size_of(DType::float32));
-    const double adding = real(lab("SPLIT", 3000)) + 2 * sums / cached_bytes_per_cycle / real(gpu.processors);
+    const double adding = real(lab("SPLIT", 2000)) + 2 * sums / cached_bytes_per_cycle / real(gpu.processors);
     const ProductTraits traits{.is_copied = gpu.has_async_copies(), .depth_run = part.depth};
     return rated_tiles(gpu, unit, part, traits).begin()->first + (parts > 1 ? adding : 0);
   };
@@ -280,7 +353,7 @@ int64_t choose_depth_parts(const Gpu& gpu, Unit unit, ProductSize size, int64_t 
   for (int64_t parts = 2; parts <= most_parts && divisible % parts == 0 && size.depth / parts >= least_depth;
        parts *= 2) {
     if (best == 1) least = cycles_with(1);
-    if (const double cycles = cycles_with(parts); cycles < 0.9 * least) {
+    if (const double cycles = cycles_with(parts); cycles < 0.97 * least) {
       best = parts;
       least = cycles;
     }
@@ -316,7 +389,7 @@ RowTeams choose_row_teams(const Gpu& gpu, int64_t rows, int64_t length, int lane
   if (is_contiguous) {
     width = std::min({std::max(filling, pieces(length, lab("ROWKEEP", 32))), length / lanes, threads});
   } else {
-    constexpr int64_t rows_in_sector = 8;
+    const int64_t rows_in_sector = lab("ROWSECTOR", 16);
     width = std::min({filling, length / 2, threads / std::min(rows_in_sector, power_of_two_from(rows))});
   }
   width = power_of_two_from(width);
@@ -328,8 +401,9 @@ int64_t choose_row_parts(const Gpu& gpu, int64_t rows, int64_t length, bool is_c
   const RowTeams teams = choose_row_teams(gpu, rows, length, is_contiguous ? 4 : 1, is_contiguous);
   const int64_t blocks = std::max<int64_t>(pieces(rows, teams.rows), 1);
   const int64_t loads_per_thread = loads / teams.width;
-  if (2 * blocks > gpu.processors || loads_per_thread < 32) return 1;
-  return std::min(4 * gpu.processors / blocks, loads_per_thread / 4);
+  const int64_t most_loads = lab("ROWLOADS", 64);
+  if (blocks > 2 * gpu.processors || loads_per_thread < most_loads) return 1;
+  return std::min(8 * gpu.processors / blocks, loads_per_thread / 8);
 }
 
 int64_t choose_block_size(const Gpu& gpu, int64_t threads_in_all) {

@@ -38,7 +38,8 @@ llvm::Function* declare_entry(llvm::Module& module, const Kernel& kernel) {
   function->setConvergent();
   annotate(*function, "kernel", 1);
   annotate(*function, "maxntidx", kernel.thread_count());
-  annotate(*function, "minctasm", 1);  // or ptxas spills registers to make room for a second block
+  if (lab("MINCTA", 1))
+    annotate(*function, "minctasm", 1);  // or ptxas spills registers to make room for a second block
   return function;
 }
 

@@ -6,6 +6,7 @@
 #include "compiler/schedule/gpu/grid.hpp"
 #include "compiler/schedule/gpu/team.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
+#include "compiler/support/lab.hpp"
 #include "compiler/target/gpu_cost_model.hpp"
 
 namespace ingot::gpu {
@@ -14,12 +15,16 @@ namespace {
 /// The members of a team take the row's vectors in turn. A short row stays in their registers between the
 /// passes.
 RowLoop team_loop(Code& code, const Teams& teams, int64_t width, const Shape& extents, int lanes,
-                  Expr has_row) {
+                  Expr has_row, bool unrolls) {
   const Expr vectors = element_count(extents) / lanes;
   const Expr rounds = ceil_div(vectors, width);
   constexpr int64_t most_kept_elements = 32;
   const bool is_short =
       rounds.is(Op::constant) && estimate(rounds) <= std::min<int64_t>(most_kept_elements / lanes, 8);
+  const int64_t together = is_short ? std::max<int64_t>(estimate(rounds), 1)
+                           : unrolls
+                               ? std::min<int64_t>(lab("ROWUNROLL", 16) / lanes + 0, lab("ROWUNROLL", 16) / 2)
+                               : 1;
 
   RowLoop loop{.lanes = lanes, .terms = rounds, .stores_results = has_row && eq(teams.member, 0)};
   loop.combine = [&teams](Op combiner, Expr partial) {
@@ -37,14 +42,17 @@ RowLoop team_loop(Code& code, const Teams& teams, int64_t width, const Shape& ex
         });
       });
     };
-    if (after_block) {
-      return for_each_block(code, rounds, terms_per_block, [&](Expr first, Expr length) {
-        code.loop("round", length, [&](Expr round) { take(first + round); });
-        after_block();
+    // Those that are written out wait for their loads together.
+    const auto take_all = [&](Expr first, Expr count) {
+      code.loop("round", ceil_div(count, together), [&](Expr round) {
+        for (int64_t i = 0; i < together; ++i) take(first + round * together + i);
       });
-    }
-    if (!is_short) return code.loop("round", rounds, take);
-    for (int64_t round = 0; round < estimate(rounds); ++round) take(round);
+    };
+    if (!after_block) return take_all(0, rounds);
+    for_each_block(code, rounds, terms_per_block, [&](Expr first, Expr length) {
+      take_all(first, length);
+      after_block();
+    });
   };
   return loop;
 }
@@ -72,7 +80,8 @@ void emit_rows(Lowering& lowering, const Stage& stage) {
   const Expr row = block * count + teams.team;
   const Exprs point =
       across.locate(vector_start(code, min(row, rows - 1), across.extents()), Exprs(stage.domain.size(), 0));
-  Rows(lowering, stage, along, team_loop(code, teams, width, along.extents(), lanes, row < rows))
+  Rows(lowering, stage, along,
+       team_loop(code, teams, width, along.extents(), lanes, row < rows, gpu.has_warps()))
       .emit(point, {}, {});
 }
 

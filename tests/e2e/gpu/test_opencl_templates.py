@@ -18,6 +18,7 @@ from harness import (
     INGOT,
     assert_close,
     compile_case,
+    constant,
     execute,
     graph,
     integers,
@@ -29,6 +30,7 @@ from harness import (
     weights,
 )
 from harness.sweeps import side_by_side
+from optimizer.test_integer_kernels import codes
 
 pytestmark = pytest.mark.usefixtures("opencl")
 
@@ -96,6 +98,19 @@ def depthwise_convolutions():
     ]
 
 
+def products_of_bytes():
+    return [
+        op("MatMulInteger", codes(9, 37), constant(codes(37, 11, dtype=np.int8))),
+        op(
+            "ConvInteger",
+            codes(1, 5, 7, 3),
+            constant(codes(6, 5, 3, 3)),
+            constant(77, np.uint8),
+            pads=[1] * 4,
+        ),
+    ]
+
+
 def attentions():
     return [attention(1, 19, 71, 16, normal(19, 71)), attention(2, 9, 9, 12, is_causal=1)]
 
@@ -107,6 +122,7 @@ TEMPLATES = [
     (matrix_products, "matmul"),
     (convolutions, "conv"),
     (depthwise_convolutions, "depthwise"),
+    (products_of_bytes, "conv"),
     (attentions, "attention"),
     (products_of_few_rows, "matvec"),
     (attentions_of_few_queries, "few_queries"),
