@@ -7,6 +7,7 @@
 #include <limits>
 #include <map>
 #include <random>
+#include <ranges>
 
 #include "compiler/support/lab.hpp"
 
@@ -196,23 +197,42 @@ BlockTile in_bands(const Gpu& gpu, BlockTile tile) {
 
 using RatedTiles = std::multimap<double, BlockTile>;
 
-/// The best few depths and numbers of stages, for each arrangement.
+/// Whether a step may be so deep.
+bool has_room_for(const BlockTile& tile, int64_t depth, ProductSize size) {
+  return depth <= 8 * tile.unit.depth * tile.slices && depth / 2 < size.depth;
+}
+
 RatedTiles rated_tiles(const Gpu& gpu, Unit unit, ProductSize size, ProductTraits traits) {
-  RatedTiles rated;
+  const auto rate = [&](BlockTile tile, RatedTiles& rated) {
+    if (tile.depth >= size.depth && traits.has_fixed_depth) tile.stages = 1;
+    tile = in_bands(gpu, tile);
+    const double cycles = product_cycles(gpu, tile, size, traits);
+    if (cycles < unusable) rated.emplace(cycles, tile);
+    return cycles < unusable;
+  };
+  const auto least_depth = [&](const BlockTile& tile) {
+    return std::max<int64_t>(unit.depth * tile.slices, 8);
+  };
+
+  // Each arrangement is tried with one usual pipeline, and only the best of them with all.
+  RatedTiles drafts;
   for (BlockTile tile : arrangements(gpu, unit, size)) {
-    const int64_t least_depth = std::max<int64_t>(unit.depth * tile.slices, 8);
-    for (tile.depth = least_depth;
-         tile.rounds() <= 8 && (tile.depth == least_depth || tile.depth / 2 < size.depth); tile.depth *= 2) {
+    tile.depth = least_depth(tile);
+    tile.stages = 2;
+    while (tile.rounds() < 4 && has_room_for(tile, 2 * tile.depth, size)) tile.depth *= 2;
+    while (!rate(tile, drafts) && tile.depth > least_depth(tile)) tile.depth /= 2;
+  }
+  const int64_t most_arrangements = lab("PICK", 0) ? 300 : 64;
+  RatedTiles rated;
+  for (BlockTile tile : drafts | std::views::values | std::views::take(most_arrangements)) {
+    tile.depth = least_depth(tile);
+    tile.bands = 1;
+    do {
       const int64_t steps = pieces(size.depth, tile.depth);
-      const int64_t most_stages = traits.is_copied ? std::clamp<int64_t>(steps + 1, 2, 6) : 2;
-      for (tile.stages = 2; tile.stages <= (steps <= 1 ? 2 : most_stages); ++tile.stages) {
-        BlockTile banded = tile;
-        if (steps == 1 && traits.has_fixed_depth) banded.stages = 1;
-        banded = in_bands(gpu, banded);
-        if (const double cycles = product_cycles(gpu, banded, size, traits); cycles < unusable)
-          rated.emplace(cycles, banded);
-      }
-    }
+      const int64_t most_stages = traits.is_copied && steps > 1 ? std::min<int64_t>(steps + 1, 6) : 2;
+      for (tile.stages = 2; tile.stages <= most_stages; ++tile.stages) rate(tile, rated);
+      tile.depth *= 2;
+    } while (has_room_for(tile, tile.depth, size));
   }
   return rated;
 }
@@ -348,11 +368,15 @@ int64_t choose_depth_parts(const Gpu& gpu, Unit unit, ProductSize size, int64_t 
   };
   constexpr int64_t most_parts = 16;
   constexpr int64_t least_depth = 128;
+  constexpr int64_t results_that_fill_a_processor = 128 * 128;
+  if (real(size.count) * real(size.rows) * real(size.columns) >=
+      real(gpu.processors * results_that_fill_a_processor))
+    return 1;
   int64_t best = 1;
   double least = unusable;
   for (int64_t parts = 2; parts <= most_parts && divisible % parts == 0 && size.depth / parts >= least_depth;
        parts *= 2) {
-    if (best == 1) least = cycles_with(1);
+    if (parts == 2) least = cycles_with(1);
     if (const double cycles = cycles_with(parts); cycles < 0.97 * least) {
       best = parts;
       least = cycles;
