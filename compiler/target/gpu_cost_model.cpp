@@ -425,7 +425,7 @@ int64_t choose_row_parts(const Gpu& gpu, int64_t rows, int64_t length, bool is_c
   const RowTeams teams = choose_row_teams(gpu, rows, length, is_contiguous ? 4 : 1, is_contiguous);
   const int64_t blocks = std::max<int64_t>(pieces(rows, teams.rows), 1);
   const int64_t loads_per_thread = loads / teams.width;
-  const int64_t most_loads = lab("ROWLOADS", 64);
+  const int64_t most_loads = lab("ROWLOADS", 32);
   if (blocks > 2 * gpu.processors || loads_per_thread < most_loads) return 1;
   return std::min(8 * gpu.processors / blocks, loads_per_thread / 8);
 }
