@@ -106,8 +106,9 @@ def masked_attention(mask, cleans):
 
 
 @pytest.mark.parametrize("cleans", [False, True], ids=["keeps-nan", "zeroes-nan"])
-def test_an_online_softmax_meets_infinities(gpu, cleans):
-    mask = np.zeros((5, 150), np.float32)
+@pytest.mark.parametrize("queries", [5, 7], ids=["few-queries", "tiles"])
+def test_an_online_softmax_meets_infinities(gpu, queries, cleans):
+    mask = np.zeros((queries, 150), np.float32)
     mask[0, :140] = -np.inf  # whole tiles are hidden before the first key that counts
     mask[1] = -np.inf
     mask[2, 149] = 1000  # the highest logit comes last
@@ -131,13 +132,16 @@ def test_attention_skips_hidden_tiles(gpu):
     masked.check_outlier_and_nan(case, pair, 70, 90)
 
 
-def test_sums_of_nothing_are_zero(gpu):
-    attention = gpu.compile(masked_attention(normal(5, 7), cleans=False).freed([7]), prefix="attention")
-    outputs = attention.run(masked_attention(normal(5, 0), cleans=False).inputs)
-    assert_close(outputs, {"y": np.zeros((2, 5, 6), np.float32)})
+@pytest.mark.parametrize("rows", [3, 9])
+def test_sums_of_nothing_are_zero(gpu, rows):
+    attention = gpu.compile(masked_attention(normal(rows, 7), cleans=False).freed([7]), prefix="attention")
+    outputs = attention.run(masked_attention(normal(rows, 0), cleans=False).inputs)
+    assert_close(outputs, {"y": np.zeros((2, rows, 6), np.float32)})
 
-    product = gpu.compile(op("MatMul", normal(3, 7), normal(7, 4)).freed([7]), prefix="product")
-    assert_close(product.run({"x0": normal(3, 0), "x1": normal(0, 4)}), {"y0": np.zeros((3, 4), np.float32)})
+    product = gpu.compile(op("MatMul", normal(rows, 7), normal(7, 4)).freed([7]), prefix="product")
+    assert_close(
+        product.run({"x0": normal(rows, 0), "x1": normal(0, 4)}), {"y0": np.zeros((rows, 4), np.float32)}
+    )
 
 
 @pytest.mark.parametrize("free", [[], [2100]], ids=["fixed", "free"])

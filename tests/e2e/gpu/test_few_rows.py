@@ -1,6 +1,7 @@
 """The GPU's templates for products of a few rows and for attention of a few queries."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,19 @@ def test_both_templates_read_one_copy_of_the_weights():
     pair = compile_case(case, "--target cuda")
     assert templates() >= {"matmul", "matvec"}
     assert pair.inspect()["weight_bytes"] == 256 * 128 * 4
+
+
+def test_a_cache_of_any_length_is_read_in_whole_vectors():
+    text = """keys = Concat<axis = 2>(past_k, k)  values = Concat<axis = 2>(past_v, v)
+        y = Attention(q, keys, values)"""
+    operands = {name: normal(1, 2, 1, 16) for name in "qkv"} | {
+        f"past_{name}": normal(1, 2, 7, 16) for name in "kv"
+    }
+    case = graph(text, operands, outputs=["y", "keys", "values"], opset=23).freed([7])
+    compile_case(case, "--target cuda --cache past_k=keys --cache past_v=values --dump-code ptx")
+    kernels = Path("model.ptx").read_text().split(".entry ingot_")
+    loads = re.findall(r"ld\.global\S+", next(text for text in kernels if text.startswith("few_queries")))
+    assert {".v4." in load for load in loads} == {True}
 
 
 def test_what_is_not_finite_reaches_only_its_own_results(gpu):

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -114,15 +115,39 @@ class Matvec {
       for (size_t i = 0; i < totals.size(); ++i) carry(code_, sums[i], totals[i]);
     });
     for (size_t i = 0; i < totals.size(); ++i) code_.assign(sums[i], sums[i] + totals[i]);
+    if (stream_.has_scales) mend(sums, column);
     return sums;
   }
 
-  /// Those past the last row repeat it.
+  /// A sum that is scaled late may overflow where the real one does not. It is then taken by its definition.
+  void mend(const Exprs& sums, Expr first_column) {
+    const int64_t rows = std::ssize(sums) / stream_.columns;
+    Expr is_finite = true;
+    for (const Expr sum : sums) is_finite = is_finite && abs(sum) < std::numeric_limits<float>::infinity();
+    code_.branch(!is_finite, [&] {
+      for (const Expr sum : sums) code_.assign(sum, 0);
+      code_.loop("term", passes_ * stream_.run, [&](Expr term) {
+        const Expr k = first_k(term / stream_.run) + term % stream_.run;
+        code_.branch(k < matrices_.depth, [&] {
+          for (int64_t i = 0; i < std::ssize(sums); ++i) {
+            const Exprs point = point_at(i % rows, min(first_column + i / rows, matrices_.columns - 1));
+            const auto factor = [&](size_t side) { return lowering_.read(matrices_.factor(side, point, k)); };
+            code_.assign(sums[i], fma(factor(0), factor(1), sums[i]));
+          }
+        });
+      });
+    });
+  }
+
+  /// A row past the last repeats it.
+  [[nodiscard]] Exprs point_at(int64_t row, Expr column) const {
+    return matrices_.point(matrix_, row == 0 ? 0 : min(row, matrices_.rows - 1), column);
+  }
+
   std::vector<Exprs> fetch_rows(int64_t count, Expr first) {
     std::vector<Exprs> rows;
     for (int64_t row = 0; row < count; ++row) {
-      const Exprs point = matrices_.point(matrix_, row == 0 ? 0 : min(row, matrices_.rows - 1), 0);
-      const Line line = [&](Expr k) { return lowering_.read(matrices_.factor(0, point, k)); };
+      const Line line = [&](Expr k) { return lowering_.read(matrices_.factor(0, point_at(row, 0), k)); };
       rows.push_back(fetch(code_, line, matrices_.depth, first, stream_.run));
     }
     for (Exprs& row : rows) {
@@ -132,7 +157,7 @@ class Matvec {
   }
 
   void add_products(const std::vector<Exprs>& rows, const WeightStream::Step& step, const Exprs& sums) {
-    const Exprs partial = step.scales.empty() ? sums : zeros(std::ssize(sums));
+    const Exprs partial = stream_.has_scales ? zeros(std::ssize(sums)) : sums;
     for (int k = 0; k < stream_.run; ++k) {
       for (auto sum = partial.begin(); const Exprs& column : step.weights) {
         const Expr weight = code_.let("weight", column[k]);
@@ -140,7 +165,7 @@ class Matvec {
           code_.assign(*sum, fma(rows[row][k], weight, *sum));
       }
     }
-    if (step.scales.empty()) return;
+    if (!stream_.has_scales) return;
     for (size_t i = 0; i < sums.size(); ++i)
       code_.assign(sums[i], fma(partial[i], step.scales[i / rows.size()], sums[i]));
   }

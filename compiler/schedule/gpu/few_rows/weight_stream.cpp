@@ -127,7 +127,7 @@ WeightStream codes(Lowering& lowering, const Matrices& matrices, const Quantized
     }
     return step;
   };
-  return {columns, run, static_cast<int>(run / operand.per_word), false, fetch_step};
+  return {columns, run, static_cast<int>(run / operand.per_word), false, fetch_step, true};
 }
 
 }  // namespace

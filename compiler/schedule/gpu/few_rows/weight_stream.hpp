@@ -15,7 +15,7 @@ struct WeightStream {
   /// Formulas of the registers that a step's loads fill. Past the depth, a weight is finite.
   struct Step {
     std::vector<Exprs> weights;  ///< [column][k]
-    Exprs scales;                ///< of each column's sum, unless there are none
+    Exprs scales;                ///< of each column's sum, if the stream has any
   };
 
   int columns = 1;
@@ -23,6 +23,7 @@ struct WeightStream {
   int loads = 1;                ///< of 16 bytes, in a step
   bool is_along_depth = false;  ///< whether neighbours in memory are, rather than in neighbouring columns
   std::function<Step(Expr matrix, Expr first_column, Expr first_k)> fetch;
+  bool has_scales = false;
 };
 
 WeightStream weight_stream(Lowering& lowering, const Matrices& matrices);
