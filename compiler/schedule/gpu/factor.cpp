@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/ir/expr/polynomial.hpp"
+#include "compiler/passes/quantize/weight_uses.hpp"
 #include "compiler/schedule/lowering/strided_constant.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/target/gpu_cost_model.hpp"
@@ -79,12 +80,33 @@ struct Packing {
   bool is_tf32 = false;
 };
 
-Packing packing_of(const Tensor& constant, const Gpu& gpu, std::optional<DType> partner) {
+/// Whether the model also looks these lines up in a table, as one with a tied embedding does. Only the first
+/// is compared, since a mistake costs no more than some speed.
+bool is_also_table(const Graph& graph, const StridedConstant& source) {
+  constexpr int64_t most_small_elements = 1 << 16;
+  if (source.sizes.size() != 3 || source.tensor.size() <= most_small_elements) return false;
+  std::vector<float> first_line;
+  for (const int64_t offset : source.offsets(2, 3))
+    first_line.push_back(source.tensor.elements<float>()[source.start + offset]);
+  for (size_t value = 0; value < graph.values.size(); ++value) {
+    const std::optional<Tensor>& table = graph.values[value].constant;
+    if (table && table->dtype() == DType::float32 &&
+        table->shape() == std::vector{source.sizes[1], source.sizes[2]} &&
+        std::ranges::equal(table->elements<float>().first(first_line.size()), first_line) &&
+        weight_uses(graph)[value].by_lookup)
+      return true;
+  }
+  return false;
+}
+
+Packing packing_of(const Lowering& lowering, const StridedConstant& source, std::optional<DType> partner) {
+  const Tensor& constant = source.tensor;
   if (!is_float(constant.dtype())) return {constant.dtype()};
   const DType dtype =
       std::ranges::all_of(constant.elements<float>(), fits_float16) ? DType::float16 : DType::float32;
-  if (!partner) return {dtype};
-  const bool is_on_tensor_cores = choose_unit(gpu, *partner, dtype).is_on_tensor_cores();
+  // Packed as the table lies, it is stored once for both.
+  if (!partner || (dtype == DType::float32 && is_also_table(lowering.graph, source))) return {dtype};
+  const bool is_on_tensor_cores = choose_unit(*lowering.target.gpu, *partner, dtype).is_on_tensor_cores();
   return {dtype, is_on_tensor_cores, is_on_tensor_cores && dtype == DType::float32};
 }
 
@@ -163,7 +185,7 @@ Factor factor_of(Lowering& lowering, Expr count, const Shape& lines, const Shape
   if (constant &&
       estimate(element_count(shape)) <= constant->tensor.size()) {  // packing would spell out a broadcast
     return packed_factor(lowering, *constant, count, lines, element_count(depth),
-                         packing_of(constant->tensor, *lowering.target.gpu, partner));
+                         packing_of(lowering, *constant, partner));
   }
   return {lines, depth, [&lowering, access](Expr matrix, const Exprs& line, const Exprs& k) {
             return lowering.read(access(matrix, line, k));
