@@ -43,9 +43,9 @@ struct NamedTensor {
   Tensor tensor;
 };
 
-/// A tensor, a sequence of them, or an empty optional.
+/// A tensor, a sequence of them, a map as its keys and its values, or an empty optional.
 struct NamedValue {
-  enum class Kind : uint8_t { tensor, sequence, none };
+  enum class Kind : uint8_t { tensor, sequence, map, none };
 
   std::string name;  ///< may be empty
   Kind kind = Kind::tensor;

@@ -66,6 +66,15 @@ typedef struct IngotSequence {
   size_t count;
 } IngotSequence;
 
+/* The type code of maps, with 64 bits and rank 0. Their data points to one IngotMap. Only inputs are maps. */
+#define INGOT_DL_MAP 129
+
+/* Two vectors of one length, in host memory. The keys may be in any order; of equal ones the last counts. */
+typedef struct IngotMap {
+  DLTensor keys;
+  DLTensor values;
+} IngotMap;
+
 typedef enum IngotStatus {
   INGOT_OK = 0,
   INGOT_INVALID_ARGUMENT = 1,    /* a wrong tensor, name or option */
@@ -125,6 +134,12 @@ typedef struct IngotTensorInfo {
   int32_t declared_ndim; /* -1 if the file gives no rank */
   const int64_t* declared_shape;
   const char* const* declared_dim_names; /* "" where a free dimension has no name */
+  /* For a map, dtype is that of its values, and ndim is 0. */
+  int32_t is_map;
+  DLDataType key_dtype; /* int64 or strings, for a map and for `keys` */
+  /* Where the model's file gives a map for each row, as ZipMap does, the output is the matrix of their
+   * values. This vector then has the key of each column. Otherwise it is null. */
+  const DLTensor* keys;
 } IngotTensorInfo;
 
 /* `path` is PREFIX.json, PREFIX.so or PREFIX. The library is native code: load only what you trust. */

@@ -75,6 +75,9 @@ inline DLTensor sequence_view(const IngotSequence* sequence) {
   return tensor_view(sequence, {INGOT_DL_SEQUENCE, 64, 1}, {});
 }
 
+/// It borrows `map`.
+inline DLTensor map_view(const IngotMap* map) { return tensor_view(map, {INGOT_DL_MAP, 64, 1}, {}); }
+
 /// An empty optional, or an overridable input that keeps its default.
 inline constexpr DLTensor no_value{};
 

@@ -15,7 +15,8 @@ namespace ingot::runtime {
 
 /// An input or an output. It takes these ports of the plan, one after another:
 ///
-///   its tensor, or the elements of all the tensors of a sequence in a row
+///   its tensor, the values of a map, or the elements of all the tensors of a sequence in a row
+///   of a map: its keys
 ///   of a sequence: their shapes, as int64 [count, width], with -1 past the end of each
 ///   of an optional: whether it is present. That is a bool scalar for an output. For an input it is the first
 ///     size of an empty tensor, so that shapes can follow from it.
@@ -24,16 +25,22 @@ struct Declaration {
   using Dimension = std::variant<int64_t, std::string>;
   /// Nothing if not even the rank is known.
   using Shape = std::optional<std::vector<Dimension>>;
+  using Key = std::variant<int64_t, std::string>;
 
   std::string name;
   std::string dtype;  // of the elements
   Shape shape;        // as the model's file has it
   bool is_sequence = false;
   bool is_optional = false;
-  Shape compiled_shape;  // where no port tells: of a constant, and of the tensors in an input's sequence
+  Shape compiled_shape;   // where no port tells: of a constant, and of the tensors in an input's sequence
+  std::string key_dtype;  // of a map; otherwise empty
+  std::vector<Key> keys;  // of the columns of a matrix that stands for a sequence of maps; all of one type
 
-  [[nodiscard]] bool is_plain() const { return !is_sequence && !is_optional; }
-  [[nodiscard]] size_t port_count() const { return 1 + (is_sequence ? 1 : 0) + (is_optional ? 1 : 0); }
+  [[nodiscard]] bool is_map() const { return !key_dtype.empty(); }
+  /// Whether its first port has its elements without their shape.
+  [[nodiscard]] bool is_packed() const { return is_sequence || is_map(); }
+  [[nodiscard]] bool is_plain() const { return !is_packed() && !is_optional; }
+  [[nodiscard]] size_t port_count() const { return 1 + (is_packed() ? 1 : 0) + (is_optional ? 1 : 0); }
 };
 
 /// The texts may be any bytes.

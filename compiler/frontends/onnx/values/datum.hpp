@@ -1,13 +1,16 @@
-// What a name in an ONNX graph stands for. The graph IR has only tensors of numbers, so sequences, optionals
-// and strings are made of those here, and no later stage knows of them.
+// What a name in an ONNX graph stands for. The graph IR has only tensors of numbers, so sequences, maps,
+// optionals and strings are made of those here, and no later stage knows of them.
 #pragma once
 
+#include <ingot/interface.hpp>
 #include <optional>
 #include <vector>
 
 #include "compiler/ir/graph/builder.hpp"
 
 namespace ingot {
+
+using Keys = std::vector<runtime::Declaration::Key>;
 
 struct Datum {
   enum class Kind : uint8_t {
@@ -17,6 +20,7 @@ struct Datum {
     list,      ///< A sequence of known length, with a part for each tensor.
     ragged,    ///< Any sequence of one rank. Its parts are those of packed_sequences.hpp.
     mixed,     ///< Any sequence at all. It is as if ragged, but -1 fills the rows of shapes that are shorter.
+    map,       ///< An input of the model. Its parts are two vectors: the values, and the keys.
   };
   /// Stands in `sizes` for one that is not a constant, or not the same in all tensors.
   static constexpr int64_t any_size = -1;
@@ -35,6 +39,9 @@ struct Datum {
   std::vector<Case> cases;     ///< of a tensor of any rank, by rising rank
   /// Of a mixed sequence: `sizes` for each rank that it is known or declared to hold. It may hold others.
   std::vector<std::vector<int64_t>> likely_sizes;
+  Coding key_coding;  ///< of a map
+  /// A matrix that has these stands for a sequence of maps: one for each row, with a key for each column.
+  Keys keys;
 
   static Datum of(Value tensor, Coding coding = {}) { return {Kind::tensor, {tensor}, coding}; }
 
@@ -62,6 +69,7 @@ struct Form {
   Coding coding;
   bool may_be_empty = true;
   std::vector<std::vector<int64_t>> shapes;  ///< of each part or case, or `sizes` if ragged
+  Keys keys;
 
   /// Nothing, and an empty list, take the type of what they meet.
   [[nodiscard]] bool has_type() const { return !shapes.empty() || kind == Datum::Kind::mixed; }
