@@ -168,6 +168,7 @@ Value* CpuEmitter::load(Expr place) {
   const int lanes = place->lanes;
   if (lanes == 1) return load_contiguous(place, evaluate(offset), 1);
   if (is_contiguous(offset)) return load_contiguous(place, evaluate(offset[0]), lanes);
+  if (Value* entries = table_lookup(place)) return entries;
 
   llvm::Type* type = memory_type(place.dtype(), lanes);
   Value* offsets = evaluate(offset, lanes);

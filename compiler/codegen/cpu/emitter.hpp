@@ -1,6 +1,7 @@
 // What is special to a CPU: masked and gathered vectors, prefetches, and tiles that fill the registers.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 
@@ -33,6 +34,7 @@ class CpuEmitter final : public Emitter {
 
   /// A prefetch from this buffer will be for writing.
   void note_output(const std::string& buffer) { outputs_.insert(buffer); }
+  void note_extent(const Buffer& buffer) { extents_.emplace(buffer.name, buffer.extent); }
   /// Code without vectors, as all of -O0 is, calls the C library's functions.
   void note_vectors() { has_vectors_ = true; }
 
@@ -52,11 +54,13 @@ class CpuEmitter final : public Emitter {
   llvm::Value* rounding_cast(Expr expr);
   llvm::Value* compare_with_ramp(Expr expr);
   llvm::Value* load_contiguous(Expr place, llvm::Value* offset, int lanes);
+  llvm::Value* table_lookup(Expr place);
   llvm::Value* zeros();
   void prefetch(Expr place);
 
   const Target& target_;
   std::set<std::string> outputs_;
+  std::map<std::string, Expr> extents_;
   bool has_vectors_ = false;
 };
 

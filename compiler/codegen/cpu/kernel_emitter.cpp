@@ -41,6 +41,7 @@ llvm::Function* emit_body(llvm::Module& module, const Kernel& kernel, const std:
   llvm::Argument* argument = function->getArg(1);
   for (const Expr size : kernel.sizes) emitter.bind(size, ++argument);
   for (const Buffer& buffer : kernel.buffers) {
+    emitter.note_extent(buffer);
     if (buffer.scope == Scope::local) {
       llvm::AllocaInst* memory =
           emitter.allocate(emitter.memory_type(buffer.dtype, 1), *buffer.extent.as_integer());

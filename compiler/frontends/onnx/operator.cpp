@@ -31,6 +31,7 @@ OperatorFamily contrib_quantization_operators();
 OperatorFamily recurrent_operators();
 OperatorFamily control_flow_operators();
 OperatorFamily sequence_operators();
+OperatorFamily tree_operators();
 OperatorFamily lookup_operators();
 OperatorFamily text_operators();
 OperatorFamily random_operators();
@@ -58,6 +59,7 @@ const std::vector<OperatorFamily>& operator_families() {
       recurrent_operators(),
       control_flow_operators(),
       sequence_operators(),
+      tree_operators(),
       lookup_operators(),
       text_operators(),
       random_operators(),

@@ -52,11 +52,16 @@ struct Suppression {
   bool has_centers = false;
 };
 
+/// Combines the votes of decision trees. ops/ml/forest.hpp describes its operands.
+struct Forest {
+  Op combiner = Op::add;
+};
+
 }  // namespace algorithm
 
 struct Algorithm {
   std::variant<algorithm::Scan, algorithm::TopK, algorithm::SortRows, algorithm::TruePositions,
-               algorithm::Suppression>
+               algorithm::Suppression, algorithm::Forest>
       kind;
 };
 

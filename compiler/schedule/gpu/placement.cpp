@@ -9,6 +9,7 @@
 #include "compiler/schedule/attention/sight.hpp"
 #include "compiler/schedule/gpu/few_rows/few_rows.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
+#include "compiler/schedule/lowering/forest_operands.hpp"
 #include "compiler/schedule/lowering/quantized_operand.hpp"
 #include "compiler/support/lab.hpp"
 #include "compiler/target/gpu_cost_model.hpp"
@@ -21,6 +22,10 @@ std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options
   const Graph& graph = lowering.graph;
   const Stage& stage = group.stages.front();
   const Node& root = stage.root();
+  if (is_forest(root)) {
+    emit_forest(lowering, root);
+    return "forest";
+  }
   if (group.kind == Group::Kind::visibility) {
     emit_visibility(lowering, *group.form);
     return "visibility";
@@ -170,7 +175,8 @@ std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Gro
   const Gpu& gpu = *target.gpu;
   lab_name() = "";
   Lowering lowering(graph, fusion, target, settings);
-  std::optional<Call> call = group.stages.front().root().is<primitive::Routine>()
+  const Node& root = group.stages.front().root();
+  std::optional<Call> call = root.is<primitive::Routine>() && !is_forest(root)
                                  ? on_threads(lowering.plain_call(group.stages.front()), gpu)
                                  : lowering.finish(emit(lowering, group, options), group);
   if (group.kind == Group::Kind::visibility) call = with_tasks_as_threads(std::move(*call), gpu);

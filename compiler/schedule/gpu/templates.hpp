@@ -20,6 +20,9 @@ void emit_conv(Lowering& lowering, const Stage& stage);
 /// A depthwise convolution whose window has a fixed size.
 void emit_depthwise(Lowering& lowering, const Stage& stage);
 
+/// A routine whose algorithm is a forest: a team of threads for each row.
+void emit_forest(Lowering& lowering, const Node& node);
+
 /// A chain that `takes_chain` has accepted.
 void emit_attention(Lowering& lowering, const Group& group);
 

@@ -26,6 +26,7 @@ from harness import (
     uniform,
     weights,
 )
+from harness.forests import mixed_forest
 from harness.sweeps import side_by_side
 from operators.test_control_flow import YES, branches
 from operators.test_recurrent import layer
@@ -153,6 +154,7 @@ TRIALS = {
     "lstm": Trial(lambda: layer("LSTM", direction="bidirectional")),
     "few-rows": Trial(lambda: side_by_side(products_of_few_rows())),
     "few-queries": Trial(lambda: side_by_side(attentions_of_few_queries())),
+    "forest": Trial(lambda: side_by_side([mixed_forest(3), mixed_forest(4300)])),
     "functions": Trial(functions, is_heavy=False),
     "control-flow": Trial(control_flow, is_heavy=False),
     "halves-without-tensor-cores": Trial(lambda: products(np.float16), tolerance=HALF_TOLERANCE),

@@ -4,6 +4,7 @@
 #include <string>
 #include <variant>
 
+#include "compiler/schedule/cpu/forest/forest.hpp"
 #include "compiler/schedule/cpu/small_units.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 
@@ -22,6 +23,10 @@ std::string emit_algorithm(Lowering& lowering, const Node& routine) {
   if (const auto* suppression = std::get_if<algorithm::Suppression>(&kind)) {
     emit_suppression(lowering, routine, *suppression);
     return "suppression";
+  }
+  if (std::holds_alternative<algorithm::Forest>(kind)) {
+    emit_forest(lowering, routine);
+    return "forest";
   }
   if (std::holds_alternative<algorithm::SortRows>(kind)) {
     emit_sort_rows(lowering, routine);

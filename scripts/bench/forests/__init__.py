@@ -1,0 +1,1 @@
+"""`scripts/benchmark forests`: ensembles of trees, against ONNX Runtime and the libraries that train them."""
