@@ -129,6 +129,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
+    os.environ["INGOT_RUNTIME_LIBRARY"] = str(INGOT.absolute().with_name("libingot_runtime.so"))
     results: list[Result] = []
     for name in arguments.models:
         print(name, file=sys.stderr)

@@ -1,6 +1,8 @@
 // The cost model that chooses between a walk and a sweep.
 #include "compiler/schedule/cpu/forest/forest.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -71,6 +73,17 @@ int64_t sweep_cycles(const ForestOperands& forest, const std::vector<Subtree>& t
 }
 
 }  // namespace
+
+int real_lanes(const ForestOperands& forest) {
+  return static_cast<int>(forest.lowering.target.lanes * size_of(DType::float32) / size_of(forest.real));
+}
+
+Buffer packed_table(const ForestOperands& forest, const std::string& name, const Tensor& table) {
+  return forest.lowering.packed(
+      {fmt::format("{} of %{}", name, forest.node.output()), std::ssize(table.bytes()),
+       [table](const ByteSink& sink) { sink(table.bytes()); }},
+      table.dtype());
+}
 
 void emit_forest(Lowering& lowering, const Node& node) {
   const ForestOperands forest(lowering, node);

@@ -3,12 +3,18 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "compiler/schedule/lowering/forest_operands.hpp"
 
 namespace ingot {
 
 void emit_forest(Lowering& lowering, const Node& node);
+
+/// The lanes of a vector of features, keys or weights.
+int real_lanes(const ForestOperands& forest);
+/// `name` must tell `table` from the forest's others, also those for another CPU.
+Buffer packed_table(const ForestOperands& forest, const std::string& name, const Tensor& table);
 
 /// Follows each row's path down each tree. A row takes about `row_cycles`.
 void emit_walk(const ForestOperands& forest, int64_t row_cycles);

@@ -7,6 +7,8 @@
 //        b0      b2          b1         0           2
 //       /  \    /  \         b2         2           3
 //      0    1  2    3
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <string_view>
@@ -39,8 +41,7 @@ class Sweep {
   explicit Sweep(const ForestOperands& forest)
       : forest_(forest),
         code_(forest.lowering.code),
-        lanes_(
-            static_cast<int>(forest.lowering.target.lanes * size_of(DType::float32) / size_of(forest.real))),
+        lanes_(real_lanes(forest)),
         bytes_(integer_register_bytes(forest.lowering.target)),
         group_size_(chains * bytes_ / swept_rows),
         trees_(forest, group_size_),
@@ -72,10 +73,7 @@ class Sweep {
 
  private:
   Buffer packed(std::string_view name, const Tensor& table) {
-    const auto key = fmt::format("swept {} of %{} by {}", name, forest_.node.output(), group_size_);
-    return forest_.lowering.packed(
-        {key, std::ssize(table.bytes()), [table](const ByteSink& sink) { sink(table.bytes()); }},
-        table.dtype());
+    return packed_table(forest_, fmt::format("swept {} by {}", name, group_size_), table);
   }
 
   void find_bins(Expr first_row) {
@@ -187,7 +185,7 @@ class Sweep {
 
   const ForestOperands& forest_;
   Code& code_;
-  int lanes_;  ///< of features, keys and weights
+  int lanes_;
   int bytes_;  ///< of a vector of bins or leaves
   int64_t group_size_;
   SweptTrees trees_;

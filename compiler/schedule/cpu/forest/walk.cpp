@@ -1,8 +1,10 @@
-// A *walker* is one row on its way down one tree. Each of its steps waits for two loads and goes either way,
-// so a single one would leave the core idle. A pass over a list of many takes one step for each, with no jump
-// that depends on the data, and drops those that have reached a leaf. So no time goes to the deepest path.
+// A *walker* is one row on its way down one tree. Each of its steps waits for two loads and may go either
+// way, so several take their steps in turn, with no jump that depends on the data. A leaf leads to itself,
+// and so a walker waits there for the others.
 #include <algorithm>
+#include <bit>
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "compiler/schedule/cpu/forest/forest.hpp"
@@ -11,123 +13,181 @@
 namespace ingot {
 namespace {
 
-constexpr int64_t most_walkers = 1024;
+constexpr int64_t walkers = 8;
 
 Expr index(Expr number) { return cast(DType::index, number); }
+
+DType unsigned_key(DType real) { return real == DType::float32 ? DType::uint32 : DType::uint64; }
+
+/// The roots come first, and then the two children of each branch side by side. A node has two words:
+///
+///                 threshold                                    link
+///     branch      unsigned                                     its first child, and 1 + its column
+///     leaf        its number, or its weight if it is all       itself, and 0
+///
+/// Each row's keys start with a 0, which is greater than no threshold.
+class PackedNodes {
+ public:
+  explicit PackedNodes(const ForestOperands& forest)
+      : roots((forest.trees + walkers - 1) / walkers * walkers),
+        column_bits(std::max<int>(8, std::bit_width(static_cast<uint64_t>(forest.columns)))),
+        holds_weights(forest.targets == 1),
+        forest_(forest),
+        branches_(forest.constant(ForestInput::branches)) {
+    const int64_t count = first_child(-1);
+    words =
+        Tensor(count << column_bits <= UINT32_MAX ? unsigned_key(forest.real) : DType::uint64, {count, 2});
+    for (int64_t tree = 0; tree < roots; ++tree) {
+      const int64_t same = std::min(tree, forest.trees - 1);  // spare walkers repeat the last tree
+      set(tree, forest.constant(ForestInput::roots).integer_at(same));
+    }
+    for (int64_t branch = 0; branch < branches_.shape()[0]; ++branch) {
+      set(first_child(branch), field(branch, BranchField::low_child));
+      set(first_child(branch) + 1, field(branch, BranchField::high_child));
+    }
+  }
+
+  int64_t roots;
+  int column_bits;
+  bool holds_weights;
+  Tensor words;
+
+ private:
+  [[nodiscard]] int64_t field(int64_t branch, int number) const {
+    return branches_.integer_at(branch * BranchField::count + number);
+  }
+  [[nodiscard]] int64_t first_child(int64_t branch) const {
+    return roots + 2 * (branches_.shape()[0] - 1 - branch);
+  }
+
+  void set(int64_t place, int64_t node) {
+    if (node >= 0) {
+      const int64_t sign = forest_.real == DType::float32 ? INT32_MIN : INT64_MIN;
+      words.set_integer(2 * place, field(node, BranchField::threshold) ^ sign);
+      words.set_integer(2 * place + 1,
+                        first_child(node) << column_bits | (1 + field(node, BranchField::column)));
+      return;
+    }
+    const Tensor& weights = forest_.constant(ForestInput::weights);
+    words.set_integer(2 * place, !holds_weights                   ? ~node
+                                 : forest_.real == DType::float32 ? weights.elements<int32_t>()[~node]
+                                                                  : weights.elements<int64_t>()[~node]);
+    words.set_integer(2 * place + 1, place << column_bits);
+  }
+
+  const ForestOperands& forest_;
+  const Tensor& branches_;
+};
 
 class Walk {
  public:
   Walk(const ForestOperands& forest, int64_t most_rows)
       : forest_(forest),
         code_(forest.lowering.code),
-        lanes_(
-            static_cast<int>(forest.lowering.target.lanes * size_of(DType::float32) / size_of(forest.real))),
-        keys_(code_.buffer("keys", key_type(forest.real), min(forest.rows, most_rows) * forest.columns,
-                           Scope::scratch)),
-        nodes_(code_.buffer("nodes", DType::int32, most_walkers, Scope::scratch)),
-        list_(code_.buffer("walkers", DType::uint64, most_walkers, Scope::scratch)) {}
+        lanes_(real_lanes(forest)),
+        nodes_(forest),
+        words_(packed_table(forest, "walked nodes", nodes_.words)),
+        keys_(code_.buffer("keys", unsigned_key(forest.real),
+                           min(forest.rows, most_rows) * (1 + forest.columns), Scope::scratch)) {}
 
   void emit(Slice rows) {
-    code_.loop("row", rows.count, [&](Expr row) {
-      code_.vector_loop("column", forest_.columns, lanes_, [&](Expr number) {
-        const Expr column = forest_.buffer(ForestInput::columns)[number];
-        code_.store(keys_[row * forest_.columns + number],
-                    key_of(forest_.feature(rows.first + row, feature_of(column)), column));
-      });
-    });
+    code_.loop("row", rows.count, [&](Expr row) { stage_keys(row, rows.first + row); });
     code_.vector_loop("total", rows.count * forest_.targets, lanes_,
                       [&](Expr i) { code_.store(forest_.total(rows.first, i), forest_.no_vote()); });
 
-    const Expr together = code_.let("together", most_walkers / rows.count);
-    code_.loop("chunk", ceil_div(forest_.trees, together), [&](Expr chunk) {
-      const Slice trees{chunk * together,
-                        code_.let("trees", min(together, forest_.trees - chunk * together))};
-      descend(start(rows.count, trees));
-      code_.loop("row", rows.count,
-                 [&](Expr row) { add_votes(rows.first + row, row * trees.count, trees.count); });
+    // Whole groups of rows go through one tree after the other, which stays in the cache meanwhile.
+    const Expr groups = code_.let("groups", forest_.rows->bounds.high < walkers ? 0 : rows.count / walkers);
+    code_.loop("tree", select(groups > 0, forest_.trees, 0), [&](Expr tree) {
+      code_.loop("group", groups, [&](Expr group) {
+        const Exprs leaves = descend([&](int64_t i) { return Walker{group * walkers + i, tree}; });
+        for (int64_t i = 0; i < walkers; ++i) add_votes(rows.first + group * walkers + i, leaves[i]);
+      });
+    });
+    // Each of the others takes a group of trees at a time.
+    code_.loops("rest", {nodes_.roots / walkers, rows.count - groups * walkers}, [&](const Exprs& at) {
+      const Expr row = groups * walkers + at[1];
+      const Exprs leaves = descend([&](int64_t i) { return Walker{row, at[0] * walkers + i}; });
+      for (int64_t i = 0; i < walkers; ++i)
+        code_.branch(at[0] * walkers + i < forest_.trees, [&] { add_votes(rows.first + row, leaves[i]); });
     });
   }
 
  private:
-  /// An entry of the list holds where the walker's keys start in its upper half, and its number in the lower.
-  /// Gives the list's length.
-  Expr start(Expr rows, Slice trees) {
-    const Expr length = code_.let("length", 0);
-    code_.loop("row", rows, [&](Expr row) {
-      code_.loop("tree", trees.count, [&](Expr tree) {
-        const Expr entry = cast(DType::uint64, row * (forest_.columns << 32) + row * trees.count + tree);
-        move(row * trees.count + tree, forest_.buffer(ForestInput::roots)[trees.first + tree], entry, length);
-      });
-    });
-    return length;
-  }
+  struct Walker {
+    Expr row;  ///< within the task
+    Expr tree;
+  };
 
-  /// Takes a walker to `node`, and lists it unless that is a leaf.
-  void move(Expr walker, Expr node, Expr entry, Expr length) {
-    node = code_.let("node", cast(DType::int32, node));
-    code_.store(nodes_[walker], node);
-    code_.store(list_[length], entry);
-    code_.assign(length, length + index(node >= 0));
+  [[nodiscard]] Expr key(Expr row, Expr position) const {
+    return keys_[row * (1 + forest_.columns) + position];
   }
+  [[nodiscard]] Expr threshold(Expr node) const { return cast(keys_.dtype, words_[2 * node]); }
+  [[nodiscard]] Expr link(Expr node) const { return words_[2 * node + 1]; }
 
-  void descend(Expr length) {
-    const Buffer branches = forest_.buffer(ForestInput::branches);
-    code_.repeat(length > 0, [&] {
-      const Expr kept = code_.let("kept", 0);
-      code_.loop("walker", length, [&](Expr position) {
-        const Expr entry = code_.let("entry", list_[position]);
-        const Expr walker = index(cast(DType::uint32, entry));
-        const Expr branch = index(nodes_[walker]) * BranchField::count;
-        const Expr key = keys_[index(entry >> 32) + index(branches[branch + BranchField::column])];
-        const Expr side = index(key > branches[branch + BranchField::threshold]);
-        move(walker, branches[branch + BranchField::low_child + side], entry, kept);
-      });
-      code_.assign(length, kept);
+  void stage_keys(Expr place, Expr row) {
+    code_.store(key(place, 0), 0);
+    code_.vector_loop("column", forest_.columns, lanes_, [&](Expr number) {
+      const Expr column = forest_.buffer(ForestInput::columns)[number];
+      const Expr signed_key = key_of(forest_.feature(row, feature_of(column)), column);
+      code_.store(key(place, 1 + number),
+                  bitcast(keys_.dtype, signed_key ^ identity_of(Op::max, signed_key.dtype())));
     });
   }
 
-  void add_votes(Expr row, Expr first_walker, Expr trees) {
-    const Buffer weights = forest_.buffer(ForestInput::weights);
-    const auto leaf_of = [&](Expr tree) {
-      return code_.let("leaf", -1 - index(nodes_[first_walker + tree]));
+  /// Gives the first word of the leaf that each walker reaches.
+  Exprs descend(const std::function<Walker(int64_t)>& walker) {
+    const int64_t column_mask = (int64_t{1} << nodes_.column_bits) - 1;
+    Exprs nodes;
+    for (int64_t i = 0; i < walkers; ++i) nodes.push_back(code_.let("node", walker(i).tree));
+    const Expr is_under_way = code_.let("under_way", true);
+    code_.repeat(is_under_way, [&] {
+      for (int64_t i = 0; i < steps_per_test * walkers; ++i) {
+        const Expr node = nodes[i % walkers];
+        const Expr word = code_.let("link", link(node));
+        const Expr is_high = threshold(node) < key(walker(i % walkers).row, index(word & column_mask));
+        code_.assign(node, index(word >> nodes_.column_bits) + index(is_high));
+      }
+      Expr links = link(nodes[0]);
+      for (int64_t i = 1; i < walkers; ++i) links = links | link(nodes[i]);
+      code_.assign(is_under_way, ne(links & column_mask, 0));
+    });
+    for (Expr& node : nodes) node = threshold(node);
+    return nodes;
+  }
+
+  void add_votes(Expr row, Expr leaf_word) {
+    const auto add = [&](Expr target, Expr weight) {
+      code_.store(forest_.total(row, target), forest_.combined(forest_.total(row, target), weight));
     };
-    if (forest_.width == forest_.targets) {
-      return code_.vector_loop("target", forest_.targets, lanes_, [&](Expr target) {
-        const Expr total = code_.let("total", forest_.total(row, target));
-        code_.loop("tree", trees, [&](Expr tree) {
-          code_.assign(total, forest_.combined(total, weights[leaf_of(tree) * forest_.width + target]));
-        });
-        code_.store(forest_.total(row, target), total);
-      });
-    }
-    code_.loop("tree", trees, [&](Expr tree) {
-      const Expr leaf = leaf_of(tree);
-      const Expr first = code_.let("first", forest_.first_target(leaf));
-      code_.vector_loop("vote", forest_.width, lanes_, [&](Expr vote) {
-        const Expr total = forest_.total(row, first + vote);
-        code_.store(total, forest_.combined(total, weights[leaf * forest_.width + vote]));
-      });
+    if (nodes_.holds_weights) return add(0, bitcast(forest_.real, leaf_word));
+    const Expr leaf = code_.let("leaf", index(leaf_word));
+    const Expr first = code_.let("first", forest_.first_target(leaf));
+    // A masked store would hold up the load of the next vote.
+    code_.vector_loop("vote", forest_.width, forest_.width < 8 ? 1 : lanes_, [&](Expr vote) {
+      add(first + vote, forest_.buffer(ForestInput::weights)[leaf * forest_.width + vote]);
     });
   }
+
+  static constexpr int64_t steps_per_test = 2;
 
   const ForestOperands& forest_;
   Code& code_;
   int lanes_;
-  Buffer keys_;   ///< of each row of the task
-  Buffer nodes_;  ///< where each walker is
-  Buffer list_;
+  PackedNodes nodes_;
+  Buffer words_;
+  Buffer keys_;
 };
 
 /// The keys of a block should stay in the first-level cache. But if the trees do not fit in the second, it is
 /// worth more that many rows use each while it is there.
 int64_t rows_per_block(const ForestOperands& forest) {
+  constexpr int64_t most_rows = 4096;
   const int64_t l2_bytes = forest.lowering.target.l2_bytes;
   const bool is_large = std::ssize(forest.constant(ForestInput::branches).bytes()) > l2_bytes;
-  const int64_t row_bytes = std::max<int64_t>(forest.columns, 1) * size_of(forest.real);
-  const int64_t usual =
-      std::clamp<int64_t>((is_large ? l2_bytes / 4 : 16 << 10) / row_bytes, 8, most_walkers);
-  const int64_t most = std::min(most_walkers, int64_t{INT32_MAX} / std::max<int64_t>(forest.columns, 1));
-  return forest.lowering.choices.count("rows", std::min(usual, most), most, {16, 64, 256, 1024});
+  const int64_t row_bytes = (1 + forest.columns) * size_of(forest.real);
+  const int64_t usual = std::clamp((is_large ? l2_bytes / 4 : 16 << 10) / row_bytes, walkers, most_rows);
+  return walkers *
+         forest.lowering.choices.count("groups", usual / walkers, most_rows / walkers, {2, 8, 32, 128});
 }
 
 }  // namespace
@@ -135,14 +195,14 @@ int64_t rows_per_block(const ForestOperands& forest) {
 void emit_walk(const ForestOperands& forest, int64_t row_cycles) {
   Code& code = forest.lowering.code;
   const int64_t most_rows = rows_per_block(forest);
+  const Expr groups = ceil_div(forest.rows, walkers);
   const Expr blocks = ceil_div(forest.rows, most_rows);
-  const Expr size = ceil_div(forest.rows, max(blocks, 1));
+  const Expr units = ceil_div(groups, max(blocks, 1));
   Walk walk(forest, most_rows);
-  Tasks({blocks, size, size * row_cycles}).emit(code, [&](Expr block, std::optional<Slice> part) {
-    const Slice taken = part.value_or(Slice{0, size});
-    const Expr first = code.let("first", block * size + taken.first);
-    const Expr count = code.let("rows", min(taken.count, forest.rows - first));
-    code.branch(count > 0, [&] { walk.emit({first, count}); });
+  Tasks({blocks, units, units * walkers * row_cycles}).emit(code, [&](Expr block, std::optional<Slice> part) {
+    const Slice taken = part.value_or(Slice{0, units});
+    const Expr first = code.let("first", (block * units + taken.first) * walkers);
+    walk.emit({first, code.let("rows", clamp(forest.rows - first, 0, taken.count * walkers))});
   });
 }
 
