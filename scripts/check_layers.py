@@ -15,7 +15,7 @@ def under(top: str, folders: str) -> list[str]:
 # Each lists its folders from the lowest up. One may include itself and those before it.
 COMPILER = under(
     "compiler",
-    "support target ir/expr ir/loop ir/graph ir/nest ir/plan safety ops/core ops/quantized ops/nn "
+    "support target ir/expr ir/loop ir/graph ir/nest ir/plan safety ops/core ops/quantized ops/nn ops/ml "
     "frontends/kernel_file frontends/onnx passes fusion schedule plan codegen emit driver tune",
 )
 RUNTIME = under("runtime", "os plan devices exec")

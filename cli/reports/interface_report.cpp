@@ -1,5 +1,7 @@
 #include "cli/reports/interface_report.hpp"
 
+#include <algorithm>
+#include <span>
 #include <string>
 #include <utility>
 #include <variant>
@@ -21,6 +23,25 @@ std::string dimension_text(const Declaration::Dimension& dimension) {
 Json dimension_json(const Declaration::Dimension& dimension) {
   const auto* size = std::get_if<int64_t>(&dimension);
   return size != nullptr ? Json(*size) : Json(dimension_text(dimension));
+}
+
+Json key_json(const Declaration::Key& key) {
+  const auto* string = std::get_if<std::string>(&key);
+  return string != nullptr ? bytes_json(*string) : Json(std::get<int64_t>(key));
+}
+
+std::string keys_text(std::span<const Declaration::Key> keys) {
+  constexpr size_t most_shown = 8;
+  const std::string shown = join(keys.first(std::min(keys.size(), most_shown)), ", ", [](const auto& key) {
+    const auto* string = std::get_if<std::string>(&key);
+    return string != nullptr ? in_quotes(*string) : std::to_string(std::get<int64_t>(key));
+  });
+  return keys.size() > most_shown ? fmt::format("{} and {} more", shown, keys.size() - most_shown) : shown;
+}
+
+std::string type_text(const Declaration& port) {
+  return fmt::format("{}{}{}{}", port.is_optional ? "optional " : "", port.is_sequence ? "sequence of " : "",
+                     port.is_map() ? fmt::format("map from {} to ", port.key_dtype) : "", port.dtype);
 }
 
 Json metadata_json(const runtime::Metadata& metadata) {
@@ -57,7 +78,7 @@ InterfaceReport::InterfaceReport(runtime::Interface interface) : interface_(std:
 InterfaceReport::InterfaceReport(const runtime::Plan& plan) : interface_(plan.interface) {
   const auto take_shapes = [&](std::vector<Declaration>& declarations, const runtime::Port* port) {
     for (Declaration& declaration : declarations) {
-      if (!declaration.is_sequence) declaration.shape = plan.dimensions(*port);
+      if (!declaration.is_packed()) declaration.shape = plan.dimensions(*port);
       if (declaration.compiled_shape) declaration.shape = declaration.compiled_shape;
       if (port->rank) of_varying_rank_.insert(&declaration);
       port += declaration.port_count();
@@ -71,12 +92,16 @@ InterfaceReport::InterfaceReport(const runtime::Plan& plan) : interface_(plan.in
 
 Json InterfaceReport::ports_json(const std::vector<Declaration>& ports) const {
   return Json::array(ports, [&](const Declaration& port) {
-    const std::string outermost = port.is_optional ? "optional" : port.is_sequence ? "sequence" : port.dtype;
+    const std::string innermost = port.is_map() ? "map" : port.dtype;
+    const std::string outermost = port.is_optional ? "optional" : port.is_sequence ? "sequence" : innermost;
     Json::Fields fields{{"name", port.name},
                         {"dtype", outermost},
                         {"shape", port.shape ? Json::array(*port.shape, dimension_json) : Json()}};
-    if (!port.is_plain())
-      fields.insert(fields.end(), {{"element_dtype", port.dtype}, {"sequence", port.is_sequence}});
+    if (port.is_optional || port.is_sequence)
+      fields.insert(fields.end(), {{"element_dtype", innermost}, {"sequence", port.is_sequence}});
+    if (port.is_map())
+      fields.insert(fields.end(), {{"key_dtype", port.key_dtype}, {"value_dtype", port.dtype}});
+    if (!port.keys.empty()) fields.emplace_back("keys", Json::array(port.keys, key_json));
     if (of_varying_rank_.contains(&port)) fields.emplace_back("rank_varies", true);
     return Json::object(fields);
   });
@@ -93,11 +118,10 @@ void InterfaceReport::add_to(Json::Fields& report) const {
 void InterfaceReport::print_ports(std::string_view heading, const std::vector<Declaration>& ports) const {
   std::vector<Row> rows;
   for (const Declaration& port : ports) {
-    const std::string shape = port.shape ? "[" + join(*port.shape, ", ", dimension_text) + "]" : "any shape";
-    rows.push_back({port.name,
-                    fmt::format("{}{}{}", port.is_optional ? "optional " : "",
-                                port.is_sequence ? "sequence of " : "", port.dtype),
-                    of_varying_rank_.contains(&port) ? shape + ", or without its first axes" : shape});
+    std::string shape = port.shape ? "[" + join(*port.shape, ", ", dimension_text) + "]" : "any shape";
+    if (of_varying_rank_.contains(&port)) shape += ", or without its first axes";
+    if (!port.keys.empty()) shape += ", with the keys " + keys_text(port.keys);
+    rows.push_back({port.name, type_text(port), port.is_map() ? "" : shape});
   }
   print_line("{}:{}", heading, ports.empty() ? " none" : "");
   print_result(table_text(rows, "lll"));

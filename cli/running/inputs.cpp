@@ -124,15 +124,25 @@ bool may_be_left_out(const IngotTensorInfo& input) {
   return input.is_optional != 0 || input.has_default != 0;
 }
 
+/// Of one of the tensors that make up the input.
+DType part_type(const IngotTensorInfo& input, size_t position) {
+  return dtype_of(input.is_map != 0 && position == 0 ? input.key_dtype : input.dtype);
+}
+
+std::string type_text(const IngotTensorInfo& input) {
+  const std::string_view dtype = name_of(dtype_of(input.dtype));
+  if (input.is_map != 0) return fmt::format("map from {} to {}", name_of(dtype_of(input.key_dtype)), dtype);
+  return fmt::format("{}{} {}", input.is_sequence != 0 ? "sequence of " : "", dtype, shape_text(input));
+}
+
 void require_fit(const IngotTensorInfo& input, const std::optional<StoredValue>& given, bool can_fill) {
-  const DType dtype = dtype_of(input.dtype);
   if (given) {
-    for (const StoredTensor& tensor : given->tensors) {
+    for (size_t position = 0; const StoredTensor& tensor : given->tensors) {
+      const DType dtype = part_type(input, position++);
       with_context("input " + in_quotes(input.name), [&] { require_convertible(tensor, dtype); });
     }
   } else if (!can_fill && !may_be_left_out(input)) {
-    throw Error(fmt::format("input {} ({}{} {}) is missing", in_quotes(input.name),
-                            input.is_sequence != 0 ? "sequence of " : "", name_of(dtype), shape_text(input)),
+    throw Error(fmt::format("input {} ({}) is missing", in_quotes(input.name), type_text(input)),
                 "add it to the file, or fill it with --fill-mode zeros, ones or random");
   }
 }
@@ -141,8 +151,9 @@ NamedValue loaded(const IngotTensorInfo& input, const StoredValue& given) {
   NamedValue value{input.name, given.kind};
   for (const StoredTensor& stored : given.tensors) {
     const Tensor tensor = stored.load();
-    value.tensors.push_back(with_context("input " + in_quotes(input.name),
-                                         [&] { return convert(tensor, dtype_of(input.dtype)); }));
+    value.tensors.push_back(with_context("input " + in_quotes(input.name), [&] {
+      return convert(tensor, part_type(input, value.tensors.size()));
+    }));
   }
   return value;
 }
@@ -169,6 +180,9 @@ std::vector<NamedValue> gather_inputs(std::span<const IngotTensorInfo> inputs,
     const IngotTensorInfo& input = inputs[i];
     if (matched[i]) {
       values.push_back(loaded(input, *matched[i]));
+    } else if (fill && input.is_map != 0) {
+      const auto entry = [&](size_t part) { return filled(part_type(input, part), {1}, *fill, random); };
+      values.push_back({input.name, ValueKind::map, {entry(0), entry(1)}});
     } else if (fill && (!may_be_left_out(input) || shapes.input_shapes.contains(input.name))) {
       values.push_back({input.name,
                         input.is_sequence != 0 ? ValueKind::sequence : ValueKind::tensor,

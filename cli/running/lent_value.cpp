@@ -15,6 +15,10 @@ LentValue::LentValue(const NamedValue& value) {
   sequence_ = {tensors_.data(), tensors_.size()};
   if (value.kind == Kind::tensor) view_ = tensors_[0];
   if (value.kind == Kind::sequence) view_ = sequence_view(&sequence_);
+  if (value.kind == Kind::map) {
+    map_ = {tensors_[0], tensors_[1]};
+    view_ = map_view(&map_);
+  }
 }
 
 NamedValue as_value(std::string name, const DLTensor& output) {

@@ -25,6 +25,7 @@ class LentValue {
   std::deque<PackedStrings> strings_;
   std::vector<DLTensor> tensors_;
   IngotSequence sequence_{};
+  IngotMap map_{};
   DLTensor view_{};
 };
 

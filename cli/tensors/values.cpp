@@ -1,6 +1,7 @@
 #include "cli/tensors/values.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 #include <utility>
@@ -14,13 +15,16 @@ namespace {
 
 constexpr std::string_view empty_mark = "empty";
 constexpr std::string_view none_mark = "none";
+constexpr std::array<std::string_view, 2> map_parts{"keys", "values"};
 
-bool is_container(const IngotTensorInfo& port) { return port.is_sequence != 0 || port.is_optional != 0; }
+bool is_container(const IngotTensorInfo& port) {
+  return port.is_sequence != 0 || port.is_optional != 0 || port.is_map != 0;
+}
 
 /// By what follows the port's name and the slash.
 using Parts = std::map<std::string, StoredTensor, std::less<>>;
 
-/// The sequence or optional that a tensor of this name is a part of. An unnamed one is the only port.
+/// The sequence, map or optional that a tensor of this name is a part of. An unnamed one is the only port.
 std::optional<size_t> owner_of(std::string_view name, std::span<const IngotTensorInfo> ports) {
   const size_t slash = name.rfind('/');
   if (slash == std::string_view::npos) return std::nullopt;
@@ -33,7 +37,24 @@ std::optional<size_t> owner_of(std::string_view name, std::span<const IngotTenso
   return owner - ports.begin();
 }
 
+[[noreturn]] void refuse_as_map(const std::string& message, std::string_view name) {
+  throw Error(message, fmt::format("give it as two vectors, named {0}/keys and {0}/values", name));
+}
+
+StoredValue assembled_map(const Parts& parts, std::string_view name) {
+  StoredValue value{ValueKind::map};
+  for (const auto& [part, tensor] : parts) value.tensors.push_back(tensor);
+  if (!std::ranges::equal(parts, map_parts, {}, &Parts::value_type::first)) {
+    const auto full_name = [&](const auto& part) {
+      return in_quotes(fmt::format("{}/{}", name, part.first));
+    };
+    refuse_as_map("expected a map, given " + join(parts, ", ", full_name), name);
+  }
+  return value;
+}
+
 StoredValue assembled(Parts parts, const IngotTensorInfo& port) {
+  if (port.is_map != 0) return assembled_map(parts, port.name);
   const auto is_marked = [&](std::string_view mark) { return parts.size() == 1 && parts.contains(mark); };
   if (is_marked(none_mark) && port.is_optional == 0) refuse("it is given no value, but is not optional");
   if (is_marked(none_mark)) return {ValueKind::none};
@@ -62,8 +83,9 @@ std::vector<NamedTensor> spelled(std::span<const NamedValue> values) {
   std::vector<NamedTensor> all;
   for (const auto& [name, kind, tensors] : values) {
     for (size_t position = 0; position < tensors.size(); ++position) {
-      all.push_back(
-          {kind == ValueKind::tensor ? name : fmt::format("{}/{}", name, position), tensors[position]});
+      const std::string part =
+          kind == ValueKind::map ? std::string(map_parts[position]) : std::to_string(position);
+      all.push_back({kind == ValueKind::tensor ? name : fmt::format("{}/{}", name, part), tensors[position]});
     }
     if (!tensors.empty()) continue;
     all.push_back({fmt::format("{}/{}", name, kind == ValueKind::none ? none_mark : empty_mark),
@@ -111,6 +133,8 @@ std::vector<std::optional<StoredValue>> match_values(std::span<const StoredTenso
           title + ": expected a sequence, given a tensor",
           fmt::format("name its arrays {0}/0, {0}/1 and so on, or any one array {0}/{1} if it has none",
                       names[i], empty_mark));
+    } else if (matched[i] != nullptr && ports[position].is_map != 0) {
+      refuse_as_map(title + ": expected a map, given a tensor", names[i]);
     } else if (matched[i] != nullptr) {
       values[position] = {ValueKind::tensor, {*matched[i]}};
     }

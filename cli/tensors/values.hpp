@@ -1,4 +1,5 @@
-// A model's inputs and outputs may be sequences and optionals, but files and reports hold only named tensors.
+// A model's inputs and outputs may be sequences, maps and optionals, but files and reports hold only named
+// tensors. A map is NAME/keys and NAME/values.
 // The tensors of a sequence are NAME/0, NAME/1 and so on. NAME/empty stands for a sequence that has none, and
 // NAME/none for an optional that is empty; what those two hold does not count.
 #pragma once

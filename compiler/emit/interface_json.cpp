@@ -32,6 +32,11 @@ Json shape_json(const std::vector<Declaration::Dimension>& shape) {
   return json;
 }
 
+Json key_json(const Declaration::Key& key) {
+  const auto* string = std::get_if<std::string>(&key);
+  return string != nullptr ? bytes_json(*string) : Json(std::get<int64_t>(key));
+}
+
 Json declarations_json(const std::vector<Declaration>& declarations) {
   Json list = Json::array();
   for (const Declaration& declaration : declarations) {
@@ -40,6 +45,8 @@ Json declarations_json(const std::vector<Declaration>& declarations) {
     if (declaration.compiled_shape) json["compiled_shape"] = shape_json(*declaration.compiled_shape);
     if (declaration.is_sequence) json["sequence"] = true;
     if (declaration.is_optional) json["optional"] = true;
+    if (declaration.is_map()) json["key_dtype"] = declaration.key_dtype;
+    for (const Declaration::Key& key : declaration.keys) json["keys"].push_back(key_json(key));
     list.push_back(std::move(json));
   }
   return list;

@@ -29,7 +29,7 @@ from typing import Any
 from ._errors import ERROR_OF_STATUS, Error, InvalidArgumentError
 
 CPU, CUDA, OPENCL, CUDA_MANAGED = 1, 2, 4, 13
-SEQUENCE = 128
+SEQUENCE, MAP = 128, 129
 
 
 class DLDevice(Structure):
@@ -60,6 +60,10 @@ class IngotSequence(Structure):
     _fields_ = (("tensors", POINTER(DLTensor)), ("count", c_size_t))
 
 
+class IngotMap(Structure):
+    _fields_ = (("keys", DLTensor), ("values", DLTensor))
+
+
 class IngotTensorInfo(Structure):
     _fields_ = (
         ("name", c_char_p),
@@ -76,6 +80,9 @@ class IngotTensorInfo(Structure):
         ("declared_ndim", c_int32),
         ("declared_shape", POINTER(c_int64)),
         ("declared_dim_names", POINTER(c_char_p)),
+        ("is_map", c_int32),
+        ("key_dtype", DLDataType),
+        ("keys", POINTER(DLTensor)),
     )
 
 

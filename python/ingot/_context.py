@@ -91,8 +91,8 @@ class Context:
     ) -> dict[str, OutputValue]:
         """Runs the model on its inputs, in place and without the GIL.
 
-        A sequence is a list. An optional that is None or left out is empty, and an overridable input then has
-        its default.
+        A sequence is a list, and a map a dict. An optional that is None or left out is empty, and an
+        overridable input then has its default.
 
         Outputs named in `out` are written there. The others are returned as new arrays, except caches: the
         Context keeps those, and continues from them when their inputs are left out. `outputs` names those to

@@ -37,7 +37,7 @@ class Ports(ABC):
             port = read_info(pointer.contents)
             added[port.name] = self._infos[port.name] = port
             self.positions[port.name] = len(self.rows)
-            dtype = None if port.is_sequence else numpy_type(port.dtype)
+            dtype = None if port.is_sequence or port.is_map else numpy_type(port.dtype)
             self.rows.append((port.name, dtype, ctypes.addressof(pointer.contents)))
         return MappingProxyType(added)
 

@@ -1,16 +1,22 @@
 """What a model declares about an input or output."""
 
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from ._abi import IngotTensorInfo, decode
-from ._tensors import type_name
+from ._tensors import copy_to_array, type_name
+
+Key: TypeAlias = int | str
 
 _ONNX_TYPES = {"float32": "float", "float64": "double", "float8_e8m0fnu": "float8e8m0"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class TensorInfo:
-    """An input or output. For a sequence, `dtype` and the shapes are those of its tensors."""
+    """An input or output. For a sequence, `dtype` and the shapes are those of its tensors.
+
+    For a map, `dtype` is that of its values.
+    """
 
     name: str
     dtype: str
@@ -30,12 +36,20 @@ class TensorInfo:
     has_default: bool = False
     declared_shape: tuple[int | str | None, ...] | None = field(default=None, compare=False)
     """As in the model's file: None for a free dimension without a name, and for a shape without a rank."""
+    is_map: bool = False
+    """Whether it is a dict."""
+    key_dtype: str | None = None
+    """For a map and for `keys`: "int64" or "string"."""
+    keys: tuple[Key, ...] = ()
+    """Of the columns, where the file gives a map for each row, as ZipMap does, and the pair a matrix."""
 
     @property
     def declared_type(self) -> str:
         """As ONNX spells it, such as "tensor(float)" or "optional(seq(tensor(int64)))"."""
         spelling = f"tensor({_ONNX_TYPES.get(self.dtype, self.dtype.replace('_', ''))})"
-        if self.is_sequence:
+        if self.key_dtype:
+            spelling = f"map({self.key_dtype},{spelling})"
+        if self.is_sequence or self.keys:
             spelling = f"seq({spelling})"
         return f"optional({spelling})" if self.is_optional else spelling
 
@@ -53,6 +67,9 @@ def read_info(port: IngotTensorInfo) -> TensorInfo:
         is_optional=bool(port.is_optional),
         has_default=bool(port.has_default),
         declared_shape=_declared_shape(port),
+        is_map=bool(port.is_map),
+        key_dtype=type_name(port.key_dtype) if port.key_dtype.bits else None,
+        keys=tuple(copy_to_array(port.keys.contents).tolist()) if port.keys else (),
     )
 
 

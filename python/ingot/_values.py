@@ -1,16 +1,19 @@
-"""Sequences and optionals, on top of tensors."""
+"""Sequences, maps and optionals, on top of tensors."""
 
+import array
 import ctypes
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
-from ._abi import CPU, SEQUENCE, DLDataType, DLDevice, DLTensor, IngotSequence
+from ._abi import CPU, MAP, SEQUENCE, DLDataType, DLDevice, DLTensor, IngotMap, IngotSequence
 from ._tensor_info import TensorInfo
-from ._tensors import Input, View, copy_to_array, view_numbers, view_strings
+from ._tensors import Input, View, copy_to_array, numpy_type, view_numbers, view_strings
 
-InputValue: TypeAlias = Input | Sequence[Input] | None
+InputValue: TypeAlias = Input | Sequence[Input] | Mapping[str, Any] | Mapping[int, Any] | None
 OutputValue: TypeAlias = NDArray[Any] | Any
 """An array. It may also be a list of them for a sequence, or None for an optional."""
 
@@ -23,6 +26,8 @@ def view_input(port: TensorInfo, value: object, stream: int) -> View:
 
     if value is None and (port.is_optional or port.has_default):
         return View(DLTensor(), None)
+    if port.is_map:
+        return _view_map(port, value)
     if not port.is_sequence:
         return view_tensor(value)
     if not isinstance(value, list | tuple):
@@ -31,6 +36,28 @@ def view_input(port: TensorInfo, value: object, stream: int) -> View:
     sequence = IngotSequence((DLTensor * len(views))(*(view.tensor for view in views)), len(views))
     tensor = DLTensor(ctypes.addressof(sequence), DLDevice(CPU), 0, DLDataType(SEQUENCE, 64, 1))
     return View(tensor, (sequence, views))
+
+
+def _view_map(port: TensorInfo, value: object) -> View:
+    if not isinstance(value, Mapping):
+        raise BufferError(f"expected a dict, given {type(value).__name__}")
+    keys = _view_items(value.keys(), str(port.key_dtype), "keys")
+    values = _view_items(value.values(), port.dtype, "values")
+    entries = IngotMap(keys.tensor, values.tensor)
+    tensor = DLTensor(ctypes.addressof(entries), DLDevice(CPU), 0, DLDataType(MAP, 64, 1))
+    return View(tensor, (entries, keys, values))
+
+
+def _view_items(items: Iterable[Any], dtype: str, what: str) -> View:
+    """NumPy alone would parse a string, take None for NaN, and cut a fraction off."""
+    try:
+        if dtype == "string":
+            return view_strings(np.fromiter(items, object))
+        if "float" in dtype:
+            return view_numbers(np.array(array.array("d", items)).astype(numpy_type(dtype)), 0)
+        return view_numbers(np.array(list(map(operator.index, items)), dtype), 0)
+    except (TypeError, OverflowError, BufferError) as error:
+        raise BufferError(f"expected {dtype} {what}: {error}") from None
 
 
 def view_output(port: TensorInfo, value: object, stream: int) -> View:

@@ -1,5 +1,7 @@
 #include "runtime/plan/interface_reader.hpp"
 
+#include <algorithm>
+
 #include "runtime/plan/json/fields.hpp"
 
 namespace ingot::runtime {
@@ -34,13 +36,28 @@ Declaration::Shape read_shape(const Json& entry, std::string_view key) {
   });
 }
 
+std::vector<Declaration::Key> read_keys(const Json& entry) {
+  if (!entry.contains("keys")) return {};
+  std::vector<Declaration::Key> keys = list(entry, "keys", [](const Json& key) -> Declaration::Key {
+    if (key.is_string() || key.is_array()) return read_bytes(key);
+    return integer(key);
+  });
+  if (std::ranges::any_of(keys,
+                          [&](const Declaration::Key& key) { return key.index() != keys[0].index(); })) {
+    refuse("the keys of an output are both integers and strings");
+  }
+  return keys;
+}
+
 Declaration read_declaration(const Json& entry) {
   return {.name = text(field(entry, "name")),
           .dtype = text(field(entry, "dtype")),
           .shape = read_shape(entry, "shape"),
           .is_sequence = entry.contains("sequence"),
           .is_optional = entry.contains("optional"),
-          .compiled_shape = read_shape(entry, "compiled_shape")};
+          .compiled_shape = read_shape(entry, "compiled_shape"),
+          .key_dtype = entry.contains("key_dtype") ? text(field(entry, "key_dtype")) : "",
+          .keys = read_keys(entry)};
 }
 
 std::vector<Declaration> declarations_of(const EntryPlan& plan, const std::vector<Port>& ports) {
@@ -62,7 +79,13 @@ bool fits(const Interface& interface, const EntryPlan& plan) {
   for (size_t position = 0; position < plan.inputs.size(); ++position) {
     if (plan.inputs[position].is_given.has_value() != (position >= first_default)) return false;
   }
-  return port_count(interface.overridable) == interface.overridable.size() &&
+  const auto is_odd_map = [](const Declaration& input) {
+    return input.is_map() && (input.is_sequence || input.is_optional);
+  };
+  return std::ranges::none_of(interface.inputs, is_odd_map) &&
+         std::ranges::none_of(interface.outputs, &Declaration::is_map) &&
+         std::ranges::none_of(interface.constants, &Declaration::is_map) &&
+         port_count(interface.overridable) == interface.overridable.size() &&
          first_default + interface.overridable.size() == plan.inputs.size() &&
          port_count(interface.outputs) == plan.outputs.size();
 }

@@ -34,10 +34,11 @@ PortTable::PortTable(const Plan& plan, BufferKind kind) : role_(name_of(kind).da
 
 void PortTable::add(const Plan& plan, const Declaration& declaration, const Port* port) {
   positions_.try_emplace(declaration.name, entries_.size());
-  // An entry points only into vectors, which stay where they are when it moves.
+  // An entry points only into the heap, which stays where it is when it moves.
   Entry& entry = entries_.emplace_back();
-  const bool port_has_shape = port != nullptr && !declaration.is_sequence;
+  const bool port_has_shape = port != nullptr && !declaration.is_packed();
   entry.shape = port_has_shape ? plan.dimensions(*port) : declaration.compiled_shape;
+  if (declaration.is_map()) entry.shape.emplace();
   entry.compiled = Axes(entry.shape);
   entry.declared = Axes(declaration.shape);
   entry.info = {
@@ -55,6 +56,14 @@ void PortTable::add(const Plan& plan, const Declaration& declaration, const Port
       .declared_dim_names = entry.declared.names.data(),
   };
   if (port == nullptr) return;
+  if (declaration.is_map()) {
+    entry.info.is_map = 1;
+    entry.info.key_dtype = port[1].dtype;
+  } else if (!declaration.keys.empty()) {
+    entry.keys = std::make_unique<KeyVector>(declaration.keys);
+    entry.info.keys = &entry.keys->tensor();
+    entry.info.key_dtype = entry.info.keys->dtype;
+  }
   const bool is_output = plan.buffers[port->buffer].kind == BufferKind::output;
   entry.info.data_dependent = port->data_dependent || (is_output && !declaration.is_plain()) ? 1 : 0;
   if (port->cache) {

@@ -3,12 +3,14 @@
 
 #include <ingot/ingot.h>
 
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
+#include "runtime/plan/key_vector.hpp"
 #include "runtime/plan/plan.hpp"
 
 namespace ingot::runtime {
@@ -56,6 +58,7 @@ class PortTable {
     Declaration::Shape shape;
     Axes compiled;
     Axes declared;
+    std::unique_ptr<KeyVector> keys;
     IngotTensorInfo info{};
   };
 

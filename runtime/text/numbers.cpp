@@ -82,6 +82,15 @@ void spell(const Call& call) {
                          [&](Number number) { return call.number_of(spelling(number, digits)); });
 }
 
+void spell_decimals(const Call& call) {
+  std::array<char, 48> digits{};  // a sign, 39 digits, the point and 6 more
+  char* const start = digits.data();
+  std::ranges::transform(call.input<float>(0), call.output(0).begin(), [&](float number) {
+    const char* end = std::to_chars(start, start + digits.size(), number, std::chars_format::fixed, 6).ptr;
+    return call.number_of(std::string_view(start, end));
+  });
+}
+
 template <class Number>
 void parse(const Call& call) {
   std::ranges::transform(call.input(0), call.output<Number>(0).begin(), [&](int64_t string) {
@@ -106,6 +115,7 @@ constexpr auto& parse_uint64 = parse<uint64_t>;
 INGOT_TEXT_FUNCTION(spell_float64)
 INGOT_TEXT_FUNCTION(spell_int64)
 INGOT_TEXT_FUNCTION(spell_uint64)
+INGOT_TEXT_FUNCTION(spell_decimals)
 INGOT_TEXT_FUNCTION(parse_float64)
 INGOT_TEXT_FUNCTION(parse_int64)
 INGOT_TEXT_FUNCTION(parse_uint64)

@@ -15,7 +15,7 @@ namespace {
 /// Gives the input's type. The importer checks the shape too, but only once the tensor is unpacked.
 DType check_binding(const runtime::Declaration& input, const StoredTensor& value,
                     const ShapeChoices& choices) {
-  const std::string type = input.is_sequence ? "sequence" : input.dtype;
+  const std::string type = input.is_sequence ? "sequence" : input.is_map() ? "map" : input.dtype;
   const std::optional<DType> dtype = dtype_named(type);
   if (!dtype) refuse("its type is {}, and only tensors of numbers or strings can be bound", type);
   require_convertible(value, *dtype);

@@ -32,6 +32,9 @@ OperatorFamily recurrent_operators();
 OperatorFamily control_flow_operators();
 OperatorFamily sequence_operators();
 OperatorFamily lookup_operators();
+OperatorFamily preprocessing_operators();
+OperatorFamily linear_model_operators();
+OperatorFamily map_operators();
 OperatorFamily text_operators();
 OperatorFamily random_operators();
 OperatorFamily retired_operators();
@@ -59,6 +62,9 @@ const std::vector<OperatorFamily>& operator_families() {
       control_flow_operators(),
       sequence_operators(),
       lookup_operators(),
+      preprocessing_operators(),
+      linear_model_operators(),
+      map_operators(),
       text_operators(),
       random_operators(),
       retired_operators(),

@@ -73,6 +73,10 @@ Value spell_numbers(Value x) {
   return call(fmt::format("spell_{}", name_of(wide)), {cast(wide, x)}, {{DType::int64, x.shape()}})[0];
 }
 
+Value spell_decimals(Value x) {
+  return call("spell_decimals", {cast(DType::float32, x)}, {{DType::int64, x.shape()}})[0];
+}
+
 Value parse_numbers(Value strings, DType dtype) {
   const DType wide = widest(dtype);
   const Value numbers = call(fmt::format("parse_{}", name_of(wide)), {strings}, {{wide, strings.shape()}})[0];

@@ -11,6 +11,8 @@ namespace ingot {
 
 /// Integers and bools in full, and floats to 8 digits.
 Value spell_numbers(Value x);
+/// As float32, with six digits after the point.
+Value spell_decimals(Value x);
 /// In a type that casts to `dtype` as the number itself would. A string that is no number fails the run.
 Value parse_numbers(Value strings, DType dtype);
 

@@ -9,6 +9,7 @@ from .._errors import Error, InvalidArgumentError
 from ..compiler import Source
 from ._errors import run_error
 from ._feeds import convert_feed, wanted_outputs
+from ._maps import zip_maps
 from ._options import RunOptions, SessionOptions
 from ._pool import ContextPool
 from ._requests import fixed_axes, read_report
@@ -54,6 +55,8 @@ class Engine:
             except Error as error:
                 raise run_error(error) from None
             else:
+                if pool.zippers:
+                    zip_maps(results, pool.zippers)
                 return list(map(results.__getitem__, names) if names else results.values())
         inputs = convert_feed(self.signature, feed)
         names = wanted_outputs(self.signature, names)
@@ -97,7 +100,7 @@ class Engine:
         if buffers and (results := self._attempt(pool, names, inputs, run_options, buffers)) is not None:
             return results
         try:
-            return pool.lend(self._runner(run_options), inputs, names)
+            return zip_maps(pool.lend(self._runner(run_options), inputs, names), pool.zippers)
         except Error as error:
             raise run_error(error) from None
 
@@ -113,7 +116,7 @@ class Engine:
         ports = pool.model.outputs
         out = {name: buffer for name, buffer in buffers.items() if not ports[name].data_dependent}
         try:
-            return pool.lend(self._runner(run_options, out), inputs, names)
+            return zip_maps(pool.lend(self._runner(run_options, out), inputs, names), pool.zippers)
         except InvalidArgumentError:
             return None
         except Error as error:

@@ -39,7 +39,8 @@ def convert_feed(signature: Signature, feed: Mapping[str, Any]) -> dict[str, Any
         value = given._for_context() if isinstance(given, OrtValue) else given
         if value is not None:
             port = _find_port("input", signature.feedable, name)
-            inputs[name] = _sequence(port, value) if port.is_sequence else _tensor(port, value)
+            convert = _sequence if port.is_sequence else _map if port.is_map else _tensor
+            inputs[name] = convert(port, value)
         elif name in signature.inputs and not signature.inputs[name].is_optional:
             raise Fail(f'input "{name}" is None, and is not optional')
     return inputs
@@ -78,6 +79,13 @@ def _sequence(port: TensorInfo, value: Any) -> list[NDArray[Any]]:
     for array in value:
         _require_type(port, array, RuntimeError)
     return [_in_place(array) for array in value]
+
+
+def _map(port: TensorInfo, value: Any) -> dict[Any, Any]:
+    if not isinstance(value, dict):
+        refusal = InvalidArgument if isinstance(value, np.ndarray) else RuntimeError
+        raise refusal(f'input "{port.name}": expected a dict, given {type(value).__name__}')
+    return value
 
 
 def _cast(port: TensorInfo, value: object) -> NDArray[Any]:

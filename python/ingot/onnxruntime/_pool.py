@@ -10,6 +10,7 @@ from typing import TypeVar
 from .._context import Context
 from .._model import Model
 from .._worker_pool import WorkerPool
+from ._maps import zippers_for
 
 Result = TypeVar("Result")
 
@@ -34,6 +35,7 @@ class ContextPool:
 
     def __init__(self, model: Model, threads: int, seed: int | None) -> None:
         self.model = model
+        self.zippers = zippers_for(model.outputs)
         self._seeds = None if seed is None else itertools.count(seed)
         self._callers: list[None] = []
         self._workers = shared_workers(threads)

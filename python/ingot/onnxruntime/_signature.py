@@ -19,7 +19,7 @@ class NodeArg:
 
     @property
     def shape(self) -> list[Size]:
-        """Empty also for a sequence or an unknown rank. Programs edit this list, so each is new."""
+        """Empty also for a sequence, a map or an unknown rank. Programs edit it, so each is new."""
         return list(self._sizes)
 
     def __repr__(self) -> str:
@@ -56,7 +56,7 @@ class Signature:
             self.inputs[name] = dataclasses.replace(self.inputs[name], declared_shape=shape)
         self.overridden = list(fixed)
         self.feedable = self.inputs | self.overridable
-        shapes = {name: port.declared_shape for name, port in self.inputs.items() if not port.is_sequence}
+        shapes = {name: port.declared_shape for name, port in self.inputs.items() if _is_tensor(port)}
         self.unranked = [name for name, shape in shapes.items() if shape is None]
         self.scalars = [name for name, shape in shapes.items() if shape == ()]
 
@@ -91,18 +91,24 @@ def _read_port(port: Mapping[str, Any]) -> TensorInfo:
     shape = port["shape"]
     return TensorInfo(
         name=port["name"],
-        dtype=port.get("element_dtype", port["dtype"]),
+        dtype=port.get("value_dtype", port.get("element_dtype", port["dtype"])),
         shape=(),
         data_dependent=False,
         bound_to=None,
         is_sequence=port.get("sequence", False),
         is_optional=port["dtype"] == "optional",
+        is_map=port["dtype"] == "map",
+        key_dtype=port.get("key_dtype"),
         declared_shape=None if shape is None else tuple(None if size == "?" else size for size in shape),
     )
 
 
+def _is_tensor(port: TensorInfo) -> bool:
+    return not (port.is_sequence or port.key_dtype)
+
+
 def _node_arg(port: TensorInfo, shape: tuple[Size, ...] | None) -> NodeArg:
-    return NodeArg(port.name, port.declared_type, () if shape is None or port.is_sequence else shape)
+    return NodeArg(port.name, port.declared_type, shape if shape is not None and _is_tensor(port) else ())
 
 
 def _merged_shape(port: TensorInfo, input_names: set[Size]) -> tuple[Size, ...] | None:

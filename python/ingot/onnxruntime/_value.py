@@ -25,11 +25,14 @@ class OrtValue:
     _content: NDArray[Any] | list[NDArray[Any]] | None
     """A tensor has the carrier of its element type."""
     _element: ElementType
+    _type_of_maps: str | None = None
+    """Set where the content is a ZipMap's list of dicts."""
 
     def __init__(self, ortvalue: "OrtValue", numpy_obj: object = None, session: object = None) -> None:
         if not isinstance(ortvalue, OrtValue):
             raise ValueError("expected an OrtValue; to make one, call OrtValue.ortvalue_from_numpy")
         self._content, self._element = ortvalue._content, ortvalue._element
+        self._type_of_maps = ortvalue._type_of_maps
 
     @classmethod
     def ortvalue_from_numpy(
@@ -95,7 +98,7 @@ class OrtValue:
         return isinstance(self._content, np.ndarray)
 
     def is_tensor_sequence(self) -> bool:
-        return isinstance(self._content, list)
+        return isinstance(self._content, list) and self._type_of_maps is None
 
     def is_sparse_tensor(self) -> bool:
         return False
@@ -104,6 +107,8 @@ class OrtValue:
         return "cpu"
 
     def data_type(self) -> str:
+        if self._type_of_maps is not None:
+            return self._type_of_maps
         return f"seq({self._element.tensor()})" if self.is_tensor_sequence() else self._element.tensor()
 
     def element_type(self) -> int:
@@ -190,6 +195,11 @@ def value_of_output(port: TensorInfo, result: Any) -> OrtValue:
     if isinstance(result, np.ndarray):
         element = find_type(name_of(result.dtype))
         return OrtValue._of(result.view(element.carrier), element)
+    if port.key_dtype or (result and isinstance(result[0], dict)):
+        maps = OrtValue._of(result, find_type("float32"))
+        key = port.key_dtype or ("string" if isinstance(next(iter(result[0])), str) else "int64")
+        maps._type_of_maps = f"seq(map({key},tensor(float)))"
+        return maps
     return OrtValue._of(result, find_type(name_of(result[0].dtype) if result else port.dtype))
 
 

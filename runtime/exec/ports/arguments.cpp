@@ -13,6 +13,22 @@ namespace {
 /// A scalar whose shape alone is asked for has no data either, but it has a type.
 bool is_absent(const DLTensor& tensor) { return tensor.data == nullptr && tensor.dtype.bits == 0; }
 
+/// Gives a map's two ports their vectors. `values` is the first of those, and the plan checks the rest.
+void unpack_map(const Plan& plan, const Port* values, const DLTensor& given, std::span<DLTensor, 2> ports) {
+  const auto refuse = [&](const auto&... reason) {
+    fail(INGOT_INVALID_ARGUMENT, "input \"", values->name, "\": ", reason...);
+  };
+  if (given.dtype.code != INGOT_DL_MAP) refuse("expected a map, given a tensor or a sequence");
+  if (given.data == nullptr) refuse("expected a map, given a null pointer");
+  const auto& map =
+      *reinterpret_cast<const IngotMap*>(static_cast<std::byte*>(given.data) + given.byte_offset);
+  const int64_t key_count = TensorCheck("the keys of input", plan, values[1], map.keys).shape()[0];
+  const int64_t value_count = TensorCheck("the values of input", plan, *values, map.values).shape()[0];
+  if (key_count != value_count) refuse("the map has ", key_count, " keys, but ", value_count, " values");
+  ports[0] = map.values;
+  ports[1] = map.keys;
+}
+
 }  // namespace
 
 Arguments::Arguments(const Model& model, Frame& frame, Heap& heap)
@@ -39,6 +55,8 @@ std::span<const DLTensor> Arguments::input_ports(std::span<const DLTensor> input
                              is_empty ? DLTensor{.data = &no_tensors, .dtype = sequence_type} : given);
       if (reading == Reading::data) input.sequence.copy(plan_, heap_);
       input.sequence.describe(std::span(input_ports_).subspan(port).first<2>());
+    } else if (declaration.is_map()) {
+      unpack_map(plan_, &plan_.inputs[port], given, std::span(input_ports_).subspan(port).first<2>());
     } else {
       input_ports_[port] = is_empty ? placeholder(plan_.inputs[port], input, reading) : given;
     }

@@ -1,5 +1,5 @@
-// Turns what a caller passes into a tensor for each port, and back, for a model that has sequences, optionals
-// or defaults. <ingot/interface.hpp> says which ports each of those takes.
+// Turns what a caller passes into a tensor for each port, and back, for a model that has sequences, maps,
+// optionals or defaults. <ingot/interface.hpp> says which ports each of those takes.
 #pragma once
 
 #include <ingot/ingot.h>

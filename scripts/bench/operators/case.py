@@ -39,14 +39,25 @@ class Case:
     def model(self, arrays: Mapping[str, Array], shapes: Mapping[str, Sequence[int | str]]) -> bytes:
         """`shapes` has those of the inputs."""
         inputs = [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(arrays[name].dtype), shape)
-            for name, shape in shapes.items()
+            helper.make_value_info(name, type_of(arrays[name], shape)) for name, shape in shapes.items()
         ]
         constants = [numpy_helper.from_array(arrays[name], name) for name in arrays if name not in shapes]
         outputs = [helper.make_empty_tensor_value_info(name) for name in self.outputs]
         opsets = [helper.make_opsetid(*pair) for pair in ({"": self.opset} | OTHER_DOMAINS).items()]
         graph = helper.make_graph(self.nodes, "case", inputs, outputs, constants)
         return helper.make_model(graph, opset_imports=opsets, ir_version=11).SerializeToString()
+
+
+def as_fed(array: Array) -> Any:
+    """A map of floats is drawn as a scalar that holds its dict."""
+    return array.item() if array.ndim == 0 and isinstance(array.item(), dict) else array
+
+
+def type_of(array: Array, shape: Sequence[int | str]) -> onnx.TypeProto:
+    if not isinstance(entries := as_fed(array), dict):
+        return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(array.dtype), shape)
+    keys = onnx.TensorProto.STRING if isinstance(next(iter(entries)), str) else onnx.TensorProto.INT64
+    return helper.make_map_type_proto(keys, helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, []))
 
 
 Family = Callable[[int], Iterator[Case]]  # from a factor on the size of each job

@@ -18,7 +18,7 @@ import ingot
 
 from ..contestants import INGOT, ContestantError, execute
 from ..tensors import TOLERANCE
-from .case import Case
+from .case import Case, as_fed
 from .operands import Array
 
 TURN_S = 0.02
@@ -99,7 +99,7 @@ def race(case: Case, other_size: Case, settings: Settings, folder: Path) -> Time
     arrays = case.arrays()
     other = arrays | other_size.arrays() if settings.has_free_sizes else arrays
     shapes = input_shapes(case, arrays, other)
-    feeds = {name: arrays[name] for name in shapes}
+    feeds = {name: as_fed(arrays[name]) for name in shapes}
     model = case.model(arrays, shapes)
     (folder / "model.onnx").write_bytes(model)
     execute(INGOT, "compile", folder / "model.onnx", "-o", folder / "model", "-q", *settings.flags)

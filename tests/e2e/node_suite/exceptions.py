@@ -15,7 +15,7 @@ from harness.sweeps import evaluated
 REFUSED = {
     r"adagrad.*|adam.*|(nesterov_)?momentum.*": ("training", "not supported"),
     r"image_decoder_.*": ("image decoding", "not supported"),
-    r"ai_onnx_ml_(array_feature_extractor|binarizer|tree_ensemble).*": (
+    r"ai_onnx_ml_tree_ensemble.*": (
         "classical machine learning",
         "not supported",
     ),

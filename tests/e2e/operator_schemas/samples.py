@@ -8,7 +8,8 @@ from functools import cache
 import numpy as np
 from onnx import helper, numpy_helper
 
-from harness import constant, graph, integers, normal, op
+from harness import constant, graph, integers, normal, op, parsed
+from harness.classical import ml
 from node_suite.data import NAMES, NodeTest
 from node_suite.exceptions import NEEDS_BIND, REFUSED, entry_for
 
@@ -148,9 +149,6 @@ def within_graphs():
 
 
 def lookups():
-    def ml(name, x, **attributes):
-        return op(name, x, domain="ai.onnx.ml", **attributes)
-
     numbers, words = integers(3), np.array(["a"], object)
     return [
         ml("CategoryMapper", numbers, cats_int64s=[1], cats_strings=["a"]),
@@ -158,6 +156,39 @@ def lookups():
         ml("LabelEncoder", ROWS, keys_floats=[1.0], values_int64s=[1]),
         ml("LabelEncoder", numbers, keys_int64s=[1], values_strings=["a"]),
         ml("LabelEncoder", words, keys_strings=["a"], values_floats=[1.0]),
+    ]
+
+
+def classical():
+    def reading_map(keys, node):
+        case = parsed(f"g (map({keys}, float) x) => (y) {{ y = ai.onnx.ml.{node}(x) }}")
+        case.model.opset_import.add(domain="ai.onnx.ml", version=1)
+        return case
+
+    two, eight = [1.0] * 2, [1.0] * 8
+    linear = {"coefficients": eight, "intercepts": two}
+    machine = {"support_vectors": eight, "coefficients": two, "rho": [1.0], "kernel_params": [1.0] * 3}
+    pair = machine | {"vectors_per_class": [1, 1], "prob_a": [1.0], "prob_b": [1.0]}
+    return [
+        ml("Scaler", ROWS, offset=[1.0], scale=[1.0]),
+        ml("Normalizer", ROWS),
+        ml("Imputer", ROWS, imputed_value_floats=[1.0]),
+        ml("Imputer", integers(3), imputed_value_int64s=[1]),
+        ml("OneHotEncoder", integers(3), cats_int64s=[1]),
+        ml("OneHotEncoder", np.array(["a"], object), cats_strings=["a"]),
+        ml("FeatureVectorizer", ROWS, inputdimensions=[4]),
+        ml("LinearRegressor", ROWS, targets=2, **linear),
+        ml("LinearClassifier", ROWS, outputs=2, classlabels_ints=[0, 1], **linear),
+        ml("LinearClassifier", ROWS, outputs=2, classlabels_strings=["a", "b"], **linear),
+        ml("SVMRegressor", ROWS, n_supports=2, **machine),
+        ml("SVMClassifier", ROWS, outputs=2, classlabels_ints=[0, 1], **pair),
+        ml("SVMClassifier", ROWS, outputs=2, classlabels_strings=["a", "b"], **pair),
+        ml("ZipMap", ROWS, classlabels_int64s=range(4)),
+        ml("ZipMap", ROWS, classlabels_strings=list("abcd")),
+        reading_map("int64", "CastMap"),
+        reading_map("int64", "DictVectorizer<int64_vocabulary = [1]>"),
+        reading_map("string", 'DictVectorizer<string_vocabulary = ["a"]>'),
+        op("CDist", ROWS, ROWS, domain="com.microsoft"),
     ]
 
 
@@ -354,6 +385,7 @@ def samples():
         *oldest(),
         within_graphs(),
         *lookups(),
+        *classical(),
         *text(),
         *microsoft(),
         *microsoft_decoding(),

@@ -99,6 +99,10 @@ def test_tables_in_tensors_where_the_last_of_equal_keys_wins():
     check(whole, expected=dict(zip(names, [np.int16([3, 2, 42]), np.float64([2, 3, 0])], strict=True)))
 
 
+def test_the_first_of_equal_keys_wins_before_version_4():
+    check(encoder(np.int64([5, 9, 6]), 2, keys_int64s=[5, 9, 5], values_strings=["a", "b", "c"]))
+
+
 @pytest.mark.parametrize("kind", ["int64s", "strings"])
 def test_a_million_keys(kind):
     numbers = np.arange(2_000_000) * 7_919_000_003 % (1 << 50)

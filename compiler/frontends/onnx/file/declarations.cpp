@@ -51,6 +51,10 @@ runtime::Declaration declaration_of(const onnx::ValueInfoProto& value) {
                                    .dtype = type_name(type),
                                    .is_sequence = without_optional(value.type()).has_sequence_type(),
                                    .is_optional = value.type().has_optional_type()};
+  if (type.has_map_type()) {
+    declaration.key_dtype = onnx_type_name(type.map_type().key_type());
+    declaration.dtype = type_name(type.map_type().value_type());
+  }
   if (!type.tensor_type().has_shape()) return declaration;
   auto& shape = declaration.shape.emplace();
   for (const auto& dimension : type.tensor_type().shape().dim()) {

@@ -15,7 +15,7 @@ runtime::Metadata metadata_of(const onnx::ModelProto& model);
 
 /// Without the optional and the sequence around it, if there are any.
 const onnx::TypeProto& innermost_type(const onnx::TypeProto& type);
-/// Where that is no tensor, the `dtype` says what it is instead, such as "map".
+/// Where that, or the value of a map, is no tensor, the `dtype` says what it is instead, such as "sequence".
 runtime::Declaration declaration_of(const onnx::ValueInfoProto& value);
 /// Of a tensor.
 std::optional<int64_t> rank_of(const onnx::ValueInfoProto& value);

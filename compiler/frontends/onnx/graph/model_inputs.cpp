@@ -31,12 +31,19 @@ std::vector<Declaration::Dimension> dimensions_of(const Shape& shape) {
   return dimensions;
 }
 
+Form form_of_elements(int32_t onnx_type) {
+  const DType dtype = element_type_from_onnx(onnx_type);
+  return {
+      .kind = Datum::Kind::tensor, .dtype = code_type(dtype), .coding = is_coded(dtype) ? dtype : Coding()};
+}
+
 class InputDeclarer {
  public:
   InputDeclarer(const ImportOptions& options, const InputShapes& shapes, Builder& graph, Strings& strings)
       : options_(options), shapes_(shapes), graph_(graph), strings_(strings) {}
 
   Datum plain_or_container(const onnx::ValueInfoProto& input) {
+    if (input.type().has_map_type()) return map(input);
     const Form form = declared_form(input);
     Declaration& declaration = view.interface.inputs.emplace_back(declaration_of(input));
     declaration.dtype = name_of(form.coding.value_or(form.dtype));
@@ -81,7 +88,9 @@ class InputDeclarer {
  private:
   static Form form_holding(const onnx::ValueInfoProto& input, const Tensor& value,
                            std::string_view relation) {
-    if (declaration_of(input).is_sequence) refuse("it is a sequence, but {} a tensor", relation);
+    if (const Declaration declared = declaration_of(input); declared.is_packed()) {
+      refuse("it is a {}, but {} a tensor", declared.is_sequence ? "sequence" : "map", relation);
+    }
     Form form = declared_form(input);
     if (const DType dtype = form.coding.value_or(form.dtype); dtype != value.dtype()) {
       refuse("it is {}, but {} {}", name_of(dtype), relation, name_of(value.dtype()));
@@ -109,6 +118,25 @@ class InputDeclarer {
     return Datum::of(port(input.name(), form, shape), form.coding);
   }
 
+  Datum map(const onnx::ValueInfoProto& input) {
+    const onnx::TypeProto::Map& type = input.type().map_type();
+    const Declaration& declaration = view.interface.inputs.emplace_back(declaration_of(input));
+    if (declaration.key_dtype != "int64" && declaration.key_dtype != "string") {
+      refuse("the keys of a map must be int64 or strings, not {}", declaration.key_dtype);
+    }
+    if (!dtype_named(declaration.dtype) || is_narrow(*dtype_named(declaration.dtype))) {
+      refuse("the values of a map must be plain numbers or strings, not {}", declaration.dtype);
+    }
+    if (options_.input_shapes.contains(input.name())) refuse("it is a map, and so has no shape");
+    const Form keys = form_of_elements(type.key_type());
+    const Form values = form_of_elements(type.value_type().tensor_type().elem_type());
+    const Shape shape{own_size(input.name(), "entries")};
+    return {.kind = Datum::Kind::map,
+            .parts = {port(input.name(), values, shape), port(input.name(), keys, shape)},
+            .coding = values.coding,
+            .key_coding = keys.coding};
+  }
+
   /// Files often declare a shape that the tensors lack, so it counts only once one of them is taken out.
   Datum sequence(const onnx::ValueInfoProto& input, const Form& form, Declaration& declaration) {
     Datum datum{.kind = Datum::Kind::mixed, .coding = form.coding};
@@ -134,11 +162,10 @@ class InputDeclarer {
 
 Form declared_form(const onnx::ValueInfoProto& value) {
   const onnx::TypeProto& type = innermost_type(value.type());
-  if (!type.has_tensor_type())
-    refuse("only tensors, sequences of them and optionals of either are supported");
-  const DType dtype = element_type_from_onnx(type.tensor_type().elem_type());
-  return {
-      .kind = Datum::Kind::tensor, .dtype = code_type(dtype), .coding = is_coded(dtype) ? dtype : Coding()};
+  if (!type.has_tensor_type()) {
+    refuse("only tensors, sequences of them, optionals of either and plain maps are supported");
+  }
+  return form_of_elements(type.tensor_type().elem_type());
 }
 
 CallerView declare_inputs(const onnx::ModelProto& model, const ImportOptions& options,

@@ -41,6 +41,8 @@ void ModelOutputs::add_ports(const onnx::ValueInfoProto& declared, Datum datum) 
   if (declaration.is_sequence) form.kind = Datum::Kind::mixed;
   form.may_be_empty = declaration.is_optional;
   declaration.dtype = name_of(form.coding.value_or(form.dtype));
+  declaration.key_dtype.clear();  // maps leave as a matrix
+  declaration.keys = form.keys;
 
   Values parts = to_values(graph_, {datum}, {form});
   if (declaration.is_sequence) parts.erase(parts.begin() + 2);  // the caller sees no offsets

@@ -9,6 +9,10 @@
 
 namespace ingot {
 
+Value constant_vector(const OnnxNode& node, const Floats& elements) {
+  return node.graph().constant(vector_of(DType::float32, elements));
+}
+
 Value as_rows(Value features) {
   if (features.rank() == 1) return unsqueeze(features, {0});
   if (features.rank() != 2) refuse("the features must have rank 1 or 2, but have rank {}", features.rank());
@@ -26,6 +30,15 @@ Tensor strings_or_integers(const OnnxNode& node, std::string_view strings, std::
   if (words.empty() == numbers.empty()) refuse("it must have either {} or {}", strings, integers);
   return words.empty() ? vector_of(DType::int64, std::move(numbers))
                        : vector_of(DType::string, std::move(words));
+}
+
+Tensor keys_like(const GeneralNode& node, Coding coding, const Tensor& keys, std::string_view what) {
+  const bool are_strings = keys.dtype() == DType::string;
+  if (coding != (are_strings ? keys.dtype() : Coding())) {
+    refuse("the {} are {}, but the input has {}", what, are_strings ? "strings" : "integers",
+           coding ? name_of(*coding) : "numbers");
+  }
+  return node.strings().numbered(keys);
 }
 
 Tensor class_labels(const OnnxNode& node, std::string_view integers) {

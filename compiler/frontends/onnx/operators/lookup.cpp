@@ -66,7 +66,10 @@ Value comparable(Value x) {
              [](Expr real) { return bitcast(DType::int64, select(ne(real, real), the_nan, real + 0.0)); });
 }
 
-Data look_up(const GeneralNode& node, const Tensor& keys, const Tensor& values) {
+enum class Repeats : uint8_t { last_wins, first_wins };
+
+Data look_up(const GeneralNode& node, const Tensor& keys, const Tensor& values,
+             Repeats repeats = Repeats::last_wins) {
   const Value x = node.datum(0).tensor();
   const DType dtype = node.datum(0).element_type();
   for (const DType listed : {keys.dtype(), values.dtype()}) {
@@ -76,12 +79,18 @@ Data look_up(const GeneralNode& node, const Tensor& keys, const Tensor& values) 
     refuse("the input is {}, but the keys are {}", name_of(dtype), name_of(keys.dtype()));
   }
   if (keys.size() != values.size()) refuse("it has {} keys, but {} values", keys.size(), values.size());
-  const Value positions = positions_among(comparable(x), comparable(node.strings().numbered(keys)));
+  Ints table = comparable(node.strings().numbered(keys));
+  if (repeats == Repeats::first_wins) std::ranges::reverse(table);
+  const Value positions = positions_among(comparable(x), table);
 
   const Tensor listed = node.strings().numbered(values);
   const Tensor fallback = node.strings().numbered(default_for(node, values.dtype()));
   const Tensor all(listed.dtype(), {listed.size() + 1});
   std::ranges::copy(fallback.bytes(), std::ranges::copy(listed.bytes(), all.bytes().begin()).out);
+  if (repeats == Repeats::first_wins) {
+    with_storage_type(all.dtype(),
+                      [&]<class T>(T) { std::ranges::reverse(all.elements<T>().first(listed.size())); });
+  }
   const Value answers = node.graph().constant(all);
   const Value y = compute(node.graph(), x.shape(),
                           [&](const Exprs& i) { return answers(cast(DType::index, positions(i))); });
@@ -100,7 +109,9 @@ Data category_mapper(GeneralNode& node) {
 }
 
 Data label_encoder(GeneralNode& node) {
-  if (node.opset() >= 2) return look_up(node, list_attr(node, "keys"), list_attr(node, "values"));
+  // Only version 4 says which of equal keys wins. Before it, ONNX Runtime takes the other one.
+  const Repeats repeats = node.opset() >= 4 ? Repeats::last_wins : Repeats::first_wins;
+  if (node.opset() >= 2) return look_up(node, list_attr(node, "keys"), list_attr(node, "values"), repeats);
   const auto classes = node.attr<std::vector<std::string>>("classes_strings");
   return translate(node, classes, first_integers(classes.size()));
 }

@@ -51,12 +51,14 @@ Datum Datum::content() const {
 }
 
 Datum Datum::sequence() const {
+  if (kind == Kind::map || !keys.empty()) refuse("maps are given where a sequence of tensors is needed");
   if (kind == Kind::tensor) refuse("a tensor is given where a sequence is needed");
   return content();
 }
 
 Value Datum::tensor() const {
-  if (is_sequence()) refuse("a sequence is given where a tensor is needed");
+  if (is_sequence() || !keys.empty()) refuse("a sequence is given where a tensor is needed");
+  if (kind == Kind::map) refuse("a map is given where a tensor is needed");
   return kind == Kind::any_rank ? at_highest_rank(content()) : content().parts[0];
 }
 
@@ -67,9 +69,11 @@ Value Datum::numbers() const {
 }
 
 Form form_of(const Datum& datum) {
+  if (datum.kind == Kind::map) refuse("a map can only be an input of the model, which operators read");
   Form form{.kind = datum.kind,
             .coding = datum.coding,
-            .may_be_empty = datum.kind == Kind::none || datum.is_present.defined()};
+            .may_be_empty = datum.kind == Kind::none || datum.is_present.defined(),
+            .keys = datum.keys};
   if (datum.parts.empty()) return form;
   form.dtype = datum.parts[0].dtype();
   if (is_packed(datum.kind)) {
@@ -93,6 +97,7 @@ std::optional<Form> common_form(const Form& a, const Form& b) {
   form.may_be_empty = a.may_be_empty || b.may_be_empty;
   if (a.kind == Kind::none || b.kind == Kind::none) return form;
   if (is_tensor(a) != is_tensor(b)) refuse("a tensor and a sequence meet in one value");
+  if (a.keys != b.keys) refuse("maps with different keys meet in one value");
   if (a.has_type() && b.has_type() && type_name(a) != type_name(b)) {
     refuse("the types {} and {} meet in one value", type_name(a), type_name(b));
   }
@@ -121,7 +126,7 @@ Data from_values(const Values& values, const Forms& forms) {
   Data data;
   auto next = values.begin();
   for (const Form& form : forms) {
-    Datum& datum = data.emplace_back(Datum{.kind = form.kind, .coding = form.coding});
+    Datum& datum = data.emplace_back(Datum{.kind = form.kind, .coding = form.coding, .keys = form.keys});
     if (form.kind == Kind::none) continue;
     if (form.kind == Kind::ragged) datum.sizes = form.shapes[0];
     if (form.kind == Kind::mixed) datum.likely_sizes = form.shapes;
