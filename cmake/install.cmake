@@ -15,6 +15,7 @@ install(DIRECTORY runtime/include/ingot TYPE INCLUDE COMPONENT development
   PATTERN element_type.hpp EXCLUDE
   PATTERN fnv1a.hpp EXCLUDE
   PATTERN graph_hash.hpp EXCLUDE
+  PATTERN murmur3.hpp EXCLUDE
   PATTERN plan.hpp EXCLUDE
   PATTERN string_table.hpp EXCLUDE)
 

@@ -56,7 +56,7 @@ void expose_intermediates(const onnx::GraphProto& proto, const Environment& name
     for (const std::string& name : node->output()) {
       if (!names.defines(name)) continue;  // it is left out, or lies beyond a fork
       const Datum datum = names[name];
-      if (datum.kind == Datum::Kind::tensor && !datum.is_present.defined() &&
+      if (datum.kind == Datum::Kind::tensor && datum.keys.empty() && !datum.is_present.defined() &&
           datum.tensor().constant() == nullptr && !handles.contains(datum.tensor().id())) {
         outputs.add(name, datum);
       }

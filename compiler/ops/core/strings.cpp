@@ -84,6 +84,11 @@ Value parse_numbers(Value strings, DType dtype) {
   return is_float(wide) && dtype != wide ? cast(DType::float32, numbers) : numbers;
 }
 
+Value hash_strings(Value strings, uint32_t seed) {
+  return call("murmur_hash", {strings}, {{DType::uint32, strings.shape()}},
+              {.attributes = {{"seed", int64_t{seed}}}})[0];
+}
+
 Value concat_strings(Value heads, Value tails) {
   const Shape shape = broadcast_shapes(heads.builder(), {heads.shape(), tails.shape()});
   return call("concat", {broadcast_to(heads, shape), broadcast_to(tails, shape)}, {{DType::int64, shape}})[0];

@@ -16,6 +16,9 @@ Value spell_decimals(Value x);
 /// In a type that casts to `dtype` as the number itself would. A string that is no number fails the run.
 Value parse_numbers(Value strings, DType dtype);
 
+/// The uint32 MurmurHash3 of each string's bytes.
+Value hash_strings(Value strings, uint32_t seed);
+
 /// Element by element, with broadcasting.
 Value concat_strings(Value heads, Value tails);
 

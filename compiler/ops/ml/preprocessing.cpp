@@ -1,5 +1,6 @@
 #include "compiler/ops/ml/preprocessing.hpp"
 
+#include <ingot/murmur3.hpp>
 #include <limits>
 #include <string>
 
@@ -68,6 +69,19 @@ Value one_hot_categories(Value x, std::span<const int64_t> categories, bool allo
   });
   return compute(x.builder(), concatenated(x.shape(), {count}), [&](const Exprs& i) {
     return cast(DType::float32, eq(numbers(part_of(i, 0, x.rank())), cast(numbers.dtype(), i.back())));
+  });
+}
+
+Value hash_numbers(Value x, uint32_t seed) {
+  const int64_t length = size_of(x.dtype());
+  if (length < 4) refuse("it cannot hash {}, which has fewer than 32 bits", name_of(x.dtype()));
+  const auto word = [](Expr value) { return cast(DType::uint32, value); };
+  return map(x, [&](Expr number) {
+    const Expr bits = bitcast(unsigned_like(x.dtype()), number);
+    Murmur3 hash(word(seed));
+    hash.add(word(bits));
+    if (length == 8) hash.add(word(bits >> 32));
+    return hash.finish(word(0), word(length));
   });
 }
 

@@ -30,6 +30,9 @@ Value normalized_rows(Value x, RowNorm norm);
 /// Unless it `allows_unknown` categories, which give only zeros, one fails the run.
 Value one_hot_categories(Value x, std::span<const int64_t> categories, bool allows_unknown);
 
+/// The uint32 MurmurHash3 of each element, which has 4 or 8 bytes.
+Value hash_numbers(Value x, uint32_t seed);
+
 /// The entries along the last axis at a vector of `indices`, none of which may be negative.
 Value selected_features(Value x, Value indices);
 

@@ -188,6 +188,7 @@ def classical():
         reading_map("int64", "CastMap"),
         reading_map("int64", "DictVectorizer<int64_vocabulary = [1]>"),
         reading_map("string", 'DictVectorizer<string_vocabulary = ["a"]>'),
+        op("MurmurHash3", ROWS, domain="com.microsoft"),
         op("CDist", ROWS, ROWS, domain="com.microsoft"),
     ]
 

@@ -1,9 +1,9 @@
-"""The operators of ai.onnx.ml that prepare features."""
+"""The operators that prepare features for classical models."""
 
 import numpy as np
 import pytest
 
-from harness import check, check_against, compile_case, graph, integers, normal, refused, together
+from harness import check, check_against, compile_case, graph, integers, normal, op, refused, together
 from harness.classical import check_any_batch, ml
 
 NAN, INF = np.nan, np.inf
@@ -41,6 +41,13 @@ def test_categories_and_columns():
         ml("ArrayFeatureExtractor", WORDS[:4, 0], np.int64([[0, 3], [3, 1]])),
         ml("ArrayFeatureExtractor", normal(7, 2, 3), [[2], [0]]),
     )
+
+
+def test_hashes():
+    words = np.array(["", "a", "é!", "four", "seven..", "naïve 日本 🙂"])
+    cases = [op("MurmurHash3", x, domain="com.microsoft") for x in [words, *TYPES]]
+    signed = [op("MurmurHash3", x, domain="com.microsoft", seed=-5, positive=0) for x in [words, WHOLE]]
+    check(together(*cases, *signed), bind=True)
 
 
 def test_where_the_specification_goes_beyond_onnx_runtime():

@@ -41,6 +41,10 @@ def described(opened):
     return [(port.name, port.type) for port in opened.get_inputs() + opened.get_outputs()]
 
 
+def as_arrays(lists):
+    return {name: np.array(items) for name, items in lists.items()}
+
+
 def test_a_zip_map_gives_a_list_of_dicts():
     def use(ort):
         opened = session(ZIPPED.model, ort=ort)
@@ -74,6 +78,9 @@ def test_a_zip_map_is_its_matrix_with_the_keys_in_the_port():
     assert [port.keys for port in model.outputs.values()] == [(5, -3), ("é", "a", "é"), ()]
     np.testing.assert_array_equal(ingot.Context(model).run({"x": X})["numbered"], X, strict=True)
     np.testing.assert_array_equal(pair.run({"x": X})["named"], X[:, [1, 1, 0]], strict=True)
+    save_npz("expected.npz", {"numbered": X})
+    command("verify model.json -i model.in.npz --expected expected.npz")
+    command("verify model.onnx -i model.in.npz")
 
 
 def test_a_zip_map_costs_nothing():
@@ -124,7 +131,7 @@ def test_a_map_in_a_file_is_two_vectors():
     arrays = {"words/keys": ["b", "é", "b"], "words/values": [7.0, 1.5, -2]}
     arrays |= {"numbers/keys": [3, 9000000000, 3, 1], "numbers/values": [7, 4, -2.75, 2.5e10]}
     expected = session(READ.model, ort=onnxruntime).run(None, FEED)
-    assert [y.tolist() for y in pair.run(arrays).values()] == [y.tolist() for y in expected]
+    assert [y.tolist() for y in pair.run(as_arrays(arrays)).values()] == [y.tolist() for y in expected]
     assert "map from string to float32" in command("inspect model.json").stdout
     assert pair.inspect()["inputs"] == ingot_json("inspect model.onnx")["inputs"]
     command("run model --fill-mode ones")
@@ -137,7 +144,7 @@ def test_a_map_in_a_file_is_two_vectors():
         ({"words/keys": ["b"], "words/values": [1.0, 2.0]}, "1 keys, but 2 values"),
         ({"words/keys": [["b"]], "words/values": [1.0]}, 'the keys of input "words"'),
     ]:
-        save_npz("inputs.npz", numbers | words)
+        save_npz("inputs.npz", as_arrays(numbers | words))
         refused("run model -i inputs.npz", message)
 
 

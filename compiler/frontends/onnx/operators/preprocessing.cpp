@@ -1,10 +1,11 @@
-// The operators of ai.onnx.ml that prepare features.
+// The operators that prepare features for classical models.
 #include "compiler/ops/ml/preprocessing.hpp"
 
 #include <vector>
 
 #include "compiler/frontends/onnx/operators/classical.hpp"
 #include "compiler/frontends/onnx/operators/operands.hpp"
+#include "compiler/ops/core/strings.hpp"
 
 namespace ingot {
 namespace {
@@ -53,6 +54,13 @@ Data one_hot_encoder(GeneralNode& node) {
       Datum::of(one_hot_categories(x.tensor(), categories.elements<int64_t>(), node.attr("zeros", 1) != 0))};
 }
 
+Data murmur_hash(GeneralNode& node) {
+  const Datum x = node.tensor_datum(0);
+  const auto seed = static_cast<uint32_t>(node.attr("seed", 0));
+  const Value hashes = x.holds_strings() ? hash_strings(x.tensor(), seed) : hash_numbers(x.numbers(), seed);
+  return {Datum::of(cast(node.flag("positive", true) ? DType::uint32 : DType::int32, hashes))};
+}
+
 Data array_feature_extractor(GeneralNode& node) {
   const Datum x = node.tensor_datum(0);
   const Value indices = flattened(integers(node.tensor_datum(1).numbers(), "the indices"));
@@ -84,6 +92,7 @@ constexpr auto operators = std::to_array<Operator>({
     {"ai.onnx.ml.Normalizer", normalizer},
     {"ai.onnx.ml.OneHotEncoder", one_hot_encoder},
     {"ai.onnx.ml.Scaler", scaler},
+    {"com.microsoft.MurmurHash3", murmur_hash},
 });
 
 }  // namespace

@@ -69,7 +69,7 @@ Datum without_ones(const Datum& tensor) {
 }
 
 Datum of_any_rank(Datum datum) {
-  if (datum.kind != Kind::tensor) return datum;
+  if (datum.kind != Kind::tensor || !datum.keys.empty()) return datum;
   datum.kind = Kind::any_rank;
   datum.cases = {{true, datum.parts[0].shape()}};
   return datum;

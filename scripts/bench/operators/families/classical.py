@@ -28,6 +28,8 @@ def preprocessing(n: int) -> Iterator[Case]:
     yield ml("FeatureVectorizer", table, table, inputdimensions=[FEATURES] * 2)
     yield ml("OneHotEncoder", integers(1000 * n, 1, high=40), cats_int64s=range(32))
     yield ml("OneHotEncoder", sentences(1000 * n), cats_strings=[f"Word{i}" for i in range(32)]) @ "strings"
+    yield ms("MurmurHash3", integers(10000 * n, dtype=np.int32))
+    yield ms("MurmurHash3", sentences(1000 * n)) @ "strings"
 
 
 def classical_models(n: int) -> Iterator[Case]:
