@@ -1,9 +1,13 @@
 """The extension module, whose sources are in python/native. Addresses are ints."""
 
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from numpy.typing import NDArray
 
 from ._abi import Handle
 from ._ports import InputPorts, OutputPorts
+from ._tensor_info import Key
 from ._tensors import SupportsDLPack
 from ._values import InputValue, OutputValue
 
@@ -19,6 +23,7 @@ def initialize(
 def cancel(cancellation: int, /) -> None: ...
 def encode_strings(strings: list[object], /) -> tuple[bytes, bytes]: ...
 def decode_strings(strings: int, count: int, /) -> list[str]: ...
+def zip_rows(keys: dict[Key, None], matrix: NDArray[Any], /) -> list[dict[Key, float]]: ...
 
 class Runner:
     """Owns a Context's handle. `with` waits for this thread's turn, and lends the handle."""

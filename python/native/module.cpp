@@ -5,6 +5,7 @@
 #include <new>
 
 #include "python/native/interrupts.hpp"
+#include "python/native/maps.hpp"
 #include "python/native/numpy.hpp"
 #include "python/native/object.hpp"
 #include "python/native/package.hpp"
@@ -143,11 +144,9 @@ PyType_Slot runner_slots[] = {
 PyType_Spec runner_spec{"ingot._native.Runner", sizeof(RunnerObject), 0, Py_TPFLAGS_DEFAULT, runner_slots};
 
 PyMethodDef functions[] = {
-    {"initialize", initialize, METH_VARARGS},
-    {"cancel", cancel_at, METH_O},
-    {"encode_strings", encode_strings, METH_O},
-    {"decode_strings", decode_strings, METH_VARARGS},
-    {},
+    {"initialize", initialize, METH_VARARGS},   {"cancel", cancel_at, METH_O},
+    {"encode_strings", encode_strings, METH_O}, {"decode_strings", decode_strings, METH_VARARGS},
+    {"zip_rows", zip_rows, METH_VARARGS},       {},
 };
 
 PyModuleDef definition{PyModuleDef_HEAD_INIT, "ingot._native", nullptr, -1, functions};

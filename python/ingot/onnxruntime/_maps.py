@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._extension import extension
 from .._tensor_info import Key, TensorInfo
 
 
@@ -13,14 +14,13 @@ class Zipper:
     def __init__(self, keys: Sequence[Key]) -> None:
         # As in ONNX Runtime, the keys come sorted, and of two equal ones the later counts.
         columns = {key: column for column, key in enumerate(keys)}
-        self._keys = sorted(columns)
+        self._keys = dict.fromkeys(sorted(columns))
         order = [columns[key] for key in self._keys]
         self._order = None if order == list(range(len(keys))) else np.array(order)
 
     def __call__(self, scores: NDArray[Any]) -> list[dict[Key, float]]:
-        rows = scores if self._order is None else scores[:, self._order]
-        # Even the keyword `strict` would make each row half as slow again.
-        return [dict(zip(self._keys, row)) for row in rows.tolist()]  # noqa: B905
+        rows = scores if self._order is None else scores.take(self._order, 1)
+        return extension().zip_rows(self._keys, rows)
 
 
 def zippers_for(outputs: Mapping[str, TensorInfo]) -> dict[str, Zipper]:
