@@ -33,6 +33,9 @@ OperatorFamily control_flow_operators();
 OperatorFamily sequence_operators();
 OperatorFamily tree_operators();
 OperatorFamily lookup_operators();
+OperatorFamily preprocessing_operators();
+OperatorFamily linear_model_operators();
+OperatorFamily map_operators();
 OperatorFamily text_operators();
 OperatorFamily random_operators();
 OperatorFamily retired_operators();
@@ -61,6 +64,9 @@ const std::vector<OperatorFamily>& operator_families() {
       sequence_operators(),
       tree_operators(),
       lookup_operators(),
+      preprocessing_operators(),
+      linear_model_operators(),
+      map_operators(),
       text_operators(),
       random_operators(),
       retired_operators(),
