@@ -55,7 +55,8 @@ Value best_columns(Value scores) {
 Value labels_at(Value labels, Value classes) {
   return compute(classes.builder(), classes.shape(), [&](const Exprs& i) {
     if (classes.dtype() == DType::boolean) return select(classes(i), labels(1), labels(0));
-    return labels(cast(DType::index, classes(i)));
+    // A GPU's spare threads come here too, with a class that means nothing.
+    return labels(clamp(cast(DType::index, classes(i)), 0, labels.dim(0) - 1));
   });
 }
 

@@ -12,8 +12,13 @@ Point::Point(Lowering& lowering, const Stage& stage, const Exprs& indices, Lower
       handover_(handover) {}
 
 void Point::compute(const Member& member) {
-  lowering_.code.branch(at_point_(member.condition),
-                        [&] { provide(member, lowering_.compute(*member.node, position(member), known_)); });
+  // A thread that stores nothing may be a spare one, whose sums mean nothing.
+  Rewriter excused =
+      replacing(Op::check, [&](Expr check) { return rebuild(check, {check[0] || !stores_, check[1]}); });
+  lowering_.code.branch(at_point_(member.condition), [&] {
+    const Expr element = lowering_.compute(*member.node, position(member), known_);
+    provide(member, stores_ == true ? element : excused(element));
+  });
 }
 
 void Point::provide(const Member& member, Expr element) {

@@ -21,7 +21,7 @@ class Point {
   [[nodiscard]] Exprs position(const Member& member) { return at_point_(member.position); }
   [[nodiscard]] const Lowering::Known& known() const { return known_; }
 
-  /// For a point that several threads compute.
+  /// For a point that several threads compute. Only one that stores fails a check.
   void store_only_if(Expr condition) { stores_ = condition; }
 
   /// Computes the member's element, and stores it if it is wanted in memory. Later members find it at hand.

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from harness import check, check_against, constant, integers, normal, op, refused, together, uniform
+from harness import check, check_against, constant, graph, integers, normal, op, refused, together, uniform
+from harness.checks import check_with_opencl
 from harness.classical import check_any_batch, ml
 
 X = normal(7, 3)
@@ -91,6 +92,13 @@ def test_support_vector_machines():
         svm_regressor(X, "POLY"),
         svm_regressor(X, "RBF", n_supports=0, coefficients=floats(3)),
     )
+
+
+def test_labels_of_many_classes_on_a_gpu():
+    """The threads that have no row find no best class either."""
+    text = "best = ArgMax<axis = 1>(scores)  y = ai.onnx.ml.ArrayFeatureExtractor(labels, best)"
+    looked_up = graph(text, scores=normal(3, 30), labels=constant(integers(30)))
+    check_with_opencl(together(linear_classifier(X[0], list(range(30))), looked_up))
 
 
 def test_a_regressor_transforms_even_a_single_score():
