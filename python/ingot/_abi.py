@@ -29,7 +29,7 @@ from typing import Any
 from ._errors import ERROR_OF_STATUS, Error, InvalidArgumentError
 
 CPU, CUDA, OPENCL, CUDA_MANAGED = 1, 2, 4, 13
-SEQUENCE, MAP = 128, 129
+SEQUENCE = 128
 
 
 class DLDevice(Structure):
@@ -58,10 +58,6 @@ class IngotStrings(Structure):
 
 class IngotSequence(Structure):
     _fields_ = (("tensors", POINTER(DLTensor)), ("count", c_size_t))
-
-
-class IngotMap(Structure):
-    _fields_ = (("keys", DLTensor), ("values", DLTensor))
 
 
 class IngotTensorInfo(Structure):

@@ -1,17 +1,15 @@
 """Sequences, maps and optionals, on top of tensors."""
 
-import array
 import ctypes
-import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-import numpy as np
 from numpy.typing import NDArray
 
-from ._abi import CPU, MAP, SEQUENCE, DLDataType, DLDevice, DLTensor, IngotMap, IngotSequence
+from ._abi import CPU, SEQUENCE, DLDataType, DLDevice, DLTensor, IngotSequence
+from ._extension import extension
 from ._tensor_info import TensorInfo
-from ._tensors import Input, View, copy_to_array, numpy_type, view_numbers, view_strings
+from ._tensors import Input, View, copy_to_array, view_numbers, view_strings
 
 InputValue: TypeAlias = Input | Sequence[Input] | Mapping[str, Any] | Mapping[int, Any] | None
 OutputValue: TypeAlias = NDArray[Any] | Any
@@ -41,23 +39,12 @@ def view_input(port: TensorInfo, value: object, stream: int) -> View:
 def _view_map(port: TensorInfo, value: object) -> View:
     if not isinstance(value, Mapping):
         raise BufferError(f"expected a dict, given {type(value).__name__}")
-    keys = _view_items(value.keys(), str(port.key_dtype), "keys")
-    values = _view_items(value.values(), port.dtype, "values")
-    entries = IngotMap(keys.tensor, values.tensor)
-    tensor = DLTensor(ctypes.addressof(entries), DLDevice(CPU), 0, DLDataType(MAP, 64, 1))
-    return View(tensor, (entries, keys, values))
-
-
-def _view_items(items: Iterable[Any], dtype: str, what: str) -> View:
-    """NumPy alone would parse a string, take None for NaN, and cut a fraction off."""
     try:
-        if dtype == "string":
-            return view_strings(np.fromiter(items, object))
-        if "float" in dtype:
-            return view_numbers(np.array(array.array("d", items)).astype(numpy_type(dtype)), 0)
-        return view_numbers(np.array(list(map(operator.index, items)), dtype), 0)
+        # The copy is one that no other thread can change.
+        encoded = extension().encode_map(dict(value), port.key_dtype, port.dtype)
     except (TypeError, OverflowError, BufferError) as error:
-        raise BufferError(f"expected {dtype} {what}: {error}") from None
+        raise BufferError(f"expected {port.key_dtype} keys and {port.dtype} values: {error}") from None
+    return View(DLTensor.from_buffer_copy(encoded[0]), encoded)
 
 
 def view_output(port: TensorInfo, value: object, stream: int) -> View:

@@ -144,9 +144,13 @@ PyType_Slot runner_slots[] = {
 PyType_Spec runner_spec{"ingot._native.Runner", sizeof(RunnerObject), 0, Py_TPFLAGS_DEFAULT, runner_slots};
 
 PyMethodDef functions[] = {
-    {"initialize", initialize, METH_VARARGS},   {"cancel", cancel_at, METH_O},
-    {"encode_strings", encode_strings, METH_O}, {"decode_strings", decode_strings, METH_VARARGS},
-    {"zip_rows", zip_rows, METH_VARARGS},       {},
+    {"initialize", initialize, METH_VARARGS},
+    {"cancel", cancel_at, METH_O},
+    {"encode_strings", encode_strings, METH_O},
+    {"decode_strings", decode_strings, METH_VARARGS},
+    {"encode_map", encode_map, METH_VARARGS},
+    {"zip_rows", zip_rows, METH_VARARGS},
+    {},
 };
 
 PyModuleDef definition{PyModuleDef_HEAD_INIT, "ingot._native", nullptr, -1, functions};

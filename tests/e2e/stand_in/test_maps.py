@@ -107,7 +107,9 @@ def test_a_map_is_a_dict():
 
 
 def test_maps_that_onnx_runtime_cannot_take_from_python():
-    case = ml_case("""(map(int64, string) m, map(string, int64) counts) => (a, b, c) {
+    case = ml_case("""(map(int64, string) m, map(string, int64) counts, map(int64, double) wide)
+        => (a, b, c, d) {
+        d = ai.onnx.ml.DictVectorizer<int64_vocabulary = [0]>(wide)
         a = ai.onnx.ml.DictVectorizer<int64_vocabulary = [7, 8]>(m)
         b = ai.onnx.ml.CastMap(m)
         c = ai.onnx.ml.DictVectorizer<string_vocabulary = ["x"]>(counts) }""")
@@ -116,7 +118,9 @@ def test_maps_that_onnx_runtime_cannot_take_from_python():
     assert context.model.inputs["m"].declared_type == "map(int64,tensor(string))"
 
     def run(m, counts):
-        return [y.tolist() for y in context.run({"m": m, "counts": counts}).values()]
+        *outputs, wide = context.run({"m": m, "counts": counts, "wide": {np.int8(0): 0.1}}).values()
+        assert wide.tolist() == [[0.1]]
+        return [y.tolist() for y in outputs]
 
     assert run({8: "2.5", -1: "1e2"}, {"x": 2**62 + 1}) == [[["", "2.5"]], [[100, 2.5]], [[2**62 + 1]]]
     assert run({}, {}) == [[["", ""]], [[]], [[0]]]

@@ -1,5 +1,7 @@
 #include "compiler/frontends/onnx/graph/model_inputs.hpp"
 
+#include <algorithm>
+#include <array>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -124,8 +126,9 @@ class InputDeclarer {
     if (declaration.key_dtype != "int64" && declaration.key_dtype != "string") {
       refuse("the keys of a map must be int64 or strings, not {}", declaration.key_dtype);
     }
-    if (!dtype_named(declaration.dtype) || is_narrow(*dtype_named(declaration.dtype))) {
-      refuse("the values of a map must be plain numbers or strings, not {}", declaration.dtype);
+    constexpr std::array<std::string_view, 4> value_types{"float32", "float64", "int64", "string"};
+    if (std::ranges::count(value_types, declaration.dtype) == 0) {
+      refuse("the values of a map must be float32, float64, int64 or strings, not {}", declaration.dtype);
     }
     if (options_.input_shapes.contains(input.name())) refuse("it is a map, and so has no shape");
     const Form keys = form_of_elements(type.key_type());
