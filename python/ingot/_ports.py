@@ -1,7 +1,7 @@
 """The inputs and outputs of a model, for the extension module.
 
-That module itself takes dense NumPy arrays of the right type. It calls these methods for whatever is rare:
-other kinds of value, and mistakes.
+That module itself takes dense NumPy arrays of the right type, and arrays of strings. It calls these methods
+for whatever is rare: other kinds of value, and mistakes.
 """
 
 import ctypes

@@ -2,7 +2,6 @@
 
 import ctypes
 import importlib
-import math
 from collections.abc import Sequence
 from ctypes import Structure, c_char_p, c_int64, c_uint32, c_uint64, c_void_p, py_object
 from typing import Any, NamedTuple, NoReturn, Protocol, TypeAlias
@@ -156,13 +155,12 @@ def refuse_type(dtype: str) -> NoReturn:
 
 def copy_to_array(tensor: DLTensor) -> NDArray[Any]:
     """For a dense output that a Context owns, in host memory."""
-    shape = tensor.shape[: tensor.ndim]
-    if tensor.dtype.code != _STRING:
-        name = type_name(tensor.dtype)
-        if (dtype := numpy_type(name)) is None:
-            refuse_type(name)
-        array = np.empty(shape, dtype)
-        ctypes.memmove(array.ctypes.data, tensor.data, array.nbytes)
-        return array
-    count = math.prod(shape)
-    return np.fromiter(extension().decode_strings(tensor.data, count), object, count).reshape(shape)
+    if tensor.dtype.code == _STRING:
+        strings: NDArray[Any] = extension().decode_strings(ctypes.addressof(tensor))
+        return strings
+    name = type_name(tensor.dtype)
+    if (dtype := numpy_type(name)) is None:
+        refuse_type(name)
+    array = np.empty(tensor.shape[: tensor.ndim], dtype)
+    ctypes.memmove(array.ctypes.data, tensor.data, array.nbytes)
+    return array

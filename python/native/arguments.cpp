@@ -6,6 +6,7 @@
 
 #include "python/native/numpy.hpp"
 #include "python/native/package.hpp"
+#include "python/native/strings.hpp"
 
 namespace ingot::python {
 namespace {
@@ -19,6 +20,11 @@ bool suits(const Port& port, const Ref& value, int flags) {
   const auto& array = numpy::Array::of(value);
   return (array.flags & flags) == flags && array.ndim <= port.info->ndim &&
          numpy::same_type(array.dtype, port.dtype.get());
+}
+
+bool takes_strings_of(const IngotTensorInfo& input, const Ref& value) {
+  return input.dtype.code == INGOT_DL_STRING && input.is_sequence == 0 && input.is_map == 0 &&
+         numpy::is_plain_array(value.get()) && numpy::Array::of(value).ndim == input.ndim;
 }
 
 }  // namespace
@@ -73,6 +79,7 @@ bool Arguments::put(Role role, size_t position, Ref value, PyObject* stream) {
     put_array(position, std::move(value));
     return true;
   }
+  if (role == Role::input && takes_strings_of(*port.info, value) && try_strings(position, value)) return true;
   return put_view(position, ports_.ask("view", "OOO", port.name.get(), value.get(), stream));
 }
 
@@ -83,6 +90,22 @@ void Arguments::put_array(size_t position, Ref array) {
   std::copy_n(fields.shape, fields.ndim, shape);
   tensors_[position] = {fields.data, {kDLCPU, 0}, fields.ndim, port.info->dtype, shape};
   owners_[position] = std::move(array);
+}
+
+bool Arguments::try_strings(size_t position, const Ref& array) {
+  const Port& port = ports_[position];
+  int64_t* shape = sizes_.data() + port.first_axis;
+  std::copy_n(numpy::Array::of(array).shape, port.info->ndim, shape);
+  const Ref flat(PyObject_CallMethod(array.get(), "ravel", nullptr));
+  const Ref list(flat ? PyObject_CallMethod(flat.get(), "tolist", nullptr) : nullptr);
+  const bool is_ready = list && (strings_.size() != 0 || strings_.allocate(size()));
+  owners_[position] = is_ready ? view_strings(list.get(), strings_[position]) : nullptr;
+  if (!owners_[position]) {
+    PyErr_Clear();
+    return false;
+  }
+  tensors_[position] = {&strings_[position], {kDLCPU, 0}, port.info->ndim, port.info->dtype, shape};
+  return true;
 }
 
 bool Arguments::put_view(size_t position, Ref view) {

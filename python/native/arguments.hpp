@@ -34,12 +34,15 @@ class Arguments {
   [[nodiscard]] bool allocate();
   [[nodiscard]] bool read(Role role, PyObject* values, PyObject* stream);
   [[nodiscard]] bool put(Role role, size_t position, Ref value, PyObject* stream);
+  /// False, with no exception, unless the array holds only str.
+  [[nodiscard]] bool try_strings(size_t position, const Ref& array);
   [[nodiscard]] bool put_view(size_t position, Ref view);
 
   const Ports& ports_;
   FixedArray<DLTensor> tensors_;
   FixedArray<Ref> owners_;
-  FixedArray<int64_t> sizes_;  // copies, since another thread may reshape an array during the run
+  FixedArray<IngotStrings> strings_;  // by position, once there are any
+  FixedArray<int64_t> sizes_;         // copies, since another thread may reshape an array during the run
 };
 
 }  // namespace ingot::python

@@ -40,15 +40,9 @@ Ref encode_items(const Ref& list, std::string_view dtype, DLTensor& vector, Ingo
   if (dtype == "int64") return encode_numbers<int64_t>(list.get(), kDLInt, PyLong_AsLongLong, vector);
   if (dtype == "float32") return encode_numbers<float>(list.get(), kDLFloat, PyFloat_AsDouble, vector);
   if (dtype == "float64") return encode_numbers<double>(list.get(), kDLFloat, PyFloat_AsDouble, vector);
-  Ref parts(encode_strings(nullptr, list.get()));
-  if (!parts) return nullptr;
-  const auto part = [&](Py_ssize_t position) {
-    return PyBytes_AsString(PyTuple_GetItem(parts.get(), position));
-  };
-  strings = {reinterpret_cast<const int64_t*>(part(0)), part(1)};
   vector.data = &strings;
   vector.dtype = {INGOT_DL_STRING, 64, 1};
-  return parts;
+  return view_strings(list.get(), strings);
 }
 
 /// A copy of `keys` has its table laid out already.

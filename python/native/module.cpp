@@ -147,7 +147,7 @@ PyMethodDef functions[] = {
     {"initialize", initialize, METH_VARARGS},
     {"cancel", cancel_at, METH_O},
     {"encode_strings", encode_strings, METH_O},
-    {"decode_strings", decode_strings, METH_VARARGS},
+    {"decode_strings", decode_strings, METH_O},
     {"encode_map", encode_map, METH_VARARGS},
     {"zip_rows", zip_rows, METH_VARARGS},
     {},

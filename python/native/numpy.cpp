@@ -8,6 +8,7 @@ enum class Entry : uint16_t {
   abi_version = 0,
   array_type = 2,
   scalar_type = 10,
+  descr_from_type = 45,
   from_scalar = 61,
   new_from_descr = 94,
   equiv_types = 182,
@@ -40,6 +41,8 @@ bool is_array(PyObject* object) {
   return PyObject_TypeCheck(object, entry<PyTypeObject>(Entry::array_type)) != 0;
 }
 
+bool is_plain_array(PyObject* object) { return Py_TYPE(object) == entry<PyTypeObject>(Entry::array_type); }
+
 bool is_scalar(PyObject* object) {
   return PyObject_TypeCheck(object, entry<PyTypeObject>(Entry::scalar_type)) != 0;
 }
@@ -47,6 +50,11 @@ bool is_scalar(PyObject* object) {
 bool same_type(PyObject* dtype, PyObject* other) {
   // An array that was unpickled has a copy of its type.
   return dtype == other || entry<unsigned char(PyObject*, PyObject*)>(Entry::equiv_types)(dtype, other) != 0;
+}
+
+Ref object_type() {
+  constexpr int type_number = 17;
+  return Ref(entry<PyObject*(int)>(Entry::descr_from_type)(type_number));
 }
 
 Ref array_of_scalar(PyObject* scalar) {

@@ -45,9 +45,13 @@ struct Allocator {
 [[nodiscard]] bool load();
 
 bool is_array(PyObject* object);
+/// Of no subclass.
+bool is_plain_array(PyObject* object);
 bool is_scalar(PyObject* object);
 bool same_type(PyObject* dtype, PyObject* other);
 
+/// The elements of a new array of this type are null.
+Ref object_type();
 Ref array_of_scalar(PyObject* scalar);
 /// Its elements are not set.
 Ref new_array(PyObject* dtype, std::span<const int64_t> shape);

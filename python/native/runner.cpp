@@ -8,6 +8,7 @@
 #include "python/native/interrupts.hpp"
 #include "python/native/numpy.hpp"
 #include "python/native/package.hpp"
+#include "python/native/strings.hpp"
 
 namespace ingot::python {
 namespace {
@@ -215,6 +216,7 @@ Ref Runner::collect(const Arguments& outputs, const Selection& wanted) {
 Ref Runner::copy_output(size_t position, const DLTensor& tensor) {
   const bool is_empty_optional = tensor.dtype.bits == 0;
   if (is_empty_optional) return share(Py_None);
+  if (tensor.dtype.code == INGOT_DL_STRING) return copy_strings(tensor);
   if (!outputs_[position].dtype)
     return outputs_.ask("copy", "(K)", reinterpret_cast<unsigned long long>(&tensor));
   note_shape(position, tensor);

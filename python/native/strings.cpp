@@ -1,11 +1,12 @@
 #include "python/native/strings.hpp"
 
-#include <ingot/ingot.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
+
+#include "python/native/numpy.hpp"
 
 namespace ingot::python {
 namespace {
@@ -54,19 +55,34 @@ PyObject* encode_strings(PyObject* /*module*/, PyObject* list) {
   return PyTuple_Pack(2, offsets.get(), text.get());
 }
 
-PyObject* decode_strings(PyObject* /*module*/, PyObject* arguments) {
-  const IngotStrings* strings = nullptr;
-  Py_ssize_t count = 0;
-  if (PyArg_ParseTuple(arguments, "O&n", to_address, &strings, &count) == 0) return nullptr;
-  Ref list(PyList_New(count));
-  for (Py_ssize_t i = 0; list && i < count; ++i) {
-    const int64_t start = strings->offsets[i];
-    PyObject* string =
-        PyUnicode_DecodeUTF8(strings->text + start, strings->offsets[i + 1] - start, bad_bytes);
-    if (string == nullptr) return nullptr;
-    PyList_SetItem(list.get(), i, string);
+PyObject* decode_strings(PyObject* /*module*/, PyObject* address) {
+  const DLTensor* tensor = nullptr;
+  return to_address(address, &tensor) == 0 ? nullptr : copy_strings(*tensor).release();
+}
+
+Ref view_strings(PyObject* list, IngotStrings& strings) {
+  Ref parts(encode_strings(nullptr, list));
+  if (!parts) return nullptr;
+  const auto part = [&](Py_ssize_t position) {
+    return PyBytes_AsString(PyTuple_GetItem(parts.get(), position));
+  };
+  strings = {reinterpret_cast<const int64_t*>(part(0)), part(1)};
+  return parts;
+}
+
+Ref copy_strings(const DLTensor& tensor) {
+  const std::span shape(tensor.shape, tensor.ndim);
+  Ref array = numpy::new_array(numpy::object_type().get(), shape);
+  if (!array) return nullptr;
+  int64_t count = 1;
+  for (const int64_t size : shape) count *= size;
+  auto** const elements = static_cast<PyObject**>(numpy::Array::of(array).data);
+  for (int64_t i = 0; i < count; ++i) {
+    const auto [offsets, text] = *static_cast<const IngotStrings*>(tensor.data);
+    elements[i] = PyUnicode_DecodeUTF8(text + offsets[i], offsets[i + 1] - offsets[i], bad_bytes);
+    if (elements[i] == nullptr) return nullptr;
   }
-  return list.release();
+  return array;
 }
 
 }  // namespace ingot::python

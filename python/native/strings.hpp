@@ -2,6 +2,8 @@
 // UTF-8.
 #pragma once
 
+#include <ingot/ingot.h>
+
 #include "python/native/object.hpp"
 
 namespace ingot::python {
@@ -9,7 +11,13 @@ namespace ingot::python {
 /// From a list of str, the bytes of the offsets and those of the text.
 PyObject* encode_strings(PyObject* module, PyObject* list);
 
-/// From the address of an IngotStrings and its number of strings, a list of str.
-PyObject* decode_strings(PyObject* module, PyObject* arguments);
+/// `copy_strings` of the DLTensor at an address.
+PyObject* decode_strings(PyObject* module, PyObject* address);
+
+/// Points `strings` at the elements of a list of str, and gives what holds them.
+Ref view_strings(PyObject* list, IngotStrings& strings);
+
+/// A NumPy array of str.
+Ref copy_strings(const DLTensor& tensor);
 
 }  // namespace ingot::python
