@@ -35,8 +35,21 @@ Value sums_by_class(Value kernel_values, Value coefficients, std::span<const int
   const Tensor bounds(DType::int64, {classes + 1});
   std::partial_sum(vectors_per_class.begin(), vectors_per_class.end(),
                    bounds.elements<int64_t>().begin() + 1);
-  const Value starts = graph.constant(bounds);
   const Value weights = swap_axes(coefficients, 0, 1);
+  // Each product is a kernel to compile. With more classes, one loop nest has enough sums to fill its
+  // vectors.
+  constexpr int64_t most_products = 16;
+  if (classes <= most_products) {
+    Values sums;
+    for (int64_t number = 0; number < classes; ++number) {
+      const auto own = [&](Value x, int64_t axis) {
+        return slice(x, axis, bounds.integer_at(number), vectors_per_class[number]);
+      };
+      sums.push_back(unsqueeze(matmul(own(kernel_values, 1), own(weights, 0)), {1}));
+    }
+    return concat(sums, 1);
+  }
+  const Value starts = graph.constant(bounds);
   return compute(graph, {kernel_values.dim(0), classes, classes - 1}, [&](const Exprs& i) {
     const Expr start = cast(DType::index, starts(i[1]));
     return sum(cast(DType::index, starts(i[1] + 1)) - start,

@@ -82,6 +82,7 @@ def test_support_vector_machines():
         svm(ODD, [2, 0, 3, 19], probabilities=True),
         svm(X, [2, 3], "LINEAR", probabilities=True),
         svm(ODD, [2, 1, 3, 4], "POLY"),
+        svm(X, [2, 0, 40, *[1] * 16]),
         svm(X[0], [2, 1, 3], "SIGMOID", post_transform="SOFTMAX"),
         svm(integers(7, 3, low=-2, high=2), [2, 3]),
         svm(X, [2, 3], post_transform="LOGISTIC"),
