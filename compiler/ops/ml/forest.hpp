@@ -26,6 +26,7 @@ struct ForestInput {
     branches,  ///< [branches, BranchField::count], of the keys' type. Each comes after its children.
     weights,   ///< [leaves, width], of the features' type: a leaf's votes for some neighbouring targets
     targets,   ///< int32: the first of those, for each leaf
+    searches,  ///< int32: a Search for each test that takes several branches, in their order
   };
 };
 
@@ -35,6 +36,15 @@ struct BranchField {
   static constexpr int low_child = 2;
   static constexpr int high_child = 3;
   static constexpr int count = 4;
+};
+
+/// A run of branches that together test one column, as for a set. The last is its root. A key goes on to
+/// `odd` if it is greater than an odd number of their thresholds.
+struct Search {
+  TreeNode first = 0;
+  TreeNode last = 0;
+  TreeNode even = 0;
+  TreeNode odd = 0;
 };
 
 constexpr DType key_type(DType real) { return real == DType::float32 ? DType::int32 : DType::int64; }

@@ -56,9 +56,12 @@ class BranchTable {
     number_columns();
   }
 
+  [[nodiscard]] int64_t size() const { return std::ssize(fields) / BranchField::count; }
+
   Ints columns;
   Ints roots;
   Ints fields;
+  Ints searches;
 
  private:
   static constexpr TreeNode unseen = INT32_MAX;
@@ -132,7 +135,12 @@ class BranchTable {
     // others.
     if (cuts.is_missing_second && cuts.thresholds.size() % 2 == 0)
       cuts.thresholds.push_back(key_at_most(infinity, real_));
-    return add_search(2 * feature + (cuts.is_missing_second ? 1 : 0), cuts, 0, cuts.thresholds.size());
+    const int64_t first = size();
+    const TreeNode root =
+        add_search(2 * feature + (cuts.is_missing_second ? 1 : 0), cuts, 0, cuts.thresholds.size());
+    if (root > first)
+      searches.insert(searches.end(), {first, root, place_of(cuts.first), place_of(cuts.second)});
+    return root;
   }
 
   TreeNode add_search(int64_t column, const Cuts& cuts, size_t begin, size_t end) {
@@ -141,10 +149,9 @@ class BranchTable {
     const TreeNode low = add_search(column, cuts, begin, middle);
     const TreeNode high = add_search(column, cuts, middle + 1, end);
     if (low == high) return low;
-    const int64_t place = std::ssize(fields) / BranchField::count;
-    check_size(place + 1, "branches");
+    check_size(size() + 1, "branches");
     fields.insert(fields.end(), {column, cuts.thresholds[middle], low, high});
-    return static_cast<TreeNode>(place);
+    return static_cast<TreeNode>(size() - 1);
   }
 
   void number_columns() {
@@ -222,10 +229,10 @@ Value tree_scores(Value features, const TreeEnsemble& ensemble) {
   const auto list = [&](const Ints& numbers) {
     return graph.constant(tensor_of(DType::int32, {std::ssize(numbers)}, numbers));
   };
-  const Ints extents{std::ssize(table.fields) / BranchField::count, BranchField::count};
-  const Value totals = forest_totals({features, list(table.columns), list(table.roots),
-                                      graph.constant(tensor_of(key_type(real), extents, table.fields)),
-                                      graph.constant(weights), graph.constant(targets)},
+  const Value branches =
+      graph.constant(tensor_of(key_type(real), {table.size(), BranchField::count}, table.fields));
+  const Value totals = forest_totals({features, list(table.columns), list(table.roots), branches,
+                                      graph.constant(weights), graph.constant(targets), list(table.searches)},
                                      ensemble.targets, combiner);
 
   if (aggregate == Aggregate::sum) return totals;

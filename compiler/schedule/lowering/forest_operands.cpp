@@ -1,5 +1,6 @@
 #include "compiler/schedule/lowering/forest_operands.hpp"
 
+#include <algorithm>
 #include <variant>
 
 #include "compiler/ir/graph/algorithm.hpp"
@@ -21,7 +22,16 @@ ForestOperands::ForestOperands(Lowering& lowering, const Node& node)
       features(lowering.graph.shape(node.inputs[ForestInput::features])[1]),
       columns(constant(ForestInput::columns).size()),
       trees(constant(ForestInput::roots).size()),
+      branches(constant(ForestInput::branches).shape()[0]),
       width(constant(ForestInput::weights).shape()[1]),
       targets(estimate(lowering.graph.shape(node.output())[1])) {}
+
+Search ForestOperands::test_at(TreeNode branch) const {
+  const auto searches = constant(ForestInput::searches).elements<Search>();
+  const auto found = std::ranges::lower_bound(searches, branch, {}, &Search::last);
+  if (found != searches.end() && found->last == branch) return *found;
+  return {branch, branch, static_cast<TreeNode>(field(branch, BranchField::low_child)),
+          static_cast<TreeNode>(field(branch, BranchField::high_child))};
+}
 
 }  // namespace ingot

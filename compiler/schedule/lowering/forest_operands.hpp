@@ -20,6 +20,13 @@ class ForestOperands {
     return *lowering.graph[node.inputs[input]].constant;
   }
 
+  /// `number` is a BranchField.
+  [[nodiscard]] int64_t field(int64_t branch, int number) const {
+    return constant(ForestInput::branches).integer_at(branch * BranchField::count + number);
+  }
+  /// The whole test whose root is `branch`. Most are that branch alone.
+  [[nodiscard]] Search test_at(TreeNode branch) const;
+
   [[nodiscard]] Expr feature(Expr row, Expr number) const {
     return buffer(ForestInput::features)[row * features + number];
   }
@@ -41,6 +48,7 @@ class ForestOperands {
   Expr features;
   int64_t columns;
   int64_t trees;
+  int64_t branches;
   int64_t width;  ///< of a leaf's weights
   int64_t targets;
 };

@@ -7,7 +7,7 @@ import pytest
 
 from harness import assert_close, compile_case, reference
 from harness.emulated import needs_emulator, run_emulated
-from harness.forests import EDGES, Nursery, mixed_forest, regressor
+from harness.forests import COMPARISONS, EDGES, Nursery, mixed_forest, regressor
 from harness.sweeps import side_by_side
 from harness.tuning import pairs_at_random
 
@@ -18,7 +18,7 @@ ROWS = 300
 def forests():
     """The first has several chunks, a full tree, and columns of several pages. The last cannot be swept."""
     many = Nursery(thresholds=[*EDGES, *map(float, np.linspace(-3, 3, 2000, dtype=np.float32))], features=2)
-    wide = Nursery(features=37)
+    wide = Nursery(COMPARISONS, features=37)
     boosted = [many.tree(leaves) for leaves in [256, 1, *range(2, 70)]]
     by_class = [wide.tree(9, lambda target=target: [target]) for target in [0, 1, 2] * 10]
     return [

@@ -14,27 +14,31 @@
 namespace ingot {
 namespace {
 
-/// A child that several parents share counts once for each.
+/// A child that several tests share counts once for each.
 struct Subtree {
   int64_t leaves = 1;
+  int64_t comparisons = 0;
   double depth = 0;     ///< of a leaf, on average
   int64_t target = -1;  ///< the first that its leaves vote for, or -1 if they differ
 };
 
 std::vector<Subtree> trees_of(const ForestOperands& forest) {
-  const Tensor& branches = forest.constant(ForestInput::branches);
+  constexpr int64_t countless = INT32_MAX;
   const auto targets = forest.constant(ForestInput::targets).elements<int32_t>();
   std::vector<Subtree> below;
-  const auto subtree = [&](int64_t node) {
-    return node < 0 ? Subtree{.target = targets[~node]} : below[node];
+  const auto subtree = [&](TreeNode node) {
+    return is_leaf(node) ? Subtree{.target = targets[~node]} : below[node];
   };
-  for (int64_t i = 0; i < branches.size(); i += BranchField::count) {
-    const Subtree low = subtree(branches.integer_at(i + BranchField::low_child));
-    const Subtree high = subtree(branches.integer_at(i + BranchField::high_child));
-    const int64_t leaves = low.leaves + high.leaves;
-    const double share = static_cast<double>(high.leaves) / static_cast<double>(leaves);
-    below.push_back({std::min<int64_t>(leaves, INT32_MAX), 1 + std::lerp(low.depth, high.depth, share),
-                     low.target == high.target ? low.target : -1});
+  for (TreeNode branch = 0; branch < forest.branches; ++branch) {
+    const Search test = forest.test_at(branch);
+    const int64_t comparisons = test.last - test.first + 1;
+    const Subtree even = subtree(test.even);
+    const Subtree odd = subtree(test.odd);
+    const double share = static_cast<double>(odd.leaves) / static_cast<double>(even.leaves + odd.leaves);
+    below.push_back({std::min(even.leaves + odd.leaves, countless),
+                     std::min(comparisons + even.comparisons + odd.comparisons, countless),
+                     std::log2(comparisons + 1) + std::lerp(even.depth, odd.depth, share),
+                     even.target == odd.target ? even.target : -1});
   }
   std::vector<Subtree> trees;
   for (const TreeNode root : forest.constant(ForestInput::roots).elements<TreeNode>())
@@ -57,18 +61,18 @@ int64_t sweep_cycles(const ForestOperands& forest, const std::vector<Subtree>& t
     if (entries > most_permuted_entries(target, forest.real)) return swept_rows * 3 / 2;
     return swept_rows / target.lanes * (1 + entries / target.lanes / 2);
   };
-  int64_t branches = 0;
+  int64_t comparisons = 0;
   uint64_t most_leaves = 1;
   for (const Subtree& tree : trees) {
-    branches += tree.leaves - 1;
+    comparisons += tree.comparisons;
     most_leaves = std::max<uint64_t>(most_leaves, tree.leaves);
   }
   const int64_t vectors = swept_rows / integer_register_bytes(target);
   int64_t column_cycles = swept_rows / 2;
-  for (int64_t entries = 1; entries <= std::min(branches / forest.columns, most_swept_leaves / 2);
+  for (int64_t entries = 1; entries <= std::min(comparisons / forest.columns, most_swept_leaves / 2);
        entries *= 2)
     column_cycles += lookup_cycles(entries);
-  return branches * vectors * 5 / 4 + forest.columns * column_cycles + forest.targets * swept_rows +
+  return 2 * comparisons * vectors + forest.columns * column_cycles + forest.targets * swept_rows +
          forest.trees * forest.width * lookup_cycles(static_cast<int64_t>(std::bit_ceil(most_leaves)));
 }
 

@@ -47,7 +47,7 @@ class Sweep {
         trees_(forest, group_size_),
         pages_(trees_.thresholds.shape()[0]),
         values_(code_.buffer("values", forest.real, lanes_ * swept_rows, Scope::scratch)),
-        bins_(code_.buffer("bins", DType::int8, pages_ * swept_rows, Scope::scratch)),
+        bins_(code_.buffer("bins", DType::int8, (pages_ + trees_.most_sets) * swept_rows, Scope::scratch)),
         leaves_(code_.buffer("leaves", DType::uint8, SweptTrees::chunk_size * swept_rows, Scope::scratch)),
         totals_(code_.buffer("totals", forest.real, forest.targets * swept_rows, Scope::scratch)) {}
 
@@ -130,15 +130,42 @@ class Sweep {
     return bins;
   }
 
+  [[nodiscard]] Expr in_each_byte(Expr word) const { return regroup(DType::int8, splat(word, bytes_ / 4)); }
+  [[nodiscard]] Expr bins_at(Expr start, int64_t vector) const {
+    return bins_[ramp(start + vector * bytes_, 1, bytes_)];
+  }
+
+  /// A set's bin is the least one unless an odd number of its comparisons hold.
+  void test_sets(Expr start, Expr count) {
+    const Buffer sets = packed("sets", trees_.sets);
+    const Expr position = code_.let("position", start);
+    code_.loop("set", count, [&](Expr set) {
+      Exprs outcomes(swept_rows / bytes_);
+      for (Expr& outcome : outcomes)
+        outcome = code_.let("outcome", splat(cast(DType::int8, INT8_MIN), bytes_));
+      const Expr comparisons = code_.let("comparisons", index(sets[position]));
+      code_.loop("comparison", comparisons, [&](Expr number) {
+        const Expr bins = code_.let("bins", index(sets[position + 1 + 2 * number + Step::bins]));
+        const Expr threshold =
+            code_.let("threshold", in_each_byte(sets[position + 1 + 2 * number + Step::threshold]));
+        for (int64_t i = 0; const Expr outcome : outcomes)
+          code_.assign(outcome, select(bins_at(bins, i++) > threshold, outcome ^ -1, outcome));
+      });
+      for (int64_t i = 0; const Expr outcome : outcomes)
+        code_.store(bins_at((pages_ + set) * swept_rows, i++), outcome);
+      code_.assign(position, position + 1 + 2 * comparisons);
+    });
+  }
+
   void find_leaves(Expr first_group, Expr count) {
     const Buffer groups = packed("groups", trees_.groups);
     const Buffer steps = packed("steps", trees_.steps);
     const int64_t vectors = swept_rows / bytes_;
-    const auto in_each_byte = [&](Expr word) { return regroup(DType::int8, splat(word, bytes_ / 4)); };
     code_.loop("group", count, [&](Expr number) {
       const auto header = [&](int64_t field) {
         return index(groups[(first_group + number) * (Group::fields + group_size_) + field]);
       };
+      if (trees_.most_sets > 0) test_sets(header(Group::first_set), header(Group::sets));
       const Expr first_step = code_.let("first", header(Group::first_step));
       const Expr next_leaf = code_.let("next", splat(cast(DType::int8, INT8_MIN), bytes_));
       Exprs leaves(chains);
@@ -155,8 +182,7 @@ class Sweep {
           const Expr first_leaf = code_.let("first", in_each_byte(field(Step::first_leaf)));
           for (int64_t i = 0; i < vectors; ++i) {
             const Expr leaf = leaves[tree * vectors + i];
-            const Expr holds = bins_[ramp(bins + i * bytes_, 1, bytes_)] > threshold;
-            code_.assign(leaf, select(holds && leaf >= first_leaf, next_leaf, leaf));
+            code_.assign(leaf, select(bins_at(bins, i) > threshold && leaf >= first_leaf, next_leaf, leaf));
           }
         }
       });

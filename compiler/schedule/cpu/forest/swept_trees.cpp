@@ -1,11 +1,9 @@
 #include "compiler/schedule/cpu/forest/swept_trees.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <numeric>
 #include <span>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -16,13 +14,15 @@ namespace {
 
 constexpr int64_t thresholds_per_page = SweptTrees::page_size - 1;
 
-using Step = std::array<int32_t, SweptTrees::Step::fields>;
+using Words = std::vector<int32_t>;
+
+int32_t bins_of(int64_t page) { return static_cast<int32_t>(page * swept_rows); }
 
 int32_t four_times(int64_t number) {
   return static_cast<int32_t>(static_cast<uint32_t>(number ^ 128) * 0x01010101U);
 }
 
-Tensor table_of(const std::vector<int32_t>& numbers) {
+Tensor table_of(const Words& numbers) {
   const Tensor table(DType::int32, {std::ssize(numbers)});
   std::ranges::copy(numbers, table.elements<int32_t>().begin());
   return table;
@@ -31,11 +31,10 @@ Tensor table_of(const std::vector<int32_t>& numbers) {
 /// The different thresholds of each column, in rising order.
 class Pages {
  public:
-  explicit Pages(const ForestOperands& forest) : columns_(forest.columns) {
-    const Tensor& branches = forest.constant(ForestInput::branches);
-    for (int64_t i = 0; i < branches.size(); i += BranchField::count) {
-      columns_[branches.integer_at(i + BranchField::column)].keys.push_back(
-          branches.integer_at(i + BranchField::threshold));
+  explicit Pages(const ForestOperands& forest) : forest_(forest), columns_(forest.columns) {
+    for (int64_t branch = 0; branch < forest.branches; ++branch) {
+      columns_[forest.field(branch, BranchField::column)].keys.push_back(
+          forest.field(branch, BranchField::threshold));
     }
     const auto codes = forest.constant(ForestInput::columns).elements<int32_t>();
     for (size_t number = 0; auto& [keys, first_page] : columns_) {
@@ -50,15 +49,19 @@ class Pages {
     }
   }
 
-  [[nodiscard]] Step step(int64_t column, int64_t threshold, int64_t first_leaf) const {
-    const auto& [keys, first_page] = columns_[column];
-    const int64_t rank = std::ranges::lower_bound(keys, threshold) - keys.begin();
-    return {static_cast<int32_t>((first_page + rank / thresholds_per_page) * swept_rows),
-            four_times(rank % thresholds_per_page), four_times(first_leaf)};
+  [[nodiscard]] int64_t size() const { return std::ssize(pages_); }
+
+  /// Adds the first two fields of a Step.
+  void add_comparison(int64_t branch, Words& words) const {
+    const auto& [keys, first_page] = columns_[forest_.field(branch, BranchField::column)];
+    const int64_t rank =
+        std::ranges::lower_bound(keys, forest_.field(branch, BranchField::threshold)) - keys.begin();
+    words.insert(words.end(),
+                 {bins_of(first_page + rank / thresholds_per_page), four_times(rank % thresholds_per_page)});
   }
 
   [[nodiscard]] Tensor headers() const {
-    std::vector<int32_t> fields;
+    Words fields;
     for (const auto& [column, keys] : pages_) fields.insert(fields.end(), {column, levels_for(keys.size())});
     return table_of(fields);
   }
@@ -87,50 +90,80 @@ class Pages {
 
   static int32_t levels_for(size_t keys) { return static_cast<int32_t>(std::bit_width(keys)); }
 
+  const ForestOperands& forest_;
   std::vector<Column> columns_;
   std::vector<std::pair<int32_t, std::span<const int64_t>>> pages_;
 };
 
 /// A tree from left to right.
 struct FlatTree {
-  std::vector<Step> steps;
+  struct Test {
+    Search search;
+    int64_t first_leaf;
+  };
+  std::vector<Test> tests;
   std::vector<int64_t> leaves;
 
-  void add(const Tensor& branches, const Pages& pages, int64_t node) {
-    if (node < 0) return leaves.push_back(~node);
-    const auto field = [&](int number) { return branches.integer_at(node * BranchField::count + number); };
-    const int64_t first_leaf = std::ssize(leaves);
-    add(branches, pages, field(BranchField::low_child));
-    steps.push_back(pages.step(field(BranchField::column), field(BranchField::threshold), first_leaf));
-    add(branches, pages, field(BranchField::high_child));
+  void add(const ForestOperands& forest, TreeNode node) {
+    if (is_leaf(node)) return leaves.push_back(~node);
+    const Test test{forest.test_at(node), std::ssize(leaves)};
+    add(forest, test.search.even);
+    tests.push_back(test);
+    add(forest, test.search.odd);
   }
 };
 
-/// SweptTrees::groups and SweptTrees::steps.
-std::pair<Tensor, Tensor> grouped(std::vector<FlatTree> trees, int64_t group_size) {
-  const Step idle{0, four_times(thresholds_per_page), 0};  // no bin is greater
-  trees.resize((trees.size() + group_size - 1) / group_size * group_size);
-  std::vector<int32_t> groups;
-  std::vector<int32_t> steps;
-  for (size_t start = 0; start < trees.size(); start += SweptTrees::chunk_size) {
-    std::vector<int32_t> order(std::min<size_t>(trees.size() - start, SweptTrees::chunk_size));
-    std::iota(order.begin(), order.end(), 0);
-    const auto steps_of = [&](int32_t place) -> const auto& { return trees[start + place].steps; };
-    std::ranges::sort(order, {}, [&](int32_t place) { return std::pair(steps_of(place).size(), place); });
-    for (size_t first = 0; first < order.size(); first += group_size) {
-      const auto group = std::span(order).subspan(first, group_size);
-      const size_t longest = steps_of(group.back()).size();
-      groups.insert(groups.end(), {static_cast<int32_t>(steps.size()), static_cast<int32_t>(longest)});
-      groups.insert(groups.end(), group.begin(), group.end());
-      for (size_t i = 0; i < longest; ++i) {
-        for (const int32_t place : group) {
-          const Step& step = i < steps_of(place).size() ? steps_of(place)[i] : idle;
-          steps.insert(steps.end(), step.begin(), step.end());
+/// The tables of SweptTrees that describe the tests.
+struct Groups {
+  const Pages& pages;
+  Words headers;
+  Words steps;
+  Words sets;
+  int32_t most_sets = 0;
+
+  /// `places` are those in `chunk` of the group's trees, the largest last.
+  void add(std::span<const FlatTree> chunk, std::span<const int32_t> places) {
+    const auto first_step = static_cast<int32_t>(steps.size());
+    const auto first_set = static_cast<int32_t>(sets.size());
+    const auto longest = static_cast<int32_t>(chunk[places.back()].tests.size());
+    int32_t set_count = 0;
+    for (int32_t i = 0; i < longest; ++i) {
+      for (const int32_t place : places) {
+        if (i >= std::ssize(chunk[place].tests)) {
+          steps.insert(steps.end(), {0, four_times(thresholds_per_page), 0});  // no bin is greater
+          continue;
         }
+        const auto& [search, first_leaf] = chunk[place].tests[i];
+        if (search.first == search.last) {
+          pages.add_comparison(search.last, steps);
+        } else {
+          sets.push_back(search.last - search.first + 1);
+          for (TreeNode branch = search.first; branch <= search.last; ++branch)
+            pages.add_comparison(branch, sets);
+          steps.insert(steps.end(), {bins_of(pages.size() + set_count++), four_times(0)});
+        }
+        steps.push_back(four_times(first_leaf));
       }
     }
+    headers.insert(headers.end(), {first_step, longest, first_set, set_count});
+    headers.insert(headers.end(), places.begin(), places.end());
+    most_sets = std::max(most_sets, set_count);
   }
-  return {table_of(groups), table_of(steps)};
+};
+
+Groups grouped(std::vector<FlatTree> trees, const Pages& pages, size_t group_size) {
+  trees.resize((trees.size() + group_size - 1) / group_size * group_size);
+  Groups groups{pages};
+  for (size_t start = 0; start < trees.size(); start += SweptTrees::chunk_size) {
+    const auto chunk =
+        std::span(trees).subspan(start, std::min<size_t>(trees.size() - start, SweptTrees::chunk_size));
+    Words order(chunk.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](int32_t place) { return std::pair(chunk[place].tests.size(), place); });
+    for (size_t first = 0; first < order.size(); first += group_size)
+      groups.add(chunk, std::span(order).subspan(first, group_size));
+  }
+  return groups;
 }
 
 }  // namespace
@@ -143,7 +176,7 @@ SweptTrees::SweptTrees(const ForestOperands& forest, int64_t group_size) {
   std::vector<FlatTree> trees;
   size_t most_leaves = 1;
   for (const TreeNode root : forest.constant(ForestInput::roots).elements<TreeNode>()) {
-    trees.emplace_back().add(forest.constant(ForestInput::branches), all_pages, root);
+    trees.emplace_back().add(forest, root);
     most_leaves = std::max(most_leaves, trees.back().leaves.size());
   }
 
@@ -159,7 +192,12 @@ SweptTrees::SweptTrees(const ForestOperands& forest, int64_t group_size) {
         weights.set_real(i++, votes.real_at(leaf * forest.width + vote));
     }
   }
-  std::tie(groups, steps) = grouped(std::move(trees), group_size);
+
+  const Groups tests = grouped(std::move(trees), all_pages, group_size);
+  groups = table_of(tests.headers);
+  steps = table_of(tests.steps);
+  sets = table_of(tests.sets);
+  most_sets = tests.most_sets;
 }
 
 }  // namespace ingot

@@ -24,9 +24,11 @@ struct SweptTrees {
   struct Group {
     static constexpr int first_step = 0;
     static constexpr int steps = 1;
-    static constexpr int fields = 2;
+    static constexpr int first_set = 2;  ///< where its first starts in `sets`
+    static constexpr int sets = 3;
+    static constexpr int fields = 4;
   };
-  /// A branch. A tree's come from left to right, so that the i-th lies between its leaves i and i + 1. Those
+  /// A test. A tree's come from left to right, so that the i-th lies between its leaves i and i + 1. Those
   /// of a group take turns. The last two fields hold a byte four times, since a word is cheaper to broadcast.
   struct Step {
     static constexpr int bins = 0;
@@ -41,8 +43,12 @@ struct SweptTrees {
   Tensor thresholds;  ///< [pages, page_size]
   Tensor groups;
   Tensor steps;
-  Tensor weights;  ///< [trees, width, leaves], where the leaves are padded to a power of two
-  Tensor targets;  ///< the first that each tree votes for
+  /// A test of several comparisons is worked out before its group's steps, as a page of its own after the
+  /// others. This has the number of its comparisons, and then the first two fields of a Step for each.
+  Tensor sets;
+  int64_t most_sets = 0;  ///< of a group
+  Tensor weights;         ///< [trees, width, leaves], where the leaves are padded to a power of two
+  Tensor targets;         ///< the first that each tree votes for
 };
 
 }  // namespace ingot

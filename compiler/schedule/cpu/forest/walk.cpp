@@ -32,8 +32,7 @@ class PackedNodes {
       : roots((forest.trees + walkers - 1) / walkers * walkers),
         column_bits(std::max<int>(8, std::bit_width(static_cast<uint64_t>(forest.columns)))),
         holds_weights(forest.targets == 1),
-        forest_(forest),
-        branches_(forest.constant(ForestInput::branches)) {
+        forest_(forest) {
     const int64_t count = first_child(-1);
     words =
         Tensor(count << column_bits <= UINT32_MAX ? unsigned_key(forest.real) : DType::uint64, {count, 2});
@@ -41,9 +40,9 @@ class PackedNodes {
       const int64_t same = std::min(tree, forest.trees - 1);  // spare walkers repeat the last tree
       set(tree, forest.constant(ForestInput::roots).integer_at(same));
     }
-    for (int64_t branch = 0; branch < branches_.shape()[0]; ++branch) {
-      set(first_child(branch), field(branch, BranchField::low_child));
-      set(first_child(branch) + 1, field(branch, BranchField::high_child));
+    for (int64_t branch = 0; branch < forest_.branches; ++branch) {
+      set(first_child(branch), forest_.field(branch, BranchField::low_child));
+      set(first_child(branch) + 1, forest_.field(branch, BranchField::high_child));
     }
   }
 
@@ -53,19 +52,16 @@ class PackedNodes {
   Tensor words;
 
  private:
-  [[nodiscard]] int64_t field(int64_t branch, int number) const {
-    return branches_.integer_at(branch * BranchField::count + number);
-  }
   [[nodiscard]] int64_t first_child(int64_t branch) const {
-    return roots + 2 * (branches_.shape()[0] - 1 - branch);
+    return roots + 2 * (forest_.branches - 1 - branch);
   }
 
   void set(int64_t place, int64_t node) {
     if (node >= 0) {
       const int64_t sign = forest_.real == DType::float32 ? INT32_MIN : INT64_MIN;
-      words.set_integer(2 * place, field(node, BranchField::threshold) ^ sign);
+      words.set_integer(2 * place, forest_.field(node, BranchField::threshold) ^ sign);
       words.set_integer(2 * place + 1,
-                        first_child(node) << column_bits | (1 + field(node, BranchField::column)));
+                        first_child(node) << column_bits | (1 + forest_.field(node, BranchField::column)));
       return;
     }
     const Tensor& weights = forest_.constant(ForestInput::weights);
@@ -76,7 +72,6 @@ class PackedNodes {
   }
 
   const ForestOperands& forest_;
-  const Tensor& branches_;
 };
 
 class Walk {
