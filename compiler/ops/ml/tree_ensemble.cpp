@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <unordered_map>
 #include <utility>
 
 #include "compiler/ops/core/basics.hpp"
@@ -52,6 +53,7 @@ class BranchTable {
       count_parent(branch.if_true);
       count_parent(branch.if_false);
     }
+    fields.reserve(ensemble.branches.size() * BranchField::count);
     for (const TreeNode root : ensemble.roots) roots.push_back(add_tree(root));
     number_columns();
   }
@@ -155,12 +157,14 @@ class BranchTable {
   }
 
   void number_columns() {
-    for (size_t i = BranchField::column; i < fields.size(); i += BranchField::count)
-      columns.push_back(fields[i]);
+    std::unordered_map<int64_t, int64_t> numbers;
+    for (size_t i = BranchField::column; i < fields.size(); i += BranchField::count) {
+      if (numbers.try_emplace(fields[i]).second) columns.push_back(fields[i]);
+    }
     std::ranges::sort(columns);
-    columns.erase(std::ranges::unique(columns).begin(), columns.end());
+    for (int64_t number = 0; const int64_t column : columns) numbers[column] = number++;
     for (size_t i = BranchField::column; i < fields.size(); i += BranchField::count)
-      fields[i] = std::ranges::lower_bound(columns, fields[i]) - columns.begin();
+      fields[i] = numbers[fields[i]];
   }
 
   const TreeEnsemble& ensemble_;

@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 from .operands import Array, Operand, constant, given
 
 OPSET = 21  # ONNX Runtime lacks some operators in later ones
-OTHER_DOMAINS = {"com.microsoft": 1, "ai.onnx.ml": 4, "ai.onnx.preview": 1}
+OTHER_DOMAINS = {"com.microsoft": 1, "ai.onnx.preview": 1}
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Case:
     operands: Mapping[str, Operand]
     outputs: Sequence[str]
     opset: int = OPSET
+    ml_opset: int = 4  # the next drops the older operators on trees
     variant: str = ""
     is_comparable: bool = True  # random results are not
     covers: Sequence[str] = field(default=())  # further operators that it spends its time in
@@ -43,7 +44,10 @@ class Case:
         ]
         constants = [numpy_helper.from_array(arrays[name], name) for name in arrays if name not in shapes]
         outputs = [helper.make_empty_tensor_value_info(name) for name in self.outputs]
-        opsets = [helper.make_opsetid(*pair) for pair in ({"": self.opset} | OTHER_DOMAINS).items()]
+        opsets = [
+            helper.make_opsetid(*pair)
+            for pair in ({"": self.opset, "ai.onnx.ml": self.ml_opset} | OTHER_DOMAINS).items()
+        ]
         graph = helper.make_graph(self.nodes, "case", inputs, outputs, constants)
         return helper.make_model(graph, opset_imports=opsets, ir_version=11).SerializeToString()
 

@@ -15,10 +15,6 @@ from harness.sweeps import evaluated
 REFUSED = {
     r"adagrad.*|adam.*|(nesterov_)?momentum.*": ("training", "not supported"),
     r"image_decoder_.*": ("image decoding", "not supported"),
-    r"ai_onnx_ml_tree_ensemble.*": (
-        "classical machine learning",
-        "not supported",
-    ),
 }
 
 # The inputs that decide a rank or an algorithm, and so must be given with --bind.

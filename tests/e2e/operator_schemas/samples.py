@@ -10,6 +10,7 @@ from onnx import helper, numpy_helper
 
 from harness import constant, graph, integers, normal, op, parsed
 from harness.classical import ml
+from harness.forests import Branch, classifier, regressor, tree_ensemble
 from node_suite.data import NAMES, NodeTest
 from node_suite.exceptions import NEEDS_BIND, REFUSED, entry_for
 
@@ -191,6 +192,28 @@ def classical():
         op("MurmurHash3", ROWS, domain="com.microsoft"),
         op("CDist", ROWS, ROWS, domain="com.microsoft"),
     ]
+
+
+def trees():
+    def with_tensors(case):
+        """Each list of floats as a tensor instead."""
+        case = copy.deepcopy(case)
+        for attribute in case.model.graph.node[0].attribute:
+            if attribute.floats:
+                tensor = numpy_helper.from_array(np.float64(attribute.floats))
+                attribute.CopyFrom(helper.make_attribute(f"{attribute.name}_as_tensor", tensor))
+        return case
+
+    stumps, more = (
+        [Branch("LT", 0, 0.0, {0: 1.0}, {0: 2.0})],
+        {"nodes_hitrates": [1.0] * 3, "base_values": [1.0]},
+    )
+    older = [
+        regressor(stumps, ROWS, **more),
+        *(classifier(stumps, ROWS, c, **more) for c in [[0, 1], ["a", "b"]]),
+    ]
+    hitrates = numpy_helper.from_array(np.float32([1]))
+    return [*older, *map(with_tensors, older), tree_ensemble(stumps, ROWS, nodes_hitrates=hitrates)]
 
 
 def text():
@@ -387,6 +410,7 @@ def samples():
         within_graphs(),
         *lookups(),
         *classical(),
+        *trees(),
         *text(),
         *microsoft(),
         *microsoft_decoding(),

@@ -131,12 +131,24 @@ def test_ids_may_come_in_any_order():
     assert compile_case(case).run(case.inputs)["y0"].tolist() == [[6], [5]]
 
 
-def test_a_tree_may_be_very_deep():
-    depth, tree = 100_000, {0: -1.0}
+def test_one_target_takes_the_first_weight_of_a_leaf():
+    votes = {"target_treeids": [0] * 4, "target_nodeids": [1, 1, 2, 2], "target_ids": [0] * 4}
+    tree = Branch("LT", 0, 0.0, {0: 0}, {0: 0})
+    case = regressor([tree], np.float32([[-1], [1]]), **votes, target_weights=[1.0, 2.0, 4.0, 4.0])
+    assert_close(compile_case(case).run(case.inputs), reference(case))
+
+
+def test_a_tree_may_be_very_deep_and_wide():
+    depth, features, tree = 100_000, 40_000, {0: -1.0}
     for level in reversed(range(depth)):
-        tree = Branch("LEQ", 0, level, {0: float(level)}, tree)
-    case = regressor([tree], np.float32([[0], [77_777], [depth - 1], [depth], [np.nan]]))
+        tree = Branch("LEQ", level % features, level, {0: float(level)}, tree)
+    case = regressor([tree], np.float32([[0], [77_777], [depth - 1], [depth], [np.nan]]).repeat(features, 1))
     assert compile_case(case).run(case.inputs)["y0"].ravel().tolist() == [0, 77_777, depth - 1, -1, -1]
+
+
+def test_trees_may_be_single_leaves():
+    cases = [regressor([{0: 1.0}, {1: 2.0}], normal(rows, 2), 2) for rows in [1, 200]]
+    check(side_by_side(cases))
 
 
 def test_shared_children_are_not_copied():

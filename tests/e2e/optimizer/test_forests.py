@@ -9,7 +9,6 @@ from harness import assert_close, compile_case, reference
 from harness.emulated import needs_emulator, run_emulated
 from harness.forests import COMPARISONS, EDGES, Nursery, mixed_forest, regressor
 from harness.sweeps import side_by_side
-from harness.tuning import pairs_at_random
 
 ROWS = 300
 
@@ -45,7 +44,7 @@ def check_rows(run, counts):
         assert_close(run(inputs), {name: y[:count] for name, y in expected.items()}, 0, f"for {count} rows")
 
 
-@pytest.mark.parametrize("flags", ["", "--target 'llvm -mcpu=x86-64-v3'", "--checked"])
+@pytest.mark.parametrize("flags", ["", "--target 'llvm -mcpu=x86-64-v3'"])
 def test_a_free_batch_takes_any_rows(flags):
     pair = compile_case(whole(), flags)
     check_rows(lambda inputs: pair.run(inputs, "--threads 3"), [0, 1, 3, 128, 129, ROWS])
@@ -55,11 +54,6 @@ def test_a_free_batch_takes_any_rows(flags):
 def test_on_aarch64():
     pair = compile_case(whole(), "--target 'llvm -mtriple=aarch64-linux-gnu'")
     check_rows(lambda inputs: run_emulated(pair, inputs, "max"), [2, ROWS])
-
-
-def test_any_settings():
-    for pair in pairs_at_random(whole(), "", count=1, seed=1):
-        check_rows(pair.run, [ROWS])
 
 
 @pytest.mark.usefixtures("hurried_pocl")

@@ -3,6 +3,7 @@
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
+#include <span>
 
 #include "compiler/frontends/onnx/file/tensor_reader.hpp"
 #include "compiler/support/error.hpp"
@@ -140,6 +141,8 @@ std::optional<T> OnnxNode::find_attr(std::string_view name) const {
     return tensor;
   } else if constexpr (std::same_as<T, Ints>) {
     return T(as(Attribute::INTS).ints().begin(), found->ints().end());
+  } else if constexpr (std::same_as<T, std::span<const int64_t>>) {
+    return T(as(Attribute::INTS).ints().data(), found->ints().size());
   } else if constexpr (std::same_as<T, std::vector<float>>) {
     return T(as(Attribute::FLOATS).floats().begin(), found->floats().end());
   } else {
@@ -153,6 +156,8 @@ template std::optional<float> OnnxNode::find_attr(std::string_view) const;
 template std::optional<std::string> OnnxNode::find_attr(std::string_view) const;
 template std::optional<Tensor> OnnxNode::find_attr(std::string_view) const;
 template std::optional<Ints> OnnxNode::find_attr(std::string_view) const;
+template std::optional<std::span<const int64_t>> OnnxNode::find_attr(std::string_view) const;
+template std::optional<std::vector<std::string_view>> OnnxNode::find_attr(std::string_view) const;
 template std::optional<std::vector<float>> OnnxNode::find_attr(std::string_view) const;
 template std::optional<std::vector<std::string>> OnnxNode::find_attr(std::string_view) const;
 

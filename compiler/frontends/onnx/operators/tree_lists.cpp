@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <tuple>
 #include <utility>
@@ -14,6 +15,8 @@
 
 namespace ingot {
 namespace {
+
+using Integers = std::span<const int64_t>;  // a forest's lists are too long to copy
 
 std::vector<double> reals_in(const Tensor& tensor) {
   std::vector<double> reals(tensor.size());
@@ -26,18 +29,19 @@ class ParallelLists {
  public:
   explicit ParallelLists(const OnnxNode& node) : node_(node) {}
 
-  Ints integers(const std::string& name) { return checked(name, node_.attr(name, Ints())); }
-  std::vector<std::string> strings(const std::string& name) {
-    return checked(name, node_.attr(name, std::vector<std::string>()));
+  Integers integers(const std::string& name) { return checked(name, node_.attr(name, Integers())); }
+  std::vector<std::string_view> strings(const std::string& name) {
+    return checked(name, node_.attr(name, std::vector<std::string_view>()));
   }
   std::vector<double> reals(const std::string& name) { return checked(name, reals_attr(node_, name)); }
   std::vector<double> tensor(const std::string& name) {
     return checked(name, reals_in(node_.attr<Tensor>(name)));
   }
-  /// All zeros if it is absent or empty.
-  Ints flags(const std::string& name) {
-    Ints given = node_.attr(name, Ints());
-    return given.empty() ? Ints(length_) : checked(name, std::move(given));
+  /// All false if it is absent or empty.
+  std::vector<bool> flags(const std::string& name) {
+    const Integers given = node_.attr(name, Integers());
+    return given.empty() ? std::vector<bool>(length_)
+                         : checked(name, std::vector<bool>(given.begin(), given.end()));
   }
 
  private:
@@ -57,7 +61,7 @@ class ParallelLists {
 /// Finds nodes by their ids.
 class NodeIndex {
  public:
-  NodeIndex(const Ints& trees, const Ints& ids) {
+  NodeIndex(Integers trees, Integers ids) {
     entries_.reserve(ids.size());
     for (size_t i = 0; i < ids.size(); ++i) entries_.push_back({{trees[i], ids[i]}, i});
     if (!std::ranges::is_sorted(entries_)) std::ranges::sort(entries_);
@@ -133,7 +137,7 @@ std::vector<double> reals_attr(const OnnxNode& node, const std::string& name) {
 
 TreeEnsemble trees_by_position(const OnnxNode& node) {
   ParallelLists of_leaves(node);
-  const Ints targets = of_leaves.integers("leaf_targetids");
+  const Integers targets = of_leaves.integers("leaf_targetids");
   const std::vector<double> weights = of_leaves.tensor("leaf_weights");
   TreeEnsemble ensemble{.sets = sets_of(node), .leaves = std::ssize(targets)};
   for (int64_t leaf = 0; leaf < ensemble.leaves; ++leaf)
@@ -143,15 +147,15 @@ TreeEnsemble trees_by_position(const OnnxNode& node) {
   };
 
   ParallelLists lists(node);
-  const Ints features = lists.integers("nodes_featureids");
+  const Integers features = lists.integers("nodes_featureids");
   const std::vector<double> modes = lists.tensor("nodes_modes");
   const std::vector<double> splits = lists.tensor("nodes_splits");
-  const Ints if_missing = lists.flags("nodes_missing_value_tracks_true");
+  const std::vector<bool> if_missing = lists.flags("nodes_missing_value_tracks_true");
   node.ignore<Tensor>("nodes_hitrates");
   const int64_t count = std::ssize(features);
   const auto children = [&](const std::string& side) {
-    const Ints positions = lists.integers("nodes_" + side + "nodeids");
-    const Ints are_leaves = lists.integers("nodes_" + side + "leafs");
+    const Integers positions = lists.integers("nodes_" + side + "nodeids");
+    const Integers are_leaves = lists.integers("nodes_" + side + "leafs");
     std::vector<TreeNode> nodes;
     for (int64_t i = 0; i < count; ++i) {
       const bool leaf = are_leaves[i] != 0;
@@ -170,8 +174,7 @@ TreeEnsemble trees_by_position(const OnnxNode& node) {
     if (!(modes[i] >= 0 && modes[i] <= static_cast<int>(TreeTest::member)))
       refuse("node {} has the unknown mode {}", i, modes[i]);
     const auto test = static_cast<TreeTest>(static_cast<int>(modes[i]));
-    ensemble.branches.push_back(
-        {features[i], splits[i], if_true[i], if_false[i], sets, test, if_missing[i] != 0});
+    ensemble.branches.push_back({features[i], splits[i], if_true[i], if_false[i], sets, test, if_missing[i]});
     if (test == TreeTest::member) ++sets;
   }
   if (sets != std::ssize(ensemble.sets))
@@ -185,14 +188,14 @@ TreeEnsemble trees_by_position(const OnnxNode& node) {
 
 TreeEnsemble trees_by_id(const OnnxNode& node, const std::string& votes) {
   ParallelLists lists(node);
-  Ints trees = lists.integers("nodes_treeids");
-  Ints ids = lists.integers("nodes_nodeids");
-  const std::vector<std::string> modes = lists.strings("nodes_modes");
-  const Ints features = lists.integers("nodes_featureids");
+  const Integers trees = lists.integers("nodes_treeids");
+  const Integers ids = lists.integers("nodes_nodeids");
+  const std::vector<std::string_view> modes = lists.strings("nodes_modes");
+  const Integers features = lists.integers("nodes_featureids");
   const std::vector<double> thresholds = lists.reals("nodes_values");
-  const Ints if_true = lists.integers("nodes_truenodeids");
-  const Ints if_false = lists.integers("nodes_falsenodeids");
-  const Ints if_missing = lists.flags("nodes_missing_value_tracks_true");
+  const Integers if_true = lists.integers("nodes_truenodeids");
+  const Integers if_false = lists.integers("nodes_falsenodeids");
+  const std::vector<bool> if_missing = lists.flags("nodes_missing_value_tracks_true");
   node.ignore<std::vector<float>>("nodes_hitrates");
   node.ignore<Tensor>("nodes_hitrates_as_tensor");
 
@@ -201,6 +204,7 @@ TreeEnsemble trees_by_id(const OnnxNode& node, const std::string& votes) {
   nodes.reserve(modes.size());
   for (TreeNode branches = 0; const std::string_view mode : modes)
     nodes.push_back(mode == "LEAF" ? static_cast<TreeNode>(~ensemble.leaves++) : branches++);
+  ensemble.branches.reserve(nodes.size() - ensemble.leaves);
   NodeIndex index(trees, ids);
   for (const size_t root : index.roots()) ensemble.roots.push_back(nodes[root]);
   for (size_t i = 0; i < nodes.size(); ++i) {
@@ -214,14 +218,15 @@ TreeEnsemble trees_by_id(const OnnxNode& node, const std::string& votes) {
     const auto test = test_named(modes[i]);
     if (!test) refuse("{} has the unknown mode {}", name(), in_quotes(modes[i]));
     ensemble.branches.push_back(
-        {features[i], thresholds[i], child(if_true[i]), child(if_false[i]), 0, *test, if_missing[i] != 0});
+        {features[i], thresholds[i], child(if_true[i]), child(if_false[i]), 0, *test, if_missing[i]});
   }
 
   ParallelLists of_votes(node);
-  const Ints voting_trees = of_votes.integers(votes + "_treeids");
-  const Ints voters = of_votes.integers(votes + "_nodeids");
-  const Ints targets = of_votes.integers(votes + "_ids");
+  const Integers voting_trees = of_votes.integers(votes + "_treeids");
+  const Integers voters = of_votes.integers(votes + "_nodeids");
+  const Integers targets = of_votes.integers(votes + "_ids");
   const std::vector<double> weights = of_votes.reals(votes + "_weights");
+  ensemble.votes.reserve(voters.size());
   for (size_t i = 0; i < voters.size(); ++i) {
     const auto position = index.find(voting_trees[i], voters[i]);
     if (!position)
@@ -230,8 +235,7 @@ TreeEnsemble trees_by_id(const OnnxNode& node, const std::string& votes) {
     if (is_leaf(nodes[*position])) ensemble.votes.push_back({~nodes[*position], targets[i], weights[i]});
   }
 
-  ensemble.name_of = [trees = std::move(trees), ids = std::move(ids),
-                      nodes = std::move(nodes)](TreeNode named) {
+  ensemble.name_of = [trees, ids, nodes = std::move(nodes)](TreeNode named) {
     const auto position = std::ranges::find(nodes, named) - nodes.begin();
     return NodeIndex::name_of(trees[position], ids[position]);
   };

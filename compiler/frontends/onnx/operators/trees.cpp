@@ -29,9 +29,26 @@ Value with_base_values(Value scores, const std::vector<double>& bases) {
   return scores + scores.builder().constant(row);
 }
 
+int64_t target_count(const OnnxNode& node, const TreeEnsemble& ensemble) {
+  int64_t last = 0;
+  for (const auto& vote : ensemble.votes) last = std::max(last, std::min<int64_t>(vote.target, INT32_MAX));
+  return count_attr(node, "n_targets", last + 1);
+}
+
+/// With one target, ONNX Runtime reads one weight of a leaf. skl2onnx relies on that, and repeats it for each
+/// class in the trees that give a decision path.
+void drop_repeated_votes(TreeEnsemble& ensemble) {
+  std::vector<bool> has_voted(ensemble.leaves);
+  std::erase_if(ensemble.votes, [&](const auto& vote) {
+    const bool is_repeat = has_voted[vote.leaf] && vote.target == 0;
+    has_voted[vote.leaf] = true;
+    return is_repeat;
+  });
+}
+
 Value tree_ensemble(OnnxNode& node) {
   TreeEnsemble ensemble = trees_by_position(node);
-  ensemble.targets = count_attr(node, "n_targets");
+  ensemble.targets = target_count(node, ensemble);
   const int64_t aggregate = node.attr("aggregate_function", 1);
   if (aggregate < 0 || aggregate > 3) refuse("aggregate_function is {}, but must be from 0 to 3", aggregate);
   ensemble.aggregate = static_cast<Aggregate>(aggregate);
@@ -41,7 +58,8 @@ Value tree_ensemble(OnnxNode& node) {
 
 Value tree_ensemble_regressor(OnnxNode& node) {
   TreeEnsemble ensemble = trees_by_id(node, "target");
-  ensemble.targets = count_attr(node, "n_targets");
+  ensemble.targets = target_count(node, ensemble);
+  if (ensemble.targets == 1) drop_repeated_votes(ensemble);
   constexpr std::array aggregates{Aggregate::sum, Aggregate::average, Aggregate::min, Aggregate::max};
   ensemble.aggregate = aggregates[choice_index(node, "aggregate_function", {"SUM", "AVERAGE", "MIN", "MAX"})];
   const Value scores =

@@ -31,33 +31,32 @@ Tensor table_of(const Words& numbers) {
 /// The different thresholds of each column, in rising order.
 class Pages {
  public:
-  explicit Pages(const ForestOperands& forest) : forest_(forest), columns_(forest.columns) {
-    for (int64_t branch = 0; branch < forest.branches; ++branch) {
-      columns_[forest.field(branch, BranchField::column)].keys.push_back(
-          forest.field(branch, BranchField::threshold));
+  explicit Pages(const ForestOperands& forest) : places_(forest.branches) {
+    std::vector<std::vector<std::pair<int64_t, TreeNode>>> columns(forest.columns);
+    for (TreeNode branch = 0; branch < forest.branches; ++branch) {
+      columns[forest.field(branch, BranchField::column)].emplace_back(
+          forest.field(branch, BranchField::threshold), branch);
     }
-    const auto codes = forest.constant(ForestInput::columns).elements<int32_t>();
-    for (size_t number = 0; auto& [keys, first_page] : columns_) {
-      std::ranges::sort(keys);
-      keys.erase(std::ranges::unique(keys).begin(), keys.end());
-      first_page = std::ssize(pages_);
-      for (size_t first = 0; first < keys.size(); first += thresholds_per_page) {
-        const size_t count = std::min<size_t>(keys.size() - first, thresholds_per_page);
-        pages_.emplace_back(codes[number], std::span(keys).subspan(first, count));
+    for (size_t number = 0;
+         const int32_t column : forest.constant(ForestInput::columns).elements<int32_t>()) {
+      auto& uses = columns[number++];
+      std::ranges::sort(uses, {}, [](const auto& use) { return use.first; });
+      for (size_t i = 0; i < uses.size(); ++i) {
+        const auto [threshold, branch] = uses[i];
+        if (i == 0 || threshold != uses[i - 1].first) {
+          if (i == 0 || pages_.back().keys.size() == thresholds_per_page) pages_.push_back({column});
+          pages_.back().keys.push_back(threshold);
+        }
+        places_[branch] = {bins_of(size() - 1), four_times(std::ssize(pages_.back().keys) - 1)};
       }
-      ++number;
     }
   }
 
   [[nodiscard]] int64_t size() const { return std::ssize(pages_); }
 
   /// Adds the first two fields of a Step.
-  void add_comparison(int64_t branch, Words& words) const {
-    const auto& [keys, first_page] = columns_[forest_.field(branch, BranchField::column)];
-    const int64_t rank =
-        std::ranges::lower_bound(keys, forest_.field(branch, BranchField::threshold)) - keys.begin();
-    words.insert(words.end(),
-                 {bins_of(first_page + rank / thresholds_per_page), four_times(rank % thresholds_per_page)});
+  void add_comparison(TreeNode branch, Words& words) const {
+    words.insert(words.end(), {places_[branch].first, places_[branch].second});
   }
 
   [[nodiscard]] Tensor headers() const {
@@ -83,16 +82,15 @@ class Pages {
   }
 
  private:
-  struct Column {
+  struct Page {
+    int32_t column = 0;
     std::vector<int64_t> keys;
-    int64_t first_page = 0;
   };
 
   static int32_t levels_for(size_t keys) { return static_cast<int32_t>(std::bit_width(keys)); }
 
-  const ForestOperands& forest_;
-  std::vector<Column> columns_;
-  std::vector<std::pair<int32_t, std::span<const int64_t>>> pages_;
+  std::vector<Page> pages_;
+  std::vector<std::pair<int32_t, int32_t>> places_;  ///< of each branch's threshold
 };
 
 /// A tree from left to right.

@@ -2,7 +2,7 @@
 
 from ..case import Family
 from .attention import attention, recurrent
-from .classical import classical_models, maps, preprocessing
+from .classical import classical_models, maps, preprocessing, trees
 from .control_flow import control_flow, sequences
 from .elementwise import arithmetic, conversions, functions, generators
 from .images import sampling, windows
@@ -18,5 +18,5 @@ FAMILIES: list[Family] = [
     *(functions, arithmetic, conversions, generators, reductions, normalizations, scans, selection),
     *(movement, indexing, windows, sampling, products, convolutions, quantized, quantized_products),
     *(attention, recurrent, control_flow, sequences, signals, text),
-    *(preprocessing, classical_models, maps),
+    *(preprocessing, classical_models, trees, maps),
 ]

@@ -3,6 +3,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from onnx import numpy_helper
 
 from ..case import Case, ms, op
 from ..operands import constant, floats, given, integers, sentences
@@ -51,6 +52,50 @@ def classical_models(n: int) -> Iterator[Case]:
     yield ml("SVMClassifier", few, **machine)
     yield ml("SVMClassifier", few, prob_a=pairs, prob_b=pairs, **machine) @ "probabilities"
     yield ms("CDist", few, constant(floats(VECTORS, FEATURES)), metric="euclidean")
+
+
+def trees(n: int) -> Iterator[Case]:
+    """Complete trees, in which node i has the children 2 i + 1 and 2 i + 2."""
+    count, branches = 40, 31
+    table = floats(1000 * n, FEATURES)
+    tree, node = np.divmod(np.arange(count * (2 * branches + 1)), 2 * branches + 1)
+    is_leaf, features = node >= branches, np.random.default_rng(0).integers(FEATURES, size=node.size)
+    splits, weights = np.float32(parameters(node.size)), np.float32(parameters(is_leaf.sum()))
+    targets = tree[is_leaf] % CLASSES
+
+    def older(name: str, prefix: str, **attributes: Any) -> Case:
+        lists = {
+            "nodes_treeids": tree,
+            "nodes_nodeids": node,
+            "nodes_modes": np.where(is_leaf, "LEAF", "BRANCH_LEQ"),
+            "nodes_featureids": features,
+            "nodes_values": splits,
+            "nodes_truenodeids": np.where(is_leaf, 0, 2 * node + 1),
+            "nodes_falsenodeids": np.where(is_leaf, 0, 2 * node + 2),
+            f"{prefix}_treeids": tree[is_leaf],
+            f"{prefix}_nodeids": node[is_leaf],
+            f"{prefix}_ids": targets,
+            f"{prefix}_weights": weights,
+        }
+        return ml(name, table, **{key: values.tolist() for key, values in lists.items()}, **attributes)
+
+    yield older("TreeEnsembleRegressor", "target", n_targets=CLASSES)
+    yield older("TreeEnsembleClassifier", "class", classlabels_int64s=range(CLASSES), outputs=2)
+
+    positions = np.where(is_leaf, is_leaf.cumsum(), (~is_leaf).cumsum()) - 1
+    newer: dict[str, Any] = {
+        "tree_roots": positions[node == 0].tolist(),
+        "nodes_modes": numpy_helper.from_array(np.zeros(count * branches, np.uint8)),
+        "nodes_featureids": features[~is_leaf].tolist(),
+        "nodes_splits": numpy_helper.from_array(splits[~is_leaf]),
+        "leaf_targetids": targets.tolist(),
+        "leaf_weights": numpy_helper.from_array(weights),
+    }
+    for side, step in [("true", 1), ("false", 2)]:
+        children = np.flatnonzero(~is_leaf) + node[~is_leaf] + step
+        newer[f"nodes_{side}nodeids"] = positions[children].tolist()
+        newer[f"nodes_{side}leafs"] = is_leaf[children].astype(int).tolist()
+    yield replace(ml("TreeEnsemble", table, n_targets=CLASSES, **newer), ml_opset=5)
 
 
 def maps(n: int) -> Iterator[Case]:
