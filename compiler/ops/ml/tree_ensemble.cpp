@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <unordered_map>
 #include <utility>
 
 #include "compiler/ops/core/basics.hpp"
@@ -52,13 +53,17 @@ class BranchTable {
       count_parent(branch.if_true);
       count_parent(branch.if_false);
     }
+    fields.reserve(ensemble.branches.size() * BranchField::count);
     for (const TreeNode root : ensemble.roots) roots.push_back(add_tree(root));
     number_columns();
   }
 
+  [[nodiscard]] int64_t size() const { return std::ssize(fields) / BranchField::count; }
+
   Ints columns;
   Ints roots;
   Ints fields;
+  Ints searches;
 
  private:
   static constexpr TreeNode unseen = INT32_MAX;
@@ -132,7 +137,12 @@ class BranchTable {
     // others.
     if (cuts.is_missing_second && cuts.thresholds.size() % 2 == 0)
       cuts.thresholds.push_back(key_at_most(infinity, real_));
-    return add_search(2 * feature + (cuts.is_missing_second ? 1 : 0), cuts, 0, cuts.thresholds.size());
+    const int64_t first = size();
+    const TreeNode root =
+        add_search(2 * feature + (cuts.is_missing_second ? 1 : 0), cuts, 0, cuts.thresholds.size());
+    if (root > first)
+      searches.insert(searches.end(), {first, root, place_of(cuts.first), place_of(cuts.second)});
+    return root;
   }
 
   TreeNode add_search(int64_t column, const Cuts& cuts, size_t begin, size_t end) {
@@ -141,19 +151,20 @@ class BranchTable {
     const TreeNode low = add_search(column, cuts, begin, middle);
     const TreeNode high = add_search(column, cuts, middle + 1, end);
     if (low == high) return low;
-    const int64_t place = std::ssize(fields) / BranchField::count;
-    check_size(place + 1, "branches");
+    check_size(size() + 1, "branches");
     fields.insert(fields.end(), {column, cuts.thresholds[middle], low, high});
-    return static_cast<TreeNode>(place);
+    return static_cast<TreeNode>(size() - 1);
   }
 
   void number_columns() {
-    for (size_t i = BranchField::column; i < fields.size(); i += BranchField::count)
-      columns.push_back(fields[i]);
+    std::unordered_map<int64_t, int64_t> numbers;
+    for (size_t i = BranchField::column; i < fields.size(); i += BranchField::count) {
+      if (numbers.try_emplace(fields[i]).second) columns.push_back(fields[i]);
+    }
     std::ranges::sort(columns);
-    columns.erase(std::ranges::unique(columns).begin(), columns.end());
+    for (int64_t number = 0; const int64_t column : columns) numbers[column] = number++;
     for (size_t i = BranchField::column; i < fields.size(); i += BranchField::count)
-      fields[i] = std::ranges::lower_bound(columns, fields[i]) - columns.begin();
+      fields[i] = numbers[fields[i]];
   }
 
   const TreeEnsemble& ensemble_;
@@ -222,10 +233,10 @@ Value tree_scores(Value features, const TreeEnsemble& ensemble) {
   const auto list = [&](const Ints& numbers) {
     return graph.constant(tensor_of(DType::int32, {std::ssize(numbers)}, numbers));
   };
-  const Ints extents{std::ssize(table.fields) / BranchField::count, BranchField::count};
-  const Value totals = forest_totals({features, list(table.columns), list(table.roots),
-                                      graph.constant(tensor_of(key_type(real), extents, table.fields)),
-                                      graph.constant(weights), graph.constant(targets)},
+  const Value branches =
+      graph.constant(tensor_of(key_type(real), {table.size(), BranchField::count}, table.fields));
+  const Value totals = forest_totals({features, list(table.columns), list(table.roots), branches,
+                                      graph.constant(weights), graph.constant(targets), list(table.searches)},
                                      ensemble.targets, combiner);
 
   if (aggregate == Aggregate::sum) return totals;
