@@ -60,7 +60,7 @@ def trees(n: int) -> Iterator[Case]:
     table = floats(1000 * n, FEATURES)
     tree, node = np.divmod(np.arange(count * (2 * branches + 1)), 2 * branches + 1)
     is_leaf, features = node >= branches, np.random.default_rng(0).integers(FEATURES, size=node.size)
-    splits, weights = np.float32(parameters(node.size)), np.float32(parameters(is_leaf.sum()))
+    splits, weights = (np.array(parameters(size), np.float32) for size in (node.size, is_leaf.sum()))
     targets = tree[is_leaf] % CLASSES
 
     def older(name: str, prefix: str, **attributes: Any) -> Case:
