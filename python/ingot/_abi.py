@@ -76,6 +76,9 @@ class IngotTensorInfo(Structure):
         ("declared_ndim", c_int32),
         ("declared_shape", POINTER(c_int64)),
         ("declared_dim_names", POINTER(c_char_p)),
+        ("is_map", c_int32),
+        ("key_dtype", DLDataType),
+        ("keys", POINTER(DLTensor)),
     )
 
 

@@ -1,7 +1,7 @@
 """The inputs and outputs of a model, for the extension module.
 
-That module itself takes dense NumPy arrays of the right type. It calls these methods for whatever is rare:
-other kinds of value, and mistakes.
+That module itself takes dense NumPy arrays of the right type, and arrays of strings. It calls these methods
+for whatever is rare: other kinds of value, and mistakes.
 """
 
 import ctypes
@@ -37,7 +37,7 @@ class Ports(ABC):
             port = read_info(pointer.contents)
             added[port.name] = self._infos[port.name] = port
             self.positions[port.name] = len(self.rows)
-            dtype = None if port.is_sequence else numpy_type(port.dtype)
+            dtype = None if port.is_sequence or port.is_map else numpy_type(port.dtype)
             self.rows.append((port.name, dtype, ctypes.addressof(pointer.contents)))
         return MappingProxyType(added)
 

@@ -1,16 +1,17 @@
-"""Sequences and optionals, on top of tensors."""
+"""Sequences, maps and optionals, on top of tensors."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
 from ._abi import CPU, SEQUENCE, DLDataType, DLDevice, DLTensor, IngotSequence
+from ._extension import extension
 from ._tensor_info import TensorInfo
 from ._tensors import Input, View, copy_to_array, view_numbers, view_strings
 
-InputValue: TypeAlias = Input | Sequence[Input] | None
+InputValue: TypeAlias = Input | Sequence[Input] | Mapping[str, Any] | Mapping[int, Any] | None
 OutputValue: TypeAlias = NDArray[Any] | Any
 """An array. It may also be a list of them for a sequence, or None for an optional."""
 
@@ -23,6 +24,8 @@ def view_input(port: TensorInfo, value: object, stream: int) -> View:
 
     if value is None and (port.is_optional or port.has_default):
         return View(DLTensor(), None)
+    if port.is_map:
+        return _view_map(port, value)
     if not port.is_sequence:
         return view_tensor(value)
     if not isinstance(value, list | tuple):
@@ -31,6 +34,17 @@ def view_input(port: TensorInfo, value: object, stream: int) -> View:
     sequence = IngotSequence((DLTensor * len(views))(*(view.tensor for view in views)), len(views))
     tensor = DLTensor(ctypes.addressof(sequence), DLDevice(CPU), 0, DLDataType(SEQUENCE, 64, 1))
     return View(tensor, (sequence, views))
+
+
+def _view_map(port: TensorInfo, value: object) -> View:
+    if not isinstance(value, Mapping):
+        raise BufferError(f"expected a dict, given {type(value).__name__}")
+    try:
+        # The copy is one that no other thread can change.
+        encoded = extension().encode_map(dict(value), port.key_dtype, port.dtype)
+    except (TypeError, OverflowError, BufferError) as error:
+        raise BufferError(f"expected {port.key_dtype} keys and {port.dtype} values: {error}") from None
+    return View(DLTensor.from_buffer_copy(encoded[0]), encoded)
 
 
 def view_output(port: TensorInfo, value: object, stream: int) -> View:

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "python/native/interrupts.hpp"
+#include "python/native/maps.hpp"
 #include "python/native/numpy.hpp"
 #include "python/native/object.hpp"
 #include "python/native/package.hpp"
@@ -146,7 +147,9 @@ PyMethodDef functions[] = {
     {"initialize", initialize, METH_VARARGS},
     {"cancel", cancel_at, METH_O},
     {"encode_strings", encode_strings, METH_O},
-    {"decode_strings", decode_strings, METH_VARARGS},
+    {"decode_strings", decode_strings, METH_O},
+    {"encode_map", encode_map, METH_VARARGS},
+    {"zip_rows", zip_rows, METH_VARARGS},
     {},
 };
 

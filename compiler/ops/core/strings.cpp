@@ -73,11 +73,20 @@ Value spell_numbers(Value x) {
   return call(fmt::format("spell_{}", name_of(wide)), {cast(wide, x)}, {{DType::int64, x.shape()}})[0];
 }
 
+Value spell_decimals(Value x) {
+  return call("spell_decimals", {cast(DType::float32, x)}, {{DType::int64, x.shape()}})[0];
+}
+
 Value parse_numbers(Value strings, DType dtype) {
   const DType wide = widest(dtype);
   const Value numbers = call(fmt::format("parse_{}", name_of(wide)), {strings}, {{wide, strings.shape()}})[0];
   // ONNX Runtime rounds to float32 on the way to anything narrower.
   return is_float(wide) && dtype != wide ? cast(DType::float32, numbers) : numbers;
+}
+
+Value hash_strings(Value strings, uint32_t seed) {
+  return call("murmur_hash", {strings}, {{DType::uint32, strings.shape()}},
+              {.attributes = {{"seed", int64_t{seed}}}})[0];
 }
 
 Value concat_strings(Value heads, Value tails) {
