@@ -35,6 +35,14 @@ void add_flags(CLI::App& app, ShapeFlags& shapes) {
   add_repeatable(app, "--dim", shapes.dims, "NAME=SIZE", "Fix a named dimension everywhere")->delimiter(',');
 }
 
+void add_flags(CLI::App& app, TableFlags& table) {
+  add_repeatable(app, "--columns", table.columns, "[INPUT=]A,B",
+                 "Give an input these columns of a table, in this order");
+  app.add_option("--decimal", table.decimal, "A table's decimal mark (default: what its numbers show)")
+      ->check(CLI::IsMember({"point", "comma"}))
+      ->option_text("point|comma");
+}
+
 void add_machine_flags(CLI::App& app, RunnerFlags& runner) {
   add_count(app, "--threads", runner.threads, 1024,
             "CPU threads to use (default: the cores this process may use)");
@@ -46,7 +54,8 @@ void add_machine_flags(CLI::App& app, RunnerFlags& runner) {
 
 void add_flags(CLI::App& app, RunnerFlags& runner) {
   app.add_option("pair", runner.pair, "PREFIX.json, PREFIX.so or PREFIX")->required()->type_name("");
-  add_repeatable(app, "-i,--inputs", runner.inputs, "FILE", "Input tensors: .npz, .npy or ONNX .pb");
+  add_repeatable(app, "-i,--inputs", runner.inputs, "FILE", "Inputs: .npz, .npy, ONNX .pb, or a .csv with a header");
+  add_flags(app, runner.table);
   app.add_option("--fill-mode", runner.fill_mode,
                  "Fill the inputs that no file gives: zeros, ones or random (the default without --inputs)")
       ->check(CLI::IsMember({"zeros", "ones", "random"}))
@@ -124,7 +133,7 @@ void add_flags(CLI::App& app, CompileCommand& command) {
 void add_flags(CLI::App& app, RunCommand& command) {
   add_flags(app, command.runner);
   app.add_option("-o,--outputs", command.outputs,
-                 "Write the outputs to an .npz file, or the only one to .npy")
+                 "Write the outputs to an .npz, .csv or .tsv file, or the only one to .npy")
       ->option_text("FILE");
   add_force(app, command.force);
   add_count(app, "--print-top", command.print_top, INT_MAX, "Print each output's N largest elements");
@@ -195,6 +204,7 @@ void add_flags(CLI::App& app, TuneCommand& command) {
   add_flags(app, command.shapes);
   add_repeatable(app, "-i,--inputs", command.inputs, "FILE",
                  "The inputs of one typical call (default: random ones)");
+  add_flags(app, command.runner.table);
   add_repeatable(app, "--typical-shapes", command.typical_shapes, "SHAPES",
                  "The shapes of one typical call, for dimensions that stay free: \"ids:[1,128]\"");
   add_machine_flags(app, command.runner);
@@ -305,7 +315,8 @@ ExitCode run_command_line(int argc, const char* const* argv) {
                                  "ingot compile resnet18.onnx -o resnet18 --dim batch=1\n"
                                  "  ingot compile resnet18.onnx -o resnet18 --target \"cuda -arch=sm_80\"");
   add_subcommand<RunCommand>(program, code, "run", "Run a compiled model once",
-                             "ingot run resnet18.json -i image.npy -o logits.npz --print-top 5");
+                             "ingot run resnet18.json -i image.npy -o logits.npz --print-top 5\n"
+ "  ingot run churn.json -i customers.csv -o scores.csv");
   add_subcommand<BenchCommand>(program, code, "bench", "Time a compiled model",
                                "ingot bench resnet18.json --threads 2 --repeat 100 --profile");
   add_subcommand<InspectCommand>(program, code, "inspect", "Describe an ONNX model or a compiled one",

@@ -7,7 +7,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/ingot
 build_packages=(
   g++ cmake ninja-build ccache pkg-config python3-dev
   llvm-19-dev liblld-19-dev lld-19 libpolly-19-dev libzstd-dev zlib1g-dev
-  libonnx-dev libprotobuf-dev libdlpack-dev libzip-dev libxxhash-dev libicu-dev libre2-dev
+  libonnx-dev libprotobuf-dev libdlpack-dev libzip-dev libcsv-dev libxxhash-dev libicu-dev libre2-dev
   libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev rapidjson-dev doctest-dev
 )
 test_packages=(pocl-opencl-icd ocl-icd-opencl-dev oclgrind patchelf graphviz zsh fish make)

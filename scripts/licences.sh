@@ -15,7 +15,7 @@ add_licences() {
   local package
   mkdir -p "$1"
   for package in "${@:2}"; do cp "/usr/share/doc/$package/copyright" "$1/$package.txt"; done
-  cp /usr/share/common-licenses/Apache-2.0 "$1/" # Debian's files only refer to it
+  cp /usr/share/common-licenses/{Apache-2.0,LGPL-2.1} "$1/" # Debian's files only refer to them
 }
 
 # add_compiler_licences FOLDER PROGRAM

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <span>
 #include <tuple>
 
 #include "cli/commands/commands.hpp"
@@ -9,6 +10,7 @@
 #include "cli/output/json.hpp"
 #include "cli/reports/profile_report.hpp"
 #include "cli/tensors/convert.hpp"
+#include "cli/tensors/dlpack.hpp"
 #include "cli/tensors/tensor_file.hpp"
 
 namespace ingot::cli {
@@ -66,6 +68,19 @@ Json output_json(const NamedTensor& output, int top) {
   return Json::object(fields);
 }
 
+ColumnKeys keys_of(std::span<const IngotTensorInfo> outputs) {
+  ColumnKeys names;
+  for (const IngotTensorInfo& output : outputs) {
+    if (output.keys == nullptr) continue;
+    const Tensor keys = as_tensor(*output.keys);
+    for (int64_t i = 0; i < keys.size(); ++i) {
+      names[output.name].push_back(keys.dtype() == DType::string ? keys.elements<std::string>()[i]
+                                                                 : element_text(keys, i));
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 ExitCode execute(const RunCommand& command, const OutputFlags& output) {
@@ -78,7 +93,7 @@ ExitCode execute(const RunCommand& command, const OutputFlags& output) {
   const double run_seconds = runner.run();
   const std::vector<NamedTensor> results = runner.outputs();
   if (destination) {
-    write_tensor_file(*destination, results);
+    write_tensor_file(*destination, results, keys_of(runner.declared_outputs()));
     log_step("wrote " + command.outputs);
   }
 

@@ -126,9 +126,12 @@ Runner::Runner(const RunnerFlags& flags, const ShapeChoices& shapes, Stopwatch l
       output_views_(model_.output_count()) {
   log_step(fmt::format("loaded {} in {}; using {}", flags.pair, time_text(load_seconds_), processor_text()));
   if (flags.seed) context_.seed(*flags.seed);
-  const std::vector<StoredTensor> given = without_unused(model_, open_tensor_files(flags.inputs));
+  const std::vector<IngotTensorInfo> declared = declared_inputs(model_);
+  const std::optional<FillMode> fill = choose_fill(flags);
+  const std::vector<StoredTensor> given =
+      without_unused(model_, open_input_files(flags.inputs, {declared, flags.table, !fill, log_warning}));
   refuse_constants(model_, given);
-  inputs_ = gather_inputs(declared_inputs(model_), given, choose_fill(flags), shapes);
+  inputs_ = gather_inputs(declared, given, fill, shapes);
   for (const NamedValue& input : inputs_) input_views_.push_back(lent_inputs_.emplace_back(input).view());
   for (const auto& [name, tensor] : inputs()) {
     log_step(

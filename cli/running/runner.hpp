@@ -9,6 +9,7 @@
 
 #include "cli/running/lent_value.hpp"
 #include "cli/running/shape_flags.hpp"
+#include "cli/tensors/table/table_inputs.hpp"
 #include "compiler/frontends/onnx/model_file.hpp"
 #include "compiler/support/stopwatch.hpp"
 
@@ -17,6 +18,7 @@ namespace ingot::cli {
 struct RunnerFlags {
   std::string pair;
   std::vector<std::string> inputs;
+  TableFlags table;
   std::string fill_mode;
   ShapeFlags shapes;
   int threads = 0;

@@ -87,6 +87,7 @@ tune::Loader typical_calls(RunnerFlags common, const std::vector<std::string>& i
   common.shapes.defaults.guesses_the_rest = true;
   std::vector<RunnerFlags> calls;
   for (const std::string& file : input_files) calls.emplace_back(common).inputs = {file};
+  if (!input_files.empty()) common.table = {};
   for (const std::string& shapes : typical_shapes) {
     calls.emplace_back(common).shapes.input_shapes = {shapes};
     // A mistake in them is one of usage, and found before the compile.

@@ -132,7 +132,14 @@ def tensor_file():
     tensors.append(numpy_helper.from_array(arrays[4], "x"))
     onnx.external_data_helper.set_external_data(tensors[-1], "words", offset=4, length=24)
     seeds += [tensor.SerializeToString() for tensor in tensors]
-    return seeds, literals_in("cli/tensors/npy.cpp", "compiler/frontends/onnx/file/tensor_reader.cpp")
+    tables = ['s,n,a,b\n"x\n""y",1,2.5,NA\n=z,-3,"1,234.5",1e3\n', "sep=;\r\n;N;S;a\r\n0;1;é;1 234,5\r\n"]
+    seeds += [b"#" + table.encode(encoding) for table in tables for encoding in ("utf-8", "utf-16")]
+    sources = [
+        "cli/tensors/npy.cpp",
+        "cli/tensors/table/*.cpp",
+        "compiler/frontends/onnx/file/tensor_reader.cpp",
+    ]
+    return seeds, literals_in(*sources)
 
 
 def kernel_file():
