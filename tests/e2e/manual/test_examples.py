@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import BUILD, ROOT, check, execute, graph, normal
+from harness import BUILD, INGOT, ROOT, check, execute, graph, normal
 
 
-@pytest.mark.parametrize("path", ["docs/guide/getting-started.md", "docs/guide/custom-operators.md"])
+@pytest.mark.parametrize("path", ["getting-started.md", "custom-operators.md", "classical.md"])
 def test_a_tutorial(path, monkeypatch):
     """A `sh` block must succeed. In a `console` block, "..." in the output stands for any text.
 
@@ -20,7 +20,10 @@ def test_a_tutorial(path, monkeypatch):
     """
     monkeypatch.setenv("PATH", f"{BUILD}:{Path(sys.executable).parent}", prepend=os.pathsep)
     monkeypatch.setenv("INGOT_SOURCE", str(ROOT))
-    page = (ROOT / path).read_text()
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "python"), prepend=os.pathsep)
+    monkeypatch.setenv("INGOT_COMPILER", str(INGOT))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path("cache").resolve()))
+    page = (ROOT / "docs/guide" / path).read_text()
     steps = re.findall(r"^```(sh|console)\n(.*?)^```$", page, re.M | re.S)
     assert len(steps) > 5
     for language, text in steps:
