@@ -31,6 +31,7 @@ OperatorFamily contrib_quantization_operators();
 OperatorFamily recurrent_operators();
 OperatorFamily control_flow_operators();
 OperatorFamily sequence_operators();
+OperatorFamily tree_operators();
 OperatorFamily lookup_operators();
 OperatorFamily preprocessing_operators();
 OperatorFamily linear_model_operators();
@@ -61,6 +62,7 @@ const std::vector<OperatorFamily>& operator_families() {
       recurrent_operators(),
       control_flow_operators(),
       sequence_operators(),
+      tree_operators(),
       lookup_operators(),
       preprocessing_operators(),
       linear_model_operators(),
