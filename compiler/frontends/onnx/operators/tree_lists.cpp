@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <numeric>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -58,50 +59,51 @@ class ParallelLists {
   size_t length_ = 0;
 };
 
-/// Finds nodes by their ids.
+/// Finds nodes by their ids. It gives their positions in the attributes.
 class NodeIndex {
  public:
-  NodeIndex(Integers trees, Integers ids) {
-    entries_.reserve(ids.size());
-    for (size_t i = 0; i < ids.size(); ++i) entries_.push_back({{trees[i], ids[i]}, i});
-    if (!std::ranges::is_sorted(entries_)) std::ranges::sort(entries_);
-    const auto twin = std::ranges::adjacent_find(entries_, {}, &Entry::first);
-    if (twin != entries_.end()) refuse("{} is listed twice", name_of(twin->first.first, twin->first.second));
+  NodeIndex(Integers trees, Integers ids) : trees_(trees), ids_(ids), order_(ids.size()) {
+    const auto key = [&](uint32_t position) { return key_at(position); };
+    std::iota(order_.begin(), order_.end(), 0);
+    if (!std::ranges::is_sorted(order_, {}, key)) std::ranges::sort(order_, {}, key);
+    const auto twin = std::ranges::adjacent_find(order_, {}, key);
+    if (twin != order_.end()) refuse("{} is listed twice", name_of(trees[*twin], ids[*twin]));
   }
 
   static std::string name_of(int64_t tree, int64_t id) { return fmt::format("node {} of tree {}", id, tree); }
 
-  /// Its position in the attributes.
   std::optional<size_t> find(int64_t tree, int64_t id) {
+    const std::pair wanted{tree, id};
+    const auto is_at = [&](size_t rank) { return rank < order_.size() && key_at(order_[rank]) == wanted; };
     // Ids are mostly consecutive, and so tell how far a node is from the one that was last found.
-    const Key key{tree, id};
-    size_t at = last_ + static_cast<size_t>(id) - last_id_;
-    if (at >= entries_.size() || entries_[at].first != key)
-      at = std::ranges::lower_bound(entries_, key, {}, &Entry::first) - entries_.begin();
-    if (at == entries_.size() || entries_[at].first != key) return std::nullopt;
-    last_ = at;
-    last_id_ = id;
-    return entries_[at].second;
+    size_t rank = shift_ + static_cast<size_t>(id);
+    if (!is_at(rank))
+      rank = std::ranges::lower_bound(order_, wanted, {}, [&](uint32_t at) { return key_at(at); }) -
+             order_.begin();
+    shift_ = rank - static_cast<size_t>(id);
+    return is_at(rank) ? std::optional<size_t>(order_[rank]) : std::nullopt;
   }
 
-  /// The position of the first node that each tree lists, in order.
-  [[nodiscard]] std::vector<size_t> roots() const {
-    std::vector<size_t> firsts;
-    for (size_t i = 0; i < entries_.size(); ++i) {
-      if (i == 0 || entries_[i].first.first != entries_[i - 1].first.first) firsts.push_back(SIZE_MAX);
-      firsts.back() = std::min(firsts.back(), entries_[i].second);
+  /// The first node that each tree lists, in order.
+  [[nodiscard]] std::vector<uint32_t> roots() const {
+    std::vector<uint32_t> firsts;
+    for (const uint32_t position : order_) {
+      if (firsts.empty() || trees_[firsts.back()] != trees_[position]) firsts.push_back(position);
+      firsts.back() = std::min(firsts.back(), position);
     }
     std::ranges::sort(firsts);
     return firsts;
   }
 
  private:
-  using Key = std::pair<int64_t, int64_t>;
-  using Entry = std::pair<Key, size_t>;
+  [[nodiscard]] std::pair<int64_t, int64_t> key_at(uint32_t position) const {
+    return {trees_[position], ids_[position]};
+  }
 
-  std::vector<Entry> entries_;
-  size_t last_ = 0;
-  size_t last_id_ = 0;
+  Integers trees_;
+  Integers ids_;
+  std::vector<uint32_t> order_;
+  size_t shift_ = 0;
 };
 
 std::optional<TreeTest> test_named(std::string_view mode) {

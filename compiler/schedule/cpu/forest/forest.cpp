@@ -26,6 +26,7 @@ std::vector<Subtree> trees_of(const ForestOperands& forest) {
   constexpr int64_t countless = INT32_MAX;
   const auto targets = forest.constant(ForestInput::targets).elements<int32_t>();
   std::vector<Subtree> below;
+  below.reserve(forest.branches);
   const auto subtree = [&](TreeNode node) {
     return is_leaf(node) ? Subtree{.target = targets[~node]} : below[node];
   };
