@@ -93,7 +93,7 @@ def race(model: Model, arguments: argparse.Namespace, folder: Path) -> Iterator[
             LIBRARY: partial(estimator.predict_proba if model.classes else estimator.predict, x),
         }
         if leaves is not None:
-            calls[LLEAVES] = partial(leaves.predict, x, n_jobs=threads if rows > 1000 else 1)
+            calls[LLEAVES] = partial(leaves.predict, x, n_jobs=min(threads, rows))
         rounds = [[median_us(call) for call in calls.values()] for _ in range(arguments.rounds)]
         yield Result(model, rows, dict(zip(calls, zip(*rounds, strict=True), strict=True)))
 

@@ -61,6 +61,7 @@ class OnnxNode {
   [[nodiscard]] bool has_output(size_t position) const;
 
   /// T is int64_t, float, std::string, a vector of one of those, Tensor (dense or sparse) or DType.
+  /// A span of const int64_t, or a vector of std::string_view, refers to the file's own list.
   template <class T>
   [[nodiscard]] std::optional<T> find_attr(std::string_view name) const;
   /// Refuses the node if the attribute is absent.

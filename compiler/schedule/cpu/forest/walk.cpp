@@ -22,8 +22,8 @@ DType unsigned_key(DType real) { return real == DType::float32 ? DType::uint32 :
 /// The roots come first, and then the two children of each branch side by side. A node has two words:
 ///
 ///                 threshold                                    link
-///     branch      unsigned                                     its first child, and 1 + its column
-///     leaf        its number, or its weight if it is all       itself, and 0
+///     branch      its own, made unsigned                       its first child, and 1 + its column
+///     leaf        its number; with one target, its weight      itself, and 0
 ///
 /// Each row's keys start with a 0, which is greater than no threshold.
 class PackedNodes {
