@@ -1,6 +1,7 @@
 """The templates for forests give ONNX Runtime's bits, whichever way they take and however they are cut."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,10 +16,10 @@ ROWS = 300
 
 @cache
 def forests():
-    """The first has several chunks, a full tree, and columns of several pages. The last cannot be swept."""
+    """The first has several chunks, full and cut trees, and columns of several pages. The last is walked."""
     many = Nursery(thresholds=[*EDGES, *map(float, np.linspace(-3, 3, 2000, dtype=np.float32))], features=2)
     wide = Nursery(COMPARISONS, features=37)
-    boosted = [many.tree(leaves) for leaves in [256, 1, *range(2, 70)]]
+    boosted = [many.tree(leaves) for leaves in [256, 1, 257, *range(2, 70), 700]]
     by_class = [wide.tree(9, lambda target=target: [target]) for target in [0, 1, 2] * 10]
     return [
         (many, boosted, 1, np.float32),
@@ -48,6 +49,14 @@ def check_rows(run, counts):
 def test_a_free_batch_takes_any_rows(flags):
     pair = compile_case(whole(), flags)
     check_rows(lambda inputs: pair.run(inputs, "--threads 3"), [0, 1, 3, 128, 129, ROWS])
+
+
+def test_a_large_tree_is_swept_in_pieces():
+    nursery = Nursery(COMPARISONS)
+    trees = [nursery.tree(leaves, lambda: [0, 1], least_weight=1) for leaves in [600, *[20] * 5]]
+    case = regressor(trees, nursery.rows(ROWS), 2, aggregate_function="MIN")
+    assert_close(compile_case(case, "--dump-code loop").run(case.inputs), reference(case), tolerance=0)
+    assert "bins" in Path("model.loop").read_text()
 
 
 @needs_emulator

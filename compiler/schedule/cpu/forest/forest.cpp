@@ -8,44 +8,12 @@
 #include <cmath>
 #include <vector>
 
+#include "compiler/schedule/cpu/forest/swept_trees.hpp"
 #include "compiler/target/integer_products.hpp"
 #include "compiler/target/table_lookups.hpp"
 
 namespace ingot {
 namespace {
-
-/// A child that several tests share counts once for each.
-struct Subtree {
-  int64_t leaves = 1;
-  int64_t comparisons = 0;
-  double depth = 0;     ///< of a leaf, on average
-  int64_t target = -1;  ///< the first that its leaves vote for, or -1 if they differ
-};
-
-std::vector<Subtree> trees_of(const ForestOperands& forest) {
-  constexpr int64_t countless = INT32_MAX;
-  const auto targets = forest.constant(ForestInput::targets).elements<int32_t>();
-  std::vector<Subtree> below;
-  below.reserve(forest.branches);
-  const auto subtree = [&](TreeNode node) {
-    return is_leaf(node) ? Subtree{.target = targets[~node]} : below[node];
-  };
-  for (TreeNode branch = 0; branch < forest.branches; ++branch) {
-    const Search test = forest.test_at(branch);
-    const int64_t comparisons = test.last - test.first + 1;
-    const Subtree even = subtree(test.even);
-    const Subtree odd = subtree(test.odd);
-    const double share = static_cast<double>(odd.leaves) / static_cast<double>(even.leaves + odd.leaves);
-    below.push_back({std::min(even.leaves + odd.leaves, countless),
-                     std::min(comparisons + even.comparisons + odd.comparisons, countless),
-                     std::log2(comparisons + 1) + std::lerp(even.depth, odd.depth, share),
-                     even.target == odd.target ? even.target : -1});
-  }
-  std::vector<Subtree> trees;
-  for (const TreeNode root : forest.constant(ForestInput::roots).elements<TreeNode>())
-    trees.push_back(subtree(root));
-  return trees;
-}
 
 /// For one row.
 int64_t walk_cycles(const ForestOperands& forest, const std::vector<Subtree>& trees) {
@@ -63,10 +31,12 @@ int64_t sweep_cycles(const ForestOperands& forest, const std::vector<Subtree>& t
     return swept_rows / target.lanes * (1 + entries / target.lanes / 2);
   };
   int64_t comparisons = 0;
+  int64_t pieces = 0;
   uint64_t most_leaves = 1;
   for (const Subtree& tree : trees) {
-    comparisons += tree.comparisons;
-    most_leaves = std::max<uint64_t>(most_leaves, tree.leaves);
+    comparisons += tree.comparisons + (piece_count(tree) - 1) * tree.height;
+    pieces += piece_count(tree);
+    most_leaves = std::max<uint64_t>(most_leaves, std::min(tree.leaves, most_swept_leaves));
   }
   const int64_t vectors = swept_rows / integer_register_bytes(target);
   int64_t column_cycles = swept_rows / 2;
@@ -74,7 +44,7 @@ int64_t sweep_cycles(const ForestOperands& forest, const std::vector<Subtree>& t
        entries *= 2)
     column_cycles += lookup_cycles(entries);
   return 2 * comparisons * vectors + forest.columns * column_cycles + forest.targets * swept_rows +
-         forest.trees * forest.width * lookup_cycles(static_cast<int64_t>(std::bit_ceil(most_leaves)));
+         pieces * forest.width * lookup_cycles(static_cast<int64_t>(std::bit_ceil(most_leaves)));
 }
 
 }  // namespace
@@ -92,12 +62,9 @@ Buffer packed_table(const ForestOperands& forest, const std::string& name, const
 
 void emit_forest(Lowering& lowering, const Node& node) {
   const ForestOperands forest(lowering, node);
-  const std::vector<Subtree> trees = trees_of(forest);
+  const std::vector<Subtree> trees = Subtrees(forest).trees();
   const int64_t row_cycles = walk_cycles(forest, trees);
-  const auto fits_sweep = [](const Subtree& tree) {
-    return tree.leaves <= most_swept_leaves && tree.target >= 0;
-  };
-  if (forest.columns == 0 || !std::ranges::all_of(trees, fits_sweep)) return emit_walk(forest, row_cycles);
+  if (forest.columns == 0 || !std::ranges::all_of(trees, can_be_swept)) return emit_walk(forest, row_cycles);
 
   const int64_t block_cycles = sweep_cycles(forest, trees);
   const int64_t fewest_rows = std::clamp<int64_t>(block_cycles / row_cycles, 2, swept_rows);

@@ -56,9 +56,9 @@ class Sweep {
     code_.vector_loop("total", totals_.extent, lanes_,
                       [&](Expr i) { code_.store(totals_[i], forest_.no_vote()); });
 
-    code_.loop("chunk", ceil_div(forest_.trees, SweptTrees::chunk_size), [&](Expr chunk) {
+    code_.loop("chunk", ceil_div(trees_.size(), SweptTrees::chunk_size), [&](Expr chunk) {
       const Expr first = chunk * SweptTrees::chunk_size;
-      const Expr count = min(forest_.trees - first, SweptTrees::chunk_size);
+      const Expr count = min(trees_.size() - first, SweptTrees::chunk_size);
       find_leaves(chunk * (SweptTrees::chunk_size / group_size_), ceil_div(count, group_size_));
       add_votes(first, count);
     });
@@ -198,7 +198,7 @@ class Sweep {
     const Buffer targets = packed("targets", trees_.targets);
     const int64_t size = trees_.weights.shape().back();
     code_.loop("tree", count, [&](Expr place) {
-      const Expr tree = code_.let_index("tree", first_tree + place, forest_.trees);
+      const Expr tree = code_.let_index("tree", first_tree + place, trees_.size());
       const Expr first_target = code_.let("target", index(targets[tree]));
       code_.loops("vote", {forest_.width, swept_rows / lanes_}, [&](const Exprs& i) {
         const Expr leaves = cast(DType::int32, leaves_[ramp(place * swept_rows + i[1] * lanes_, 1, lanes_)]);

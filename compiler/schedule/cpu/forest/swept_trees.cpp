@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -93,22 +94,47 @@ class Pages {
   std::vector<std::pair<int32_t, int32_t>> places_;  ///< of each branch's threshold
 };
 
-/// A tree from left to right.
+/// A piece of a tree, from left to right.
 struct FlatTree {
   struct Test {
     Search search;
     int64_t first_leaf;
   };
+  int64_t target = 0;
   std::vector<Test> tests;
-  std::vector<int64_t> leaves;
+  std::vector<std::optional<int64_t>> leaves;  ///< nothing stands for leaves of other pieces
+};
 
-  void add(const ForestOperands& forest, TreeNode node) {
-    if (is_leaf(node)) return leaves.push_back(~node);
-    const Test test{forest.test_at(node), std::ssize(leaves)};
-    add(forest, test.search.even);
-    tests.push_back(test);
-    add(forest, test.search.odd);
+class Cutter {
+ public:
+  explicit Cutter(const ForestOperands& forest) : forest_(forest), subtrees_(forest) {}
+
+  [[nodiscard]] std::vector<FlatTree> pieces() const {
+    std::vector<FlatTree> pieces;
+    for (const TreeNode root : forest_.constant(ForestInput::roots).elements<TreeNode>()) {
+      const Subtree tree = subtrees_[root];
+      for (int64_t i = 0, count = piece_count(tree); i < count; ++i) {
+        pieces.push_back({tree.target});
+        add(root, tree.leaves * i / count, tree.leaves * (i + 1) / count, pieces.back());
+      }
+    }
+    return pieces;
   }
+
+ private:
+  /// The piece has the leaves from `begin` to `end`, counted from the leftmost one below `node`.
+  void add(TreeNode node, int64_t begin, int64_t end, FlatTree& piece) const {
+    if (end <= 0 || begin >= subtrees_[node].leaves) return piece.leaves.push_back(std::nullopt);
+    if (is_leaf(node)) return piece.leaves.push_back(std::optional<int64_t>(~node));
+    const FlatTree::Test test{forest_.test_at(node), std::ssize(piece.leaves)};
+    add(test.search.even, begin, end, piece);
+    piece.tests.push_back(test);
+    const int64_t passed = subtrees_[test.search.even].leaves;
+    add(test.search.odd, begin - passed, end - passed, piece);
+  }
+
+  const ForestOperands& forest_;
+  Subtrees subtrees_;
 };
 
 /// The tables of SweptTrees that describe the tests.
@@ -166,28 +192,37 @@ Groups grouped(std::vector<FlatTree> trees, const Pages& pages, size_t group_siz
 
 }  // namespace
 
+bool can_be_swept(const Subtree& tree) {
+  constexpr int64_t most_cut_leaves = 1 << 16;  // shared children are copied
+  const bool can_be_cut = tree.leaves <= most_cut_leaves && tree.height <= most_swept_leaves / 4;
+  return tree.target >= 0 && (tree.leaves <= most_swept_leaves || can_be_cut);
+}
+
+int64_t piece_count(const Subtree& tree) {
+  if (tree.leaves <= most_swept_leaves) return 1;
+  const int64_t room = most_swept_leaves - 2 * tree.height;  // each level may add a leaf on either side
+  return (tree.leaves + room - 1) / room;
+}
+
 SweptTrees::SweptTrees(const ForestOperands& forest, int64_t group_size) {
   const Pages all_pages(forest);
   pages = all_pages.headers();
   thresholds = all_pages.heaps(key_type(forest.real));
 
-  std::vector<FlatTree> trees;
+  std::vector<FlatTree> trees = Cutter(forest).pieces();
   size_t most_leaves = 1;
-  for (const TreeNode root : forest.constant(ForestInput::roots).elements<TreeNode>()) {
-    trees.emplace_back().add(forest, root);
-    most_leaves = std::max(most_leaves, trees.back().leaves.size());
-  }
+  for (const FlatTree& tree : trees) most_leaves = std::max(most_leaves, tree.leaves.size());
 
   const auto padded = static_cast<int64_t>(std::bit_ceil(most_leaves));
   const Tensor& votes = forest.constant(ForestInput::weights);
-  weights = Tensor(forest.real, {forest.trees, forest.width, padded});
-  targets = Tensor(DType::int32, {forest.trees});
-  for (int64_t tree = 0; tree < forest.trees; ++tree) {
-    const std::vector<int64_t>& leaves = trees[tree].leaves;
-    targets.set_integer(tree, forest.constant(ForestInput::targets).integer_at(leaves[0]));
+  const double no_vote = forest.no_vote()->payload.real();
+  weights = Tensor(forest.real, {std::ssize(trees), forest.width, padded});
+  targets = Tensor(DType::int32, {std::ssize(trees)});
+  for (int64_t tree = 0; tree < std::ssize(trees); ++tree) {
+    targets.set_integer(tree, trees[tree].target);
     for (int64_t vote = 0; vote < forest.width; ++vote) {
-      for (int64_t i = (tree * forest.width + vote) * padded; const int64_t leaf : leaves)
-        weights.set_real(i++, votes.real_at(leaf * forest.width + vote));
+      for (int64_t i = (tree * forest.width + vote) * padded; const auto& leaf : trees[tree].leaves)
+        weights.set_real(i++, leaf ? votes.real_at(*leaf * forest.width + vote) : no_vote);
     }
   }
 

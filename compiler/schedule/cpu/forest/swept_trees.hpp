@@ -2,13 +2,23 @@
 //
 // A key's *bin* is the number of its column's thresholds that are less than it. So that a bin fits in a byte,
 // the thresholds are cut into *pages*, each with bins of its own. Bytes are signed, and so count from -128.
+//
+// A leaf's number is a byte too, so a larger tree is cut into *pieces*, which are swept as trees of their
+// own. A piece has a run of the leaves and the branches above them. All other ways down end in a leaf with no
+// vote.
 #pragma once
 
 #include <cstdint>
 
+#include "compiler/schedule/cpu/forest/subtrees.hpp"
 #include "compiler/schedule/lowering/forest_operands.hpp"
 
 namespace ingot {
+
+inline constexpr int64_t most_swept_leaves = 256;  ///< of a piece
+
+bool can_be_swept(const Subtree& tree);
+int64_t piece_count(const Subtree& tree);
 
 struct SweptTrees {
   static constexpr int64_t page_size = 256;
@@ -38,6 +48,8 @@ struct SweptTrees {
   };
 
   SweptTrees(const ForestOperands& forest, int64_t group_size);
+
+  [[nodiscard]] int64_t size() const { return targets.size(); }
 
   Tensor pages;
   Tensor thresholds;  ///< [pages, page_size]
