@@ -92,7 +92,8 @@ class BranchTable {
   [[nodiscard]] Cuts cuts_of(const Branch& branch) const {
     const TreeTest test = branch.test;
     if (test == TreeTest::equal || test == TreeTest::member) return cuts_of_set(branch);
-    if (test == TreeTest::not_equal) return {around({branch.threshold}), branch.if_true, branch.if_false};
+    if (test == TreeTest::not_equal)
+      return {around({branch.threshold}), branch.if_true, branch.if_false, !branch.is_true_if_missing};
     if (std::isnan(branch.threshold)) return {{}, branch.if_false, branch.if_true, branch.is_true_if_missing};
     const bool is_threshold_low = test == TreeTest::at_most || test == TreeTest::greater;
     const int64_t key = (is_threshold_low ? key_at_most : key_below)(branch.threshold, real_);

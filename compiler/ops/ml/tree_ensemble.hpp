@@ -10,7 +10,7 @@
 
 namespace ingot {
 
-/// Of a feature with a branch's threshold, or with its set. Of a NaN, only `not_equal` holds.
+/// Of a feature with a branch's threshold, or with its set. A feature that is NaN is not tested.
 enum class TreeTest : uint8_t { at_most, less, at_least, greater, equal, not_equal, member };
 
 enum class Aggregate : uint8_t { average, sum, min, max };

@@ -52,7 +52,9 @@ class Nursery:
         members = dice.choices(self.thresholds, k=dice.randint(1, 5))
         children = (self.tree(count, targets, least_weight) for count in [part, leaves - part])
         threshold = members if mode == "MEMBER" else members[0]
-        return Branch(mode, dice.randrange(self.features), threshold, *children, dice.random() < 0.5)
+        branch = Branch(mode, dice.randrange(self.features), threshold, *children, dice.random() < 0.5)
+        branch.is_true_if_missing |= mode == "NEQ"  # ONNX Runtime knows no other way
+        return branch
 
     def rows(self, count, dtype=np.float32):
         """Values on the thresholds and next to them, and NaNs of both signs."""
@@ -147,7 +149,7 @@ def walked(trees, x, targets=1, aggregate=sum):
     def leaf(node, row):
         while isinstance(node, Branch):
             value = row[node.feature]
-            holds = TESTS[node.mode](value, node.threshold) or (node.is_true_if_missing and value != value)
+            holds = node.is_true_if_missing if value != value else TESTS[node.mode](value, node.threshold)
             node = node.if_true if holds else node.if_false
         return node
 

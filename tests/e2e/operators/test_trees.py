@@ -30,6 +30,17 @@ def test_values_on_thresholds_and_missing_ones():
     check_against([(regressor(trees, x), walked(trees, x)) for x in features], tolerance=0)
 
 
+def test_only_its_flag_decides_where_nan_goes():
+    """In ONNX Runtime, NaN always takes the true branch of a test for inequality."""
+    tests = [(threshold, flag) for threshold in [1.0, np.nan] for flag in [False, True]]
+    trees = [
+        Branch("NEQ", 0, threshold, {i: 1.0}, {i: 0.0}, flag) for i, (threshold, flag) in enumerate(tests)
+    ]
+    x = np.float32([[np.nan], [1], [np.inf]])
+    expected = np.float32([[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]])
+    check_against([(regressor(trees, x, 4), expected)], tolerance=0)
+
+
 def test_float64_thresholds_are_not_rounded():
     nursery = Nursery(
         COMPARISONS, [0.1, -0.1, 1 / 3, 0.5, 1 + 1e-12, 1e-60, -1e-60, 1e60, -1e60, 2**24 + 1.0]
@@ -104,7 +115,7 @@ def test_classifiers():
         classifier(margins, x, [5, 7]),
         classifier(margins, x, [5, 7], base_values=[0.25, 0]),
         classifier(trees([1]), x, [5, 7], post_transform="LOGISTIC"),
-        *(classifier(chances, x, [5, 7], post_transform=transform) for transform in TRANSFORMS[:3]),
+        *(classifier(chances, x, [5, 7], post_transform=transform) for transform in TRANSFORMS[:2]),
     ]
     check(side_by_side(cases))
 
@@ -113,6 +124,13 @@ def test_two_classes_with_a_score_each_take_the_higher():
     """ONNX Runtime gives 0 or 1 here, by the sign of the second score."""
     tree = Branch("LT", 0, 0.0, {0: 0.75, 1: 0.25}, {0: 0.25, 1: 0.75})
     case = classifier([tree], np.float32([[-1], [1]]), [5, 7])
+    assert_close(compile_case(case).run(case.inputs), reference(case) | {"y0": np.int64([5, 7])})
+
+
+def test_a_margin_needs_no_negative_weight():
+    """ONNX Runtime takes 0.25 for a probability here, and so gives the first label to both rows."""
+    tree = Branch("LT", 0, 0.0, {0: 0.0}, {0: 0.5})
+    case = classifier([tree], np.float32([[-1], [1]]), [5, 7], post_transform="LOGISTIC", base_values=[-0.25])
     assert_close(compile_case(case).run(case.inputs), reference(case) | {"y0": np.int64([5, 7])})
 
 
@@ -131,11 +149,11 @@ def test_ids_may_come_in_any_order():
     assert compile_case(case).run(case.inputs)["y0"].tolist() == [[6], [5]]
 
 
-def test_one_target_takes_the_first_weight_of_a_leaf():
+def test_one_target_counts_a_repeated_vote_once():
     votes = {"target_treeids": [0] * 4, "target_nodeids": [1, 1, 2, 2], "target_ids": [0] * 4}
     tree = Branch("LT", 0, 0.0, {0: 0}, {0: 0})
     case = regressor([tree], np.float32([[-1], [1]]), **votes, target_weights=[1.0, 2.0, 4.0, 4.0])
-    assert_close(compile_case(case).run(case.inputs), reference(case))
+    assert compile_case(case).run(case.inputs)["y0"].tolist() == [[3], [4]]
 
 
 def test_a_tree_may_be_very_deep_and_wide():

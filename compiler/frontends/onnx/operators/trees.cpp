@@ -2,6 +2,7 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "compiler/frontends/onnx/operators/classical.hpp"
@@ -35,15 +36,13 @@ int64_t target_count(const OnnxNode& node, const TreeEnsemble& ensemble) {
   return count_attr(node, "n_targets", last + 1);
 }
 
-/// With one target, ONNX Runtime reads one weight of a leaf. skl2onnx relies on that, and repeats it for each
-/// class in the trees that give a decision path.
+/// In the trees that give a decision path, skl2onnx repeats a leaf's only vote for each class, and relies on
+/// ONNX Runtime to count it once.
 void drop_repeated_votes(TreeEnsemble& ensemble) {
-  std::vector<bool> has_voted(ensemble.leaves);
-  std::erase_if(ensemble.votes, [&](const auto& vote) {
-    const bool is_repeat = has_voted[vote.leaf] && vote.target == 0;
-    has_voted[vote.leaf] = true;
-    return is_repeat;
-  });
+  const auto key = [](const TreeEnsemble::Vote& vote) {
+    return std::tie(vote.leaf, vote.target, vote.weight);
+  };
+  ensemble.votes.erase(std::ranges::unique(ensemble.votes, {}, key).begin(), ensemble.votes.end());
 }
 
 Value tree_ensemble(OnnxNode& node) {
@@ -77,14 +76,15 @@ Data tree_ensemble_classifier(GeneralNode& node) {
     return Data{labelled(node, labels, classes), Datum::of(scores)};
   };
 
-  // With two classes, exporters give one score, and ONNX Runtime's conventions say what that means. It is a
-  // probability if no weight is negative, and a margin otherwise.
+  // With two classes, exporters give one score, which is a margin or a probability. ONNX Runtime tells
+  // them apart by the signs of the weights alone, and so gives a label that its own sigmoids contradict.
   const auto votes_only_for = [&](int64_t target) {
     return labels.size() == 2 &&
            std::ranges::all_of(ensemble.votes, [&](const auto& vote) { return vote.target == target; });
   };
+  const bool is_logistic = transform == PostTransform::logistic;
   const bool is_probability =
-      std::ranges::none_of(ensemble.votes, [](const auto& vote) { return vote.weight < 0; });
+      !is_logistic && std::ranges::none_of(ensemble.votes, [](const auto& vote) { return vote.weight < 0; });
   const auto is_second_class = [&](Value scores, int64_t column) {
     return compute(node.graph(), {scores.dim(0)},
                    [&](const Exprs& i) { return scores(i[0], column) > (is_probability ? 0.5 : 0.0); });
@@ -100,8 +100,7 @@ Data tree_ensemble_classifier(GeneralNode& node) {
                                        : best_columns(exact),
                    transformed(scores, transform));
   }
-  const bool is_logistic = transform == PostTransform::logistic;
-  const Value both = both_classes(is_probability && !is_logistic ? 1 - scores : -scores, scores);
+  const Value both = both_classes(is_probability ? 1 - scores : -scores, scores);
   return results(is_second_class(exact, 0),
                  is_logistic || transform == PostTransform::probit ? transformed(both, transform) : both);
 }
