@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cstdint>
 #include <filesystem>
 #include <iterator>
 #include <optional>
 #include <set>
+#include <system_error>
 #include <utility>
 
 #include "cli/tensors/npy.hpp"
@@ -84,6 +86,16 @@ std::vector<StoredTensor> open_arrays(const std::string& path, std::string conte
   return tensors;
 }
 
+/// Before it is read into memory.
+void refuse_huge_table(const std::string& path) {
+  constexpr uintmax_t limit_mib = 512;  // decode_text's
+  std::error_code error;
+  const uintmax_t size = std::filesystem::file_size(path, error);
+  if (error || !separator_for(path) || size >> 20 < limit_mib) return;
+  throw Error(fmt::format("cannot read {}: a table must be under {} MiB", path, limit_mib),
+              "split it, or save its columns with np.savez");
+}
+
 struct Files {
   std::vector<StoredTensor> tensors;
   std::vector<std::pair<std::string, Table>> tables;  ///< with their paths
@@ -92,6 +104,7 @@ struct Files {
 Files open_files(std::span<const std::string> paths) {
   Files files;
   for (const std::string& path : paths) {
+    refuse_huge_table(path);
     if (path.ends_with(".pb")) {
       std::ranges::move(open_proto(path), std::back_inserter(files.tensors));
     } else if (std::string content = read_file(path); is_table(path, content)) {

@@ -86,13 +86,17 @@ class Matcher {
   }
 
   /// One input of many never takes a single column that has another name: that would hide a missing one.
-  void match_the_rest() {
+  void match_the_rest(const TableRequest& request) {
     if (std::ranges::count_if(feeds_, &Feed::is_wanting) != 1) return;
     Feed& feed = *std::ranges::find_if(feeds_, &Feed::is_wanting);
     std::vector<size_t> rest = header_.data_columns();
     std::erase_if(rest, [&](size_t column) { return is_taken_[column]; });
     if (feed.width() == 1 && (&feed != only_ || rest.size() != 1)) return;
     header_.require_names(rest);
+    if (!feed.width() && !rest.empty()) {
+      request.warn(fmt::format("{} has no fixed width, so it gets all {}; choose with --columns",
+                               feed.title(), header_.describe(rest)));
+    }
     feed.columns = std::move(rest);
   }
 
@@ -173,7 +177,7 @@ std::vector<StoredTensor> table_inputs(Table table, const TableRequest& request)
   Matcher matcher(table, request.inputs);
   for (const std::string& list : request.flags.columns) matcher.match_listed(list);
   matcher.match_names();
-  matcher.match_the_rest();
+  matcher.match_the_rest(request);
   const std::vector<Feed> feeds = std::move(matcher).finish(request.needs_every_input);
 
   std::vector<size_t> numeric;

@@ -1,6 +1,7 @@
 """Tables as data frames, spreadsheets and people write them, and the ones that could be misread."""
 
 import csv
+import os
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,7 @@ def pairs(tmp_path_factory):
     models = {
         "named": {"city": (STRING, column), "area__m²_": (FLOAT, column), "_2nd": (INT64, ["n"])},
         "matrix": {"X": (FLOAT, ["n", 3])},
+        "free": {"X": (FLOAT, ["n", "m"])},
         "column": {"x": (FLOAT, ["n"])},
         "mixed": {"small": (TensorProto.UINT8, ["n"]), "image": (TensorProto.DOUBLE, ["m", 2, 2])},
     }
@@ -117,6 +119,12 @@ def test_columns_go_to_one_matrix_in_order(pairs, content, flags, expected):
     np.testing.assert_array_equal(read(pairs["matrix"], content, flags)[0], np.float32(expected), strict=True)
 
 
+def test_a_matrix_of_any_width_tells_its_columns(pairs):
+    save("id,a,b\n7,1,2\n")
+    assert 'gets all 3 columns on line 1: "id", "a", "b"' in ingot(f"run {pairs['free']} -i t.csv").stderr
+    assert not ingot(f"run {pairs['free']} -i t.csv --columns a,b").stderr
+
+
 def test_a_blank_line_in_a_single_column_is_a_missing_value(pairs):
     save('price\r\n1,5\r\n\r\n""\r\n2\r\n\r\n')
     ingot(f"run {pairs['column']} -i t.csv -o o.npy")
@@ -173,6 +181,13 @@ NAMES = "city,Area (m²),2nd\n"
 def test_what_could_be_misread_is_refused(pairs, model, content, message):
     save(content)
     refused(f"run {pairs[model]} -i t.csv", "cannot read t.csv", message)
+
+
+def test_a_huge_table_is_refused_unread(pairs):
+    save("a,b,c\n")
+    os.truncate("t.csv", 2**29)
+    refused(f"run {pairs['matrix']} -i t.csv", "a table must be under 512 MiB")
+    Path("t.csv").unlink()
 
 
 def test_other_commands_names_and_pipes(pairs):
