@@ -39,6 +39,9 @@ void add_matches(Graph& graph, std::string_view pattern) {
   for (size_t input = 0; input < graph.inputs.size(); ++input) {
     const auto text = match(inputs, graph.inputs[input].name);
     if (!text) continue;
+    if (const std::string& past = graph.inputs[input].name;
+        std::ranges::count(graph.inputs, past, &Port::name) > 1)
+      refuse("--cache names {}, which is not a plain tensor", in_quotes(past));
     std::string name(pattern.substr(equals + 1));
     if (const size_t star = name.find('*'); star != std::string::npos) name.replace(star, 1, *text);
     const size_t output = std::ranges::find(graph.outputs, name, &Port::name) - graph.outputs.begin();

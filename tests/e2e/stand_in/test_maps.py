@@ -173,3 +173,8 @@ def test_a_map_in_a_file_is_two_vectors():
 def test_misused_maps_are_refused(text, message):
     onnx.save(ml_case(text).model, "model.onnx")
     refused("compile model.onnx -o model", message)
+
+
+def test_a_map_is_no_cache():
+    onnx.save(READ.model, "model.onnx")
+    refused("compile model.onnx -o model --cache numbers=dense", '"numbers", which is not a plain tensor')
