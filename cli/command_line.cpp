@@ -54,7 +54,8 @@ void add_machine_flags(CLI::App& app, RunnerFlags& runner) {
 
 void add_flags(CLI::App& app, RunnerFlags& runner) {
   app.add_option("pair", runner.pair, "PREFIX.json, PREFIX.so or PREFIX")->required()->type_name("");
-  add_repeatable(app, "-i,--inputs", runner.inputs, "FILE", "Inputs: .npz, .npy, ONNX .pb, or a .csv with a header");
+  add_repeatable(app, "-i,--inputs", runner.inputs, "FILE",
+                 "Inputs: .npz, .npy, ONNX .pb, or a .csv with a header");
   add_flags(app, runner.table);
   app.add_option("--fill-mode", runner.fill_mode,
                  "Fill the inputs that no file gives: zeros, ones or random (the default without --inputs)")
@@ -72,7 +73,7 @@ std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
           ->option_text("FILE"),
       app.add_option("--target", flags.target,
                      "\"llvm\" (this CPU, the default), \"llvm [-mtriple=TRIPLE] -mcpu=CPU[,CPU...]\",\n"
-                     "\"cuda [-arch=sm_75] [-tensor-cores=f16|tf32|none]\" or\n"
+                     "\"cuda [-arch=sm_75] [-tensor-cores=none|f16|tf32]\" or\n"
                      "\"opencl [-max-threads=256] [-max-shared-bytes=32768]\"; both take -processors=N")
           ->option_text("TARGET"),
       app.add_option("--weights", flags.weights, "Round the model's float weights to fewer bits")
@@ -316,7 +317,7 @@ ExitCode run_command_line(int argc, const char* const* argv) {
                                  "  ingot compile resnet18.onnx -o resnet18 --target \"cuda -arch=sm_80\"");
   add_subcommand<RunCommand>(program, code, "run", "Run a compiled model once",
                              "ingot run resnet18.json -i image.npy -o logits.npz --print-top 5\n"
- "  ingot run churn.json -i customers.csv -o scores.csv");
+                             "  ingot run churn.json -i customers.csv -o scores.csv");
   add_subcommand<BenchCommand>(program, code, "bench", "Time a compiled model",
                                "ingot bench resnet18.json --threads 2 --repeat 100 --profile");
   add_subcommand<InspectCommand>(program, code, "inspect", "Describe an ONNX model or a compiled one",

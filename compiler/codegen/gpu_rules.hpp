@@ -12,16 +12,13 @@ inline bool fits_32_bits(Expr index) {
   return index.dtype() == DType::index && index->bounds.low > INT32_MIN && index->bounds.high <= INT32_MAX;
 }
 
-/// How many lanes of a load one instruction moves. Several must be neighbours under one mask, 4 to 16 bytes
-/// of them, that start at a multiple of their size in the buffer.
-inline int aligned_lanes(Expr place) {
+/// Whether the lanes of a load are neighbours under one mask, 4 to 16 bytes of them, that start at a multiple
+/// of their size in the buffer.
+inline bool is_aligned_vector(Expr place) {
   const Expr offset = place[0];
-  const auto bytes = static_cast<int>(size_of(place.dtype()));
-  if (!offset.is(Op::ramp) || offset[1] != 1 || place[1]->lanes != 1) return 1;
-  for (int lanes = INGOT_GPU_ALIGNMENT / bytes; lanes * bytes >= 4 && lanes > 1; lanes /= 2) {
-    if (place->lanes % lanes == 0 && offset[0] % lanes == 0) return lanes;
-  }
-  return 1;
+  const int64_t bytes = place->lanes * size_of(place.dtype());
+  return offset.is(Op::ramp) && offset[1] == 1 && place[1]->lanes == 1 && bytes >= 4 &&
+         INGOT_GPU_ALIGNMENT % bytes == 0 && offset[0] % place->lanes == 0;
 }
 
 }  // namespace ingot

@@ -1,7 +1,5 @@
 #include "compiler/safety/capacity.hpp"
 
-#include <algorithm>
-
 #include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
@@ -28,30 +26,19 @@ void refuse_more_than(int64_t limit, Scope scope, const Kernel& kernel) {
   }
 }
 
-bool is_shared_row(Expr row, const Kernel& kernel) {
-  return row.is(Op::load) && row[0].is(Op::ramp) && row[0][1] == 1 && row[0][0] % row->lanes == 0 &&
-         std::ranges::find(kernel.buffers, row->name, &Buffer::name)->scope == Scope::shared;
-}
-
 /// What `operation` needs and does not have, if anything.
 std::string lack_of(Expr operation, const Kernel& kernel, const Target& target) {
   if (!target.gpu || !target.gpu->has_warps()) return "a CUDA target";
-  if (!crosses_lanes(operation->op)) return "";
   if (kernel.thread_count() % Gpu::warp != 0) return fmt::format("a multiple of {} threads", Gpu::warp);
-  if (operation.is(Op::shuffle)) {
-    const int64_t distance = operation[1]->payload.integer;
-    return distance < 0 || distance >= Gpu::warp ? fmt::format("a distance below {}", Gpu::warp) : "";
-  }
-  if (target.gpu->compute_capability < 80) return "-arch=sm_80 or later";
-  return operation.is(Op::ldmatrix) && !is_shared_row(operation[0], kernel)
-             ? "a load from shared memory, contiguous and known to start at a multiple of 16 bytes"
-             : "";
+  if (operation.is(Op::mma)) return target.gpu->compute_capability < 80 ? "-arch=sm_80 or later" : "";
+  const int64_t distance = operation[1]->payload.integer;
+  return distance < 0 || distance >= Gpu::warp ? fmt::format("a distance below {}", Gpu::warp) : "";
 }
 
-void refuse_cuda_operations(const Kernel& kernel, const Target& target) {
+void refuse_warp_operations(const Kernel& kernel, const Target& target) {
   for_each_statement(kernel.body, [&](const Stmt& stmt) {
     for (const Expr expr : {stmt.target, stmt.value}) {
-      for (const Op op : {Op::shuffle, Op::mma, Op::ldmatrix, Op::ex2, Op::rcp}) {
+      for (const Op op : {Op::shuffle, Op::mma}) {
         if (!expr.defined() || !expr->contains(op)) continue;
         for_each(op, expr, [&](Expr operation) {
           if (const std::string lack = lack_of(operation, kernel, target); !lack.empty())
@@ -83,7 +70,7 @@ void refuse_over_capacity(const Kernel& kernel, const Target& target) {
   }
   refuse_more_than(most_shared, Scope::shared, kernel);
   refuse_more_than(std::min(most_local, most_local_bytes_in_block / threads), Scope::local, kernel);
-  refuse_cuda_operations(kernel, target);
+  refuse_warp_operations(kernel, target);
 }
 
 }  // namespace ingot

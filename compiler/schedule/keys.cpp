@@ -65,10 +65,8 @@ std::string key_of(const Target& target) {
     return target.features.empty() ? target.arch : target.arch + " " + join(target.features, ",");
   const Gpu& gpu = *target.gpu;
   if (gpu.api == Gpu::Api::cuda) {
-    // Float32 kernels are the same with float16 tensor cores as with none.
-    return fmt::format("cuda sm_{}{} processors={}", gpu.compute_capability,
-                       gpu.tensor_cores == Gpu::TensorCores::tf32 ? " tensor-cores=tf32" : "",
-                       gpu.processors);
+    return fmt::format("cuda sm_{} tensor-cores={} processors={}", gpu.compute_capability,
+                       name_of(gpu.tensor_cores), gpu.processors);
   }
   return fmt::format("opencl max-threads={} max-shared-bytes={} processors={}", gpu.most_threads,
                      gpu.shared_bytes, gpu.processors);
@@ -84,7 +82,6 @@ std::vector<std::string> keys_of(const std::vector<Target>& targets) {
 std::string key_of(const Graph& graph, const Fusion& fusion, const Group& group) {
   std::string stages =
       join(group.stages, "; ", [&](const Stage& stage) { return stage_text(graph, fusion, stage); });
-  if (group.kind == Group::Kind::few_rows) return "few rows of " + stages;
   if (!group.is_auxiliary()) return stages;
   return (group.kind == Group::Kind::visibility ? "visibility for " : "merge for ") + stages;
 }

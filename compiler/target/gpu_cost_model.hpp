@@ -18,13 +18,8 @@ struct Unit {
   int64_t depth = 4;
 
   [[nodiscard]] bool is_on_tensor_cores() const { return threads > 1; }
-  [[nodiscard]] bool is_tf32() const { return is_on_tensor_cores() && dtype == DType::float32; }
   [[nodiscard]] DType sum_type() const { return is_float(dtype) ? DType::float32 : DType::int32; }
-  /// If not, the right operand has neighbouring columns side by side.
-  [[nodiscard]] bool takes_right_along_depth() const { return is_on_tensor_cores() || !is_float(dtype); }
-  /// A deeper product is summed in blocks, which takes a second set of sums.
-  [[nodiscard]] int64_t deepest_plain_sum() const;
-  /// The distance between an operand's runs in shared memory at which neighbours meet in no bank.
+  /// The distance between an operand's lines in shared memory at which neighbours meet in no bank.
   [[nodiscard]] int64_t stride(int64_t length) const;
 };
 /// For operands whose elements fit these types.
@@ -47,14 +42,8 @@ struct BlockTile {
   [[nodiscard]] int64_t rows() const { return down * tall * unit.rows; }
   [[nodiscard]] int64_t columns() const { return across * wide * unit.columns; }
   [[nodiscard]] int64_t threads() const { return down * across * slices * unit.threads; }
-  /// Of a worker, in each step.
-  [[nodiscard]] int64_t rounds() const { return depth / (unit.depth * slices); }
-  [[nodiscard]] int64_t sums_per_thread() const {
-    return tall * wide * unit.rows * unit.columns / unit.threads;
-  }
   [[nodiscard]] int64_t band_stride() const { return columns() + (unit.is_on_tensor_cores() ? 8 : 4); }
-  /// The operands and then the bands take turns in it.
-  [[nodiscard]] int64_t shared_bytes() const;
+  [[nodiscard]] int64_t band_elements() const { return slices * rows() / bands * band_stride(); }
 };
 
 struct ProductSize {
@@ -63,18 +52,12 @@ struct ProductSize {
   int64_t columns = 1;
   int64_t depth = 1;
 };
-struct ProductTraits {
-  bool is_copied = false;  ///< whether both operands reach shared memory in the background
-  bool is_summed_in_blocks = false;
-  bool has_fixed_depth = true;
-  int64_t depth_run = 1;  ///< how much of the left operand's depth lies side by side
-};
-/// The best first.
-std::vector<BlockTile> best_block_tiles(const Gpu& gpu, Unit unit, ProductSize size, ProductTraits traits);
+/// The best first. `is_copied` says that both operands reach shared memory in the background.
+std::vector<BlockTile> best_block_tiles(const Gpu& gpu, Unit unit, ProductSize size, bool is_copied);
 
 /// Into how many parts to cut the depth of a product, each for blocks of its own, so that a small output
 /// keeps the whole GPU busy. A second kernel must then add the parts. The answer divides `divisible`.
-int64_t choose_depth_parts(const Gpu& gpu, Unit unit, ProductSize size, int64_t divisible);
+int64_t choose_depth_parts(const Gpu& gpu, ProductSize size, int64_t divisible);
 
 /// A block multiplies some queries by a run of keys, and the weights that come of that by their values.
 struct AttentionTiles {
@@ -90,9 +73,9 @@ struct RowTeams {
   int64_t rows = 1;   ///< of a block
   int64_t width = 1;  ///< threads for each
 };
-/// A load takes `lanes` of a row's `length` elements. `is_contiguous` says that a row's elements, rather than
-/// the rows, are neighbours in memory.
-RowTeams choose_row_teams(const Gpu& gpu, int64_t rows, int64_t length, int lanes, bool is_contiguous);
+/// `length` counts loads. `is_contiguous` says that a row's elements, rather than the rows, are neighbours in
+/// memory.
+RowTeams choose_row_teams(const Gpu& gpu, int64_t rows, int64_t length, bool is_contiguous);
 /// Like `choose_depth_parts`, for rows of `length` elements.
 int64_t choose_row_parts(const Gpu& gpu, int64_t rows, int64_t length, bool is_contiguous);
 

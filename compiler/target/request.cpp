@@ -83,8 +83,7 @@ Architecture architecture_named(const std::string& name) {
 
 Gpu cuda_gpu(Options& options) {
   const Architecture architecture = architecture_named(options.take("-arch", "sm_75"));
-  const std::string wish =
-      options.take("-tensor-cores", architecture.compute_capability >= 80 ? "f16" : "none");
+  const std::string wish = options.take("-tensor-cores", "none");
   const auto* choice = std::ranges::find(tensor_core_names, wish);
   if (choice == tensor_core_names.end())
     refuse("-tensor-cores is {}, but must be none, f16 or tf32", in_quotes(wish));

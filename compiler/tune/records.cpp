@@ -47,20 +47,12 @@ std::string text_at(const Json& line, const char* name, bool is_required = true)
   return line[name];
 }
 
-/// Release 0.1.0 told these two apart.
-std::string current_target(std::string key) {
-  for (const std::string_view word : {" tensor-cores=none", " tensor-cores=f16"}) {
-    if (const size_t at = key.find(word); at != std::string::npos) key.erase(at, word.size());
-  }
-  return key;
-}
-
 /// Nothing for an unknown kind, which a later release may have added.
 std::optional<Record> record_of(const Json& line) {
   const auto* kind = std::ranges::find(kind_names, text_at(line, "kind"));
   if (kind == kind_names.end()) return std::nullopt;
   Record record{.kind = static_cast<Record::Kind>(kind - kind_names.begin()),
-                .target = current_target(text_at(line, "target")),
+                .target = text_at(line, "target"),
                 .key = text_at(line, "key"),
                 .workload = text_at(line, "workload", false),
                 .reason = text_at(line, "reason", false)};

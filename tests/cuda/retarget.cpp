@@ -41,21 +41,16 @@ const std::map<StringRef, StringRef> instruction_hooks{
     {"dp4a.s32.u32 $0, $1, $2, $3;", "emulate_dp4a_s8_u8"},
     {"dp4a.u32.s32 $0, $1, $2, $3;", "emulate_dp4a_u8_s8"},
     {"dp4a.u32.u32 $0, $1, $2, $3;", "emulate_dp4a_u8_u8"},
-    {"llvm.nvvm.ldmatrix.sync.aligned.m8n8.x4.b16.p3", "emulate_ldmatrix"},
-    {"llvm.nvvm.ldmatrix.sync.aligned.m8n8.x4.trans.b16.p3", "emulate_ldmatrix_transposed"},
-    {"llvm.nvvm.ex2.approx.ftz.f", "emulate_ex2"},
-    {"llvm.nvvm.rcp.approx.ftz.f", "emulate_rcp"},
     {"llvm.nvvm.f2tf32.rna", "emulate_round_to_tf32"},
     {"llvm.nvvm.cp.async.commit.group", "emulate_commit_copies"},
     {"llvm.nvvm.cp.async.wait.group", "emulate_await_copies"},
     {"griddepcontrol.wait;", "emulate_follow"},
-    {"griddepcontrol.launch_dependents;", "emulate_hint"},
-    {"prefetch.global.L2 [$0];", "emulate_hint"},
 };
 
 const std::map<StringRef, uint64_t> copied_bytes{
     {"llvm.nvvm.cp.async.ca.shared.global.4.s", 4},
     {"llvm.nvvm.cp.async.ca.shared.global.8.s", 8},
+
     {"llvm.nvvm.cp.async.cg.shared.global.16.s", 16},
 };
 
@@ -174,6 +169,7 @@ void retarget(Function& function, uint32_t& sites) {
       replace_by_hook(*call, instruction_hooks.at(name), ++sites, registers);
     } else if (copied_bytes.contains(name)) {
       replace_copy(*call, copied_bytes.at(name));
+
     } else {
       fail("\"" + name + "\" is not emulated");
     }

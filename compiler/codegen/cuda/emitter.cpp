@@ -1,15 +1,15 @@
 #include "compiler/codegen/cuda/emitter.hpp"
 
-#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
 #include <algorithm>
+#include <array>
 #include <span>
 #include <utility>
 
-#include "compiler/codegen/arithmetic.hpp"
 #include "compiler/codegen/gpu_rules.hpp"
-#include "compiler/support/lab.hpp"
+#include "compiler/support/error.hpp"
 
 namespace ingot {
 namespace {
@@ -31,10 +31,14 @@ std::optional<Expr> narrowed(Expr expr) {
   return cast(expr.dtype(), result);
 }
 
-/// Narrow lanes travel as words, or NVPTX would take them apart and put them together again.
-llvm::Type* transfer_type(llvm::IRBuilder<>& builder, llvm::Type* type) {
-  if (!type->isVectorTy() || type->getScalarSizeInBits() >= 32) return type;
-  return llvm_type(builder, DType::uint32, static_cast<int>(type->getPrimitiveSizeInBits() / 32));
+intrinsic::ID mma_of(DType left, DType right) {
+  if (size_of(left) == 4) return intrinsic::nvvm_mma_m16n8k8_row_col_tf32;
+  if (size_of(left) == 2) return intrinsic::nvvm_mma_m16n8k16_row_col_f32_f32;
+  if (is_signed(left))
+    return is_signed(right) ? intrinsic::nvvm_mma_m16n8k32_row_col_s8
+                            : intrinsic::nvvm_mma_m16n8k32_row_col_s8_u8;
+  return is_signed(right) ? intrinsic::nvvm_mma_m16n8k32_row_col_u8_s8
+                          : intrinsic::nvvm_mma_m16n8k32_row_col_u8;
 }
 
 }  // namespace
@@ -42,16 +46,11 @@ llvm::Type* transfer_type(llvm::IRBuilder<>& builder, llvm::Type* type) {
 void CudaEmitter::emit(const Stmt& stmt) {
   switch (stmt.kind) {
     case Stmt::Kind::barrier: builder_.CreateIntrinsic(intrinsic::nvvm_barrier0, {}, {}); return;
-    case Stmt::Kind::follow:
-      if (lab("TRIGGER", 1) == 2) assembly("griddepcontrol.launch_dependents;", "", builder_.getVoidTy());
-      assembly("griddepcontrol.wait;", "~{memory}", builder_.getVoidTy());
-      if (lab("TRIGGER", 1) == 1) assembly("griddepcontrol.launch_dependents;", "", builder_.getVoidTy());
+    case Stmt::Kind::follow: {  // LLVM has no intrinsic for this
+      llvm::FunctionType* type = llvm::FunctionType::get(builder_.getVoidTy(), false);
+      builder_.CreateCall(llvm::InlineAsm::get(type, "griddepcontrol.wait;", "~{memory}", true));
       return;
-    case Stmt::Kind::prefetch:
-      if (Value* at = address_at(stmt.target, stmt.target[0]);
-          at->getType()->getPointerAddressSpace() == global_space)
-        assembly("prefetch.global.L2 [$0];", "l", builder_.getVoidTy(), {at});
-      return;
+    }
     case Stmt::Kind::async:
       is_in_async_ = gpu_.has_async_copies();
       emit_block(stmt.body);
@@ -71,9 +70,9 @@ void CudaEmitter::emit(const Stmt& stmt) {
 }
 
 bool CudaEmitter::start_async_copy(Expr to, Expr from) {
-  const int64_t bytes = to->lanes * size_of(to.dtype());
   if (from.is(Op::bitcast)) from = from[0];
-  const auto is_whole = [&](Expr place) { return aligned_lanes(place) == place->lanes; };
+  const int64_t bytes = to->lanes * size_of(to.dtype());
+  const auto is_whole = [&](Expr place) { return place->lanes == 1 || is_aligned_vector(place); };
   if (!from.is(Op::load) || from->lanes != to->lanes || to[1] != true || bytes < 4 || !is_whole(to) ||
       !is_whole(from))
     return false;
@@ -92,9 +91,79 @@ bool CudaEmitter::start_async_copy(Expr to, Expr from) {
 }
 
 Value* CudaEmitter::compute(Expr expr) {
-  if (Value* result = instruction_for(expr)) return result;
+  if (expr.is(Op::shuffle)) return shuffled(expr);
+  if (expr.is(Op::mma)) return tensor_core_product(expr);
+  if (expr.is(Op::dot) && size_of(expr.dtype()) == 4 * size_of(expr[0].dtype()) &&
+      gpu_.compute_capability >= 61)
+    return dot_of_bytes(expr);
   if (const auto narrow = narrowed(expr)) return evaluate(*narrow, expr->lanes);
   return Emitter::compute(expr);
+}
+
+Value* CudaEmitter::shuffled(Expr expr) {
+  invariant(size_of(expr.dtype()) == 4, "a shuffle moves 32 bits");
+  Value* value = evaluate(expr[0]);
+  Value* all_threads = builder_.getInt32(UINT32_MAX);
+  Value* last_lane = builder_.getInt32(31);
+  Value* moved = builder_.CreateIntrinsic(intrinsic::nvvm_shfl_sync_bfly_i32, {},
+                                          {all_threads, builder_.CreateBitCast(value, builder_.getInt32Ty()),
+                                           builder_.getInt32(*expr[1].as_integer()), last_lane});
+  return builder_.CreateBitCast(moved, value->getType());
+}
+
+// The instruction wants a thread's two registers from different halves of the depth. A sum may take its terms
+// in any order, so two neighbours in memory serve as well, as long as both operands agree.
+Value* CudaEmitter::tensor_core_product(Expr expr) {
+  const auto registers = [&](Expr fragment) {
+    std::array<Value*, 2> result{};
+    for (int i = 0; Value * &word : result) {
+      word = word_of(fragment, 2, i++);
+      if (fragment.dtype() == DType::float16)
+        word = builder_.CreateBitCast(word, llvm::FixedVectorType::get(builder_.getHalfTy(), 2));
+      if (fragment.dtype() == DType::float32) {
+        word = builder_.CreateIntrinsic(intrinsic::nvvm_f2tf32_rna, {},
+                                        {builder_.CreateBitCast(word, builder_.getFloatTy())});
+      }
+    }
+    return result;
+  };
+  const auto upper = registers(expr[0]);
+  const auto lower = registers(expr[1]);
+  const auto right = registers(expr[2]);
+  std::vector<Value*> arguments{upper[0], lower[0], upper[1], lower[1], right[0], right[1]};
+  for (int lane = 0; lane < expr->lanes; ++lane) arguments.push_back(lane_of(expr[3], lane));
+  Value* results = builder_.CreateIntrinsic(mma_of(expr[0].dtype(), expr[2].dtype()), {}, arguments);
+  Value* sums = evaluate(expr[3]);
+  for (int lane = 0; lane < expr->lanes; ++lane) {
+    sums = builder_.CreateInsertElement(sums, builder_.CreateExtractValue(results, lane), lane);
+  }
+  return sums;
+}
+
+/// LLVM has no intrinsic for dp4a.
+Value* CudaEmitter::dot_of_bytes(Expr expr) {
+  const auto sign = [](Expr bytes) { return is_signed(bytes.dtype()) ? 's' : 'u'; };
+  llvm::Type* word = builder_.getInt32Ty();
+  llvm::InlineAsm* dp4a = llvm::InlineAsm::get(
+      llvm::FunctionType::get(word, {word, word, word}, false),
+      fmt::format("dp4a.{}32.{}32 $0, $1, $2, $3;", sign(expr[0]), sign(expr[1])), "=r,r,r,r", false);
+  Value* sums = evaluate(expr[2], expr->lanes);
+  for (int lane = 0; lane < expr->lanes; ++lane) {
+    Value* sum = builder_.CreateCall(dp4a, {word_of(expr[0], expr->lanes, lane),
+                                            word_of(expr[1], expr->lanes, lane), lane_of(expr[2], lane)});
+    sums = expr->lanes == 1 ? sum : builder_.CreateInsertElement(sums, sum, lane);
+  }
+  return sums;
+}
+
+Value* CudaEmitter::word_of(Expr vector, int words, int number) {
+  Value* whole = evaluate(vector, words * static_cast<int>(4 / size_of(vector.dtype())));
+  return builder_.CreateExtractElement(
+      builder_.CreateBitCast(whole, llvm::FixedVectorType::get(builder_.getInt32Ty(), words)), number);
+}
+
+Value* CudaEmitter::lane_of(Expr vector, int lane) {
+  return vector->lanes == 1 ? evaluate(vector) : builder_.CreateExtractElement(evaluate(vector), lane);
 }
 
 /// The constant term goes into the instruction, so that the accesses of a tile share one register.
@@ -107,42 +176,43 @@ Value* CudaEmitter::address_at(Expr place, Expr offset) {
 
 std::vector<CudaEmitter::Access> CudaEmitter::accesses_of(Expr place, int lanes) {
   const Expr offset = place[0];
-  const int width = aligned_lanes(place);
+  const int64_t bytes = size_of(place.dtype());
+  if (is_aligned_vector(place))
+    return {{address_at(place, offset[0]), llvm::Align(lanes * bytes), evaluate(place[1])}};
   std::vector<Access> accesses;
-  for (int lane = 0; lane < lanes; lane += width) {
+  for (int lane = 0; lane < lanes; ++lane) {
     Value* at = offset->lanes == 1    ? address_at(place, offset)
                 : offset.is(Op::ramp) ? address_at(place, offset[0] + offset[1] * lane)
-                                      : address(place, lane_of(evaluate(offset), lane));
-    accesses.push_back(
-        {at, llvm::Align(width * size_of(place.dtype())), lane_of(evaluate(place[1]), lane), width});
+                                      : address(place, lane_of(offset, lane));
+    accesses.push_back({at, llvm::Align(bytes), lane_of(place[1], lane)});
   }
   return accesses;
 }
 
 Value* CudaEmitter::load(Expr place) {
-  std::vector<Value*> parts;
-  for (const Access& access : accesses_of(place, place->lanes)) {
-    llvm::Type* type = transfer_type(builder_, memory_type(place.dtype(), access.lanes));
-    const auto read = [&] { return builder_.CreateAlignedLoad(type, access.address, access.alignment); };
-    Value* part = place[1] == true
-                      ? read()
-                      : branch(access.mask, read, [&] { return llvm::Constant::getNullValue(type); });
-    parts.push_back(builder_.CreateBitCast(part, memory_type(place.dtype(), access.lanes)));
+  const std::vector<Access> accesses = accesses_of(place, place->lanes);
+  llvm::Type* whole = memory_type(place.dtype(), place->lanes);
+  llvm::Type* part = accesses.size() == 1 ? whole : whole->getScalarType();
+  Value* result = llvm::PoisonValue::get(whole);
+  for (size_t lane = 0; lane < accesses.size(); ++lane) {
+    const Access& access = accesses[lane];
+    const auto read = [&] { return builder_.CreateAlignedLoad(part, access.address, access.alignment); };
+    Value* value = place[1] == true
+                       ? read()
+                       : branch(access.mask, read, [&] { return llvm::Constant::getNullValue(part); });
+    result = part == whole ? value : builder_.CreateInsertElement(result, value, lane);
   }
-  if (parts.size() == 1) return parts.front();
-  if (parts.front()->getType()->isVectorTy()) return llvm::concatenateVectors(builder_, parts);
-  return from_lanes(place, [&](int lane) { return parts[lane]; });
+  return result;
 }
 
 void CudaEmitter::write(Expr place, Value* data, int lanes) {
-  for (int first = 0; const Access& access : accesses_of(place, lanes)) {
-    Value* part = access.lanes == 1 ? lane_of(data, first)
-                                    : builder_.CreateShuffleVector(
-                                          data, llvm::createSequentialMask(first, access.lanes, 0));
-    part = builder_.CreateBitCast(part, transfer_type(builder_, part->getType()));
-    const auto put = [&] { builder_.CreateAlignedStore(part, access.address, access.alignment); };
-    place[1] == true ? put() : if_else(access.mask, put);
-    first += access.lanes;
+  const std::vector<Access> accesses = accesses_of(place, lanes);
+  for (size_t lane = 0; lane < accesses.size(); ++lane) {
+    const auto put = [&] {
+      builder_.CreateAlignedStore(accesses.size() == 1 ? data : builder_.CreateExtractElement(data, lane),
+                                  accesses[lane].address, accesses[lane].alignment);
+    };
+    place[1] == true ? put() : if_else(accesses[lane].mask, put);
   }
 }
 

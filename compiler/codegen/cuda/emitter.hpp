@@ -2,8 +2,6 @@
 #pragma once
 
 #include <set>
-#include <string>
-#include <vector>
 
 #include "compiler/codegen/emitter.hpp"
 #include "compiler/target/target.hpp"
@@ -32,7 +30,6 @@ class CudaEmitter final : public Emitter {
     llvm::Value* address = nullptr;
     llvm::Align alignment;
     llvm::Value* mask = nullptr;
-    int lanes = 1;
   };
 
   void emit(const Stmt& stmt) override;
@@ -43,24 +40,15 @@ class CudaEmitter final : public Emitter {
   /// False if no one instruction does this store.
   bool start_async_copy(Expr to, Expr from);
 
-  /// In the order of their lanes, and all of one width.
+  /// One for all lanes, or one for each.
   std::vector<Access> accesses_of(Expr place, int lanes);
   llvm::Value* address_at(Expr place, Expr offset);
-
-  /// Null if the operation has none of its own.
-  llvm::Value* instruction_for(Expr expr);
+  llvm::Value* lane_of(Expr vector, int lane);
+  /// Of a vector that has so many `words` of 32 bits, or of a scalar that stands for one.
+  llvm::Value* word_of(Expr vector, int words, int number);
+  llvm::Value* dot_of_bytes(Expr expr);
   llvm::Value* shuffled(Expr expr);
   llvm::Value* tensor_core_product(Expr expr);
-  llvm::Value* matrices(Expr expr);
-  llvm::Value* dot_of_bytes(Expr expr);
-  /// For an instruction that LLVM has no intrinsic for. One without a result is there for its effects.
-  llvm::Value* assembly(const std::string& text, const char* constraints, llvm::Type* result,
-                        llvm::ArrayRef<llvm::Value*> operands = {});
-
-  /// A scalar stands for all lanes.
-  llvm::Value* lane_of(llvm::Value* vector, int lane);
-  llvm::Value* from_lanes(Expr like, llvm::function_ref<llvm::Value*(int)> lane_at);
-  llvm::Value* as_words(Expr vector, int words);
 
   const Gpu& gpu_;
   bool is_in_async_ = false;

@@ -7,7 +7,6 @@
 #include "compiler/ir/expr/expansions.hpp"
 #include "compiler/ir/loop/blocks.hpp"
 #include "compiler/support/error.hpp"
-#include "compiler/support/lab.hpp"
 
 namespace ingot {
 namespace {
@@ -38,8 +37,7 @@ llvm::Function* declare_entry(llvm::Module& module, const Kernel& kernel) {
   function->setConvergent();
   annotate(*function, "kernel", 1);
   annotate(*function, "maxntidx", kernel.thread_count());
-  if (lab("MINCTA", 1))
-    annotate(*function, "minctasm", 1);  // or ptxas spills registers to make room for a second block
+  annotate(*function, "minctasm", 1);  // or ptxas spills registers to make room for a second block
   return function;
 }
 
@@ -100,7 +98,7 @@ void emit_entry(llvm::Module& module, const Kernel& kernel, const KeyParameters&
     }
     // An input that nothing writes is read through a faster path, and at any time. That is not so of a kernel
     // that starts early.
-    if (!starts_early(kernel) ? lab("NC", 1) : lab("NC", 1) == 2) {
+    if (!starts_early(kernel)) {
       argument->addAttr(llvm::Attribute::NoAlias);
       if (buffer.scope == Scope::input) argument->addAttr(llvm::Attribute::ReadOnly);
     }

@@ -166,8 +166,7 @@ Lanes ExpressionWriter::regroup(Expr expr) {
 
 /// A private array that is only ever indexed stays in registers.
 bool ExpressionWriter::is_one_access(Expr place) const {
-  return pointers_.at(place->name).scope != Scope::local && place->lanes > 1 &&
-         aligned_lanes(place) == place->lanes;
+  return pointers_.at(place->name).scope != Scope::local && is_aligned_vector(place);
 }
 
 std::string ExpressionWriter::vector_at(Expr place) {

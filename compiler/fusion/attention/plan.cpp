@@ -9,7 +9,6 @@
 
 #include "compiler/fusion/attention/form.hpp"
 #include "compiler/ir/expr/rewrite.hpp"
-#include "compiler/support/lab.hpp"
 
 namespace ingot {
 namespace {
@@ -124,9 +123,7 @@ class AttentionPlanner {
   void run(const std::optional<Gpu>& gpu) {
     for (Group& group : std::exchange(fusion_.groups, {})) {
       // A GPU's kernel for few queries looks at the mask itself.
-      if (group.form && !(gpu && (group.form->is_decoding() == true ||
-                                  group.form->keys()->bounds.high <= lab("SIGHT", 256))))
-        add_visibility(group);
+      if (group.form && !(gpu && group.form->is_decoding() == true)) add_visibility(group);
       if (group.form) split_keys(*group.form, group.stages[2].domain.back(), gpu);
       fusion_.groups.push_back(group);
       if (group.form && group.form->parts.results) add_auxiliary(Group::Kind::attention_merge, group);

@@ -97,8 +97,6 @@ Expr approximate_silu(Expr x) {
   return x * (denominator / fma(q(r + vertex), power_of_two(bitcast(DType::int32, shifted)), denominator));
 }
 
-Expr special_silu(Expr x) { return x * rcp(1 + ex2(x * -std::numbers::log2e)); }
-
 /// The x of x * (1 / (1 + exp(-x))).
 std::optional<Expr> silu_argument(Expr expr) {
   for (size_t side = 0; expr.is(Op::mul) && side < 2; ++side) {
@@ -122,37 +120,31 @@ Expr approximate_log(Expr x) {
   return select(x > 0 && x < infinity, result, special);
 }
 
-/// By a number of moderate size.
-using Division = Expr (*)(Expr, Expr);
-Expr exact_quotient(Expr a, Expr b) { return a / b; }
-Expr quick_quotient(Expr a, Expr b) { return a * rcp(b); }
-
 /// x P(x^2) / Q(x^2) up to `limit`, where the function rounds to 1.
-Expr odd_saturating(Expr x, Division divide, double limit, std::initializer_list<double> p,
-                    std::initializer_list<double> q) {
+Expr odd_saturating(Expr x, double limit, std::initializer_list<double> p, std::initializer_list<double> q) {
   x = clamp(x, -limit, limit);
-  return clamp(divide(x * horner(x * x, p), horner(x * x, q)), -1, 1);
+  return clamp(x * horner(x * x, p) / horner(x * x, q), -1, 1);
 }
 
 // The limits lie a little past the fitted ranges, where the ratios exceed 1 however they are rounded.
-Expr approximate_tanh(Expr x, Division divide) {
-  return odd_saturating(x, divide, 10, {1, 0.133810267, 0.00349558913, 2.06090972e-05, 1.335468e-08},
+Expr approximate_tanh(Expr x) {
+  return odd_saturating(x, 10, {1, 0.133810267, 0.00349558913, 2.06090972e-05, 1.335468e-08},
                         {1, 0.467143416, 0.0258769859, 0.000328563649, 7.77656624e-07});
 }
 
-Expr approximate_erf(Expr x, Division divide) {
+Expr approximate_erf(Expr x) {
   return odd_saturating(
-      x, divide, 4.3, {1.12837911, 0.190407053, 0.0527488068, 0.00376564381, 0.000284883543, 2.05008564e-06},
+      x, 4.3, {1.12837911, 0.190407053, 0.0527488068, 0.00376564381, 0.000284883543, 2.05008564e-06},
       {1, 0.502076626, 0.11410936, 0.0149692697, 0.00116254238, 3.80917409e-05});
 }
 
 /// GELU's 1 + erf(x). The sum would cancel for a negative x, so this squares a fit to sqrt(erfc(|x|)).
-Expr approximate_one_plus_erf(Expr x, Division divide) {
+Expr approximate_one_plus_erf(Expr x) {
   constexpr double limit = 4;  // where erfc is too small to change 1
   const Expr a = min(abs(x), limit);
-  const Expr root =
-      divide((limit - a) * horner(a, {0.25, -0.115869157, 0.00236215955, 0.00554971583, -0.000668588968}),
-             horner(a, {1, -0.149293631, 0.200356796, 0.0101946257, 0.00301374006, 0.00509778364}));
+  const Expr root = (limit - a) *
+                    horner(a, {0.25, -0.115869157, 0.00236215955, 0.00554971583, -0.000668588968}) /
+                    horner(a, {1, -0.149293631, 0.200356796, 0.0101946257, 0.00301374006, 0.00509778364});
   return select(x < 0, root * root, 2 - root * root);
 }
 
@@ -166,22 +158,20 @@ std::optional<Expr> expand(Expr expr, Rewriter& rewrite) {
 
 bool is_logistic(Expr expr) { return logistic_exponent(expr).has_value(); }
 
-Rewriter approximating_functions(bool has_special_functions) {
-  const Division divide = has_special_functions ? quick_quotient : exact_quotient;
-  return Rewriter([=](Expr expr, Rewriter& rewrite) -> std::optional<Expr> {
+Rewriter approximating_functions() {
+  return Rewriter([](Expr expr, Rewriter& rewrite) -> std::optional<Expr> {
     if (is_size_formula(expr)) return expr;
     if (expr.dtype() != DType::float32) return std::nullopt;
-    if (const auto x = silu_argument(expr))
-      return has_special_functions ? special_silu(rewrite(*x)) : approximate_silu(rewrite(*x));
+    if (const auto x = silu_argument(expr)) return approximate_silu(rewrite(*x));
     if (auto cheaper = approximate_bounded_exp(expr, rewrite)) return cheaper;
     if (expr.is(Op::add) && is_number(expr[0], 1) && expr[1].is(Op::erf)) {
-      return approximate_one_plus_erf(rewrite(expr[1][0]), divide);
+      return approximate_one_plus_erf(rewrite(expr[1][0]));
     }
     switch (expr->op) {
       case Op::exp: return approximate_exp(rewrite(expr[0]));
       case Op::log: return approximate_log(rewrite(expr[0]));
-      case Op::tanh: return approximate_tanh(rewrite(expr[0]), divide);
-      case Op::erf: return approximate_erf(rewrite(expr[0]), divide);
+      case Op::tanh: return approximate_tanh(rewrite(expr[0]));
+      case Op::erf: return approximate_erf(rewrite(expr[0]));
       default: return std::nullopt;
     }
   });

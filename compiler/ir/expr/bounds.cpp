@@ -1,7 +1,6 @@
 #include "compiler/ir/expr/bounds.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "compiler/ir/expr/polynomial.hpp"
 
@@ -45,12 +44,6 @@ Interval remainder_bounds(Interval a, Interval b) {
   if (b.low < 0) return {};
   const int64_t high = is_infinite(b.high) ? b.high : std::max<int64_t>(b.high - 1, 0);
   return {0, a.low >= 0 ? std::min(a.high, high) : high};
-}
-
-Interval xor_bounds(Interval a, Interval b) {
-  if (a.low < 0 || b.low < 0) return {};
-  const auto bits = std::bit_width(static_cast<uint64_t>(std::max(a.high, b.high)));
-  return {0, static_cast<int64_t>((uint64_t{1} << bits) - 1)};
 }
 
 Interval bounds_of_type(DType dtype) {
@@ -127,7 +120,6 @@ Interval bounds_of(const ExprNode& node) {
     case Op::select:
     case Op::when:
       return {std::min(operand(1).low, operand(2).low), std::max(operand(1).high, operand(2).high)};
-    case Op::bit_xor: return xor_bounds(operand(0), operand(1));
     case Op::check: return operand(1);
     case Op::splat: return operand(0);
     case Op::ramp: return operand(0) + operand(1) * Interval{0, node.lanes - 1};

@@ -11,8 +11,7 @@ namespace ingot {
 /// library, except that exp(min(x, 0)) and 1 / (1 + exp(x)) may give 0 for a subnormal result. 1 + erf(x)
 /// is within 5e-7, and for an x down to -2.9 also within 4e-4 of itself. SiLU, x / (1 + exp(-x)),
 /// is within 1e-6 down to an x of -20, and gives 0 for a result under 1e-35.
-/// With `has_special_functions`, it uses CUDA's `ex2` and `rcp` where they keep within those bounds.
-Rewriter approximating_functions(bool has_special_functions = false);
+Rewriter approximating_functions();
 
 /// Whether it is 1 / (1 + exp(x)).
 bool is_logistic(Expr expr);

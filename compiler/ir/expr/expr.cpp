@@ -50,11 +50,6 @@ Expr choice(Op op, Exprs operands) {
 
 bool is_byte(Expr x) { return x.dtype() == DType::int8 || x.dtype() == DType::uint8; }
 
-Expr special_function(Op op, Expr x) {
-  invariant(x.dtype() == DType::float32, "ex2 and rcp take a float32");
-  return intern({.op = op, .dtype = x.dtype(), .lanes = x->lanes, .operands = {x}});
-}
-
 }  // namespace
 
 Expr::Expr(DType dtype, Scalar value)
@@ -91,9 +86,6 @@ Expr rebuild(Expr like, Exprs operands) {
     case Op::dot: return dot(operands[0], operands[1], splat(operands[2], like->lanes));
     case Op::shuffle: return shuffle(operands[0], operands[1]);
     case Op::mma: return mma(operands[0], operands[1], operands[2], operands[3]);
-    case Op::ldmatrix: return ldmatrix(operands[0], operands[1] == true);
-    case Op::ex2: return ex2(operands[0]);
-    case Op::rcp: return rcp(operands[0]);
     default: return finish({like->op, like->dtype, 1, like->payload, like->name, std::move(operands)});
   }
 }
@@ -235,28 +227,15 @@ Expr shuffle(Expr value, Expr distance) {
 }
 
 Expr mma(Expr upper, Expr lower, Expr right, Expr sums) {
-  const int64_t width = size_of(right.dtype());
+  const DType dtype = right.dtype();
   const auto is_fragment = [&](Expr part) {
-    const DType dtype = part.dtype();
-    const bool is_real = dtype == DType::float16 || dtype == DType::float32 || dtype == DType::uint32;
-    return size_of(dtype) == width && part->lanes * width == 8 && (is_real || is_byte(part));
+    const bool is_real = part.dtype() == dtype && (dtype == DType::float16 || dtype == DType::float32);
+    return part->lanes * size_of(dtype) == 8 && (is_real || (is_byte(part) && is_byte(right)));
   };
   invariant(std::ranges::all_of(Exprs{upper, lower, right}, is_fragment) && upper.dtype() == lower.dtype() &&
-                sums.dtype() == (width == 1 ? DType::int32 : DType::float32) && sums->lanes == 4,
+                sums.dtype() == (is_byte(right) ? DType::int32 : DType::float32) && sums->lanes == 4,
             "mma takes three vectors of 8 bytes, and four sums: float32 for floats, and int32 for bytes");
   return intern({.op = Op::mma, .dtype = sums.dtype(), .lanes = 4, .operands = {upper, lower, right, sums}});
 }
-
-Expr ldmatrix(Expr row, bool is_transposed) {
-  const int64_t width = size_of(row.dtype());
-  invariant(row->lanes * width == 16 && width <= 4 && row.dtype() != DType::boolean &&
-                (!is_transposed || width == 2),
-            "ldmatrix takes 16 bytes of numbers of up to 32 bits, and transposes only those of 16");
-  return intern(
-      {.op = Op::ldmatrix, .dtype = row.dtype(), .lanes = row->lanes, .operands = {row, is_transposed}});
-}
-
-Expr ex2(Expr x) { return special_function(Op::ex2, x); }
-Expr rcp(Expr x) { return special_function(Op::rcp, x); }
 
 }  // namespace ingot

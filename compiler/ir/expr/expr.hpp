@@ -70,11 +70,11 @@ struct ExprNode {
   // The rest is derived from the fields above.
   uint64_t hash = 0;
   Interval bounds;         ///< of an index
-  OpSet ops;               ///< in the whole expression
+  uint64_t ops = 0;        ///< a bit for each Op in the whole expression
   uint64_t name_bits = 0;  ///< a Bloom filter of the variables in it
   int depth = 0;
 
-  [[nodiscard]] bool contains(Op wanted) const { return ops.meets({wanted}); }
+  [[nodiscard]] bool contains(Op wanted) const { return (ops >> static_cast<unsigned>(wanted) & 1U) != 0; }
   [[nodiscard]] Op combiner() const { return static_cast<Op>(payload.integer); }
 };
 
@@ -122,17 +122,10 @@ Expr dot(Expr a, Expr b, Expr sums);
 
 Expr shuffle(Expr value, Expr distance);
 /// A warp adds the product of a 16-row and an 8-column matrix to its sums. Thread 4 g + t gives the t-th 8
-/// bytes of rows g (`upper`) and g + 8 (`lower`) and of column g (`right`). Its four `sums` lie in columns
-/// 2 t and 2 t + 1 of those two rows.
-///   float32 sums take float16, or float32, which is rounded to TF32. A uint32 holds a TF32's bits as they
-///   are; int32 sums take bytes of either sign.
+/// bytes of rows g (`upper`) and g + 8 (`lower`) and of column g (`right`). Its four `sums` lie in columns 2
+/// t and 2 t + 1 of those two rows. Float32 sums take float16, or float32, which is rounded to TF32. Int32
+/// sums take bytes of either sign.
 Expr mma(Expr upper, Expr lower, Expr right, Expr sums);
-/// A warp reads four matrices of 8 rows of 16 bytes. In thread 8 m + r, `row` is a load of row r of matrix m,
-/// aligned and in shared memory. Thread 4 g + t gets the t-th 4 bytes of row g of each matrix, in turn. A
-/// matrix of 16-bit elements may be transposed first.
-Expr ldmatrix(Expr row, bool is_transposed = false);
-Expr ex2(Expr x);
-Expr rcp(Expr x);
 
 inline Expr operator+(Expr a, Expr b) { return make(Op::add, {a, b}); }
 inline Expr operator-(Expr a, Expr b) { return make(Op::sub, {a, b}); }

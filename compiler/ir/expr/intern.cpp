@@ -24,11 +24,11 @@ uint64_t structural_hash(const ExprNode& node) {
 }
 
 void derive_fields(ExprNode& node) {
-  node.ops = {node.op};
+  node.ops = uint64_t{1} << static_cast<unsigned>(node.op);
   node.name_bits = is_named(node.op) ? uint64_t{1} << node.hash % 64 : 0;
   node.depth = 0;
   for (const Expr operand : node.operands) {
-    node.ops.add(operand->ops);
+    node.ops |= operand->ops;
     node.name_bits |= operand->name_bits;
     node.depth = std::max(node.depth, operand->depth + 1);
   }

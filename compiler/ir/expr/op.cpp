@@ -13,10 +13,9 @@ constexpr auto names = std::to_array<std::string_view>({
     "erf",          "sin",   "cos",     "tan",      "asin",    "acos",  "atan",       "sinh",
     "cosh",         "tanh",  "asinh",   "acosh",    "atanh",   "pow",   "cast",       "bitcast",
     "select",       "when",  "check",   "element",  "reduce",  "load",  "ramp",       "splat",
-    "reduce_lanes", "pick",  "regroup", "dot",      "shuffle", "mma",   "ldmatrix",   "ex2",
-    "rcp",
+    "reduce_lanes", "pick",  "regroup", "dot",      "shuffle", "mma",
 });
-static_assert(names.size() == static_cast<size_t>(Op::rcp) + 1);
+static_assert(names.size() == static_cast<size_t>(Op::mma) + 1);
 
 }  // namespace
 

@@ -1,9 +1,7 @@
 // The operations of an expression.
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <initializer_list>
 #include <optional>
 #include <string_view>
 
@@ -80,32 +78,9 @@ enum class Op : uint8_t {
   regroup,       ///< The bytes of a vector, the lowest first, as lanes of another width.
   dot,           ///< (a, b, sums): each sum, plus the products of the narrow integers that lie over it.
 
-  // The rest are CUDA's alone. All 32 threads of a warp must reach the first three together.
-  shuffle,   ///< (value, distance): the value in the thread whose number is this one's xor the distance.
-  mma,       ///< (upper, lower, right, sums): this thread's share of a product on tensor cores. See `mma`.
-  ldmatrix,  ///< (row, is_transposed): this thread's share of four matrices. See `ldmatrix`.
-  ex2,       ///< 2^x in float32, within 2 units in the last place. It takes a subnormal to be 0, as does rcp.
-  rcp,       ///< 1 / x in float32, within 1 unit.
-};
-
-class OpSet {
- public:
-  constexpr OpSet(std::initializer_list<Op> ops = {}) {
-    for (const Op op : ops) words_[number(op) / 64] |= uint64_t{1} << number(op) % 64;
-  }
-
-  constexpr void add(OpSet other) { words_ = {words_[0] | other.words_[0], words_[1] | other.words_[1]}; }
-  [[nodiscard]] constexpr bool meets(OpSet other) const {
-    return ((words_[0] & other.words_[0]) | (words_[1] & other.words_[1])) != 0;
-  }
-  [[nodiscard]] constexpr bool is_within(OpSet other) const {
-    return ((words_[0] & ~other.words_[0]) | (words_[1] & ~other.words_[1])) == 0;
-  }
-
- private:
-  static constexpr unsigned number(Op op) { return static_cast<unsigned>(op); }
-
-  std::array<uint64_t, 2> words_{};
+  // All 32 threads of a GPU's warp must reach these together.
+  shuffle,  ///< (value, distance): the value in the thread whose number is this one's xor the distance.
+  mma,      ///< (upper, lower, right, sums): this thread's share of a product on tensor cores. See `mma`.
 };
 
 std::string_view name_of(Op op);
@@ -117,8 +92,7 @@ constexpr bool is_library_function(Op op) { return op >= Op::exp && op <= Op::po
 /// Whether each lane of the result is a pure function of the same lane of the operands.
 constexpr bool is_arithmetic(Op op) { return op >= Op::add && op <= Op::select; }
 /// Whether a lane of the result comes from other lanes, or other threads, by a rule of the operation's own.
-constexpr bool crosses_lanes(Op op) { return op >= Op::pick && op <= Op::ldmatrix; }
-constexpr bool needs_cuda(Op op) { return op >= Op::shuffle; }
+constexpr bool crosses_lanes(Op op) { return op >= Op::pick; }
 
 /// For an operation from add to pow. The 16-bit floats take none: they are widened first.
 constexpr bool applies_to(Op op, DType dtype) {

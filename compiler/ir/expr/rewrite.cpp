@@ -51,13 +51,13 @@ Rewriter replacing(Op op, std::function<Expr(Expr)> replace) {
 
 Rewriter substituting(const Exprs& from, const Exprs& to) {
   uint64_t bits = 0;
-  OpSet ops;  // a formula of many sizes fills its filter, but holds no counter
+  uint64_t ops = 0;  // a formula of many sizes fills its filter, but holds no counter
   for (const Expr variable : from) {
     bits |= own_bit(variable);
-    if (!variable.is(Op::constant)) ops.add({variable->op});
+    if (!variable.is(Op::constant)) ops |= uint64_t{1} << static_cast<unsigned>(variable->op);
   }
   return Rewriter([from, to, bits, ops](Expr expr, Rewriter&) -> std::optional<Expr> {
-    if ((expr->name_bits & bits) == 0 || !expr->ops.meets(ops)) return expr;
+    if ((expr->name_bits & bits) == 0 || (expr->ops & ops) == 0) return expr;
     for (size_t i = 0; i < from.size(); ++i) {
       if (expr == from[i]) return to[i];
     }

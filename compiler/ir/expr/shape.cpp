@@ -173,13 +173,18 @@ std::vector<int64_t> first_integers(size_t count) {
 }
 
 bool is_size_formula(Expr expr) {
-  constexpr OpSet allowed{Op::constant, Op::size,   Op::add,     Op::mul,   Op::div, Op::mod,
-                          Op::min,      Op::max,    Op::eq,      Op::ne,    Op::lt,  Op::le,
-                          Op::bit_and,  Op::bit_or, Op::bit_not, Op::select};
+  constexpr uint64_t allowed = [] {
+    uint64_t bits = 0;
+    for (const Op op : {Op::constant, Op::size, Op::add, Op::mul, Op::div, Op::mod, Op::min, Op::max, Op::eq,
+                        Op::ne, Op::lt, Op::le, Op::bit_and, Op::bit_or, Op::bit_not, Op::select}) {
+      bits |= uint64_t{1} << static_cast<unsigned>(op);
+    }
+    return bits;
+  }();
   const auto has_size_type = [](Expr part) {
     return part.dtype() == DType::index || part.dtype() == DType::boolean;
   };
-  bool is_formula = has_size_type(expr) && expr->ops.is_within(allowed);
+  bool is_formula = has_size_type(expr) && (expr->ops & ~allowed) == 0;
   // A choice between constants is the one way in for another type.
   if (is_formula && expr->contains(Op::select)) {
     for_each(Op::select, expr, [&](Expr choice) { is_formula = is_formula && has_size_type(choice); });

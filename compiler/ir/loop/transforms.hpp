@@ -20,10 +20,6 @@ bool interleave_long_chains(Block& block, int lanes);
 /// as contiguous vectors and shuffles. The strided stores of such a run must not overlap in part.
 void group_strided_accesses(Block& block);
 
-/// Moves a GPU's loads of inputs up their blocks, past stores, branches, barriers and loops, so that a thread
-/// waits for several at once. The back end cannot: it does not know that nothing writes them.
-Kernel with_loads_early(Kernel kernel);
-
 /// Under each outermost branch on `size == constant`, the constant takes the size's place. A vector whose
 /// stride is a size of 1 then becomes contiguous.
 Kernel with_sizes_settled(Kernel kernel);

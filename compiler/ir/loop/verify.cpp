@@ -25,8 +25,7 @@ bool operand_types_agree(Expr expr) {
     case Op::regroup:
     case Op::dot:
     case Op::shuffle:
-    case Op::mma:
-    case Op::ldmatrix: return true;
+    case Op::mma: return true;
     case Op::bitcast: return size_of(expr.dtype()) == size_of(expr[0].dtype());
     case Op::select:
     case Op::check: return expr[0].dtype() == DType::boolean && are_all(1, expr.dtype());
@@ -179,7 +178,8 @@ class Verifier {
     }
     expect(!expr.is(Op::element) && !expr.is(Op::reduce) && !expr.is(Op::when), expr,
            "belongs in a graph's definitions");
-    expect(kernel_.is_on_gpu() || !needs_cuda(expr->op), expr, "needs the threads of a GPU");
+    expect(kernel_.is_on_gpu() || (!expr.is(Op::shuffle) && !expr.is(Op::mma)), expr,
+           "needs a warp of threads");
     expect(operand_types_agree(expr), expr, "has an operand of the wrong type");
     expect(operand_lanes_agree(expr), expr, "has an operand of the wrong width");
     if (expr.is(Op::load)) {

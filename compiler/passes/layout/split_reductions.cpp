@@ -25,26 +25,26 @@ int64_t divisible_part(Expr length) {
   return length % depth_granule == 0 ? estimate(length) / depth_granule : 1;
 }
 
-std::optional<Value> split_matmul(Value left, Value right, const Shape& result, const Gpu& gpu, Unit unit) {
+std::optional<Value> split_matmul(Value left, Value right, const Shape& result, const Gpu& gpu) {
   const Expr rows = element_count(part_of(result, 0, result.size() - 1));
   const Expr depth = left.dim(-1);
   const Expr columns = result.back();
   if (element_count(right.shape()) != depth * columns || !depth.is(Op::constant)) return std::nullopt;
-  const int64_t parts = choose_depth_parts(gpu, unit, {1, estimate(rows), estimate(columns), estimate(depth)},
-                                           divisible_part(depth));
+  const int64_t parts =
+      choose_depth_parts(gpu, {1, estimate(rows), estimate(columns), estimate(depth)}, divisible_part(depth));
   if (parts == 1) return std::nullopt;
   return matmul_in_parts(left, right, result, parts);
 }
 
 std::optional<Value> split_conv(Value x, Value weights, const primitive::Conv& kind, const Shape& result,
-                                const Gpu& gpu, Unit unit) {
+                                const Gpu& gpu) {
   if (kind.groups != 1 || !static_sizes(weights.shape())) return std::nullopt;
   const Expr filters = weights.dim(0);
   const Expr channels = weights.dim(1);
   const Shape taps = part_of(weights.shape(), 2);
   const ProductSize size{1, estimate(result[0] * element_count(part_of(result, 2))), estimate(filters),
                          estimate(channels * element_count(taps))};
-  const int64_t parts = choose_depth_parts(gpu, unit, size, divisible_part(channels));
+  const int64_t parts = choose_depth_parts(gpu, size, divisible_part(channels));
   if (parts == 1) return std::nullopt;
   return conv_in_parts(x, weights, kind.window, result, parts);
 }
@@ -88,18 +88,15 @@ std::optional<Value> reduce_in_runs(Value x, const primitive::Reduce& kind, cons
   return reshape(reduce(kind.combiner, partial, {axis}), result);
 }
 
-std::optional<Value> split_for_gpu(Builder& builder, const Node& node, const Gpu& gpu, bool has_halves) {
+std::optional<Value> split_for_gpu(Builder& builder, const Node& node, const Gpu& gpu) {
   const auto* reduce = node.as<primitive::Reduce>();
   if (reduce == nullptr && !(is_heavy(node) && is_float(node.definition.dtype()))) return std::nullopt;
   if (gpu::streams_whole_depth(builder.graph(), node, gpu)) return std::nullopt;
   const Value first(builder, node.inputs.front());
   const Value last(builder, node.inputs.back());
   const Shape result = builder.graph().shape(node.output());
-  // The weights are taken to be as narrow as the activations.
-  const DType dtype = has_halves ? DType::float16 : DType::float32;
-  const Unit unit = choose_unit(gpu, dtype, dtype);
-  if (const auto* conv = node.as<primitive::Conv>()) return split_conv(first, last, *conv, result, gpu, unit);
-  if (reduce == nullptr) return split_matmul(first, last, result, gpu, unit);
+  if (const auto* conv = node.as<primitive::Conv>()) return split_conv(first, last, *conv, result, gpu);
+  if (reduce == nullptr) return split_matmul(first, last, result, gpu);
   const int64_t parts = choose_row_parts(
       gpu, estimate(element_count(result)), estimate(element_count(permuted(first.shape(), reduce->axes))),
       std::ranges::count(reduce->axes, *innermost_axis(first.shape(), layout_of(first))) > 0);
@@ -146,35 +143,19 @@ std::vector<bool> possible_scores(const Graph& graph) {
   return are_scores;
 }
 
-/// For each value, whether it is float16 that has only been widened and moved.
-std::vector<bool> widened_halves(const Graph& graph) {
-  std::vector<bool> are_halves(graph.values.size());
-  for (const Node& node : graph.nodes) {
-    if (is_widening(graph, node))
-      are_halves[node.output()] = graph[node.inputs[0]].type.dtype == DType::float16;
-    if (node.is_view() || node.is<primitive::Copy>()) are_halves[node.output()] = are_halves[node.inputs[0]];
-  }
-  return are_halves;
-}
-
 }  // namespace
 
 Changes split_reductions(Graph& graph, const PassContext& context) {
   const std::optional<Gpu>& gpu = context.target.gpu;
   const std::vector<bool> are_scores = possible_scores(graph);
-  const std::vector<bool> are_halves = widened_halves(graph);
-  const auto is_among = [](ValueId value, const std::vector<bool>& set) {
-    return value < std::ssize(set) && set[value];
-  };
   Changes changes;
   rewrite_nodes(graph, [&](Builder& builder, const Node& node) {
     std::optional<Value> split;
     if (gpu) {
-      split =
-          split_for_gpu(builder, node, *gpu, !node.inputs.empty() && is_among(node.inputs[0], are_halves));
+      split = split_for_gpu(builder, node, *gpu);
     } else if (const auto* reduce = node.as<primitive::Reduce>()) {
       const ValueId input = node.inputs[0];
-      if (!is_among(input, are_scores))
+      if (input >= std::ssize(are_scores) || !are_scores[input])
         split = split_for_cpu({builder, input}, *reduce, Shape(graph.shape(node.output())));
     }
     if (split) changes.push_back({Change::Kind::split, node.origin});

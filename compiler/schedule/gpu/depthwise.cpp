@@ -6,7 +6,6 @@
 #include "compiler/schedule/gpu/grid.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
 #include "compiler/schedule/lowering/point.hpp"
-#include "compiler/support/lab.hpp"
 
 namespace ingot::gpu {
 
@@ -24,10 +23,10 @@ void emit_depthwise(Lowering& lowering, const Stage& stage) {
         return Access{node.inputs[1], concatenated({channel[0], 0}, tap)};
       });
 
-  const int lanes = lanes_dividing(channels, widest_lanes(lowering, stage));
+  const int lanes = lanes_dividing(channels);
   const int64_t vectors = estimate(element_count(stage.domain)) / lanes;
-  int64_t run = lab("DWRUN", 4);
-  while (run > 1 && (vectors / run < gpu.processors * lab("DWFILL", 512) || run > estimate(width))) run /= 2;
+  int64_t run = 4;
+  while (run > 1 && (vectors / run < gpu.processors * 512 || run > estimate(width))) run /= 2;
   run = lowering.choices.number("run", run, powers_of_two(1, std::min<int64_t>(estimate(width), 8)));
   const Shape grid =
       concatenated(concatenated({stage.domain[0]}, part_of(stage.domain, 2, stage.domain.size() - 1)),
@@ -39,7 +38,7 @@ void emit_depthwise(Lowering& lowering, const Stage& stage) {
     first.back() = first.back() * run;
     Exprs sums;
     for (int64_t pixel = 0; pixel < run; ++pixel) sums.push_back(code.let("sum", cast(dtype, 0)));
-    const auto add_line = [&](const Exprs& outer) {
+    code.loops("tap", part_of(taps, 0, taps.size() - 1), [&](const Exprs& outer) {
       std::unordered_map<Expr, Expr> loaded;
       for (int64_t inner = 0; inner < *taps.back().as_integer(); ++inner) {
         const Exprs tap = concatenated(outer, {inner});
@@ -50,14 +49,7 @@ void emit_depthwise(Lowering& lowering, const Stage& stage) {
           code.assign(sums[pixel], fma(loaded.at(element), weight, sums[pixel]));
         }
       }
-    };
-    // With a small window, all of its loads can be under way at once.
-    const Shape lines = part_of(taps, 0, taps.size() - 1);
-    if (gpu.has_warps() && element_count(taps).as_integer().value_or(INT64_MAX) <= lab("DWUNROLL", 25)) {
-      for (int64_t line = 0; line < estimate(element_count(lines)); ++line) add_line(unflatten(line, lines));
-    } else {
-      code.loops("tap", lines, add_line);
-    }
+    });
     for (int64_t pixel = 0; pixel < run; ++pixel) {
       Exprs point = moved_on(first, pixel);
       point.insert(point.begin() + 1, channel);

@@ -1,16 +1,10 @@
 #include "compiler/schedule/gpu/factor.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
-#include <limits>
-#include <vector>
+#include <type_traits>
 
-#include "compiler/ir/expr/polynomial.hpp"
-#include "compiler/passes/quantize/weight_uses.hpp"
 #include "compiler/schedule/lowering/strided_constant.hpp"
 #include "compiler/support/error.hpp"
-#include "compiler/target/gpu_cost_model.hpp"
 
 namespace ingot::gpu {
 namespace {
@@ -45,106 +39,49 @@ int64_t distance_along(Expr offset, Expr axis) {
   return axis[0] == 1 ? 0 : std::abs((at(1) - at(0)).as_integer().value_or(0));
 }
 
-constexpr uint32_t half_of_tf32_step = 0x1000;
-constexpr uint32_t tf32_bits = 0xFFFFE000;
-
-/// As `rounded_to_tf32`.
-float to_tf32(float value) {
-  if (std::isnan(value)) return std::numeric_limits<float>::quiet_NaN();
-  return std::bit_cast<float>((std::bit_cast<uint32_t>(value) + half_of_tf32_step) & tf32_bits);
-}
-
-/// The constant's axes from `first_inner_axis` on, run by run, each filled up to `length` with zeros.
+/// The constant's axes from `first_depth_axis` on, line by line, each filled up to `length` with zeros.
 template <class Source, class Convert>
-void write_runs(const StridedConstant& source, size_t first_inner_axis, int64_t length, Convert convert,
-                const ByteSink& sink) {
+void write_lines(const StridedConstant& source, size_t first_depth_axis, int64_t length, Convert convert,
+                 const ByteSink& sink) {
   const Source* elements = source.tensor.elements<Source>().data() + source.start;
-  const std::vector<int64_t> along = source.offsets(first_inner_axis, source.sizes.size());
-  const std::vector<int64_t> starts = source.offsets(0, first_inner_axis);
-  // Several at a time, since it may be the runs that are neighbours in the source.
-  constexpr size_t most_runs = 32;
-  std::vector<std::decay_t<std::invoke_result_t<Convert, Source>>> runs(most_runs * length);
-  for (size_t first = 0; first < starts.size(); first += most_runs) {
-    const size_t count = std::min(most_runs, starts.size() - first);
-    for (size_t i = 0; i < along.size(); ++i) {
-      for (size_t run = 0; run < count; ++run)
-        runs[run * length + i] = convert(elements[starts[first + run] + along[i]]);
+  const std::vector<int64_t> along = source.offsets(first_depth_axis, source.sizes.size());
+  const std::vector<int64_t> starts = source.offsets(0, first_depth_axis);
+  // Several lines at a time, since it may be the lines that are neighbours in the source.
+  constexpr size_t most_lines = 32;
+  std::vector<std::decay_t<std::invoke_result_t<Convert, Source>>> lines(most_lines * length);
+  for (size_t first = 0; first < starts.size(); first += most_lines) {
+    const size_t count = std::min(most_lines, starts.size() - first);
+    for (size_t k = 0; k < along.size(); ++k) {
+      for (size_t line = 0; line < count; ++line)
+        lines[line * length + k] = convert(elements[starts[first + line] + along[k]]);
     }
-    sink(std::as_bytes(std::span(runs).first(count * length)));
+    sink(std::as_bytes(std::span(lines).first(count * length)));
   }
 }
 
-struct Packing {
-  DType dtype = DType::float32;
-  bool runs_along_depth = true;
-  bool is_tf32 = false;
-};
-
-/// Whether the model also looks these lines up in a table, as one with a tied embedding does. Only the first
-/// is compared, since a mistake costs no more than some speed.
-bool is_also_table(const Graph& graph, const StridedConstant& source) {
-  constexpr int64_t most_small_elements = 1 << 16;
-  if (source.sizes.size() != 3 || source.tensor.size() <= most_small_elements) return false;
-  std::vector<float> first_line;
-  for (const int64_t offset : source.offsets(2, 3))
-    first_line.push_back(source.tensor.elements<float>()[source.start + offset]);
-  for (size_t value = 0; value < graph.values.size(); ++value) {
-    const std::optional<Tensor>& table = graph.values[value].constant;
-    if (table && table->dtype() == DType::float32 &&
-        table->shape() == std::vector{source.sizes[1], source.sizes[2]} &&
-        std::ranges::equal(table->elements<float>().first(first_line.size()), first_line) &&
-        weight_uses(graph)[value].by_lookup)
-      return true;
-  }
-  return false;
-}
-
-Packing packing_of(const Lowering& lowering, const StridedConstant& source, std::optional<DType> partner) {
-  const Tensor& constant = source.tensor;
-  if (!is_float(constant.dtype())) return {constant.dtype()};
-  const DType dtype =
-      std::ranges::all_of(constant.elements<float>(), fits_float16) ? DType::float16 : DType::float32;
-  // Packed as the table lies, it is stored once for both.
-  if (!partner || (dtype == DType::float32 && is_also_table(lowering.graph, source))) return {dtype};
-  const bool is_on_tensor_cores = choose_unit(*lowering.target.gpu, *partner, dtype).is_on_tensor_cores();
-  return {dtype, is_on_tensor_cores, is_on_tensor_cores && dtype == DType::float32};
-}
-
-/// `source` has the axes of the matrices, of the lines and of the depth.
-Factor packed_factor(Lowering& lowering, StridedConstant source, Expr count, Shape lines, Expr depth,
-                     Packing packing) {
-  const DType dtype = packing.dtype;
-  Expr& run = packing.runs_along_depth ? depth : lines.back();
-  run = round_up(run, 16 / size_of(dtype));
-  size_t first_inner_axis = 1 + lines.size();
-  if (!packing.runs_along_depth) {
-    for (auto* axes : {&source.sizes, &source.strides})
-      std::rotate(axes->begin() + 1, axes->begin() + 1 + std::ssize(lines), axes->end());
-    first_inner_axis = source.sizes.size() - 1;
-  }
-  const int64_t length = *run.as_integer();
-  const auto write = [=](const ByteSink& sink) {
+Factor packed_factor(Lowering& lowering, const StridedConstant& source, Expr count, const Shape& lines,
+                     Expr depth) {
+  DType dtype = source.tensor.dtype();
+  if (is_float(dtype) && std::ranges::all_of(source.tensor.elements<float>(), fits_float16))
+    dtype = DType::float16;
+  const int64_t length = *round_up(depth, 16 / size_of(dtype)).as_integer();
+  const Shape shape = concatenated(concatenated({count}, lines), {length});
+  const auto write = [=, first_depth_axis = shape.size() - 1](const ByteSink& sink) {
     if (dtype == DType::int8)
-      return write_runs<int8_t>(source, first_inner_axis, length, std::identity(), sink);
+      return write_lines<int8_t>(source, first_depth_axis, length, std::identity(), sink);
     if (dtype == DType::uint8)
-      return write_runs<uint8_t>(source, first_inner_axis, length, std::identity(), sink);
-    if (dtype == DType::float16) return write_runs<float>(source, first_inner_axis, length, to_float16, sink);
-    if (packing.is_tf32) return write_runs<float>(source, first_inner_axis, length, to_tf32, sink);
-    write_runs<float>(source, first_inner_axis, length, std::identity(), sink);
+      return write_lines<uint8_t>(source, first_depth_axis, length, std::identity(), sink);
+    if (dtype == DType::float16)
+      return write_lines<float>(source, first_depth_axis, length, to_float16, sink);
+    write_lines<float>(source, first_depth_axis, length, std::identity(), sink);
   };
-  const std::string key =
-      fmt::format("{} runs of {} from axis {} of {}", packing.is_tf32 ? "tf32" : name_of(dtype), length,
-                  first_inner_axis, source.key());
-  const Buffer packed = lowering.packed(
-      {key, *(count * element_count(lines) * depth * size_of(dtype)).as_integer(), write}, dtype);
-  const auto element = [=](Expr matrix, const Exprs& line, const Exprs& k) {
-    const Expr number = flatten(line, lines);
-    const Expr within =
-        packing.runs_along_depth ? number * depth + k[0] : k[0] * element_count(lines) + number;
-    return cast(is_float(dtype) ? DType::float32 : dtype,
-                packed[matrix * element_count(lines) * depth + within]);
-  };
-  return {lines, {depth}, element, packing.is_tf32};
+  const Buffer packed = lowering.packed({fmt::format("lines of {} of {}", length, source.key()),
+                                         *(element_count(shape) * size_of(dtype)).as_integer(), write},
+                                        dtype);
+  return {lines, {length}, [=](Expr matrix, const Exprs& line, const Exprs& k) {
+            return cast(is_float(dtype) ? DType::float32 : dtype,
+                        packed[flatten(concatenated(concatenated({matrix}, line), k), shape)]);
+          }};
 }
 
 }  // namespace
@@ -166,26 +103,21 @@ bool Factor::runs_along_depth() const {
   return has_close_depth || !has_close_lines;
 }
 
-bool Factor::is_stored_as(DType type, int lanes) const {
-  Expr value = cast(type, probed_element(*this));
-  if (!value.is(Op::load) || lanes == 1) return value.is(Op::load);
-  const Expr axis = runs_along_depth() ? probes("k", depth).back() : probes("line", lines).back();
-  const Expr lane = counter("lane", lanes);
-  value = substitute(value, axis, counter("vector", axis[0] / lanes) * lanes + lane);
-  const auto offset = affine_in(value[0], lane);
-  return offset && offset->stride == 1 && offset->base % lanes == 0 && !depends_on(value[1], lane);
+bool Factor::is_copied_as(DType type) const {
+  const int64_t per_word = 4 / size_of(type);
+  const bool has_words = per_word == 1 || (runs_along_depth() && depth.back() % per_word == 0);
+  return has_words && cast(is_float(type) ? type : dtype(), probed_element(*this)).is(Op::load);
 }
 
 Factor factor_of(Lowering& lowering, Expr count, const Shape& lines, const Shape& depth,
-                 const FactorAccess& access, std::optional<DType> partner) {
+                 const FactorAccess& access) {
   const Shape shape = concatenated(concatenated({count}, lines), depth);
   const auto constant = as_strided_constant(lowering, shape, [&](const Exprs& i) {
     return access(i[0], part_of(i, 1, 1 + lines.size()), part_of(i, 1 + lines.size()));
   });
   if (constant &&
       estimate(element_count(shape)) <= constant->tensor.size()) {  // packing would spell out a broadcast
-    return packed_factor(lowering, *constant, count, lines, element_count(depth),
-                         packing_of(lowering, *constant, partner));
+    return packed_factor(lowering, *constant, count, lines, element_count(depth));
   }
   return {lines, depth, [&lowering, access](Expr matrix, const Exprs& line, const Exprs& k) {
             return lowering.read(access(matrix, line, k));
@@ -199,13 +131,11 @@ Factor left_factor(Lowering& lowering, const Matrices& matrices) {
                    });
 }
 
-Factor right_factor(Lowering& lowering, const Matrices& matrices, std::optional<DType> partner) {
-  return factor_of(
-      lowering, matrices.count, {matrices.columns}, {matrices.depth},
-      [&matrices](Expr matrix, const Exprs& column, const Exprs& k) {
-        return matrices.factor(1, matrices.point(matrix, 0, column[0]), k[0]);
-      },
-      partner);
+Factor right_factor(Lowering& lowering, const Matrices& matrices) {
+  return factor_of(lowering, matrices.count, {matrices.columns}, {matrices.depth},
+                   [&matrices](Expr matrix, const Exprs& column, const Exprs& k) {
+                     return matrices.factor(1, matrices.point(matrix, 0, column[0]), k[0]);
+                   });
 }
 
 Expr under_window(Lowering& lowering, const Node& conv, const Exprs& pixel, Expr channel, const Exprs& tap) {
@@ -222,11 +152,6 @@ Expr under_window(Lowering& lowering, const Node& conv, const Exprs& pixel, Expr
   const bool is_masked =
       element.is(Op::load) || (element.is(Op::cast) && element[0].is(Op::load));  // so zero
   return is_masked ? element : select(is_inside, element, 0);
-}
-
-Expr rounded_to_tf32(Expr value) {
-  const Expr rounded = (bitcast(DType::uint32, value) + half_of_tf32_step) & tf32_bits;
-  return select(eq(value, value), bitcast(DType::float32, rounded), std::numeric_limits<float>::quiet_NaN());
 }
 
 }  // namespace ingot::gpu

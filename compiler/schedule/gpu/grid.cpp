@@ -1,8 +1,5 @@
 #include "compiler/schedule/gpu/grid.hpp"
 
-#include <algorithm>
-
-#include "compiler/support/lab.hpp"
 #include "compiler/target/gpu_cost_model.hpp"
 
 namespace ingot::gpu {
@@ -11,13 +8,6 @@ int lanes_dividing(Expr length, int most) {
   int lanes = most;
   while (length % lanes != 0) lanes /= 2;
   return lanes;
-}
-
-int widest_lanes(const Lowering& lowering, const Stage& stage) {
-  const bool stores_narrow = std::ranges::any_of(stage.members, [&](const Member& member) {
-    return lowering.fusion.is_stored[member.node->output()] && size_of(member.node->definition.dtype()) < 4;
-  });
-  return stores_narrow && lowering.target.gpu->has_warps() ? lab("LANES", 8) : 4;
 }
 
 Exprs vector_start(Code& code, Expr number, Shape shape, int lanes) {

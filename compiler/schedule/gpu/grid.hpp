@@ -8,9 +8,6 @@ namespace ingot::gpu {
 /// The widest vector, of `most` lanes at most, that is known to divide `length`.
 int lanes_dividing(Expr length, int most = 4);
 
-/// How many of the stage's stored elements make up 16 bytes, as far as that is worth a wider vector.
-int widest_lanes(const Lowering& lowering, const Stage& stage);
-
 /// Evaluates where the `number`-th vector of `lanes` neighbours along the last axis starts. It must lie in
 /// `shape`.
 Exprs vector_start(Code& code, Expr number, Shape shape, int lanes = 1);

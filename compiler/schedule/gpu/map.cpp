@@ -11,7 +11,7 @@ void emit_map(Lowering& lowering, const Stage& stage) {
   const Shape& extents = walk.extents();
   // Vectors save instructions, but take threads away from a GPU that has too few.
   const bool has_threads_to_spare = estimate(element_count(extents)) >= gpu.processors * 256;
-  const int widest = lanes_dividing(extents.back(), widest_lanes(lowering, stage));
+  const int widest = lanes_dividing(extents.back());
   const int lanes = static_cast<int>(
       lowering.choices.number("lanes", has_threads_to_spare ? widest : 1, powers_of_two(1, widest)));
   with_thread_for_each(lowering, extents, lanes, [&](const Exprs& indices) {

@@ -1,17 +1,13 @@
 #include "compiler/schedule/gpu/placement.hpp"
 
 #include <algorithm>
-#include <vector>
 
-#include "compiler/ir/loop/blocks.hpp"
 #include "compiler/ir/loop/transforms.hpp"
 #include "compiler/safety/capacity.hpp"
 #include "compiler/schedule/attention/sight.hpp"
 #include "compiler/schedule/gpu/few_rows/few_rows.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
 #include "compiler/schedule/lowering/forest_operands.hpp"
-#include "compiler/schedule/lowering/quantized_operand.hpp"
-#include "compiler/support/lab.hpp"
 #include "compiler/target/gpu_cost_model.hpp"
 
 namespace ingot::gpu {
@@ -86,36 +82,11 @@ bool has_room_for_arguments(const Call& call, const Gpu& gpu) {
 bool has_operation(const Block& block, Op op, const std::function<bool(Expr)>& matches) {
   bool found = false;
   for_each_statement(block, [&](const Stmt& stmt) {
-    const Expr target = stmt.kind == Stmt::Kind::prefetch ? stmt.target[0] : stmt.target;  // reads nothing
-    for (const Expr expr : {target, stmt.value}) {
+    for (const Expr expr : {stmt.target, stmt.value}) {
       if (expr.defined() && !found) for_each(op, expr, [&](Expr part) { found = found || matches(part); });
     }
   });
   return found;
-}
-
-/// Statements with which the grid asks the cache for a constant, each thread for a few lines of it.
-Block prefetching(const Kernel& kernel, const Buffer& constant, int64_t threads_in_all) {
-  const int64_t line = lab("LINE", 128) / size_of(constant.dtype);
-  const int64_t most_rounds = lab("PREFETCH", 16);
-  const Expr lines = ceil_div(constant.extent, line);
-  const int64_t rounds = estimate(ceil_div(lines, std::max<int64_t>(threads_in_all, 1)));
-  Block block;
-  for (int64_t round = 0; round < rounds && rounds <= most_rounds; ++round) {
-    const Expr number = (round * kernel.task_count() + kernel.task) * kernel.thread_count() + kernel.thread;
-    block.push_back(
-        {Stmt::Kind::branch, {}, number < lines, {{Stmt::Kind::prefetch, constant[number * line]}}});
-  }
-  return block;
-}
-
-/// The codes, scales and zero points of a product's right operand, if it has those.
-std::vector<ValueId> quantized_weights(const Lowering& lowering, const Stage& stage) {
-  if (!is_heavy(stage.root()) ||
-      !(stage.root().is<primitive::MatMul>() || is_pointwise(lowering.graph, stage.root())))
-    return {};
-  const Node* weights = quantized_operand(lowering, Matrices(lowering.graph, stage, true));
-  return weights != nullptr ? weights->inputs : std::vector<ValueId>();
 }
 
 bool should_start_early(const Gpu& gpu, const Group& group, const Call& call) {
@@ -125,10 +96,8 @@ bool should_start_early(const Gpu& gpu, const Group& group, const Call& call) {
   return gains_from_early_start(gpu, estimate(call.flops), estimate(call.bytes));
 }
 
-/// Lets a kernel start while the GPU is still finishing the one before. It works out its indices meanwhile,
-/// and has its weights brought to the cache.
-void start_early(Call& call, const Graph& graph, const std::vector<ValueId>& quantized_weights) {
-  Kernel& kernel = call.kernel;
+/// Lets a kernel start, and work out its indices, while the GPU is still finishing the one before.
+void start_early(Kernel& kernel) {
   const auto is_of_argument = [&](Expr load) {
     return std::ranges::find(kernel.buffers, load->name, &Buffer::name)->is_argument();
   };
@@ -136,21 +105,6 @@ void start_early(Call& call, const Graph& graph, const std::vector<ValueId>& qua
     return has_operation({stmt}, Op::load, is_of_argument);
   };
   kernel.body.insert(std::ranges::find_if(kernel.body, touches_arguments), {Stmt::Kind::follow});
-
-  // Of a table that is not packed, a kernel may read only a few rows.
-  constexpr int64_t most_packed_bytes = 12 << 20;
-  constexpr int64_t most_plain_bytes = 64 << 10;
-  Block body;
-  for (auto argument = call.arguments.begin(); const Buffer& buffer : kernel.buffers) {
-    if (!buffer.is_argument()) continue;
-    const auto* value = std::get_if<ValueId>(&*argument++);
-    if (value != nullptr && !graph[*value].constant) continue;
-    const bool is_packed = value == nullptr || std::ranges::count(quantized_weights, *value) > 0;
-    if (estimate(buffer.extent) * size_of(buffer.dtype) <= (is_packed ? most_packed_bytes : most_plain_bytes))
-      append(body, prefetching(kernel, buffer, estimate(call.tasks) * kernel.thread_count()));
-  }
-  append(body, kernel.body);
-  kernel.body = std::move(body);
 }
 
 }  // namespace
@@ -173,7 +127,6 @@ Call with_tasks_as_threads(Call call, const Gpu& gpu) {
 std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Group& group,
                              const Target& target, ScheduleOptions options, const Settings& settings) {
   const Gpu& gpu = *target.gpu;
-  lab_name() = "";
   Lowering lowering(graph, fusion, target, settings);
   const Node& root = group.stages.front().root();
   std::optional<Call> call = root.is<primitive::Routine>() && !is_forest(root)
@@ -183,11 +136,8 @@ std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Gro
   if (!call || !can_run(*call, gpu)) return std::nullopt;
   // Only a stage of very many reductions comes to this: the templates choose their tiles to fit.
   if (shared_bytes(call->kernel) > gpu.shared_bytes) return std::nullopt;
-  if (!options.is_plain && gpu.has_warps() && lab("HOIST", 1))
-    call->kernel = with_loads_early(std::move(call->kernel));
   if (!options.is_plain && !options.is_checked && should_start_early(gpu, group, *call))
-    start_early(*call, graph, quantized_weights(lowering, group.stages.front()));
-  if (lab("NAMES", 0)) call->kernel.name += std::exchange(lab_name(), "");
+    start_early(call->kernel);
   return call;
 }
 

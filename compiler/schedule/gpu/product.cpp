@@ -1,68 +1,52 @@
 // Matrix products and convolutions, as products of two factors.
 //
 // A block walks along the depth. While it multiplies one stage of the operands in shared memory, the next
-// ones are on their way there: in the background if they are plain copies, and else through its registers.
+// ones are on their way there: in the background if they are plain copies, and else through its registers. At
+// the end the sums pass through shared memory, which adds up the slices and lets neighbouring threads take
+// neighbouring results, however they lay in the registers.
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <functional>
-#include <string>
-#include <utility>
-#include <vector>
 
 #include "compiler/ir/loop/long_sums.hpp"
 #include "compiler/schedule/gpu/grid.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
-#include "compiler/schedule/gpu/tile_results.hpp"
+#include "compiler/schedule/gpu/tile_sums.hpp"
 #include "compiler/schedule/lowering/point.hpp"
-#include "compiler/support/lab.hpp"
 
 namespace ingot::gpu {
 namespace {
 
+// A deep product is summed in blocks, which takes a second set of sums.
+constexpr int64_t deepest_plain_sum = 8192;
 constexpr int64_t depth_per_block = 256;
 
 /// `count` products, with a block for each tile of their results.
 struct Product {
   Expr count;
-  Expr rows;
-  Expr columns;
   Factor left;
   Factor right;
   /// The point of the stage's domain that a sum belongs to.
   std::function<Exprs(Expr matrix, Expr row, Expr column)> point;
 };
 
-std::string name_of(const BlockTile& tile) {
-  return fmt::format("{}x{}x{}/{}x{}/{}{}", tile.rows(), tile.columns(), tile.depth, tile.tall, tile.wide,
-                     tile.stages, tile.threads() == 128 ? "/128" : "");
-}
-
 class ProductBlock {
  public:
   ProductBlock(Lowering& lowering, const Stage& stage, const Product& product)
-      : lowering_(lowering), stage_(stage), product_(product) {
-    const ProductTraits traits{.is_copied = left_tile(gpu_, unit_, product.left, 16, unit_.depth).is_copied &&
-                                            right_tile(gpu_, unit_, product.right, 16, unit_.depth).is_copied,
-                               .is_summed_in_blocks = is_summed_in_blocks_,
-                               .has_fixed_depth = depth_.is(Op::constant),
-                               .depth_run = estimate(product.left.depth.back())};
-    const ProductSize size{estimate(product.count), estimate(product.rows), estimate(product.columns),
-                           estimate(depth_)};
-    std::vector<BlockTile> tiles = best_block_tiles(gpu_, unit_, size, traits);
-    if (const long pick = lab("PICK", 0)) std::swap(tiles[0], tiles[pick % tiles.size()]);
-    tile_ = lowering.choices.one_of("tile", tiles, name_of);
-    if (lab("NAMES", 0))
-      lab_name() =
-          fmt::format("_P{}_{}_{}_{}_U{}_{}_C{}_R{}_T{}_{}_{}_{}_{}_{}_{}_{}_E{}", size.count, size.rows,
-                      size.columns, size.depth, size_of(unit_.dtype), unit_.threads, int(traits.is_copied),
-                      traits.depth_run, tile_.down, tile_.across, tile_.tall, tile_.wide, tile_.slices,
-                      tile_.depth, tile_.stages, tile_.bands, stage.members.size());
+      : lowering_(lowering), code_(lowering.code), stage_(stage), product_(product) {
+    const Gpu& gpu = *lowering.target.gpu;
+    const Unit unit = choose_unit(gpu, product.left.dtype(), product.right.dtype());
+    const std::vector<BlockTile> tiles = best_block_tiles(
+        gpu, unit, {estimate(product.count), estimate(rows_), estimate(columns_), estimate(depth_)},
+        is_copied(product.left, unit) && is_copied(product.right, unit));
+    tile_ = lowering.choices.one_of("tile", tiles, [](const BlockTile& tile) {
+      return fmt::format("{}x{}x{}/{}x{}/{}", tile.rows(), tile.columns(), tile.depth, tile.tall, tile.wide,
+                         tile.stages);
+    });
     // Neighbouring blocks share the larger operand, so that it comes from memory once.
-    const bool shares_rows = lowering.choices.flag("shares_rows", size.rows >= size.columns);
-    Shape grid{product.count, ceil_div(product.rows, tile_.rows()),
-               ceil_div(product.columns, tile_.columns())};
+    const bool shares_rows = lowering.choices.flag("shares_rows", estimate(rows_) >= estimate(columns_));
+    Shape grid{product.count, ceil_div(rows_, tile_.rows()), ceil_div(columns_, tile_.columns())};
     if (!shares_rows) std::swap(grid[1], grid[2]);
     const Exprs block = vector_start(code_, code_.tasks(element_count(grid)), grid);
     thread_ = code_.threads(tile_.threads());
@@ -72,60 +56,70 @@ class ProductBlock {
   }
 
   void emit() {
-    const TileSums sums(lowering_, tile_, thread_);
-    SharedTile left = left_tile(gpu_, unit_, product_.left, tile_.rows(), tile_.depth);
-    SharedTile right = right_tile(gpu_, unit_, product_.right, tile_.columns(), tile_.depth);
+    const TileSums sums(code_, tile_, thread_);
+    SharedTile left(tile_.unit, tile_.rows(), tile_.depth);
+    SharedTile right(tile_.unit, tile_.columns(), tile_.depth);
     right.start = left.elements();
-    // In the end the sums take the operands' place.
-    const DType dtype = is_float(unit_.dtype) ? unit_.dtype : DType::uint8;
-    left.buffer = right.buffer =
-        code_.buffer("tiles", dtype, tile_.shared_bytes() / size_of(dtype), Scope::shared);
+    if (!is_float(tile_.unit.dtype)) {
+      left.dtype = product_.left.dtype();
+      right.dtype = product_.right.dtype();
+    }
+    // The sums take the operands' place, if they are of one type.
+    const bool is_reused = left.dtype == DType::float32;
+    const int64_t elements =
+        std::max((left.elements() + right.elements()) * tile_.stages, is_reused ? tile_.band_elements() : 0);
+    left.buffer = right.buffer = code_.buffer("tiles", left.dtype, elements, Scope::shared);
+    const Buffer band =
+        is_reused ? left.buffer
+                  : code_.buffer("band", tile_.unit.sum_type(), tile_.band_elements(), Scope::shared);
     multiply(sums, left, right);
-    for_each_result(lowering_, tile_, sums, left.buffer, thread_,
-                    {first_row_, first_column_, product_.rows, product_.columns},
-                    [&](Expr row, Expr column, Expr sum) {
-                      emit_epilogue(lowering_, stage_, product_.point(matrix_, row, column), sum);
-                    });
+    code_.loop("band", tile_.bands, [&](Expr number) {
+      put_down(sums, band, number);
+      code_.barrier();
+      finish(band, first_row_ + number * band_rows());
+      if (tile_.bands > 1) code_.barrier();
+    });
   }
 
  private:
-  void multiply(const TileSums& sums, const SharedTile& left, const SharedTile& right) {
-    const TileLoader left_loader(code_, thread_, product_.left, left, matrix_, first_row_);
-    const TileLoader right_loader(code_, thread_, product_.right, right, matrix_, first_column_);
-    const auto stage_of = [&](Expr step) {
-      return step % tile_.stages * (left.elements() + right.elements());
-    };
-    const auto fetch = [&](Expr step) {
-      const Code::Body store_left = left_loader.fetch(step, stage_of(step));
-      const Code::Body store_right = right_loader.fetch(step, stage_of(step));
-      return [=] {
-        store_left();
-        store_right();
-      };
-    };
-    const int64_t async_blocks = (left.is_copied ? 1 : 0) + (right.is_copied ? 1 : 0);
-    const auto wait_for_all_but = [&](int64_t steps) {
-      if (async_blocks > 0) code_.await(async_blocks * steps);
-      code_.barrier();
-    };
+  [[nodiscard]] bool is_copied(const Factor& factor, Unit unit) const {
+    return lowering_.target.gpu->has_async_copies() && factor.is_copied_as(unit.dtype);
+  }
 
-    // A step past the last loads nothing, and fills its stage with zeros.
-    const int64_t lead = std::max<int64_t>(tile_.stages - 1, 1);
-    code_.loop("step", lead, [&](Expr step) { fetch(step)(); });
-    wait_for_all_but(lead - 1);
+  /// The first steps only load, and the last only multiply.
+  void multiply(const TileSums& sums, const SharedTile& left, const SharedTile& right) {
+    std::vector<TileLoader> copiers;
+    std::vector<TileLoader> fetchers;
+    for (const auto& [factor, tile, first] :
+         {std::tie(product_.left, left, first_row_), std::tie(product_.right, right, first_column_)}) {
+      (is_copied(factor, tile_.unit) ? copiers : fetchers)
+          .emplace_back(code_, thread_, factor, tile, matrix_, first);
+    }
+    const int64_t lead = tile_.stages - 1;
+    const int64_t stage_elements = left.elements() + right.elements();
     const Expr steps = ceil_div(depth_, tile_.depth);
-    const Exprs totals = is_summed_in_blocks_ ? zeros(sums.sums().size()) : Exprs();
-    code_.loop("step", steps, [&](Expr step) {
-      const Code::Body store = steps == 1 ? Code::Body([] {}) : fetch(step + lead);
-      const Expr stage = stage_of(step);
-      sums.add_product(left.moved(stage), right.moved(stage));
+    const bool may_drift = is_float(tile_.unit.dtype) && depth_->bounds.high > deepest_plain_sum;
+    const Exprs totals = may_drift ? zeros(sums.sums().size()) : Exprs();
+    code_.loop("step", steps + lead, [&](Expr step) {
+      const Expr filled = code_.let_index("filled", step % tile_.stages, tile_.stages) * stage_elements;
+      const Expr read = code_.let_index("read", (step + 1) % tile_.stages, tile_.stages) * stage_elements;
+      if (!copiers.empty()) {
+        code_.async([&] {
+          code_.branch(step < steps, [&] {
+            for (const TileLoader& loader : copiers) loader.copy(step * tile_.depth, filled);
+          });
+        });
+      }
+      std::vector<Code::Body> stores;
+      for (const TileLoader& loader : fetchers) stores.push_back(loader.fetch(step * tile_.depth, filled));
+      code_.branch(step >= lead, [&] { sums.add_product(left.moved(read), right.moved(read)); });
       code_.branch(!totals.empty() && eq(step % ceil_div(depth_per_block, tile_.depth), 0), [&] {
         for (size_t i = 0; i < totals.size(); ++i) carry(code_, sums.sums()[i].place, totals[i]);
       });
-      store();
-      wait_for_all_but(lead - 1);
+      for (const Code::Body& store : stores) store();
+      if (!copiers.empty()) code_.await(lead - 1);
+      code_.barrier();
     });
-    if (lead > 1) wait_for_all_but(0);
     for (size_t i = 0; i < totals.size(); ++i)
       code_.store(sums.sums()[i].place, sums.sums()[i].place + totals[i]);
   }
@@ -138,15 +132,56 @@ class ProductBlock {
     return places;
   }
 
+  [[nodiscard]] int64_t band_rows() const { return tile_.rows() / tile_.bands; }
+  [[nodiscard]] Expr band_offset(Expr slice, Expr row, Expr column) const {
+    return (slice * band_rows() + row) * tile_.band_stride() + column;
+  }
+
+  /// Registers have no addresses, so each band has stores of its own.
+  void put_down(const TileSums& sums, const Buffer& band, Expr number) {
+    for (int64_t wanted = 0; wanted < tile_.bands; ++wanted) {
+      code_.branch(eq(number, wanted), [&] {
+        for (const TileSums::Sum& sum : sums.sums()) {
+          if (sum.band == wanted)
+            code_.store(band[band_offset(sums.slice(), sum.row - wanted * band_rows(), sum.column)],
+                        sum.place);
+        }
+      });
+    }
+  }
+
+  void finish(const Buffer& band, Expr first_row) {
+    const int64_t results = band_rows() * tile_.columns();
+    const int lanes = lanes_dividing(columns_, results >= 4 * tile_.threads() ? 4 : 1);
+    code_.loop("round", ceil_div(Expr(results / lanes), tile_.threads()), [&](Expr round) {
+      const Expr number = round * tile_.threads() + thread_;
+      const Expr row = number / (tile_.columns() / lanes);
+      const Expr column = number % (tile_.columns() / lanes) * lanes;
+      code_.branch(number < results / lanes && first_row + row < rows_ && first_column_ + column < columns_,
+                   [&] {
+                     const Expr result_row = code_.let_index("row", first_row + row, rows_);
+                     const Expr result_column =
+                         vector_start(code_, (first_column_ + column) / lanes, {columns_}, lanes)[0];
+                     code_.vector_loop("lane", lanes, lanes, [&](Expr lane) {
+                       const Expr sum = code_.let("sum", band[band_offset(0, row, column + lane)]);
+                       code_.loop("slice", tile_.slices - 1, [&](Expr slice) {
+                         code_.assign(sum, sum + band[band_offset(slice + 1, row, column + lane)]);
+                       });
+                       emit_epilogue(lowering_, stage_,
+                                     product_.point(matrix_, result_row, result_column + lane), sum);
+                     });
+                   });
+    });
+  }
+
   Lowering& lowering_;
+  Code& code_;
   const Stage& stage_;
   const Product& product_;
-  Code& code_ = lowering_.code;
-  const Gpu& gpu_ = *lowering_.target.gpu;
-  Unit unit_ = choose_unit(gpu_, product_.left.dtype(), product_.right.dtype());
+  Expr rows_ = element_count(product_.left.lines);
+  Expr columns_ = element_count(product_.right.lines);
   Expr depth_ =
       min(element_count(product_.left.depth), element_count(product_.right.depth));  // one may be padded
-  bool is_summed_in_blocks_ = depth_->bounds.high > unit_.deepest_plain_sum();
   BlockTile tile_;
   Expr thread_;
   Expr matrix_;
@@ -159,10 +194,8 @@ class ProductBlock {
 void emit_matmul(Lowering& lowering, const Stage& stage) {
   const Matrices matrices(lowering.graph, stage, true);
   const auto point = [&](Expr matrix, Expr row, Expr column) { return matrices.point(matrix, row, column); };
-  const Factor left = left_factor(lowering, matrices);
-  const Product product{
-      matrices.count, matrices.rows, matrices.columns, left, right_factor(lowering, matrices, left.dtype()),
-      point};
+  const Product product{matrices.count, left_factor(lowering, matrices), right_factor(lowering, matrices),
+                        point};
   ProductBlock(lowering, stage, product).emit();
 }
 
@@ -180,17 +213,17 @@ void emit_conv(Lowering& lowering, const Stage& stage) {
   const Factor patches{pixels, depth, [&](Expr group, const Exprs& pixel, const Exprs& k) {
                          return under_window(lowering, node, pixel, group * channels + k.back(), k);
                        }};
-  const auto weight = [&](Expr group, const Exprs& filter, const Exprs& k) {
-    return Access{node.inputs[1],
-                  concatenated({group * filters + filter[0], k.back()}, part_of(k, 0, k.size() - 1))};
-  };
-  const Factor kernels = factor_of(lowering, groups, {filters}, depth, weight, patches.dtype());
+  const Factor kernels =
+      factor_of(lowering, groups, {filters}, depth, [&](Expr group, const Exprs& filter, const Exprs& k) {
+        return Access{node.inputs[1],
+                      concatenated({group * filters + filter[0], k.back()}, part_of(k, 0, k.size() - 1))};
+      });
   const auto point = [&](Expr group, Expr row, Expr column) {
     Exprs indices = unflatten(row, pixels);
     indices.insert(indices.begin() + 1, group * filters + column);
     return indices;
   };
-  ProductBlock(lowering, stage, {groups, element_count(pixels), filters, patches, kernels, point}).emit();
+  ProductBlock(lowering, stage, {groups, patches, kernels, point}).emit();
 }
 
 }  // namespace ingot::gpu

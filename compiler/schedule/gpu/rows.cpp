@@ -6,7 +6,6 @@
 #include "compiler/schedule/gpu/grid.hpp"
 #include "compiler/schedule/gpu/team.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
-#include "compiler/support/lab.hpp"
 #include "compiler/target/gpu_cost_model.hpp"
 
 namespace ingot::gpu {
@@ -15,16 +14,12 @@ namespace {
 /// The members of a team take the row's vectors in turn. A short row stays in their registers between the
 /// passes.
 RowLoop team_loop(Code& code, const Teams& teams, int64_t width, const Shape& extents, int lanes,
-                  Expr has_row, bool unrolls) {
+                  Expr has_row) {
   const Expr vectors = element_count(extents) / lanes;
   const Expr rounds = ceil_div(vectors, width);
-  constexpr int64_t most_kept_elements = 32;
+  constexpr int64_t most_kept_elements = 16;
   const bool is_short =
       rounds.is(Op::constant) && estimate(rounds) <= std::min<int64_t>(most_kept_elements / lanes, 8);
-  const int64_t together = is_short ? std::max<int64_t>(estimate(rounds), 1)
-                           : unrolls
-                               ? std::min<int64_t>(lab("ROWUNROLL", 16) / lanes + 0, lab("ROWUNROLL", 16) / 2)
-                               : 1;
 
   RowLoop loop{.lanes = lanes, .terms = rounds, .stores_results = has_row && eq(teams.member, 0)};
   loop.combine = [&teams](Op combiner, Expr partial) {
@@ -42,17 +37,14 @@ RowLoop team_loop(Code& code, const Teams& teams, int64_t width, const Shape& ex
         });
       });
     };
-    // Those that are written out wait for their loads together.
-    const auto take_all = [&](Expr first, Expr count) {
-      code.loop("round", ceil_div(count, together), [&](Expr round) {
-        for (int64_t i = 0; i < together; ++i) take(first + round * together + i);
+    if (after_block) {
+      return for_each_block(code, rounds, terms_per_block, [&](Expr first, Expr length) {
+        code.loop("round", length, [&](Expr round) { take(first + round); });
+        after_block();
       });
-    };
-    if (!after_block) return take_all(0, rounds);
-    for_each_block(code, rounds, terms_per_block, [&](Expr first, Expr length) {
-      take_all(first, length);
-      after_block();
-    });
+    }
+    if (!is_short) return code.loop("round", rounds, take);
+    for (int64_t round = 0; round < estimate(rounds); ++round) take(round);
   };
   return loop;
 }
@@ -67,9 +59,9 @@ void emit_rows(Lowering& lowering, const Stage& stage) {
   const Expr rows = element_count(across.extents());
   const bool is_contiguous =
       std::ranges::count(stage.reduced, *innermost_axis(stage.domain, stage.layout)) > 0;
-  const int lanes = is_contiguous ? lanes_dividing(along.extents().back(), widest_lanes(lowering, stage)) : 1;
+  const int lanes = is_contiguous ? lanes_dividing(along.extents().back()) : 1;
   const RowTeams usual =
-      choose_row_teams(gpu, estimate(rows), estimate(element_count(along.extents())), lanes, is_contiguous);
+      choose_row_teams(gpu, estimate(rows), estimate(element_count(along.extents())) / lanes, is_contiguous);
 
   const int64_t threads = usual.rows * usual.width;
   const int64_t width = lowering.choices.number("team", usual.width, powers_of_two(1, threads));
@@ -80,8 +72,7 @@ void emit_rows(Lowering& lowering, const Stage& stage) {
   const Expr row = block * count + teams.team;
   const Exprs point =
       across.locate(vector_start(code, min(row, rows - 1), across.extents()), Exprs(stage.domain.size(), 0));
-  Rows(lowering, stage, along,
-       team_loop(code, teams, width, along.extents(), lanes, row < rows, gpu.has_warps()))
+  Rows(lowering, stage, along, team_loop(code, teams, width, along.extents(), lanes, row < rows))
       .emit(point, {}, {});
 }
 

@@ -150,7 +150,7 @@ Call Lowering::finish(const std::string& name, const Group& group, int interleav
                                 choices.flag("interleaved", true))
     kernel.body = std::move(body);
   if (interleaved_lanes > 0) group_strided_accesses(kernel.body);
-  Rewriter approximate = approximating_functions(kernel.is_on_gpu() && target.gpu->api == Gpu::Api::cuda);
+  Rewriter approximate = approximating_functions();
   Call call = call_of(rewritten(std::move(kernel), std::ref(approximate)), group.stages.front());
   call.flops = flops;
   call.needed_share = needed_share;

@@ -79,23 +79,18 @@ TEST_CASE("every template fits the device's limits, and reads back from its text
   }
 }
 
-TEST_CASE("a product of any size finds a tile that fits") {
+TEST_CASE("a product of any size finds a tile that takes the whole block") {
   for (const std::string text : {hopper, "cuda -arch=sm_80 -tensor-cores=tf32", smallest}) {
     const Gpu gpu = *parse_target_request(text).gpu;
     Random random(3);
     const auto size = [&] { return random.pick(std::vector<int64_t>{0, 1, 7, 64, 1000, int64_t{1} << 40}); };
     for (int trial = 0; trial < 40; ++trial) {
       const DType dtype = random.pick(std::vector{DType::float32, DType::float16, DType::int8});
-      const ProductTraits traits{.is_copied = trial % 3 == 0,
-                                 .is_summed_in_blocks = trial % 2 == 0,
-                                 .has_fixed_depth = false,
-                                 .depth_run = size()};
-      const auto tiles =
-          best_block_tiles(gpu, choose_unit(gpu, dtype, dtype), {size(), size(), size(), size()}, traits);
+      const auto tiles = best_block_tiles(gpu, choose_unit(gpu, dtype, dtype),
+                                          {size(), size(), size(), size()}, trial % 3 == 0);
       REQUIRE(!tiles.empty());
       const BlockTile tile = trial % 4 == 0 ? random.pick(tiles) : tiles.front();
-      CHECK(tile.threads() <= gpu.most_threads);
-      CHECK(tile.shared_bytes() <= gpu.shared_bytes);
+      CHECK(tile.threads() == gpu.most_threads);
       CHECK(tile.tall % tile.bands == 0);
       CHECK(tile.stages >= 2);
       CHECK(tile.depth % (tile.unit.depth * tile.slices) == 0);

@@ -56,11 +56,6 @@ void emulate_dp4a_s8_s8(uint32_t site, uint32_t* registers);
 void emulate_dp4a_s8_u8(uint32_t site, uint32_t* registers);
 void emulate_dp4a_u8_s8(uint32_t site, uint32_t* registers);
 void emulate_dp4a_u8_u8(uint32_t site, uint32_t* registers);
-void emulate_ldmatrix(uint32_t site, uint32_t* registers);
-void emulate_ldmatrix_transposed(uint32_t site, uint32_t* registers);
-void emulate_ex2(uint32_t site, uint32_t* registers);
-void emulate_rcp(uint32_t site, uint32_t* registers);
-void emulate_hint(uint32_t site, uint32_t* registers);
 void emulate_round_to_tf32(uint32_t site, uint32_t* registers);
 }
 #pragma GCC visibility pop

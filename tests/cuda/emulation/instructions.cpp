@@ -126,36 +126,6 @@ void mma_m16n8k32(const Warp& warp) {
   for (uint32_t lane = 0; lane < warp_size; ++lane) std::memcpy(warp[lane], sums[lane].data(), 16);
 }
 
-// Each lane has put its row in place of its address.
-template <bool is_transposed>
-void deal_matrices(const Warp& warp) {
-  std::array<std::array<uint16_t, 8>, warp_size> rows;
-  for (uint32_t lane = 0; lane < warp_size; ++lane) std::memcpy(rows[lane].data(), warp[lane], 16);
-  for (uint32_t lane = 0; lane < warp_size; ++lane) {
-    for (uint32_t matrix = 0; matrix < 4; ++matrix) {
-      const auto element = [&](uint32_t row, uint32_t column) -> uint32_t {
-        return is_transposed ? rows[8 * matrix + column][row] : rows[8 * matrix + row][column];
-      };
-      warp[lane][matrix] = element(lane / 4, lane % 4 * 2) | element(lane / 4, lane % 4 * 2 + 1) << 16;
-    }
-  }
-}
-
-void ldmatrix(uint32_t site, uint32_t* registers, WarpInstruction deal) {
-  uint64_t address = 0;
-  std::memcpy(&address, registers, sizeof address);
-  std::memcpy(registers, emulate_access(address, 16, 16, shared_space, Access::read), 16);
-  join_warp(site, registers, deal);
-}
-
-// The "ftz" forms take a subnormal to be 0.
-void flushing_subnormals(uint32_t* registers, float (*function)(float)) {
-  const auto flushed = [](float x) {
-    return std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(0.0F, x) : x;
-  };
-  registers[0] = std::bit_cast<uint32_t>(flushed(function(flushed(std::bit_cast<float>(registers[0])))));
-}
-
 }  // namespace
 }  // namespace emulation
 
@@ -180,17 +150,6 @@ void emulate_dp4a_s8_s8(uint32_t, uint32_t* registers) { dp4a<int8_t, int8_t>(re
 void emulate_dp4a_s8_u8(uint32_t, uint32_t* registers) { dp4a<int8_t, uint8_t>(registers); }
 void emulate_dp4a_u8_s8(uint32_t, uint32_t* registers) { dp4a<uint8_t, int8_t>(registers); }
 void emulate_dp4a_u8_u8(uint32_t, uint32_t* registers) { dp4a<uint8_t, uint8_t>(registers); }
-void emulate_ldmatrix(uint32_t site, uint32_t* registers) { ldmatrix(site, registers, deal_matrices<false>); }
-void emulate_ldmatrix_transposed(uint32_t site, uint32_t* registers) {
-  ldmatrix(site, registers, deal_matrices<true>);
-}
-void emulate_ex2(uint32_t, uint32_t* registers) {
-  flushing_subnormals(registers, [](float x) { return std::exp2(x); });
-}
-void emulate_rcp(uint32_t, uint32_t* registers) {
-  flushing_subnormals(registers, [](float x) { return 1 / x; });
-}
-void emulate_hint(uint32_t, uint32_t*) {}
 
 // To nearest, with ties away from zero.
 void emulate_round_to_tf32(uint32_t, uint32_t* registers) {

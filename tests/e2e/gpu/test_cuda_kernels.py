@@ -105,12 +105,6 @@ def functions():
     )
 
 
-def activations():
-    """Those that take the GPU's own exponential or reciprocal, out to where they saturate."""
-    x = np.float32([*np.linspace(-30, 30, 241), -200, 200, np.inf, np.nan])
-    return together(graph("s = Sigmoid(x)  y = Mul(x, s)", x=x), op("Tanh", x), op("Erf", x), op("Relu", x))
-
-
 def control_flow():
     text = f"""{branches("c", "Neg(x)", "Relu(x)", "start")}
         y, history = Loop(count, , start) <body = b (int64 i, bool go, a) => (bool more, next, seen) {{
@@ -157,7 +151,6 @@ TRIALS = {
     "cnn": Trial(cnn),
     "transformer": Trial(bert),
     "reductions": Trial(reductions),
-    "activations": Trial(activations),
     "lstm": Trial(lambda: layer("LSTM", direction="bidirectional")),
     "few-rows": Trial(lambda: side_by_side(products_of_few_rows())),
     "few-queries": Trial(lambda: side_by_side(attentions_of_few_queries())),

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cuda_rig.machines import NEWEST
-from harness import assert_close, constant, graph, integers, normal, op, reference, uniform, weights
+from harness import assert_close, graph, normal, op, reference, uniform, weights
 from harness.sweeps import side_by_side
 from optimizer import test_integer_kernels as integer
 from optimizer import test_masked_attention as masked
@@ -35,66 +35,18 @@ def test_tiles_of_each_size(gpu, processors, cores, tolerance):
 
 @pytest.mark.parametrize(("architecture", "has_more_memory"), [("sm_75", False), ("sm_80", True)])
 def test_later_gpus_copy_in_the_background_into_more_shared_memory(gpu, architecture, has_more_memory):
-    case = op("MatMul", normal(128, 1000), weights(1000, 60))
-    answers(gpu, case, f"cuda -arch={architecture} -processors=1")
+    case = op("MatMul", normal(49, 1000), weights(1000, 60))
+    answers(gpu, case, f"cuda -arch={architecture} -processors=4")
     ptx = Path("model.ptx").read_text()
     assert ("cp.async" in ptx, ".extern .shared" in ptx) == (has_more_memory, has_more_memory)
 
 
-@pytest.mark.parametrize("processors", [1, 132], ids=["large-tiles", "small-tiles"])
-def test_halves_lie_either_way_in_shared_memory(gpu, processors):
-    """Whole numbers, so that every sum is exact."""
-
-    def x(*shape):
-        return integers(*shape, low=-2, high=3).astype(np.float16)
-
-    cases = [
-        op("Gemm", x(*[136, 72][::a]), x(*[72, 48][::b]), transA=int(a < 0), transB=int(b < 0))
-        for a, b in [(1, 1), (-1, -1)]
-    ]
-    cases.append(op("Conv", x(1, 3, 17, 16), constant(x(24, 3, 3, 3)), strides=[2, 2], pads=[1, 1, 1, 1]))
-    answers(gpu, side_by_side(cases), f"{NEWEST} -processors={processors}", tolerance=0)
-    assert "x4.trans" in Path("model.ptx").read_text()
-
-
-@pytest.mark.parametrize(("architecture", "instruction"), [("sm_75", "dp4a"), ("sm_80", "m16n8k32")])
-def test_sums_of_bytes_are_exact(gpu, architecture, instruction):
+@pytest.mark.parametrize(("cores", "instruction"), [("none", "dp4a"), ("f16", "m16n8k32")])
+def test_sums_of_bytes_are_exact(gpu, cores, instruction):
     case = integer.cases()
-    pair = gpu.compile(case, f"cuda -arch={architecture} -processors=2")
+    pair = gpu.compile(case, f"{NEWEST} -processors=2 -tensor-cores={cores}")
     assert instruction in Path("model.ptx").read_text()
     integer.assert_equal(pair.run(case.inputs), integer.plain_outputs(case))
-
-
-def test_tensor_cores_keep_hidden_keys_out(gpu):
-    """The rows of the first tile of queries see nothing but keys that are hidden by a finite bias."""
-    q, k, v = (normal(1, 2, length, 24, dtype=np.float16) for length in [40, 300, 300])
-    bias = np.where(np.arange(300) % 200 < 130, -np.inf, normal(40, 300)).astype(np.float16)
-    bias[:16] = np.where(np.isinf(bias[:16]), -np.inf, -2048)
-    with np.errstate(invalid="ignore"):
-        logits = np.float16(np.float16(np.float32(q) @ np.float32(k).swapaxes(2, 3)) + bias).astype(float)
-    powers = np.exp(logits - logits.max(3, keepdims=True))
-    expected = np.float16(powers / powers.sum(3, keepdims=True) @ v)
-
-    text = """t = Transpose<perm = [0, 1, 3, 2]>(k)  s = MatMul(q, t)  z = Add(s, bias)
-        p = Softmax(z)  y = MatMul(p, v)"""
-    case = graph(text, q=q, k=k, v=v, bias=bias)
-    pair = gpu.compile(case)
-    assert masked.kernels_named("visibility") == 1
-    k[..., 129, :], v[..., 129, :], v[..., 200, 3] = np.nan, np.inf, np.nan
-    assert_close(pair.run(case.inputs | {"k": k, "v": v}), {"y": expected}, 4e-3)
-
-
-def test_tf32_attention_takes_each_mask(gpu):
-    case = masked.model(["window", "data"])
-    pair = gpu.compile(case, f"{NEWEST} -tensor-cores=tf32")
-    masked.check_feed(case, pair, masked.inputs(35, 150), tolerance=4e-3)
-
-
-def test_a_checked_build_guards_what_tensor_cores_read(gpu):
-    q = normal(1, 1, 20, 16, dtype=np.float16)
-    case = side_by_side([op("Attention", q, q, q, is_causal=1, opset=23), op("MatMul", q, q[0, 0].T.copy())])
-    expected = gpu.compile(case).run(case.inputs)
-    assert_close(gpu.compile(case, flags="--checked").run(case.inputs), expected, 0)
 
 
 def masked_attention(mask, cleans):

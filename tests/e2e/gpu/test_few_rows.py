@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from harness import assert_close, compile_case, constant, graph, normal, op, reference, weights
 from harness.sweeps import side_by_side
@@ -69,16 +68,6 @@ def test_a_cache_of_any_length_is_read_in_whole_vectors():
     kernels = Path("model.ptx").read_text().split(".entry ingot_")
     loads = re.findall(r"ld\.global\S+", next(text for text in kernels if text.startswith("few_queries")))
     assert {".v4." in load for load in loads} == {True}
-
-
-@pytest.mark.parametrize("cores", ["none", "tf32"])
-def test_a_tied_embedding_is_stored_once(gpu, cores):
-    table = normal(1100, 64)
-    text = "e = Gather(table, ids)  y = MatMul(e, head)"
-    case = graph(text, ids=np.arange(9), table=constant(table), head=constant(table.T.copy()))
-    pair = gpu.compile(case, f"cuda -arch=sm_80 -processors=1 -tensor-cores={cores}")
-    assert pair.inspect()["weight_bytes"] == table.nbytes
-    assert_close(pair.run(case.inputs), reference(case), 2e-5 if cores == "none" else 4e-3)
 
 
 def test_what_is_not_finite_reaches_only_its_own_results(gpu):

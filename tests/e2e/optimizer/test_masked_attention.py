@@ -95,11 +95,11 @@ def kernels_named(template):
     return sum(name.startswith(template) for name in json.loads(Path("model.json").read_text())["kernels"])
 
 
-def check_feed(case, pair, x, flags="", tolerance=1e-5):
+def check_feed(case, pair, x, flags=""):
     outputs = pair.run(case.inputs | x, flags)
     for name, y in outputs.items():
         # A row that is all padding has its scores rounded by the addition of 10000.
-        assert_close({name: y}, {name: expected(name, x)}, max(tolerance, 2e-3 if name == "finite" else 0))
+        assert_close({name: y}, {name: expected(name, x)}, 2e-3 if name == "finite" else 1e-5)
     return outputs
 
 

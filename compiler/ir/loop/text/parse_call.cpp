@@ -11,8 +11,8 @@ namespace {
 size_t arity_of(Op op) {
   if (op == Op::mma) return 4;
   if (op == Op::fma || op == Op::dot) return 3;
-  const bool is_unary = op == Op::neg || op == Op::abs || op == Op::bit_not ||
-                        (op >= Op::sqrt && op < Op::pow) || op >= Op::ex2;
+  const bool is_unary =
+      op == Op::neg || op == Op::abs || op == Op::bit_not || (op >= Op::sqrt && op < Op::pow);
   return is_unary ? 1 : 2;
 }
 
@@ -133,11 +133,6 @@ Expr ExpressionParser::call_on_vectors(const Token& function, Op op) {
       case Op::dot: return dot(x[0], x[1], x[2]);
       case Op::shuffle: return shuffle(x[0], x[1]);
       case Op::mma: return mma(x[0], x[1], x[2], x[3]);
-      case Op::ldmatrix:
-        if (x[1] != true && x[1] != false) refuse("the second argument of ldmatrix must be true or false");
-        return ldmatrix(x[0], x[1] == true);
-      case Op::ex2: return ex2(x[0]);
-      case Op::rcp: return rcp(x[0]);
       default:
         if (!applies_to(op, x[0].dtype()))
           refuse("{} does not apply to {}", function.text, name_of(x[0].dtype()));
@@ -179,7 +174,8 @@ Expr ExpressionParser::call(const Token& function) {
   const Op op = op_named(name).value_or(Op::constant);
   if (op == Op::check) return checked_value(function);
   if (op == Op::select || (op == Op::when && declared_.is_in_graph)) return choice(function);
-  if (op == Op::ramp || op == Op::splat || op == Op::pick || op == Op::dot || needs_cuda(op))
+  if (op == Op::ramp || op == Op::splat || op == Op::pick || op == Op::dot || op == Op::shuffle ||
+      op == Op::mma)
     return call_on_vectors(function, op);
   if (!is_arithmetic(op) || op == Op::cast || op == Op::bitcast)
     function.fail(in_quotes(name) + " is not a function of the loop IR");

@@ -6,7 +6,6 @@
 #include <optional>
 
 #include "compiler/ops/quantized/quantized_matrix.hpp"
-#include "compiler/passes/layout/streamed_products.hpp"
 #include "compiler/schedule/gpu/factor.hpp"
 #include "compiler/schedule/gpu/few_rows/fetch.hpp"
 #include "compiler/schedule/gpu/grid.hpp"
@@ -135,10 +134,7 @@ WeightStream codes(Lowering& lowering, const Matrices& matrices, const Quantized
 WeightStream weight_stream(Lowering& lowering, const Matrices& matrices) {
   if (const Node* node = quantized_operand(lowering, matrices))
     return codes(lowering, matrices, QuantizedOperand(lowering, *node));
-  // If other runs take tiles, the weights lie as those need them.
-  const bool has_tiles = are_few(matrices.rows, most_streamed_rows) != true;
-  const Factor factor = right_factor(
-      lowering, matrices, has_tiles ? std::optional(left_factor(lowering, matrices).dtype()) : std::nullopt);
+  const Factor factor = right_factor(lowering, matrices);
   return (factor.runs_along_depth() ? floats_along_depth : floats_across_columns)(lowering, matrices, factor);
 }
 
