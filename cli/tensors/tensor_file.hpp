@@ -18,8 +18,8 @@ namespace ingot::cli {
 /// as the tensors that values.hpp spells it with.
 std::vector<StoredTensor> open_tensor_files(std::span<const std::string> paths);
 
-/// The same, and tables too: files named .csv, .tsv or .txt, and text whose name has no extension, as a pipe's
-/// has none. They are asked for those of the `request`'s inputs that no array gives.
+/// The same, and tables too: files named .csv, .tsv or .txt, and text whose name has no extension, as a
+/// pipe's has none. They are asked for those of the `request`'s inputs that no array gives.
 std::vector<StoredTensor> open_input_files(std::span<const std::string> paths, TableRequest request);
 
 /// The files, and the external data of each .pb file.
@@ -29,7 +29,8 @@ std::vector<std::string> with_external_data(std::span<const std::string> paths);
 Destination claim_tensor_file(OutputFiles& outputs, const std::string& path);
 
 /// A failure leaves an earlier file as it was.
-void write_tensor_file(const Destination& destination, std::span<const NamedTensor> tensors, const ColumnKeys& keys = {});
+void write_tensor_file(const Destination& destination, std::span<const NamedTensor> tensors,
+                       const ColumnKeys& keys = {});
 
 /// For each of `names`, the tensor meant for it, or null. One unnamed tensor goes to the only name. Refuses a
 /// tensor that is meant for none. `role` is "input" or "output".

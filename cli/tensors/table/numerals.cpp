@@ -69,7 +69,7 @@ std::optional<Numeral> read_numeral(std::string_view text, char decimal_mark) {
 
 bool is_missing(std::string_view text) {
   // Those of pandas, R, spreadsheets, SQL dumps and the UCI repository.
-  constexpr std::array<std::string_view, 11> words{"",     "na",   "n/a",  "#n/a", "#na", "<na>",
+  constexpr std::array<std::string_view, 11> words{"",    "na",   "n/a",  "#n/a", "#na", "<na>",
                                                    "nan", "null", "none", "\\n",  "?"};
   return std::ranges::any_of(words, [&](std::string_view word) { return is_word(text, word); });
 }

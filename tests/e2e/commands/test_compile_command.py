@@ -104,7 +104,7 @@ def pass_names():
     return re.search(r"[\w-]+(, ?[\w-]+){2,}", message)[0].replace(",", " ").split()
 
 
-FOR_CPUS = {"use-integers", "split-pools", "split-products", "split-group-norms", "update-in-place"}
+FOR_CPUS = {"split-pools", "split-products", "split-group-norms", "update-in-place"}
 
 
 def test_any_pass_can_be_disabled_or_watched(small):
