@@ -22,6 +22,7 @@ from ..contestants import INGOT, ContestantError, execute
 from ..operators.race import peer_session
 from ..race import PAUSE_S
 from ..results import median_ratio, threads_title
+from . import growth
 from .models import MODELS, Array, Model, feeds_of
 
 OURS, PEER, LIBRARY, LLEAVES = "Ingot", "ONNX Runtime", "Its library", "lleaves"
@@ -150,6 +151,11 @@ def main() -> None:
         )
         if arguments.threads == bars.THREADS:
             bars.warn(misses(group, rows))
+
+    if arguments.models == list(MODELS):
+        seconds = {depth: growth.compile_seconds(depth, arguments.rounds) for depth in growth.DEPTHS}
+        print(f"\n### Compiling\n\n{growth.table(seconds)}")
+        bars.warn(growth.misses(seconds))
 
 
 if __name__ == "__main__":
