@@ -131,9 +131,9 @@ Tensor CellReader::read(std::span<const size_t> columns, DType dtype) {
       try {
         store(table_.cell(row, column), tensor, position++);
       } catch (const Error& error) {
-        const Error placed = error.within(table_.place(row, column));
-        if (!holds_only_words(row)) throw placed;
-        throw Error(placed.what(),
+        const std::string place = table_.place(row, column);
+        if (!holds_only_words(row)) throw error.within(place);
+        throw Error(error.within(place).what(),
                     "the header must be a single line, with no title above it and no units below");
       }
     }

@@ -124,8 +124,9 @@ class Cutter {
  private:
   /// The piece has the leaves from `begin` to `end`, counted from the leftmost one below `node`.
   void add(TreeNode node, int64_t begin, int64_t end, FlatTree& piece) const {
-    if (end <= 0 || begin >= subtrees_[node].leaves) return piece.leaves.push_back(std::nullopt);
-    if (is_leaf(node)) return piece.leaves.push_back(std::optional<int64_t>(~node));
+    const bool is_outside = end <= 0 || begin >= subtrees_[node].leaves;
+    if (is_outside || is_leaf(node))
+      return piece.leaves.push_back(is_outside ? std::nullopt : std::optional<int64_t>(~node));
     const FlatTree::Test test{forest_.test_at(node), std::ssize(piece.leaves)};
     add(test.search.even, begin, end, piece);
     piece.tests.push_back(test);
