@@ -82,6 +82,7 @@ std::vector<std::string> keys_of(const std::vector<Target>& targets) {
 std::string key_of(const Graph& graph, const Fusion& fusion, const Group& group) {
   std::string stages =
       join(group.stages, "; ", [&](const Stage& stage) { return stage_text(graph, fusion, stage); });
+  if (group.kind == Group::Kind::few_rows) return "few rows of " + stages;
   if (!group.is_auxiliary()) return stages;
   return (group.kind == Group::Kind::visibility ? "visibility for " : "merge for ") + stages;
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "compiler/schedule/gpu/team.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
 #include "compiler/schedule/lowering/forest_operands.hpp"
 
@@ -32,34 +31,15 @@ Expr leaf_reached(const ForestOperands& forest, Expr row, Expr tree) {
   return code.let("leaf", -1 - cast(DType::index, node));
 }
 
-void emit_teams(const ForestOperands& forest, Expr thread, int64_t count, int64_t width) {
+/// `totals` are for the targets from `first_target` on.
+void add_votes(const ForestOperands& forest, Expr leaf, Expr first_target, const Exprs& totals) {
   Code& code = forest.lowering.code;
-  const Teams teams(code, *forest.lowering.target.gpu, thread, count, width, count == 1);
-  const int64_t passes = (forest.targets + most_targets - 1) / most_targets;
-  const Shape grid{ceil_div(forest.rows, count), passes};
-  const Exprs task = unflatten(code.tasks(element_count(grid)), grid);
-  const Expr row = task[0] * count + teams.team;
-
-  Exprs totals((forest.targets + passes - 1) / passes);
-  for (Expr& total : totals) total = code.let("total", forest.no_vote());
-  const auto target_of = [&](size_t i) { return task[1] * totals.size() + i; };
-  code.branch(row < forest.rows, [&] {
-    code.loop("round", ceil_div(forest.trees - teams.member, width), [&](Expr round) {
-      const Expr leaf = leaf_reached(forest, row, round * width + teams.member);
-      const Expr first = forest.first_target(leaf);
-      for (size_t i = 0; i < totals.size(); ++i) {
-        const Expr vote = target_of(i) - first;
-        code.branch(vote >= 0 && vote < forest.width, [&] {
-          const Expr weight = forest.buffer(ForestInput::weights)[leaf * forest.width + vote];
-          code.assign(totals[i], forest.combined(totals[i], weight));
-        });
-      }
+  for (Expr vote = first_target - forest.first_target(leaf); const Expr total : totals) {
+    code.branch(vote >= 0 && vote < forest.width, [&] {
+      code.assign(total,
+                  forest.combined(total, forest.buffer(ForestInput::weights)[leaf * forest.width + vote]));
     });
-  });
-  for (size_t i = 0; i < totals.size(); ++i) {
-    const Expr total = teams.combine(forest.combiner, totals[i]);
-    code.branch(eq(teams.member, 0) && row < forest.rows && target_of(i) < forest.targets,
-                [&] { code.store(forest.total(row, target_of(i)), total); });
+    vote = vote + 1;
   }
 }
 
@@ -67,13 +47,43 @@ void emit_teams(const ForestOperands& forest, Expr thread, int64_t count, int64_
 
 void emit_forest(Lowering& lowering, const Node& node) {
   const ForestOperands forest(lowering, node);
+  Code& code = lowering.code;
   const Gpu& gpu = *lowering.target.gpu;
   const int64_t threads = std::min<int64_t>(gpu.most_threads, 128);
-  const int64_t teams = std::min<int64_t>(threads, Gpu::warp);
-  const Expr thread = lowering.code.threads(threads);
-  lowering.code.branch(
-      forest.rows < teams * gpu.processors, [&] { emit_teams(forest, thread, 1, threads); },
-      [&] { emit_teams(forest, thread, teams, threads / teams); });
+  const int64_t most_teams = std::min<int64_t>(threads, Gpu::warp);
+  const Expr has_few_rows = forest.rows < most_teams * gpu.processors;
+  const Expr teams = select(has_few_rows, 1, most_teams);
+  const Expr width = select(has_few_rows, threads, threads / most_teams);
+  const int64_t passes = (forest.targets + most_targets - 1) / most_targets;
+  const int64_t targets = (forest.targets + passes - 1) / passes;  // of a pass
+
+  const Shape grid{ceil_div(forest.rows, teams), passes};
+  const Exprs task = unflatten(code.tasks(element_count(grid)), grid);
+  const Expr thread = code.threads(threads);
+  const Expr team = code.let_index("team", thread % teams, teams);
+  const Expr member = code.let_index("member", thread / teams, width);
+  const Expr row = task[0] * teams + team;
+  const Expr first_target = task[1] * targets;
+
+  Exprs totals(targets);
+  for (Expr& total : totals) total = code.let("total", forest.no_vote());
+  code.branch(row < forest.rows, [&] {
+    code.loop("round", ceil_div(forest.trees - member, width), [&](Expr round) {
+      add_votes(forest, leaf_reached(forest, row, round * width + member), first_target, totals);
+    });
+  });
+
+  const Buffer parts = code.buffer("parts", totals.front().dtype(), targets * threads, Scope::shared);
+  for (int64_t i = 0; i < targets; ++i) code.store(parts[i * threads + thread], totals[i]);
+  code.barrier();
+  code.loop("round", ceil_div(targets, width), [&](Expr round) {
+    const Expr i = round * width + member;
+    code.branch(i < targets && row < forest.rows && first_target + i < forest.targets, [&] {
+      const Expr other = counter(code.fresh_name("member"), width);
+      code.store(forest.total(row, first_target + i),
+                 reduce_over(forest.combiner, other, parts[i * threads + other * teams + team]));
+    });
+  });
 }
 
 }  // namespace ingot::gpu

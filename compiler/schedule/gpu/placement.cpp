@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "compiler/ir/loop/blocks.hpp"
 #include "compiler/ir/loop/transforms.hpp"
 #include "compiler/safety/capacity.hpp"
 #include "compiler/schedule/attention/sight.hpp"
 #include "compiler/schedule/gpu/few_rows/few_rows.hpp"
 #include "compiler/schedule/gpu/templates.hpp"
 #include "compiler/schedule/lowering/forest_operands.hpp"
+#include "compiler/support/error.hpp"
 #include "compiler/target/gpu_cost_model.hpp"
 
 namespace ingot::gpu {
@@ -89,6 +91,15 @@ bool has_operation(const Block& block, Op op, const std::function<bool(Expr)>& m
   return found;
 }
 
+/// It is valid where all threads take the same side, but PoCL then miscompiles what follows.
+bool has_barrier_in_branch(const Block& block) {
+  bool found = false;
+  for_each_statement(block, [&](const Stmt& stmt) {
+    found = found || (stmt.kind == Stmt::Kind::branch && has_barrier({stmt}));
+  });
+  return found;
+}
+
 bool should_start_early(const Gpu& gpu, const Group& group, const Call& call) {
   // The estimate of a free size is too large for the runs that these serve.
   if (group.kind == Group::Kind::few_rows || group.kind == Group::Kind::attention_merge)
@@ -134,6 +145,8 @@ std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Gro
                                  : lowering.finish(emit(lowering, group, options), group);
   if (group.kind == Group::Kind::visibility) call = with_tasks_as_threads(std::move(*call), gpu);
   if (!call || !can_run(*call, gpu)) return std::nullopt;
+  invariant(gpu.api == Gpu::Api::cuda || !has_barrier_in_branch(call->kernel.body),
+            "a barrier stands in a branch");
   // Only a stage of very many reductions comes to this: the templates choose their tiles to fit.
   if (shared_bytes(call->kernel) > gpu.shared_bytes) return std::nullopt;
   if (!options.is_plain && !options.is_checked && should_start_early(gpu, group, *call))

@@ -54,6 +54,7 @@ class Tests:
             "INGOT_TARGET": "" if self.part in NEED_CUDA else self.target,  # those tests name their own
             "OMP_NUM_THREADS": "1",
             "PATH": f"{os.environ.get('PATH', os.defpath)}:{TOOLKIT}",
+            "PYTEST_ADDOPTS": "",  # they may need a plugin
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         }
 

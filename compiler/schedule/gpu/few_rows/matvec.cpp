@@ -58,9 +58,15 @@ class Matvec {
   void emit() {
     if (matrices_.rows.is(Op::constant)) return finish(multiply(most_rows_, unrolled_));
     // Most runs have one row. The others must not take more registers, which would cost those their blocks.
-    code_.branch(
-        eq(matrices_.rows, 1), [&] { finish(multiply(1, unrolled_)); },
-        [&] { finish(multiply(most_rows_, 1)); });
+    const Exprs sums = zeros(stream_.columns * most_rows_);
+    const auto sum_rows = [&](int64_t rows, int64_t unrolled) {
+      for (int64_t i = 0; const Expr sum : multiply(rows, unrolled)) {
+        code_.assign(sums[i / rows * most_rows_ + i % rows], sum);
+        ++i;
+      }
+    };
+    code_.branch(eq(matrices_.rows, 1), [&] { sum_rows(1, unrolled_); }, [&] { sum_rows(most_rows_, 1); });
+    finish(sums);
   }
 
  private:
