@@ -50,11 +50,11 @@ class Tests:
     def environment(self) -> dict[str, str]:
         return {
             **SEEDS,
-            **os.environ,
+            # Those of an outer pytest would make this one take itself for a worker.
+            **{name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")},
             "INGOT_TARGET": "" if self.part in NEED_CUDA else self.target,  # those tests name their own
             "OMP_NUM_THREADS": "1",
             "PATH": f"{os.environ.get('PATH', os.defpath)}:{TOOLKIT}",
-            "PYTEST_ADDOPTS": "",  # they may need a plugin
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         }
 
