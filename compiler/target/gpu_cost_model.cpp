@@ -2,7 +2,6 @@
 #include "compiler/target/gpu_cost_model.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <limits>
 #include <map>
@@ -20,9 +19,6 @@ constexpr double launch_cycles = 3000;
 constexpr double unusable = std::numeric_limits<double>::infinity();
 
 int64_t pieces(int64_t total, int64_t size) { return (total + size - 1) / size; }
-int64_t power_of_two_from(int64_t least) {
-  return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(least, 1)));
-}
 double real(int64_t count) { return static_cast<double>(count); }
 int64_t block_threads(const Gpu& gpu) { return std::min(usual_threads, gpu.most_threads); }
 

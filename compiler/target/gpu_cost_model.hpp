@@ -1,6 +1,8 @@
 // The analytic model that picks the parameters of the templates for GPUs.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <vector>
 
@@ -8,6 +10,14 @@
 #include "compiler/target/target.hpp"
 
 namespace ingot {
+
+/// The nearest that is no less, and the nearest that is no more. Both are at least 1.
+inline int64_t power_of_two_from(int64_t least) {
+  return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(least, 1)));
+}
+inline int64_t power_of_two_up_to(int64_t most) {
+  return static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(most, 1)));
+}
 
 /// The smallest step of a product, and who takes it: a thread on its own, or a warp on tensor cores.
 struct Unit {

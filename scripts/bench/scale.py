@@ -16,6 +16,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from . import report, tensors
 from .contestants import INGOT, ContestantError, execute
+from .names import require_known
 
 Array = NDArray[Any]
 
@@ -162,8 +163,7 @@ def main() -> None:
         "models", nargs="*", default=SUBJECTS, help=f"by default, all of: {' '.join(SUBJECTS)}"
     )
     names = parser.parse_args().models
-    if unknown := [name for name in names if name not in SUBJECTS]:
-        parser.error(f"no model is named {', '.join(unknown)}; --help lists them")
+    require_known(parser, names, SUBJECTS)
 
     costs, failed = {}, []
     for name in names:

@@ -116,8 +116,9 @@ Value* CudaEmitter::shuffled(Expr expr) {
 Value* CudaEmitter::tensor_core_product(Expr expr) {
   const auto registers = [&](Expr fragment) {
     std::array<Value*, 2> result{};
-    for (int i = 0; Value * &word : result) {
-      word = word_of(fragment, 2, i++);
+    for (int i = 0; i < 2; ++i) {
+      Value*& word = result[i];
+      word = word_of(fragment, 2, i);
       if (fragment.dtype() == DType::float16)
         word = builder_.CreateBitCast(word, llvm::FixedVectorType::get(builder_.getHalfTy(), 2));
       if (fragment.dtype() == DType::float32) {

@@ -1,5 +1,8 @@
 #include "compiler/schedule/gpu/grid.hpp"
 
+#include <optional>
+
+#include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/target/gpu_cost_model.hpp"
 
 namespace ingot::gpu {
@@ -27,6 +30,18 @@ Exprs moved_on(Exprs indices, Expr lane) {
 void for_each_lane(Code& code, const Exprs& start, int lanes,
                    const std::function<void(const Exprs&)>& visit) {
   code.vector_loop("lane", lanes, lanes, [&](Expr lane) { visit(moved_on(start, lane)); });
+}
+
+Expr with_loads_done(Code& code, Expr value, Expr lane, int lanes) {
+  return Rewriter([&](Expr part, Rewriter&) -> std::optional<Expr> {
+    if (!part->contains(Op::load) || part.is(Op::counter)) return part;
+    if (!part.is(Op::load)) return std::nullopt;
+    if (!depends_on(part, lane)) return code.let("fetched", part);
+    const Buffer fetched = code.buffer("fetched", part.dtype(), lanes, Scope::local);
+    code.vector_loop("lane", lanes, lanes,
+                     [&](Expr i) { code.store(fetched[i], substitute(part, lane, i)); });
+    return fetched[lane];
+  })(value);
 }
 
 std::vector<int64_t> powers_of_two(int64_t least, int64_t most) {

@@ -15,6 +15,8 @@ Exprs vector_start(Code& code, Expr number, Shape shape, int lanes = 1);
 Exprs moved_on(Exprs indices, Expr lane);
 /// Visits the `lanes` positions from `start` on, as one vector.
 void for_each_lane(Code& code, const Exprs& start, int lanes, const std::function<void(const Exprs&)>& visit);
+/// `value`, with each of its loads done now, as a vector along `lane`.
+Expr with_loads_done(Code& code, Expr value, Expr lane, int lanes);
 
 /// The powers of two from `least` to `most`.
 std::vector<int64_t> powers_of_two(int64_t least, int64_t most);

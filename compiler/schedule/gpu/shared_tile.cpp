@@ -67,18 +67,6 @@ TileLoader::Element TileLoader::element_of(const Share& share, Expr first_k) con
   return {lane, is_inside, predicated(element, is_inside)};
 }
 
-TileLoader::Element TileLoader::in_registers(Element element) const {
-  element.value = Rewriter([&](Expr part, Rewriter&) -> std::optional<Expr> {
-    if (!part.is(Op::load))
-      return part->contains(Op::load) && !part.is(Op::counter) ? std::nullopt : std::optional(part);
-    const Buffer fetched = code_.buffer("fetched", part.dtype(), lanes_, Scope::local);
-    code_.vector_loop("lane", lanes_, lanes_,
-                      [&](Expr i) { code_.store(fetched[i], substitute(part, element.lane, i)); });
-    return fetched[element.lane];
-  })(element.value);
-  return element;
-}
-
 Code::Body TileLoader::storing(const Share& share, const Element& element, Expr distance) const {
   // A load that is masked gives zero by itself.
   const Expr narrow = cast(tile_.dtype, element.value);
@@ -97,8 +85,11 @@ Code::Body TileLoader::storing(const Share& share, const Element& element, Expr 
 
 Code::Body TileLoader::fetch(Expr first_k, Expr distance) const {
   std::vector<Code::Body> stores;
-  for (const Share& share : shares_)
-    stores.push_back(storing(share, in_registers(element_of(share, first_k)), distance));
+  for (const Share& share : shares_) {
+    Element element = element_of(share, first_k);
+    element.value = with_loads_done(code_, element.value, element.lane, lanes_);
+    stores.push_back(storing(share, element, distance));
+  }
   return [stores] {
     for (const Code::Body& store : stores) store();
   };

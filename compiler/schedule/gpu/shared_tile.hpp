@@ -59,7 +59,6 @@ class TileLoader {
 
   [[nodiscard]] Share share_of(Expr number) const;
   [[nodiscard]] Element element_of(const Share& share, Expr first_k) const;
-  [[nodiscard]] Element in_registers(Element element) const;
   [[nodiscard]] Code::Body storing(const Share& share, const Element& element, Expr distance) const;
 
   Code& code_;

@@ -13,6 +13,7 @@ from pathlib import Path
 from .. import bars
 from ..__main__ import add_openvino_option, counts
 from ..contestants import ContestantError
+from ..names import require_known
 from ..report import machine
 from ..results import threads_title
 from . import report
@@ -40,8 +41,7 @@ def parse_arguments() -> argparse.Namespace:
     option("--flags", type=shlex.split, default=[], help="more for `ingot compile`")
     option("--json", type=Path, metavar="FILE", help="write every measurement")
     arguments = parser.parse_args()
-    if unknown := [name for name in arguments.models if name not in DECODERS]:
-        parser.error(f"no model is named {', '.join(unknown)}; --help lists them")
+    require_known(parser, arguments.models, DECODERS)
     if min(arguments.rounds, arguments.long_rounds, *arguments.depths) < 1:
         parser.error("--rounds, --long-rounds and --depths must be at least 1")
     return arguments

@@ -19,6 +19,7 @@ import ingot
 
 from .. import bars, report
 from ..contestants import INGOT, ContestantError, execute
+from ..names import require_known
 from ..operators.race import peer_session
 from ..race import PAUSE_S
 from ..results import median_ratio, threads_title
@@ -123,8 +124,7 @@ def parse_arguments() -> argparse.Namespace:
     option("--rounds", type=int, default=3, help="turns that each contestant takes (default: %(default)s)")
     option("--flag", action="append", default=[], help="for `ingot compile`, as in --flag=-O2")
     arguments = parser.parse_args()
-    if unknown := [name for name in arguments.models if name not in MODELS]:
-        parser.error(f"no model is named {', '.join(unknown)}; --help lists them")
+    require_known(parser, arguments.models, MODELS)
     return arguments
 
 

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from ..names import require_known
 from .cases import MODELS, TENSOR_CORES
 from .parts import PARTS, Parts
 from .processes import OutOfTimeError, StepError, python, run
@@ -56,8 +57,7 @@ def parse_arguments() -> argparse.Namespace:
     option("--keep", type=Path, metavar="FOLDER", help="leave the models and the compiled pairs there")
 
     arguments = parser.parse_args()
-    if unknown := [word for word in arguments.models if word not in MODELS]:
-        parser.error(f"no model is named {', '.join(unknown)}; --help lists them")
+    require_known(parser, arguments.models, MODELS)
     if unknown := [word for word in arguments.precisions or [] if word not in TENSOR_CORES]:
         parser.error(f"no precision is named {', '.join(unknown)}; --help lists them")
     if unknown := [word for word in arguments.parts if word not in PARTS]:

@@ -14,6 +14,7 @@ import numpy as np
 from .. import report, tensors
 from ..__main__ import add_openvino_option
 from ..contestants import INGOT, ContestantError, Ingot, Peer, execute, serving
+from ..names import require_known
 from ..peer import ENGINES
 from ..race import take_turns
 from ..results import TITLES, Entry, Result, peers_in, threads_title
@@ -87,8 +88,7 @@ def parse_arguments() -> argparse.Namespace:
     option("--check", dest="rounds", action="store_const", const=0, help="measure the errors; time nothing")
     add_openvino_option(parser)
     arguments = parser.parse_args()
-    if unknown := [name for name in arguments.models if name not in MODELS]:
-        parser.error(f"no model is named {', '.join(unknown)}; --help lists them")
+    require_known(parser, arguments.models, MODELS)
     return arguments
 
 

@@ -17,6 +17,7 @@ import onnxruntime
 
 from .. import report, tensors
 from ..contestants import INGOT, ContestantError, execute
+from ..names import require_known
 from ..peer import milliseconds
 from ..race import PAUSE_S
 from ..tensors import Tensors
@@ -97,8 +98,7 @@ def main() -> None:
     parser.add_argument("models", nargs="*", default=NAMES, help=f"by default, all of: {' '.join(NAMES)}")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     arguments = parser.parse_args()
-    if unknown := [name for name in arguments.models if name not in NAMES]:
-        parser.error(f"no model is named {', '.join(unknown)}; --help lists them")
+    require_known(parser, arguments.models, NAMES)
     if missing := [name for name in arguments.models if not folder_of(name).exists()]:
         subprocess.run([sys.executable, "-m", "bench.real.export", *missing], check=True)
 

@@ -1,28 +1,11 @@
 #include "compiler/schedule/gpu/few_rows/fetch.hpp"
 
 #include <algorithm>
-#include <optional>
 
 #include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/schedule/gpu/grid.hpp"
 
 namespace ingot::gpu {
-namespace {
-
-/// `value`, with each of its loads done now, as a vector along `lane`.
-Expr with_loads_done(Code& code, Expr value, Expr lane, int lanes) {
-  return Rewriter([&](Expr part, Rewriter&) -> std::optional<Expr> {
-    if (!part->contains(Op::load) || part.is(Op::counter)) return part;
-    if (!part.is(Op::load)) return std::nullopt;
-    if (!depends_on(part, lane)) return code.let("fetched", part);
-    const Buffer fetched = code.buffer("fetched", part.dtype(), lanes, Scope::local);
-    code.vector_loop("lane", lanes, lanes,
-                     [&](Expr i) { code.store(fetched[i], substitute(part, lane, i)); });
-    return fetched[lane];
-  })(value);
-}
-
-}  // namespace
 
 int lanes_of(const Line& line, Expr length) {
   const Expr position = counter("position", length);

@@ -3,7 +3,6 @@
 // values in its registers, with a vector of each in every member. Only the scores and the weights pass
 // through shared memory, so that the online softmax works out each weight once.
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <vector>
 
@@ -15,17 +14,17 @@
 #include "compiler/schedule/gpu/few_rows/team_sums.hpp"
 #include "compiler/schedule/gpu/grid.hpp"
 #include "compiler/schedule/gpu/team.hpp"
+#include "compiler/target/gpu_cost_model.hpp"
 
 namespace ingot::gpu {
 namespace {
-
-int64_t power_above(Expr limit) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(estimate(limit))); }
 
 class FewQueries {
  public:
   FewQueries(Lowering& lowering, const Group& group)
       : lowering_(lowering), form_(*group.form), operands_(lowering, group) {
-    teams_.width = std::min(power_above(ceil_div(max(depth_, columns_), lanes_)), fewest_threads_);
+    teams_.width =
+        std::min(power_of_two_from(estimate(ceil_div(max(depth_, columns_), lanes_))), fewest_threads_);
     choose_heads();
     choose_tile();
     const Shape grid{operands_.scores.count / heads_, form_.parts.count, form_.queries()};
@@ -39,7 +38,7 @@ class FewQueries {
   }
 
   void emit() {
-    const int64_t rows = power_above(heads_);
+    const int64_t rows = power_of_two_from(heads_);
     const Teams row_teams(code_, gpu_, thread_, rows, teams_.threads() / rows, true);
     std::vector<Exprs> queries;
     for (int64_t row = 0; row < heads_; ++row)
@@ -110,13 +109,14 @@ class FewQueries {
     teams_.count = gpu_.most_threads / teams_.width;
     while (teams_.threads() > fewest_threads_ && shared_bytes(most_keys) > gpu_.shared_bytes)
       teams_.count /= 2;
-    const int64_t wanted =
-        std::clamp<int64_t>(power_above(part_keys_) * teams_.width, fewest_threads_, is_large ? 128 : 256);
+    const int64_t wanted = std::clamp<int64_t>(power_of_two_from(estimate(part_keys_)) * teams_.width,
+                                               fewest_threads_, is_large ? 128 : 256);
     const int64_t threads = lowering_.choices.number("threads", std::min(wanted, teams_.threads()),
                                                      powers_of_two(fewest_threads_, teams_.threads()));
     teams_.count = threads / teams_.width;
-    const int64_t enough =
-        part_keys_.is(Op::constant) ? power_above(ceil_div(part_keys_, teams_.count)) : most_keys;
+    const int64_t enough = part_keys_.is(Op::constant)
+                               ? power_of_two_from(estimate(ceil_div(part_keys_, teams_.count)))
+                               : most_keys;
     team_keys_ = lowering_.choices.number("keys", std::min(enough, most_keys), powers_of_two(1, most_keys));
   }
 
@@ -189,7 +189,7 @@ class FewQueries {
   /// Turns the tile's scores into weights, and leaves the factor by which each row's earlier sums must
   /// shrink.
   void weigh(const Teams& rows, const TeamSums& scores, Expr first_key, Expr count) {
-    const int64_t width = teams_.threads() / power_above(heads_);
+    const int64_t width = teams_.threads() / power_of_two_from(heads_);
     const Expr row = min(rows.team, heads_ - 1);
     Exprs logits;
     Expr top = highest_;

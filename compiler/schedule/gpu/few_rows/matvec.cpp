@@ -1,7 +1,6 @@
 // A team of threads takes a few columns, and its members take the steps along the depth in turn. A thread
 // starts the loads of several steps before it multiplies any, and the team adds up its sums once, at the end.
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <limits>
 #include <span>
@@ -14,22 +13,18 @@
 #include "compiler/schedule/gpu/few_rows/weight_stream.hpp"
 #include "compiler/schedule/gpu/grid.hpp"
 #include "compiler/schedule/lowering/point.hpp"
+#include "compiler/target/gpu_cost_model.hpp"
 
 namespace ingot::gpu {
 namespace {
 
-int64_t power_below(int64_t limit) {
-  return static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(limit, 1)));
-}
-int64_t power_above(int64_t limit) { return power_below(2 * limit - 1); }
-
 /// For `groups` of columns, each of so many `steps`. Every processor should get a block.
 TeamShape usual_teams(const Gpu& gpu, const WeightStream& stream, int64_t groups, int64_t steps,
                       int64_t threads) {
-  const int64_t to_spare = power_below(groups / gpu.processors);
+  const int64_t to_spare = power_of_two_up_to(groups / gpu.processors);
   if (!stream.is_along_depth) {
     // Two teams side by side read a whole sector of the cache, and eight a whole line.
-    const int64_t width = std::min(threads / std::clamp<int64_t>(to_spare, 2, 8), power_above(steps));
+    const int64_t width = std::min(threads / std::clamp<int64_t>(to_spare, 2, 8), power_of_two_from(steps));
     return {std::min(threads / width, std::max<int64_t>(to_spare, 2)), width, false};
   }
   constexpr int64_t fewest_loads = 4;  // of a thread
@@ -37,7 +32,7 @@ TeamShape usual_teams(const Gpu& gpu, const WeightStream& stream, int64_t groups
   const int64_t wanted = std::min(steps * stream.loads / fewest_loads,
                                   gpu.processors * threads_of_processor / std::max<int64_t>(groups, 1));
   const int64_t width =
-      std::min({power_below(std::max<int64_t>(wanted, Gpu::warp)), power_above(steps), threads});
+      std::min({power_of_two_up_to(std::max<int64_t>(wanted, Gpu::warp)), power_of_two_from(steps), threads});
   return {std::min(threads / width, to_spare), width, true};
 }
 
@@ -72,9 +67,9 @@ class Matvec {
  private:
   void choose_teams() {
     constexpr int64_t usual_threads = 256;
-    const int64_t most =
-        std::min(gpu_.most_threads,
-                 power_below(gpu_.shared_bytes / TeamSums::bytes(gpu_, {}, most_rows_ * stream_.columns)));
+    const int64_t most = std::min(
+        gpu_.most_threads,
+        power_of_two_up_to(gpu_.shared_bytes / TeamSums::bytes(gpu_, {}, most_rows_ * stream_.columns)));
     const int64_t fewest = std::min<int64_t>(most, Gpu::warp);
     teams_ = usual_teams(gpu_, stream_, estimate(matrices_.count * groups_), estimate(steps_),
                          std::min(most, usual_threads));

@@ -10,6 +10,7 @@
 #include "compiler/schedule/gpu/few_rows/fetch.hpp"
 #include "compiler/schedule/gpu/grid.hpp"
 #include "compiler/schedule/lowering/quantized_operand.hpp"
+#include "compiler/target/gpu_cost_model.hpp"
 
 namespace ingot::gpu {
 namespace {
@@ -18,7 +19,7 @@ constexpr int64_t most_loads = 4;  // in a step
 
 /// The knob `name`: the largest power of two from `least` to `most` that goes into `wanted`.
 int choose_power(Choices& choices, const char* name, int64_t wanted, int64_t least, int64_t most) {
-  const auto usual = static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp(wanted, least, most)));
+  const int64_t usual = power_of_two_up_to(std::clamp(wanted, least, most));
   return static_cast<int>(choices.number(name, usual, powers_of_two(least, most)));
 }
 
