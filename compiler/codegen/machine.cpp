@@ -11,7 +11,10 @@
 #include <algorithm>
 #include <array>
 #include <ingot/hwcaps.hpp>
+#include <optional>
+#include <span>
 #include <sstream>
+#include <utility>
 
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
@@ -26,6 +29,41 @@ constexpr auto x86_features = std::to_array<std::string_view>(
     {"sse3", "ssse3", "sse4.1", "sse4.2", "popcnt", "avx", "avx2", "fma", "f16c", "bmi", "bmi2", "avx512f",
      "avx512vl", "avx512bw", "avx512dq", "avxvnni", "avx512vnni"});
 constexpr auto arm_features = std::to_array<std::string_view>({"neon", "dotprod", "i8mm"});
+constexpr auto wasm_features = std::to_array<std::string_view>({"simd128"});
+constexpr auto cortex_m_features =
+    std::to_array<std::string_view>({"dsp", "vfp4d16sp", "fp-armv8d16sp", "fp64"});
+
+struct Architecture {
+  std::string_view name;
+  llvm::Triple::ArchType type;
+  std::string_view default_cpu;
+  std::span<const std::string_view> features;
+  std::string_view attributes;  ///< that -mattr starts from
+};
+constexpr auto architectures = std::to_array<Architecture>({
+    {"x86_64", llvm::Triple::x86_64, "x86-64", x86_features},
+    {"aarch64", llvm::Triple::aarch64, "generic", arm_features},
+    {"wasm32", llvm::Triple::wasm32, "generic", wasm_features, "+simd128,"},
+    {"thumbv7em", llvm::Triple::thumb, "cortex-m4", cortex_m_features},
+});
+
+/// The system that a triple names, and that triple as LLVM should see it. Code for glibc also suits musl.
+std::optional<std::pair<System, std::string>> system_of(const llvm::Triple& triple, const std::string& arch) {
+  if (arch == "wasm32") return {{System::webassembly, "wasm32-unknown-unknown"}};
+  if (arch == "thumbv7em") {
+    if (triple.getSubArch() != llvm::Triple::ARMSubArch_v7em) return std::nullopt;
+    const bool passes_floats_in_fpu = triple.getEnvironment() == llvm::Triple::EABIHF;
+    return {
+        {System::bare_metal, arch + (passes_floats_in_fpu ? "-unknown-none-eabihf" : "-unknown-none-eabi")}};
+  }
+  if (triple.isOSWindows() && arch == "x86_64")
+    return {{System::windows,
+             arch + (triple.isWindowsMSVCEnvironment() ? "-pc-windows-msvc" : "-w64-windows-gnu")}};
+  if (triple.isMacOSX() && arch == "aarch64") return {{System::macos, "arm64-apple-macosx11.0"}};
+  if (triple.isAndroid()) return {{System::android, arch + "-unknown-linux-android21"}};
+  if (triple.isOSBinFormatELF()) return {{System::linux_, arch + "-unknown-linux-gnu"}};
+  return std::nullopt;
+}
 
 /// Only our targets are linked in: see llvm.cmake.
 void initialize_llvm() {
@@ -36,8 +74,8 @@ void initialize_llvm() {
 }
 
 /// They are those of `machine` if there is one, and of the CPU's name if not, as `attributes` change them.
-std::vector<std::string> features_of(const Target& target, const std::string& attributes,
-                                     const Machine* machine) {
+std::vector<std::string> features_of(const Target& target, std::span<const std::string_view> usable,
+                                     const std::string& attributes, const Machine* machine) {
   std::string error;
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(target.triple, error);
   invariant(backend != nullptr, error);
@@ -47,8 +85,6 @@ std::vector<std::string> features_of(const Target& target, const std::string& at
   }
   info->setDefaultFeatures(target.cpu, target.cpu, "");
 
-  const bool is_x86 = target.arch == "x86_64";
-  const auto usable = is_x86 ? std::span<const std::string_view>(x86_features) : arm_features;
   if (machine != nullptr) {
     for (const std::string_view name : usable) {
       info->ApplyFeatureFlag((std::ranges::count(machine->features, name) > 0 ? "+" : "-") +
@@ -75,22 +111,31 @@ std::vector<std::string> features_of(const Target& target, const std::string& at
 
 Target target_for(const TargetRequest& request, const Machine& host) {
   const llvm::Triple triple(request.triple.empty() ? host.triple : llvm::Triple::normalize(request.triple));
-  const bool is_x86 = triple.getArch() == llvm::Triple::x86_64;
-  if ((!is_x86 && triple.getArch() != llvm::Triple::aarch64) || !triple.isOSBinFormatELF()) {
+  const auto* architecture = std::ranges::find(architectures, triple.getArch(), &Architecture::type);
+  const auto system =
+      architecture == architectures.end() ? std::nullopt : system_of(triple, std::string(architecture->name));
+  if (!system) {
     throw Error(fmt::format("the triple {} is not supported", in_quotes(request.triple)),
-                "use x86_64-linux-gnu or aarch64-linux-gnu");
+                "use x86_64-linux-gnu, aarch64-linux-gnu, x86_64-windows-gnu, x86_64-windows-msvc, "
+                "aarch64-apple-macos, aarch64-linux-android, thumbv7em-none-eabihf or wasm32");
   }
   const bool is_host =
       triple.getArch() == llvm::Triple(host.triple).getArch() &&
       (request.cpu == "native" || (request.cpu.empty() && request.triple.empty() && !request.gpu));
 
-  Target target{
-      .arch = is_x86 ? "x86_64" : "aarch64", .cpu = is_host ? host.cpu : request.cpu, .gpu = request.gpu};
-  target.triple = target.arch + "-unknown-linux-gnu";
-  if (target.cpu.empty()) target.cpu = is_x86 ? "x86-64" : "generic";
-  target.features = features_of(target, request.attributes, is_host ? &host : nullptr);
+  Target target{.triple = system->second,
+                .arch = std::string(architecture->name),
+                .cpu = is_host ? host.cpu : request.cpu,
+                .system = system->first,
+                .pointer_bytes = triple.isArch64Bit() ? 8 : 4,
+                .gpu = request.gpu};
+  if (target.cpu.empty())
+    target.cpu = target.system == System::macos ? "apple-m1" : architecture->default_cpu;
+  target.features =
+      features_of(target, architecture->features, std::string(architecture->attributes) + request.attributes,
+                  is_host ? &host : nullptr);
   target.lanes = target.has("avx512f") ? 16 : target.has("avx") ? 8 : 4;
-  target.registers = target.has("avx512f") || !is_x86 ? 32 : 16;
+  target.registers = target.has("avx512f") || target.arch == "aarch64" ? 32 : 16;
   if (target.has("avx512f")) target.l2_bytes = 1 << 20;
   if (is_host && host.l2_bytes > 0) {
     target.l2_bytes = std::clamp<int64_t>(host.l2_bytes, 256 << 10, 2 << 20);

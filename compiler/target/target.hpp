@@ -30,12 +30,18 @@ struct Gpu {
   [[nodiscard]] bool has_early_starts() const { return compute_capability >= 90; }
 };
 
+/// What the code runs on. Only Linux has Ingot's runtime; the others take standalone models.
+enum class System : uint8_t { linux_, android, windows, macos, webassembly, bare_metal };
+
 /// A CPU, and perhaps a GPU that it is the host of.
 struct Target {
   std::string triple;
-  std::string arch;                   ///< "x86_64" or "aarch64"
+  std::string arch;                   ///< "x86_64", "aarch64", "wasm32" or "thumbv7em"
   std::string cpu;                    ///< only tunes: the features alone decide which instructions appear
   std::vector<std::string> features;  ///< in LLVM's spelling
+  System system = System::linux_;
+  int pointer_bytes = 8;
+  bool prefers_size = false;  ///< of its code and weights, to speed
 
   int lanes = 4;                 ///< float32 values in a vector register
   int registers = 16;            ///< vector registers
@@ -50,6 +56,9 @@ struct Target {
 
   [[nodiscard]] bool has(const std::string& feature) const {
     return std::ranges::count(features, feature) > 0;
+  }
+  [[nodiscard]] bool has_threads() const {
+    return system != System::webassembly && system != System::bare_metal;
   }
 };
 

@@ -20,6 +20,9 @@ struct ImportOptions {
   std::set<std::string> overridable;
   /// Refuses the runs in which like-named sizes differ, instead of serving them too.
   bool trusts_names = false;
+  /// Gives one version, in which defaults are constants and like-named sizes agree, if the operators let
+  /// them.
+  bool is_standalone = false;
   /// Makes each tensor that the main graph computes an output, in the order of computing.
   bool exposes_intermediates = false;
 };

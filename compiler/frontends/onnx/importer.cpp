@@ -26,7 +26,9 @@ bool remembers(const Graph& graph) {
 std::vector<Assumptions> assumptions_to_try(const LoadedModel& model, const ImportOptions& options) {
   const std::set<std::string>& asked = options.overridable;
   SizeHints hints = all_hints(model.named_axes());
+  if (options.is_standalone && !options.trusts_names) return {{std::move(hints)}, {}};
   const SizeHints trusted = options.trusts_names ? std::exchange(hints, {}) : SizeHints{};
+  if (options.is_standalone) return {{trusted}};
   std::vector<Assumptions> all;
   for (std::set<std::string> overridable : {model.small_defaults().all, model.small_defaults().floats, {}}) {
     overridable.insert(asked.begin(), asked.end());
@@ -72,7 +74,9 @@ ImportedModel import_model(const std::string& path, const ImportOptions& options
   const LoadedModel model(path, options, kernels);
   auto [general, assumptions] = import_general(model, options, log);
   ImportedModel imported{.view = std::move(general.view)};
-  if (std::optional<Graph> special = import_special(model, general.graph, assumptions, log)) {
+  std::optional<Graph> special;
+  if (!options.is_standalone) special = import_special(model, general.graph, assumptions, log);
+  if (special) {
     if (special->strings) general.graph.strings = special->strings;  // it may have gained some
     imported.versions.push_back(std::move(*special));
   }

@@ -175,7 +175,7 @@ void LiveTokens::number_rows(Builder& builder, Expr is_needed) {
   token_of_ = tables[5];
   rows_ = builder.fresh_size();
   builder.add_step(primitive::ReadSize{rows_, 0}, {tables[6]});
-  if (is_fixed) rows_ = clamp(rows_, fewest_rows, samples * length);
+  rows_ = clamp(rows_, fewest_rows, samples * length);  // the limit tells a standalone model its arena's size
 }
 
 Selection LiveTokens::packing() const {
