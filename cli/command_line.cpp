@@ -100,6 +100,9 @@ std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
       app.add_option("-O,--opt-level", flags.opt_level, "0 is plain unfused loops; the default is 3")
           ->check(CLI::Range(0, 3))
           ->option_text("0..3"),
+      app.add_option("--optimize", flags.optimize, "With size, prefer small code and weights to speed")
+          ->check(CLI::IsMember({"speed", "size"}))
+          ->option_text("speed|size"),
       add_repeatable(app, "--disabled-pass", flags.disabled_passes, "NAME",
                      "Skip a pass: " + join(optimization_names(), ", "))
           ->delimiter(',')
@@ -112,6 +115,9 @@ void add_flags(CLI::App& app, CompileCommand& command) {
   app.add_option("-o,--output", command.prefix, "Write PREFIX.so and PREFIX.json")
       ->required()
       ->option_text("PREFIX");
+  app.add_option("--emit", command.emit, "With static, write PREFIX.a and PREFIX.h, which need no runtime")
+      ->check(CLI::IsMember({"pair", "static"}))
+      ->option_text("pair|static");
   app.add_option("--depfile", command.depfile, "List the files that were read, for Make or Ninja")
       ->option_text("FILE");
   add_force(app, command.force);

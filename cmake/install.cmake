@@ -11,13 +11,7 @@ install(TARGETS ingot_runtime ingot_runtime_static EXPORT IngotTargets
   ARCHIVE COMPONENT development
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 # Those that are left out are code that the compiler shares with the runtime.
-install(DIRECTORY runtime/include/ingot TYPE INCLUDE COMPONENT development
-  PATTERN element_type.hpp EXCLUDE
-  PATTERN fnv1a.hpp EXCLUDE
-  PATTERN graph_hash.hpp EXCLUDE
-  PATTERN murmur3.hpp EXCLUDE
-  PATTERN plan.hpp EXCLUDE
-  PATTERN string_table.hpp EXCLUDE)
+install(DIRECTORY runtime/include/ingot TYPE INCLUDE COMPONENT development FILES_MATCHING PATTERN *.h PATTERN ingot.hpp)
 
 install(EXPORT IngotTargets NAMESPACE Ingot:: DESTINATION ${package_dir} COMPONENT development)
 configure_package_config_file(cmake/IngotConfig.cmake.in ${generated}/IngotConfig.cmake

@@ -21,6 +21,7 @@ struct OutputFlags {
 struct CompileCommand {
   std::string model;
   std::string prefix;
+  std::string emit;
   std::string depfile;
   bool force = false;
   CompileFlags compile;

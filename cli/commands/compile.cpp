@@ -13,8 +13,8 @@ namespace ingot::cli {
 namespace {
 
 /// The runtime reads "model.so" and "model.json" as the prefix "model", so the compiler does too.
-std::string prefix_of(const std::string& path) {
-  const bool names_a_file = path.ends_with(".so") || path.ends_with(".json");
+std::string prefix_of(const std::string& path, const OutputFormat& format) {
+  const bool names_a_file = path.ends_with(format.extensions[0]) || path.ends_with(format.extensions[1]);
   std::string prefix = names_a_file ? path.substr(0, path.rfind('.')) : path;
   if (prefix.empty() || prefix.ends_with('/')) {
     throw UsageError("--output: " + in_quotes(path) + " has no file name",
@@ -25,6 +25,7 @@ std::string prefix_of(const std::string& path) {
 
 CompileOptions options_of(const CompileCommand& command, const OutputFlags& output) {
   CompileOptions options = compile_options(command.model, command.compile, command.shapes);
+  options.format = output_format(command.emit, options.target);
   options.dump_code = {command.dump_code.begin(), command.dump_code.end()};
   options.print_ir_after = {command.print_ir_after.begin(), command.print_ir_after.end()};
   options.tuning = read_tuning(command.compile.tuning_records);
@@ -67,8 +68,8 @@ void print_report_as_json(const CompileReport& report, const std::vector<std::st
 
 ExitCode execute(const CompileCommand& command, const OutputFlags& output) {
   const Stopwatch stopwatch;
-  const std::string prefix = prefix_of(command.prefix);
   const CompileOptions options = options_of(command, output);
+  const std::string prefix = prefix_of(command.prefix, options.format);
   const std::vector<std::string> inputs = files_read(command.model, command.compile);
   OutputFiles outputs(inputs, command.force);
   const Destinations destinations = claim_destinations(outputs, prefix, options);
@@ -77,7 +78,7 @@ ExitCode execute(const CompileCommand& command, const OutputFlags& output) {
   // Written first, so that a failure here leaves an earlier pair as it was.
   std::optional<PendingFile> depfile;
   if (!command.depfile.empty()) {
-    const std::string text = depfile_text(prefix, inputs);
+    const std::string text = depfile_text(destinations.files, inputs);
     depfile.emplace(outputs.claim(command.depfile, depfile_kind)).append(text);
   }
   CompileReport report = compile(command.model, destinations, options);

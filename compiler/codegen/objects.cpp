@@ -7,6 +7,7 @@
 #include "compiler/codegen/cpu/emitter.hpp"
 #include "compiler/codegen/cuda/emitter.hpp"
 #include "compiler/codegen/opencl/source.hpp"
+#include "compiler/codegen/standalone/parts.hpp"
 #include "compiler/codegen/translation_unit.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/parallel.hpp"
@@ -16,7 +17,17 @@
 namespace ingot {
 namespace {
 
-std::string symbol_of(const Kernel& kernel) { return INGOT_KERNEL_PREFIX + kernel.name; }
+std::string symbol_of(const Kernel& kernel, const Module& module) {
+  return module.standalone ? module.standalone->private_symbol(kernel.name)
+                           : INGOT_KERNEL_PREFIX + kernel.name;
+}
+
+/// What code may use before it has asked the machine.
+Target baseline_of(Target target) {
+  if (target.has_threads())
+    std::erase_if(target.features, [](const std::string& name) { return name != "neon"; });
+  return target;
+}
 
 TranslationUnit unit_for(const Target& target, bool optimizes) {
   std::string features = join(target.features, ",", [](const std::string& name) { return "+" + name; });
@@ -51,11 +62,11 @@ std::vector<Share> share_out(const KernelSet& set, const Target& target, const O
   return shares;
 }
 
-llvm::Constant* kernel_pointer(llvm::Module& module, const Kernel& kernel) {
+llvm::Constant* kernel_pointer(llvm::Module& module, const Kernel& kernel, const Module& held) {
   llvm::LLVMContext& context = module.getContext();
   if (kernel.is_on_gpu()) return llvm::ConstantPointerNull::get(llvm::PointerType::get(context, 0));
   auto* function = llvm::cast<llvm::Function>(
-      module.getOrInsertFunction(symbol_of(kernel), llvm::Type::getInt32Ty(context)).getCallee());
+      module.getOrInsertFunction(symbol_of(kernel, held), llvm::Type::getInt32Ty(context)).getCallee());
   function->setVisibility(llvm::GlobalValue::HiddenVisibility);
   return function;
 }
@@ -80,7 +91,7 @@ void emit_table(llvm::Module& module, const Module& held, const std::string& gpu
   llvm::Constant* null = llvm::ConstantPointerNull::get(llvm::PointerType::get(context, 0));
   std::vector<llvm::Constant*> functions;
   for (const KernelSet& set : held.kernel_sets) {
-    for (const Kernel& kernel : set.kernels) functions.push_back(kernel_pointer(module, kernel));
+    for (const Kernel& kernel : set.kernels) functions.push_back(kernel_pointer(module, kernel, held));
   }
   llvm::GlobalVariable* weights = global("weights", integer(8, 0));
   weights->setSection(weights_section);
@@ -127,7 +138,13 @@ Objects compile_objects(const Module& module, const ObjectOptions& options) {
   std::vector<Share> shares;
   for (size_t i = 0; i < targets.size(); ++i)
     std::ranges::move(share_out(module.kernel_sets[i], targets[i], options), std::back_inserter(shares));
-  if (shares.empty()) shares.push_back({&targets.front()});  // to hold the table
+  // The first unit holds the table, or else a standalone model's own functions.
+  const Target baseline = baseline_of(targets.front());
+  constexpr size_t most_optimized_calls = 2000;
+  if (module.standalone)
+    shares.insert(shares.begin(),
+                  {&baseline, module.entries[0].plans[0].calls.size() <= most_optimized_calls});
+  if (shares.empty()) shares.push_back({&targets.front()});
   const bool keeps_cpu_text = options.keeps_llvm_text && objects.llvm_text.empty();
   std::vector<std::string> texts(shares.size());
   std::vector<std::string> assemblies(shares.size());
@@ -136,8 +153,9 @@ Objects compile_objects(const Module& module, const ObjectOptions& options) {
     const Share& share = shares[part];
     TranslationUnit unit = unit_for(*share.target, share.optimizes);
     for (const Kernel* kernel : share.kernels)
-      emit_kernel(unit.module(), *kernel, symbol_of(*kernel), *share.target);
-    if (part == 0) emit_table(unit.module(), module, objects.gpu_code);
+      emit_kernel(unit.module(), *kernel, symbol_of(*kernel, module), *share.target);
+    if (part == 0 && module.standalone) emit_standalone(unit.module(), module);
+    if (part == 0 && !module.standalone) emit_table(unit.module(), module, objects.gpu_code);
     unit.finish(keeps_cpu_text ? &texts[part] : nullptr);
     if (options.keeps_assembly)
       assemblies[part] =

@@ -87,6 +87,8 @@ void CompileLog::after(const Module& module) {
   }
   const runtime::EntryPlan& plan = module.entries[0].plans[leader_];
   report_.arena_bytes = static_cast<int64_t>(plan.arena_bytes + plan.gpu_arena_bytes);
+  if (module.standalone)
+    report_.arena_bytes = module.standalone->fixed_arena_bytes.value_or(report_.arena_bytes);
   report_.weight_bytes = module.weights.bytes();
 }
 

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <ingot/library.h>
 
+#include <algorithm>
 #include <map>
 
 #include "compiler/codegen/machine.hpp"
@@ -40,6 +41,11 @@ bool is_opencl_dump(std::string_view text) {
 }
 
 }  // namespace
+
+OutputFormat output_format(const std::string& emit, const std::string&) {
+  return emit.empty() ? output_formats.front()
+                      : *std::ranges::find(output_formats, emit, &OutputFormat::name);
+}
 
 Destinations claim_destinations(OutputFiles& outputs, const std::string& prefix,
                                 const CompileOptions& options) {

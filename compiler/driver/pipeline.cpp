@@ -1,5 +1,7 @@
 #include "compiler/driver/pipeline.hpp"
 
+#include <filesystem>
+
 #include "compiler/codegen/machine.hpp"
 #include "compiler/driver/compile_log.hpp"
 #include "compiler/frontends/onnx/importer.hpp"
@@ -9,22 +11,43 @@
 #include "compiler/ir/graph/graph.hpp"
 #include "compiler/plan/memory_check.hpp"
 #include "compiler/plan/program_passes.hpp"
+#include "compiler/plan/standalone/standalone.hpp"
 #include "compiler/schedule/gpu/few_rows/few_rows.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
 #include "compiler/schedule/keys.hpp"
 #include "compiler/support/error.hpp"
+#include "compiler/support/text.hpp"
 #include "compiler/target/fleet.hpp"
 #include "compiler/target/request.hpp"
 
 namespace ingot {
 namespace {
 
+/// Refuses the flags that the output format cannot honour.
+void check_format(const CompileOptions& options, const Target& target) {
+  if (!options.format.is_standalone) {
+    if (target.system == System::linux_) return;
+    throw Error("there is no runtime for " + target.triple + " to load a pair",
+                "compile it with --emit static");
+  }
+  const auto refuse_if = [](bool is_asked, const std::string& what, const std::string& hint) {
+    if (is_asked) throw Error("a standalone model cannot " + what, hint);
+  };
+  refuse_if(target.gpu.has_value(), "run on the GPU of the target " + in_quotes(options.target),
+            "compile it as a pair");
+  refuse_if(!options.caches.empty(), "keep a --cache", "without the flag, you pass each output back in");
+  refuse_if(!options.import.overridable.empty(), "have an --overridable input", "its defaults are constants");
+  refuse_if(!options.link_files.empty(), "--link external functions", "compile it as a pair");
+}
+
 ImportedModel import(const std::string& path, const Target& target, const CompileOptions& options,
                      Decisions& decisions) {
   const KernelFiles kernels =
       read_kernel_files(options.kernel_files, {target, options.optimizations.level > 0});
-  ImportedModel model = import_model(path, options.import, kernels,
-                                     options.explained_nodes.empty() ? nullptr : &decisions.import);
+  ImportOptions wishes = options.import;
+  wishes.is_standalone = options.format.is_standalone;
+  ImportedModel model =
+      import_model(path, wishes, kernels, options.explained_nodes.empty() ? nullptr : &decisions.import);
   for (const Graph& graph : model.versions) {
     check_handles(graph);
     verify(graph);
@@ -130,9 +153,13 @@ CompileReport run_stages(const std::string& model_path, const std::vector<Target
   }
 
   log.begin("plan");
+  const Graph& graph = model.versions.front();
+  if (options.format.is_standalone) require_standalone(graph, model.view.interface);
   Module module = build_module(std::move(versions), model.view, model.dim_names);
   retarget(module, parse_target_request(options.target).lowered_cpu);
   verify(module);
+  if (options.format.is_standalone)
+    make_standalone(module, graph, std::filesystem::path(files[0].path()).stem());
   log.after(module);
 
   log.begin("codegen");
@@ -154,7 +181,9 @@ CompileReport compile(const std::string& model_path, const std::string& prefix,
 
 CompileReport compile(const std::string& model_path, const Destinations& destinations,
                       const CompileOptions& options) try {
-  const std::vector<Target> targets = parse_targets(options.target);
+  std::vector<Target> targets = parse_targets(options.target);
+  for (Target& target : targets) target.prefers_size = options.prefers_size;
+  check_format(options, targets.front());
   CompileLog log(options, destinations, leader_of(targets));
   try {
     return run_stages(model_path, targets, options, destinations.files, log);

@@ -22,8 +22,9 @@ struct CompileOptions {
   std::string target = "llvm";
   OutputFormat format = output_formats.front();
   Optimizations optimizations;
-  bool is_checked = false;  ///< see docs/reference/safety.md
-  bool widens_sums = true;  ///< whether -O0 keeps float32 sums in float64
+  bool prefers_size = false;  ///< of code and weights, to speed
+  bool is_checked = false;    ///< see docs/reference/safety.md
+  bool widens_sums = true;    ///< whether -O0 keeps float32 sums in float64
   WeightType weights = WeightType::as_given;
   ImportOptions import;
   std::vector<std::string> caches;  ///< INPUT=OUTPUT: see bind_caches
@@ -59,6 +60,9 @@ struct Destinations {
   std::vector<Destination> files;            ///< of the output format
   std::map<std::string, Destination> dumps;  ///< by kind
 };
+
+/// The format that --emit names, or the usual one if `emit` is empty.
+OutputFormat output_format(const std::string& emit, const std::string& target);
 
 /// Claims the format's files, such as `prefix`.so and `prefix`.json, and those of the dumps that the target
 /// has.

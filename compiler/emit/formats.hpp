@@ -20,6 +20,8 @@ struct EmitOptions {
 
 struct OutputFormat {
   std::string_view name;
+  std::array<std::string_view, 2> extensions;
+  bool is_standalone = false;  ///< it needs no runtime, and is written from Module::standalone
   /// Its files, which are named `prefix` and an extension.
   std::vector<Destination> (*claim)(OutputFiles&, const std::string& prefix);
   /// Writes those files. A failure leaves the earlier ones as they were.
@@ -31,7 +33,15 @@ std::vector<Destination> claim_pair(OutputFiles& outputs, const std::string& pre
 void emit_pair(const Module& module, const Objects& objects, std::span<const Destination> files,
                const EmitOptions& options);
 
+/// An archive and its C header.
+std::vector<Destination> claim_static(OutputFiles& outputs, const std::string& prefix);
+void emit_static(const Module& module, const Objects& objects, std::span<const Destination> files,
+                 const EmitOptions& options);
+
 /// The first is the default.
-inline constexpr std::array output_formats{OutputFormat{"pair", claim_pair, emit_pair}};
+inline constexpr auto output_formats = std::to_array<OutputFormat>({
+    {"pair", {".so", ".json"}, false, claim_pair, emit_pair},
+    {"static", {".a", ".h"}, true, claim_static, emit_static},
+});
 
 }  // namespace ingot

@@ -19,6 +19,11 @@ StepBuilder::StepBuilder(const Graph& graph, runtime::EntryPlan& plan)
   follows_from_inputs_[size_named(std::string(runtime::threads_register))] = true;
 }
 
+StepBuilder::StepBuilder(runtime::EntryPlan& plan, std::unordered_map<Expr, Size> early)
+    : plan_(plan), lasting_(std::move(early)), named_count_(plan.size_names.size()) {
+  for (const auto& [formula, size] : lasting_) follows_from_inputs_[formula] = true;
+}
+
 void StepBuilder::enter(runtime::Steps& body) {
   scopes_.push_back(&body);
   forget_run_time_values();

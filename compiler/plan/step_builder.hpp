@@ -16,6 +16,8 @@ class StepBuilder {
   using Size = runtime::Size;
 
   StepBuilder(const Graph& graph, runtime::EntryPlan& plan);
+  /// For more shape steps in a finished plan, whose early registers hold these formulas.
+  StepBuilder(runtime::EntryPlan& plan, std::unordered_map<Expr, Size> early);
 
   template <class Action>
   Action& add(Action action, bool is_early = false) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <ingot/check_message.hpp>
 #include <utility>
 
 #include "runtime/os/failure.hpp"
@@ -27,17 +28,8 @@ uint64_t now() { return std::chrono::steady_clock::now().time_since_epoch() / st
   fail(INGOT_INTERNAL_ERROR, "kernel ", plan.kernels[call.kernel], " returned the unknown status ", status);
 }
 
-/// Fills the placeholders from the back, because the node's name comes first and may hold braces too.
 [[noreturn]] void fail_check(const CheckStep& step, std::span<const int64_t> registers) {
-  constexpr std::string_view placeholder = "{}";
-  std::string message = step.message;
-  size_t position = message.size();
-  for (size_t i = step.values.size(); i-- > 0;) {
-    position = std::string_view(message).substr(0, position).rfind(placeholder);
-    if (position == std::string::npos) break;
-    message.replace(position, placeholder.size(), std::to_string(registers[step.values[i]]));
-  }
-  fail(INGOT_RUN_FAILED, message);
+  fail(INGOT_RUN_FAILED, with_values(step, [&](Size size) { return std::to_string(registers[size]); }));
 }
 
 /// Between two runs, a large model's weights push the plan out of every cache.

@@ -1,23 +1,14 @@
 #include "runtime/exec/random_keys.hpp"
 
+#include <ingot/splitmix.hpp>
 #include <random>
 
 #include "runtime/os/failure.hpp"
 #include "runtime/os/process.hpp"
 
 namespace ingot::runtime {
-namespace {
 
-// SplitMix64: a counter with this step, through this finaliser.
-constexpr uint64_t golden_ratio = 0x9e3779b97f4a7c15U;
-
-uint64_t scrambled(uint64_t x) {
-  x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9U;
-  x = (x ^ (x >> 27U)) * 0x94d049bb133111ebU;
-  return x ^ (x >> 31U);
-}
-
-}  // namespace
+using splitmix::scrambled;
 
 RandomKeys::RandomKeys(const Plan& plan, GpuExecutor* gpu, Counts shared_counts)
     : own_counts_(plan.draw_count),
@@ -40,7 +31,7 @@ void RandomKeys::seed(uint64_t seed) {
   is_seeded_ = true;
   for (std::atomic<uint64_t>& count : own_counts_) count = 0;
   if (has_recorded_) {
-    restart_replays((seed - first_seed_) * golden_ratio);  // keeps the counts of similar seeds far apart
+    restart_replays((seed - first_seed_) * splitmix::step);  // keeps the counts of similar seeds far apart
   } else {
     first_seed_ = seed;  // no write, which would break a capture that has begun
   }
@@ -48,9 +39,9 @@ void RandomKeys::seed(uint64_t seed) {
 
 int64_t RandomKeys::draw(const DrawStep& step) {
   if (!is_seeded_ && entropy_generation_ != process_generation()) take_entropy();
-  const uint64_t state = step.seed ? scrambled(*step.seed) + (++draw_counts_[step.number] * golden_ratio)
-                                   : shared_state_ += golden_ratio;
-  const auto key = static_cast<int64_t>(scrambled(state) >> 8U);
+  const uint64_t state = step.seed ? scrambled(*step.seed) + (++draw_counts_[step.number] * splitmix::step)
+                                   : shared_state_ += splitmix::step;
+  const auto key = static_cast<int64_t>(splitmix::key_of(state));
   return cuda_ != nullptr && cuda_->queue().is_recorded() ? record(step, key) : key;
 }
 

@@ -74,6 +74,7 @@ CompileOptions compile_options(const std::string& model, const CompileFlags& fla
   CompileOptions options;
   options.target = flags.target;
   options.optimizations.level = flags.opt_level;
+  options.prefers_size = flags.optimize == "size";
   options.is_checked = flags.checked;
   options.padding_mask = flags.padding_mask;
   options.import.trusts_names = !flags.padding_mask.empty();  // or no axis is known to be the mask's

@@ -14,6 +14,7 @@ struct CompileFlags {
   std::string config;  ///< the file that filled in the flags that were not typed
   std::string target = "llvm";
   int opt_level = 3;
+  std::string optimize = "speed";
   std::string weights;
   std::string bind;
   std::vector<std::string> only_outputs;
@@ -38,6 +39,6 @@ std::vector<std::string> files_read(const std::string& model, const CompileFlags
 extern const FileKind depfile_kind;
 /// For --depfile: those files as a rule for Make and Ninja. Refuses a path that cannot be written so that
 /// build tools read it as the name of a file.
-std::string depfile_text(const std::string& prefix, const std::vector<std::string>& files);
+std::string depfile_text(const std::vector<Destination>& written, const std::vector<std::string>& files);
 
 }  // namespace ingot::cli

@@ -43,18 +43,23 @@ std::string escaped(const std::string& path) {
   return text;
 }
 
-/// Its first line names a pair, which that of a makefile or of another tool's depfile does not.
+/// Its first line names a compiled model's two files, which that of a makefile or of another tool's depfile
+/// does not.
 bool is_depfile(std::string_view text) {
   const std::string_view line = text.substr(0, text.find('\n'));
-  return line.ends_with(".json: \\") && line.find(".so ") != std::string_view::npos;
+  return std::ranges::any_of(output_formats, [&](const OutputFormat& format) {
+    const auto [first, second] = format.extensions;
+    return line.ends_with(fmt::format("{}: \\", second)) &&
+           line.find(fmt::format("{} ", first)) != std::string_view::npos;
+  });
 }
 
 }  // namespace
 
 const FileKind depfile_kind{"a depfile of Ingot's", is_depfile};
 
-std::string depfile_text(const std::string& prefix, const std::vector<std::string>& files) {
-  std::string text = fmt::format("{} {}:", escaped(prefix + ".so"), escaped(prefix + ".json"));
+std::string depfile_text(const std::vector<Destination>& written, const std::vector<std::string>& files) {
+  std::string text = join(written, " ", [](const Destination& file) { return escaped(file.path()); }) + ":";
   for (const std::string& file : files) text += " \\\n  " + escaped(file);
   text += '\n';
   // With a rule of its own, a file that has gone makes Make compile again instead of stopping.

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <ingot/plan.hpp>
+#include <optional>
 #include <set>
 
 #include "compiler/ir/loop/kernel.hpp"
+#include "compiler/ir/plan/standalone.hpp"
 #include "compiler/ir/plan/weights.hpp"
 #include "compiler/target/target.hpp"
 
@@ -36,6 +38,7 @@ struct Module {
   std::vector<KernelSet> kernel_sets;  ///< for each target
   std::vector<std::string> functions;  ///< external ones and their hooks, sorted
   Weights weights;
+  std::optional<Standalone> standalone;  ///< if it is to run without the runtime
 };
 
 /// The plans, with a line for each port, buffer and step. Kernels appear by name.

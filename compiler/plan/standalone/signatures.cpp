@@ -1,0 +1,93 @@
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "compiler/ir/plan/steps.hpp"
+#include "compiler/plan/standalone/identifiers.hpp"
+#include "compiler/plan/standalone/standalone.hpp"
+
+namespace ingot {
+namespace {
+
+using Parameter = Standalone::Parameter;
+using Parameters = std::vector<Parameter>;
+using Role = Parameter::Role;
+
+Parameters joined(std::initializer_list<Parameters> parts) {
+  Parameters all;
+  for (const Parameters& part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
+}
+
+Parameters only_if(bool is_needed, const Parameter& parameter) {
+  return Parameters(is_needed ? 1 : 0, parameter);
+}
+
+std::vector<Standalone::FreeSize> free_sizes(const runtime::EntryPlan& plan) {
+  std::vector<Standalone::FreeSize> sizes;
+  std::set<runtime::Size> seen;
+  for (size_t input = 0; input < plan.inputs.size(); ++input) {
+    for (size_t axis = 0; const runtime::Size size : plan.inputs[input].shape) {
+      if (!plan.is_constant(size) && seen.insert(size).second) sizes.push_back({input, axis});
+      ++axis;
+    }
+  }
+  return sizes;
+}
+
+bool draws(const runtime::EntryPlan& plan) {
+  bool found = false;
+  for_each_step<runtime::DrawStep>(plan.steps, [&](const runtime::DrawStep&) { found = true; });
+  return found;
+}
+
+}  // namespace
+
+void declare_functions(Standalone& standalone, const runtime::EntryPlan& plan, const Target& target) {
+  Identifiers names;
+  const Parameter threads{Role::threads, names.take("threads")};
+  const Parameter arena{Role::arena, names.take("arena")};
+  const Parameter arena_bytes{Role::arena_bytes, names.take("arena_bytes")};
+  const Parameter capacity{Role::arena_capacity, names.take("capacity")};
+  const Parameters seed = draws(plan) ? Parameters{{Role::seed, names.take("seed")}} : Parameters();
+
+  // The tensors choose their names first, since those are the ones that people know.
+  Parameters inputs;
+  for (const runtime::Port& port : plan.inputs)
+    inputs.push_back({Role::input, names.take(port.name, "input"), inputs.size()});
+  std::vector<std::string> output_names;
+  for (const runtime::Port& port : plan.outputs) output_names.push_back(names.take(port.name, "output"));
+
+  standalone.sizes = free_sizes(plan);
+  Parameters sizes;
+  for (const auto [input, axis] : standalone.sizes)
+    sizes.push_back({Role::size, names.take(plan.dim_name(plan.inputs[input], axis), "size"), sizes.size()});
+
+  Parameters outputs;
+  Parameters free_shapes;
+  for (size_t position = 0; position < plan.outputs.size(); ++position) {
+    const runtime::Port& port = plan.outputs[position];
+    const std::string& name = output_names[position];
+    outputs.push_back({Role::output, name, position});
+    if (port.data_dependent)
+      outputs.push_back({Role::output_capacity, names.take(name + "_capacity"), position});
+    if (!has_free_shape(plan, port)) continue;
+    (port.data_dependent ? outputs : free_shapes)
+        .push_back({Role::output_shape, names.take(name + "_shape"), position});
+  }
+
+  const std::string prefix = standalone.name + "_";
+  const Parameters arguments = joined({seed, sizes, inputs, outputs});
+  const bool is_fixed = standalone.fixed_arena_bytes.has_value();
+  const bool has_claimants = std::ranges::any_of(standalone.layouts, &ArenaLayout::has_claimants);
+  standalone.run = {prefix + "run", joined({{arena}, only_if(!is_fixed, arena_bytes), arguments})};
+  if (target.has_threads())
+    standalone.run_parallel = {prefix + "run_parallel", joined({{threads, arena, arena_bytes}, arguments})};
+  standalone.arena_bytes = {
+      prefix + "arena_bytes",
+      joined({sizes, only_if(has_claimants, capacity), {{Role::thread_count, threads.name}}})};
+  if (!free_shapes.empty()) standalone.shapes = {prefix + "shapes", joined({sizes, free_shapes})};
+  standalone.error_function = prefix + "error";
+}
+
+}  // namespace ingot
