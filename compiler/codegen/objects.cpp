@@ -136,7 +136,7 @@ Objects compile_objects(const Module& module, const ObjectOptions& options) {
     const Share& share = shares[part];
     TranslationUnit unit = unit_for(*share.target, share.optimizes);
     for (const Kernel* kernel : share.kernels)
-      emit_kernel(unit.module(), *kernel, symbol_of(*kernel), *share.target);
+      emit_kernel(unit.module(), *kernel, symbol_of(*kernel), *share.target, options.calls_libm);
     if (part == 0) emit_table(unit.module(), module, objects.gpu_code);
     unit.finish(keeps_cpu_text ? &texts[part] : nullptr);
     if (options.keeps_assembly)

@@ -14,6 +14,7 @@ struct ObjectOptions {
   bool optimizes = true;
   bool keeps_llvm_text = false;
   bool keeps_assembly = false;
+  bool calls_libm = false;  ///< as the reference does: a pair at -O0
 };
 
 struct Objects {

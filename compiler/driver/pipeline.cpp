@@ -50,7 +50,7 @@ ScheduleOptions schedule_options(const CompileOptions& options) {
 
 ObjectOptions object_options(const CompileOptions& options) {
   return {options.optimizations.level > 0, options.dump_code.contains("ll"),
-          options.dump_code.contains("asm")};
+          options.dump_code.contains("asm"), options.optimizations.level == 0};
 }
 
 /// For -lower-to. The kernels are scheduled by now, and keep their tiles and vectors, which LLVM splits. So a

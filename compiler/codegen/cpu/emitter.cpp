@@ -55,7 +55,7 @@ void CpuEmitter::emit(const Stmt& stmt) {
 }
 
 Value* CpuEmitter::compute(Expr expr) {
-  if (is_library_function(expr->op) && has_vectors_) return library_function(expr);
+  if (Value* own = calls_libm_ ? nullptr : without_libm(expr)) return own;
   if (expr.is(Op::cast) && expr[0].dtype() == DType::float16) return widened_half(expr);
   Value* special = expr.is(Op::dot)                       ? dot_product(expr)
                    : expr.is(Op::cast)                    ? rounding_cast(expr)

@@ -11,9 +11,10 @@
 
 namespace ingot {
 
-/// Adds a function named `symbol` with the signature of IngotKernel.
+/// Adds a function named `symbol` with the signature of IngotKernel. Unless it `calls_libm`, as the reference
+/// does, it needs nothing of the C library's math.
 void emit_kernel(llvm::Module& module, const Kernel& portable, const std::string& symbol,
-                 const Target& target);
+                 const Target& target, bool calls_libm);
 
 /// The operands of a `dot`, each with all of its lanes.
 struct DotOperands {
@@ -30,13 +31,12 @@ std::optional<llvm::Intrinsic::ID> matrix_instruction(const Target& target, cons
 
 class CpuEmitter final : public Emitter {
  public:
-  CpuEmitter(llvm::IRBuilder<>& builder, const Target& target) : Emitter(builder), target_(target) {}
+  CpuEmitter(llvm::IRBuilder<>& builder, const Target& target, bool calls_libm)
+      : Emitter(builder), target_(target), calls_libm_(calls_libm) {}
 
   /// A prefetch from this buffer will be for writing.
   void note_output(const std::string& buffer) { outputs_.insert(buffer); }
   void note_extent(const Buffer& buffer) { extents_.emplace(buffer.name, buffer.extent); }
-  /// Code without vectors, as all of -O0 is, calls the C library's functions.
-  void note_vectors() { has_vectors_ = true; }
 
  private:
   void emit(const Stmt& stmt) override;
@@ -48,7 +48,9 @@ class CpuEmitter final : public Emitter {
   [[nodiscard]] bool is_tile_step(const Stmt& stmt) const;
   llvm::Value* pinned(Expr step);
   llvm::Value* dot_product(Expr expr);
+  llvm::Value* without_libm(Expr expr);
   llvm::Value* library_function(Expr call);
+  llvm::Value* call_subroutine(Expr call);
   llvm::Value* narrow_division(Expr expr);
   llvm::Value* widened_half(Expr expr);
   llvm::Value* rounding_cast(Expr expr);
@@ -59,9 +61,9 @@ class CpuEmitter final : public Emitter {
   void prefetch(Expr place);
 
   const Target& target_;
+  bool calls_libm_;
   std::set<std::string> outputs_;
   std::map<std::string, Expr> extents_;
-  bool has_vectors_ = false;
 };
 
 }  // namespace ingot

@@ -27,17 +27,14 @@ llvm::Function* begin_function(llvm::IRBuilder<>& builder, llvm::Module& module,
 
 /// The kernel proper. Each buffer is a parameter of its own, since only a parameter can be noalias.
 llvm::Function* emit_body(llvm::Module& module, const Kernel& kernel, const std::string& symbol,
-                          const Target& target) {
+                          const Target& target, bool calls_libm) {
   llvm::IRBuilder<> builder(module.getContext());
   std::vector<llvm::Type*> parameters(2 + kernel.sizes.size(), builder.getInt64Ty());
   for (const Buffer& buffer : kernel.buffers) {
     if (buffer.scope != Scope::local) parameters.push_back(builder.getPtrTy());
   }
   llvm::Function* function = begin_function(builder, module, symbol + ".body", parameters, target);
-  CpuEmitter emitter(builder, target);
-  for_each_statement(kernel.body, [&](const Stmt& stmt) {
-    if (stmt.value.defined() && stmt.value->lanes > 1) emitter.note_vectors();
-  });
+  CpuEmitter emitter(builder, target, calls_libm);
   llvm::Argument* argument = function->getArg(1);
   for (const Expr size : kernel.sizes) emitter.bind(size, ++argument);
   for (const Buffer& buffer : kernel.buffers) {
@@ -62,11 +59,12 @@ llvm::Function* emit_body(llvm::Module& module, const Kernel& kernel, const std:
 }  // namespace
 
 void emit_kernel(llvm::Module& module, const Kernel& portable, const std::string& symbol,
-                 const Target& target) {
-  Rewriter expand = expanding_half_conversions(target.arch == "x86_64" && !target.has("f16c"));
+                 const Target& target, bool calls_libm) {
+  const bool converts_float16 = target.arch == "aarch64" || target.has("f16c") || target.has("vfp4d16sp");
+  Rewriter expand = expanding_half_conversions(!converts_float16);
   Kernel kernel = rewritten(portable, std::ref(expand));
   kernel.body = with_short_strides_shuffled(kernel.body, target);
-  llvm::Function* body = emit_body(module, kernel, symbol, target);
+  llvm::Function* body = emit_body(module, kernel, symbol, target, calls_libm);
 
   llvm::IRBuilder<> builder(module.getContext());
   llvm::Type* pointer = builder.getPtrTy();
@@ -76,7 +74,7 @@ void emit_kernel(llvm::Module& module, const Kernel& portable, const std::string
   const auto entry_of = [&](llvm::Type* type, unsigned array, size_t position) {
     return builder.CreateLoad(type, builder.CreateConstGEP1_64(type, entry->getArg(array), position));
   };
-  CpuEmitter emitter(builder, target);
+  CpuEmitter emitter(builder, target, calls_libm);
   std::vector<Value*> arguments{entry->getArg(2), entry->getArg(3)};
   for (size_t i = 0; i < kernel.sizes.size(); ++i) {
     emitter.bind(kernel.sizes[i], arguments.emplace_back(entry_of(integer, 1, i)));

@@ -30,6 +30,9 @@ Expr asin(Expr x);
 Expr acos(Expr x);
 Expr atan(Expr x);
 
+/// `op` is floor, ceil or round.
+Expr rounded(Op op, Expr x);
+
 /// `call`, of any library function, as one of those above.
 Expr expanded(Expr call);
 
