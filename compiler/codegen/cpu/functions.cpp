@@ -61,6 +61,8 @@ Value* CpuEmitter::without_libm(Expr expr) {
 
 Value* CpuEmitter::library_function(Expr call) {
   if (target_.prefers_size || !has_arithmetic(target_, DType::float64)) return call_subroutine(call);
+  if (call.is(Op::pow) && call.dtype() == DType::float32)
+    return evaluate(elementary::pow_through_float64(call[0], call[1]), call->lanes);
   if (!elementary::is_periodic(call->op)) return evaluate(elementary::expanded(call), call->lanes);
 
   // Huge angles are rare, and reducing them takes several times the code.

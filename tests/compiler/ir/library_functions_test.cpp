@@ -23,6 +23,13 @@ using Expansion = Expr (*)(Expr);
 
 Expr for_any_operand(Expr call) { return expanding_library_functions()(call); }
 
+/// The ways to take a power.
+template <class T>
+std::vector<Expansion> powers_in() {
+  if (dtype_of<T> == DType::float64) return {for_any_operand};
+  return {for_any_operand, [](Expr call) { return elementary::pow_through_float64(call[0], call[1]); }};
+}
+
 /// `op`, expanded, on each row of `operands`.
 template <class T>
 std::vector<T> expanded(Op op, const std::vector<std::vector<T>>& operands, bool is_fused = true,
@@ -161,7 +168,8 @@ TEST_CASE_TEMPLATE("pow has C's special cases, and is close up to the ends of it
     x.push_back(base);
     y.push_back(static_cast<T>(base < 0 ? std::round(exponent) : exponent));
   }
-  check_accuracy<T>(Op::pow, {x, y}, [&](size_t i) { return powl(x[i], y[i]); });
+  for (const Expansion expand : powers_in<T>())
+    check_accuracy<T>(Op::pow, {x, y}, [&](size_t i) { return powl(x[i], y[i]); }, expand);
 }
 
 TEST_CASE_TEMPLATE("pow is exact where the result is a whole number that the type holds", T, float, double) {
@@ -176,7 +184,7 @@ TEST_CASE_TEMPLATE("pow is exact where the result is a whole number that the typ
       powers.push_back(power);
     }
   }
-  CHECK(expanded<T>(Op::pow, {x, y}) == powers);
+  for (const Expansion expand : powers_in<T>()) CHECK(expanded<T>(Op::pow, {x, y}, true, expand) == powers);
 }
 
 }  // namespace

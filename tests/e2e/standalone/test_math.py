@@ -10,9 +10,10 @@ from harness import compile_case, execute, graph
 from harness.emulated import needs_emulator, run_emulated
 
 EXACT = {"sqrt": np.sqrt, "floor": np.floor, "ceil": np.ceil, "round": np.rint, "mod": np.fmod}
+INVERTIBLE = ["sin", "cos", "tan", "sinh", "cosh", "tanh"]
 CLOSE = {
-    **{name: getattr(np, name) for name in "exp expm1 log log1p sin cos tan sinh cosh tanh".split()},
-    **{f"a{name}": getattr(np, f"arc{name}") for name in "sin cos tan sinh cosh tanh".split()},
+    **{name: getattr(np, name) for name in ["exp", "expm1", "log", "log1p", *INVERTIBLE]},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in INVERTIBLE},
     "erf": lambda x: np.vectorize(math.erf)(np.float64(x)),
     "pow": np.power,
 }
@@ -60,14 +61,11 @@ def undefined_symbols(pair):
     return set(execute("nm", "--dynamic", "--undefined-only", "-j", f"{pair.prefix}.so").stdout.split())
 
 
+@needs_emulator
 @pytest.mark.parametrize("is_scalar", [True, False], ids=["scalar", "vector"])
 @pytest.mark.parametrize(
     ("target", "emulated_cpu"),
-    [
-        pytest.param("-mcpu=x86-64", None, marks=needs_emulator),
-        pytest.param("-mcpu=x86-64-v3", None, marks=needs_emulator),
-        pytest.param("-mtriple=aarch64-linux-gnu", "cortex-a53", marks=needs_emulator),
-    ],
+    [("-mcpu=x86-64", None), ("-mcpu=x86-64-v3", None), ("-mtriple=aarch64-linux-gnu", "cortex-a53")],
 )
 def test_every_function_is_right_and_calls_no_library(target, emulated_cpu, is_scalar):
     case, flag = every_function(is_scalar)

@@ -74,16 +74,27 @@ Exponential split_exp(Expr x, Expr tiny) {
   return {cast(DType::int32, n), {rest.high, fma(r * r, curve, rest.low)}};
 }
 
-/// ln x = n ln 2 + 2 atanh(s), where x = 2^n m and s = (m - 1) / (m + 1). For a finite x > 0.
-DoubleWord double_word_log(Expr x) {
+/// x = 2^n (1 + f), with 1 + f within a factor of sqrt(2) of 1.
+/// Then ln x = n ln 2 + 2 atanh(s), where s = f / (f + 2).
+struct Factors {
+  Expr n;
+  Expr f;
+};
+constexpr double largest_z = 0.0295;  ///< z = s^2
+
+/// For a finite x > 0.
+Factors factors_of(Expr x) {
   const Format format = format_of(x);
   const int shift = format.fraction_bits;
   const Expr is_subnormal = x < std::ldexp(1.0, 1 - format.bias);
   const Expr bits = bits_of(select(is_subnormal, x * std::ldexp(1.0, shift), x));
   const Expr exponent = (bits - bits_of(like(x, 1 / std::numbers::sqrt2))) >> shift;
-  const Expr n = like(x, cast(DType::int32, select(is_subnormal, exponent - shift, exponent)));
-  const Expr f = bitcast(x.dtype(), bits - (exponent << shift)) - 1;
+  return {like(x, cast(DType::int32, select(is_subnormal, exponent - shift, exponent))),
+          bitcast(x.dtype(), bits - (exponent << shift)) - 1};
+}
 
+DoubleWord double_word_log(Expr x) {
+  const auto [n, f] = factors_of(x);
   const Expr reciprocal = 1 / (f + 2);
   const Expr s_upper = upper_half(f * reciprocal);
   const Expr f_upper = upper_half(f);
@@ -92,7 +103,6 @@ DoubleWord double_word_log(Expr x) {
 
   const DoubleWord square = s * s;
   const Expr z = square.high + square.low;
-  constexpr double largest_z = 0.0295;
   const Expr tail = z * series(z, largest_z, [](int k) { return 2.0 / (2 * k + 5); });
   constexpr double two_thirds_high = 0x1.554p-1;
   const DoubleWord two_thirds{like(x, two_thirds_high), like(x, (2 - 3 * two_thirds_high) / 3)};
@@ -100,11 +110,14 @@ DoubleWord double_word_log(Expr x) {
   return times_ln2(n) + s * (DoubleWord{like(x, 2), like(x, 0)} + square * cubic);
 }
 
-/// ln x + `correction`, which is small.
+/// ln x + `correction`, which is small. Since 2 s = f - s f, the largest term is the exact f.
 Expr corrected_log(Expr x, Expr correction) {
-  const auto [high, low] = double_word_log(x);
+  const auto [n, f] = factors_of(x);
+  const Expr s = f / (f + 2);
+  const Expr tail = s * s * series(s * s, largest_z, [](int k) { return 2.0 / (2 * k + 3); });
+  const auto [high, low] = times_ln2(n);
   const Expr special = select(eq(x, 0), -infinity, select(x < 0, not_a_number, x));
-  return select(x > 0 && x < infinity, high + (low + correction), special);
+  return select(x > 0 && x < infinity, high + (f + fma(s, tail - f, low + correction)), special);
 }
 
 /// e^(x^2) erfc(x) for x from 1 to 6: a Chebyshev fit in (x - 3) / (x + 3), lowest power first.
@@ -133,6 +146,21 @@ Expr area(Expr x, Expr excess) {
   return select(is_huge, logarithm + std::numbers::ln2, logarithm);
 }
 
+/// From this exponent on, only 1 has a finite, non-zero power.
+Expr saturated(Expr y) { return clamp(y, -0x1p64, 0x1p64); }
+
+/// x^y with C's special cases, from the `power` of a finite |x| > 0.
+Expr signed_power(Expr x, Expr y, Expr power) {
+  const Expr is_extreme = eq(x, 0) || eq(abs(x), infinity);
+  const Expr magnitude = select(is_extreme, select(eq(eq(x, 0), y < 0), like(x, infinity), 0), power);
+  const Expr is_whole = eq(floor(y), y);
+  const Expr is_odd = is_whole && ne(floor(y / 2), y / 2);
+  const Expr is_undefined = ne(x, x) || ne(y, y) || (x < 0 && !is_extreme && !is_whole);
+  const Expr result =
+      select(is_undefined, not_a_number, select(is_odd, with_sign_of(x, magnitude), magnitude));
+  return select(eq(x, 1) || eq(y, 0), 1, result);
+}
+
 }  // namespace
 
 Expr exp(Expr x) { return split_exp(x, like(x, 0)).value(like(x, 1)); }
@@ -152,22 +180,28 @@ Expr log1p(Expr x) {
 }
 
 Expr pow(Expr x, Expr y) {
-  constexpr double saturating = 0x1p64;  // from this exponent on, only 1 has a finite, non-zero power
-  const Expr base = abs(x);
-  const DoubleWord logarithm = double_word_log(base);
+  const DoubleWord logarithm = double_word_log(abs(x));
   const DoubleWord product =
-      fast_two_sum(logarithm.high, logarithm.low) * DoubleWord{clamp(y, -saturating, saturating), like(y, 0)};
+      fast_two_sum(logarithm.high, logarithm.low) * DoubleWord{saturated(y), like(y, 0)};
   const auto [high, low] = fast_two_sum(product.high, product.low);
-  const Expr is_extreme = eq(base, 0) || eq(base, infinity);
-  const Expr magnitude = select(is_extreme, select(eq(eq(base, 0), y < 0), like(x, infinity), 0),
-                                split_exp(high, low).value(like(x, 1)));
+  return signed_power(x, y, split_exp(high, low).value(like(x, 1)));
+}
 
-  const Expr is_whole = eq(floor(y), y);
-  const Expr is_odd = is_whole && ne(floor(y / 2), y / 2);
-  const Expr is_undefined = ne(x, x) || ne(y, y) || (x < 0 && !is_extreme && !is_whole);
-  const Expr result =
-      select(is_undefined, not_a_number, select(is_odd, with_sign_of(x, magnitude), magnitude));
-  return select(eq(x, 1) || eq(y, 0), 1, result);
+Expr pow_through_float64(Expr x, Expr y) {
+  constexpr int digits = 34;            // float32's, and those that the largest exponent uses up
+  constexpr double rounder = 0x1.8p52;  // adding it leaves the nearest integer in the low bits
+  constexpr double out_of_range = 200;
+  const auto wide = [](Expr value) { return cast(DType::float64, value); };
+  const auto [n, f] = factors_of(abs(x));
+  const Expr s = wide(f) / (wide(f) + 2);
+  const Expr ratio =
+      series(s * s, largest_z, digits, [](int k) { return 2 * std::numbers::log2e / (2 * k + 1); });
+  const Expr exponent = clamp(wide(saturated(y)) * fma(s, ratio, wide(n)), -out_of_range, out_of_range);
+  const Expr shifted = exponent + rounder;
+  const Expr mantissa = series(exponent - (shifted - rounder), 0.5, digits,
+                               [](int k) { return std::pow(std::numbers::ln2, k) / factorial(k); });
+  const Expr scaled = bits_of(mantissa) + (bits_of(shifted) << format_of(mantissa).fraction_bits);
+  return signed_power(x, y, like(x, bitcast(DType::float64, scaled)));
 }
 
 Expr erf(Expr x) {

@@ -20,7 +20,11 @@ Expr power_of_two(Expr x, Expr n) {
 }
 
 Expr series(Expr x, double bound, const std::function<double(int)>& coefficient) {
-  const double negligible = std::ldexp(std::abs(coefficient(0)), -format_of(x).fraction_bits - 3);
+  return series(x, bound, format_of(x).fraction_bits + 3, coefficient);
+}
+
+Expr series(Expr x, double bound, int digits, const std::function<double(int)>& coefficient) {
+  const double negligible = std::ldexp(std::abs(coefficient(0)), -digits);
   int last = 0;
   while (std::abs(coefficient(last + 1)) * std::pow(bound, last + 1) > negligible) ++last;
   Expr sum = like(x, coefficient(last));

@@ -33,6 +33,8 @@ Expr power_of_two(Expr x, Expr n);
 
 /// The sum over k of coefficient(k) x^k, as far as the terms matter while |x| <= bound. They must shrink.
 Expr series(Expr x, double bound, const std::function<double(int)>& coefficient);
+/// The same, to fewer binary `digits` than `x` has.
+Expr series(Expr x, double bound, int digits, const std::function<double(int)>& coefficient);
 
 double factorial(int n);
 

@@ -12,6 +12,8 @@ Expr log1p(Expr x);
 Expr erf(Expr x);
 /// Exact where the result can be, as in 3^2, since a model may go on to truncate it.
 Expr pow(Expr x, Expr y);
+/// The same for float32, in half the operations, most of them in float64.
+Expr pow_through_float64(Expr x, Expr y);
 Expr sinh(Expr x);
 Expr cosh(Expr x);
 Expr tanh(Expr x);
