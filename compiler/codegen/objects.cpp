@@ -153,7 +153,7 @@ Objects compile_objects(const Module& module, const ObjectOptions& options) {
     const Share& share = shares[part];
     TranslationUnit unit = unit_for(*share.target, share.optimizes);
     for (const Kernel* kernel : share.kernels)
-      emit_kernel(unit.module(), *kernel, symbol_of(*kernel, module), *share.target);
+      emit_kernel(unit.module(), *kernel, symbol_of(*kernel, module), *share.target, options.calls_libm);
     if (part == 0 && module.standalone) emit_standalone(unit.module(), module);
     if (part == 0 && !module.standalone) emit_table(unit.module(), module, objects.gpu_code);
     unit.finish(keeps_cpu_text ? &texts[part] : nullptr);

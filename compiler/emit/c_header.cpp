@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
+#include <utility>
+#include <variant>
 #include <vector>
 
 #include "compiler/support/text.hpp"
@@ -75,7 +78,13 @@ std::string c_type(DLDataType type) {
 
 class HeaderWriter {
  public:
-  explicit HeaderWriter(const Module& module) : module_(module) {}
+  explicit HeaderWriter(const Module& module) : module_(module) {
+    for (const Parameter& parameter : standalone_.run.parameters) {
+      if (parameter.role != Role::size) continue;
+      for (const auto [input, axis] : standalone_.sizes[parameter.position])
+        size_names_[plan_.inputs[input].shape[axis]] = parameter.name;
+    }
+  }
 
   std::string write() && {
     add("{} for {}. Link with the archive of the same name. */\n", opening, target_text());
@@ -120,12 +129,8 @@ class HeaderWriter {
   /// A number, the name of a parameter, or a question mark.
   [[nodiscard]] std::string size_text(runtime::Size size) const {
     if (plan_.is_constant(size)) return plan_.text_of(size);
-    for (const Parameter& parameter : standalone_.arena_bytes.parameters) {
-      if (parameter.role != Role::size) continue;
-      const auto [input, axis] = standalone_.sizes[parameter.position];
-      if (plan_.inputs[input].shape[axis] == size) return parameter.name;
-    }
-    return "?";
+    const auto name = size_names_.find(size);
+    return name == size_names_.end() ? "?" : name->second;
   }
 
   void add_tensor(const Parameter& parameter) {
@@ -234,6 +239,7 @@ class HeaderWriter {
   const Standalone& standalone_ = *module_.standalone;
   const runtime::EntryPlan& plan_ = module_.entries[0].plans[0];
   const std::string prefix_ = upper_case(standalone_.name) + "_";
+  std::map<runtime::Size, std::string> size_names_;
   std::string text_;
 };
 

@@ -13,10 +13,10 @@ using Status = Standalone::Status;
 
 llvm::Function* emit_compute_shapes(const PlanCode& code) {
   PlanProcedure p(code, "compute_shapes");
-  for (size_t position = 0; const auto [input, axis] : code.standalone.sizes) {
+  for (size_t position = 0; const std::vector<Standalone::Axis>& axes : code.standalone.sizes) {
     const Word size = p.frame.free_sizes()[position++];
     p.fail_if(exceeds(size, largest_size), Status::bad_size);
-    p.register_of(code.plan.inputs[input].shape[axis]) = size;
+    for (const auto [input, axis] : axes) p.register_of(code.plan.inputs[input].shape[axis]) = size;
   }
   p.register_of(code.arena.threads) = p.frame[Field::thread_count];
   p.register_of(code.arena.given_bytes) = p.frame[Field::arena_bytes];

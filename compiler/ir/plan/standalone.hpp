@@ -104,14 +104,13 @@ struct Standalone {
     std::vector<Parameter> parameters;
   };
 
-  /// The first axis that has it.
-  struct FreeSize {
+  struct Axis {
     size_t input;
     size_t axis;
   };
 
-  std::string name;  ///< a C identifier, with which those of its functions start
-  std::vector<FreeSize> sizes;
+  std::string name;                      ///< a C identifier, with which those of its functions start
+  std::vector<std::vector<Axis>> sizes;  ///< the free ones, each with all the axes that it sets
   Function run;
   std::optional<Function> run_parallel;
   Function arena_bytes;

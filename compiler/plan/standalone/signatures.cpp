@@ -1,5 +1,6 @@
 #include <algorithm>
-#include <set>
+#include <map>
+#include <numeric>
 #include <vector>
 
 #include "compiler/ir/plan/steps.hpp"
@@ -23,13 +24,32 @@ Parameters only_if(bool is_needed, const Parameter& parameter) {
   return Parameters(is_needed ? 1 : 0, parameter);
 }
 
-std::vector<Standalone::FreeSize> free_sizes(const runtime::EntryPlan& plan) {
-  std::vector<Standalone::FreeSize> sizes;
-  std::set<runtime::Size> seen;
+/// Axes share a parameter if every run checks that they are equal, as the columns of a table do.
+std::vector<std::vector<Standalone::Axis>> free_sizes(const runtime::EntryPlan& plan) {
+  std::vector<runtime::Size> parents(plan.size_names.size());
+  std::iota(parents.begin(), parents.end(), 0);
+  const auto root = [&](runtime::Size size) {
+    while (parents[size] != size) size = parents[size] = parents[parents[size]];
+    return size;
+  };
+  std::map<runtime::Size, const runtime::SizeStep*> equalities;
+  for_each_step<runtime::SizeStep>(plan.shape_steps, [&](const runtime::SizeStep& step) {
+    if (step.function == runtime::SizeFunction::eq) equalities[step.to] = &step;
+  });
+  for_each_step<runtime::CheckStep>(plan.shape_steps, [&](const runtime::CheckStep& check) {
+    if (const auto found = equalities.find(check.condition); found != equalities.end())
+      parents[root(found->second->arguments[0])] = root(found->second->arguments[1]);
+  });
+
+  std::vector<std::vector<Standalone::Axis>> sizes;
+  std::map<runtime::Size, size_t> positions;
   for (size_t input = 0; input < plan.inputs.size(); ++input) {
-    for (size_t axis = 0; const runtime::Size size : plan.inputs[input].shape) {
-      if (!plan.is_constant(size) && seen.insert(size).second) sizes.push_back({input, axis});
-      ++axis;
+    for (size_t axis = 0; axis < plan.inputs[input].shape.size(); ++axis) {
+      const runtime::Size size = plan.inputs[input].shape[axis];
+      if (plan.is_constant(size)) continue;
+      const auto [position, is_new] = positions.try_emplace(root(size), sizes.size());
+      if (is_new) sizes.emplace_back();
+      sizes[position->second].push_back({input, axis});
     }
   }
   return sizes;
@@ -60,8 +80,10 @@ void declare_functions(Standalone& standalone, const runtime::EntryPlan& plan, c
 
   standalone.sizes = free_sizes(plan);
   Parameters sizes;
-  for (const auto [input, axis] : standalone.sizes)
-    sizes.push_back({Role::size, names.take(plan.dim_name(plan.inputs[input], axis), "size"), sizes.size()});
+  for (const std::vector<Standalone::Axis>& axes : standalone.sizes) {
+    const std::string& name = plan.dim_name(plan.inputs[axes[0].input], axes[0].axis);
+    sizes.push_back({Role::size, names.take(name, "size"), sizes.size()});
+  }
 
   Parameters outputs;
   Parameters free_shapes;

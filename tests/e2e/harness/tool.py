@@ -45,7 +45,8 @@ def ingot(line, *more, status=0):
     process = execute(INGOT, *words, status=status)
     if not jsonschema_rs:
         return process
-    if status == 0 and words[0] == "compile" and "-o" in words:
+    is_standalone = any(word == "static" or "wasm32" in word for word in words)
+    if status == 0 and words[0] == "compile" and "-o" in words and not is_standalone:
         validator("graph").validate(json.loads(Path(f"{words[words.index('-o') + 1]}.json").read_text()))
     if "--json" in words and process.stdout:
         check_report(words, json.loads(process.stdout))

@@ -12,6 +12,8 @@ Expr log1p(Expr x);
 Expr erf(Expr x);
 /// Exact where the result can be, as in 3^2, since a model may go on to truncate it.
 Expr pow(Expr x, Expr y);
+/// The same for float32, in half the operations, most of them in float64.
+Expr pow_through_float64(Expr x, Expr y);
 Expr sinh(Expr x);
 Expr cosh(Expr x);
 Expr tanh(Expr x);
@@ -29,6 +31,9 @@ inline constexpr double largest_moderate_angle = 0x1p20;
 Expr asin(Expr x);
 Expr acos(Expr x);
 Expr atan(Expr x);
+
+/// `op` is floor, ceil or round.
+Expr rounded(Op op, Expr x);
 
 /// `call`, of any library function, as one of those above.
 Expr expanded(Expr call);

@@ -1,0 +1,1 @@
+"""Standalone models: their headers, programs that call them, and races against the pair."""

@@ -1,0 +1,38 @@
+"""An archive gives the very bytes that the pair does.
+
+For a long run: INGOT_EVERY=1 INGOT_SEEDS=0:300 pytest tests/e2e/standalone/test_same_bytes.py
+"""
+
+import os
+
+import pytest
+
+from harness.standalone import check_static
+from node_suite.data import NAMES, NodeTest
+from node_suite.exceptions import REFUSED, entry_for
+from random_graphs import random_graph
+
+EVERY = int(os.environ.get("INGOT_EVERY", "32"))
+SEEDS = range(*map(int, os.environ.get("INGOT_SEEDS", "100:108").split(":")))
+
+
+def has_only_tensors(name):
+    graph = NodeTest.named(name).model.graph
+    return all(value.type.HasField("tensor_type") for value in [*graph.input, *graph.output])
+
+
+def takes_no_text_library(name):
+    return not name.startswith(("string_", "strnorm", "regex_"))
+
+
+SAMPLE = [name for name in NAMES[::EVERY] if not entry_for(name, REFUSED) and takes_no_text_library(name)]
+
+
+@pytest.mark.parametrize("name", [name for name in SAMPLE if has_only_tensors(name)])
+def test_node(name):
+    check_static(NodeTest.named(name).case())
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_graph(seed):
+    check_static(*random_graph(seed).cases())
