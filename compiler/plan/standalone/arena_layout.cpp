@@ -20,19 +20,15 @@ using runtime::Size;
 constexpr int64_t line_bytes = ArenaLayout::line_bytes;
 
 /// The most that the steps ask of a block, or of a thread's scratch memory.
-class Demand {
- public:
+struct Demand {
   void add(Expr bytes) {
     is_claimant = is_claimant || !bytes.defined();
-    if (bytes.defined() && seen_.insert(bytes).second) sizes_.push_back(bytes);
+    if (bytes.defined() && seen.insert(bytes).second) known_bytes = max(known_bytes, bytes);
   }
-  [[nodiscard]] Expr known_bytes() const { return sizes_.size() == 1 ? sizes_[0] : make(Op::max, sizes_); }
 
+  Expr known_bytes = 0;
   bool is_claimant = false;
-
- private:
-  Exprs sizes_{0};
-  std::unordered_set<Expr> seen_{0};
+  std::unordered_set<Expr> seen;
 };
 
 Size register_named(runtime::EntryPlan& plan, std::string_view name) {
@@ -115,7 +111,7 @@ class Layouter {
     // An arena is never empty, so that C can declare it, and an empty tensor can point into it.
     Expr end = round_up(std::max<int64_t>(plan_.arena_bytes, 1), int64_t{INGOT_BUFFER_ALIGNMENT});
     const auto place = [&](const Demand& demand, int64_t guard_bytes, int64_t alignment, Expr copies) {
-      const Expr bytes = round_up(demand.known_bytes(), alignment) + (demand.is_claimant ? capacity : 0);
+      const Expr bytes = round_up(demand.known_bytes, alignment) + (demand.is_claimant ? capacity : 0);
       const ArenaLayout::Block block{steps_.size(end + guard_bytes), steps_.size(bytes)};
       end = end + (bytes + 2 * guard_bytes) * copies;
       return block;
