@@ -19,6 +19,7 @@ target_link_libraries(ingot_compiler
   PRIVATE onnx_proto protobuf::libprotobuf nlohmann_json::nlohmann_json ingot_llvm Threads::Threads
     ${INGOT_ICU_LIBRARY} ${INGOT_RE2_LIBRARY})
 ingot_embed(ingot_compiler ingot_text_archive $<TARGET_FILE:ingot_text>)
+ingot_embed(ingot_compiler ingot_web_loader ${CMAKE_CURRENT_SOURCE_DIR}/emit/web/loader.mjs)
 
 # Folding must round as the generated code does, one operation at a time.
 target_compile_options(ingot_compiler PRIVATE -ffp-contract=off)
@@ -29,4 +30,5 @@ ingot_build_quickly(ingot_compiler HOT
   ops/quantized/narrow_codes.cpp ops/quantized/narrow_floats.cpp ops/quantized/quantized_matrix.cpp
   passes/quantize/convert_weights.cpp passes/quantize/share_tables.cpp
   schedule/lowering/strided_constant.cpp schedule/cpu/conv/winograd/filters.cpp schedule/cpu/matmul/panels.cpp
-  schedule/cpu/matmul/paired_weights.cpp schedule/cpu/matmul/integer/excess.cpp emit/library_file.cpp)
+  schedule/cpu/matmul/paired_weights.cpp schedule/cpu/matmul/integer/excess.cpp emit/library_file.cpp
+  emit/web/wasm_file.cpp)

@@ -2,49 +2,29 @@
 
 #include <dlfcn.h>
 #include <ingot/library.h>
-#include <lld/Common/Driver.h>
 #include <llvm/BinaryFormat/Magic.h>
 #include <llvm/Object/ELF.h>
-#include <llvm/Support/CrashRecoveryContext.h>
-#include <llvm/Support/ErrorHandling.h>
-#include <llvm/Support/Process.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <optional>
 #include <string_view>
 
+#include "compiler/codegen/lld.hpp"
 #include "compiler/codegen/text_library.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/support/temporary.hpp"
 #include "compiler/support/text.hpp"
 
-LLD_HAS_DRIVER(elf)
-
 namespace ingot {
 namespace {
 
-void run_lld(const std::vector<std::string>& arguments) {
-  std::vector<const char*> argv{"ld.lld", "-shared", "--threads=1", "--no-mmap-output-file"};
+void link_shared(std::vector<std::string> arguments) {
   // LLD 19 keeps its pointer to this symbol from one link to the next, and writes through it, unless each
   // link defines it anew. The objects of a C compiler may refer to it.
-  argv.push_back("--undefined=_GLOBAL_OFFSET_TABLE_");
-  for (const std::string& argument : arguments) argv.push_back(argument.c_str());
-  std::string messages;
-  llvm::raw_string_ostream stream(messages);
-
-  // LLD would end the process on a fatal error, and LLVM on a failed write.
-  const auto leave = [](void* messages, const char* reason, bool) {
-    static_cast<std::string*>(messages)->append(reason).append(" (the linker works in TMPDIR)");
-    llvm::sys::Process::Exit(EXIT_FAILURE);
-  };
-  const llvm::ScopedFatalErrorHandler handler(leave, &messages);
-  llvm::CrashRecoveryContext::Enable();  // an exit then returns from lldMain
-  const int status = lld::lldMain(argv, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode;
-  llvm::CrashRecoveryContext::Disable();
-  if (status == EXIT_FAILURE) refuse("cannot link: {}", messages);
-  invariant(status == EXIT_SUCCESS, "the linker crashed");
+  arguments.insert(arguments.begin(),
+                   {"ld.lld", "-shared", "--no-mmap-output-file", "--undefined=_GLOBAL_OFFSET_TABLE_"});
+  run_lld(arguments);
 }
 
 /// The linker would take a shared library as a dependency, and anything else as a script.
@@ -110,10 +90,10 @@ std::string link_library(const Module& module, const std::vector<std::string>& o
   // Empty stand-ins record the dependencies, so the target's own libraries need not be here.
   const std::string nothing = folder.write("empty.o", empty_object(module.targets.front()));
   for (const std::string& name : needed) {
-    run_lld({"-soname", name, "-o", folder.path_of(name), nothing});
+    link_shared({"-soname", name, "-o", folder.path_of(name), nothing});
     arguments.push_back(folder.path_of(name));
   }
-  run_lld(arguments);
+  link_shared(arguments);
   std::string library = read_file(output);
   if (!link_files.empty()) require_self_contained(library, needed.front());
   return library;

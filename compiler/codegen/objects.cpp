@@ -9,6 +9,7 @@
 #include "compiler/codegen/opencl/source.hpp"
 #include "compiler/codegen/standalone/parts.hpp"
 #include "compiler/codegen/translation_unit.hpp"
+#include "compiler/codegen/wasm/link.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/parallel.hpp"
 #include "compiler/support/text.hpp"
@@ -33,6 +34,9 @@ TranslationUnit unit_for(const Target& target, bool optimizes) {
   std::string features = join(target.features, ",", [](const std::string& name) { return "+" + name; });
   if (target.has("avx512f")) features += ",+evex512";
   if (target.has("sse4.2")) features += ",+prfchw";  // those that lack it ignore it
+  // Every engine that has vectors has these three. The first spares us memmove.
+  if (target.arch == "wasm32")
+    return {target.triple, "mvp", "+bulk-memory,+sign-ext,+nontrapping-fptoint," + features, optimizes};
   return {target.triple, target.arch == "x86_64" ? "x86-64" : "generic", features, optimizes};
 }
 
@@ -131,6 +135,7 @@ std::string compile_for_gpu(const KernelSet& set, const Gpu& gpu, std::string* l
 
 Objects compile_objects(const Module& module, const ObjectOptions& options) {
   const std::vector<Target>& targets = module.targets;
+  if (targets.front().system == System::webassembly) require_loadable_wasm(module);
   Objects objects;
   if (const std::optional<Gpu>& gpu = targets.front().gpu)
     objects.gpu_code = compile_for_gpu(module.kernel_sets.front(), *gpu,

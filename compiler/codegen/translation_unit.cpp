@@ -8,6 +8,9 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 
+#include <memory>
+
+#include "compiler/codegen/wasm/offsets.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {
@@ -43,8 +46,9 @@ TranslationUnit::TranslationUnit(const std::string& triple, const std::string& c
                                  const std::string& features, bool optimizes) {
   std::string error;
   const auto level = optimizes ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None;
+  const auto relocations = llvm::Triple(triple).isWasm() ? llvm::Reloc::Static : llvm::Reloc::PIC_;
   machine_.reset(llvm::TargetRegistry::lookupTarget(triple, error)
-                     ->createTargetMachine(triple, cpu, features, {}, llvm::Reloc::PIC_, {}, level));
+                     ->createTargetMachine(triple, cpu, features, {}, relocations, {}, level));
   module_.setTargetTriple(triple);
   module_.setDataLayout(machine_->createDataLayout());
 }
@@ -60,9 +64,10 @@ void TranslationUnit::finish(std::string* text) {
 std::string TranslationUnit::machine_code(llvm::Module& module, llvm::CodeGenFileType type) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
-  llvm::legacy::PassManager passes;
-  invariant(!machine_->addPassesToEmitFile(passes, stream, nullptr, type), "the target cannot write files");
-  passes.run(module);
+  const auto passes =
+      machine_->getTargetTriple().isWasm() ? wasm_back_end() : std::make_unique<llvm::legacy::PassManager>();
+  invariant(!machine_->addPassesToEmitFile(*passes, stream, nullptr, type), "the target cannot write files");
+  passes->run(module);
   return std::string(bytes);
 }
 

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "compiler/codegen/machine.hpp"
+#include "compiler/support/error.hpp"
 
 namespace ingot {
 namespace {
@@ -40,11 +41,19 @@ bool is_opencl_dump(std::string_view text) {
   return text.starts_with("#pragma OPENCL FP_CONTRACT OFF\n") && contains(text, " " INGOT_KERNEL_PREFIX);
 }
 
+/// The compile itself refuses a wrong target, and names the model.
+bool names_webassembly(const std::string& target) try {
+  return parse_targets(target).front().system == System::webassembly;
+} catch (const Error&) {
+  return false;
+}
+
 }  // namespace
 
-OutputFormat output_format(const std::string& emit, const std::string&) {
-  return emit.empty() ? output_formats.front()
-                      : *std::ranges::find(output_formats, emit, &OutputFormat::name);
+OutputFormat output_format(const std::string& emit, const std::string& target) {
+  std::string_view name = emit.empty() ? output_formats.front().name : emit;
+  if (emit != "pair" && names_webassembly(target)) name = "web";
+  return *std::ranges::find(output_formats, name, &OutputFormat::name);
 }
 
 Destinations claim_destinations(OutputFiles& outputs, const std::string& prefix,

@@ -38,10 +38,16 @@ std::vector<Destination> claim_static(OutputFiles& outputs, const std::string& p
 void emit_static(const Module& module, const Objects& objects, std::span<const Destination> files,
                  const EmitOptions& options);
 
+/// A WebAssembly module, and the ES module that loads it.
+std::vector<Destination> claim_web(OutputFiles& outputs, const std::string& prefix);
+void emit_web(const Module& module, const Objects& objects, std::span<const Destination> files,
+              const EmitOptions& options);
+
 /// The first is the default.
 inline constexpr auto output_formats = std::to_array<OutputFormat>({
     {"pair", {".so", ".json"}, false, claim_pair, emit_pair},
     {"static", {".a", ".h"}, true, claim_static, emit_static},
+    {"web", {".wasm", ".mjs"}, true, claim_web, emit_web},
 });
 
 }  // namespace ingot

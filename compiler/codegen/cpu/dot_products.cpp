@@ -2,6 +2,7 @@
 
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsAArch64.h>
+#include <llvm/IR/IntrinsicsWebAssembly.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include <array>
@@ -32,7 +33,10 @@ class RegisterDot {
   RegisterDot(llvm::IRBuilder<>& builder, const Target& target, DType a, DType b, DType sums, int bytes)
       : builder_(builder), target_(target), a_(a), b_(b), sums_(sums), bytes_(bytes) {}
 
-  Value* emit(const DotOperands& x) { return target_.arch == "x86_64" ? on_x86(x) : on_arm(x); }
+  Value* emit(const DotOperands& x) {
+    if (target_.arch == "wasm32") return target_.has("simd128") ? on_wasm(x) : nullptr;
+    return target_.arch == "x86_64" ? on_x86(x) : on_arm(x);
+  }
 
  private:
   [[nodiscard]] llvm::Type* lanes_of(int bits) const {
@@ -50,6 +54,15 @@ class RegisterDot {
     }
     if (a_ == DType::int16) return add_pairs(x);
     if (a_ != b_ && has_vnni(target_, bytes_)) return accumulate(vpdpbusd, x);
+    return add_widened_bytes(x);
+  }
+
+  Value* on_wasm(const DotOperands& x) {
+    if (sums_ == DType::int16) return nullptr;
+    return a_ == DType::int16 ? add_pairs(x) : add_widened_bytes(x);
+  }
+
+  Value* add_widened_bytes(const DotOperands& x) {
     Value* sums = add_pairs({even_bytes(x.a, a_), even_bytes(x.b, b_), x.sums});
     return add_pairs({odd_bytes(x.a, a_), odd_bytes(x.b, b_), sums});
   }
@@ -61,6 +74,8 @@ class RegisterDot {
   }
 
   Value* add_pairs(const DotOperands& x) {
+    if (target_.arch == "wasm32")
+      return builder_.CreateAdd(builder_.CreateIntrinsic(intrinsic::wasm_dot, {}, {x.a, x.b}), x.sums);
     if (has_vnni(target_, bytes_)) return accumulate(vpdpwssd, x);
     return builder_.CreateAdd(call(pmaddwd, {x.a, x.b}), x.sums);
   }

@@ -49,6 +49,8 @@ Value* gather_in_pieces(llvm::IRBuilder<>& builder, llvm::Type* element, Value* 
 }  // namespace
 
 void CpuEmitter::emit(const Stmt& stmt) {
+  // There is no prefetch, and the engine chooses the registers.
+  if (target_.arch == "wasm32") return Emitter::emit(stmt);
   if (stmt.kind == Stmt::Kind::prefetch) return prefetch(stmt.target);
   if (is_tile_step(stmt)) return assign(stmt.target, pinned(stmt.value));
   Emitter::emit(stmt);

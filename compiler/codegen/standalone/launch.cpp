@@ -10,7 +10,7 @@ constexpr int64_t share_words = ArenaLayout::line_bytes / 8;
 constexpr uint64_t low_half = 0xffffffff;
 
 /// `run_tasks(frame, first, end, scratch)` gives the kernel's status.
-llvm::Function* emit_run_tasks(llvm::Module& unit, const FrameLayout& layout) {
+llvm::Function* emit_run_tasks(llvm::Module& unit, const FrameLayout& layout, const Target& target) {
   Procedure p(unit, "run_tasks", 4);
   const Frame frame(p, layout, p.argument(0));
   const auto run = [&](Word first, Word end) {
@@ -21,11 +21,13 @@ llvm::Function* emit_run_tasks(llvm::Module& unit, const FrameLayout& layout) {
   const Word first = p.argument(1);
   const Word end = p.argument(2);
   const Place status = p.variable(0);
+  // An engine optimises a function once it has run for a while, but only later calls gain from that.
+  const bool takes_one_by_one = target.system == System::webassembly;
   p.if_(
-      frame[Field::is_backwards],
+      frame[Field::is_backwards] | takes_one_by_one,
       [&] {
         p.for_(0, end - first, [&](Word done) {
-          const Word task = end - done - 1;
+          const Word task = p.select(frame[Field::is_backwards], end - done - 1, first + done);
           const Word outcome = run(task, task + 1);
           status = max(status, outcome);
         });
@@ -120,7 +122,7 @@ void run_in_parallel(Procedure& p, const Frame& frame, llvm::Function* job) {
 }  // namespace
 
 llvm::Function* emit_launch(llvm::Module& unit, const FrameLayout& layout, const Target& target) {
-  llvm::Function* run_tasks = emit_run_tasks(unit, layout);
+  llvm::Function* run_tasks = emit_run_tasks(unit, layout, target);
   Procedure p(unit, "launch", 4);
   const Frame frame(p, layout, p.argument(0));
   const Word kernel = p.argument(1);

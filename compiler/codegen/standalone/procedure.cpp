@@ -1,6 +1,7 @@
 #include "compiler/codegen/standalone/procedure.hpp"
 
 #include <llvm/IR/Module.h>
+#include <llvm/TargetParser/Triple.h>
 
 #include <array>
 #include <utility>
@@ -80,7 +81,20 @@ Word min(Word a, Word b) { return binary(intrinsic::smin, a, b); }
 Word max(Word a, Word b) { return binary(intrinsic::smax, a, b); }
 Word exceeds(Word a, Word limit) { return compare(llvm::CmpInst::ICMP_UGT, a, limit); }
 Word sum_overflows(Word a, Word b) { return binary(intrinsic::sadd_with_overflow, a, b); }
-Word product_overflows(Word a, Word b) { return binary(intrinsic::smul_with_overflow, a, b); }
+
+Word product_overflows(Word a, Word b) {
+  return Word::of_pair(a, b, [](Builder& builder, Value* x, Value* y) {
+    if (!llvm::Triple(builder.GetInsertBlock()->getModule()->getTargetTriple()).isWasm())
+      return builder.CreateExtractValue(builder.CreateBinaryIntrinsic(intrinsic::smul_with_overflow, x, y),
+                                        1);
+    // There the intrinsic calls a library for a product of 128 bits.
+    const auto magnitude = [&](Value* number) {
+      return builder.CreateBinaryIntrinsic(intrinsic::abs, number, builder.getFalse());
+    };
+    Value* divisor = builder.CreateBinaryIntrinsic(intrinsic::umax, magnitude(y), builder.getInt64(1));
+    return builder.CreateICmpUGT(magnitude(x), builder.CreateUDiv(builder.getInt64(INT64_MAX), divisor));
+  });
+}
 
 const Place& Place::operator=(Word value) const {
   builder_.CreateStore(value.as(builder_, type_), pointer_);

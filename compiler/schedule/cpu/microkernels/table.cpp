@@ -14,6 +14,7 @@ using enum DType;
 bool is_any(const Target&) { return true; }
 bool is_x86(const Target& target) { return target.arch == "x86_64"; }
 bool is_arm(const Target& target) { return target.arch == "aarch64"; }
+bool is_wasm(const Target& target) { return target.arch == "wasm32"; }
 bool has_ssse3(const Target& target) { return target.has("ssse3"); }
 bool has_full_vnni(const Target& target) { return has_vnni(target, integer_register_bytes(target)); }
 bool has_dotprod(const Target& target) { return target.has("dotprod"); }
@@ -40,6 +41,8 @@ constexpr auto table = std::to_array<MicroKernel>({
     {.name = "vpdpwssd", .runs_on = has_full_vnni, .factors = int16, .sums = int32},
     // That, and paddd.
     {.name = "pmaddwd", .runs_on = is_x86, .factors = int16, .sums = int32,
+     .spare_registers = 1, .cycles = 2.0 / 3},
+    {.name = "dot_i16x8", .runs_on = is_wasm, .factors = int16, .sums = int32,
      .spare_registers = 1, .cycles = 2.0 / 3},
 
     // Putting two rows into one register takes a little of the multipliers' time.

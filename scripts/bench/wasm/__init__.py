@@ -1,0 +1,1 @@
+"""WebAssembly under Node and Chromium, against native code."""
