@@ -275,7 +275,8 @@ class Planner {
   void add_step(const primitive::Append& append, const Node& node) {
     const TensorType& type = graph_[node.inputs[0]].type;
     const Expr offset = append.offset * size_of(type.dtype);
-    allocate(node.output(), offset + type.bytes(), true);
+    const Expr whole = graph_[node.output()].type.bytes();  // which a trip count tells from the start
+    allocate(node.output(), steps_.follows_from_inputs(whole) ? whole : offset + type.bytes(), true);
     add_copy(node.inputs[0], node.output(), offset);
   }
 
