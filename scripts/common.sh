@@ -10,7 +10,7 @@ build_packages=(
   libonnx-dev libprotobuf-dev libdlpack-dev libzip-dev libcsv-dev libxxhash-dev libicu-dev libre2-dev
   libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev rapidjson-dev doctest-dev
 )
-test_packages=(pocl-opencl-icd ocl-icd-opencl-dev oclgrind patchelf graphviz zsh fish make)
+test_packages=(pocl-opencl-icd ocl-icd-opencl-dev oclgrind patchelf graphviz zsh fish make nodejs chromium)
 
 say() { echo "==> $*" >&2; }
 

@@ -62,6 +62,13 @@ class NodeTest:
                 np.testing.assert_array_equal(actual[name], wanted, err_msg=name, strict=True)
 
 
+def suits_standalone(name):
+    """Whether it has only tensors, and needs no text library."""
+    graph = GENERATED[name].model.graph
+    has_only_tensors = all(value.type.HasField("tensor_type") for value in [*graph.input, *graph.output])
+    return has_only_tensors and not name.startswith(("string_", "strnorm", "regex_"))
+
+
 def types_of(arrays):
     return {name: (array.dtype, array.shape) for name, array in arrays.items()}
 

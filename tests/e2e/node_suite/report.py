@@ -8,7 +8,9 @@ def pytest_addoption(parser):
         "--count-onnxruntime", action="store_true", help="count ONNX Runtime's node test passes too"
     )
     parser.addoption(
-        "--all-node-tests", action="store_true", help="run all node tests on OpenCL, not a share"
+        "--all-node-tests",
+        action="store_true",
+        help="run all node tests on OpenCL and WebAssembly, not a share",
     )
 
 

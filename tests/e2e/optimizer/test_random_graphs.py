@@ -5,27 +5,15 @@ For a long run: INGOT_SEEDS=1000:3000 pytest tests/e2e/optimizer/test_random_gra
 
 import os
 
-import numpy as np
 import pytest
 
 from harness import compile_case, reference
 from harness.exact import Exact
 from random_graphs import random_graph
 from random_graphs.extremes import extreme_cases
+from random_graphs.tolerance import assert_near
 
 SEEDS = range(*map(int, os.environ.get("INGOT_SEEDS", "0:40").split(":")))
-
-# The graphs keep values near 1, and so does their rounding error even where an output cancels to nothing.
-TOLERANCE = 1e-4
-
-
-def assert_near(outputs, expected, what=""):
-    assert outputs.keys() == expected.keys()
-    for name, wanted in expected.items():
-        slack = TOLERANCE * max(1, np.sqrt(np.mean(wanted**2)))
-        np.testing.assert_allclose(
-            outputs[name], wanted, TOLERANCE, slack, err_msg=f"{name} {what}", strict=True
-        )
 
 
 @pytest.mark.parametrize("seed", SEEDS)

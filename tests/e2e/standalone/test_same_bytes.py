@@ -8,27 +8,16 @@ import os
 import pytest
 
 from harness.standalone import check_static
-from node_suite.data import NAMES, NodeTest
+from node_suite.data import NAMES, NodeTest, suits_standalone
 from node_suite.exceptions import REFUSED, entry_for
 from random_graphs import random_graph
 
 EVERY = int(os.environ.get("INGOT_EVERY", "32"))
 SEEDS = range(*map(int, os.environ.get("INGOT_SEEDS", "100:108").split(":")))
+SAMPLE = [name for name in NAMES[::EVERY] if not entry_for(name, REFUSED) and suits_standalone(name)]
 
 
-def has_only_tensors(name):
-    graph = NodeTest.named(name).model.graph
-    return all(value.type.HasField("tensor_type") for value in [*graph.input, *graph.output])
-
-
-def takes_no_text_library(name):
-    return not name.startswith(("string_", "strnorm", "regex_"))
-
-
-SAMPLE = [name for name in NAMES[::EVERY] if not entry_for(name, REFUSED) and takes_no_text_library(name)]
-
-
-@pytest.mark.parametrize("name", [name for name in SAMPLE if has_only_tensors(name)])
+@pytest.mark.parametrize("name", SAMPLE)
 def test_node(name):
     check_static(NodeTest.named(name).case())
 
