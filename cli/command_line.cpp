@@ -83,6 +83,8 @@ std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
           ->option_text("FILE"),
       add_repeatable(app, "--only-output", flags.only_outputs, "NAME",
                      "Compile just what this tensor needs, and make it an output"),
+      add_repeatable(app, "--separate-dim", flags.separate_dims, "NAME",
+                     "Expect the axes of this name to differ in size"),
       app.add_option("--skip-padding", flags.padding_mask,
                      "Skip the tokens where this input is 0, and give zeros for them")
           ->option_text("MASK"),

@@ -140,7 +140,7 @@ class HeaderWriter {
         runtime::element_type_name(port.dtype),
         join(port.shape, ", ", [&](runtime::Size size) { return size_text(size); }));
     if (port.data_dependent) add(", which the data decides");
-    if (port.rank) add(". A lower rank is padded with ones in front");
+    if (port.rank) add(". Its rank varies, and a lower one has ones in front of its shape");
     add(" */\n#define {}_RANK {}\n", macro, port.shape.size());
     const auto number = [&](runtime::Size size) {
       return plan_.is_constant(size) ? plan_.text_of(size) : "-1";
@@ -221,6 +221,7 @@ class HeaderWriter {
       case Role::size: return "int64_t " + name;
       case Role::output: return c_type(port_of(parameter).dtype) + "* " + name;
       case Role::output_shape: return fmt::format("int64_t {}[{}]", name, port_of(parameter).shape.size());
+      case Role::output_rank: return "int64_t* " + name;
       case Role::input:
         if (runtime::is_string(port_of(parameter).dtype)) return "const char* const* " + name;
         return fmt::format("const {}* {}", c_type(port_of(parameter).dtype), name);

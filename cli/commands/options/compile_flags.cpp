@@ -84,6 +84,7 @@ CompileOptions compile_options(const std::string& model, const CompileFlags& fla
   options.link_files = flags.link;
   options.import.input_shapes = choices.input_shapes;
   options.import.dims = choices.dims;
+  options.import.separate_dims = {flags.separate_dims.begin(), flags.separate_dims.end()};
   options.import.only_outputs = flags.only_outputs;
   options.import.overridable = {flags.overridable.begin(), flags.overridable.end()};
   if (!flags.bind.empty()) options.import.bound_inputs = read_bound_inputs(flags.bind, model, choices);

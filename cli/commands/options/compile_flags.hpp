@@ -18,6 +18,7 @@ struct CompileFlags {
   std::string weights;
   std::string bind;
   std::vector<std::string> only_outputs;
+  std::vector<std::string> separate_dims;
   std::string padding_mask;
   std::vector<std::string> overridable;
   std::vector<std::string> caches;

@@ -24,12 +24,25 @@ struct Key {
 };
 
 constexpr auto keys = std::to_array<Key>({
-    {"bind", Kind::path},         {"cache", Kind::texts},         {"checked", Kind::truth},
-    {"dim", Kind::sizes},         {"disabled-pass", Kind::texts}, {"dump-code", Kind::texts},
-    {"emit", Kind::text},         {"force", Kind::truth},         {"input-shapes", Kind::shapes},
-    {"kernels", Kind::paths},     {"link", Kind::paths},          {"only-output", Kind::texts},
-    {"opt-level", Kind::integer}, {"optimize", Kind::text},       {"overridable", Kind::texts},
-    {"skip-padding", Kind::text}, {"target", Kind::text},         {"tuning-records", Kind::paths},
+    {"bind", Kind::path},
+    {"cache", Kind::texts},
+    {"checked", Kind::truth},
+    {"dim", Kind::sizes},
+    {"disabled-pass", Kind::texts},
+    {"dump-code", Kind::texts},
+    {"emit", Kind::text},
+    {"force", Kind::truth},
+    {"input-shapes", Kind::shapes},
+    {"kernels", Kind::paths},
+    {"link", Kind::paths},
+    {"only-output", Kind::texts},
+    {"opt-level", Kind::integer},
+    {"optimize", Kind::text},
+    {"overridable", Kind::texts},
+    {"separate-dim", Kind::texts},
+    {"skip-padding", Kind::text},
+    {"target", Kind::text},
+    {"tuning-records", Kind::paths},
     {"weights", Kind::text},
 });
 

@@ -57,6 +57,7 @@ class EntryPoints {
           case Role::output: frame.ports()[inputs + position] = given; break;
           case Role::output_capacity: frame.capacities()[position] = given; break;
           case Role::output_shape: frame.shapes()[position] = given; break;
+          case Role::output_rank: frame.ranks()[position] = given; break;
         }
       }
     }
@@ -144,7 +145,7 @@ class EntryPoints {
       if (parameter.role != Role::output_shape) continue;
       inner.elements_of(
           inner.code.plan.outputs[parameter.position]);  // which fails for a size that is negative
-      inner.if_(inner.frame.shapes()[parameter.position], [&] { inner.publish_shape(parameter.position); });
+      inner.publish_shape(parameter.position);
     }
     Public p(*this, *standalone_.shapes, types_.getInt32Ty());
     p.finish(p.call(inner.finish(), {p.frame.address()}));

@@ -29,7 +29,8 @@ FrameLayout::FrameLayout(const Module& module) {
   ports = free_sizes + module.standalone->sizes.size();
   capacities = ports + plan.inputs.size() + plan.outputs.size();
   shapes = capacities + plan.outputs.size();
-  draw_counts = shapes + plan.outputs.size();
+  ranks = shapes + plan.outputs.size();
+  draw_counts = ranks + plan.outputs.size();
   registers = draw_counts + most_draws;
   end = registers + most_registers;
 }

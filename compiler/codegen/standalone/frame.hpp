@@ -42,6 +42,7 @@ struct FrameLayout {
   size_t ports = 0;
   size_t capacities = 0;
   size_t shapes = 0;
+  size_t ranks = 0;
   size_t draw_counts = 0;
   size_t registers = 0;
   size_t end = 0;
@@ -67,6 +68,7 @@ class Frame {
   /// For each output, where it has such a parameter.
   [[nodiscard]] Place capacities() const { return words_[layout_.capacities]; }
   [[nodiscard]] Place shapes() const { return words_[layout_.shapes]; }
+  [[nodiscard]] Place ranks() const { return words_[layout_.ranks]; }
 
   [[nodiscard]] Place draw_counts() const { return words_[layout_.draw_counts]; }
   /// Those that are not constants.

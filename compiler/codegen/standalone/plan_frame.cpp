@@ -66,8 +66,13 @@ Word PlanProcedure::elements_of(const runtime::Port& port) {
 void PlanProcedure::publish_shape(size_t output) {
   const runtime::Port& port = code.plan.outputs[output];
   if (!has_free_shape(code.plan, port)) return;
-  const Place shape = at(frame.shapes()[output], 8);
-  for (size_t axis = 0; axis < port.shape.size(); ++axis) shape[axis] = value(port.shape[axis]);
+  const auto publish = [&](Word address, const std::vector<runtime::Size>& sizes) {
+    if_(address, [&] {
+      for (size_t i = 0; i < sizes.size(); ++i) at(address, 8)[i] = value(sizes[i]);
+    });
+  };
+  publish(frame.shapes()[output], port.shape);
+  if (port.rank) publish(frame.ranks()[output], {*port.rank});
 }
 
 }  // namespace ingot

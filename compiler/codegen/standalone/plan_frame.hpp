@@ -39,7 +39,7 @@ class PlanProcedure : public Procedure {
   Word elements_of(const runtime::Port& port);
   /// Fails with bad_size if it overflows.
   Word product(Word a, Word b);
-  /// Gives the caller an output's shape, if that is free.
+  /// Gives the caller an output's shape, if that is free and the caller's pointer is not null.
   void publish_shape(size_t output);
 
   void fail_if(Word condition, Standalone::Status status) { return_if(condition, code_of(status)); }

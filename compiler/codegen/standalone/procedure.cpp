@@ -49,6 +49,12 @@ Word::Word(Builder& builder, Value* value)
 Word::Word(const Place& place)
     : Word(place.builder_, place.builder_.CreateLoad(place.type_, place.pointer_)) {}
 
+std::optional<int64_t> Word::as_constant() const {
+  if (builder_ == nullptr) return number_;
+  const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(value_);
+  return constant != nullptr ? std::optional(constant->getSExtValue()) : std::nullopt;
+}
+
 Value* Word::as(Builder& builder, llvm::Type* type) const {
   invariant(builder_ == nullptr || builder_ == &builder, "a word has left its procedure");
   Value* word = builder_ != nullptr ? value_ : builder.getInt64(number_);

@@ -5,6 +5,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,7 @@ class Word {
   /// What is there now.
   Word(const Place& place);
 
+  [[nodiscard]] std::optional<int64_t> as_constant() const;
   /// As an integer of any width, or as a pointer.
   llvm::Value* as(llvm::IRBuilder<>& builder, llvm::Type* type) const;
 

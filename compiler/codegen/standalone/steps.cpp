@@ -18,16 +18,26 @@ using Status = Standalone::Status;
 /// LLVM's time grows faster than a function does.
 constexpr size_t most_steps_in_a_function = 32;
 
-/// The quotient and the remainder, rounding down. Both are 0 for a divisor of 0.
-std::pair<Word, Word> floor_division(PlanProcedure& p, Word a, Word b) {
-  // ~a / |b| rounds a negative a down, and a negative b turns the whole question round.
-  const Word is_turned = b < 0;
-  const Word divisor = max(p.select(is_turned, 0 - b, b), 1);
-  const Word dividend = p.select(is_turned, 0 - a, a);
-  const Word flip = 0 - (dividend < 0);
-  const Word quotient = ((dividend ^ flip) / divisor) ^ flip;
-  p.fail_if(is_turned & (equal(a, INT64_MIN) | equal(b, INT64_MIN)), Status::bad_size);
-  return {p.select(b, quotient, 0), p.select(b, a - quotient * b, 0)};
+/// For a positive divisor. Flipping the bits of a negative dividend makes it round down too.
+Word floor_quotient(Word a, Word divisor) {
+  const Word flip = 0 - (a < 0);
+  return ((a ^ flip) / divisor) ^ flip;
+}
+
+/// `divide(a, b)` rounds down, and gives 0 for a divisor of 0. Neither may be the lowest number.
+llvm::Function* emit_divide(llvm::Module& unit) {
+  if (llvm::Function* earlier = unit.getFunction("divide")) return earlier;
+  Procedure p(unit, "divide", 2);
+  const Word a = p.argument(0);
+  const Word b = p.argument(1);
+  p.return_if(equal(b, 0), 0);
+  return p.finish(floor_quotient(p.select(b < 0, 0 - a, a), max(b, 0 - b)));
+}
+
+Word quotient(PlanProcedure& p, Word a, Word b) {
+  if (b.as_constant() > 0) return floor_quotient(a, b);
+  p.fail_if(equal(min(a, b), INT64_MIN), Status::bad_size);
+  return p.call(emit_divide(p.module()), {a, b});
 }
 
 Word combine(PlanProcedure& p, SizeFunction function, Word a, Word b) {
@@ -36,8 +46,8 @@ Word combine(PlanProcedure& p, SizeFunction function, Word a, Word b) {
     case SizeFunction::mul: return p.product(a, b);
     case SizeFunction::min: return min(a, b);
     case SizeFunction::max: return max(a, b);
-    case SizeFunction::div: return floor_division(p, a, b).first;
-    case SizeFunction::mod: return floor_division(p, a, b).second;
+    case SizeFunction::div: return quotient(p, a, b);
+    case SizeFunction::mod: return p.select(b, a - quotient(p, a, b) * b, 0);
     case SizeFunction::eq: return equal(a, b);
     case SizeFunction::ne: return differs(a, b);
     case SizeFunction::lt: return a < b;

@@ -14,6 +14,7 @@ namespace ingot {
 struct ImportOptions {
   std::map<std::string, std::vector<int64_t>> input_shapes;  ///< -1 leaves a dimension as the file has it
   std::map<std::string, int64_t> dims;
+  std::set<std::string> separate_dims;         ///< names that are no hint that their axes agree
   std::map<std::string, Tensor> bound_inputs;  ///< already of the inputs' element types
   std::vector<std::string> only_outputs;       ///< any tensors of the main graph, in place of its outputs
   /// Inputs with an initializer that a run may override, besides the small ones.

@@ -45,7 +45,8 @@ struct ArenaLayout {
 };
 
 inline bool has_free_shape(const runtime::EntryPlan& plan, const runtime::Port& port) {
-  return !std::ranges::all_of(port.shape, [&](runtime::Size size) { return plan.is_constant(size); });
+  return port.rank ||
+         !std::ranges::all_of(port.shape, [&](runtime::Size size) { return plan.is_constant(size); });
 }
 
 struct Standalone {
@@ -92,6 +93,7 @@ struct Standalone {
       output,
       output_capacity,  ///< in elements
       output_shape,
+      output_rank,  ///< where it varies: how many of the shape's last sizes count
     };
 
     Role role;

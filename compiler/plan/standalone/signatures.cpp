@@ -94,8 +94,9 @@ void declare_functions(Standalone& standalone, const runtime::EntryPlan& plan, c
     if (port.data_dependent)
       outputs.push_back({Role::output_capacity, names.take(name + "_capacity"), position});
     if (!has_free_shape(plan, port)) continue;
-    (port.data_dependent ? outputs : free_shapes)
-        .push_back({Role::output_shape, names.take(name + "_shape"), position});
+    Parameters& teller = port.data_dependent ? outputs : free_shapes;
+    teller.push_back({Role::output_shape, names.take(name + "_shape"), position});
+    if (port.rank) teller.push_back({Role::output_rank, names.take(name + "_rank"), position});
   }
 
   const std::string prefix = standalone.name + "_";

@@ -102,6 +102,7 @@ void make_standalone(Module& module, const Graph& graph, const std::string& name
   for (size_t i = 0; i < plans.size(); ++i) {
     standalone.layouts.push_back(lay_out_arena(plans[i], module.targets[i]));
     number_errors(standalone, plans[i]);
+    drop_unused_sizes(plans[i], standalone.layouts[i]);
   }
   if (std::ranges::all_of(standalone.layouts,
                           [](const ArenaLayout& layout) { return layout.fixed_bytes.has_value(); }))

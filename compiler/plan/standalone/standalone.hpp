@@ -19,6 +19,9 @@ void make_standalone(Module& module, const Graph& graph, const std::string& name
 /// has pointers where kernels have numbers.
 ArenaLayout lay_out_arena(runtime::EntryPlan& plan, const Target& target);
 
+/// Takes out the size steps that served only the runtime's profiles and messages.
+void drop_unused_sizes(runtime::EntryPlan& plan, const ArenaLayout& layout);
+
 /// Fills in the free sizes and the functions, once there are layouts.
 void declare_functions(Standalone& standalone, const runtime::EntryPlan& plan, const Target& target);
 

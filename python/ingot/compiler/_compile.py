@@ -64,6 +64,7 @@ def compile(
     weights: Literal["f16", "int8", "int4"] | None = None,
     bind: FilePath | None = None,
     only_output: Names | None = None,
+    separate_dim: Names | None = None,
     skip_padding: str | None = None,
     overridable: Names | None = None,
     cache: Names | Mapping[str, str] | None = None,

@@ -26,6 +26,7 @@ class LoadOptions(TypedDict, total=False):
     weights: Literal["f16", "int8", "int4"] | None
     bind: FilePath | None
     only_output: Names | None
+    separate_dim: Names | None
     skip_padding: str | None
     overridable: Names | None
     cache: Names | Mapping[str, str] | None
@@ -107,6 +108,7 @@ CHECKS: dict[str, Callable[[Any], object]] = {
     "print_ir_after": _each(_text),
     "print_pass_times": _truth,
     "quiet": _truth,
+    "separate_dim": _each(_text),
     "skip_padding": _text,
     "target": _text,
     "tuning_records": _each(path_of),

@@ -99,6 +99,8 @@ class Archive:
             for t in header.outputs
         }
         values |= {f"{tensor.parameter}_shape": shapes[tensor.name] for tensor in header.outputs}
+        ranks = {tensor.name: np.int64([len(tensor.shape)]) for tensor in header.outputs}
+        values |= {f"{tensor.parameter}_rank": ranks[tensor.name] for tensor in header.outputs}
         if "shapes" in header.functions:
             self.check(self.call("shapes", **values))
         memory = {"arena": Fenced(self.call("arena_bytes", **values, capacity=8 * capacity, threads=threads))}
@@ -113,6 +115,7 @@ class Archive:
         assert all(block.is_intact() for block in memory.values())
         self.shapes = shapes
         self.check(status)
+        shapes = {name: shape[shape.size - ranks[name][0] :] for name, shape in shapes.items()}
         return {t.name: output_of(t, memory[t.parameter].bytes, shapes[t.name]) for t in header.outputs}
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import assert_close, graph, integers, normal, op, parsed, reference, weights
+from harness import assert_close, graph, integers, normal, op, parsed, reference, refused, weights
 from harness.standalone import (
     PARALLEL_FOR,
     Fenced,
@@ -89,6 +89,19 @@ def test_axes_share_a_parameter_by_name_or_if_they_must_agree():
         s = Add(a, b)  t = Concat <axis = 1> (c, d)  e2 = Neg(e) }"""
     case = parsed(text, a=normal(3, 2), b=normal(3, 2), c=normal(5, 1), d=normal(5, 1), e=normal(4))
     assert check_static(case).header.sizes(case.inputs) == {"n": 3, "c_0": 5, "e_0": 4}
+
+
+def test_axes_of_one_name_can_be_told_apart():
+    case = parsed(
+        "g (float[n] a, float[n] b) => (y) { y = Concat <axis = 0> (a, b) }", a=normal(3), b=normal(5)
+    )
+    assert check_static(case, flags="--separate-dim n").header.sizes(case.inputs) == {"n": 3, "b_0": 5}
+    refused("compile model.onnx -o net --separate-dim m", '"m".*no such dimension')
+
+
+def test_a_rank_that_varies_is_reported():
+    case = graph("y = Squeeze(x)", x=normal(3, 4)).freed([3])
+    check_static(case, case.fed(x=normal(1, 4)))
 
 
 def test_sizes_round_down():

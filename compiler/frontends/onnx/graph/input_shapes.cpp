@@ -86,7 +86,7 @@ std::map<std::string, int64_t> fixed_dimensions(const onnx::GraphProto& proto, c
   }
   std::map<std::string, int64_t> fixed = options.dims;
   for (const auto& [name, given] : sizes) {
-    if (given.size() == 1) fixed.try_emplace(name, *given.begin());
+    if (given.size() == 1 && !options.separate_dims.contains(name)) fixed.try_emplace(name, *given.begin());
   }
   return fixed;
 }
@@ -117,6 +117,7 @@ void check_input_flags(const onnx::GraphProto& proto, const ImportOptions& optio
   std::erase_if(inputs, [&](const std::string& name) { return !weights.contains(name); });
   refuse_unknown_names(options.overridable, inputs, "--overridable", "input with a default");
   refuse_unknown_names(options.dims, dimensions, "--dim", "dimension");
+  refuse_unknown_names(options.separate_dims, dimensions, "--separate-dim", "dimension");
 }
 
 InputShapes::InputShapes(const onnx::GraphProto& proto, const ImportOptions& options) {
@@ -127,6 +128,8 @@ InputShapes::InputShapes(const onnx::GraphProto& proto, const ImportOptions& opt
     if (given == nullptr && !tensor_type_of(input).has_shape()) continue;
     add(input, input.type().has_tensor_type() && !weights.contains(input.name()), given, fixed);
   }
+  std::erase_if(named_axes_,
+                [&](const NamedAxis& axis) { return options.separate_dims.contains(axis.name); });
 }
 
 void InputShapes::add(const onnx::ValueInfoProto& input, bool gives_hints, const std::vector<int64_t>* given,
