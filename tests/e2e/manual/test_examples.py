@@ -12,7 +12,9 @@ import pytest
 from harness import BUILD, INGOT, ROOT, check, execute, graph, normal
 
 
-@pytest.mark.parametrize("path", ["getting-started.md", "custom-operators.md", "classical.md"])
+@pytest.mark.parametrize(
+    "path", ["getting-started.md", "custom-operators.md", "classical.md", "standalone.md"]
+)
 def test_a_tutorial(path, monkeypatch):
     """A `sh` block must succeed. In a `console` block, "..." in the output stands for any text.
 
