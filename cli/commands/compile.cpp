@@ -43,6 +43,21 @@ void print_stage_times(const CompileReport& report) {
   print_result(table_text(rows, "lr"));
 }
 
+Json footprint_json(const CompileReport::Footprint& footprint) {
+  return Json::object({{"flash_bytes", footprint.flash_bytes},
+                       {"code_bytes", footprint.code_bytes},
+                       {"ram_bytes", footprint.ram_bytes ? Json(*footprint.ram_bytes) : Json()},
+                       {"stack_bytes", footprint.stack_bytes},
+                       {"static_bytes", footprint.static_bytes}});
+}
+
+void print_footprint(const CompileReport::Footprint& footprint) {
+  const std::string ram = footprint.ram_bytes ? bytes_text(*footprint.ram_bytes) + " of RAM" : "RAM for an arena of a free size";
+  print_line("needs {} of flash ({} of it code) and {} ({} {}stack), beside your inputs and outputs",
+             bytes_text(footprint.flash_bytes), bytes_text(footprint.code_bytes), ram,
+             bytes_text(footprint.stack_bytes), footprint.ram_bytes ? "of it " : "more of ");
+}
+
 void print_report_as_json(const CompileReport& report, const std::vector<std::string>& inputs,
                           double seconds) {
   const auto stage_json = [](const CompileReport::StageTime& time) {
@@ -55,6 +70,7 @@ void print_report_as_json(const CompileReport& report, const std::vector<std::st
       {"kernel_calls", report.kernel_calls},
       {"arena_bytes", report.arena_bytes},
       {"weight_bytes", report.weight_bytes},
+      {"footprint", report.footprint ? footprint_json(*report.footprint) : Json()},
       {"tuning_records", report.tuning.tuned_keys.size()},
       {"target_keys", Json::array(report.tuning.target_keys)},
       {"tunables", Json::array(report.tuning.sites, site_json)},
@@ -104,6 +120,7 @@ ExitCode execute(const CompileCommand& command, const OutputFlags& output) {
                time_text(stopwatch.seconds()), counted(report.kernel_calls, "kernel call"),
                bytes_text(report.weight_bytes), bytes_text(report.arena_bytes),
                tuned == 0 ? "" : ", " + counted(tuned, "tuning record"));
+    if (report.footprint) print_footprint(*report.footprint);
   }
   return ExitCode::done;
 }

@@ -155,11 +155,11 @@ void Emitter::emit_loop(Expr counter, Value* begin, Value* end, const Block& blo
   llvm::BasicBlock* after = new_block();
   builder_.CreateCondBr(builder_.CreateICmpSLT(begin, end), body, after);
   builder_.SetInsertPoint(body);
-  llvm::PHINode* index = builder_.CreatePHI(builder_.getInt64Ty(), 2, counter->name);
+  llvm::PHINode* index = builder_.CreatePHI(end->getType(), 2, counter->name);
   index->addIncoming(begin, before);
-  bind(counter, index);
+  bind(counter, builder_.CreateZExt(index, builder_.getInt64Ty()));
   emit_block(block);
-  Value* next = builder_.CreateAdd(index, builder_.getInt64(1), "", true, true);
+  Value* next = builder_.CreateAdd(index, llvm::ConstantInt::get(end->getType(), 1), "", true, true);
   index->addIncoming(next, builder_.GetInsertBlock());
   builder_.CreateCondBr(builder_.CreateICmpNE(next, end), body, after, loop_weights(block));
   builder_.SetInsertPoint(after);

@@ -16,6 +16,7 @@
 #include <sstream>
 #include <utility>
 
+#include "compiler/codegen/cortex_m.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
 #include "compiler/target/fleet.hpp"
@@ -51,7 +52,7 @@ constexpr auto architectures = std::to_array<Architecture>({
 std::optional<std::pair<System, std::string>> system_of(const llvm::Triple& triple, const std::string& arch) {
   if (arch == "wasm32") return {{System::webassembly, "wasm32-unknown-unknown"}};
   if (arch == "thumbv7em") {
-    if (triple.getSubArch() != llvm::Triple::ARMSubArch_v7em) return std::nullopt;
+    if (triple.getSubArch() != llvm::Triple::ARMSubArch_v7em || !triple.isOSUnknown()) return std::nullopt;
     const bool passes_floats_in_fpu = triple.getEnvironment() == llvm::Triple::EABIHF;
     return {
         {System::bare_metal, arch + (passes_floats_in_fpu ? "-unknown-none-eabihf" : "-unknown-none-eabi")}};
@@ -136,6 +137,11 @@ Target target_for(const TargetRequest& request, const Machine& host) {
                   is_host ? &host : nullptr);
   target.lanes = target.has("avx512f") ? 16 : target.has("avx") ? 8 : 4;
   target.registers = target.has("avx512f") || target.arch == "aarch64" ? 32 : 16;
+  if (target.system == System::bare_metal) {
+    target.lanes = 1;
+    target.registers = 32;
+    check_cortex_m(target);
+  }
   if (target.has("avx512f")) target.l2_bytes = 1 << 20;
   if (is_host && host.l2_bytes > 0) {
     target.l2_bytes = std::clamp<int64_t>(host.l2_bytes, 256 << 10, 2 << 20);
@@ -164,6 +170,8 @@ Machine this_machine() {
 std::vector<Target> parse_targets(const std::string& text, const Machine& host) {
   TargetRequest request = parse_target_request(text);
   initialize_llvm();
+  if (const auto microcontroller = as_cortex_m(request)) return {target_for(*microcontroller, host)};
+  if (!request.float_abi.empty()) refuse("-mfloat-abi is only for a Cortex-M");
   if (request.cpu.find(',') == std::string::npos) return {target_for(request, host)};
   if (request.gpu) refuse("-mcpu can list several CPUs only for the target llvm");
   std::vector<Target> cpus;

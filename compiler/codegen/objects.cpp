@@ -6,6 +6,7 @@
 
 #include "compiler/codegen/cpu/emitter.hpp"
 #include "compiler/codegen/cuda/emitter.hpp"
+#include "compiler/codegen/footprint.hpp"
 #include "compiler/codegen/opencl/source.hpp"
 #include "compiler/codegen/standalone/parts.hpp"
 #include "compiler/codegen/translation_unit.hpp"
@@ -13,6 +14,7 @@
 #include "compiler/support/parallel.hpp"
 #include "compiler/support/text.hpp"
 #include "compiler/target/fleet.hpp"
+#include "compiler/target/scalar_cores.hpp"
 
 namespace ingot {
 namespace {
@@ -33,7 +35,20 @@ TranslationUnit unit_for(const Target& target, bool optimizes) {
   std::string features = join(target.features, ",", [](const std::string& name) { return "+" + name; });
   if (target.has("avx512f")) features += ",+evex512";
   if (target.has("sse4.2")) features += ",+prfchw";  // those that lack it ignore it
+  // A Cortex-M runs its instructions in order, so LLVM must know which it is. Its name implies an FPU.
+  if (is_scalar(target)) return {target.triple, target.cpu, "-fpregs," + features, optimizes};
   return {target.triple, target.arch == "x86_64" ? "x86-64" : "generic", features, optimizes};
+}
+
+/// A plan's own code runs too briefly for its speed to matter, and must leave the FPU alone until it has found one.
+void add_attributes(llvm::Module& unit, const Target& target, bool is_plan) {
+  const bool is_small = target.prefers_size || (is_plan && is_scalar(target));
+  for (llvm::Function& function : unit) {
+    if (function.isDeclaration()) continue;
+    if (is_small) function.addFnAttr(llvm::Attribute::OptimizeForSize);
+    if (is_small && is_plan) function.addFnAttr(llvm::Attribute::MinSize);
+    if (is_plan && is_scalar(target)) function.addFnAttr(llvm::Attribute::NoImplicitFloat);
+  }
 }
 
 struct Share {
@@ -148,6 +163,8 @@ Objects compile_objects(const Module& module, const ObjectOptions& options) {
   const bool keeps_cpu_text = options.keeps_llvm_text && objects.llvm_text.empty();
   std::vector<std::string> texts(shares.size());
   std::vector<std::string> assemblies(shares.size());
+  const bool has_footprint = module.standalone && baseline.system != System::webassembly;
+  std::vector<StackFrames> frames(shares.size());
   objects.files.resize(shares.size());
   parallel_for(shares.size(), [&](size_t part) {
     const Share& share = shares[part];
@@ -156,12 +173,15 @@ Objects compile_objects(const Module& module, const ObjectOptions& options) {
       emit_kernel(unit.module(), *kernel, symbol_of(*kernel, module), *share.target, options.calls_libm);
     if (part == 0 && module.standalone) emit_standalone(unit.module(), module);
     if (part == 0 && !module.standalone) emit_table(unit.module(), module, objects.gpu_code);
+    add_attributes(unit.module(), *share.target, part == 0 && module.standalone);
     unit.finish(keeps_cpu_text ? &texts[part] : nullptr);
+    if (has_footprint) record_frames(unit.module(), frames[part]);
     if (options.keeps_assembly)
       assemblies[part] =
           unit.machine_code(*llvm::CloneModule(unit.module()), llvm::CodeGenFileType::AssemblyFile);
     objects.files[part] = unit.machine_code(unit.module(), llvm::CodeGenFileType::ObjectFile);
   });
+  if (has_footprint) objects.footprint = footprint_of(module, objects.files, frames);
   objects.llvm_text += join(texts, "");
   objects.assembly = join(assemblies, "");
   return objects;

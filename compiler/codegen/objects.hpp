@@ -1,6 +1,8 @@
 // From a module's kernels to object files, and from those to a library.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,11 +19,19 @@ struct ObjectOptions {
   bool calls_libm = false;  ///< as the reference does: a pair at -O0
 };
 
+/// What a standalone model takes beside its weights and its arena.
+struct CodeFootprint {
+  int64_t code_bytes = 0;  ///< with its constants
+  int64_t static_bytes = 0;
+  int64_t stack_bytes = 0;  ///< at most, in a run on one thread
+};
+
 struct Objects {
   std::vector<std::string> files;  ///< their contents
   std::string gpu_code;            ///< PTX or OpenCL C; empty if no kernel runs on a GPU
   std::string llvm_text;           ///< that the PTX came from, or else the CPU's
   std::string assembly;
+  std::optional<CodeFootprint> footprint;  ///< of a standalone model in machine code
 };
 
 /// The CPU's kernels, compiled on all cores, and the library's table, with the GPU's. The table's graph hash

@@ -43,8 +43,11 @@ TranslationUnit::TranslationUnit(const std::string& triple, const std::string& c
                                  const std::string& features, bool optimizes) {
   std::string error;
   const auto level = optimizes ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None;
+  const auto addressing = llvm::Triple(triple).isThumb() ? llvm::Reloc::Static : llvm::Reloc::PIC_;
+  llvm::TargetOptions options;
+  options.EABIVersion = llvm::EABI::GNU;  // memcpy, which any C environment has, rather than __aeabi_memcpy
   machine_.reset(llvm::TargetRegistry::lookupTarget(triple, error)
-                     ->createTargetMachine(triple, cpu, features, {}, llvm::Reloc::PIC_, {}, level));
+                     ->createTargetMachine(triple, cpu, features, options, addressing, {}, level));
   module_.setTargetTriple(triple);
   module_.setDataLayout(machine_->createDataLayout());
 }

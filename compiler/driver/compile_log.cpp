@@ -92,11 +92,16 @@ void CompileLog::after(const Module& module) {
   report_.weight_bytes = module.weights.bytes();
 }
 
-void CompileLog::after(const Objects& objects) {
+void CompileLog::after(const Module& module, const Objects& objects) {
   for (const char* language : {"ptx", "cl"})
     dump(language, [&] { return objects.gpu_code; });  // at most one is claimed
   dump("ll", [&] { return objects.llvm_text; });
   dump("asm", [&] { return objects.assembly; });
+  if (!objects.footprint) return;
+  const auto [code, statics, stack] = *objects.footprint;
+  const std::optional<int64_t> arena = module.standalone->fixed_arena_bytes;
+  report_.footprint = {code + module.weights.bytes(), code, stack, statics,
+                       arena ? std::optional(*arena + stack + statics) : std::nullopt};
 }
 
 CompileReport CompileLog::finish(const TuningReport& tuning) {

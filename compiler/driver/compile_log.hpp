@@ -28,7 +28,7 @@ class CompileLog {
   void after(const Graph& graph);
   void after(const Graph& graph, const Fusion& fusion);
   void after(const Module& module);
-  void after(const Objects& objects);
+  void after(const Module& module, const Objects& objects);
   void after_passes(const Graph& graph);
   void after_kernels(const Graph& graph, const Fusion& fusion, const std::vector<Variant>& variants);
 

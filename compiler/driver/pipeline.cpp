@@ -1,6 +1,9 @@
 #include "compiler/driver/pipeline.hpp"
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
+#include <string_view>
 
 #include "compiler/codegen/machine.hpp"
 #include "compiler/driver/compile_log.hpp"
@@ -19,9 +22,16 @@
 #include "compiler/support/text.hpp"
 #include "compiler/target/fleet.hpp"
 #include "compiler/target/request.hpp"
+#include "compiler/target/scalar_cores.hpp"
 
 namespace ingot {
 namespace {
+
+std::vector<Target> targets_of(const CompileOptions& options) {
+  std::vector<Target> targets = parse_targets(options.target);
+  for (Target& target : targets) target.prefers_size = options.prefers_size;
+  return targets;
+}
 
 /// Refuses the flags that the output format cannot honour.
 void check_format(const CompileOptions& options, const Target& target) {
@@ -55,8 +65,17 @@ ImportedModel import(const std::string& path, const Target& target, const Compil
   return model;
 }
 
+/// These passes make more kernels or larger tensors, for the sake of threads, vectors and caches.
+bool costs_too_much_memory(std::string_view pass, const Target& target) {
+  constexpr auto for_large_cores = std::to_array<std::string_view>(
+      {"project-inputs", "split-group-norms", "merge-matmuls", "split-products", "split-pools", "split-reductions"});
+  return is_scalar(target) ? std::ranges::count(for_large_cores, pass) > 0
+                           : target.prefers_size && !target.gpu && (pass == "project-inputs" || pass == "split-products");
+}
+
 void chain(Graph& graph, Fusion& fusion, const Target& target, Scheduler& scheduler, Decisions& decisions) {
   const auto has_template = [&](const Group& stages) {
+    if (is_scalar(target)) return false;
     return (!target.gpu || gpu::takes_chain(graph, fusion, stages, target)) &&
            scheduler.keeps_chain(fusion, stages);
   };
@@ -100,7 +119,7 @@ Version lower(Graph& graph, const std::vector<Target>& targets, const CompileOpt
       target, options.weights, options.caches, options.is_checked, options.padding_mask, !is_alone};
   for (const Pass& pass : graph_passes()) {
     const std::string name(pass.name);
-    if (!pass.serves(target) || !optimizations.has({name, pass.level})) continue;
+    if (!pass.serves(target) || costs_too_much_memory(pass.name, target) || !optimizations.has({name, pass.level})) continue;
     if (pass.need == Pass::Need::tunable && !scheduler.runs_pass(name)) continue;
     log.begin(name);
     log.decisions.passes.push_back({name, pass.run(graph, context)});
@@ -165,7 +184,7 @@ CompileReport run_stages(const std::string& model_path, const std::vector<Target
 
   log.begin("codegen");
   const Objects objects = compile_objects(module, object_options(options));
-  log.after(objects);
+  log.after(module, objects);
 
   log.begin("emit");
   options.format.emit(module, objects, files, {options.link_files, options.is_transient});
@@ -182,8 +201,7 @@ CompileReport compile(const std::string& model_path, const std::string& prefix,
 
 CompileReport compile(const std::string& model_path, const Destinations& destinations,
                       const CompileOptions& options) try {
-  std::vector<Target> targets = parse_targets(options.target);
-  for (Target& target : targets) target.prefers_size = options.prefers_size;
+  const std::vector<Target> targets = targets_of(options);
   check_format(options, targets.front());
   CompileLog log(options, destinations, leader_of(targets));
   try {
@@ -200,7 +218,7 @@ CompileReport compile(const std::string& model_path, const Destinations& destina
 }
 
 std::vector<std::string> target_keys(const CompileOptions& options) {
-  return keys_of(parse_targets(options.target));
+  return keys_of(targets_of(options));
 }
 
 }  // namespace ingot

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -45,12 +46,22 @@ struct CompileReport {
     double seconds = 0;
   };
 
+  /// What a standalone model needs, beside the caller's tensors and the C library.
+  struct Footprint {
+    int64_t flash_bytes = 0;  ///< code, constants and weights
+    int64_t code_bytes = 0;
+    int64_t stack_bytes = 0;
+    int64_t static_bytes = 0;
+    std::optional<int64_t> ram_bytes;  ///< those two and the arena, if that has a fixed size
+  };
+
   std::vector<std::string> files;  ///< all that were written
   std::vector<StageTime> times;
   size_t kernels = 0;
   size_t kernel_calls = 0;
   int64_t arena_bytes = 0;
   int64_t weight_bytes = 0;
+  std::optional<Footprint> footprint;
   bool rounds_activations = false;  ///< to int8, where the model allows that
   std::vector<Explanation> explanations;
   TuningReport tuning;

@@ -61,8 +61,11 @@ std::string stage_text(const Graph& graph, const Fusion& fusion, const Stage& st
 }  // namespace
 
 std::string key_of(const Target& target) {
-  if (!target.gpu)
-    return target.features.empty() ? target.arch : target.arch + " " + join(target.features, ",");
+  // Small kernels have other knobs, and other best settings.
+  if (!target.gpu) {
+    return target.arch + (target.features.empty() ? "" : " " + join(target.features, ",")) +
+           (target.prefers_size ? " optimize=size" : "");
+  }
   const Gpu& gpu = *target.gpu;
   if (gpu.api == Gpu::Api::cuda) {
     return fmt::format("cuda sm_{} tensor-cores={} processors={}", gpu.compute_capability,

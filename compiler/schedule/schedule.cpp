@@ -2,11 +2,13 @@
 
 #include "compiler/schedule/attention/sight.hpp"
 #include "compiler/schedule/cpu/image/templates.hpp"
+#include "compiler/schedule/cpu/scalar/scalar.hpp"
 #include "compiler/schedule/cpu/templates.hpp"
 #include "compiler/schedule/finishing/finishing.hpp"
 #include "compiler/schedule/generic/generic.hpp"
 #include "compiler/schedule/generic/tiled_map.hpp"
 #include "compiler/schedule/gpu/placement.hpp"
+#include "compiler/target/scalar_cores.hpp"
 
 namespace ingot {
 namespace {
@@ -15,6 +17,7 @@ namespace {
 std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options) {
   const Graph& graph = lowering.graph;
   const Stage& stage = group.stages.front();
+  if (is_scalar(lowering.target)) return emit_scalar(lowering, stage, options.uses_templates);
   if (group.kind == Group::Kind::visibility) {
     emit_visibility(lowering, *group.form);
     return "visibility";
@@ -51,7 +54,7 @@ std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options
     return stage.root().is<primitive::MatMul>() ? "matmul" : "pointwise";
   }
   if (is_depthwise(graph, stage.root())) return emit_depthwise(lowering, group);
-  if (options.uses_winograd && emit_winograd(lowering, stage)) return "winograd";
+  if (options.uses_winograd && !lowering.target.prefers_size && emit_winograd(lowering, stage)) return "winograd";
   emit_direct_conv(lowering, stage);
   return "conv";
 }
@@ -76,11 +79,12 @@ std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Gro
     if (!options.is_checked || gpu::can_run(*call, *target.gpu)) return call;  // guards take an argument
   }
   const auto* routine = root.as<primitive::Routine>();
-  if (options.is_plain || (routine != nullptr && !(routine->algorithm && options.uses_templates)))
+  const bool has_template = routine != nullptr && routine->algorithm && options.uses_templates && !is_scalar(target);
+  if (options.is_plain || (routine != nullptr && !has_template))
     return finished(
         lowering.plain_call(group.stages.front(), options.widens_sums ? Sums::wide : Sums::plain));
   const std::string name = emit(lowering, group, options);
-  return finished(lowering.finish(name, group, 4 * target.lanes));
+  return finished(lowering.finish(name, group, is_scalar(target) ? 0 : 4 * target.lanes));
 }
 
 }  // namespace ingot

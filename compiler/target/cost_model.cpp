@@ -23,6 +23,13 @@ bool fits_strips(const Target& target, int64_t width, int64_t columns) {
   return target.joins_strips && width % strip == 0 && piece_count(columns, strip) * strip % width == 0;
 }
 
+/// Where size matters, weights are padded by one part in 32 at most, beyond what a vector or a strip needs.
+bool pads_too_much(const Target& target, Tile tile, int64_t columns) {
+  const auto padded = [&](int64_t width) { return piece_count(columns, width) * width; };
+  return target.prefers_size && target.strip_columns == 0 &&
+         32 * (padded(tile.columns()) - padded(tile.lanes)) > columns;
+}
+
 }  // namespace
 
 double with_cold_weights(double arithmetic, int64_t weight_bytes) {
@@ -55,7 +62,7 @@ std::vector<Tile> possible_tiles(const Target& target, int64_t rows, int64_t col
         std::min(fitting, target.strip_columns == target.lanes && vectors == 1 ? 12 : most_tile_rows);
     const Tile tile{static_cast<int>(std::clamp<int64_t>(rows, 1, std::max(height, 1))), vectors,
                     target.lanes};
-    if (fits_strips(target, tile.columns(), columns)) tiles.push_back(tile);
+    if (fits_strips(target, tile.columns(), columns) && !pads_too_much(target, tile, columns)) tiles.push_back(tile);
   }
   return tiles;
 }

@@ -122,6 +122,7 @@ TargetRequest parse_target_request(const std::string& text) {
   TargetRequest request{options.take("-mtriple"), options.take("-mcpu"), options.take("-mattr")};
   if (kind != "llvm") request.gpu = kind == "cuda" ? cuda_gpu(options) : opencl_gpu(options);
   if (kind == "llvm") request.lowered_cpu = options.take("-lower-to");
+  if (kind == "llvm") request.float_abi = options.take("-mfloat-abi");
   options.refuse_the_rest();
   return request;
 }

@@ -16,6 +16,7 @@ struct TargetRequest {
   std::string attributes;
   std::optional<Gpu> gpu;
   std::string lowered_cpu;  ///< of -lower-to
+  std::string float_abi;
 };
 
 TargetRequest parse_target_request(const std::string& text);

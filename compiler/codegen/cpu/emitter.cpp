@@ -10,13 +10,15 @@
 
 #include "compiler/support/error.hpp"
 #include "compiler/target/integer_products.hpp"
+#include "compiler/target/scalar_cores.hpp"
 
 namespace ingot {
 namespace {
 
 using llvm::Value;
 
-constexpr int64_t widest_load_bytes = 1024;
+/// Of the constant that a load reads if it is masked off.
+int64_t zeros_bytes(const Target& target) { return is_scalar(target) ? 8 : target.prefers_size ? 64 : 1024; }
 
 llvm::Align alignment_of(Expr place) { return llvm::Align(size_of(place.dtype())); }
 
@@ -50,11 +52,13 @@ Value* gather_in_pieces(llvm::IRBuilder<>& builder, llvm::Type* element, Value* 
 
 void CpuEmitter::emit(const Stmt& stmt) {
   if (stmt.kind == Stmt::Kind::prefetch) return prefetch(stmt.target);
+  if (is_scalar(target_) && stmt.kind == Stmt::Kind::loop && emit_short_loop(stmt)) return;
   if (is_tile_step(stmt)) return assign(stmt.target, pinned(stmt.value));
   Emitter::emit(stmt);
 }
 
 Value* CpuEmitter::compute(Expr expr) {
+  if (Value* special = is_scalar(target_) ? on_scalar_core(expr) : nullptr) return special;
   if (Value* own = calls_libm_ ? nullptr : without_libm(expr)) return own;
   if (expr.is(Op::cast) && expr[0].dtype() == DType::float16) return widened_half(expr);
   Value* special = expr.is(Op::dot)                       ? dot_product(expr)
@@ -95,7 +99,7 @@ llvm::MDNode* CpuEmitter::loop_weights(const Block& body) {
 }
 
 bool CpuEmitter::is_tile_step(const Stmt& stmt) const {
-  if (stmt.kind != Stmt::Kind::assign) return false;
+  if (stmt.kind != Stmt::Kind::assign || is_scalar(target_)) return false;
   const Expr sum = stmt.target;
   if (const auto matrices = as_matrix_dot(stmt.value)) return matrices->sums == sum;
   if (stmt.value.is(Op::dot)) {
@@ -139,13 +143,13 @@ Value* CpuEmitter::compare_with_ramp(Expr expr) {
 }
 
 Value* CpuEmitter::zeros() {
-  auto* type = llvm::ArrayType::get(builder_.getInt8Ty(), widest_load_bytes);
+  auto* type = llvm::ArrayType::get(builder_.getInt8Ty(), zeros_bytes(target_));
   auto* global = llvm::cast<llvm::GlobalVariable>(
       builder_.GetInsertBlock()->getModule()->getOrInsertGlobal("zeros", type));
   global->setInitializer(llvm::Constant::getNullValue(type));
   global->setConstant(true);
   global->setLinkage(llvm::GlobalValue::PrivateLinkage);
-  global->setAlignment(llvm::Align(64));
+  global->setAlignment(llvm::Align(std::min<int64_t>(zeros_bytes(target_), 64)));
   return global;
 }
 
@@ -158,7 +162,10 @@ Value* CpuEmitter::load_contiguous(Expr place, Value* offset, int lanes) {
                                      llvm::Constant::getNullValue(type));
   }
   // Choosing the address costs less than a branch or a mask would.
-  invariant(lanes * size_of(place.dtype()) <= widest_load_bytes, "a vector is too wide");
+  if (mask != true && lanes * size_of(place.dtype()) > zeros_bytes(target_)) {
+    return branch(evaluate(mask), [&] { return builder_.CreateAlignedLoad(type, from, alignment_of(place)); },
+                  [&] { return llvm::Constant::getNullValue(type); });
+  }
   if (mask != true) from = builder_.CreateSelect(evaluate(mask), from, zeros());
   return builder_.CreateAlignedLoad(type, from, alignment_of(place));
 }

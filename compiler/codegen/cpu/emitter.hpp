@@ -60,6 +60,11 @@ class CpuEmitter final : public Emitter {
   llvm::Value* zeros();
   void prefetch(Expr place);
 
+  llvm::Value* on_scalar_core(Expr expr);
+  llvm::Value* short_index_arithmetic(Expr expr);
+  llvm::Value* dual_multiply_adds(Expr product);
+  bool emit_short_loop(const Stmt& loop);
+
   const Target& target_;
   bool calls_libm_;
   std::set<std::string> outputs_;

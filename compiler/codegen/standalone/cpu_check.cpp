@@ -97,6 +97,36 @@ Features macos_features(Procedure& p) {
   return {{"i8mm", differs(answer, 0)}};
 }
 
+/// Only privileged code may read the registers that tell, so other code takes the features on trust.
+Word runs_on_cortex_m(Procedure& p, const Target& target) {
+  const auto special_register = [&](const std::string& name) {
+    auto* type = llvm::FunctionType::get(p.builder().getInt32Ty(), false);
+    return p.call({type, llvm::InlineAsm::get(type, "mrs $0, " + name, "=r", true)}, {});
+  };
+  struct Field {
+    std::string_view feature;
+    uint32_t address;
+    uint32_t mask;  ///< of which some bit must be set
+  };
+  constexpr auto fields = std::to_array<Field>({
+      {"dsp", 0xe000ed6c, 0x20},            // ID_ISAR3: SIMD
+      {"vfp4d16sp", 0xe000ed88, 1 << 20},   // CPACR: there is an FPU, and it is on
+      {"fp64", 0xe000ef40, 0xf00},          // MVFR0: double precision
+      {"fp-armv8d16sp", 0xe000ef48, 0x40},  // MVFR2: what FPv5 adds
+  });
+  const Word is_handler = differs(special_register("ipsr"), 0);
+  const Place runs = p.variable(true);
+  p.if_(is_handler | equal(special_register("control") & 1, 0), [&] {
+    for (const auto& [feature, address, mask] : fields) {
+      if (!target.has(std::string(feature))) continue;
+      llvm::IRBuilder<>& builder = p.builder();
+      const Word value = p.word(builder.CreateLoad(builder.getInt32Ty(), Word(address).as(builder, builder.getPtrTy()), true));
+      runs = runs & differs(value & mask, 0);
+    }
+  });
+  return runs;
+}
+
 bool may_be_missing(const Target& target) {
   if (target.arch == "aarch64")
     return target.has("i8mm") || (target.has("dotprod") && target.system != System::macos);
@@ -111,6 +141,8 @@ Features machine_features(Procedure& p, const Target& target) {
 }  // namespace
 
 Word count_to_best_target(Procedure& p, const std::vector<Target>& targets) {
+  // This answer is not kept, since a program may turn the FPU on and off.
+  if (targets.front().system == System::bare_metal) return runs_on_cortex_m(p, targets.front());
   if (std::ranges::none_of(targets, may_be_missing)) return p.constant(std::ssize(targets));
 
   // In a virtual machine, asking takes longer than a small model does. Threads that race store the same

@@ -6,6 +6,7 @@
 #include "compiler/schedule/generic/parallel_loops.hpp"
 #include "compiler/schedule/generic/rows.hpp"
 #include "compiler/schedule/generic/tiled_map.hpp"
+#include "compiler/target/scalar_cores.hpp"
 
 namespace ingot {
 namespace {
@@ -23,6 +24,7 @@ Expr operations_of(const Stage& stage) {
 
 /// A sum is a chain of dependent steps, and wider vectors give the core more to overlap.
 int lanes_for_sums(Lowering& lowering) {
+  if (is_scalar(lowering.target) || lowering.target.prefers_size) return lowering.target.lanes;
   return lowering.target.lanes * static_cast<int>(lowering.choices.number("vectors", 2, {1, 4}));
 }
 
@@ -80,7 +82,7 @@ std::optional<Expr> size_under_vectors(const Lowering& lowering, const Stage& st
 void emit_loop_nest(Lowering& lowering, const Stage& stage) {
   const auto emit = stage.reduced.empty() ? emit_map : emit_rows;
   const std::optional<Expr> size = size_under_vectors(lowering, stage);
-  if (!size) return emit(lowering, stage);
+  if (!size || is_scalar(lowering.target) || lowering.target.prefers_size) return emit(lowering, stage);
   Stage thin = stage;  // an axis that it does not walk stays at 0
   std::erase_if(thin.layout, [&](int64_t axis) { return stage.domain[axis] == *size; });
   lowering.code.branch(eq(*size, 1), [&] { emit(lowering, thin); }, [&] { emit(lowering, stage); });

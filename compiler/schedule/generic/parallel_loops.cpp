@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "compiler/ir/nest/emit.hpp"
+#include "compiler/target/scalar_cores.hpp"
 
 namespace ingot {
 namespace {
@@ -24,6 +25,7 @@ struct TaskPlan {
 };
 
 TaskPlan plan_tasks(Lowering& lowering, Expr runs, Expr length, Expr operations, int lanes) {
+  if (is_scalar(lowering.target)) return {1, false};
   Choices& choices = lowering.choices;
   const auto visits = (runs * length).as_integer();
   const int64_t cycles =

@@ -5,12 +5,13 @@
 
 #include "compiler/ir/loop/long_sums.hpp"
 #include "compiler/ir/nest/emit.hpp"
+#include "compiler/target/scalar_cores.hpp"
 
 namespace ingot {
 
 int lanes_along(Lowering& lowering, Expr length) {
   const int lanes = lowering.target.lanes;
-  if (estimate(length) < int64_t{8} * lanes) return lanes;
+  if (estimate(length) < int64_t{8} * lanes || is_scalar(lowering.target) || lowering.target.prefers_size) return lanes;
   // Two sums in flight hide half of an addition's latency, and leave registers for an exponential.
   return lanes * static_cast<int>(lowering.choices.number("row_vectors", 2, {3, 4}));
 }

@@ -12,6 +12,7 @@
 #include "compiler/schedule/generic/tiling.hpp"
 #include "compiler/schedule/generic/walk.hpp"
 #include "compiler/schedule/lowering/point.hpp"
+#include "compiler/target/scalar_cores.hpp"
 
 namespace ingot {
 namespace {
@@ -157,7 +158,7 @@ int lanes_for_map(const Lowering& lowering, const Stage& stage) {
   const int lanes = lowering.target.lanes;
   const auto axis = innermost_axis(stage.domain, stage.layout);
   const DType dtype = stage.root().definition.dtype();
-  if (!axis || size_of(dtype) >= size_of(DType::float32) || stage.root().is<primitive::Map>()) return lanes;
+  if (!axis || is_scalar(lowering.target) || size_of(dtype) >= size_of(DType::float32) || stage.root().is<primitive::Map>()) return lanes;
   const auto more = static_cast<int>(lanes * size_of(DType::float32) / size_of(dtype));
   const Expr counter = axis_counters(stage.domain)[*axis];
   const auto fits = [&](Expr place) {

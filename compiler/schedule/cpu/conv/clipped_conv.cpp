@@ -257,7 +257,7 @@ class ClippedConv {
                           float_panels(panels, part)};
     const Epilogue epilogue{std::bind_front(&ClippedConv::add_to_sums, this), true};
     const auto tiles = [&] {
-      emit_product(code_, {tile_, left.rows, panels.length(), false, factors, epilogue});
+      emit_product(code_, lowering_.target, {tile_, left.rows, panels.length(), false, factors, epilogue});
     };
     if (!skips_zeros_) return tiles();
     const SparseRows rows(lowering_, left.rows, depth_, left.key, estimate(panels.size) * tile_.columns(),

@@ -125,7 +125,7 @@ void ConvGrid::multiply(const Blocking& blocking, const Factors& factors) const 
       prefetch_epilogue(lowering_, stage_, point_at(pixel, slot, column));
     };
   }
-  emit_product(lowering_.code,
+  emit_product(lowering_.code, lowering_.target,
                {tile_, pixels(), tasks().panels.length(), blocking.is_row_by_row, factors, epilogue});
 }
 

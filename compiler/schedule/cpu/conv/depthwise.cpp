@@ -249,7 +249,7 @@ class Depthwise {
     const Expr most = grid.rows.size * row_pixels_;
     const Piece rows = grid.rows.slice ? Piece{rows_.count * row_pixels_, most}
                                        : Piece{pixels_[0] * row_pixels_, most, grid.rows.number};
-    emit_product(code_, {tile, rows, count, true, factors, epilogue});
+    emit_product(code_, lowering_.target, {tile, rows, count, true, factors, epilogue});
   }
 
   Lowering& lowering_;

@@ -85,7 +85,7 @@ double direct_cycles(const Lowering& lowering, const Node& conv) {
 }
 
 bool clips_taps(Lowering& lowering, const Node& conv) {
-  if (!has_clipped_form(lowering, conv)) return false;
+  if (lowering.target.prefers_size || !has_clipped_form(lowering, conv)) return false;
   const auto [padded, clipped] = costs_of(lowering, conv);
   // How many zeros there are depends on the data, so they count for little.
   const double share = clips_zeros(lowering, conv) ? 0.96 : 1;

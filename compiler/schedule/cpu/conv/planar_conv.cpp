@@ -85,7 +85,7 @@ class PlanarConv {
       return sums[filter * stride + panel * tile.columns()];
     };
     const Expr panels = select(element_count(lengths) > 0, band.pixel_at(last) / tile.columns() + 1, 0);
-    emit_product(code_, {tile, filters, panels, false, factors, place});
+    emit_product(code_, lowering_.target, {tile, filters, panels, false, factors, place});
 
     code_.loops(
         "i", concatenated({filters.length()}, part_of(lengths, 0, lengths.size() - 1)), [&](const Exprs& i) {

@@ -7,6 +7,6 @@
 namespace ingot {
 
 /// As `emit_product`, for Factors of floats and an Epilogue.
-void emit_product_or_lone_row(Code& code, const Product& product);
+void emit_product_or_lone_row(Code& code, const Target& target, const Product& product);
 
 }  // namespace ingot

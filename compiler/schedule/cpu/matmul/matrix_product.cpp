@@ -8,15 +8,6 @@
 namespace ingot {
 namespace {
 
-bool is_left_ready(const Lowering& lowering, const Matrices& matrices) {
-  const Expr k = counter("probe", matrices.depth);
-  const Exprs point = matrices.point(counter("matrix", matrices.count), counter("row", matrices.rows), 0);
-  const Access access = lowering.behind_views(matrices.factor(0, point, k));
-  if (!lowering.fusion.is_stored[access.value]) return false;
-  const auto offset = affine_in(offset_in(lowering.graph[access.value], access.indices), k);
-  return offset && offset->stride == 1;
-}
-
 bool is_left_transposed(const Lowering& lowering, const Matrices& matrices, int lanes) {
   const Expr row = counter("probe", matrices.rows);
   const Exprs point = matrices.point(counter("matrix", matrices.count), row, 0);
@@ -53,6 +44,15 @@ RowElement left_elements(const Matrices& matrices, MatrixPart part) {
   return [&matrices, part](Expr row, Expr k) {
     return matrices.factor(0, matrices.point(part.matrix, part.first_row + row, 0), k);
   };
+}
+
+bool is_left_ready(const Lowering& lowering, const Matrices& matrices) {
+  const Expr k = counter("probe", matrices.depth);
+  const Exprs point = matrices.point(counter("matrix", matrices.count), counter("row", matrices.rows), 0);
+  const Access access = lowering.behind_views(matrices.factor(0, point, k));
+  if (!lowering.fusion.is_stored[access.value]) return false;
+  const auto offset = affine_in(offset_in(lowering.graph[access.value], access.indices), k);
+  return offset && offset->stride == 1;
 }
 
 LeftOperand left_operand(Lowering& lowering, const Matrices& matrices, MatrixPart part, Piece rows,

@@ -27,6 +27,8 @@ RightOperand right_operand(const Matrices& matrices, Expr matrix);
 /// Whether the right operand is one constant, whose panels no run has to stage.
 bool has_packed_weights(const Lowering& lowering, const Matrices& matrices);
 RowElement left_elements(const Matrices& matrices, MatrixPart part);
+/// Whether each row of the left operand lies in memory, in order.
+bool is_left_ready(const Lowering& lowering, const Matrices& matrices);
 
 /// The part's `rows`, unless they are bytes. They are first copied to scratch memory if they have to be
 /// computed or are scattered; `key` is the same for two tasks only if those rows are.

@@ -8,7 +8,6 @@ namespace ingot {
 namespace {
 
 constexpr int64_t cache_line_bytes = 64;
-constexpr int64_t steps_per_round = 4;
 // A deeper sum of floats is taken in blocks, so that it does not drift.
 constexpr int64_t deepest_plain_sum = 1024;
 constexpr int64_t steps_per_block = 256;
@@ -42,13 +41,16 @@ struct TileSite {
   Expr tile;
   Expr first_row;
   Expr panel;
+  Exprs rows;  ///< if they do not simply follow the first
+
+  [[nodiscard]] Expr row(size_t i) const { return rows.empty() ? first_row + i : rows[i]; }
 };
 
 /// The loops along the depth of a tile, with its sums in registers.
 class DepthLoops {
  public:
-  DepthLoops(Code& code, const Product& product, const Factors& factors)
-      : code_(code), product_(product), factors_(factors) {
+  DepthLoops(Code& code, const Product& product, const Factors& factors, bool is_small)
+      : code_(code), product_(product), factors_(factors), steps_per_round_(is_small ? 1 : 4) {
     const Expr depth = element_count(right_.depth);
     if (is_float(kernel_.sums))
       is_deep_ = depth > (depth.is(Op::constant) ? deepest_plain_sum : steps_per_block);
@@ -111,7 +113,7 @@ class DepthLoops {
   /// The loops over the axes of the depth that `k` does not cover yet.
   void emit_depth(const TileSite& site, const Exprs& sums, const Exprs& k, bool needs_blocks) {
     // Outside any loop, LLVM would hoist a panel's lines out of the loop over tiles, and spill.
-    const int64_t longest_unrolled = k.empty() ? steps_per_round : 24;
+    const int64_t longest_unrolled = k.empty() ? steps_per_round_ : 6 * steps_per_round_;
     const Shape rest = part_of(right_.depth, k.size());
     if (const auto steps = element_count(rest).as_integer(); steps && *steps <= longest_unrolled) {
       emit_prefetch(site, concatenated(k, Exprs(rest.size(), 0)), *steps);
@@ -121,7 +123,7 @@ class DepthLoops {
       return;
     }
 
-    const int64_t inner = rest.size() > 1 ? element_count(part_of(rest, 1))->bounds.high : steps_per_round;
+    const int64_t inner = rest.size() > 1 ? element_count(part_of(rest, 1))->bounds.high : steps_per_round_;
     const bool takes_blocks = needs_blocks && inner <= steps_per_block;
     const auto loop = [&](Expr extent, const Code::LoopBody& body) {
       takes_blocks ? loop_in_blocks(sums, extent, inner, body) : code_.loop("k", extent, body);
@@ -131,15 +133,15 @@ class DepthLoops {
         emit_depth(site, sums, concatenated(k, {index}), needs_blocks && !takes_blocks);
       });
     }
-    const Expr rounds = rest[0] / steps_per_round;
+    const Expr rounds = rest[0] / steps_per_round_;
     loop(rounds, [&](Expr round) {
-      emit_prefetch(site, concatenated(k, {round * steps_per_round}), steps_per_round);
-      for (int64_t step = 0; step < steps_per_round; ++step) {
-        take_step(site, sums, concatenated(k, {round * steps_per_round + step}));
+      emit_prefetch(site, concatenated(k, {round * steps_per_round_}), steps_per_round_);
+      for (int64_t step = 0; step < steps_per_round_; ++step) {
+        take_step(site, sums, concatenated(k, {round * steps_per_round_ + step}));
       }
     });
-    code_.loop("k", rest[0] % steps_per_round,
-               [&](Expr step) { take_step(site, sums, concatenated(k, {rounds * steps_per_round + step})); });
+    code_.loop("k", rest[0] % steps_per_round_,
+               [&](Expr step) { take_step(site, sums, concatenated(k, {rounds * steps_per_round_ + step})); });
   }
 
   /// While the tiles work through one panel, they take turns to fetch the next from memory.
@@ -163,7 +165,7 @@ class DepthLoops {
     const auto start = [&](size_t row, int word) {
       Exprs first = k;
       first.back() = (k.back() * kernel_.words + word) * kernel_.factors_per_word();
-      return left_(site.first_row + row, site.panel, first);
+      return left_(site.row(row), site.panel, first);
     };
     if (kernel_.rows > 1) {
       const Tile blocks{tile_.rows, tile_.vectors * kernel_.rows, tile_.lanes / kernel_.rows};
@@ -206,6 +208,7 @@ class DepthLoops {
   Code& code_;
   const Product& product_;
   const Factors& factors_;
+  int64_t steps_per_round_;
   const MicroKernel& kernel_ = *factors_.kernel;
   const LeftOperand& left_ = factors_.left;
   const PanelRun& right_ = factors_.right;
@@ -218,11 +221,12 @@ class DepthLoops {
 /// The loops over the tiles, and what becomes of their sums.
 class TileLoops {
  public:
-  TileLoops(Code& code, const Product& product) : code_(code), product_(product) {
+  TileLoops(Code& code, const Product& product, bool is_small) : code_(code), product_(product) {
     const auto* factors = std::get_if<Factors>(&product.terms);
     const DType dtype = factors != nullptr ? factors->kernel->sums : DType::float32;
     if (epilogue_ != nullptr) sums_ = code.buffer("sums", dtype, tile_.rows * tile_.columns(), Scope::local);
-    if (factors != nullptr) depth_.emplace(code, product, *factors);
+    if (factors != nullptr) depth_.emplace(code, product, *factors, is_small);
+    has_one_height_ = is_small && factors != nullptr && epilogue_ != nullptr;
     const Expr rows = product.rows.taken().count;
     const Expr limit = product.rows.size + 1;
     tiles_ = code.let_index("tiles", ceil_div(rows, *heights_.begin()), limit);
@@ -244,15 +248,19 @@ class TileLoops {
  private:
   void emit_tile(Expr tile, Expr panel) {
     const Expr first_row = product_.rows.taken().first + tile * least_height_ + min(tile, taller_tiles_);
-    const TileSite site{tile, code_.let_index("row", first_row, product_.rows.size), panel};
+    TileSite site{tile, code_.let_index("row", first_row, product_.rows.size), panel};
     if (product_.prefetch) product_.prefetch(site.first_row, panel);
     const Expr height =
         heights_.size() == 1 ? *heights_.begin() : least_height_ + select(tile < taller_tiles_, 1, 0);
+    for (int64_t i = 0; has_one_height_ && heights_.size() > 1 && i < *heights_.begin(); ++i) {
+      const Expr row = site.first_row + (i < *heights_.rbegin() ? i : min(i, height - 1));
+      site.rows.push_back(code_.let_index("row", row, product_.rows.size));
+    }
     auto candidate = heights_.begin();
     const Code::Body choose = [&] {
       const int64_t rows = *candidate++;
       code_.branch(
-          candidate == heights_.end() ? true : eq(height, rows), [&] { sum_to_memory(site, rows); }, choose);
+          has_one_height_ || candidate == heights_.end() ? true : eq(height, rows), [&] { sum_to_memory(site, rows); }, choose);
     };
     if (epilogue_ == nullptr) return choose();
 
@@ -270,7 +278,7 @@ class TileLoops {
                           [&](Expr column) { return sums_[row * tile_.columns() + column]; });
       });
     };
-    if (!epilogue_->is_in_registers || !depth_) return through_memory();
+    if (!epilogue_->is_in_registers || !depth_ || has_one_height_) return through_memory();
     const int64_t tallest = *candidate++;
     code_.branch(
         candidate == heights_.end() ? true : eq(height, tallest), [&] { finish_in_registers(site, tallest); },
@@ -280,7 +288,7 @@ class TileLoops {
   [[nodiscard]] Exprs initial_sums(const TileSite& site, int64_t height) const {
     Exprs sums(height * tile_.vectors, 0);
     for (size_t i = 0; product_.initial && i < sums.size(); ++i) {
-      sums[i] = product_.initial(site.first_row + i / tile_.vectors, site.panel,
+      sums[i] = product_.initial(site.row(i / tile_.vectors), site.panel,
                                  ramp(i % tile_.vectors * tile_.lanes, 1, tile_.lanes));
     }
     return sums;
@@ -324,6 +332,7 @@ class TileLoops {
   Buffer sums_;                      ///< on their way to the epilogue
   std::optional<DepthLoops> depth_;  ///< for Factors
   std::set<int64_t, std::greater<>> heights_ = tile_heights(product_.rows, tile_.rows);
+  bool has_one_height_ = false;
   Expr tiles_;
   Expr least_height_;
   Expr taller_tiles_;  ///< the first tiles have one row more than the rest
@@ -347,8 +356,8 @@ Expr PanelRun::load(const MicroKernel& kernel, Tile tile, Expr panel, const Expr
   return kernel.factors == DType::int8 ? factors : cast(kernel.factors, factors);
 }
 
-void emit_product(Code& code, const Product& product) {
-  if (product.rows.total != 0) TileLoops(code, product).emit();
+void emit_product(Code& code, const Target& target, const Product& product) {
+  if (product.rows.total != 0) TileLoops(code, product, target.prefers_size).emit();
 }
 
 void for_each_column(Code& code, Tile tile, Expr panel, Expr columns, const Code::LoopBody& visit) {

@@ -17,6 +17,7 @@ bool is_arm(const Target& target) { return target.arch == "aarch64"; }
 bool has_ssse3(const Target& target) { return target.has("ssse3"); }
 bool has_full_vnni(const Target& target) { return has_vnni(target, integer_register_bytes(target)); }
 bool has_dotprod(const Target& target) { return target.has("dotprod"); }
+bool has_dsp(const Target& target) { return target.has("dsp"); }
 bool has_i8mm(const Target& target) { return target.has("i8mm"); }
 
 Expr multiply_then_add(Expr left, Expr right, Expr sums) { return left * right + sums; }
@@ -52,6 +53,9 @@ constexpr auto table = std::to_array<MicroKernel>({
     // Twice that and sadalp, on operands that are shuffled apart.
     {.name = "smull", .runs_on = is_arm, .factors = int8, .sums = int32,
      .spare_registers = 10, .cycles = 4.0 / 3, .multiplications = 2},
+
+    // Twice that, on words whose bytes sxtb16 has widened.
+    {.name = "smlad", .runs_on = has_dsp, .factors = int8, .sums = int32, .cycles = 2, .multiplications = 2},
 });
 // clang-format on
 

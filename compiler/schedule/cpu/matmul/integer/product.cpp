@@ -48,6 +48,20 @@ PackedWeights column_sums(const ConstantPanels& matrix, int32_t factor) {
           }};
 }
 
+Buffer packed_in_words(Lowering& lowering, const ConstantPanels& matrix, const MicroKernel& kernel, DType dtype) {
+  const auto write = [matrix, &kernel, dtype](const ByteSink& sink) {
+    for (int64_t number = 0; number < matrix.count(); ++number) {
+      std::vector<int16_t> panel = matrix.panel<int16_t>(number);
+      if (kernel.saturates) trim(panel, matrix.width());
+      (size_of(dtype) == 1 ? write_words<uint8_t> : write_words<int16_t>)(panel, matrix.width(),
+                                                                          kernel.factors_per_word(), sink);
+    }
+  };
+  return lowering.packed({fmt::format("{} in steps of {} in {}", name_of(dtype), kernel.depth(), matrix.key()),
+                          matrix.count() * matrix.depth() * matrix.width() * size_of(dtype), write},
+                         dtype);
+}
+
 IntegerProduct::IntegerProduct(Lowering& lowering, const Node& root, RightOperand right, size_t line_axes,
                                int64_t rows, bool takes_lines_apart)
     : lowering_(lowering),
@@ -63,12 +77,13 @@ IntegerProduct::IntegerProduct(Lowering& lowering, const Node& root, RightOperan
   // Only the sums of constant columns are at hand, to make up for a left operand that has changed its sign.
   take(choose_exact_kernel(lowering.target, given_left_type_, right_type_, constant.has_value()), constant);
   const MicroKernel* fastest = micro_kernel_for(lowering.target, DType::int8);
-  if (fastest != nullptr && fastest->saturates && constant && is_signed(right_type_) && right_.groups == 1)
+  const bool is_small = lowering.target.prefers_size;
+  if (!is_small && fastest != nullptr && fastest->saturates && constant && is_signed(right_type_) && right_.groups == 1)
     take_if_faster(*fastest, *constant, fewest_rows(lowering.graph, root, rows_));
   // Weights that come from memory stay bytes there. Those that stay in cache are widened beforehand.
   const bool is_widened =
       kernel_->factors != DType::int8 &&
-      (!constant || lowering.choices.flag("widened", blocking_.is_row_by_row, Shapes::weights));
+      (!constant || (!is_small && lowering.choices.flag("widened", blocking_.is_row_by_row, Shapes::weights)));
   stored_type_ = is_widened ? kernel_->factors : right_type_;
 }
 
@@ -125,20 +140,7 @@ StagedRows IntegerProduct::staged(Piece rows, Expr key, const RowElement& elemen
 }
 
 PanelRun IntegerProduct::packed_panels(Piece panels) const {
-  const DType dtype = stored_type_;
-  const auto write = [matrix = *matrix_, kernel = kernel_, dtype](const ByteSink& sink) {
-    for (int64_t number = 0; number < matrix.count(); ++number) {
-      std::vector<int16_t> panel = matrix.panel<int16_t>(number);
-      if (kernel->saturates) trim(panel, matrix.width());
-      (size_of(dtype) == 1 ? write_words<uint8_t> : write_words<int16_t>)(panel, matrix.width(),
-                                                                          kernel->factors_per_word(), sink);
-    }
-  };
-  const Buffer buffer = lowering_.packed(
-      {fmt::format("{} in steps of {} in {}", name_of(dtype), kernel_->depth(), matrix_->key()),
-       matrix_->count() * matrix_->depth() * matrix_->width() * size_of(dtype), write},
-      dtype);
-  return {buffer, steps(), panels.start()};
+  return {packed_in_words(lowering_, *matrix_, *kernel_, stored_type_), steps(), panels.start()};
 }
 
 /// Each column's factors for a step are put together in words.
@@ -189,7 +191,7 @@ void IntegerProduct::emit(const StagedRows& left, Piece panels, Expr panels_key,
         return corrections ? total + corrections->at(row, column) : total;
       });
     }};
-    emit_product(lowering_.code, {tile, left.rows, count, blocking_.is_row_by_row, factors, epilogue});
+    emit_product(lowering_.code, lowering_.target, {tile, left.rows, count, blocking_.is_row_by_row, factors, epilogue});
   };
   if (!corrections) return multiply(0, panels.length());
   lowering_.code.loop("panel", panels.length(), [&](Expr slot) {
