@@ -2,8 +2,10 @@
 
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/ADT/SmallString.h>
+#include <llvm/IR/Constants.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
+#include <llvm/IR/Intrinsics.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -37,6 +39,13 @@ void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   for (llvm::Function& function : module) hide_divisions(function);
 }
 
+/// GCC's objects for bare metal have no .note.GNU-stack, and ld warns of them all if one object does. LLVM leaves
+/// it out only of a module that mentions trampolines.
+void omit_stack_note(llvm::Module& module) {
+  llvm::Function* trampoline = llvm::Intrinsic::getDeclaration(&module, llvm::Intrinsic::init_trampoline);
+  llvm::ConstantExpr::getPtrToInt(trampoline, llvm::Type::getInt32Ty(module.getContext()));
+}
+
 }  // namespace
 
 TranslationUnit::TranslationUnit(const std::string& triple, const std::string& cpu,
@@ -61,6 +70,7 @@ void TranslationUnit::finish(std::string* text) {
 }
 
 std::string TranslationUnit::machine_code(llvm::Module& module, llvm::CodeGenFileType type) {
+  if (machine_->getTargetTriple().isThumb()) omit_stack_note(module);
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   llvm::legacy::PassManager passes;

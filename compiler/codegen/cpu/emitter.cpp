@@ -99,8 +99,9 @@ llvm::MDNode* CpuEmitter::loop_weights(const Block& body) {
 }
 
 bool CpuEmitter::is_tile_step(const Stmt& stmt) const {
-  if (stmt.kind != Stmt::Kind::assign || is_scalar(target_)) return false;
+  if (stmt.kind != Stmt::Kind::assign) return false;
   const Expr sum = stmt.target;
+  if (is_scalar(target_)) return stmt.value.is(Op::dot) && stmt.value[2] == sum && sum->lanes == 1;
   if (const auto matrices = as_matrix_dot(stmt.value)) return matrices->sums == sum;
   if (stmt.value.is(Op::dot)) {
     return stmt.value[2] == sum && sum->lanes * size_of(sum.dtype()) == integer_register_bytes(target_);
@@ -113,7 +114,7 @@ bool CpuEmitter::is_tile_step(const Stmt& stmt) const {
 /// and spill, to hide latencies that the core hides by itself. An empty instruction that it may not move
 /// stops that. It also reads factors that the step computes, or the sum would move into their registers.
 Value* CpuEmitter::pinned(Expr step) {
-  const std::string vector = target_.arch == "x86_64" ? "v" : "w";
+  const std::string vector = target_.arch == "x86_64" ? "v" : is_scalar(target_) ? "r" : "w";
   std::string constraints = "=" + vector + ",0";
   std::vector operands{evaluate(step)};
   for (const Expr factor : {step[0], step[1]}) {

@@ -97,31 +97,35 @@ Features macos_features(Procedure& p) {
   return {{"i8mm", differs(answer, 0)}};
 }
 
+struct SystemBits {
+  std::string_view feature;
+  uint32_t address;
+  uint32_t mask;  ///< of which some bit must be set
+};
+constexpr auto fpu_bits = std::to_array<SystemBits>({
+    {"vfp4d16sp", 0xe000ed88, 1 << 20},   // CPACR: there is an FPU, and it is on
+    {"fp64", 0xe000ef40, 0xf00},          // MVFR0: double precision
+    {"fp-armv8d16sp", 0xe000ef48, 0x40},  // MVFR2: what FPv5 adds
+});
+
 /// Only privileged code may read the registers that tell, so other code takes the features on trust.
 Word runs_on_cortex_m(Procedure& p, const Target& target) {
+  llvm::IRBuilder<>& builder = p.builder();
   const auto special_register = [&](const std::string& name) {
-    auto* type = llvm::FunctionType::get(p.builder().getInt32Ty(), false);
+    auto* type = llvm::FunctionType::get(builder.getInt32Ty(), false);
     return p.call({type, llvm::InlineAsm::get(type, "mrs $0, " + name, "=r", true)}, {});
   };
-  struct Field {
-    std::string_view feature;
-    uint32_t address;
-    uint32_t mask;  ///< of which some bit must be set
+  const auto system_register = [&](Word address) {
+    return p.word(builder.CreateLoad(builder.getInt32Ty(), address.as(builder, builder.getPtrTy()), true));
   };
-  constexpr auto fields = std::to_array<Field>({
-      {"dsp", 0xe000ed6c, 0x20},            // ID_ISAR3: SIMD
-      {"vfp4d16sp", 0xe000ed88, 1 << 20},   // CPACR: there is an FPU, and it is on
-      {"fp64", 0xe000ef40, 0xf00},          // MVFR0: double precision
-      {"fp-armv8d16sp", 0xe000ef48, 0x40},  // MVFR2: what FPv5 adds
-  });
   const Word is_handler = differs(special_register("ipsr"), 0);
   const Place runs = p.variable(true);
   p.if_(is_handler | equal(special_register("control") & 1, 0), [&] {
-    for (const auto& [feature, address, mask] : fields) {
-      if (!target.has(std::string(feature))) continue;
-      llvm::IRBuilder<>& builder = p.builder();
-      const Word value = p.word(builder.CreateLoad(builder.getInt32Ty(), Word(address).as(builder, builder.getPtrTy()), true));
-      runs = runs & differs(value & mask, 0);
+    constexpr uint32_t cpuid = 0xe000ed00;
+    constexpr uint32_t cortex_m3 = 0xc23;  // which gets this far, but has no DSP instructions
+    runs = differs(system_register(cpuid) >> 4 & 0xfff, cortex_m3);
+    for (const auto& [feature, address, mask] : fpu_bits) {
+      if (target.has(std::string(feature))) p.if_(runs, [&] { runs = differs(system_register(address) & mask, 0); });
     }
   });
   return runs;

@@ -45,6 +45,8 @@ class CompileReport:
     kernel_calls: int
     arena_bytes: int
     weight_bytes: int
+    footprint: dict[str, int | None] | None
+    """The flash and RAM that a static library needs."""
     tuning_records: int
     target_keys: list[str]
     tunables: list[dict[str, Any]] = dataclasses.field(repr=False)

@@ -74,8 +74,9 @@ def link(core, *arguments):
 
 def boot(board):
     """Gives what main.elf prints."""
-    return execute("qemu-system-arm", "-M", board, "-display", "none", "-nic", "none", "-semihosting",
-                   "-icount", "shift=0", "-kernel", "main.elf").stderr  # fmt: skip
+    return execute("qemu-system-arm", "-M", board, "-display", "none", "-nic", "none", 
+                   "-chardev", "stdio,id=console", "-semihosting-config", "enable=on,userspace=on,chardev=console",
+                   "-icount", "shift=0", "-kernel", "main.elf", input="").stdout  # fmt: skip
 
 
 class Image:
@@ -89,11 +90,11 @@ class Image:
         self.functions = []
         self.outputs = []
 
-    def compile(self, model, flags=""):
+    def compile(self, model, flags="", target=None):
         """Gives the header and the report."""
         prefix = f"net{len(self.archives)}"
         onnx.save(model, f"{prefix}.onnx")
-        report = ingot_json(f"compile {prefix}.onnx -o {prefix} --emit static {flags} --target", self.core.target)
+        report = ingot_json(f"compile {prefix}.onnx -o {prefix} --emit static {flags} --target", target or self.core.target)
         self.archives.append(f"{prefix}.a")
         self.lines.append(f'#include "{prefix}.h"')
         return Header.read(f"{prefix}.h"), report
@@ -137,7 +138,8 @@ class Image:
         main = ["int main(void) {", BEGIN, *calls, "return 0; }"]
         lines = [*self.lines, "static union {", *self.memories, "} memory;", *self.functions, *main]
         Path("main.c").write_text("\n".join(lines))
-        link(self.core, f"-Wl,--defsym=ram_bytes={ram_bytes},--defsym=stack_bytes={stack_bytes}", "main.c", *self.archives)
+        sizes = f"-Wl,--defsym=ram_bytes={ram_bytes},--defsym=stack_bytes={stack_bytes}"
+        link(self.core, sizes, "-Wno-stringop-overflow", "main.c", *self.archives)  # empty arrays confuse GCC
         boot(board or self.core.board)
         results = io.BytesIO(Path("results").read_bytes())
         return [read_run(results, outputs) for outputs in self.outputs]

@@ -78,10 +78,10 @@ Operands windows_of(Lowering& lowering, const Stage& stage) {
   return {element_count(pixels), right, point, copy};
 }
 
-/// The tile that takes the fewest instructions. `most_rows` is what the operands allow.
+/// Of the tiles that fit the registers and hardly pad the weights, the one that takes the fewest instructions.
 Tile choose_scalar_tile(const Target& target, const MicroKernel& kernel, int64_t rows, int most_rows,
                         int64_t columns) {
-  // A word of bytes is loaded and then spread over two registers. The others of the 14 hold addresses.
+  // Of the 14 general registers, some hold addresses. A word of bytes is loaded, and then spread over two.
   const bool is_float32 = kernel.sums == DType::float32;
   const int registers = is_float32 && has_fpu(target) ? target.registers : 10;
   const int word_registers = is_float32 ? 1 : 2;
@@ -129,12 +129,10 @@ class ScalarProduct {
 
  private:
   [[nodiscard]] int most_rows() const {
-    constexpr int64_t most_staged_bytes = 4096;
-    constexpr int64_t tallest = 5;
-    const int64_t usual = lowering_.target.prefers_size ? 2 : tallest;
-    if (are_few(operands_.rows, 1) != false) return 1;
-    const int64_t fitting = is_in_place_ ? usual : most_staged_bytes / (padded_depth_ * size_of(left_type_));
-    return static_cast<int>(std::min(std::clamp<int64_t>(fitting, 2, usual), std::max<int64_t>(estimate(operands_.rows), 1)));
+    if (are_few(operands_.rows, 1) != false) return 1;  // a free batch is most likely of one
+    const int64_t staged_bytes = lowering_.target.prefers_size ? 1024 : 4096;
+    const int64_t fitting = is_in_place_ ? most_tile_rows : staged_bytes / (padded_depth_ * size_of(left_type_));
+    return static_cast<int>(std::min(std::clamp<int64_t>(fitting, 2, most_tile_rows), estimate(operands_.rows)));
   }
 
   [[nodiscard]] bool unrolls_epilogue() const {
