@@ -97,6 +97,40 @@ Features macos_features(Procedure& p) {
   return {{"i8mm", differs(answer, 0)}};
 }
 
+struct SystemBits {
+  std::string_view feature;
+  uint32_t address;
+  uint32_t mask;  ///< of which some bit must be set
+};
+constexpr auto fpu_bits = std::to_array<SystemBits>({
+    {"vfp4d16sp", 0xe000ed88, 1 << 20},   // CPACR: there is an FPU, and it is on
+    {"fp64", 0xe000ef40, 0xf00},          // MVFR0: double precision
+    {"fp-armv8d16sp", 0xe000ef48, 0x40},  // MVFR2: what FPv5 adds
+});
+
+/// Only privileged code may read the registers that tell, so other code takes the features on trust.
+Word runs_on_cortex_m(Procedure& p, const Target& target) {
+  llvm::IRBuilder<>& builder = p.builder();
+  const auto special_register = [&](const std::string& name) {
+    auto* type = llvm::FunctionType::get(builder.getInt32Ty(), false);
+    return p.call({type, llvm::InlineAsm::get(type, "mrs $0, " + name, "=r", true)}, {});
+  };
+  const auto system_register = [&](Word address) {
+    return p.word(builder.CreateLoad(builder.getInt32Ty(), address.as(builder, builder.getPtrTy()), true));
+  };
+  const Word is_handler = differs(special_register("ipsr"), 0);
+  const Place runs = p.variable(true);
+  p.if_(is_handler | equal(special_register("control") & 1, 0), [&] {
+    constexpr uint32_t cpuid = 0xe000ed00;
+    constexpr uint32_t cortex_m3 = 0xc23;  // which gets this far, but has no DSP instructions
+    runs = differs(system_register(cpuid) >> 4 & 0xfff, cortex_m3);
+    for (const auto& [feature, address, mask] : fpu_bits) {
+      if (target.has(std::string(feature))) p.if_(runs, [&] { runs = differs(system_register(address) & mask, 0); });
+    }
+  });
+  return runs;
+}
+
 bool may_be_missing(const Target& target) {
   if (target.arch == "aarch64")
     return target.has("i8mm") || (target.has("dotprod") && target.system != System::macos);
@@ -111,6 +145,8 @@ Features machine_features(Procedure& p, const Target& target) {
 }  // namespace
 
 Word count_to_best_target(Procedure& p, const std::vector<Target>& targets) {
+  // This answer is not kept, since a program may turn the FPU on and off.
+  if (targets.front().system == System::bare_metal) return runs_on_cortex_m(p, targets.front());
   if (std::ranges::none_of(targets, may_be_missing)) return p.constant(std::ssize(targets));
 
   // In a virtual machine, asking takes longer than a small model does. Threads that race store the same
