@@ -16,14 +16,15 @@ function draw(context, width, place = (point) => point) {
   context.stroke();
 }
 
-/** As the training data was made: the digit fills a bitmap of 32 by 32, and a pixel is the ink in 4 by 4 of that. */
+/** As in the training data: the digit fills a bitmap of 32 by 32, and a pixel is the ink in 4 by 4. */
 function image() {
   const [xs, ys] = [0, 1].map((axis) => strokes.flat().map((point) => point[axis]));
   const [left, right, top, bottom] = [Math.min(...xs), Math.max(...xs), Math.min(...ys), Math.max(...ys)];
   const scaleY = 27 / Math.max(bottom - top, 1);
   const scaleX = Math.min(scaleY, 16 / Math.max(right - left, 1));
   const bitmap = new OffscreenCanvas(32, 32).getContext("2d");
-  draw(bitmap, 5.5, ([x, y]) => [16 + (x - (left + right) / 2) * scaleX, 16 + (y - (top + bottom) / 2) * scaleY]);
+  const [middleX, middleY] = [(left + right) / 2, (top + bottom) / 2];
+  draw(bitmap, 5.5, ([x, y]) => [16 + (x - middleX) * scaleX, 16 + (y - middleY) * scaleY]);
 
   const { data } = bitmap.getImageData(0, 0, 32, 32);
   const pixels = new Float32Array(64);

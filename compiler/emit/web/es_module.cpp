@@ -101,6 +101,7 @@ std::string argument(const Standalone::Parameter& parameter) {
     case Role::output: return element_of("outputs");
     case Role::output_capacity: return element_of("capacities");
     case Role::output_shape: return element_of("shapes");
+    case Role::output_rank: return element_of("ranks");
     default: return "1";  // thread
   }
 }

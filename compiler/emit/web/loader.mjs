@@ -40,7 +40,7 @@ export async function load(source = model.url()) {
  * @property {readonly (string | bigint)[]} [keys]
  */
 /**
- * @typedef {object} Call The arguments of the model's functions. Arenas, tensors and shapes are addresses.
+ * @typedef {object} Call The arguments of the model's functions. Most are addresses.
  * @property {bigint} seed
  * @property {bigint[]} sizes
  * @property {number} arena
@@ -50,6 +50,7 @@ export async function load(source = model.url()) {
  * @property {number[]} outputs
  * @property {number[]} capacities
  * @property {number[]} shapes
+ * @property {number[]} ranks
  */
 
 const MOST_BYTES = 2 ** 31;
@@ -63,6 +64,8 @@ const product = (shape) => shape.reduce((a, b) => a * b, 1);
 const bytesOf = (port) => port.array.BYTES_PER_ELEMENT ?? 4;
 /** @param {Port} port @param {string} text */
 const about = (port, text) => `input ${JSON.stringify(port.name)} ${text}`;
+/** @param {unknown} value */
+const isInteger = (value) => Number.isInteger(value) || typeof value === "bigint";
 /** @param {unknown} value Unlike instanceof, it knows the arrays of other frames. */
 const classOf = (value) => Object.prototype.toString.call(value).slice(8, -1);
 
@@ -110,13 +113,13 @@ function elementsOf(port, data) {
       fits = typeof value === "number";
       if (fits) elements[i] = value;
     } else {
-      fits = type === "bool" ? [false, true, 0, 1].includes(value) : Number.isInteger(value) || typeof value === "bigint";
+      fits = type === "bool" ? [false, true, 0, 1].includes(value) : isInteger(value);
       if (fits) elements[i] = bytesOf(port) === 8 ? BigInt(value) : Number(value);
       fits &&= elements[i] == value; // or it has wrapped
     }
     if (fits) continue;
-    const text = typeof value === "string" ? JSON.stringify(value) : Array.isArray(value) ? "an array" : String(value);
-    throw new TypeError(about(port, `is ${type}, and cannot hold ${text} at index ${i}`));
+    const text = typeof value === "string" ? JSON.stringify(value) : Array.isArray(value) ? "a list" : value;
+    throw new TypeError(about(port, `is ${type}, and cannot hold ${String(text)} at index ${i}`));
   }
   return elements;
 }
@@ -130,8 +133,10 @@ function elementsOf(port, data) {
  */
 function bindShape(port, length, given, sizes) {
   const known = port.shape.map((size) => (typeof size === "string" ? sizes.get(size) : size));
-  const describe = () => port.shape.map((size, axis) => (size === known[axis] || known[axis] === undefined ? size : `${size}=${known[axis]}`));
-  const fail = (/** @type {string} */ problem) => new RangeError(about(port, `${problem}; the model takes [${describe().join(", ")}]`));
+  const fail = (/** @type {string} */ problem) => {
+    const takes = port.shape.map((size, i) => ((known[i] ?? size) === size ? size : `${size}=${known[i]}`));
+    return new RangeError(about(port, `${problem}; the model takes [${takes.join(", ")}]`));
+  };
 
   let shape = given;
   if (shape === undefined) {
@@ -157,13 +162,12 @@ function bindShape(port, length, given, sizes) {
 
 /** @param {any} inputs */
 function checkInputs(inputs) {
-  if (typeof inputs !== "object" || inputs === null || ArrayBuffer.isView(inputs) || Array.isArray(inputs)) {
-    throw new TypeError("run takes an object, with a property for each input");
-  }
+  if (classOf(inputs) !== "Object") throw new TypeError("run takes an object that names each input");
   const names = new Set(model.inputs.map((port) => port.name));
   for (const name of Object.keys(inputs)) {
     if (names.has(name) || model.unusedInputs.includes(name)) continue;
-    throw new TypeError(`there is no input ${JSON.stringify(name)}; the model takes ${JSON.stringify([...names])}`);
+    const [wrong, right] = [name, [...names]].map((each) => JSON.stringify(each));
+    throw new TypeError(`there is no input ${wrong}; the model takes ${right}`);
   }
   const tensors = model.inputs.map((port) => {
     const input = Object.getOwnPropertyDescriptor(inputs, port.name) && inputs[port.name];
@@ -172,7 +176,8 @@ function checkInputs(inputs) {
   });
 
   // Those that say most go first, since they may settle the sizes of the others.
-  const doubt = (/** @type {(typeof tensors)[0]} */ { port, shape }) => (shape ? 0 : port.shape.filter((size) => typeof size === "string").length);
+  const doubt = (/** @type {(typeof tensors)[0]} */ { port, shape }) =>
+    shape ? 0 : port.shape.filter((size) => typeof size === "string").length;
   /** @type {Map<string, number>} */
   const sizes = new Map();
   for (const { port, data, shape } of [...tensors].sort((a, b) => doubt(a) - doubt(b))) {
@@ -197,15 +202,16 @@ class Runner {
 
   /** @param {Inputs} inputs @param {number | bigint} seed @returns {any} */
   run(inputs, seed) {
-    if (typeof seed !== "bigint" && !Number.isInteger(seed)) throw new TypeError("the seed is not an integer");
+    if (!isInteger(seed)) throw new TypeError("the seed is not an integer");
     const { tensors, sizes } = checkInputs(inputs);
     this.end = this.start;
     /** @type {Call} */
     const call = {
       seed: BigInt(seed),
       sizes,
-      inputs: tensors.map(({ port, data }) => (port.type === "string" ? this.writeStrings(data) : this.write(data))),
-      shapes: model.outputs.map(({ shape }) => this.write(BigInt64Array.from(shape, (size) => BigInt(typeof size === "string" ? 0 : size)))),
+      inputs: tensors.map(({ data }) => (Array.isArray(data) ? this.writeStrings(data) : this.write(data))),
+      shapes: model.outputs.map(({ shape }) => this.writeSizes(shape)),
+      ranks: model.outputs.map(({ shape }) => this.writeSizes([shape.length])),
       arena: 0,
       arenaBytes: 0,
       arenaCapacity: this.arenaCapacity,
@@ -213,11 +219,15 @@ class Runner {
       capacities: [],
     };
     this.check(model.shapes(this.wasm, call));
-    call.capacities = model.outputs.map((port, i) => (port.dependsOnData ? this.capacities[i] : product(this.shapeOf(call, i))));
+    call.capacities = model.outputs.map((port, i) =>
+      port.dependsOnData ? this.capacities[i] : product(this.shapeOf(call, i)),
+    );
     this.runUntilItFits(call);
     this.arenaCapacity = call.arenaCapacity;
     this.capacities = call.capacities;
-    return Object.fromEntries(model.outputs.map((port, i) => [port.name, this.read(port, call.outputs[i], this.shapeOf(call, i))]));
+    return Object.fromEntries(
+      model.outputs.map((port, i) => [port.name, this.read(port, call.outputs[i], this.shapeOf(call, i))]),
+    );
   }
 
   /** @param {Call} call */
@@ -240,7 +250,10 @@ class Runner {
     }
   }
 
-  /** At least twofold, since a loop tells only what it has needed so far. @param {Call} call */
+  /**
+   * At least twofold, since a loop tells only what it has needed so far.
+   * @param {Call} call
+   */
   growOutputs(call) {
     const needs = model.outputs.map((_, i) => product(this.shapeOf(call, i)));
     const isKnown = needs.some((need, i) => need > call.capacities[i]);
@@ -255,7 +268,10 @@ class Runner {
     if (status !== 0) throw new Error(this.readString(model.error(this.wasm, status)));
   }
 
-  /** Growing the memory spoils every view of it, so none is kept. @param {number} bytes */
+  /**
+   * Growing the memory spoils every view of it, so none is kept.
+   * @param {number} bytes
+   */
   allocate(bytes, alignment = 64) {
     const address = Math.ceil(this.end / alignment) * alignment;
     this.end = address + bytes;
@@ -277,10 +293,24 @@ class Runner {
     return this.write(Uint32Array.from(strings, (bytes) => this.write(bytes, 1)));
   }
 
+  /**
+   * The model overwrites those that vary.
+   * @param {(number | string)[]} sizes
+   */
+  writeSizes(sizes) {
+    return this.write(new BigInt64Array(sizes.map((size) => BigInt(typeof size === "string" ? 0 : size))));
+  }
+
+  /** @param {number} address @param {number} count */
+  readSizes(address, count) {
+    return [...new BigInt64Array(this.memory.buffer, address, count)].map(Number);
+  }
+
   /** @param {Call} call @param {number} output */
   shapeOf(call, output) {
-    const rank = model.outputs[output].shape.length;
-    return Array.from(new BigInt64Array(this.memory.buffer, call.shapes[output], rank), Number);
+    const padded = this.readSizes(call.shapes[output], model.outputs[output].shape.length);
+    const [rank] = this.readSizes(call.ranks[output], 1);
+    return padded.slice(padded.length - rank);
   }
 
   /** @param {Port} port @param {number} address @param {number[]} shape */

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import select
 import subprocess
 import tempfile
 import threading
@@ -12,7 +13,7 @@ from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from urllib.parse import quote
 
 import numpy as np
@@ -29,6 +30,14 @@ ARRAYS = INTEGERS | {"float32": "Float32Array", "float64": "Float64Array"}
 
 class ScriptError(Exception):
     """What JavaScript threw."""
+
+
+def wait_for(pipe: IO[Any] | None) -> IO[Any]:
+    hang_seconds = 120
+    assert pipe
+    if not select.select([pipe], [], [], hang_seconds)[0]:
+        raise ScriptError(f"no answer in {hang_seconds} seconds")
+    return pipe
 
 
 def encoded(array: NDArray[Any]) -> dict[str, Any]:
@@ -82,9 +91,8 @@ class Node(Engine):
         return (self.folder / path).resolve().as_uri()
 
     def evaluate(self, body: str) -> Any:
-        assert self.process.stdout
         print(json.dumps(body), file=self.process.stdin, flush=True)
-        answer = json.loads(self.process.stdout.readline())
+        answer = json.loads(wait_for(self.process.stdout).readline())
         if "error" in answer:
             raise ScriptError(answer["error"])
         return answer.get("value")
@@ -134,10 +142,9 @@ class Chromium(Engine):
 
     def receive(self, **wanted: object) -> Any:
         """The next message that has these fields."""
-        assert self.process.stdout
         while True:
             while b"\0" not in self.unread:
-                if not (more := os.read(self.process.stdout.fileno(), 1 << 20)):
+                if not (more := os.read(wait_for(self.process.stdout).fileno(), 1 << 20)):
                     raise ScriptError(f"Chromium exited with {self.process.wait()}")
                 self.unread += more
             text, self.unread = self.unread.split(b"\0", 1)

@@ -60,7 +60,7 @@ class WebModel:
         )
         return self.engine.evaluate(f"""
             const {{ load }} = await import({module}), url = {wasm}, net = await load();
-            const failure = async (action) => {{ try {{ await action(); }} catch (error) {{ return String(error); }} }};
+            const failure = (action) => Promise.resolve().then(action).then(() => "no failure", String);
             {body}""")
 
 

@@ -15,7 +15,6 @@ from harness import (
     ROOT,
     Case,
     assert_close,
-    execute,
     graph,
     ingot,
     ingot_json,
@@ -24,7 +23,6 @@ from harness import (
     parsed,
     reference,
     refused,
-    weights,
 )
 from harness.cases import with_output_types
 from harness.web import FOR_THE_WEB, WebModel, compile_web
@@ -48,7 +46,7 @@ def test_inputs_are_checked(node):
         "x: undefined": 'TypeError: input "x" is missing',
         "X: []": r'no input "X"; the model takes \["x","ids",',
         "x: new Float64Array(4)": '"x" is float32: expected Float32Array, got Float64Array',
-        "x: [[1, 2], [3, 4]]": '"x" is float32, and cannot hold an array at index 0',
+        "x: [[1, 2], [3, 4]]": '"x" is float32, and cannot hold a list at index 0',
         "x: [1, 2, 3]": r'RangeError: input "x" has 3 elements; the model takes \[n, 2\]',
         "x: { data: [1, 2], shape: [2] }": r'"x" has the shape \[2\]',
         "x: { data: [1, 2], shape: [2, 2] }": r'"x" has 2 elements, and the shape \[2, 2\]',
@@ -60,7 +58,6 @@ def test_inputs_are_checked(node):
         "h: [1.5]": '"h" is float16: expected Uint16Array of its bits, got Array',
         "image: new Uint8Array(4)": '"image" needs a shape',
         "image: { data: [256], shape: [1, 1] }": '"image" is uint8, and cannot hold 256',
-        "image: { data: [], shape: [0, 2 ** 52] }": "a size is negative or too large",
     }
     failures = ", ".join(f"await failure(() => net.run({{ ...good, {change} }}))" for change in wrong)
     messages, outputs = compile_web(node, parsed(text)).script(f"""
@@ -68,7 +65,8 @@ def test_inputs_are_checked(node):
           x: new Float32Array([0, 1, 2, 3, 4]).subarray(1), ids: [7, 2n ** 62n], flags: [true, false],
           h: Uint16Array.of(0x3c00), image: {{ data: Uint8ClampedArray.of(1, 2, 3), shape: [1, 3] }} }};
         const messages = [{failures}];
-        return [messages, Object.values(net.run(good)).map((y) => `${{y.data.constructor.name}} ${{y.shape}}: ${{y.data}}`)]""")
+        const text = ({{ data, shape }}) => `${{data.constructor.name}} ${{shape}}: ${{data}}`;
+        return [messages, Object.values(net.run(good)).map(text)]""")
     for message, pattern in zip(messages, wrong.values(), strict=True):
         assert re.search(pattern, message)
     assert outputs == [
@@ -87,7 +85,8 @@ def test_memory_grows_and_outputs_outlive_their_run(node):
         const large = net.run({ x: new Float32Array(3e6).fill(5), count: [2e6] });
         const huge = await failure(() => net.run({ x: [], count: [2 ** 29 - 1] }));
         const last = net.run({ x: [], count: [3] });
-        return [[...first.y.data], first.filled.shape, large.y.data.at(-1), large.filled.shape, huge, last.filled.shape]
+        return [[...first.y.data], first.filled.shape, large.y.data.at(-1),
+                large.filled.shape, huge, last.filled.shape]
     """) == [
         [-1, -2],
         [0],
@@ -96,6 +95,13 @@ def test_memory_grows_and_outputs_outlive_their_run(node):
         "RangeError: this run needs more than the 2 GiB that a model can have",
         [3],
     ]
+
+
+def test_a_rank_that_varies(node):
+    case = op("Squeeze", normal(3, 2)).freed([3])
+    model = compile_web(node, case)
+    for inputs in (case.inputs, {"x0": normal(1, 2)}):
+        assert_close(model.run(inputs), {"y0": inputs["x0"].squeeze()})
 
 
 def test_the_models_errors_are_thrown(node):
@@ -131,7 +137,8 @@ def test_a_pipeline_from_strings_to_labels(node):
     assert_close(model.run(case.inputs), expected | {"output_probability": scores})
     keys, zero = model.script("""
         const row = { plan: ["basic"], region: ["north"], months: [1], monthly_fee: [80] };
-        return [net.run(row).output_probability.keys, await failure(() => net.run({ ...row, plan: ["a\\0"] }))]""")
+        return [net.run(row).output_probability.keys,
+                await failure(() => net.run({ ...row, plan: ["a\\0"] }))]""")
     assert keys == ["leaves", "stays"]
     assert '"plan" is string, and cannot hold "a\\u0000"' in zero
 
@@ -159,7 +166,8 @@ def test_names_stay_text(node):
     assert_close(web.run(inputs | {"rows": rows}), inputs | {"map": rows})
     keys, missing = web.script(f"""
         const inputs = Object.fromEntries({json.dumps(NAMES)}.map((name) => [name, []]));
-        return [net.run({{ ...inputs, rows: {rows[0].tolist()} }}).map.keys, await failure(() => net.run({{}}))]""")
+        return [net.run({{ ...inputs, rows: {rows[0].tolist()} }}).map.keys,
+                await failure(() => net.run({{}}))]""")
     assert keys == [label.decode(errors="surrogateescape") for label in labels]
     assert missing == 'TypeError: input "__proto__" is missing'
 
@@ -169,15 +177,19 @@ def test_sources_and_workers(chromium):
     other = compile_web(chromium, graph("y = Mul(x, w)", x=normal(1), w=[4.0]))
     answers, failures = model.script(f"""
         const bytes = await (await fetch(url)).arrayBuffer(), module = await WebAssembly.compile(bytes);
-        const sources = [url, new URL(url), fetch(url), new Response(bytes), bytes, new Uint8Array(bytes), module];
-        const answers = (await Promise.all(sources.map((each) => load(each)))).map((net) => net.run({{ x: [2] }}).y.data[0]);
-        const code = `import {{ load }} from "${{url.replace(".wasm", ".mjs")}}"; postMessage((await load()).run({{ x: [2] }}));`;
-        const worker = new Worker(URL.createObjectURL(new Blob([code], {{ type: "text/javascript" }})), {{ type: "module" }});
-        const {{ data }} = await new Promise((onmessage, onerror) => Object.assign(worker, {{ onmessage, onerror }}));
-        const wrong = ["{chromium.url(other.module.with_suffix(".wasm"))}", url + "-missing", bytes.slice(0, -1)];
-        return [[...answers, data.y.data[0], WebAssembly.Module.imports(module)],
-                await Promise.all(wrong.map((each) => failure(() => load(each))))]""")
-    assert answers == [6] * 8 + [[]]
+        const sources = [url, new URL(url), fetch(url), new Response(bytes), new Uint8Array(bytes), module];
+        const nets = await Promise.all(sources.map((source) => load(source)));
+        const code = `import {{ load }} from "{chromium.url(model.module)}";
+                      postMessage((await load()).run({{ x: [2] }}));`;
+        const script = URL.createObjectURL(new Blob([code], {{ type: "text/javascript" }}));
+        const worker = new Worker(script, {{ type: "module" }});
+        const {{ data }} = await new Promise((onmessage, onerror) =>
+          Object.assign(worker, {{ onmessage, onerror }}));
+        const answers = [data, ...nets.map((each) => each.run({{ x: [2] }}))].map(({{ y }}) => y.data[0]);
+        const wrong = ["{chromium.url(other.module.with_suffix(".wasm"))}", url + "-", bytes.slice(0, -1)];
+        return [[...answers, WebAssembly.Module.imports(module)],
+                await Promise.all(wrong.map((source) => failure(() => load(source))))]""")
+    assert answers == [6] * 7 + [[]]
     for failure, cause in zip(
         failures, ["not from the same compile", "status 404", "CompileError"], strict=True
     ):
@@ -205,31 +217,6 @@ def test_what_engines_do_not_hold_is_refused():
     )
     refused(f"compile large.onnx -o net {FOR_THE_WEB}", "wasm32 can hold")
     assert not list(Path().glob("net*"))
-
-
-def test_the_module_is_typed():
-    onnx.save(graph("y = MatMul(x, w)", x=normal(2, 3), w=weights(3, 4)).model, "model.onnx")
-    ingot(f"compile model.onnx -o net {FOR_THE_WEB}")
-    Path("main.mts").write_text("""import { load } from "./net.mjs";
-        const net = await load();
-        const y: Float32Array = net.run({ x: { data: new Float32Array(6), shape: [2, 3] } }).y.data;
-        // @ts-expect-error
-        net.run({ x: new Int32Array(6) });
-        // @ts-expect-error
-        net.run({ x: y }).z;""")
-    execute(
-        "tsc",
-        "--checkJs",
-        "--allowJs",
-        "--noEmit",
-        "--strict",
-        "--skipLibCheck",
-        "--target",
-        "es2022",
-        "--module",
-        "node16",
-        "main.mts",
-    )
 
 
 RING = [

@@ -37,6 +37,12 @@ std::set<int64_t, std::greater<>> tile_heights(const Piece& rows, int64_t most) 
   return heights;
 }
 
+/// A WebAssembly engine would start all the loads of a longer round at once, and spill them. It unrolls a
+/// short one by itself.
+int64_t steps_per_round(const Target& target) {
+  return target.prefers_size || target.system == System::webassembly ? 1 : 4;
+}
+
 struct TileSite {
   Expr tile;
   Expr first_row;
@@ -49,8 +55,8 @@ struct TileSite {
 /// The loops along the depth of a tile, with its sums in registers.
 class DepthLoops {
  public:
-  DepthLoops(Code& code, const Product& product, const Factors& factors, bool is_small)
-      : code_(code), product_(product), factors_(factors), steps_per_round_(is_small ? 1 : 4) {
+  DepthLoops(Code& code, const Product& product, const Factors& factors, const Target& target)
+      : code_(code), product_(product), factors_(factors), steps_per_round_(steps_per_round(target)) {
     const Expr depth = element_count(right_.depth);
     if (is_float(kernel_.sums))
       is_deep_ = depth > (depth.is(Op::constant) ? deepest_plain_sum : steps_per_block);
@@ -140,8 +146,9 @@ class DepthLoops {
         take_step(site, sums, concatenated(k, {round * steps_per_round_ + step}));
       }
     });
-    code_.loop("k", rest[0] % steps_per_round_,
-               [&](Expr step) { take_step(site, sums, concatenated(k, {rounds * steps_per_round_ + step})); });
+    code_.loop("k", rest[0] % steps_per_round_, [&](Expr step) {
+      take_step(site, sums, concatenated(k, {rounds * steps_per_round_ + step}));
+    });
   }
 
   /// While the tiles work through one panel, they take turns to fetch the next from memory.
@@ -221,12 +228,12 @@ class DepthLoops {
 /// The loops over the tiles, and what becomes of their sums.
 class TileLoops {
  public:
-  TileLoops(Code& code, const Product& product, bool is_small) : code_(code), product_(product) {
+  TileLoops(Code& code, const Product& product, const Target& target) : code_(code), product_(product) {
     const auto* factors = std::get_if<Factors>(&product.terms);
     const DType dtype = factors != nullptr ? factors->kernel->sums : DType::float32;
     if (epilogue_ != nullptr) sums_ = code.buffer("sums", dtype, tile_.rows * tile_.columns(), Scope::local);
-    if (factors != nullptr) depth_.emplace(code, product, *factors, is_small);
-    has_one_height_ = is_small && factors != nullptr && epilogue_ != nullptr;
+    if (factors != nullptr) depth_.emplace(code, product, *factors, target);
+    has_one_height_ = target.prefers_size && factors != nullptr && epilogue_ != nullptr;
     const Expr rows = product.rows.taken().count;
     const Expr limit = product.rows.size + 1;
     tiles_ = code.let_index("tiles", ceil_div(rows, *heights_.begin()), limit);
@@ -260,7 +267,8 @@ class TileLoops {
     const Code::Body choose = [&] {
       const int64_t rows = *candidate++;
       code_.branch(
-          has_one_height_ || candidate == heights_.end() ? true : eq(height, rows), [&] { sum_to_memory(site, rows); }, choose);
+          has_one_height_ || candidate == heights_.end() ? true : eq(height, rows),
+          [&] { sum_to_memory(site, rows); }, choose);
     };
     if (epilogue_ == nullptr) return choose();
 
@@ -357,7 +365,7 @@ Expr PanelRun::load(const MicroKernel& kernel, Tile tile, Expr panel, const Expr
 }
 
 void emit_product(Code& code, const Target& target, const Product& product) {
-  if (product.rows.total != 0) TileLoops(code, product, target.prefers_size).emit();
+  if (product.rows.total != 0) TileLoops(code, product, target).emit();
 }
 
 void for_each_column(Code& code, Tile tile, Expr panel, Expr columns, const Code::LoopBody& visit) {
