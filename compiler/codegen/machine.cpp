@@ -143,8 +143,8 @@ Target target_for(const TargetRequest& request, const Machine& host) {
     check_cortex_m(target);
   }
   if (target.has("avx512f")) target.l2_bytes = 1 << 20;
-  // Of x86's 16, an engine keeps one or two, and a product needs one on its way to the sum.
-  if (target.system == System::webassembly) target.registers = 13;
+  // Of x86's 16, an engine keeps one or two, and V8 loads all of a step's factors before it multiplies.
+  if (target.system == System::webassembly) target.registers = 12;
   if (is_host && host.l2_bytes > 0) {
     target.l2_bytes = std::clamp<int64_t>(host.l2_bytes, 256 << 10, 2 << 20);
   }

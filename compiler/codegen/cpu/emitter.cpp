@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "compiler/support/error.hpp"
 #include "compiler/target/integer_products.hpp"
@@ -23,6 +24,16 @@ int64_t zeros_bytes(const Target& target) { return is_scalar(target) ? 8 : targe
 llvm::Align alignment_of(Expr place) { return llvm::Align(size_of(place.dtype())); }
 
 bool is_contiguous(Expr offset) { return offset.is(Op::ramp) && offset[1] == 1; }
+
+/// Whether selects keep `real` between two constants, NaN included, which are under 2^22 in magnitude.
+bool is_clamped(Expr real) {
+  const auto is_small = [](Expr limit) {
+    return limit.is(Op::constant) && std::abs(limit->payload.real()) < (1 << 22);
+  };
+  if (!real.is(Op::select) || !is_small(real[2]) || real[0] != (real[1] < real[2])) return false;
+  const Expr raised = real[1];
+  return raised.is(Op::select) && is_small(raised[2]) && raised[0] == (raised[2] < raised[1]);
+}
 
 /// LLVM pads a gather to a power of two and then splits it into registers. On x86, a piece that is all
 /// padding may get one register for its indices and its result, which is an illegal instruction. These have
@@ -83,12 +94,20 @@ Value* CpuEmitter::dot_product(Expr expr) {
                     {evaluate(expr[0], factors), evaluate(expr[1], factors), evaluate(expr[2], expr->lanes)});
 }
 
-/// x86 rounds and converts in one instruction.
+/// x86 rounds and converts in one instruction. WebAssembly's conversion saturates, which takes x86 seven.
 Value* CpuEmitter::rounding_cast(Expr expr) {
-  const bool fits = target_.arch == "x86_64" && expr.dtype() == DType::int32 && expr[0].is(Op::round) &&
-                    expr[0].dtype() == DType::float32 && std::has_single_bit(unsigned(expr->lanes)) &&
-                    expr->lanes >= 4;
-  if (!fits) return nullptr;
+  if (expr.dtype() != DType::int32 || !expr[0].is(Op::round) || expr[0].dtype() != DType::float32)
+    return nullptr;
+  if (target_.arch == "wasm32" && is_clamped(expr[0][0])) {
+    // Too large to have a fraction, so the sum's low bits are the integer.
+    llvm::Type* integers = memory_type(DType::int32, expr->lanes);
+    Value* large = llvm::ConstantFP::get(memory_type(DType::float32, expr->lanes), 3 << 22);
+    return builder_.CreateSub(
+        builder_.CreateBitCast(builder_.CreateFAdd(evaluate(expr[0][0]), large), integers),
+        builder_.CreateBitCast(large, integers));
+  }
+  if (target_.arch != "x86_64" || !std::has_single_bit(unsigned(expr->lanes)) || expr->lanes < 4)
+    return nullptr;
   Value* real = evaluate(expr[0][0]);
   return builder_.CreateIntrinsic(llvm::Intrinsic::lrint,
                                   {memory_type(DType::int32, expr->lanes), real->getType()}, {real});
@@ -166,8 +185,9 @@ Value* CpuEmitter::load_contiguous(Expr place, Value* offset, int lanes) {
   }
   // Choosing the address costs less than a branch or a mask would.
   if (mask != true && lanes * size_of(place.dtype()) > zeros_bytes(target_)) {
-    return branch(evaluate(mask), [&] { return builder_.CreateAlignedLoad(type, from, alignment_of(place)); },
-                  [&] { return llvm::Constant::getNullValue(type); });
+    return branch(
+        evaluate(mask), [&] { return builder_.CreateAlignedLoad(type, from, alignment_of(place)); },
+        [&] { return llvm::Constant::getNullValue(type); });
   }
   if (mask != true) from = builder_.CreateSelect(evaluate(mask), from, zeros());
   return builder_.CreateAlignedLoad(type, from, alignment_of(place));

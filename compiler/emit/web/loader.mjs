@@ -55,6 +55,7 @@ export async function load(source = model.url()) {
 
 const MOST_BYTES = 2 ** 31;
 const PAGE_BYTES = 2 ** 16;
+const inputNames = new Set(model.inputs.map((port) => port.name));
 const encoder = new TextEncoder();
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
@@ -163,10 +164,9 @@ function bindShape(port, length, given, sizes) {
 /** @param {any} inputs */
 function checkInputs(inputs) {
   if (classOf(inputs) !== "Object") throw new TypeError("run takes an object that names each input");
-  const names = new Set(model.inputs.map((port) => port.name));
   for (const name of Object.keys(inputs)) {
-    if (names.has(name) || model.unusedInputs.includes(name)) continue;
-    const [wrong, right] = [name, [...names]].map((each) => JSON.stringify(each));
+    if (inputNames.has(name) || model.unusedInputs.includes(name)) continue;
+    const [wrong, right] = [name, [...inputNames]].map((each) => JSON.stringify(each));
     throw new TypeError(`there is no input ${wrong}; the model takes ${right}`);
   }
   const tensors = model.inputs.map((port) => {
@@ -193,7 +193,9 @@ class Runner {
     this.wasm = wasm;
     /** @type {WebAssembly.Memory} */
     this.memory = wasm.memory;
-    this.start = this.memory.buffer.byteLength;
+    this.bytes = new Uint8Array(this.memory.buffer);
+    this.sizes = new BigInt64Array(this.memory.buffer);
+    this.start = this.bytes.length;
     this.end = this.start;
     // For what data decides the size of: these were enough last time.
     this.arenaCapacity = 4096;
@@ -268,23 +270,23 @@ class Runner {
     if (status !== 0) throw new Error(this.readString(model.error(this.wasm, status)));
   }
 
-  /**
-   * Growing the memory spoils every view of it, so none is kept.
-   * @param {number} bytes
-   */
+  /** @param {number} bytes */
   allocate(bytes, alignment = 64) {
     const address = Math.ceil(this.end / alignment) * alignment;
     this.end = address + bytes;
     if (this.end >= MOST_BYTES) throw outOfMemory();
-    const lack = this.end - this.memory.buffer.byteLength;
-    if (lack > 0) this.memory.grow(Math.ceil(lack / PAGE_BYTES));
+    if (this.end > this.bytes.length) {
+      this.memory.grow(Math.ceil((this.end - this.bytes.length) / PAGE_BYTES)); // which spoils every view
+      this.bytes = new Uint8Array(this.memory.buffer);
+      this.sizes = new BigInt64Array(this.memory.buffer);
+    }
     return address;
   }
 
   /** @param {ArrayBufferView} view */
   write({ buffer, byteOffset, byteLength }, alignment = 64) {
     const address = this.allocate(byteLength, alignment);
-    new Uint8Array(this.memory.buffer).set(new Uint8Array(buffer, byteOffset, byteLength), address);
+    this.bytes.set(new Uint8Array(buffer, byteOffset, byteLength), address);
     return address;
   }
 
@@ -298,19 +300,15 @@ class Runner {
    * @param {(number | string)[]} sizes
    */
   writeSizes(sizes) {
-    return this.write(new BigInt64Array(sizes.map((size) => BigInt(typeof size === "string" ? 0 : size))));
-  }
-
-  /** @param {number} address @param {number} count */
-  readSizes(address, count) {
-    return [...new BigInt64Array(this.memory.buffer, address, count)].map(Number);
+    const address = this.allocate(8 * sizes.length, 8);
+    sizes.forEach((size, i) => (this.sizes[address / 8 + i] = typeof size === "string" ? 0n : BigInt(size)));
+    return address;
   }
 
   /** @param {Call} call @param {number} output */
   shapeOf(call, output) {
-    const padded = this.readSizes(call.shapes[output], model.outputs[output].shape.length);
-    const [rank] = this.readSizes(call.ranks[output], 1);
-    return padded.slice(padded.length - rank);
+    const padded = model.outputs[output].shape.map((_, i) => Number(this.sizes[call.shapes[output] / 8 + i]));
+    return padded.slice(padded.length - Number(this.sizes[call.ranks[output] / 8]));
   }
 
   /** @param {Port} port @param {number} address @param {number[]} shape */
@@ -322,8 +320,7 @@ class Runner {
 
   /** @param {number} address */
   readString(address) {
-    const bytes = new Uint8Array(this.memory.buffer, address);
-    return decoder.decode(bytes.subarray(0, bytes.indexOf(0)));
+    return decoder.decode(this.bytes.subarray(address, this.bytes.indexOf(0, address)));
   }
 }
 

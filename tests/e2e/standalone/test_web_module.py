@@ -40,7 +40,8 @@ NAMES = [
 
 
 def test_inputs_are_checked(node):
-    text = """g (float[n, 2] x, int64[n] ids, bool[2] flags, float16[1] h, uint8[a, b] image) => (y, z, f, g, i) {
+    text = """g (float[n, 2] x, int64[n] ids, bool[2] flags, float16[1] h, uint8[a, b] image)
+        => (y, z, f, g, i) {
         y = Neg(x)  z = Neg(ids)  f = Not(flags)  g = Neg(h)  i = Transpose(image) }"""
     wrong = {
         "x: undefined": 'TypeError: input "x" is missing',
