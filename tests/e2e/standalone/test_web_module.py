@@ -217,6 +217,15 @@ def test_what_engines_do_not_hold_is_refused():
         parsed("g (float[30000, 30000] x) => (y) { p = MatMul(x, x)  y = MatMul(p, p) }").model, "large.onnx"
     )
     refused(f"compile large.onnx -o net {FOR_THE_WEB}", "wasm32 can hold")
+
+    case = parsed("g (int64[1] i) => (float[1] y) { y = Gather(table, i) }")
+    table = case.model.graph.initializer.add(name="table", data_type=onnx.TensorProto.FLOAT, dims=[2**28])
+    table.data_location = onnx.TensorProto.EXTERNAL
+    table.external_data.add(key="location", value="table.bin")
+    with Path("table.bin").open("wb") as file:
+        file.truncate(2**30)
+    Path("heavy.onnx").write_bytes(case.model.SerializeToString())
+    refused(f"compile heavy.onnx -o net {FOR_THE_WEB}", "engines load 1073741824 at most")
     assert not list(Path().glob("net*"))
 
 
