@@ -62,7 +62,7 @@ std::vector<Tile> possible_tiles(const Target& target, int64_t rows, int64_t col
         std::min(fitting, target.strip_columns == target.lanes && vectors == 1 ? 12 : most_tile_rows);
     const Tile tile{static_cast<int>(std::clamp<int64_t>(rows, 1, std::max(height, 1))), vectors,
                     target.lanes};
-    if (fits_strips(target, tile.columns(), columns) && !pads_too_much(target, tile, columns)) tiles.push_back(tile);
+    if (fits_strips(target, tile.columns(), columns)) tiles.push_back(tile);
   }
   return tiles;
 }
@@ -76,6 +76,7 @@ Tile choose_tile(const Target& target, int64_t rows, int64_t columns) {
   Tile best;
   double fewest_cycles = INFINITY;
   for (const Tile tile : possible_tiles(target, rows, columns)) {
+    if (pads_too_much(target, tile, columns)) continue;
     // Loads cost a little even while the multipliers set the pace: another thread may share the core. Of
     // tiles that are otherwise equal the taller one wins, since it reads the panels less often.
     constexpr double cycles_per_load = 0.05;
