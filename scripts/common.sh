@@ -11,6 +11,7 @@ build_packages=(
   libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev rapidjson-dev doctest-dev
 )
 test_packages=(pocl-opencl-icd ocl-icd-opencl-dev oclgrind patchelf graphviz zsh fish make)
+test_packages+=(gcc-arm-none-eabi qemu-system-arm) # for Cortex-M, whose tests need no C library
 
 say() { echo "==> $*" >&2; }
 

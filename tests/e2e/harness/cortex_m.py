@@ -102,7 +102,6 @@ class Image:
     def add_run(self, header, inputs, expected, before=""):
         """`expected` only gives the outputs their room."""
         own = f"run{len(self.functions)}"
-        parameters = header.functions["run"]
         values = header.sizes(inputs) | {"seed": 0, "arena": "m->arena", "arena_bytes": "sizeof m->arena"}
         for tensor in header.inputs:
             name = f"{own}_{tensor.parameter}"
@@ -110,16 +109,16 @@ class Image:
             self.lines.append(f'extern const char {name}[]; __asm__(".pushsection .rodata; .balign 8; '
                               f'{name}: .incbin \\"{name}\\"; .popsection");')  # fmt: skip
             values[tensor.parameter] = f"(const void*){name}"
-        arena_bytes = FREE_ARENA_BYTES if "arena_bytes" in parameters else f"{header.prefix.upper()}_ARENA_BYTES"
+        arena_bytes = FREE_ARENA_BYTES if "arena_bytes" in header.functions["run"] else f"{header.prefix.upper()}_ARENA_BYTES"
         fields = [f"_Alignas(64) char arena[{arena_bytes}];"]
         puts = []
         for i, tensor in enumerate(header.outputs):
             count = expected[tensor.name].size
             fields.append(f"_Alignas(8) char y{i}[{count * dtype_of(tensor).itemsize}];")
-            fields.append(f"int64_t shape{i}[{len(tensor.shape)}];")
+            fields.append(f"int64_t shape{i}[1 + {len(tensor.shape)}];")  # the rank, or -1, comes first
             puts.append(f"put(m->y{i}, sizeof m->y{i}); put(m->shape{i}, sizeof m->shape{i});")
-            values |= {tensor.parameter: f"(void*)m->y{i}", f"{tensor.parameter}_shape": f"m->shape{i}"}
-            values[f"{tensor.parameter}_capacity"] = count
+            values |= {tensor.parameter: f"(void*)m->y{i}", f"{tensor.parameter}_shape": f"m->shape{i} + 1"}
+            values |= {f"{tensor.parameter}_capacity": count, f"{tensor.parameter}_rank": f"m->shape{i}"}
 
         def call(name):
             return f"{header.prefix}_{name}({', '.join(str(values[word]) for word in header.functions[name])})"
@@ -152,8 +151,9 @@ def read_run(results, outputs):
     status, ticks, stack_bytes = read(np.uint32, 3).tolist()
     arrays = {}
     for tensor, count in outputs:
-        array, given = read(dtype_of(tensor), count), read(np.int64, len(tensor.shape))
+        array = read(dtype_of(tensor), count)
+        rank, *given = read(np.int64, 1 + len(tensor.shape))
         shape = [size if isinstance(size, int) else free for size, free in zip(tensor.shape, given, strict=True)]
         if status == 0:
-            arrays[tensor.name] = as_written(array.reshape(shape))
+            arrays[tensor.name] = as_written(array.reshape(shape if rank < 0 else shape[len(shape) - rank :]))
     return Run(status, ticks * INSTRUCTIONS_PER_TICK, stack_bytes, arrays)

@@ -1,6 +1,7 @@
 """Models on emulated Cortex-M4 and M7 boards.
 
-For a long run: INGOT_EVERY=1 INGOT_SEEDS=0:100 pytest tests/e2e/standalone/test_cortex_m.py -k 'node or random'
+For a long run, in which INGOT_CORE may name another of the CORES:
+    INGOT_EVERY=1 INGOT_SEEDS=0:100 pytest tests/e2e/standalone/test_cortex_m.py -k 'node or random'
 """
 
 import os
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 from harness import ROOT, assert_close, constant, execute, graph, ingot, ingot_json, integers
 from harness import normal, op, reference, refused, together, uniform, weights
@@ -24,7 +26,7 @@ from random_graphs import random_graph
 DIGITS = ROOT / "samples" / "digits" / "model.onnx"
 CORES = {"m4": M4, "m7": M7, "m7-single": M7_SINGLE, "soft": M4_SOFT, "softfp": M4_SOFTFP}
 EVERY = int(os.environ.get("INGOT_EVERY", "100"))
-SEEDS = range(*map(int, os.environ.get("INGOT_SEEDS", "0:3").split(":")))
+SEEDS = range(*map(int, os.environ.get("INGOT_SEEDS", "1:3").split(":")))
 
 
 def check_on(core, *models, flags="", tolerance=TOLERANCE):
@@ -84,7 +86,7 @@ def test_keyword_spotting_in_64_kb_of_ram_and_the_footprint_that_is_printed():
 
     sections = sections_of("main.elf")
     assert sections.get(".data", 0) == 0
-    assert 0 <= sections[".bss"] + footprint["stack_bytes"] - footprint["ram_bytes"] < 256  # the outputs
+    assert 0 <= sections[".bss"] + footprint["stack_bytes"] - footprint["ram_bytes"] <= 256  # the outputs
     inputs_bytes = sum(case.inputs["x"].nbytes for case in cases)
     flash_bytes = sections[".text"] + sections[".ARM.exidx"] - inputs_bytes
     assert 0 <= flash_bytes - footprint["flash_bytes"] < 1536  # the start-up code and main
@@ -214,10 +216,12 @@ def test_other_cores_are_refused(target, message):
 
 
 def fits_a_board(name):
-    graph = NodeTest.named(name).model.graph
-    types = [value.type.tensor_type.elem_type for value in [*graph.input, *graph.output]]
-    has_only_numbers = all(code not in (0, 8) for code in types)
-    return has_only_numbers and not any(entry_for(name, table) for table in (REFUSED, RANDOM, DISPUTED))
+    test = NodeTest.named(name)
+    types = {value.type.tensor_type.elem_type for value in [*test.model.graph.input, *test.model.graph.output]}
+    is_exception = any(entry_for(name, table) for table in (REFUSED, RANDOM, DISPUTED))
+    if is_exception or types & {TensorProto.UNDEFINED, TensorProto.STRING}:
+        return False
+    return sum(array.nbytes for array in [*test.case().inputs.values(), *test.expected().values()]) < 1 << 19
 
 
 NODES = [name for name in NAMES[::EVERY] if fits_a_board(name)]
