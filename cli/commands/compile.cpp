@@ -52,10 +52,12 @@ Json footprint_json(const CompileReport::Footprint& footprint) {
 }
 
 void print_footprint(const CompileReport::Footprint& footprint) {
-  const std::string ram = footprint.ram_bytes ? bytes_text(*footprint.ram_bytes) + " of RAM" : "RAM for an arena of a free size";
-  print_line("needs {} of flash ({} of it code) and {} ({} {}stack), beside your inputs and outputs",
-             bytes_text(footprint.flash_bytes), bytes_text(footprint.code_bytes), ram,
-             bytes_text(footprint.stack_bytes), footprint.ram_bytes ? "of it " : "more of ");
+  const std::string stack = bytes_text(footprint.stack_bytes);
+  const std::string ram =
+      footprint.ram_bytes ? fmt::format("{} of RAM ({} of it stack)", bytes_text(*footprint.ram_bytes), stack)
+                          : fmt::format("RAM for {} of stack and an arena of a free size", stack);
+  print_line("needs {} of flash ({} of it code) and {}, beside your inputs and outputs",
+             bytes_text(footprint.flash_bytes), bytes_text(footprint.code_bytes), ram);
 }
 
 void print_report_as_json(const CompileReport& report, const std::vector<std::string>& inputs,

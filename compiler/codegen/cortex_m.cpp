@@ -19,12 +19,14 @@ std::optional<TargetRequest> as_cortex_m(TargetRequest request) {
   const bool is_v7em = triple.getSubArch() == llvm::Triple::ARMSubArch_v7em;
   if (request.cpu.empty() && is_v7em) request.cpu = "cortex-m4";
   if (request.cpu.find(',') != std::string::npos)
-    throw Error(fmt::format("a microcontroller has one CPU, and -mcpu lists {}", in_quotes(request.cpu)), hint);
+    throw Error(fmt::format("a microcontroller has one CPU, and -mcpu lists {}", in_quotes(request.cpu)),
+                hint);
   if (!request.cpu.empty() && request.cpu != "cortex-m4" && request.cpu != "cortex-m7")
     throw Error(fmt::format("the CPU {} is not supported", in_quotes(request.cpu)), hint);
   if (!is_v7em && triple.getSubArch() != llvm::Triple::NoSubArch)
     throw Error(fmt::format("the triple {} is not supported", in_quotes(request.triple)), hint);
-  if (request.cpu.empty()) throw Error(fmt::format("the triple {} needs -mcpu", in_quotes(request.triple)), hint);
+  if (request.cpu.empty())
+    throw Error(fmt::format("the triple {} needs -mcpu", in_quotes(request.triple)), hint);
 
   // As in GCC, Clang and Rust, the soft ABI has no FPU unless one is asked for.
   std::string& abi = request.float_abi;

@@ -7,8 +7,9 @@
 
 namespace ingot {
 
-/// The request as the rest of the compiler reads it, if its triple is one of 32-bit Arm without a system: that is
-/// then "thumbv7em-none-eabi" or "-eabihf", the CPU is named, and the attributes say if the FPU is left unused.
+/// The request as the rest of the compiler reads it, if its triple is one of 32-bit Arm without a system:
+/// that is then "thumbv7em-none-eabi" or "-eabihf", the CPU is named, and the attributes say if the FPU is
+/// left unused.
 std::optional<TargetRequest> as_cortex_m(TargetRequest request);
 
 /// Refuses features that no such core has.

@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <utility>
 
 namespace ingot {
 namespace {
@@ -39,18 +38,20 @@ class CallGraph {
   }
 
   /// The most stack that a call from `unit` takes. Nothing recurses.
-  [[nodiscard]] int64_t depth(size_t unit, const std::string& name) const {
+  int64_t depth(size_t unit, const std::string& name) {
     if (!homes_.contains(name)) return 0;
     if (!units_[unit].contains(name)) unit = homes_.at(name);
     const StackFrame& frame = units_[unit].at(name);
+    if (const auto known = depths_.find(&frame); known != depths_.end()) return known->second;
     int64_t deepest = 0;
     for (const std::string& callee : frame.callees) deepest = std::max(deepest, depth(unit, callee));
-    return frame.bytes + frame.unreported_bytes + deepest;
+    return depths_[&frame] = frame.bytes + frame.unreported_bytes + deepest;
   }
 
  private:
   const std::vector<StackFrames>& units_;
   std::map<std::string, size_t> homes_;
+  std::map<const StackFrame*, int64_t> depths_;
 };
 
 }  // namespace
@@ -90,7 +91,8 @@ CodeFootprint footprint_of(const Module& module, const std::vector<std::string>&
                            const std::vector<StackFrames>& frames) {
   // For memmove, the arithmetic of the C compiler's runtime, and the red zone of x86-64.
   const int64_t leaf_bytes = module.targets[0].pointer_bytes == 4 ? 96 : 128;
-  CodeFootprint footprint{.stack_bytes = CallGraph(frames).depth(0, module.standalone->run.name) + leaf_bytes};
+  CodeFootprint footprint{.stack_bytes =
+                              CallGraph(frames).depth(0, module.standalone->run.name) + leaf_bytes};
   for (const std::string& file : files) {
     const auto object = llvm::cantFail(llvm::object::ObjectFile::createObjectFile({file, ""}));
     for (const llvm::object::SectionRef& section : object->sections()) {

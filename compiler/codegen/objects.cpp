@@ -40,7 +40,8 @@ TranslationUnit unit_for(const Target& target, bool optimizes) {
   return {target.triple, target.arch == "x86_64" ? "x86-64" : "generic", features, optimizes};
 }
 
-/// A plan's own code runs too briefly for its speed to matter, and must leave the FPU alone until it has found one.
+/// A plan's own code runs too briefly for its speed to matter, and must leave the FPU alone until it has
+/// found one.
 void add_attributes(llvm::Module& unit, const Target& target, bool is_plan) {
   const bool is_small = target.prefers_size || (is_plan && is_scalar(target));
   for (llvm::Function& function : unit) {

@@ -39,8 +39,8 @@ void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   for (llvm::Function& function : module) hide_divisions(function);
 }
 
-/// GCC's objects for bare metal have no .note.GNU-stack, and ld warns of them all if one object does. LLVM leaves
-/// it out only of a module that mentions trampolines.
+/// GCC's objects for bare metal have no .note.GNU-stack, and ld warns of them all if one object does. LLVM
+/// leaves it out only of a module that mentions trampolines.
 void omit_stack_note(llvm::Module& module) {
   llvm::Function* trampoline = llvm::Intrinsic::getDeclaration(&module, llvm::Intrinsic::init_trampoline);
   llvm::ConstantExpr::getPtrToInt(trampoline, llvm::Type::getInt32Ty(module.getContext()));

@@ -1,7 +1,5 @@
 #include "compiler/driver/pipeline.hpp"
 
-#include <algorithm>
-#include <array>
 #include <filesystem>
 #include <string_view>
 
@@ -65,12 +63,11 @@ ImportedModel import(const std::string& path, const Target& target, const Compil
   return model;
 }
 
-/// These passes make more kernels or larger tensors, for the sake of threads, vectors and caches.
-bool costs_too_much_memory(std::string_view pass, const Target& target) {
-  constexpr auto for_large_cores = std::to_array<std::string_view>(
-      {"project-inputs", "split-group-norms", "merge-matmuls", "split-products", "split-pools", "split-reductions"});
-  return is_scalar(target) ? std::ranges::count(for_large_cores, pass) > 0
-                           : target.prefers_size && !target.gpu && (pass == "project-inputs" || pass == "split-products");
+/// Whether the pass spends memory on threads, vectors or speed that the target lacks or does not want.
+bool is_wasted(std::string_view pass, const Target& target) {
+  if (pass == "project-inputs" || pass == "split-products")
+    return is_scalar(target) || (target.prefers_size && !target.gpu);
+  return is_scalar(target) && (pass == "merge-matmuls" || pass.starts_with("split-"));
 }
 
 void chain(Graph& graph, Fusion& fusion, const Target& target, Scheduler& scheduler, Decisions& decisions) {
@@ -119,7 +116,8 @@ Version lower(Graph& graph, const std::vector<Target>& targets, const CompileOpt
       target, options.weights, options.caches, options.is_checked, options.padding_mask, !is_alone};
   for (const Pass& pass : graph_passes()) {
     const std::string name(pass.name);
-    if (!pass.serves(target) || costs_too_much_memory(pass.name, target) || !optimizations.has({name, pass.level})) continue;
+    if (!pass.serves(target) || is_wasted(pass.name, target) || !optimizations.has({name, pass.level}))
+      continue;
     if (pass.need == Pass::Need::tunable && !scheduler.runs_pass(name)) continue;
     log.begin(name);
     log.decisions.passes.push_back({name, pass.run(graph, context)});
@@ -217,8 +215,6 @@ CompileReport compile(const std::string& model_path, const Destinations& destina
   throw error.within("cannot compile " + model_path);
 }
 
-std::vector<std::string> target_keys(const CompileOptions& options) {
-  return keys_of(targets_of(options));
-}
+std::vector<std::string> target_keys(const CompileOptions& options) { return keys_of(targets_of(options)); }
 
 }  // namespace ingot

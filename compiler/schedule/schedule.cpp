@@ -54,7 +54,8 @@ std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options
     return stage.root().is<primitive::MatMul>() ? "matmul" : "pointwise";
   }
   if (is_depthwise(graph, stage.root())) return emit_depthwise(lowering, group);
-  if (options.uses_winograd && !lowering.target.prefers_size && emit_winograd(lowering, stage)) return "winograd";
+  if (options.uses_winograd && !lowering.target.prefers_size && emit_winograd(lowering, stage))
+    return "winograd";
   emit_direct_conv(lowering, stage);
   return "conv";
 }
@@ -79,7 +80,8 @@ std::optional<Call> schedule(const Graph& graph, const Fusion& fusion, const Gro
     if (!options.is_checked || gpu::can_run(*call, *target.gpu)) return call;  // guards take an argument
   }
   const auto* routine = root.as<primitive::Routine>();
-  const bool has_template = routine != nullptr && routine->algorithm && options.uses_templates && !is_scalar(target);
+  const bool has_template =
+      routine != nullptr && routine->algorithm && options.uses_templates && !is_scalar(target);
   if (options.is_plain || (routine != nullptr && !has_template))
     return finished(
         lowering.plain_call(group.stages.front(), options.widens_sums ? Sums::wide : Sums::plain));

@@ -164,8 +164,9 @@ Value* CpuEmitter::load_contiguous(Expr place, Value* offset, int lanes) {
   }
   // Choosing the address costs less than a branch or a mask would.
   if (mask != true && lanes * size_of(place.dtype()) > zeros_bytes(target_)) {
-    return branch(evaluate(mask), [&] { return builder_.CreateAlignedLoad(type, from, alignment_of(place)); },
-                  [&] { return llvm::Constant::getNullValue(type); });
+    return branch(
+        evaluate(mask), [&] { return builder_.CreateAlignedLoad(type, from, alignment_of(place)); },
+        [&] { return llvm::Constant::getNullValue(type); });
   }
   if (mask != true) from = builder_.CreateSelect(evaluate(mask), from, zeros());
   return builder_.CreateAlignedLoad(type, from, alignment_of(place));

@@ -28,13 +28,16 @@ Value* CpuEmitter::on_scalar_core(Expr expr) {
   if (expr.is(Op::dot)) return dual_multiply_adds(expr);
   if (!expr.is(Op::cast)) return short_index_arithmetic(expr);
   // VCVTR rounds as the FPU's mode says, which is to even.
-  const bool rounds = expr.dtype() == DType::int32 && expr[0].is(Op::round) && expr[0].dtype() == DType::float32;
+  const bool rounds =
+      expr.dtype() == DType::int32 && expr[0].is(Op::round) && expr[0].dtype() == DType::float32;
   if (!rounds || !has_fpu(target_)) return nullptr;
-  Value* bits = builder_.CreateIntrinsic(intrinsic::arm_vcvtr, {builder_.getFloatTy()}, {evaluate(expr[0][0])});
+  Value* bits =
+      builder_.CreateIntrinsic(intrinsic::arm_vcvtr, {builder_.getFloatTy()}, {evaluate(expr[0][0])});
   return builder_.CreateBitCast(bits, builder_.getInt32Ty());
 }
 
-/// An index has 64 bits, but its bounds mostly show that 32 are enough. LLVM drops the conversions in between.
+/// An index has 64 bits, but its bounds mostly show that 32 are enough. LLVM drops the conversions in
+/// between.
 Value* CpuEmitter::short_index_arithmetic(Expr expr) {
   const bool is_comparing = is_comparison(expr->op);
   const bool may_wrap = expr.is(Op::add) || expr.is(Op::mul);
@@ -66,9 +69,10 @@ Value* CpuEmitter::dual_multiply_adds(Expr product) {
   for (const int rotation : {0, 8}) {
     const auto pair = [&](Expr bytes) {
       Value* all = builder_.CreateBitCast(evaluate(bytes, 4), word);
-      Value* turned = builder_.CreateIntrinsic(intrinsic::fshr, {word}, {all, all, builder_.getInt32(rotation)});
-      return builder_.CreateIntrinsic(is_signed(bytes.dtype()) ? intrinsic::arm_sxtb16 : intrinsic::arm_uxtb16, {},
-                                      {turned});
+      Value* turned =
+          builder_.CreateIntrinsic(intrinsic::fshr, {word}, {all, all, builder_.getInt32(rotation)});
+      return builder_.CreateIntrinsic(
+          is_signed(bytes.dtype()) ? intrinsic::arm_sxtb16 : intrinsic::arm_uxtb16, {}, {turned});
     };
     sum = builder_.CreateIntrinsic(intrinsic::arm_smlad, {}, {pair(product[0]), pair(product[1]), sum});
   }

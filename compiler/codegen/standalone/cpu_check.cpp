@@ -125,7 +125,8 @@ Word runs_on_cortex_m(Procedure& p, const Target& target) {
     constexpr uint32_t cortex_m3 = 0xc23;  // which gets this far, but has no DSP instructions
     runs = differs(system_register(cpuid) >> 4 & 0xfff, cortex_m3);
     for (const auto& [feature, address, mask] : fpu_bits) {
-      if (target.has(std::string(feature))) p.if_(runs, [&] { runs = differs(system_register(address) & mask, 0); });
+      if (target.has(std::string(feature)))
+        p.if_(runs, [&] { runs = differs(system_register(address) & mask, 0); });
     }
   });
   return runs;

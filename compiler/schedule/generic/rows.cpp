@@ -11,7 +11,8 @@ namespace ingot {
 
 int lanes_along(Lowering& lowering, Expr length) {
   const int lanes = lowering.target.lanes;
-  if (estimate(length) < int64_t{8} * lanes || is_scalar(lowering.target) || lowering.target.prefers_size) return lanes;
+  if (estimate(length) < int64_t{8} * lanes || is_scalar(lowering.target) || lowering.target.prefers_size)
+    return lanes;
   // Two sums in flight hide half of an addition's latency, and leave registers for an exponential.
   return lanes * static_cast<int>(lowering.choices.number("row_vectors", 2, {3, 4}));
 }

@@ -158,7 +158,9 @@ int lanes_for_map(const Lowering& lowering, const Stage& stage) {
   const int lanes = lowering.target.lanes;
   const auto axis = innermost_axis(stage.domain, stage.layout);
   const DType dtype = stage.root().definition.dtype();
-  if (!axis || is_scalar(lowering.target) || size_of(dtype) >= size_of(DType::float32) || stage.root().is<primitive::Map>()) return lanes;
+  if (!axis || is_scalar(lowering.target) || size_of(dtype) >= size_of(DType::float32) ||
+      stage.root().is<primitive::Map>())
+    return lanes;
   const auto more = static_cast<int>(lanes * size_of(DType::float32) / size_of(dtype));
   const Expr counter = axis_counters(stage.domain)[*axis];
   const auto fits = [&](Expr place) {

@@ -146,7 +146,8 @@ Call Lowering::finish(const std::string& name, const Group& group, int interleav
     }
   }
   Kernel kernel = with_sizes_settled(code.finish(name));
-  if (Block body = kernel.body; interleaved_lanes > 0 && !target.prefers_size && interleave_long_chains(body, interleaved_lanes) &&
+  if (Block body = kernel.body; interleaved_lanes > 0 && !target.prefers_size &&
+                                interleave_long_chains(body, interleaved_lanes) &&
                                 choices.flag("interleaved", true))
     kernel.body = std::move(body);
   if (interleaved_lanes > 0) group_strided_accesses(kernel.body);

@@ -30,7 +30,9 @@ M7 = Core(f"{HARD} -mcpu=cortex-m7", "-mcpu=cortex-m7 -mfloat-abi=hard", "mps2-a
 M7_SINGLE = Core(f"{M7.target} -mattr=-fp64", f"{M7.gcc_flags} -mfpu=fpv5-sp-d16", M7.board)
 M4_SOFT = Core("llvm -mtriple=thumbv7em-none-eabi", "-mcpu=cortex-m4 -mfloat-abi=soft", M4.board)
 M4_SOFTFP = Core(
-    "llvm -mtriple=arm-none-eabi -mcpu=cortex-m4 -mfloat-abi=softfp", "-mcpu=cortex-m4 -mfloat-abi=softfp", M4.board
+    "llvm -mtriple=arm-none-eabi -mcpu=cortex-m4 -mfloat-abi=softfp",
+    "-mcpu=cortex-m4 -mfloat-abi=softfp",
+    M4.board,
 )
 
 # Under -icount, SysTick counts instructions. The stack is painted before a run, and searched after it.
@@ -53,7 +55,11 @@ static void put(const void* bytes, size_t count) {
   for (word = stack_limit; *word == 0xdeadbeef;) ++word; \\
   put((const uint32_t[]){status, ticks, 4 * (top - word)}, 12); }
 """
-BEGIN = 'systick[1] = 0xffffff; systick[0] = 5; file = semihost(SYS_OPEN, (const uintptr_t[]){(uintptr_t)"results", 5, 7});'
+BEGIN = """
+systick[1] = 0xffffff;
+systick[0] = 5; /* on, at the CPU's clock */
+file = semihost(SYS_OPEN, (const uintptr_t[]){(uintptr_t)"results", 5 /* "wb" */, 7});
+"""
 INSTRUCTIONS_PER_TICK = 40  # one a nanosecond, at 25 MHz
 
 
@@ -67,16 +73,16 @@ class Run:
 
 def link(core, *arguments):
     """Gives main.elf. Any warning is an error."""
-    execute("arm-none-eabi-gcc", *core.gcc_flags.split(), "-Os", "-ffreestanding", "-nostdlib", "-Wall", "-Werror",
-            "-Wl,--fatal-warnings", "-I.", f"-I{SAMPLE}", SAMPLE / "startup.c", *arguments, "-lgcc",
-            "-T", SAMPLE / "board.ld", "-o", "main.elf")  # fmt: skip
+    flags = f"{core.gcc_flags} -Os -ffreestanding -nostdlib -Wall -Werror -Wl,--fatal-warnings -o main.elf"
+    sources = [f"-I{SAMPLE}", "-I.", SAMPLE / "startup.c", *arguments]
+    execute("arm-none-eabi-gcc", *flags.split(), *sources, "-lgcc", "-T", SAMPLE / "board.ld")
 
 
 def boot(board):
     """Gives what main.elf prints."""
-    return execute("qemu-system-arm", "-M", board, "-display", "none", "-nic", "none", 
-                   "-chardev", "stdio,id=console", "-semihosting-config", "enable=on,userspace=on,chardev=console",
-                   "-icount", "shift=0", "-kernel", "main.elf", input="").stdout  # fmt: skip
+    machine = f"-M {board} -display none -nic none -icount shift=0 -kernel main.elf"
+    console = "-chardev stdio,id=console -semihosting-config enable=on,userspace=on,chardev=console"
+    return execute("qemu-system-arm", *machine.split(), *console.split(), input="").stdout
 
 
 class Image:
@@ -94,7 +100,9 @@ class Image:
         """Gives the header and the report."""
         prefix = f"net{len(self.archives)}"
         onnx.save(model, f"{prefix}.onnx")
-        report = ingot_json(f"compile {prefix}.onnx -o {prefix} --emit static {flags} --target", target or self.core.target)
+        report = ingot_json(
+            f"compile {prefix}.onnx -o {prefix} --emit static {flags} --target", target or self.core.target
+        )
         self.archives.append(f"{prefix}.a")
         self.lines.append(f'#include "{prefix}.h"')
         return Header.read(f"{prefix}.h"), report
@@ -109,7 +117,11 @@ class Image:
             self.lines.append(f'extern const char {name}[]; __asm__(".pushsection .rodata; .balign 8; '
                               f'{name}: .incbin \\"{name}\\"; .popsection");')  # fmt: skip
             values[tensor.parameter] = f"(const void*){name}"
-        arena_bytes = FREE_ARENA_BYTES if "arena_bytes" in header.functions["run"] else f"{header.prefix.upper()}_ARENA_BYTES"
+        arena_bytes = (
+            FREE_ARENA_BYTES
+            if "arena_bytes" in header.functions["run"]
+            else f"{header.prefix.upper()}_ARENA_BYTES"
+        )
         fields = [f"_Alignas(64) char arena[{arena_bytes}];"]
         puts = []
         for i, tensor in enumerate(header.outputs):
@@ -121,7 +133,9 @@ class Image:
             values |= {f"{tensor.parameter}_capacity": count, f"{tensor.parameter}_rank": f"m->shape{i}"}
 
         def call(name):
-            return f"{header.prefix}_{name}({', '.join(str(values[word]) for word in header.functions[name])})"
+            return (
+                f"{header.prefix}_{name}({', '.join(str(values[word]) for word in header.functions[name])})"
+            )
 
         self.memories.append(f"struct {own} {{ {' '.join(fields)} }} {own};")
         self.functions.append(
@@ -153,7 +167,9 @@ def read_run(results, outputs):
     for tensor, count in outputs:
         array = read(dtype_of(tensor), count)
         rank, *given = read(np.int64, 1 + len(tensor.shape))
-        shape = [size if isinstance(size, int) else free for size, free in zip(tensor.shape, given, strict=True)]
+        shape = [
+            size if isinstance(size, int) else free for size, free in zip(tensor.shape, given, strict=True)
+        ]
         if status == 0:
             arrays[tensor.name] = as_written(array.reshape(shape if rank < 0 else shape[len(shape) - rank :]))
     return Run(status, ticks * INSTRUCTIONS_PER_TICK, stack_bytes, arrays)

@@ -37,7 +37,9 @@ def ds_cnn(ranges=None):
             return
         low, high = min(ranges[name].min(), 0), max(ranges[name].max(), 0)
         scale = scales[name] = np.float32((high - low) / 255)
-        values.update({f"{name}_s": constant(scale), f"{name}_z": constant(np.int8(round(-128 - low / scale)))})
+        values.update(
+            {f"{name}_s": constant(scale), f"{name}_z": constant(np.int8(round(-128 - low / scale)))}
+        )
         nodes.append(f"{name}_r = {source}  {name}_q = QuantizeLinear({name}_r, {name}_s, {name}_z)")
         nodes.append(f"{name} = DequantizeLinear({name}_q, {name}_s, {name}_z)")
 

@@ -5,8 +5,22 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import ROOT, assert_close, compile_case, constant, execute, graph, ingot, ingot_json, integers
-from harness import normal, op, reference, together, weights
+from harness import (
+    ROOT,
+    assert_close,
+    compile_case,
+    constant,
+    execute,
+    graph,
+    ingot,
+    ingot_json,
+    integers,
+    normal,
+    op,
+    reference,
+    together,
+    weights,
+)
 from harness.forests import Nursery, regressor
 from harness.tuning import best, read_records, write_records
 
@@ -31,7 +45,7 @@ def layers():
             d=weights(24, 1, 3, 3),
         ),
         graph(
-            "t = Transpose<perm=[0, 2, 1]>(q)  s = MatMul(q, t)  p = Softmax(s)  m = MatMul(p, q)  y = Erf(m)",
+            "t = Transpose<perm=[0,2,1]>(q)  s = MatMul(q, t)  p = Softmax(s)  m = MatMul(p, q)  y = Erf(m)",
             q=normal(2, 13, 8),
         ),
     )
@@ -69,7 +83,11 @@ def test_weights_are_neither_expanded_nor_widened_nor_stored_twice():
 
 def test_a_config_file_and_verify_take_it():
     Path("config.json").write_text('{"optimize": "size"}')
-    assert sizes_of(DIGITS, "--config config.json") == sizes_of(DIGITS, "--optimize size") != sizes_of(DIGITS, "")
+    assert (
+        sizes_of(DIGITS, "--config config.json")
+        == sizes_of(DIGITS, "--optimize size")
+        != sizes_of(DIGITS, "")
+    )
     ingot(f"verify {DIGITS} --optimize size")
 
 
@@ -80,8 +98,10 @@ def test_it_has_tuning_records_of_its_own():
     small = "compile model.onnx -o small --optimize size --tuning-records records.jsonl"
     assert ingot_json(small)["tuning_records"] == 0
 
-    ingot("tune model.onnx -o tuned.jsonl --optimize size --trials 2")
-    assert {record["target"] for record in read_records("tuned.jsonl")} == set(ingot_json(small)["target_keys"])
+    ingot("tune model.onnx -o tuned.jsonl --optimize size --budget 0.5")
+    assert {record["target"] for record in read_records("tuned.jsonl")} == set(
+        ingot_json(small)["target_keys"]
+    )
 
 
 STACK_PAINTER = """

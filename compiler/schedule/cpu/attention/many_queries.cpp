@@ -238,7 +238,8 @@ void ManyQueries::score(const Panel& panel, const Run& run) const {
   const PanelRun queries{queries_, {depth_}, panel.slot};
   const RowPlace place = [&](Expr key, Expr) { return weights_[key * width_]; };
   const Factors factors{micro_kernel_for(lowering_.target, DType::float32), keys, queries};
-  emit_product(code_, lowering_.target, {tile_, {run.keys, tiles_per_block * side}, 1, false, factors, place});
+  emit_product(code_, lowering_.target,
+               {tile_, {run.keys, tiles_per_block * side}, 1, false, factors, place});
 }
 
 /// Turns the scores into weights. Gives the factor by which the earlier sums must shrink.
@@ -307,7 +308,8 @@ void ManyQueries::mix(const Panel& panel, const Run& run, Expr shrink) const {
   };
   code_.branch(run.is_spoiled, term_by_term, [&] {
     const Factors factors{micro_kernel_for(lowering_.target, DType::float32), values, {weights_, {run.keys}}};
-    emit_product(code_, lowering_.target, {value_tile_, {columns_, max(columns_, 1)}, 1, false, factors, Epilogue{add, true}});
+    emit_product(code_, lowering_.target,
+                 {value_tile_, {columns_, max(columns_, 1)}, 1, false, factors, Epilogue{add, true}});
   });
 }
 

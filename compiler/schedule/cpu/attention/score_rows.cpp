@@ -102,7 +102,8 @@ class ScoreRows {
     const Panels panels(lowering_, right_operand(matrices, part.matrix), tile, count);
     const Factors factors{micro_kernel_for(target_, DType::float32), left,
                           panels.supply(0, count, part.matrix / sharing_)};
-    emit_product(code_, lowering_.target, {tile, queries, count, false, factors, Epilogue{finish(matrices, part, tile)}});
+    emit_product(code_, lowering_.target,
+                 {tile, queries, count, false, factors, Epilogue{finish(matrices, part, tile)}});
   }
 
   void multiply(const IntegerProduct& product, const Matrices& matrices, MatrixPart part,

@@ -32,7 +32,8 @@ DepthwiseSums::DepthwiseSums(Lowering& lowering, const Stage& stage)
       image_(part_of(lowering.graph.shape(conv_.inputs[0]), 2)),
       pixels_(part_of(lowering.graph.shape(conv_.output()), 2)),
       taps_(part_of(lowering.graph.shape(conv_.inputs[1]), 2)),
-      skips_padding_(!lowering.target.prefers_size && has_padding(lowering.graph, conv_) && may_skip_padding(lowering, conv_)),
+      skips_padding_(!lowering.target.prefers_size && has_padding(lowering.graph, conv_) &&
+                     may_skip_padding(lowering, conv_)),
       pads_with_zeros_(conv_.inputs.size() <= 2) {
   if (taps_.back()->bounds.high <= most_unrolled_taps) line_taps_ = taps_.back().as_integer();
   const int64_t most = lowering.target.registers - 2 - std::min(estimate(taps_.back()), fewest_held_weights);
@@ -167,7 +168,8 @@ Exprs DepthwiseSums::summed(const Site& site) {
     for (size_t axis = 0; axis < line.size(); ++axis) line[axis] = line[axis] + inside[axis].first;
     add_line(site, line, sums);
   };
-  const bool is_brief = !lowering_.target.prefers_size && element_count(taps_)->bounds.high <= 9 && window_.back().stride == 1;
+  const bool is_brief =
+      !lowering_.target.prefers_size && element_count(taps_)->bounds.high <= 9 && window_.back().stride == 1;
   if (const auto count = element_count(lines).as_integer(); count && is_brief) {
     for (int64_t line = 0; line < *count; ++line) take_line(unflatten(line, lines));
   } else {

@@ -103,7 +103,8 @@ void Expansion::emit(const Band& band, Expr block) const {
   if (has_short_epilogue(stage_)) {
     const Epilogue epilogue{
         finish, finishes_in_registers(lowering_.choices, stage_, estimate(element_count(filters_.depth)))};
-    return emit_product(code, lowering_.target, {.tile = tile_, .rows = left_.rows, .terms = factors, .result = epilogue});
+    return emit_product(code, lowering_.target,
+                        {.tile = tile_, .rows = left_.rows, .terms = factors, .result = epilogue});
   }
   // A long epilogue is slow to start, so it takes a stretch of many tiles at once.
   const int64_t stretch = int64_t{16} * tile_.rows;
@@ -112,7 +113,8 @@ void Expansion::emit(const Band& band, Expr block) const {
     Factors some = factors;
     some.left = [&](Expr row, Expr panel, const Exprs& k) { return left_.at(first + row, panel, k); };
     const RowPlace place = [&](Expr row, Expr) { return sums[row * tile_.columns()]; };
-    emit_product(code, lowering_.target, {.tile = tile_, .rows = {count, stretch}, .terms = some, .result = place});
+    emit_product(code, lowering_.target,
+                 {.tile = tile_, .rows = {count, stretch}, .terms = some, .result = place});
     code.loop("pixel", count, [&](Expr row) {
       finish(first + row, 0, [&](Expr column) { return sums[row * tile_.columns() + column]; });
     });

@@ -65,7 +65,8 @@ void emit_forest(Lowering& lowering, const Node& node) {
   const std::vector<Subtree> trees = Subtrees(forest).trees();
   const int64_t row_cycles = walk_cycles(forest, trees);
   // A sweep has its own copy of the trees.
-  if (lowering.target.prefers_size || forest.columns == 0 || !std::ranges::all_of(trees, can_be_swept)) return emit_walk(forest, row_cycles);
+  if (lowering.target.prefers_size || forest.columns == 0 || !std::ranges::all_of(trees, can_be_swept))
+    return emit_walk(forest, row_cycles);
 
   const int64_t block_cycles = sweep_cycles(forest, trees);
   const int64_t fewest_rows = std::clamp<int64_t>(block_cycles / row_cycles, 2, swept_rows);

@@ -38,7 +38,8 @@ void emit_product_or_lone_row(Code& code, const Target& target, const Product& p
   const Expr rows = product.rows.total;
   const int64_t most_ways = std::min<int64_t>(busy_sums / product.tile.vectors, product.panels->bounds.high);
   const bool has_plain_panels = right.is_cold() && right.strips == 1;
-  if (target.prefers_size || product.tile.rows == 1 || are_few(rows, 1) == false || most_ways < 2 || !has_plain_panels)
+  if (target.prefers_size || product.tile.rows == 1 || are_few(rows, 1) == false || most_ways < 2 ||
+      !has_plain_panels)
     return emit_product(code, target, product);
 
   const auto count = product.panels.as_integer();

@@ -33,7 +33,8 @@ void emit_tiles(Lowering& lowering, const Matrices& matrices, const Blocking& bl
     const Factors factors{micro_kernel_for(lowering.target, matrices.dtype()), left, right,
                           pair_terms(lowering, matrices, tile, grid, left)};
     const Product product{tile, grid.rows, grid.panels.length(), blocking.is_row_by_row, factors, epilogue};
-    (blocking.is_row_by_row ? emit_product_or_lone_row : emit_product)(lowering.code, lowering.target, product);
+    (blocking.is_row_by_row ? emit_product_or_lone_row : emit_product)(lowering.code, lowering.target,
+                                                                       product);
   };
   is_rectified ? emit_without_zeros(lowering, matrices, grid, tile, right, epilogue, tiles) : tiles();
 }

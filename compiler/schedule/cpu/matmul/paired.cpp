@@ -25,9 +25,9 @@ constexpr float most_contrast = 0x1p30F;
 /// Its weights, if the product can be paired and is large enough to gain.
 std::optional<ConstantPanels> weights_to_pair(const Lowering& lowering, const Matrices& matrices) {
   const ProductExtent extent = extent_of(matrices);
-  const bool gains = lowering.target.cpu == "znver3" && lowering.target.lanes == lanes && !lowering.target.prefers_size &&
-                     extent.rows >= fewest_rows && extent.columns >= fewest_columns &&
-                     extent.depth >= least_depth;
+  const bool gains = lowering.target.cpu == "znver3" && lowering.target.lanes == lanes &&
+                     !lowering.target.prefers_size && extent.rows >= fewest_rows &&
+                     extent.columns >= fewest_columns && extent.depth >= least_depth;
   if (!gains || matrices.count != 1 || matrices.depth % Pairing::depth_step != 0) return std::nullopt;
   return float_panels(lowering, right_operand(matrices, 0), tallest_tile.columns());
 }

@@ -140,8 +140,9 @@ class DepthLoops {
         take_step(site, sums, concatenated(k, {round * steps_per_round_ + step}));
       }
     });
-    code_.loop("k", rest[0] % steps_per_round_,
-               [&](Expr step) { take_step(site, sums, concatenated(k, {rounds * steps_per_round_ + step})); });
+    code_.loop("k", rest[0] % steps_per_round_, [&](Expr step) {
+      take_step(site, sums, concatenated(k, {rounds * steps_per_round_ + step}));
+    });
   }
 
   /// While the tiles work through one panel, they take turns to fetch the next from memory.
@@ -260,7 +261,8 @@ class TileLoops {
     const Code::Body choose = [&] {
       const int64_t rows = *candidate++;
       code_.branch(
-          has_one_height_ || candidate == heights_.end() ? true : eq(height, rows), [&] { sum_to_memory(site, rows); }, choose);
+          has_one_height_ || candidate == heights_.end() ? true : eq(height, rows),
+          [&] { sum_to_memory(site, rows); }, choose);
     };
     if (epilogue_ == nullptr) return choose();
 

@@ -147,8 +147,8 @@ inline Expr skewed(Expr elements, DType dtype) {
   return (ceil_div(elements, line) / 2 * 2 + 1) * line;
 }
 
-/// Where the target prefers size, the depth is not unrolled, and Factors with an Epilogue have one height of tile:
-/// a lower one repeats its last row.
+/// Where the target prefers size, the depth is not unrolled, and Factors with an Epilogue have one height of
+/// tile: a lower one repeats its last row.
 void emit_product(Code& code, const Target& target, const Product& product);
 
 /// Visits, in vectors, the columns of a panel that lie below `columns`. It passes their index within the

@@ -56,7 +56,8 @@ bool is_rectified(const Fusion& fusion, ValueId value, int steps = 4) {
 bool SparseRows::suits(const Lowering& lowering, ValueId left, int64_t rows, const RightOperand& right) {
   // Other CPUs may not load vectors as fast as they multiply them.
   const Target& target = lowering.target;
-  if (target.prefers_size || target.lanes != 8 || !target.has("fma") || rows < fewest_rows || !is_rectified(lowering.fusion, left))
+  if (target.prefers_size || target.lanes != 8 || !target.has("fma") || rows < fewest_rows ||
+      !is_rectified(lowering.fusion, left))
     return false;
   const auto weights = constant_of(lowering, right);
   return weights && weights->tensor.dtype() == DType::float32 && right.groups == 1 &&

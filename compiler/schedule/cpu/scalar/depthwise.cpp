@@ -1,5 +1,6 @@
-// One channel at a time is copied into a padded plane. Its filter and the constants of its epilogue then stay in
-// registers for the whole image, no tap needs a test, and a word holds up to four neighbouring taps of bytes.
+// One channel at a time is copied into a padded plane. Its filter and the constants of its epilogue then stay
+// in registers for the whole image, no tap needs a test, and a word holds up to four neighbouring taps of
+// bytes.
 #include <algorithm>
 #include <cstdint>
 
@@ -13,7 +14,8 @@ namespace {
 class ScalarDepthwise {
  public:
   ScalarDepthwise(Lowering& lowering, const Stage& stage) : lowering_(lowering), stage_(stage) {
-    for (const WindowAxis& axis : window_) padded_.push_back(max((axis.positions - 1) * axis.stride + axis.span(), 0));
+    for (const WindowAxis& axis : window_)
+      padded_.push_back(max((axis.positions - 1) * axis.stride + axis.span(), 0));
     steps_.back() = ceil_div(taps_.back(), step_);
     // The last word of a line may reach past its taps, where the filter has zeros.
     plane_ = code_.buffer("plane", type_of(0), element_count(padded_) + step_ - 1, Scope::scratch);
@@ -57,7 +59,8 @@ class ScalarDepthwise {
         source[axis] = source[axis] + starts[axis];
         place.push_back(source[axis] + window_[axis].pad_before);
       }
-      code_.store(plane_[flatten(place, padded_)], lowering_.read({conv_.inputs[0], concatenated(outer, source)}));
+      code_.store(plane_[flatten(place, padded_)],
+                  lowering_.read({conv_.inputs[0], concatenated(outer, source)}));
     });
   }
 
@@ -104,7 +107,8 @@ bool emit_scalar_depthwise(Lowering& lowering, const Stage& stage) {
   constexpr int64_t most_taps = 256;  // which go on the stack, and are summed in one run
   const Node& conv = stage.root();
   const auto taps = element_count(part_of(lowering.graph.shape(conv.inputs[1]), 2)).as_integer();
-  if (!taps || *taps == 0 || *taps > most_taps || std::ranges::any_of(conv.as<primitive::Conv>()->window, is_sparse))
+  if (!taps || *taps == 0 || *taps > most_taps ||
+      std::ranges::any_of(conv.as<primitive::Conv>()->window, is_sparse))
     return false;
   ScalarDepthwise(lowering, stage).emit();
   return true;

@@ -56,7 +56,8 @@ Operands windows_of(Lowering& lowering, const Stage& stage) {
     const Window& window = conv.as<primitive::Conv>()->window;
     const Shape& input = lowering.graph.shape(conv.inputs[0]);
     Exprs pixel = unflatten(row, pixels);
-    for (size_t axis = 0; axis < pixel.size(); ++axis) pixel[axis] = code.let_index("i", pixel[axis], pixels[axis]);
+    for (size_t axis = 0; axis < pixel.size(); ++axis)
+      pixel[axis] = code.let_index("i", pixel[axis], pixels[axis]);
     code.loops("tap", part_of(depth, 0, window.size()), [&](const Exprs& tap) {
       Exprs position;
       Expr is_inside = true;
@@ -72,13 +73,15 @@ Operands windows_of(Lowering& lowering, const Stage& stage) {
       const auto read = [&](Expr channel) {
         return lowering.read({conv.inputs[0], concatenated({pixel[0], channel}, position)});
       };
-      code.branch(is_inside, [&] { fill(read); }, [&] { fill([&](Expr) { return padding_of(lowering, conv); }); });
+      code.branch(
+          is_inside, [&] { fill(read); }, [&] { fill([&](Expr) { return padding_of(lowering, conv); }); });
     });
   };
   return {element_count(pixels), right, point, copy};
 }
 
-/// Of the tiles that fit the registers and hardly pad the weights, the one that takes the fewest instructions.
+/// Of the tiles that fit the registers and hardly pad the weights, the one that takes the fewest
+/// instructions.
 Tile choose_scalar_tile(const Target& target, const MicroKernel& kernel, int64_t rows, int most_rows,
                         int64_t columns) {
   // Of the 14 general registers, some hold addresses. A word of bytes is loaded, and then spread over two.
@@ -121,9 +124,16 @@ class ScalarProduct {
     code_.loops("tile", {operands_.right.groups, ceil_div(operands_.rows, tile_.rows)}, [&](const Exprs& i) {
       const std::function<Expr(Expr)> row_at = rows_of(i[1]);
       const Factors factors{&kernel_, left_operand(i[0], row_at), {panels, {steps_}, i[0] * per_group}};
-      const auto finish_row = [&](Expr row, Expr panel, const auto& sum) { finish(i[0], row_at(row), panel, sum); };
+      const auto finish_row = [&](Expr row, Expr panel, const auto& sum) {
+        finish(i[0], row_at(row), panel, sum);
+      };
       emit_product(code_, lowering_.target,
-                   {tile_, {tile_.rows, tile_.rows}, per_group, true, factors, Epilogue{finish_row, unrolls_epilogue()}});
+                   {tile_,
+                    {tile_.rows, tile_.rows},
+                    per_group,
+                    true,
+                    factors,
+                    Epilogue{finish_row, unrolls_epilogue()}});
     });
   }
 
@@ -131,8 +141,10 @@ class ScalarProduct {
   [[nodiscard]] int most_rows() const {
     if (are_few(operands_.rows, 1) != false) return 1;  // a free batch is most likely of one
     const int64_t staged_bytes = lowering_.target.prefers_size ? 1024 : 4096;
-    const int64_t fitting = is_in_place_ ? most_tile_rows : staged_bytes / (padded_depth_ * size_of(left_type_));
-    return static_cast<int>(std::min(std::clamp<int64_t>(fitting, 2, most_tile_rows), estimate(operands_.rows)));
+    const int64_t fitting =
+        is_in_place_ ? most_tile_rows : staged_bytes / (padded_depth_ * size_of(left_type_));
+    return static_cast<int>(
+        std::min(std::clamp<int64_t>(fitting, 2, most_tile_rows), estimate(operands_.rows)));
   }
 
   [[nodiscard]] bool unrolls_epilogue() const {
@@ -145,7 +157,8 @@ class ScalarProduct {
   }
 
   Buffer packed_panels() {
-    if (kernel_.sums == DType::float32) return Panels(lowering_, operands_.right, tile_, 1).supply(0, 1, 0).buffer;
+    if (kernel_.sums == DType::float32)
+      return Panels(lowering_, operands_.right, tile_, 1).supply(0, 1, 0).buffer;
     const ConstantPanels matrix(weights_, tile_.columns(), depth_, kernel_.depth());
     return packed_in_words(lowering_, matrix, kernel_, weights_.tensor.dtype());
   }
@@ -154,14 +167,17 @@ class ScalarProduct {
   std::function<Expr(Expr)> rows_of(Expr tile) {
     const Expr rows = operands_.rows;
     if (rows % tile_.rows == 0) return [first = tile * tile_.rows](Expr row) { return first + row; };
-    if (!rows.as_integer()) return [this, tile, rows](Expr row) { return min(tile * tile_.rows + row, rows - 1); };
-    const Expr first = code_.let_index("row", min(tile * tile_.rows, rows - tile_.rows), rows - tile_.rows + 1);
+    if (!rows.as_integer())
+      return [this, tile, rows](Expr row) { return min(tile * tile_.rows + row, rows - 1); };
+    const Expr first =
+        code_.let_index("row", min(tile * tile_.rows, rows - tile_.rows), rows - tile_.rows + 1);
     return [first](Expr row) { return first + row; };
   }
 
   /// The bytes that pad a staged row meet weights of zero.
   LeftOperand left_operand(Expr group, const std::function<Expr(Expr)>& row_at) {
-    if (is_in_place_) return [&](Expr row, Expr, const Exprs& k) { return operands_.in_memory(row_at(row), k[0]); };
+    if (is_in_place_)
+      return [&](Expr row, Expr, const Exprs& k) { return operands_.in_memory(row_at(row), k[0]); };
     code_.loop("row", tile_.rows, [&](Expr row) {
       operands_.copy(group, code_.let_index("row", row_at(row), operands_.rows),
                      [&](Expr k) { return staged_[row * padded_depth_ + k]; });

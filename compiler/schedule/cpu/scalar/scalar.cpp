@@ -10,7 +10,9 @@ std::string emit_scalar(Lowering& lowering, const Stage& stage, bool uses_templa
     if (is_depthwise(lowering.graph, root)) {
       if (emit_scalar_depthwise(lowering, stage)) return "depthwise";
     } else if (emit_scalar_product(lowering, stage)) {
-      return root.is<primitive::MatMul>() ? "matmul" : is_pointwise(lowering.graph, root) ? "pointwise" : "conv";
+      return root.is<primitive::MatMul>()         ? "matmul"
+             : is_pointwise(lowering.graph, root) ? "pointwise"
+                                                  : "conv";
     }
   }
   emit_loop_nest(lowering, stage);

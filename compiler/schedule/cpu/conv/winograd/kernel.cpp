@@ -148,12 +148,13 @@ class WinogradKernel {
     const auto prefetch = [&](Expr row, Expr panel) {
       prefetch_results(tiles, row, panel / joint_, first_panel + panel % joint_);
     };
-    emit_product(code_, lowering_.target, {.tile = tile_,
-                         .rows = tiles,
-                         .panels = joint_ * points_,
-                         .terms = Factors{&kernel_, left, right},
-                         .result = place,
-                         .prefetch = prefetch});
+    emit_product(code_, lowering_.target,
+                 {.tile = tile_,
+                  .rows = tiles,
+                  .panels = joint_ * points_,
+                  .terms = Factors{&kernel_, left, right},
+                  .result = place,
+                  .prefetch = prefetch});
   }
 
   void multiply_staged(const Piece& tiles, Expr first_panel, const PanelRun& taps) {
@@ -186,12 +187,13 @@ class WinogradKernel {
           code_.branch(eq(chunk + 1, steps.count() * element_count(parts)),
                        [&] { prefetch_results(tiles, row, point, first_panel + slot); });
         };
-        emit_product(code_, lowering_.target, {.tile = tile_,
-                             .rows = tiles,
-                             .terms = Factors{&kernel_, left, right},
-                             .result = place,
-                             .accumulates = true,
-                             .prefetch = prefetch});
+        emit_product(code_, lowering_.target,
+                     {.tile = tile_,
+                      .rows = tiles,
+                      .terms = Factors{&kernel_, left, right},
+                      .result = place,
+                      .accumulates = true,
+                      .prefetch = prefetch});
       });
     });
   }
@@ -229,7 +231,8 @@ class WinogradKernel {
     };
     const RowPlace place = [&](Expr output, Expr) { return sums(unflatten(output, sides), 0); };
     const Expr outputs = element_count(sides);
-    emit_product(code_, lowering_.target, {tile, {outputs, outputs}, 1, true, Factors{&kernel_, left, taps}, place});
+    emit_product(code_, lowering_.target,
+                 {tile, {outputs, outputs}, 1, true, Factors{&kernel_, left, taps}, place});
   }
 
   void transform_products(const Corner& corner, const Sums& sums) {

@@ -48,7 +48,8 @@ PackedWeights column_sums(const ConstantPanels& matrix, int32_t factor) {
           }};
 }
 
-Buffer packed_in_words(Lowering& lowering, const ConstantPanels& matrix, const MicroKernel& kernel, DType dtype) {
+Buffer packed_in_words(Lowering& lowering, const ConstantPanels& matrix, const MicroKernel& kernel,
+                       DType dtype) {
   const auto write = [matrix, &kernel, dtype](const ByteSink& sink) {
     for (int64_t number = 0; number < matrix.count(); ++number) {
       std::vector<int16_t> panel = matrix.panel<int16_t>(number);
@@ -57,9 +58,10 @@ Buffer packed_in_words(Lowering& lowering, const ConstantPanels& matrix, const M
                                                                           kernel.factors_per_word(), sink);
     }
   };
-  return lowering.packed({fmt::format("{} in steps of {} in {}", name_of(dtype), kernel.depth(), matrix.key()),
-                          matrix.count() * matrix.depth() * matrix.width() * size_of(dtype), write},
-                         dtype);
+  return lowering.packed(
+      {fmt::format("{} in steps of {} in {}", name_of(dtype), kernel.depth(), matrix.key()),
+       matrix.count() * matrix.depth() * matrix.width() * size_of(dtype), write},
+      dtype);
 }
 
 IntegerProduct::IntegerProduct(Lowering& lowering, const Node& root, RightOperand right, size_t line_axes,
@@ -78,12 +80,14 @@ IntegerProduct::IntegerProduct(Lowering& lowering, const Node& root, RightOperan
   take(choose_exact_kernel(lowering.target, given_left_type_, right_type_, constant.has_value()), constant);
   const MicroKernel* fastest = micro_kernel_for(lowering.target, DType::int8);
   const bool is_small = lowering.target.prefers_size;
-  if (!is_small && fastest != nullptr && fastest->saturates && constant && is_signed(right_type_) && right_.groups == 1)
+  if (!is_small && fastest != nullptr && fastest->saturates && constant && is_signed(right_type_) &&
+      right_.groups == 1)
     take_if_faster(*fastest, *constant, fewest_rows(lowering.graph, root, rows_));
   // Weights that come from memory stay bytes there. Those that stay in cache are widened beforehand.
   const bool is_widened =
       kernel_->factors != DType::int8 &&
-      (!constant || (!is_small && lowering.choices.flag("widened", blocking_.is_row_by_row, Shapes::weights)));
+      (!constant ||
+       (!is_small && lowering.choices.flag("widened", blocking_.is_row_by_row, Shapes::weights)));
   stored_type_ = is_widened ? kernel_->factors : right_type_;
 }
 
@@ -191,7 +195,8 @@ void IntegerProduct::emit(const StagedRows& left, Piece panels, Expr panels_key,
         return corrections ? total + corrections->at(row, column) : total;
       });
     }};
-    emit_product(lowering_.code, lowering_.target, {tile, left.rows, count, blocking_.is_row_by_row, factors, epilogue});
+    emit_product(lowering_.code, lowering_.target,
+                 {tile, left.rows, count, blocking_.is_row_by_row, factors, epilogue});
   };
   if (!corrections) return multiply(0, panels.length());
   lowering_.code.loop("panel", panels.length(), [&](Expr slot) {

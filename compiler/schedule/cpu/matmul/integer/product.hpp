@@ -11,7 +11,8 @@ namespace ingot {
 PackedWeights column_sums(const ConstantPanels& matrix, int32_t factor);
 
 /// The panels in `dtype`, with each column's factors for a step of `kernel` together.
-Buffer packed_in_words(Lowering& lowering, const ConstantPanels& matrix, const MicroKernel& kernel, DType dtype);
+Buffer packed_in_words(Lowering& lowering, const ConstantPanels& matrix, const MicroKernel& kernel,
+                       DType dtype);
 
 /// A row's depth is made of lines, each of them contiguous in scratch memory. What follows a line is read
 /// too, and multiplied by zero.

@@ -66,8 +66,9 @@ class WeightOnlyMatmul {
     const auto add = [&](Expr segment, const Exprs& rows, Expr slot, const Totals& totals) {
       sums.add_products({segment, rows, vectors_of({grid.panels.start() + slot}), totals});
     };
-    emit_product(code_, lowering_.target, {tile_, grid.rows, grid.panels.length(), false, DepthBlocks{weights_.segments, add},
-                         Epilogue{sums.mend_and_finish(grid.panels.start(), tile_)}});
+    emit_product(code_, lowering_.target,
+                 {tile_, grid.rows, grid.panels.length(), false, DepthBlocks{weights_.segments, add},
+                  Epilogue{sums.mend_and_finish(grid.panels.start(), tile_)}});
   }
 
   void decode_before_tiles(const TaskGrid& grid) {
@@ -81,7 +82,8 @@ class WeightOnlyMatmul {
       const Expr panel = grid.panels.start() + slot;
       weights_.dequantize(vectors_of({panel}), staged);
       const Epilogue epilogue{finish_of(lowering_, matrices_, {0, grid.rows.start(), panel}, tile)};
-      emit_product(code_, lowering_.target, {.tile = tile, .rows = grid.rows, .terms = factors, .result = epilogue});
+      emit_product(code_, lowering_.target,
+                   {.tile = tile, .rows = grid.rows, .terms = factors, .result = epilogue});
     });
   }
 
