@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or importing ONNX Runtime reports to Microsoft
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or NumPy's idle threads spin on the other tests' cores
 pytest.register_assert_rewrite("cuda_rig", "harness", "node_suite", "ray_rig")
 

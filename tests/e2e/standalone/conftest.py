@@ -1,0 +1,1 @@
+from harness.pretrained import minilm, mobilenetv2  # noqa: F401
