@@ -8,6 +8,7 @@
 #include "compiler/codegen/cuda/emitter.hpp"
 #include "compiler/codegen/opencl/source.hpp"
 #include "compiler/codegen/standalone/parts.hpp"
+#include "compiler/codegen/standalone/platform.hpp"
 #include "compiler/codegen/translation_unit.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/parallel.hpp"
@@ -156,6 +157,7 @@ Objects compile_objects(const Module& module, const ObjectOptions& options) {
       emit_kernel(unit.module(), *kernel, symbol_of(*kernel, module), *share.target, options.calls_libm);
     if (part == 0 && module.standalone) emit_standalone(unit.module(), module);
     if (part == 0 && !module.standalone) emit_table(unit.module(), module, objects.gpu_code);
+    if (module.standalone) suit_platform(unit.module(), module);
     unit.finish(keeps_cpu_text ? &texts[part] : nullptr);
     if (options.keeps_assembly)
       assemblies[part] =
@@ -165,6 +167,20 @@ Objects compile_objects(const Module& module, const ObjectOptions& options) {
   objects.llvm_text += join(texts, "");
   objects.assembly = join(assemblies, "");
   return objects;
+}
+
+std::string placeholder_object(const Module& module) {
+  static_assert(placeholder_bytes == INGOT_BUFFER_ALIGNMENT);
+  TranslationUnit unit = unit_for(baseline_of(module.targets.front()), false);
+  auto* type = llvm::ArrayType::get(llvm::Type::getInt8Ty(unit.module().getContext()), placeholder_bytes);
+  auto* weights = llvm::cast<llvm::GlobalVariable>(
+      unit.module().getOrInsertGlobal(module.standalone->weights_symbol(), type));
+  weights->setInitializer(llvm::Constant::getNullValue(type));
+  weights->setConstant(true);
+  weights->setAlignment(llvm::Align(placeholder_bytes));
+  weights->setVisibility(llvm::GlobalValue::HiddenVisibility);
+  suit_platform(unit.module(), module);
+  return unit.machine_code(unit.module(), llvm::CodeGenFileType::ObjectFile);
 }
 
 std::string empty_object(const Target& target) {

@@ -32,6 +32,10 @@ Objects compile_objects(const Module& module, const ObjectOptions& options);
 /// An object file with nothing in it.
 std::string empty_object(const Target& target);
 
+/// An object file with only a standalone model's weights: so many zeros, read-only and aligned to their size.
+std::string placeholder_object(const Module& module);
+inline constexpr int placeholder_bytes = 64;
+
 /// The bytes of a shared library that needs only libm and libc, and libstdc++ if it calls the text library.
 /// Its last segment holds `weights_section` alone, at an address that is a multiple of `weights_alignment`.
 /// The module's external functions may come from `link_files`, a user's object files and archives.

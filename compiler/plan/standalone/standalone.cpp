@@ -12,6 +12,7 @@
 #include "compiler/plan/standalone/identifiers.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/text.hpp"
+#include "compiler/target/linkers.hpp"
 
 namespace ingot {
 namespace {
@@ -75,6 +76,13 @@ void require_addressable(const Module& module) {
   }
 }
 
+void require_linkable(const Weights& weights, const Target& target) {
+  if (weights.bytes() <= most_linked_weight_bytes(target)) return;
+  throw Error(fmt::format("the weights take {} bytes, and a standalone model for {} can hold {} at most",
+                          weights.bytes(), target.triple, most_linked_weight_bytes(target)),
+              "make them smaller with --weights, or compile a pair for Linux");
+}
+
 }  // namespace
 
 void require_standalone(const Graph& graph, const runtime::Interface& interface) {
@@ -111,6 +119,7 @@ void make_standalone(Module& module, const Graph& graph, const std::string& name
     standalone.spelled_strings = add_spelled_strings(module.weights, *graph.strings);
   declare_functions(standalone, plans[0], module.targets[0]);
   require_addressable(module);
+  require_linkable(module.weights, module.targets[0]);
 }
 
 }  // namespace ingot
