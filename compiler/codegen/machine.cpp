@@ -4,6 +4,7 @@
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/TargetSelect.h>
+#include <llvm/TargetParser/AArch64TargetParser.h>
 #include <llvm/TargetParser/Host.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -83,7 +84,8 @@ std::vector<std::string> features_of(const Target& target, std::span<const std::
   if (!info->isCPUStringValid(target.cpu)) {
     refuse("{} is not a known {} CPU", in_quotes(target.cpu), target.arch);
   }
-  info->setDefaultFeatures(target.cpu, target.cpu, "");
+  const llvm::StringRef cpu = llvm::AArch64::resolveCPUAlias(target.cpu);  // such as apple-m1 or grace
+  info->setDefaultFeatures(cpu, cpu, "");
 
   if (machine != nullptr) {
     for (const std::string_view name : usable) {
