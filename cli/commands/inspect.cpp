@@ -183,6 +183,7 @@ ExitCode execute(const InspectCommand& command, const OutputFlags& output) {
     return ExitCode::done;
   }
   if (command.path.empty()) throw UsageError("a file is required", "see `ingot inspect --help`");
+  refuse_standalone(command.path);
   if (command.dot || command.svg) {
     draw_pair(command, output.json);
   } else if (!command.drawing.empty()) {

@@ -116,6 +116,7 @@ Findings verify_pair(const VerifyCommand& command) {
 ExitCode execute(const VerifyCommand& command, const OutputFlags& output) {
   check_tolerance("--rtol", command.rtol);
   check_tolerance("--atol", command.atol);
+  refuse_standalone(command.runner.pair);
   if (command.expected.empty() && names_a_pair(command.runner.pair)) {
     throw UsageError("--expected is required to verify a pair", "or pass MODEL.onnx, to hold it against -O0");
   }

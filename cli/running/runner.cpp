@@ -11,6 +11,7 @@
 #include "cli/running/inputs.hpp"
 #include "cli/tensors/tensor_file.hpp"
 #include "cli/tensors/values.hpp"
+#include "compiler/emit/formats.hpp"
 #include "compiler/support/number_text.hpp"
 #include "compiler/support/text.hpp"
 
@@ -67,6 +68,7 @@ Model load_model(const RunnerFlags& flags) {
     return Model(flags.pair,
                  {.device = device, .functions = functions, .skip_checksums = flags.skip_checksums});
   } catch (const RuntimeError&) {
+    refuse_standalone(flags.pair);
     if (!flags.pair.ends_with(".onnx")) throw;
     throw Error(flags.pair + " is not a compiled model",
                 fmt::format("run `ingot compile {} -o PREFIX`, then pass PREFIX.json", flags.pair));
@@ -113,6 +115,16 @@ bool names_a_pair(const std::string& path) {
   if (path.ends_with(".json") || path.ends_with(".so")) return true;
   std::error_code ignored;
   return !path.ends_with(".onnx") && std::filesystem::exists(path + ".json", ignored);
+}
+
+void refuse_standalone(const std::string& path) {
+  if (names_a_pair(path)) return;
+  const std::string extension = std::filesystem::path(path).extension();
+  for (const OutputFormat& format : output_formats) {
+    if (!format.is_standalone || std::ranges::count(format.extensions, extension) == 0) continue;
+    throw Error(path + " names a standalone model, which only your own program can call",
+                "this command takes a pair: compile the model for this machine, without --emit static");
+  }
 }
 
 Runner::Runner(const RunnerFlags& flags) : Runner(flags, parse_shape_flags(flags.shapes), Stopwatch()) {}

@@ -33,6 +33,8 @@ std::vector<std::string> files_read(const RunnerFlags& flags);
 
 /// As opposed to an ONNX file.
 bool names_a_pair(const std::string& path);
+/// Refuses the name of a file that --emit static or a target of WebAssembly writes.
+void refuse_standalone(const std::string& path);
 
 class Runner {
  public:
