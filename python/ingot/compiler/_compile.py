@@ -39,7 +39,7 @@ class CompileReport:
     """The report of `ingot compile --json`, which schemas/compile.schema.json describes."""
 
     files: list[str]
-    """Those written: the library, the graph, then any dumps and the depfile."""
+    """Those written: the library, its graph, header or ES module, then any dumps and the depfile."""
     files_read: list[str]
     kernels: int
     kernel_calls: int
@@ -57,6 +57,7 @@ def compile(
     model: AnyModel,
     prefix: FilePath,
     *,
+    emit: Literal["pair", "static"] | None = None,
     depfile: FilePath | None = None,
     force: bool | None = None,
     config: FilePath | None = None,
@@ -72,6 +73,7 @@ def compile(
     tuning_records: FilePaths | None = None,
     checked: bool | None = None,
     opt_level: int | None = None,
+    optimize: Literal["speed", "size"] | None = None,
     disabled_pass: Names | None = None,
     input_shapes: Shapes | None = None,
     dim: Mapping[str, int] | None = None,
@@ -84,6 +86,7 @@ def compile(
 ) -> CompileReport:
     """Compiles a path, bytes or a ModelProto into PREFIX.so and PREFIX.json, or raises a CompileError.
 
+    With emit="static" it writes PREFIX.a and PREFIX.h, and for WebAssembly PREFIX.wasm and PREFIX.mjs.
     Each option is the flag of that name, and None leaves it unset. A flag that repeats takes a list. `dim` is
     as {"batch": 1}, and `input_shapes` as {"ids": [1, None]}. Logs and printed IR go to sys.stderr.
     """

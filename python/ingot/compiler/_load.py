@@ -145,7 +145,7 @@ class _Request:
             options = with_odd_names_in(workspace.folder / ".config", options) | {"config": ".config"}
         pair = workspace.folder / ".pair"
         pair.mkdir(0o700)
-        workspace.run("compile", [model, "--output=.pair/model", *flags(options)])
+        workspace.run("compile", [model, "--output=.pair/model", "--emit=pair", *flags(options)])
         (pair / "origin").write_bytes(self._origin())
         return pair
 

@@ -34,6 +34,7 @@ class LoadOptions(TypedDict, total=False):
     tuning_records: FilePaths | None
     checked: bool | None
     opt_level: int | None
+    optimize: Literal["speed", "size"] | None
     disabled_pass: Names | None
     input_shapes: Shapes | None
     dim: Mapping[str, int] | None
@@ -96,6 +97,7 @@ CHECKS: dict[str, Callable[[Any], object]] = {
     "dim": _by_name(_size),
     "disabled_pass": _each(_text),
     "dump_code": _each(_text),
+    "emit": _text,
     "explain": _each(_text),
     "force": _truth,
     "input_shapes": _by_name(_shape),
@@ -103,6 +105,7 @@ CHECKS: dict[str, Callable[[Any], object]] = {
     "link": _each(path_of),
     "only_output": _each(_text),
     "opt_level": _size,
+    "optimize": _text,
     "overridable": _each(_text),
     "print_ir_after": _each(_text),
     "print_pass_times": _truth,
@@ -114,7 +117,7 @@ CHECKS: dict[str, Callable[[Any], object]] = {
     "weights": _text,
 }
 FILE_OPTIONS = ("bind", "kernels", "link", "tuning_records")
-CONFIG_OPTIONS = {*LoadOptions.__annotations__, "dump_code", "force"} - {"config"}
+CONFIG_OPTIONS = {*LoadOptions.__annotations__, "dump_code", "emit", "force"} - {"config"}
 # These two flags split and trim their text.
 _ODD_NAMES = {"dim": r"\A\Z|\A[\s[]|\s\Z|[,\0]", "input_shapes": r"\A\Z|\A[\s,]|\s\Z|:\s*\[|\0"}
 

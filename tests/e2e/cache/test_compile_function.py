@@ -67,6 +67,25 @@ def test_the_pair_is_the_commands(cache):
     assert not cache.exists()
 
 
+def test_a_static_library_is_the_commands(small, cache):
+    report = ingot.compile("model.onnx", "ours/net", emit="static", optimize="size", target="llvm")
+    assert report.files == ["ours/net.a", "ours/net.h"]
+    harness.ingot("compile model.onnx -o net --emit static --optimize size --target llvm")
+    assert Path("ours/net.a").read_bytes() == Path("net.a").read_bytes()
+    assert not cache.exists()
+
+
+def test_load_always_makes_a_pair(cache):
+    Path("options.json").write_text('{"emit": "static", "optimize": "size"}')
+    for options in [{"config": "options.json"}, {"optimize": "size"}, {}]:
+        assert amount(ingot.load(adder(3), **options)) == 3
+    assert len(list(cache.glob("**/model.so"))) == 2
+    with pytest.raises(api.CompileUsageError, match="unknown option 'emit'"):
+        ingot.load(adder(3), emit="static")
+    with pytest.raises(api.ModelRefusedError, match="no runtime for wasm32"):
+        ingot.load(adder(3), target="llvm -mtriple=wasm32")
+
+
 @pytest.mark.parametrize("form", [lambda model: model, onnx.ModelProto.SerializeToString])
 def test_a_model_in_memory(form):
     assert ingot.compile(form(adder(3)), "model").files_read == []
