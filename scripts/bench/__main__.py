@@ -24,7 +24,7 @@ def parse_arguments() -> argparse.Namespace:
         prog="scripts/benchmark",
         description="Checks Ingot against ONNX Runtime on real models, then races both it and OpenVINO.\n"
         "`scripts/benchmark real`, `programs`, `int8`, `scale`, `assemble`, `decode`, `custom`, `startup`,\n"
-        "`operators`, `free`, `cores`, `forests`, `skipping` and `aarch64` have a --help of their own.",
+        "`operators`, `free`, `cores`, `forests`, `skipping`, `static` and `aarch64` each have a --help.",
         epilog="\n".join(textwrap.fill(s, 90, subsequent_indent="  ", break_on_hyphens=False) for s in sets),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
