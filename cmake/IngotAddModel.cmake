@@ -1,8 +1,9 @@
-# ingot_add_model(NAME MODEL file [OUTPUT prefix] [TARGET target] [CONFIG file] [BIND file]
+# ingot_add_model(NAME [STATIC] MODEL file [OUTPUT prefix] [TARGET target] [CONFIG file] [BIND file]
 #                 [KERNELS file...] [LINK file-or-library...] [TUNING_RECORDS file...]
 #                 [OPTIONS flag...] [EXCLUDE_FROM_ALL])
 #
 # Adds the target NAME, which compiles a model. Its properties INGOT_GRAPH and INGOT_LIBRARY name the pair.
+# With STATIC it is a library to link, and INGOT_LIBRARY and INGOT_HEADER name its files.
 # See docs/reference/install.md.
 
 # A function keeps the policies of the place that defines it.
@@ -21,7 +22,7 @@ function(_ingot_find_compiler result)
 endfunction()
 
 function(ingot_add_model name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "EXCLUDE_FROM_ALL" "MODEL;OUTPUT;TARGET;CONFIG;BIND"
+  cmake_parse_arguments(PARSE_ARGV 1 arg "STATIC;EXCLUDE_FROM_ALL" "MODEL;OUTPUT;TARGET;CONFIG;BIND"
     "KERNELS;LINK;TUNING_RECORDS;OPTIONS")
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "ingot_add_model(${name}): unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
@@ -29,23 +30,34 @@ function(ingot_add_model name)
     message(FATAL_ERROR "ingot_add_model(${name}): MODEL is missing")
   elseif(CMAKE_CROSSCOMPILING AND NOT DEFINED arg_TARGET AND NOT DEFINED arg_CONFIG)
     message(FATAL_ERROR "ingot_add_model(${name}): a cross build needs TARGET, as the default is this machine")
+  elseif(arg_TARGET MATCHES "-mtriple=wasm")
+    message(FATAL_ERROR "ingot_add_model(${name}): WebAssembly is neither a pair nor a library to link")
   endif()
   _ingot_find_compiler(compiler)
+
+  set(format pair)
+  set(extensions so json)
+  if(arg_STATIC)
+    set(format static)
+    set(extensions a h)
+  endif()
 
   set(prefix "${name}")
   if(DEFINED arg_OUTPUT)
     set(prefix "${arg_OUTPUT}")
   endif()
   # The compiler reads either file's name as the prefix.
-  string(REGEX REPLACE "\\.(so|json)$" "" prefix "${prefix}")
+  list(JOIN extensions "|" either)
+  string(REGEX REPLACE "\\.(${either})$" "" prefix "${prefix}")
   cmake_path(ABSOLUTE_PATH prefix BASE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}" NORMALIZE)
   cmake_path(GET prefix PARENT_PATH folder)
+  list(TRANSFORM extensions PREPEND "${prefix}." OUTPUT_VARIABLE outputs)
   set(depfile "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.d")
 
   # The depfile lists the inputs too, but only once they have been read: some may have to be built first.
   cmake_path(ABSOLUTE_PATH arg_MODEL NORMALIZE)
   set(inputs "${arg_MODEL}")
-  set(flags "")
+  set(flags --emit ${format})
   foreach(keyword CONFIG BIND KERNELS LINK TUNING_RECORDS)
     string(TOLOWER "--${keyword}" flag)
     string(REPLACE "_" "-" flag "${flag}")
@@ -63,16 +75,22 @@ function(ingot_add_model name)
     list(APPEND flags --target "${arg_TARGET}")
   endif()
 
-  add_custom_command(OUTPUT "${prefix}.so" "${prefix}.json"
+  add_custom_command(OUTPUT ${outputs}
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
     COMMAND "${compiler}" compile "${arg_MODEL}" --output "${prefix}" --depfile "${depfile}" ${flags} ${arg_OPTIONS}
     DEPENDS "${compiler}" ${inputs}
     DEPFILE "${depfile}"
     COMMENT "Compiling the model ${name}"
     VERBATIM)
-  add_custom_target(${name} ALL DEPENDS "${prefix}.so" "${prefix}.json")
-  set_target_properties(${name} PROPERTIES
-    EXCLUDE_FROM_ALL ${arg_EXCLUDE_FROM_ALL}
-    INGOT_GRAPH "${prefix}.json"
-    INGOT_LIBRARY "${prefix}.so")
+  if(arg_STATIC)
+    # With sources, an interface library is built before the targets that link it.
+    add_library(${name} INTERFACE ${outputs})
+    target_include_directories(${name} INTERFACE "$<BUILD_INTERFACE:${folder}>")
+    target_link_libraries(${name} INTERFACE "$<BUILD_INTERFACE:${prefix}.a>")
+    set_target_properties(${name} PROPERTIES INGOT_LIBRARY "${prefix}.a" INGOT_HEADER "${prefix}.h")
+  else()
+    add_custom_target(${name} ALL DEPENDS ${outputs})
+    set_target_properties(${name} PROPERTIES INGOT_LIBRARY "${prefix}.so" INGOT_GRAPH "${prefix}.json")
+  endif()
+  set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL ${arg_EXCLUDE_FROM_ALL})
 endfunction()

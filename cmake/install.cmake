@@ -18,7 +18,8 @@ configure_package_config_file(cmake/IngotConfig.cmake.in ${generated}/IngotConfi
   INSTALL_DESTINATION ${package_dir}
   PATH_VARS CMAKE_INSTALL_BINDIR
   NO_SET_AND_CHECK_MACRO)
-write_basic_package_version_file(${generated}/IngotConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+# A build for a microcontroller needs the compiler too, so only the runtime's part checks the architecture.
+write_basic_package_version_file(${generated}/IngotConfigVersion.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(FILES ${generated}/IngotConfig.cmake ${generated}/IngotConfigVersion.cmake cmake/IngotAddModel.cmake
   DESTINATION ${package_dir} COMPONENT development)
 

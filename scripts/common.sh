@@ -11,6 +11,9 @@ build_packages=(
   libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev rapidjson-dev doctest-dev
 )
 test_packages=(pocl-opencl-icd ocl-icd-opencl-dev oclgrind patchelf graphviz zsh fish make)
+# For standalone models. QEMU and the compiler for AArch64 come with build_for_aarch64.
+test_packages+=(musl-tools cargo)
+[[ $(uname -m) != x86_64 ]] || test_packages+=(gcc-mingw-w64-x86-64-win32 wine wine64)
 
 say() { echo "==> $*" >&2; }
 
