@@ -174,7 +174,7 @@ Objects compile_objects(const Module& module, const ObjectOptions& options) {
   return objects;
 }
 
-std::string placeholder_object(const Module& module) {
+std::string weights_object(const Module& module) {
   static_assert(placeholder_bytes == INGOT_BUFFER_ALIGNMENT);
   TranslationUnit unit = unit_for(baseline_of(module.targets.front()), false);
   auto* type = llvm::ArrayType::get(llvm::Type::getInt8Ty(unit.module().getContext()), placeholder_bytes);

@@ -33,7 +33,7 @@ Objects compile_objects(const Module& module, const ObjectOptions& options);
 std::string empty_object(const Target& target);
 
 /// An object file with only a standalone model's weights: so many zeros, read-only and aligned to their size.
-std::string placeholder_object(const Module& module);
+std::string weights_object(const Module& module);
 inline constexpr int placeholder_bytes = 64;
 
 /// The bytes of a shared library that needs only libm and libc, and libstdc++ if it calls the text library.

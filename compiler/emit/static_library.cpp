@@ -108,7 +108,7 @@ void append_weights(PendingFile& file, const Weights& weights) {
 }
 
 void write_archive(PendingFile& file, const Module& module, const Objects& objects) {
-  const std::string placeholder = placeholder_object(module);
+  const std::string placeholder = weights_object(module);
   std::string archive = archive_of(module, objects, placeholder);
   const int64_t bytes = module.weights.bytes();
   if (bytes == 0) return file.append(archive);

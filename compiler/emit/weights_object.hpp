@@ -12,7 +12,7 @@ struct WeightsObject {
   std::string after;
 };
 
-/// Cuts the zeros out of a `placeholder_object` in ELF, COFF or Mach-O, and rewrites its headers for `bytes`
+/// Cuts the zeros out of a `weights_object`, in ELF, COFF or Mach-O, and rewrites its headers for `bytes`
 /// in their place, a multiple of their number. Only ELF can have an `alignment` that is larger than theirs.
 WeightsObject with_room_for(std::string placeholder, int64_t bytes, int64_t alignment);
 
