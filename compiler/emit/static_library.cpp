@@ -5,6 +5,7 @@
 #include <llvm/TargetParser/Triple.h>
 
 #include <charconv>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>

@@ -8,6 +8,7 @@ from ..tensors import Tensors
 from .header import Header
 
 SOURCES = Path(__file__).parent
+INNER_CAPACITY = 1 << 20  # bytes, for each inner tensor whose size depends on data
 
 CALL = """\
 #include "{name}"
@@ -29,6 +30,12 @@ def write_call(path: Path, inputs: Tensors, outputs: Tensors) -> None:
     given = [inputs[tensor.name] for tensor in header.inputs]
     arrays = given + [outputs[tensor.name] for tensor in header.outputs]
     values = {name: str(size) for name, size in header.sizes(inputs).items()}
+    values |= {"seed": "0", "capacity": str(INNER_CAPACITY)}
+    for tensor in header.outputs:
+        array = outputs[tensor.name]
+        values[f"{tensor.parameter}_capacity"] = str(array.size)
+        values[f"{tensor.parameter}_shape"] = f"(int64_t[{len(tensor.shape)}]){{0}}"
+        values[f"{tensor.parameter}_rank"] = "NULL"
     values |= {t.parameter: f"tensors[{i}]" for i, t in enumerate(header.inputs + header.outputs)}
 
     def call(function: str) -> str:

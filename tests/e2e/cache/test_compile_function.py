@@ -67,11 +67,12 @@ def test_the_pair_is_the_commands(cache):
     assert not cache.exists()
 
 
-def test_a_static_library_is_the_commands(small, cache):
+def test_a_standalone_model_is_the_commands(small, cache):
     report = ingot.compile("model.onnx", "ours/net", emit="static", optimize="size", target="llvm")
     assert report.files == ["ours/net.a", "ours/net.h"]
     harness.ingot("compile model.onnx -o net --emit static --optimize size --target llvm")
     assert Path("ours/net.a").read_bytes() == Path("net.a").read_bytes()
+    assert ingot.compile("model.onnx", "net", target="llvm -mtriple=wasm32").files == ["net.wasm", "net.mjs"]
     assert not cache.exists()
 
 

@@ -44,11 +44,11 @@ def symbols(archive):
 
 
 def mixed_case():
-    """Floats, integer products, elementary functions, a lookup and a free size."""
+    """Floats, integer products, elementary functions, a lookup, a free size and one from the data."""
     return graph(
         """e = Gather(table, ids)  p = MatMul(e, w)  t = Tanh(p)  y = Softmax(t)
            c = Conv<pads = [1, 1, 1, 1]>(image, filters)  z = Erf(c)
-           n = MatMulInteger(a, b)""",
+           n = MatMulInteger(a, b)  found = NonZero(ids)""",
         ids=integers(13, low=0, high=300),
         table=constant(TABLE),
         w=weights(67, 45),
