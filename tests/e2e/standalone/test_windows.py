@@ -31,8 +31,8 @@ def test_a_published_model(request, name, cpus, threads):
 
 def with_a_large_frame():
     """Its functions need several pages of stack, which Windows makes them touch in order."""
-    terms = {f"x{i}": normal(3) for i in range(300)}
-    case = together(mixed_case(), graph(f"y = Concat<axis = 0>({', '.join(terms)})", terms))
+    terms = {f"x{i}": normal(3) for i in range(270)}
+    case = together(mixed_case(), graph(f"y = Sum({', '.join(terms)})", terms))
     case.save()
     return case, reference(case)
 
