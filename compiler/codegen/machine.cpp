@@ -4,6 +4,7 @@
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/TargetSelect.h>
+#include <llvm/TargetParser/AArch64TargetParser.h>
 #include <llvm/TargetParser/Host.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -84,7 +85,8 @@ std::vector<std::string> features_of(const Target& target, std::span<const std::
   if (!info->isCPUStringValid(target.cpu)) {
     refuse("{} is not a known {} CPU", in_quotes(target.cpu), target.arch);
   }
-  info->setDefaultFeatures(target.cpu, target.cpu, "");
+  const llvm::StringRef cpu = llvm::AArch64::resolveCPUAlias(target.cpu);  // such as apple-m1 or grace
+  info->setDefaultFeatures(cpu, cpu, "");
 
   if (machine != nullptr) {
     for (const std::string_view name : usable) {
@@ -143,6 +145,8 @@ Target target_for(const TargetRequest& request, const Machine& host) {
     check_cortex_m(target);
   }
   if (target.has("avx512f")) target.l2_bytes = 1 << 20;
+  // Of x86's 16, an engine keeps one or two, and a product needs one on its way to the sum.
+  if (target.system == System::webassembly) target.registers = 13;
   if (is_host && host.l2_bytes > 0) {
     target.l2_bytes = std::clamp<int64_t>(host.l2_bytes, 256 << 10, 2 << 20);
   }

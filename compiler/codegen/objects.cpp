@@ -9,7 +9,9 @@
 #include "compiler/codegen/footprint.hpp"
 #include "compiler/codegen/opencl/source.hpp"
 #include "compiler/codegen/standalone/parts.hpp"
+#include "compiler/codegen/standalone/platform.hpp"
 #include "compiler/codegen/translation_unit.hpp"
+#include "compiler/codegen/wasm/link.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/parallel.hpp"
 #include "compiler/support/text.hpp"
@@ -35,6 +37,9 @@ TranslationUnit unit_for(const Target& target, bool optimizes) {
   std::string features = join(target.features, ",", [](const std::string& name) { return "+" + name; });
   if (target.has("avx512f")) features += ",+evex512";
   if (target.has("sse4.2")) features += ",+prfchw";  // those that lack it ignore it
+  // Every engine that has vectors has these three. The first spares us memmove.
+  if (target.arch == "wasm32")
+    return {target.triple, "mvp", "+bulk-memory,+sign-ext,+nontrapping-fptoint," + features, optimizes};
   // A Cortex-M runs its instructions in order, so LLVM must know which it is. Its name implies an FPU.
   if (is_scalar(target)) return {target.triple, target.cpu, "-fpregs," + features, optimizes};
   return {target.triple, target.arch == "x86_64" ? "x86-64" : "generic", features, optimizes};
@@ -147,6 +152,7 @@ std::string compile_for_gpu(const KernelSet& set, const Gpu& gpu, std::string* l
 
 Objects compile_objects(const Module& module, const ObjectOptions& options) {
   const std::vector<Target>& targets = module.targets;
+  if (targets.front().system == System::webassembly) require_loadable_wasm(module);
   Objects objects;
   if (const std::optional<Gpu>& gpu = targets.front().gpu)
     objects.gpu_code = compile_for_gpu(module.kernel_sets.front(), *gpu,
@@ -174,6 +180,7 @@ Objects compile_objects(const Module& module, const ObjectOptions& options) {
       emit_kernel(unit.module(), *kernel, symbol_of(*kernel, module), *share.target, options.calls_libm);
     if (part == 0 && module.standalone) emit_standalone(unit.module(), module);
     if (part == 0 && !module.standalone) emit_table(unit.module(), module, objects.gpu_code);
+    if (module.standalone) suit_platform(unit.module(), module);
     add_attributes(unit.module(), *share.target, part == 0 && module.standalone);
     unit.finish(keeps_cpu_text ? &texts[part] : nullptr);
     if (has_footprint) record_frames(unit.module(), frames[part]);
@@ -186,6 +193,20 @@ Objects compile_objects(const Module& module, const ObjectOptions& options) {
   objects.llvm_text += join(texts, "");
   objects.assembly = join(assemblies, "");
   return objects;
+}
+
+std::string weights_object(const Module& module) {
+  static_assert(placeholder_bytes == INGOT_BUFFER_ALIGNMENT);
+  TranslationUnit unit = unit_for(baseline_of(module.targets.front()), false);
+  auto* type = llvm::ArrayType::get(llvm::Type::getInt8Ty(unit.module().getContext()), placeholder_bytes);
+  auto* weights = llvm::cast<llvm::GlobalVariable>(
+      unit.module().getOrInsertGlobal(module.standalone->weights_symbol(), type));
+  weights->setInitializer(llvm::Constant::getNullValue(type));
+  weights->setConstant(true);
+  weights->setAlignment(llvm::Align(placeholder_bytes));
+  weights->setVisibility(llvm::GlobalValue::HiddenVisibility);
+  suit_platform(unit.module(), module);
+  return unit.machine_code(unit.module(), llvm::CodeGenFileType::ObjectFile);
 }
 
 std::string empty_object(const Target& target) {

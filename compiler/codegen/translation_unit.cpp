@@ -10,6 +10,9 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 
+#include <memory>
+
+#include "compiler/codegen/wasm/offsets.hpp"
 #include "compiler/support/error.hpp"
 
 namespace ingot {
@@ -52,7 +55,7 @@ TranslationUnit::TranslationUnit(const std::string& triple, const std::string& c
                                  const std::string& features, bool optimizes) {
   std::string error;
   const auto level = optimizes ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None;
-  const auto addressing = llvm::Triple(triple).isThumb() ? llvm::Reloc::Static : llvm::Reloc::PIC_;
+  const auto addressing = llvm::Triple(triple).isArch32Bit() ? llvm::Reloc::Static : llvm::Reloc::PIC_;
   llvm::TargetOptions options;
   options.EABIVersion = llvm::EABI::GNU;  // memcpy, which any C environment has, rather than __aeabi_memcpy
   machine_.reset(llvm::TargetRegistry::lookupTarget(triple, error)
@@ -73,9 +76,10 @@ std::string TranslationUnit::machine_code(llvm::Module& module, llvm::CodeGenFil
   if (machine_->getTargetTriple().isThumb()) omit_stack_note(module);
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
-  llvm::legacy::PassManager passes;
-  invariant(!machine_->addPassesToEmitFile(passes, stream, nullptr, type), "the target cannot write files");
-  passes.run(module);
+  const auto passes =
+      machine_->getTargetTriple().isWasm() ? wasm_back_end() : std::make_unique<llvm::legacy::PassManager>();
+  invariant(!machine_->addPassesToEmitFile(*passes, stream, nullptr, type), "the target cannot write files");
+  passes->run(module);
   return std::string(bytes);
 }
 

@@ -58,7 +58,7 @@ std::vector<double> driven(std::vector<Tensor> inputs, const Tensor& initial, Wa
   product.result = Epilogue{finish, way == Way::in_registers};
   if (way == Way::to_place)
     product.result = RowPlace([&](Expr row, Expr panel) { return y[at(row, panel, 0)]; });
-  emit_product(code, product);
+  emit_product(code, {}, product);
 
   const Kernel kernel = code.finish("product");
   verify(kernel);
@@ -146,6 +146,7 @@ TEST_CASE("each processor gets its own micro-kernels, and none that it has is fa
            {arm + "-mattr=+dotprod,+i8mm", "sdot usmmla smmla smmla"},
            {arm + "-mattr=+i8mm", "usdot usmmla smmla smmla"},
            {arm + "-mcpu=neoverse-v1,cortex-a76 -mattr=+dotprod", "sdot usdot sdot sdot"},
+           {"-mtriple=thumbv7em-none-eabi", "smlad smlad smlad smlad"},
        })) {
     const Target target = parse_targets("llvm -mtriple=x86_64-linux-gnu " + text).back();
     const MicroKernel* bytes = micro_kernel_for(target, DType::int8);
