@@ -10,7 +10,11 @@ build_packages=(
   libonnx-dev libprotobuf-dev libdlpack-dev libzip-dev libcsv-dev libxxhash-dev libicu-dev libre2-dev
   libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev rapidjson-dev doctest-dev
 )
-test_packages=(pocl-opencl-icd ocl-icd-opencl-dev oclgrind patchelf graphviz zsh fish make nodejs chromium)
+test_packages=(pocl-opencl-icd ocl-icd-opencl-dev oclgrind patchelf graphviz zsh fish make)
+# For standalone models. QEMU and the compiler for AArch64 come with build_for_aarch64.
+test_packages+=(musl-tools cargo nodejs chromium)
+[[ $(uname -m) != x86_64 ]] || test_packages+=(gcc-mingw-w64-x86-64-win32 wine wine64)
+test_packages+=(gcc-arm-none-eabi qemu-system-arm) # for Cortex-M, whose tests need no C library
 
 say() { echo "==> $*" >&2; }
 

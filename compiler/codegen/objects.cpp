@@ -9,6 +9,7 @@
 #include "compiler/codegen/footprint.hpp"
 #include "compiler/codegen/opencl/source.hpp"
 #include "compiler/codegen/standalone/parts.hpp"
+#include "compiler/codegen/standalone/platform.hpp"
 #include "compiler/codegen/translation_unit.hpp"
 #include "compiler/codegen/wasm/link.hpp"
 #include "compiler/support/error.hpp"
@@ -44,7 +45,8 @@ TranslationUnit unit_for(const Target& target, bool optimizes) {
   return {target.triple, target.arch == "x86_64" ? "x86-64" : "generic", features, optimizes};
 }
 
-/// A plan's own code runs too briefly for its speed to matter, and must leave the FPU alone until it has found one.
+/// A plan's own code runs too briefly for its speed to matter, and must leave the FPU alone until it has
+/// found one.
 void add_attributes(llvm::Module& unit, const Target& target, bool is_plan) {
   const bool is_small = target.prefers_size || (is_plan && is_scalar(target));
   for (llvm::Function& function : unit) {
@@ -178,6 +180,7 @@ Objects compile_objects(const Module& module, const ObjectOptions& options) {
       emit_kernel(unit.module(), *kernel, symbol_of(*kernel, module), *share.target, options.calls_libm);
     if (part == 0 && module.standalone) emit_standalone(unit.module(), module);
     if (part == 0 && !module.standalone) emit_table(unit.module(), module, objects.gpu_code);
+    if (module.standalone) suit_platform(unit.module(), module);
     add_attributes(unit.module(), *share.target, part == 0 && module.standalone);
     unit.finish(keeps_cpu_text ? &texts[part] : nullptr);
     if (has_footprint) record_frames(unit.module(), frames[part]);
@@ -190,6 +193,20 @@ Objects compile_objects(const Module& module, const ObjectOptions& options) {
   objects.llvm_text += join(texts, "");
   objects.assembly = join(assemblies, "");
   return objects;
+}
+
+std::string weights_object(const Module& module) {
+  static_assert(placeholder_bytes == INGOT_BUFFER_ALIGNMENT);
+  TranslationUnit unit = unit_for(baseline_of(module.targets.front()), false);
+  auto* type = llvm::ArrayType::get(llvm::Type::getInt8Ty(unit.module().getContext()), placeholder_bytes);
+  auto* weights = llvm::cast<llvm::GlobalVariable>(
+      unit.module().getOrInsertGlobal(module.standalone->weights_symbol(), type));
+  weights->setInitializer(llvm::Constant::getNullValue(type));
+  weights->setConstant(true);
+  weights->setAlignment(llvm::Align(placeholder_bytes));
+  weights->setVisibility(llvm::GlobalValue::HiddenVisibility);
+  suit_platform(unit.module(), module);
+  return unit.machine_code(unit.module(), llvm::CodeGenFileType::ObjectFile);
 }
 
 std::string empty_object(const Target& target) {
