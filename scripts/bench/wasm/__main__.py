@@ -16,9 +16,9 @@ from ..contestants import INGOT, ContestantError, Ingot, dim_flags, execute
 from . import engines
 
 BAR = 0.6
-TURN_MS = 100
+TURN_MS = 200
 ENGINES = {"Node": engines.node, "Chromium": engines.chromium}
-COLUMNS = ["load, ms", "first run, ms", "ms", "speed"]
+COLUMNS = ["Load, ms", "First run, ms", "Run, ms", "x86-64-v2, ms", "Speed"]
 
 
 def race(model: Model, folder: Path, flags: list[str], rounds: int) -> dict[str, list[float]]:
@@ -38,15 +38,16 @@ def race(model: Model, folder: Path, flags: list[str], rounds: int) -> dict[str,
             if (error := tensors.relative_error(outputs, expected)) >= tensors.TOLERANCE:
                 raise ContestantError(f"{model.name} is off by {error:.1e} under {name}")
             figures[name] = [load_ms, first_ms]
-            engine.drive("repeat", 3 * TURN_MS)
+            engine.drive("repeat", 2 * TURN_MS)
         turns = [
             (native.median_ms(1, repeat), {name: e.drive("repeat", TURN_MS) for name, e in running.items()})
             for _ in range(rounds)
         ]
     for name, row in figures.items():
         row.append(statistics.median(times[name] for _, times in turns))
+        row.append(statistics.median(native_ms for native_ms, _ in turns))
         row.append(statistics.median(native_ms / times[name] for native_ms, times in turns))
-    return {"native": [statistics.median(native_ms for native_ms, _ in turns)]} | figures
+    return figures
 
 
 def main() -> None:
@@ -70,10 +71,9 @@ def main() -> None:
                 figures = race(model, Path(folder), arguments.flags, arguments.rounds)
             except (ContestantError, engines.ScriptError) as error:
                 sys.exit(f"error: {error}")
-        rows.append([model.name, *(report.figure(value) for row in figures.values() for value in row)])
+        rows += [[model.name, name, *map(report.figure, row)] for name, row in figures.items()]
         slow += [f"{model.name} under {name}" for name in ENGINES if figures[name][-1] < BAR]
-    header = ["Model", "x86-64-v2, ms", *(f"{name}: {column}" for name in ENGINES for column in COLUMNS)]
-    print(report.table(header, rows))
+    print(report.table(["Model", "Engine", *COLUMNS], rows))
     if slow:
         print(f"warning: below {BAR} of the native speed: {', '.join(slow)}", file=sys.stderr)
 

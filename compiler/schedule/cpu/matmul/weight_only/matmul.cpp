@@ -47,7 +47,9 @@ class WeightOnlyMatmul {
     const int limbs = rounds_ ? 1 : splits ? limbs_of_float32 : 0;
     const WeightOnlySums sums(lowering_, matrices_, weights_, few.rows(), 0, limbs);
     const auto add = [&](const Exprs& panels) {
-      const size_t at_once = limbs > 1 ? 1 : panels.size();
+      // A WebAssembly engine would decode all the panels before it multiplies any, and spill them.
+      const bool is_crowded = limbs > 1 || lowering_.target.system == System::webassembly;
+      const size_t at_once = is_crowded ? 1 : panels.size();
       code_.loop("segment", weights_.segments, [&](Expr segment) {
         for (const Expr panel : panels) weights_.prefetch(segment, panel * tile_.columns());
         code_.loop("row", few.rows().total, [&](Expr row) {
