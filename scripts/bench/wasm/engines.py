@@ -143,11 +143,12 @@ class Chromium(Engine):
     def receive(self, **wanted: object) -> Any:
         """The next message that has these fields."""
         while True:
-            while b"\0" not in self.unread:
+            pieces = [self.unread]
+            while b"\0" not in pieces[-1]:
                 if not (more := os.read(wait_for(self.process.stdout).fileno(), 1 << 20)):
                     raise ScriptError(f"Chromium exited with {self.process.wait()}")
-                self.unread += more
-            text, self.unread = self.unread.split(b"\0", 1)
+                pieces.append(more)
+            text, self.unread = b"".join(pieces).split(b"\0", 1)
             if (message := json.loads(text)).items() >= wanted.items():
                 return message
 

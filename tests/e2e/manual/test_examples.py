@@ -14,7 +14,14 @@ from harness import BUILD, INGOT, ROOT, check, execute, graph, normal
 
 @pytest.mark.parametrize(
     "path",
-    ["getting-started.md", "custom-operators.md", "classical.md", "standalone.md", "microcontrollers.md"],
+    [
+        "getting-started.md",
+        "custom-operators.md",
+        "classical.md",
+        "standalone.md",
+        "microcontrollers.md",
+        "web.md",
+    ],
 )
 def test_a_tutorial(path, monkeypatch):
     """A `sh` block must succeed. In a `console` block, "..." in the output stands for any text.
