@@ -31,7 +31,19 @@ from harness import (
     weights,
 )
 from harness.checks import TOLERANCE
-from harness.cortex_m import HARD, M4, M4_SOFT, M4_SOFTFP, M7, M7_SINGLE, SAMPLE, Image, boot, link
+from harness.cortex_m import (
+    FREE_ARENA_BYTES,
+    HARD,
+    M4,
+    M4_SOFT,
+    M4_SOFTFP,
+    M7,
+    M7_SINGLE,
+    SAMPLE,
+    Image,
+    boot,
+    link,
+)
 from harness.forests import Nursery, regressor
 from harness.keywords import MULTIPLY_ADDS, keyword_spotter, spectrogram
 from node_suite.data import NAMES, NodeTest
@@ -246,11 +258,15 @@ NODES = [name for name in NAMES[::EVERY] if fits_a_board(name)]
 
 @pytest.mark.parametrize("first", range(0, len(NODES), 50))
 def test_node_tests(first):
-    tests = [NodeTest.named(name) for name in NODES[first : first + 50]]
     image = Image(CORES[os.environ.get("INGOT_CORE", "m4")])
-    for test in tests:
-        image.add_run(image.compile(test.model)[0], test.case().inputs, test.expected())
-    for name, test, run in zip(NODES[first:], tests, image.run(), strict=False):
+    tests = {}
+    for name in NODES[first : first + 50]:
+        test = NodeTest.named(name)
+        header, report = image.compile(test.model)
+        if report["arena_bytes"] <= FREE_ARENA_BYTES:  # that of a DFT along any axis is larger than the board
+            image.add_run(header, test.case().inputs, test.expected())
+            tests[name] = test
+    for (name, test), run in zip(tests.items(), image.run(), strict=True):
         assert run.status == 0, name
         test.assert_matches(run.outputs)
 

@@ -2,6 +2,7 @@
 // in registers for the whole image, no tap needs a test, and a word holds up to four neighbouring taps of
 // bytes.
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
 #include "compiler/schedule/cpu/conv/band.hpp"

@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <utility>
 
-#include "compiler/ir/expr/polynomial.hpp"
 #include "compiler/schedule/cpu/conv/band.hpp"
 #include "compiler/schedule/cpu/conv/conv_grid.hpp"
 #include "compiler/schedule/cpu/matmul/matrix_product.hpp"
