@@ -1,4 +1,4 @@
-"""Node tests side by side in one model: a share of those that pass on a CPU, or with --all-node-tests each."""
+"""Node tests side by side in one model: a share of those that pass, or with --all-node-tests each."""
 
 import math
 from collections import defaultdict
