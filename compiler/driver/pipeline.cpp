@@ -1,7 +1,6 @@
 #include "compiler/driver/pipeline.hpp"
 
 #include <filesystem>
-#include <string_view>
 
 #include "compiler/codegen/machine.hpp"
 #include "compiler/driver/compile_log.hpp"
@@ -63,13 +62,6 @@ ImportedModel import(const std::string& path, const Target& target, const Compil
   return model;
 }
 
-/// Whether the pass spends memory on threads, vectors or speed that the target lacks or does not want.
-bool is_wasted(std::string_view pass, const Target& target) {
-  if (pass == "project-inputs" || pass == "split-products")
-    return is_scalar(target) || (target.prefers_size && !target.gpu);
-  return is_scalar(target) && (pass == "merge-matmuls" || pass.starts_with("split-"));
-}
-
 void chain(Graph& graph, Fusion& fusion, const Target& target, Scheduler& scheduler, Decisions& decisions) {
   const auto has_template = [&](const Group& stages) {
     if (is_scalar(target)) return false;
@@ -116,8 +108,7 @@ Version lower(Graph& graph, const std::vector<Target>& targets, const CompileOpt
       target, options.weights, options.caches, options.is_checked, options.padding_mask, !is_alone};
   for (const Pass& pass : graph_passes()) {
     const std::string name(pass.name);
-    if (!pass.serves(target) || is_wasted(pass.name, target) || !optimizations.has({name, pass.level}))
-      continue;
+    if (!pass.serves(target) || !optimizations.has({name, pass.level})) continue;
     if (pass.need == Pass::Need::tunable && !scheduler.runs_pass(name)) continue;
     log.begin(name);
     log.decisions.passes.push_back({name, pass.run(graph, context)});

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <map>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -78,13 +77,7 @@ std::string c_type(DLDataType type) {
 
 class HeaderWriter {
  public:
-  explicit HeaderWriter(const Module& module) : module_(module) {
-    for (const Parameter& parameter : standalone_.run.parameters) {
-      if (parameter.role != Role::size) continue;
-      for (const auto [input, axis] : standalone_.sizes[parameter.position])
-        size_names_[plan_.inputs[input].shape[axis]] = parameter.name;
-    }
-  }
+  explicit HeaderWriter(const Module& module) : module_(module) {}
 
   std::string write() && {
     add("{} for {}. Link with the archive of the same name. */\n", opening, target_text());
@@ -129,8 +122,8 @@ class HeaderWriter {
   /// A number, the name of a parameter, or a question mark.
   [[nodiscard]] std::string size_text(runtime::Size size) const {
     if (plan_.is_constant(size)) return plan_.text_of(size);
-    const auto name = size_names_.find(size);
-    return name == size_names_.end() ? "?" : name->second;
+    const auto name = standalone_.size_names.find(size);
+    return name == standalone_.size_names.end() ? "?" : name->second;
   }
 
   void add_tensor(const Parameter& parameter) {
@@ -240,7 +233,6 @@ class HeaderWriter {
   const Standalone& standalone_ = *module_.standalone;
   const runtime::EntryPlan& plan_ = module_.entries[0].plans[0];
   const std::string prefix_ = upper_case(standalone_.name) + "_";
-  std::map<runtime::Size, std::string> size_names_;
   std::string text_;
 };
 

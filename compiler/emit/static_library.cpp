@@ -93,21 +93,6 @@ int64_t weights_alignment(const Target& target, int64_t bytes) {
   return pays ? huge_page : placeholder_bytes;
 }
 
-void append_weights(PendingFile& file, const Weights& weights) {
-  constexpr size_t block_bytes = 1 << 20;
-  std::vector<std::byte> block;
-  weights.write([&](std::span<const std::byte> piece) {
-    if (block.size() + piece.size() <= block_bytes) {
-      block.insert(block.end(), piece.begin(), piece.end());
-      return;
-    }
-    file.append(block);
-    file.append(piece);
-    block.clear();
-  });
-  file.append(block);
-}
-
 void write_archive(PendingFile& file, const Module& module, const Objects& objects) {
   const std::string placeholder = weights_object(module);
   std::string archive = archive_of(module, objects, placeholder);
@@ -119,7 +104,7 @@ void write_archive(PendingFile& file, const Module& module, const Objects& objec
       with_room_for(placeholder, bytes, weights_alignment(module.targets.front(), bytes));
   file.append(std::string_view(archive).substr(0, start));
   file.append(before);
-  append_weights(file, module.weights);
+  module.weights.write_in_blocks([&](std::span<const std::byte> block) { file.append(block); });
   file.append(after + archive.substr(start + placeholder.size()));
 }
 

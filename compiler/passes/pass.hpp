@@ -9,6 +9,7 @@
 
 #include "compiler/ir/graph/change.hpp"
 #include "compiler/ir/graph/graph.hpp"
+#include "compiler/target/scalar_cores.hpp"
 #include "compiler/target/target.hpp"
 
 namespace ingot {
@@ -33,6 +34,11 @@ struct Pass {
     tunable,  ///< optional, and a model may be faster without it
   };
   enum class Devices : uint8_t { all, cpu, gpu };
+  enum class Aim : uint8_t {
+    less_work,
+    width,             ///< work for more lanes or threads, which a microcontroller lacks
+    width_for_memory,  ///< the same, with a larger arena
+  };
 
   std::string_view name;
   /// Says which nodes it removed or replaced.
@@ -40,8 +46,11 @@ struct Pass {
   int level = 0;  ///< the lowest -O level at which it runs
   Need need = Need::optional;
   Devices devices = Devices::all;
+  Aim aim = Aim::less_work;
 
   [[nodiscard]] bool serves(const Target& target) const {
+    if (aim != Aim::less_work && is_scalar(target)) return false;
+    if (aim == Aim::width_for_memory && target.prefers_size && !target.gpu) return false;
     return devices == Devices::all || (devices == Devices::gpu) == target.gpu.has_value();
   }
 };

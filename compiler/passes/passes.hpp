@@ -131,6 +131,7 @@ Changes copy_external_outputs(Graph& graph, const PassContext& context);
 inline constexpr auto pass_table = [] {
   using enum Pass::Need;
   using enum Pass::Devices;
+  using enum Pass::Aim;
   return std::to_array<Pass>({
       {"bind-caches", bind_caches, 0, required},
       {"refine-means", refine_means, 0},
@@ -140,24 +141,24 @@ inline constexpr auto pass_table = [] {
       {"keep-weights-quantized", keep_weights_quantized, 1},
       {"fold-constants", fold_constants, 1},
       {"hoist-invariants", hoist_invariants, 1},
-      {"project-inputs", project_inputs, 2},
+      {"project-inputs", project_inputs, 2, optional, all, width_for_memory},
       {"keep-weights-half", keep_weights_half, 1},
       {"convert-weights", convert_weights, 0, required},
       {"fold-set-up-inputs", fold_set_up_inputs, 0, required},
       {"equate-sizes", equate_sizes, 1},
       {"zero-padding", zero_padding, 0, required},
       {"merge-common-nodes", merge_common_nodes, 1},
-      {"split-group-norms", split_group_norms, 2, optional, cpu},
+      {"split-group-norms", split_group_norms, 2, optional, cpu, width},
       {"fold-batch-norms", fold_batch_norms, 2},
       {"skip-unread-rows", skip_unread_rows, 2},
-      {"merge-matmuls", merge_matmuls, 3, tunable},
+      {"merge-matmuls", merge_matmuls, 3, tunable, all, width},
       {"skip-padding", skip_padding, 2},
-      {"split-products", split_products, 3, tunable, cpu},
-      {"split-pools", split_pools, 3, optional, cpu},
+      {"split-products", split_products, 3, tunable, cpu, width_for_memory},
+      {"split-pools", split_pools, 3, optional, cpu, width},
       {"share-tables", share_tables, 2},
       {"separate-outputs", separate_outputs, 0, required},
       {"choose-layouts", choose_layouts, 2, tunable},
-      {"split-reductions", split_reductions, 2, tunable},
+      {"split-reductions", split_reductions, 2, tunable, all, width},
       {"embed-concat-parts", embed_concat_parts, 2, tunable},
       {"update-in-place", update_in_place, 2, optional, cpu},
       {"hoist-size-checks", hoist_size_checks, 1},

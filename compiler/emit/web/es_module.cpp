@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <map>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -110,10 +109,7 @@ class ModuleWriter {
  public:
   explicit ModuleWriter(const Module& module) : module_(module) {
     for (const Standalone::Parameter& parameter : standalone_.run.parameters) {
-      if (parameter.role != Role::size) continue;
-      free_sizes_.push_back(parameter.name);
-      for (const auto [input, axis] : standalone_.sizes[parameter.position])
-        size_names_[plan_.inputs[input].shape[axis]] = parameter.name;
+      if (parameter.role == Role::size) free_sizes_.push_back(parameter.name);
     }
   }
 
@@ -153,8 +149,8 @@ class ModuleWriter {
 
   [[nodiscard]] std::string size_text(runtime::Size size) const {
     if (plan_.is_constant(size)) return plan_.text_of(size);
-    const auto name = size_names_.find(size);
-    return literal(name == size_names_.end() ? "?" : name->second);
+    const auto name = standalone_.size_names.find(size);
+    return literal(name == standalone_.size_names.end() ? "?" : name->second);
   }
 
   void add_port(const runtime::Port& port, const std::vector<runtime::Declaration::Key>& keys) {
@@ -199,7 +195,6 @@ class ModuleWriter {
   const runtime::Interface& interface_ = module_.entries[0].interface;
   const runtime::EntryPlan& plan_ = module_.entries[0].plans[0];
   std::vector<std::string> free_sizes_;
-  std::map<runtime::Size, std::string> size_names_;
   std::string text_;
 };
 

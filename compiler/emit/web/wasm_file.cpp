@@ -90,23 +90,15 @@ void emit_web(const Module& module, const Objects& objects, std::span<const Dest
   XXH3_64bits_reset(&hash);
   XXH3_64bits_update(&hash, description.data(), description.size());
 
-  constexpr size_t bytes_per_write = 1 << 20;
-  std::string waiting;
   const auto write = [&](std::span<const std::byte> bytes) {
     XXH3_64bits_update(&hash, bytes.data(), bytes.size());
-    if (waiting.size() + bytes.size() < bytes_per_write) {
-      waiting.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-      return;
-    }
-    wasm.append(waiting);
-    waiting.clear();
     wasm.append(bytes);
   };
   write(std::as_bytes(std::span(code.before)));
-  module.weights.write(write);
+  module.weights.write_in_blocks(write);
 
   const std::string stamp = fmt::format("{:0{}x}", XXH3_64bits_digest(&hash), stamp_bytes);
-  wasm.append(waiting.append(code.after).append(stamp_header).append(stamp));
+  wasm.append(code.after + std::string(stamp_header) + stamp);
   script.append(es_module(module, std::filesystem::path(files[0].path()).filename().string(), stamp));
   commit_both(wasm, script);
 }

@@ -113,6 +113,7 @@ struct Standalone {
 
   std::string name;                      ///< a C identifier, with which those of its functions start
   std::vector<std::vector<Axis>> sizes;  ///< the free ones, each with all the axes that it sets
+  std::map<runtime::Size, std::string> size_names;  ///< their parameters, by the first plan's registers
   Function run;
   std::optional<Function> run_parallel;
   Function arena_bytes;

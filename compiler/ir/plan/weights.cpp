@@ -67,4 +67,19 @@ void Weights::write(const Sink& sink) const {
   }
 }
 
+void Weights::write_in_blocks(const Sink& sink) const {
+  constexpr size_t block_bytes = 1 << 20;
+  std::vector<std::byte> block;
+  write([&](std::span<const std::byte> piece) {
+    if (block.size() + piece.size() <= block_bytes) {
+      block.insert(block.end(), piece.begin(), piece.end());
+      return;
+    }
+    sink(block);
+    sink(piece);
+    block.clear();
+  });
+  sink(block);
+}
+
 }  // namespace ingot

@@ -27,6 +27,8 @@ class Weights {
   [[nodiscard]] int64_t unpacked_bytes() const { return unpacked_bytes_; }
   /// Streams the whole segment.
   void write(const Sink& sink) const;
+  /// The same in few pieces, for a sink that makes a system call for each.
+  void write_in_blocks(const Sink& sink) const;
 
  private:
   struct Part {

@@ -83,6 +83,8 @@ void declare_functions(Standalone& standalone, const runtime::EntryPlan& plan, c
   for (const std::vector<Standalone::Axis>& axes : standalone.sizes) {
     const std::string& name = plan.dim_name(plan.inputs[axes[0].input], axes[0].axis);
     sizes.push_back({Role::size, names.take(name, "size"), sizes.size()});
+    for (const auto [input, axis] : axes)
+      standalone.size_names[plan.inputs[input].shape[axis]] = sizes.back().name;
   }
 
   Parameters outputs;
