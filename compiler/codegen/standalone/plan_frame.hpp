@@ -32,7 +32,7 @@ class PlanProcedure : public Procedure {
 
   Word value(runtime::Size size) { return code.value(*this, frame, size); }
   Place register_of(runtime::Size size) { return frame.registers()[code.slots[size]]; }
-  Word address_of(runtime::BufferIndex buffer);
+  Word address_of(runtime::BufferIndex index);
   Word address_of(const ArenaLayout::Block& block) { return frame[Field::arena] + value(block.offset); }
   Word weights();
   /// The number of a port's elements, by its registers as they are now.

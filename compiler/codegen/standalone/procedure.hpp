@@ -67,6 +67,7 @@ class Place {
 
   /// These store.
   const Place& operator=(Word value) const;
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): a load and a store
   const Place& operator=(const Place& other) const { return *this = Word(other); }
 
   Place operator[](Word index) const;

@@ -43,7 +43,7 @@ void convert_from_int32(Instruction& cast) {
 
 class SuitEngines final : public llvm::FunctionPass {
  public:
-  SuitEngines() : FunctionPass(identity_) {}
+  SuitEngines() : FunctionPass(identity) {}
 
   bool runOnFunction(llvm::Function& function) override {
     for (Instruction& instruction : llvm::instructions(function)) expose_offset(instruction);
@@ -53,7 +53,7 @@ class SuitEngines final : public llvm::FunctionPass {
   }
 
  private:
-  static inline char identity_ = 0;
+  static inline char identity = 0;
 };
 
 class BackEnd final : public llvm::legacy::PassManager {

@@ -73,7 +73,7 @@ std::string array_class(DLDataType type) {
 /// All that an input's data may be.
 std::string input_type(DLDataType type) {
   if (runtime::is_string(type)) return "readonly string[]";
-  const std::string array = array_class(type);
+  std::string array = array_class(type);
   if (type.code == INGOT_DL_BOOL) return array + " | readonly boolean[]";
   if (type.code == kDLFloat && type.bits >= 32) return array + " | readonly number[]";
   if ((type.code != kDLInt && type.code != kDLUInt) || type.bits < 8) return array;

@@ -35,11 +35,14 @@ Range product(Range a, Range b) {
                 either(exactly(greatest.low), exactly(greatest.high)));
 }
 
+/// With the opposite of each of its numbers.
+Range mirrored(Range a) { return either(a, product(a, exactly(-1))); }
+
 Range quotient(Range a, Range b) {
-  if (is_exact(b) && is_nonnegative(b))
-    return {of_both(Op::div, a.low, b.low), of_both(Op::div, a.high, b.low)};
-  if (!is_nonnegative(a) || !is_nonnegative(b)) return {};
-  return {0, of_both(Op::div, a.high, max(b.low, 1))};
+  if (!is_nonnegative(b)) return mirrored(a);
+  if (is_exact(b)) return {of_both(Op::div, a.low, b.low), of_both(Op::div, a.high, b.low)};
+  const Range with_zero = either(a, exactly(0));
+  return {with_zero.low, of_both(Op::div, with_zero.high, max(b.low, 1))};
 }
 
 Expr evaluate(SizeFunction function, Expr a, Expr b) {
@@ -57,7 +60,7 @@ Range combine(SizeFunction function, Range a, Range b) {
     case SizeFunction::min: return {of_both(Op::min, a.low, b.low), of_either(Op::min, a.high, b.high)};
     case SizeFunction::max: return {of_either(Op::max, a.low, b.low), of_both(Op::max, a.high, b.high)};
     case SizeFunction::div: return quotient(a, b);
-    case SizeFunction::mod: return is_nonnegative(b) ? Range{0, b.high} : Range{};
+    case SizeFunction::mod: return is_nonnegative(b) ? Range{0, b.high} : mirrored(b);
     default: return {0, 1};
   }
 }

@@ -1,6 +1,7 @@
 """The samples in samples/standalone/, by hand, with CMake and with Cargo."""
 
 import os
+import platform
 import shutil
 from pathlib import Path
 
@@ -24,8 +25,9 @@ find_package(Ingot 0.1 REQUIRED COMPONENTS ${COMPONENTS})
 """
 
 
-def test_the_classifier_with_musl_is_under_64_kb():
-    compile_for(DIGITS, "", prefix="digits")
+@pytest.mark.parametrize("options", ["", f"-mtriple={platform.machine()}-linux-musl"])
+def test_the_classifier_with_musl_is_under_64_kb(options):
+    compile_for(DIGITS, options, prefix="digits")
     execute("musl-gcc", "-static", "-Os", "-s", *STRICT, SAMPLES / "classify.c", "digits.a", "-o", "classify")
     assert execute("./classify").stdout == ANSWER
     assert Path("classify").stat().st_size < 64_000

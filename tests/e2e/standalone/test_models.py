@@ -39,14 +39,14 @@ def test_branches_and_a_loop_that_data_ends():
 @pytest.mark.parametrize("free", [[], [5, 12]])
 def test_skipped_padding_needs_no_capacity(free):
     mask = np.float32(np.arange(12) < np.array([[12], [3], [7], [1], [5]]))
-    nodes = """h = MatMul(x, a)  r = Relu(h)  t = MatMul(r, b)  column = Unsqueeze(mask, two)
+    nodes = """e = Neg(x)  h = MatMul(e, a)  r = Relu(h)  t = MatMul(r, b)  column = Unsqueeze(mask, two)
         is_live = Cast <to = 9> (column)  live = Where(is_live, t, zero)  y = ReduceSum(live, one)"""
     case = graph(
         nodes,
-        x=normal(5, 12, 16),
+        x=normal(5, 12, 384),
         mask=mask,
-        a=weights(16, 32),
-        b=weights(32, 16),
+        a=weights(384, 1536),
+        b=weights(1536, 384),
         zero=0.0,
         one=[1],
         two=[2],

@@ -56,7 +56,11 @@ struct TileSite {
 class DepthLoops {
  public:
   DepthLoops(Code& code, const Product& product, const Factors& factors, const Target& target)
-      : code_(code), product_(product), factors_(factors), steps_per_round_(steps_per_round(target)) {
+      : code_(code),
+        product_(product),
+        factors_(factors),
+        steps_per_round_(steps_per_round(target)),
+        is_sse_(target.arch == "x86_64" && !target.has("avx")) {
     const Expr depth = element_count(right_.depth);
     if (is_float(kernel_.sums))
       is_deep_ = depth > (depth.is(Op::constant) ? deepest_plain_sum : steps_per_block);
@@ -119,8 +123,10 @@ class DepthLoops {
   /// The loops over the axes of the depth that `k` does not cover yet.
   void emit_depth(const TileSite& site, const Exprs& sums, const Exprs& k, bool needs_blocks) {
     // Outside any loop, LLVM would hoist a panel's lines out of the loop over tiles, and spill.
-    const int64_t longest_unrolled = k.empty() ? steps_per_round_ : 6 * steps_per_round_;
+    int64_t longest_unrolled = k.empty() ? steps_per_round_ : 6 * steps_per_round_;
     const Shape rest = part_of(right_.depth, k.size());
+    // A step in SSE takes three instructions for each of AVX's, so eight of them already hide a loop.
+    if (is_sse_ && element_count(part_of(rest, 1))->bounds.low >= 8) longest_unrolled = 0;
     if (const auto steps = element_count(rest).as_integer(); steps && *steps <= longest_unrolled) {
       emit_prefetch(site, concatenated(k, Exprs(rest.size(), 0)), *steps);
       for (int64_t step = 0; step < *steps; ++step) {
@@ -216,6 +222,7 @@ class DepthLoops {
   const Product& product_;
   const Factors& factors_;
   int64_t steps_per_round_;
+  bool is_sse_;
   const MicroKernel& kernel_ = *factors_.kernel;
   const LeftOperand& left_ = factors_.left;
   const PanelRun& right_ = factors_.right;
