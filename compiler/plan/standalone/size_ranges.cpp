@@ -22,17 +22,14 @@ Expr of_either(Op op, Expr a, Expr b) { return !a.defined() ? b : !b.defined() ?
 
 Range either(Range a, Range b) { return {of_both(Op::min, a.low, b.low), of_both(Op::max, a.high, b.high)}; }
 
+/// Two sizes that both vary, such as those before and after an axis that data picks, are seldom large at
+/// once. The product of their limits could be vastly more than any run needs, so it is left to the capacity.
 Range product(Range a, Range b) {
-  const auto scaled = [&](Expr factor) {
-    return Range{of_both(Op::mul, a.low, factor), of_both(Op::mul, a.high, factor)};
-  };
-  if (is_nonnegative(a) && is_nonnegative(b)) return {scaled(b.low).low, scaled(b.high).high};
-  if (is_exact(a) && !is_exact(b)) std::swap(a, b);
-  if (is_exact(b) && is_nonnegative(b)) return scaled(b.low);
-  if (is_exact(b) && b.low->bounds.high <= 0) return {scaled(b.low).high, scaled(b.low).low};
-  const auto [least, greatest] = std::pair(scaled(b.low), scaled(b.high));
-  return either(either(exactly(least.low), exactly(least.high)),
-                either(exactly(greatest.low), exactly(greatest.high)));
+  if (is_exact(a)) std::swap(a, b);
+  if (!is_exact(b)) return is_nonnegative(a) && is_nonnegative(b) ? Range{a.low * b.low, {}} : Range{};
+  const Range scaled{of_both(Op::mul, a.low, b.low), of_both(Op::mul, a.high, b.low)};
+  const Range turned{scaled.high, scaled.low};
+  return is_nonnegative(b) ? scaled : b.low->bounds.high <= 0 ? turned : either(scaled, turned);
 }
 
 /// With the opposite of each of its numbers.

@@ -24,6 +24,12 @@ def test_a_scan_of_any_length_needs_no_capacity():
     assert not takes_a_capacity(check_static(case, case.fed(xs=normal(100, 8))))
 
 
+def test_an_axis_that_data_picks_does_not_inflate_the_arena():
+    case = graph('y = DFT(x, "", axis)', x=normal(1, 10, 12, 1), axis=np.int64(1)).freed()
+    archive = check_static(case, case.fed(axis=2))
+    assert archive.call("arena_bytes", n10=100, n12=100, capacity=0, threads=1) < 1 << 20
+
+
 def test_branches_and_a_loop_that_data_ends():
     text = """g (float[3] x, float limit, bool flag) => (doubled, history, chosen) {
       yes = Constant <value = bool {1}> ()
