@@ -19,10 +19,6 @@ target_link_libraries(ingot_cli
 
 ingot_build_quickly(ingot_cli HOT tensors/compare.cpp tensors/convert.cpp tensors/table/csv.cpp
   tensors/table/numerals.cpp running/roofline.cpp)
-# Flags are parsed once: optimising the parser would only slow the build. A file that reads JSON must not
-# be added here, since the linker would take its slow copy of that parser for the whole program.
-set_property(SOURCE command_line.cpp APPEND PROPERTY COMPILE_OPTIONS -O0)
-set_property(SOURCE command_line.cpp PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 set_property(SOURCE commands/version.cpp APPEND PROPERTY COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
 # It measures the machine, whatever the build type.
 set_property(SOURCE running/roofline.cpp APPEND PROPERTY COMPILE_OPTIONS -O2 -ffp-contract=fast)

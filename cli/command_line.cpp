@@ -73,6 +73,7 @@ std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
           ->option_text("FILE"),
       app.add_option("--target", flags.target,
                      "\"llvm\" (this CPU, the default), \"llvm [-mtriple=TRIPLE] -mcpu=CPU[,CPU...]\",\n"
+                     "\"llvm -mtriple=wasm32\", which writes PREFIX.wasm and PREFIX.mjs,\n"
                      "\"cuda [-arch=sm_75] [-tensor-cores=none|f16|tf32]\" or\n"
                      "\"opencl [-max-threads=256] [-max-shared-bytes=32768]\"; both take -processors=N")
           ->option_text("TARGET"),

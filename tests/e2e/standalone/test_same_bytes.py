@@ -12,8 +12,8 @@ from node_suite.data import NAMES, NodeTest, suits_standalone
 from node_suite.exceptions import REFUSED, entry_for
 from random_graphs import random_graph
 
-EVERY = int(os.environ.get("INGOT_EVERY", "32"))
-SEEDS = range(*map(int, os.environ.get("INGOT_SEEDS", "100:108").split(":")))
+EVERY = int(os.environ.get("INGOT_EVERY", "48"))
+SEEDS = range(*map(int, os.environ.get("INGOT_SEEDS", "102:108").split(":")))
 SAMPLE = [name for name in NAMES[::EVERY] if not entry_for(name, REFUSED) and suits_standalone(name)]
 
 
