@@ -43,8 +43,7 @@ def parse_arguments() -> argparse.Namespace:
     option("--chart", type=Path, metavar="FILE.svg", help="draw the speedups")
 
     arguments = parser.parse_args()
-    if unknown := [word for word in arguments.models if word not in catalog.SELECTIONS]:
-        parser.error(f"no model or set is named {', '.join(unknown)}; --help lists them")
+    catalog.require_selections(parser, arguments.models)
     if arguments.tune is not None and not arguments.tune > 0:
         parser.error("--tune takes a positive number of seconds")
     if arguments.chart and arguments.rounds == 0:

@@ -34,8 +34,7 @@ def main() -> None:
     option("models", nargs="*", default=["resnet18", "minilm"], help="models or sets (default: %(default)s)")
     option("--cpu", default="cortex-a76", help="one that both LLVM and QEMU know (default: %(default)s)")
     arguments = parser.parse_args()
-    if unknown := [word for word in arguments.models if word not in catalog.SELECTIONS]:
-        parser.error(f"no model or set is named {', '.join(unknown)}; scripts/benchmark --help lists them")
+    catalog.require_selections(parser, arguments.models)
 
     models = catalog.select(arguments.models)
     export_missing(models)

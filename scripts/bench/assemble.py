@@ -95,8 +95,7 @@ def main() -> None:
     )
     parser.add_argument("models", nargs="*", default=["suite"], help="models or sets (default: suite)")
     words = parser.parse_args().models
-    if unknown := [word for word in words if word not in catalog.SELECTIONS]:
-        parser.error(f"no model or set is named {', '.join(unknown)}; scripts/benchmark --help lists them")
+    catalog.require_selections(parser, words)
     if not shutil.which("ptxas"):
         sys.exit("error: ptxas, from the CUDA toolkit, is not on the PATH")
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from argparse import ArgumentParser
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -121,6 +122,11 @@ MODELS = {model.name: model for models in SETS.values() for model in models}
 
 # Every word that selects models on the command line.
 SELECTIONS = {"all": list(MODELS.values())} | SETS | {name: [model] for name, model in MODELS.items()}
+
+
+def require_selections(parser: ArgumentParser, words: Iterable[str]) -> None:
+    if unknown := [word for word in words if word not in SELECTIONS]:
+        parser.error(f"no model or set is named {', '.join(unknown)}; scripts/benchmark --help lists them")
 
 
 def select(words: Iterable[str]) -> list[Model]:

@@ -30,8 +30,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark cores", description=__doc__)
     parser.add_argument("models", nargs="*", default=["suite"], help="models or sets (default: suite)")
     words = parser.parse_args().models
-    if unknown := [word for word in words if word not in catalog.SELECTIONS]:
-        parser.error(f"no model or set is named {', '.join(unknown)}; scripts/benchmark --help lists them")
+    catalog.require_selections(parser, words)
 
     models = catalog.select(words)
     export_missing(models)

@@ -42,8 +42,7 @@ def main() -> None:
     option("models", nargs="*", default=["resnet18", "mobilenetv2", "minilm", "lstm"], help="models or sets")
     option("--target", default="llvm", help="for `ingot compile` (default: %(default)s)")
     arguments = parser.parse_args()
-    if unknown := [word for word in arguments.models if word not in catalog.SELECTIONS]:
-        parser.error(f"no model or set is named {', '.join(unknown)}; scripts/benchmark --help lists them")
+    catalog.require_selections(parser, arguments.models)
 
     models = catalog.select(arguments.models)
     export_missing(models)

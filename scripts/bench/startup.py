@@ -51,8 +51,7 @@ def main() -> None:
     option("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for the run")
     option("--rounds", type=int, default=20, help="of which the fastest counts (default: %(default)s)")
     arguments = parser.parse_args()
-    if unknown := [word for word in arguments.models if word not in catalog.SELECTIONS]:
-        parser.error(f"no model or set is named {', '.join(unknown)}; scripts/benchmark --help lists them")
+    catalog.require_selections(parser, arguments.models)
 
     models = catalog.select(arguments.models)
     export_missing(models)

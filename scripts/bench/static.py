@@ -69,8 +69,7 @@ def main() -> None:
     option("--threads", type=counts, default=[1, 2], help="(default: 1,2)")
     option("--seconds", type=float, default=10, help="for each model and count of threads (default: 10)")
     arguments = parser.parse_args()
-    if unknown := [word for word in arguments.models if word not in catalog.SELECTIONS]:
-        parser.error(f"no model or set is named {', '.join(unknown)}; `scripts/benchmark --help` lists them")
+    catalog.require_selections(parser, arguments.models)
     models = catalog.select(arguments.models)
     export_missing(models)
 

@@ -10,7 +10,7 @@ namespace ingot {
 /// The relative error is under 5e-7. NaN, the infinities, overflow and underflow come out as in the C
 /// library, except that exp(min(x, 0)) and 1 / (1 + exp(x)) may give 0 for a subnormal result. 1 + erf(x)
 /// is within 5e-7, and for an x down to -2.9 also within 4e-4 of itself. SiLU, x / (1 + exp(-x)),
-/// is within 1e-6 down to an x of -20, and gives 0 for a result under 1e-35.
+/// is within 1e-6 down to an x of -20, or 2e-6 if fma is not fused, and gives 0 for a result under 1e-35.
 Rewriter approximating_functions();
 
 /// Whether it is 1 / (1 + exp(x)).

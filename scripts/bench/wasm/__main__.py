@@ -57,8 +57,7 @@ def main() -> None:
     option("--rounds", type=int, default=7, help="turns that each contestant takes (default: %(default)s)")
     option("--flags", type=shlex.split, default=[], help="more for `ingot compile`")
     arguments = parser.parse_args()
-    if unknown := [word for word in arguments.models if word not in catalog.SELECTIONS]:
-        parser.error(f"no model or set is named {', '.join(unknown)}; scripts/benchmark --help lists them")
+    catalog.require_selections(parser, arguments.models)
     if arguments.rounds < 1:
         parser.error("--rounds takes a positive number")
 
