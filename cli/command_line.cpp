@@ -113,6 +113,20 @@ std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
   };
 }
 
+void add_flags(CLI::App& app, QuantizeFlags& flags) {
+  app.add_option("--quantize", flags.quantize, "Multiply in integers, wherever that is faster")
+      ->check(CLI::IsMember({"int8"}))
+      ->option_text("int8");
+  add_repeatable(app, "--calibration", flags.calibration, "PATH",
+                 "Fit --quantize or --weights to the inputs of one call, or to a folder of such files");
+  app.add_option("--max-error", flags.max_error,
+                 "The most relative error of an output, or share of labels that differ (default: 0.02)")
+      ->option_text("E");
+  app.add_option("--save-choices", flags.save_choices, "Write what quantizing has chosen")
+      ->option_text("FILE");
+  app.add_option("--choices", flags.choices, "Quantize as saved, without the samples")->option_text("FILE");
+}
+
 void add_flags(CLI::App& app, CompileCommand& command) {
   app.add_option("model", command.model, "The ONNX file")->required()->type_name("");
   app.add_option("-o,--output", command.prefix, "Write PREFIX.so and PREFIX.json")
@@ -125,6 +139,7 @@ void add_flags(CLI::App& app, CompileCommand& command) {
       ->option_text("FILE");
   add_force(app, command.force);
   add_flags(app, command.compile);
+  add_flags(app, command.quantize);
   add_flags(app, command.shapes);
   add_repeatable(app, "--dump-code", command.dump_code, "KINDS",
                  "Also write PREFIX.KIND for any of graph,loop,ll,asm,ptx,cl")
@@ -260,8 +275,9 @@ FlagSyntax syntax_of(const CLI::Option& option) {
     flag.choices = CLI::detail::split(type.substr(brace + 1, type.size() - brace - 2), ',');
   }
   const std::string& value = option.get_option_text();
-  flag.takes_file =
-      flag.names.empty() ? flag.choices.empty() : value == "FILE" || value == "PAIR" || value == "PREFIX";
+  flag.takes_file = flag.names.empty()
+                        ? flag.choices.empty()
+                        : value == "FILE" || value == "PATH" || value == "PAIR" || value == "PREFIX";
   return flag;
 }
 
@@ -320,10 +336,11 @@ ExitCode run_command_line(int argc, const char* const* argv) {
       "Example:\n  ingot compile model.onnx -o model\n  ingot run model.json -i in.npz -o out.npz");
 
   ExitCode code = ExitCode::done;
-  add_subcommand<CompileCommand>(program, code, "compile",
-                                 "Compile an ONNX model into PREFIX.so and PREFIX.json",
-                                 "ingot compile resnet18.onnx -o resnet18 --dim batch=1\n"
-                                 "  ingot compile resnet18.onnx -o resnet18 --target \"cuda -arch=sm_80\"");
+  add_subcommand<CompileCommand>(
+      program, code, "compile", "Compile an ONNX model into PREFIX.so and PREFIX.json",
+      "ingot compile resnet18.onnx -o resnet18 --dim batch=1\n"
+      "  ingot compile resnet18.onnx -o resnet18 --quantize int8 --calibration samples/\n"
+      "  ingot compile resnet18.onnx -o resnet18 --target \"cuda -arch=sm_80\"");
   add_subcommand<RunCommand>(program, code, "run", "Run a compiled model once",
                              "ingot run resnet18.json -i image.npy -o logits.npz --print-top 5\n"
                              "  ingot run churn.json -i customers.csv -o scores.csv");

@@ -25,10 +25,17 @@ ingot_embed(ingot_compiler ingot_web_loader ${CMAKE_CURRENT_SOURCE_DIR}/emit/web
 target_compile_options(ingot_compiler PRIVATE -ffp-contract=off)
 set_property(SOURCE emit/graph_json.cpp APPEND PROPERTY COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
 
-ingot_build_quickly(ingot_compiler HOT
+# Calibration is arithmetic on every weight, which GCC vectorizes only from -O3.
+set(numeric ops/quantized/hadamard.cpp passes/quantize/layer_choice.cpp calibrate/statistics/*.cpp calibrate/rounding/*.cpp)
+
+ingot_build_quickly(ingot_compiler HOT ${numeric} support/digest.cpp emit/packed_text.cpp calibrate/measuring/output_error.cpp
+  passes/quantize/products.cpp passes/quantize/quantized_products.cpp
   support/dtype.cpp support/narrow_types.cpp support/tensor.cpp ir/expr/*.cpp ir/loop/interpreter.cpp ir/plan/weights.cpp
   ops/quantized/narrow_codes.cpp ops/quantized/narrow_floats.cpp ops/quantized/quantized_matrix.cpp
   passes/quantize/convert_weights.cpp passes/quantize/share_tables.cpp
   schedule/lowering/strided_constant.cpp schedule/cpu/conv/winograd/filters.cpp schedule/cpu/matmul/panels.cpp
   schedule/cpu/matmul/paired_weights.cpp schedule/cpu/matmul/integer/excess.cpp emit/library_file.cpp
   emit/web/wasm_file.cpp)
+file(GLOB numeric ${numeric})
+set_property(SOURCE ${numeric} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3> -fno-trapping-math)
+set_property(SOURCE calibrate/statistics/dense.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)

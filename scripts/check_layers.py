@@ -16,7 +16,7 @@ def under(top: str, folders: str) -> list[str]:
 COMPILER = under(
     "compiler",
     "support target ir/expr ir/loop ir/graph ir/nest ir/plan safety ops/core ops/quantized ops/nn ops/ml "
-    "frontends/kernel_file frontends/onnx passes fusion schedule plan codegen emit driver tune",
+    "frontends/kernel_file frontends/onnx passes fusion schedule plan codegen emit driver calibrate tune",
 )
 RUNTIME = under("runtime", "os plan devices exec")
 CLI = under("cli", "output tensors running reports commands .")

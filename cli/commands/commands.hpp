@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/commands/options/compile_flags.hpp"
+#include "cli/commands/options/quantize_flags.hpp"
 #include "cli/output/exit_code.hpp"
 #include "cli/running/runner.hpp"
 #include "cli/running/shape_flags.hpp"
@@ -25,6 +26,7 @@ struct CompileCommand {
   std::string depfile;
   bool force = false;
   CompileFlags compile;
+  QuantizeFlags quantize;
   ShapeFlags shapes;
   std::vector<std::string> dump_code;
   std::vector<std::string> print_ir_after;

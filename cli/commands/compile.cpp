@@ -1,4 +1,6 @@
 // ingot compile
+#include <algorithm>
+#include <iterator>
 #include <optional>
 
 #include "cli/commands/commands.hpp"
@@ -6,6 +8,8 @@
 #include "cli/output/console.hpp"
 #include "cli/output/json.hpp"
 #include "cli/reports/explain_report.hpp"
+#include "cli/reports/quantization_report.hpp"
+#include "compiler/calibrate/choices_file.hpp"
 #include "compiler/driver/pipeline.hpp"
 #include "compiler/support/stopwatch.hpp"
 
@@ -61,7 +65,7 @@ void print_footprint(const CompileReport::Footprint& footprint) {
 }
 
 void print_report_as_json(const CompileReport& report, const std::vector<std::string>& inputs,
-                          double seconds) {
+                          const std::optional<calibrate::Choices>& choices, double seconds) {
   const auto stage_json = [](const CompileReport::StageTime& time) {
     return Json::object({{"stage", time.stage}, {"time_ms", time.seconds * 1e3}});
   };
@@ -73,6 +77,7 @@ void print_report_as_json(const CompileReport& report, const std::vector<std::st
       {"arena_bytes", report.arena_bytes},
       {"weight_bytes", report.weight_bytes},
       {"footprint", report.footprint ? footprint_json(*report.footprint) : Json()},
+      {"quantization", choices ? quantization_json(*choices) : Json()},
       {"tuning_records", report.tuning.tuned_keys.size()},
       {"target_keys", Json::array(report.tuning.target_keys)},
       {"tunables", Json::array(report.tuning.sites, site_json)},
@@ -86,9 +91,12 @@ void print_report_as_json(const CompileReport& report, const std::vector<std::st
 
 ExitCode execute(const CompileCommand& command, const OutputFlags& output) {
   const Stopwatch stopwatch;
-  const CompileOptions options = options_of(command, output);
+  CompileOptions options = options_of(command, output);
+  check_flags(command.quantize, options);
   const std::string prefix = prefix_of(command.prefix, options.format);
-  const std::vector<std::string> inputs = files_read(command.model, command.compile);
+  const std::vector<std::string> sources = files_read(command.model, command.compile);
+  std::vector<std::string> inputs = sources;
+  std::ranges::copy(files_read(command.quantize), std::back_inserter(inputs));
   OutputFiles outputs(inputs, command.force);
   const Destinations destinations = claim_destinations(outputs, prefix, options);
   log_step(fmt::format("compiling {} for {} at -O{}", command.model, in_quotes(options.target),
@@ -99,25 +107,38 @@ ExitCode execute(const CompileCommand& command, const OutputFlags& output) {
     const std::string text = depfile_text(destinations.files, inputs);
     depfile.emplace(outputs.claim(command.depfile, depfile_kind)).append(text);
   }
+  std::optional<PendingFile> saved_choices;
+  if (!command.quantize.save_choices.empty())
+    saved_choices.emplace(outputs.claim(command.quantize.save_choices, calibrate::choices_kind));
+
+  const std::optional<calibrate::Choices> choices =
+      choices_for(command.model, command.quantize, options, !output.quiet);
+  if (choices) choices->apply_to(options);
+  if (saved_choices) saved_choices->append(choices_text(*choices, {command.model, options}));
   CompileReport report = compile(command.model, destinations, options);
   warn_of_unused(options.tuning, report.tuning);
-  if (depfile) {
-    depfile->commit();
-    report.files.push_back(command.depfile);
+  if (choices) warn_about(*choices);
+  for (std::optional<PendingFile>* file : {&saved_choices, &depfile}) {
+    if (!*file) continue;
+    (*file)->commit();
+    report.files.push_back((*file)->path());
   }
   for (const auto& [stage, seconds] : report.times) {
     log_step(fmt::format("{} took {}", stage, time_text(seconds)));
   }
 
   if (output.json) {
-    print_report_as_json(report, inputs, stopwatch.seconds());
+    print_report_as_json(report, inputs, choices, stopwatch.seconds());
     return ExitCode::done;
   }
   for (const Explanation& explanation : report.explanations) print_explanation(explanation);
   if (command.print_pass_times) print_stage_times(report);
   if (!output.quiet) {
     const size_t tuned = report.tuning.tuned_keys.size();
-    print_line("read {}", join(inputs, ", "));
+    if (choices) print_quantization(*choices, report.weight_bytes);
+    const bool has_samples = !command.quantize.calibration.empty();
+    print_line("read {}{}", join(has_samples ? sources : inputs, ", "),
+               has_samples ? " and the samples" : "");
     print_line("wrote {} in {}: {}, {} of weights, {} of arena{}", join(report.files, ", "),
                time_text(stopwatch.seconds()), counted(report.kernel_calls, "kernel call"),
                bytes_text(report.weight_bytes), bytes_text(report.arena_bytes),

@@ -5,8 +5,10 @@
 #include <random>
 #include <string>
 
+#include "cli/output/console.hpp"
 #include "cli/tensors/convert.hpp"
 #include "cli/tensors/dlpack.hpp"
+#include "cli/tensors/tensor_file.hpp"
 #include "cli/tensors/values.hpp"
 #include "compiler/support/error.hpp"
 #include "compiler/support/narrow_types.hpp"
@@ -158,6 +160,31 @@ NamedValue loaded(const IngotTensorInfo& input, const StoredValue& given) {
   return value;
 }
 
+/// In the order in which a run takes them.
+std::vector<IngotTensorInfo> declared_inputs(const Model& model) {
+  std::vector<IngotTensorInfo> inputs;
+  for (size_t i = 0; i < model.input_count(); ++i) inputs.push_back(model.input(i));
+  for (size_t i = 0; i < model.overridable_count(); ++i) inputs.push_back(model.overridable(i));
+  return inputs;
+}
+
+std::vector<StoredTensor> without_unused(const Model& model, std::vector<StoredTensor> given) {
+  for (size_t i = 0; model.unused_input(i) != nullptr; ++i) {
+    const std::string name = model.unused_input(i);
+    std::erase_if(given, [&](const StoredTensor& tensor) { return tensor.name == name; });
+  }
+  return given;
+}
+
+void refuse_constants(const Model& model, std::span<const StoredTensor> given) {
+  for (size_t i = 0; i < model.constant_count(); ++i) {
+    const std::string_view name = model.constant(i).name;
+    if (std::ranges::find(given, name, &StoredTensor::name) == given.end()) continue;
+    throw Error(fmt::format("the default of input {} is compiled in as a constant", in_quotes(name)),
+                fmt::format("to pass another value, compile with --overridable {}", name));
+  }
+}
+
 }  // namespace
 
 std::vector<NamedValue> gather_inputs(std::span<const IngotTensorInfo> inputs,
@@ -192,6 +219,18 @@ std::vector<NamedValue> gather_inputs(std::span<const IngotTensorInfo> inputs,
     }
   }
   return values;
+}
+
+std::vector<NamedValue> read_inputs(const Model& model, std::span<const std::string> files,
+                                    const InputWishes& wishes) {
+  std::vector<IngotTensorInfo> declared = declared_inputs(model);
+  for (IngotTensorInfo& input : declared) {
+    if (input.bound_to != nullptr && wishes.leaves_out_caches) input.is_optional = 1;
+  }
+  const std::vector<StoredTensor> given =
+      without_unused(model, open_input_files(files, {declared, wishes.table, !wishes.fill, log_warning}));
+  refuse_constants(model, given);
+  return gather_inputs(declared, given, wishes.fill, wishes.shapes);
 }
 
 }  // namespace ingot::cli

@@ -1,15 +1,16 @@
 // Gathers a value for each input of a model: from files, or made up.
 #pragma once
 
-#include <ingot/ingot.h>
-
 #include <cstdint>
+#include <ingot/ingot.hpp>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "cli/running/shape_flags.hpp"
 #include "cli/tensors/stored_tensor.hpp"
+#include "cli/tensors/table/table_inputs.hpp"
 #include "compiler/frontends/onnx/model_file.hpp"
 
 namespace ingot::cli {
@@ -26,5 +27,16 @@ enum class FillMode : uint8_t { zeros, ones, random };
 std::vector<NamedValue> gather_inputs(std::span<const IngotTensorInfo> inputs,
                                       std::span<const StoredTensor> given, std::optional<FillMode> fill,
                                       const ShapeChoices& shapes);
+
+struct InputWishes {
+  TableFlags table;
+  std::optional<FillMode> fill;
+  ShapeChoices shapes;
+  bool leaves_out_caches = false;  ///< that no file gives, so that the Context's own are used
+};
+
+/// The same from files, in the order in which a run takes them.
+std::vector<NamedValue> read_inputs(const Model& model, std::span<const std::string> files,
+                                    const InputWishes& wishes);
 
 }  // namespace ingot::cli

@@ -75,31 +75,6 @@ Model load_model(const RunnerFlags& flags) {
   }
 }
 
-/// In the order in which a run takes them.
-std::vector<IngotTensorInfo> declared_inputs(const Model& model) {
-  std::vector<IngotTensorInfo> inputs;
-  for (size_t i = 0; i < model.input_count(); ++i) inputs.push_back(model.input(i));
-  for (size_t i = 0; i < model.overridable_count(); ++i) inputs.push_back(model.overridable(i));
-  return inputs;
-}
-
-std::vector<StoredTensor> without_unused(const Model& model, std::vector<StoredTensor> given) {
-  for (size_t i = 0; model.unused_input(i) != nullptr; ++i) {
-    const std::string name = model.unused_input(i);
-    std::erase_if(given, [&](const StoredTensor& tensor) { return tensor.name == name; });
-  }
-  return given;
-}
-
-void refuse_constants(const Model& model, std::span<const StoredTensor> given) {
-  for (size_t i = 0; i < model.constant_count(); ++i) {
-    const std::string_view name = model.constant(i).name;
-    if (std::ranges::find(given, name, &StoredTensor::name) == given.end()) continue;
-    throw Error(fmt::format("the default of input {} is compiled in as a constant", in_quotes(name)),
-                fmt::format("to pass another value, compile with --overridable {}", name));
-  }
-}
-
 }  // namespace
 
 std::vector<std::string> files_read(const RunnerFlags& flags) {
@@ -138,12 +113,7 @@ Runner::Runner(const RunnerFlags& flags, const ShapeChoices& shapes, Stopwatch l
       output_views_(model_.output_count()) {
   log_step(fmt::format("loaded {} in {}; using {}", flags.pair, time_text(load_seconds_), processor_text()));
   if (flags.seed) context_.seed(*flags.seed);
-  const std::vector<IngotTensorInfo> declared = declared_inputs(model_);
-  const std::optional<FillMode> fill = choose_fill(flags);
-  const std::vector<StoredTensor> given =
-      without_unused(model_, open_input_files(flags.inputs, {declared, flags.table, !fill, log_warning}));
-  refuse_constants(model_, given);
-  inputs_ = gather_inputs(declared, given, fill, shapes);
+  inputs_ = read_inputs(model_, flags.inputs, {flags.table, choose_fill(flags), shapes});
   for (const NamedValue& input : inputs_) input_views_.push_back(lent_inputs_.emplace_back(input).view());
   for (const auto& [name, tensor] : inputs()) {
     log_step(

@@ -148,6 +148,11 @@ std::vector<StoredTensor> open_input_files(std::span<const std::string> paths, T
   return std::move(files.tensors);
 }
 
+bool is_named_as_tensors(const std::string& path) {
+  const std::string extension = extension_of(path);
+  return extension == ".npz" || extension == ".npy" || path.ends_with(".pb") || separator_for(path);
+}
+
 std::vector<std::string> with_external_data(std::span<const std::string> paths) {
   std::vector<std::string> files;
   for (const std::string& path : paths) {

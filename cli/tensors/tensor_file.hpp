@@ -22,6 +22,9 @@ std::vector<StoredTensor> open_tensor_files(std::span<const std::string> paths);
 /// pipe's has none. They are asked for those of the `request`'s inputs that no array gives.
 std::vector<StoredTensor> open_input_files(std::span<const std::string> paths, TableRequest request);
 
+/// Whether its extension is that of one of those formats, .txt apart.
+bool is_named_as_tensors(const std::string& path);
+
 /// The files, and the external data of each .pb file.
 std::vector<std::string> with_external_data(std::span<const std::string> paths);
 

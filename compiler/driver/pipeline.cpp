@@ -9,6 +9,7 @@
 #include "compiler/fusion/depthwise_chain.hpp"
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/ir/graph/graph.hpp"
+#include "compiler/passes/passes.hpp"
 #include "compiler/plan/memory_check.hpp"
 #include "compiler/plan/program_passes.hpp"
 #include "compiler/plan/standalone/standalone.hpp"
@@ -23,12 +24,6 @@
 
 namespace ingot {
 namespace {
-
-std::vector<Target> targets_of(const CompileOptions& options) {
-  std::vector<Target> targets = parse_targets(options.target);
-  for (Target& target : targets) target.prefers_size = options.prefers_size;
-  return targets;
-}
 
 /// Refuses the flags that the output format cannot honour.
 void check_format(const CompileOptions& options, const Target& target) {
@@ -73,6 +68,15 @@ void chain(Graph& graph, Fusion& fusion, const Target& target, Scheduler& schedu
   plan_attention(graph, fusion, target.gpu);
 }
 
+PassContext pass_context(const CompileOptions& options, const Target& target, bool is_alone) {
+  return {target,    options.weights,  options.caches, options.is_checked, options.padding_mask,
+          !is_alone, options.quantizer};
+}
+
+bool runs(const Pass& pass, const Target& target, const CompileOptions& options) {
+  return pass.serves(target) && options.optimizations.has({pass.name, pass.level});
+}
+
 ScheduleOptions schedule_options(const CompileOptions& options) {
   const Optimizations& optimizations = options.optimizations;
   return {optimizations.level == 0, optimizations.has(templates),        optimizations.has(winograd),
@@ -104,11 +108,10 @@ Version lower(Graph& graph, const std::vector<Target>& targets, const CompileOpt
   const Target& target = targets[leader];  // that the graph is optimised for
   scheduler.begin(graph);
 
-  const PassContext context{
-      target, options.weights, options.caches, options.is_checked, options.padding_mask, !is_alone};
+  const PassContext context = pass_context(options, target, is_alone);
   for (const Pass& pass : graph_passes()) {
     const std::string name(pass.name);
-    if (!pass.serves(target) || !optimizations.has({name, pass.level})) continue;
+    if (!runs(pass, target, options)) continue;
     if (pass.need == Pass::Need::tunable && !scheduler.runs_pass(name)) continue;
     log.begin(name);
     log.decisions.passes.push_back({name, pass.run(graph, context)});
@@ -204,6 +207,29 @@ CompileReport compile(const std::string& model_path, const Destinations& destina
   }
 } catch (const Error& error) {
   throw error.within("cannot compile " + model_path);
+}
+
+Graph graph_to_quantize(const std::string& model_path, const CompileOptions& options) try {
+  const std::vector<Target> targets = targets_of(options);
+  const Target& target = targets[leader_of(targets)];
+  check_format(options, target);
+  Decisions decisions;
+  Graph graph = std::move(import(model_path, target, options, decisions).versions.front());
+  PassContext context = pass_context(options, target, true);
+  context.quantizer = [](Graph&) {};
+  for (const Pass& pass : graph_passes()) {
+    if (runs(pass, target, options)) pass.run(graph, context);
+    if (pass.run == quantize_products) break;
+  }
+  return graph;
+} catch (const Error& error) {
+  throw error.within("cannot compile " + model_path);
+}
+
+std::vector<Target> targets_of(const CompileOptions& options) {
+  std::vector<Target> targets = parse_targets(options.target);
+  for (Target& target : targets) target.prefers_size = options.prefers_size;
+  return targets;
 }
 
 std::vector<std::string> target_keys(const CompileOptions& options) { return keys_of(targets_of(options)); }

@@ -27,6 +27,7 @@ struct CompileOptions {
   bool is_checked = false;    ///< see docs/reference/safety.md
   bool widens_sums = true;    ///< whether -O0 keeps float32 sums in float64
   WeightType weights = WeightType::as_given;
+  Quantizer quantizer;
   ImportOptions import;
   std::vector<std::string> caches;  ///< INPUT=OUTPUT: see bind_caches
   std::string padding_mask;         ///< see zero_padding
@@ -87,6 +88,12 @@ CompileReport compile(const std::string& model_path, const Destinations& destina
 /// The same, for a prefix in a folder of the caller's own.
 CompileReport compile(const std::string& model_path, const std::string& prefix,
                       const CompileOptions& options);
+
+/// The model's first version, as `options.quantizer` would get it.
+Graph graph_to_quantize(const std::string& model_path, const CompileOptions& options);
+
+/// The target, or each CPU of a fleet.
+std::vector<Target> targets_of(const CompileOptions& options);
 
 /// What tuning records call the target, or each CPU of a fleet.
 std::vector<std::string> target_keys(const CompileOptions& options);

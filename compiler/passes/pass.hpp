@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,6 +18,9 @@ namespace ingot {
 /// What to convert a model's float weights to.
 enum class WeightType : uint8_t { as_given, float16, int8, int4 };
 
+/// Rewrites the products of a graph whose weights are settled: see quantize/products.hpp.
+using Quantizer = std::function<void(Graph&)>;
+
 /// All that a pass may know besides its graph.
 struct PassContext {
   Target target;
@@ -25,6 +29,7 @@ struct PassContext {
   bool is_checked = false;
   std::string padding_mask;     ///< the input that --skip-padding names
   bool shares_weights = false;  ///< with another version of the model
+  Quantizer quantizer;
 };
 
 struct Pass {

@@ -68,6 +68,9 @@ Changes keep_weights_quantized(Graph& graph, const PassContext& = {});
 /// Gives weights that folding has widened, or has made of widened ones, their 16-bit type back.
 Changes keep_weights_half(Graph& graph, const PassContext& context);
 
+/// Hands the products of float weights to `context.quantizer`, if there is one.
+Changes quantize_products(Graph& graph, const PassContext& context);
+
 /// Rounds the float weights of products, convolutions and lookups to `context.weights`.
 Changes convert_weights(Graph& graph, const PassContext& context);
 
@@ -143,6 +146,7 @@ inline constexpr auto pass_table = [] {
       {"hoist-invariants", hoist_invariants, 1},
       {"project-inputs", project_inputs, 2, optional, all, width_for_memory},
       {"keep-weights-half", keep_weights_half, 1},
+      {"quantize-products", quantize_products, 0, required},
       {"convert-weights", convert_weights, 0, required},
       {"fold-set-up-inputs", fold_set_up_inputs, 0, required},
       {"equate-sizes", equate_sizes, 1},

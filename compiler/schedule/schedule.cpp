@@ -49,6 +49,7 @@ std::string emit(Lowering& lowering, const Group& group, ScheduleOptions options
   const bool is_integer = is_integer_product(stage.root());
   if (stage.root().is<primitive::MatMul>() || is_pointwise(graph, stage.root())) {
     if (auto name = emit_weight_only_matmul(lowering, stage, options.may_round_activations)) return *name;
+    if (stage.root().is<primitive::MatMul>() && emit_hadamard(lowering, stage)) return "hadamard";
     if (emit_gated_pointwise(lowering, stage)) return "pointwise";
     is_integer ? emit_integer_matmul(lowering, stage) : emit_matmul(lowering, stage);
     return stage.root().is<primitive::MatMul>() ? "matmul" : "pointwise";

@@ -16,7 +16,7 @@ namespace {
 
 using nlohmann::json;
 
-enum class Kind : uint8_t { truth, integer, text, texts, path, paths, sizes, shapes };
+enum class Kind : uint8_t { truth, integer, number, text, texts, path, paths, sizes, shapes };
 
 struct Key {
   std::string_view name;
@@ -24,25 +24,14 @@ struct Key {
 };
 
 constexpr auto keys = std::to_array<Key>({
-    {"bind", Kind::path},
-    {"cache", Kind::texts},
-    {"checked", Kind::truth},
-    {"dim", Kind::sizes},
-    {"disabled-pass", Kind::texts},
-    {"dump-code", Kind::texts},
-    {"emit", Kind::text},
-    {"force", Kind::truth},
-    {"input-shapes", Kind::shapes},
-    {"kernels", Kind::paths},
-    {"link", Kind::paths},
-    {"only-output", Kind::texts},
-    {"opt-level", Kind::integer},
-    {"optimize", Kind::text},
-    {"overridable", Kind::texts},
-    {"separate-dim", Kind::texts},
-    {"skip-padding", Kind::text},
-    {"target", Kind::text},
-    {"tuning-records", Kind::paths},
+    {"bind", Kind::path},           {"cache", Kind::texts},         {"calibration", Kind::paths},
+    {"checked", Kind::truth},       {"choices", Kind::path},        {"dim", Kind::sizes},
+    {"disabled-pass", Kind::texts}, {"dump-code", Kind::texts},     {"emit", Kind::text},
+    {"force", Kind::truth},         {"input-shapes", Kind::shapes}, {"kernels", Kind::paths},
+    {"link", Kind::paths},          {"max-error", Kind::number},    {"only-output", Kind::texts},
+    {"opt-level", Kind::integer},   {"optimize", Kind::text},       {"overridable", Kind::texts},
+    {"quantize", Kind::text},       {"save-choices", Kind::path},   {"separate-dim", Kind::texts},
+    {"skip-padding", Kind::text},   {"target", Kind::text},         {"tuning-records", Kind::paths},
     {"weights", Kind::text},
 });
 
@@ -94,6 +83,10 @@ void read_key(const Key& key, const json& value, const std::filesystem::path& fo
   switch (key.kind) {
     case Kind::truth: set({checked(value, json::value_t::boolean, "true or false").dump()}); break;
     case Kind::integer: set({std::to_string(size_of(value, "an integer from 0 up"))}); break;
+    case Kind::number:
+      expect(value.is_number() && value >= 0, "a number from 0 up", value);
+      set({value.dump()});
+      break;
     case Kind::text:
     case Kind::path: set({text_of(value)}); break;
     case Kind::texts:

@@ -30,6 +30,7 @@ struct Affine {
   double high = HUGE_VAL;
 
   [[nodiscard]] bool is_bounded() const { return !std::isinf(low) || !std::isinf(high); }
+  [[nodiscard]] bool is_rectified() const { return low == 0 && std::isinf(high); }
 };
 
 Value number(Builder& builder, Expr value) { return scalar(builder, DType::float32, value); }
@@ -37,6 +38,11 @@ Value number(Builder& builder, Expr value) { return scalar(builder, DType::float
 bool is_finite_constant(Value x) {
   return x.constant() != nullptr && std::ranges::all_of(x.constant()->elements<float>(),
                                                         [](float value) { return std::isfinite(value); });
+}
+
+bool is_positive(Value x) {
+  return x.constant() != nullptr &&
+         std::ranges::all_of(x.constant()->elements<float>(), [](float value) { return value > 0; });
 }
 
 /// `x` with `change` applied to its factors and its offset. They must come out as constants.
@@ -59,8 +65,9 @@ std::optional<Affine> combined(Op op, Affine a, const Affine& b) {
     }
     return a;
   }
+  if (op == Op::mul && b.terms.empty() && (!a.is_bounded() || (a.is_rectified() && is_positive(b.offset))))
+    return rescaled(a, [&](Value x) { return x * b.offset; });
   if (a.is_bounded() || b.is_bounded()) return std::nullopt;
-  if (op == Op::mul && b.terms.empty()) return rescaled(a, [&](Value x) { return x * b.offset; });
   if (op != Op::add || a.terms.size() + b.terms.size() > most_terms) return std::nullopt;
   a.terms.insert(a.terms.end(), b.terms.begin(), b.terms.end());
   a.offset = a.offset + b.offset;

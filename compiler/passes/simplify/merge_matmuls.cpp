@@ -63,7 +63,7 @@ std::optional<Projection> projection_from(const Graph& graph, const Node& produc
   }
   const bool is_quantized = size_of(graph[product.inputs[0]].type.dtype) == 1;
   const auto is_plain = [&](const Node* step) {
-    return is_conversion(step) || (is_conversion(steps.back()) && match_with_constant(graph, *step, Op::add));
+    return is_conversion(step) || match_with_constant(graph, *step, Op::add);
   };
   return is_quantized || std::all_of(steps.begin() + 1, steps.end(), is_plain) ? std::optional(projection)
                                                                                : std::nullopt;

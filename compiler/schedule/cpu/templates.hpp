@@ -15,6 +15,9 @@ bool is_wide_matmul(const Target& target, const Node& node);
 /// A matrix product, or a pointwise convolution.
 void emit_matmul(Lowering& lowering, const Stage& stage);
 
+/// The same, if it multiplies by a Hadamard matrix. Emits nothing and gives false otherwise.
+bool emit_hadamard(Lowering& lowering, const Stage& stage);
+
 /// The same, if only its weights are quantized, in a way that has a template. Gives the kernel's name.
 /// `may_round` lets it round the other operand to int8 where the model allows that.
 std::optional<std::string> emit_weight_only_matmul(Lowering& lowering, const Stage& stage, bool may_round);

@@ -1,0 +1,1 @@
+"""Models that Ingot quantizes while it compiles them."""
