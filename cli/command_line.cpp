@@ -113,6 +113,10 @@ std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
   };
 }
 
+void add_choices(CLI::App& app, QuantizeFlags& flags) {
+  app.add_option("--choices", flags.choices, "Quantize as saved, without the samples")->option_text("FILE");
+}
+
 void add_flags(CLI::App& app, QuantizeFlags& flags) {
   app.add_option("--quantize", flags.quantize, "Multiply in integers, wherever that is faster")
       ->check(CLI::IsMember({"int8"}))
@@ -124,7 +128,7 @@ void add_flags(CLI::App& app, QuantizeFlags& flags) {
       ->option_text("E");
   app.add_option("--save-choices", flags.save_choices, "Write what quantizing has chosen")
       ->option_text("FILE");
-  app.add_option("--choices", flags.choices, "Quantize as saved, without the samples")->option_text("FILE");
+  add_choices(app, flags);
 }
 
 void add_flags(CLI::App& app, CompileCommand& command) {
@@ -226,6 +230,7 @@ void add_flags(CLI::App& app, TuneCommand& command) {
       ->check(CLI::Range(0.001, 1e7))
       ->option_text("SECONDS");
   add_flags(app, command.compile);
+  add_choices(app, command.quantize);
   add_flags(app, command.shapes);
   add_repeatable(app, "-i,--inputs", command.inputs, "FILE",
                  "The inputs of one typical call (default: random ones)");
@@ -292,7 +297,12 @@ CommandSyntax syntax_of(const CLI::App& app) {
 // What a command needs beyond its typed flags.
 void finish(CLI::App& /*app*/, auto& /*command*/) {}
 void finish(CLI::App& app, CompileCommand& command) {
+  const QuantizeFlags typed = command.quantize;
   apply_config(app, command.compile.config, command.shapes);
+  if (typed.choices.empty()) return;
+  // So CI can rebuild with the config file that made the choices.
+  command.quantize.calibration = typed.calibration;
+  command.quantize.save_choices = typed.save_choices;
 }
 void finish(CLI::App& app, VerifyCommand& command) {
   apply_config(app, command.compile.config, command.runner.shapes);

@@ -78,6 +78,7 @@ struct TuneCommand {
   bool force = false;
   double budget = 300;  ///< seconds
   CompileFlags compile;
+  QuantizeFlags quantize;  ///< only its saved choices
   ShapeFlags shapes;
   std::vector<std::string> inputs;
   std::vector<std::string> typical_shapes;

@@ -145,6 +145,7 @@ Destination claim_records(const TuneCommand& command, const CompileFlags& flags)
   std::vector<std::string> inputs = files_read(command.model, flags);
   std::ranges::move(files_read({.inputs = command.inputs, .libraries = command.runner.libraries}),
                     std::back_inserter(inputs));
+  std::ranges::move(files_read(command.quantize), std::back_inserter(inputs));
   const bool reads_output = flags.tuning_records != command.compile.tuning_records;
   return OutputFiles(inputs, command.force && !reads_output).claim(command.records, tune::records_kind);
 }
@@ -161,7 +162,9 @@ tune::History history_of(const CompileFlags& flags, const Destination& records) 
 
 Outcome search(const TuneCommand& command, const OutputFlags& output, Stopwatch stopwatch) {
   const tune::Loader load = typical_calls(command.runner, command.inputs, command.typical_shapes);
-  const CompileOptions options = compile_options(command.model, command.compile, command.shapes);
+  CompileOptions options = compile_options(command.model, command.compile, command.shapes);
+  if (const auto choices = choices_for(command.model, command.quantize, options, false))
+    choices->apply_to(options);
   if (options.is_checked)
     throw UsageError("a --checked build cannot be tuned", "leave the flag out; the records fit either build");
   const std::vector<std::string> targets = target_keys(options);

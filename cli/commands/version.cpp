@@ -8,6 +8,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/options/config.hpp"
 #include "cli/output/json.hpp"
+#include "compiler/calibrate/choices_file.hpp"
 #include "compiler/tune/records.hpp"
 
 namespace ingot::cli {
@@ -17,7 +18,8 @@ std::string version_text(bool as_json) {
                                                                    {"abi", INGOT_ABI_VERSION},
                                                                    {"config", config_version},
                                                                    {"reports", reports_version},
-                                                                   {"records", tune::records_version}});
+                                                                   {"records", tune::records_version},
+                                                                   {"choices", calibrate::choices_version}});
   if (as_json) {
     return Json::object(
                {{"version", INGOT_VERSION}, {"formats", Json::object({formats.begin(), formats.end()})}})

@@ -14,8 +14,8 @@ using Reason = LayerNote::Reason;
 /// Timings on a busy machine differ by a little anyway.
 constexpr double least_speedup = 0.97;
 
-std::vector<Layer> layers_of(const std::string& model_path, const CompileOptions& options, Precision lowest) {
-  std::vector<Layer> layers = find_layers(graph_to_quantize(model_path, options));
+std::vector<Layer> layers_of(const Graph& graph, const CompileOptions& options, Precision lowest) {
+  std::vector<Layer> layers = find_layers(graph_to_quantize(graph, options));
   std::erase_if(layers, [&](const Layer& layer) {
     return !rounds_activations(lowest) &&
            !is_worth_narrow_codes({layer.form().depth(), layer.columns()}, {0});
@@ -47,7 +47,7 @@ class Calibration {
   Calibration(const std::string& model_path, const CompileOptions& options, const Request& request)
       : request_(request),
         workbench_(model_path, options, request.load, request.samples, request.source),
-        layers_(layers_of(model_path, options, request.lowest)),
+        layers_(layers_of(workbench_.graph(), options, request.lowest)),
         candidates_(learn_candidates(layers_, request.lowest, CycleModel(targets_of(options), layers_),
                                      workbench_, between(0.05, 0.5))) {}
 
@@ -112,9 +112,6 @@ class Calibration {
       outputs = workbench_.errors(*trial.build);
     }
     const double bound = worst_of(outputs).bound;
-    if (getenv("LAB"))
-      fmt::print(stderr, "cost {:.4g} bits {:.3f} error {:.4f} bound {:.4f}\n", trial.cost,
-                 trial.choices.bits_per_weight(), worst_of(outputs).error, bound);
     if (bound <= request_.budget && (!best_ || trial.cost < best_->cost)) best_ = std::move(trial);
     return bound == 0 ? 0 : bound / request_.budget;
   }
@@ -135,7 +132,8 @@ Choices choose_with_samples(const std::string& model_path, const CompileOptions&
 }
 
 Choices choose_without_samples(const std::string& model_path, const CompileOptions& options) {
-  const std::vector<Layer> layers = layers_of(model_path, options, Precision::int8);
+  const std::vector<Layer> layers =
+      layers_of(import_for(model_path, options).versions.front(), options, Precision::int8);
   const CycleModel model(targets_of(options), layers);
   std::vector<LayerCandidates> candidates;
   for (const Layer& layer : layers) candidates.push_back(guess_candidates(layer, model));

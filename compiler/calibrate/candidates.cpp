@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "compiler/calibrate/measuring/probes.hpp"
@@ -20,60 +21,53 @@ using Sight = Observer::Sight;
 constexpr double half_bits = 16;
 
 /// pmaddubsw is exact only while few sums of four weights pass 128.
-float headroom_for(const CycleModel& model) {
-  return model.saturates() ? (getenv("LAB_HEAD") ? atof(getenv("LAB_HEAD")) : 1.5F) : 1;
-}
+float headroom_for(const CycleModel& model) { return model.saturates() ? 1.5F : 1; }
 
 bool has_finite_weights(const Layer& layer) {
   return std::ranges::all_of(channel_energies(layer), [](double energy) { return energy < 1e30; });
 }
 
-/// One layer, while the samples pass through it twice.
+/// One layer, while the samples pass through it.
 class Study {
  public:
   Study(Layer& layer, Precision lowest, const CycleModel& model)
       : layer_(layer), lowest_(lowest), model_(model), inputs_(layer.form().channels()) {}
 
-  void gather(Sight sight, const Dense& x) {
-    if (sight == Sight::inputs) inputs_.add(x);
-    if (sight == Sight::energy) energy_ += x(0, 0);
-    if (sight != Sight::factors) return;
-    if (!covariance_) covariance_.emplace(layer_.form().groups(), layer_.form().depth(), layer_.columns());
-    covariance_->add(x);
-  }
-
-  /// Gives whether there is anything to try.
-  bool prepare_trials(size_t samples) {
-    layer_.input_rows = static_cast<double>(inputs_.rows) / static_cast<double>(samples);
-    if (!covariance_ || covariance_->rows() == 0) {
-      obstacle_ = Reason::unreached;
-    } else if (!inputs_.are_usable() || !std::isfinite(energy_) || !has_finite_weights(layer_)) {
-      obstacle_ = Reason::not_finite;
-    } else if (rounds_activations(lowest_)) {
-      std::vector<InputCoding> codings = likely_codings(layer_, inputs_, model_.rotation_for(layer_));
-      std::erase_if(codings,
-                    [&](const InputCoding& coding) { return !model_.pays(layer_, lowest_, coding); });
-      trials_ = CodingTrial::for_each_of(layer_, codings);
-      if (trials_.empty()) obstacle_ = Reason::slower;
+  void see(Sight sight, const Dense& x) {
+    if (sight == Sight::energy) {
+      energy_ += x(0, 0);
+    } else if (sight == Sight::factors) {
+      if (!covariance_) covariance_.emplace(layer_.form().groups(), layer_.form().depth(), layer_.columns());
+      covariance_->add(x);
+    } else {
+      inputs_.add(x);
+      try_codings(x);
     }
-    return !trials_.empty();
   }
 
-  void try_codings(const Dense& x) {
-    constexpr int64_t least_shared = 1 << 14;
-    const auto add = [&](size_t trial) { trials_[trial].add(x); };
-    if (x.rows * x.columns >= least_shared) return parallel_for(trials_.size(), add);
-    for (size_t trial = 0; trial < trials_.size(); ++trial) add(trial);
+  /// Fits each kind of coding to the samples so far, for the others to try. A range always looks good on the
+  /// samples that set it.
+  void begin_trials() {
+    if (rounds_activations(lowest_) && inputs_.are_usable())
+      trials_ =
+          CodingTrial::for_each_of(layer_, likely_codings(layer_, inputs_, model_.rotation_for(layer_)));
   }
 
-  LayerCandidates candidates() {
-    LayerCandidates result{.obstacle = obstacle_};
-    if (obstacle_ == Reason::none)
+  LayerCandidates finish(size_t samples) {
+    layer_.input_rows = static_cast<double>(inputs_.rows) / static_cast<double>(samples);
+    LayerCandidates result;
+    if (!covariance_ || covariance_->rows() == 0) {
+      result.obstacle = Reason::unreached;
+    } else if (!inputs_.are_usable() || !std::isfinite(energy_) || !has_finite_weights(layer_)) {
+      result.obstacle = Reason::not_finite;
+    } else {
       result.all = rounds_activations(lowest_) ? in_integers() : in_narrow_weights();
+      if (result.all.empty()) result.obstacle = Reason::slower;
+    }
     covariance_.reset();
-    result.all.push_back({.cost = rounds_activations(lowest_)
-                                      ? model_.cycles(layer_, Precision::unchanged)
-                                      : half_bits * static_cast<double>(layer_.weights())});
+    const double cost = rounds_activations(lowest_) ? model_.cycles(layer_, Precision::unchanged)
+                                                    : half_bits * static_cast<double>(layer_.weights());
+    result.all.push_back({.cost = cost});
     return result;
   }
 
@@ -84,15 +78,39 @@ class Study {
     return energy_ > 0 ? std::sqrt(squares * rows / energy_) : 0;
   }
 
+  void try_codings(const Dense& x) {
+    constexpr int64_t least_shared = 1 << 14;
+    const auto add = [&](size_t trial) { trials_[trial].add(x); };
+    if (x.rows * x.columns >= least_shared) return parallel_for(trials_.size(), add);
+    for (size_t trial = 0; trial < trials_.size(); ++trial) add(trial);
+  }
+
+  /// Of the codings that pay, the kind that did best in its trial, now fitted to all of the samples. Without
+  /// trials, the first is the safest.
+  [[nodiscard]] std::optional<std::pair<InputCoding, double>> best_coding(float headroom) const {
+    const std::vector<InputCoding> codings = likely_codings(layer_, inputs_, model_.rotation_for(layer_));
+    std::optional<std::pair<InputCoding, double>> best;
+    double least = HUGE_VAL;
+    for (size_t i = 0; i < codings.size(); ++i) {
+      if (!model_.pays(layer_, Precision::int8, codings[i])) continue;
+      if (trials_.empty()) return {{codings[i], 0}};
+      const double error = trials_[i].activation_error() + trials_[i].weight_error() * headroom * headroom;
+      if (best && !(error < least)) continue;
+      least = error;
+      best = {codings[i], trials_[i].activation_error()};
+    }
+    return best;
+  }
+
   std::vector<Candidate> in_integers() {
     const float headroom = headroom_for(model_);
-    const CodingTrial& best = *std::ranges::min_element(trials_, {}, [&](const CodingTrial& trial) {
-      return trial.activation_error() + trial.weight_error() * headroom * headroom;
-    });
-    const Curvature curvature(layer_, best.coding(), *covariance_);
-    auto [choice, weight_error] = round_weights(layer_, Precision::int8, best.coding(), &curvature, headroom);
-    std::vector<Candidate> all{{choice, model_.cycles(layer_, choice.precision, choice.input),
-                                relative(weight_error + best.activation_error())}};
+    const auto best = best_coding(headroom);
+    if (!best) return {};
+    const auto& [coding, activation_error] = *best;
+    const Curvature curvature(layer_, coding, *covariance_);
+    auto [choice, weight_error] = round_weights(layer_, Precision::int8, coding, &curvature, headroom);
+    std::vector<Candidate> all{
+        {choice, model_.cycles(layer_, choice.precision, coding), relative(weight_error + activation_error)}};
     // The same weights serve. With so many steps, a fixed range can be wider than any sample needed.
     choice.precision = Precision::int16;
     if (choice.input.range) choice.input = fixed_coding(inputs_, choice.input.gains, 4);
@@ -103,8 +121,10 @@ class Study {
 
   std::vector<Candidate> in_narrow_weights() {
     InputCoding coding;
-    if (!layer_.reads_table && !getenv("LAB_NOGAIN"))
-      coding.gains = balancing_gains(inputs_.squares, channel_energies(layer_));
+    if (!layer_.reads_table) {  // whose lookups need the weights as they are
+      coding = rotated_coding(layer_, balancing_gains(inputs_.squares, channel_energies(layer_)),
+                              model_.rotation_for(layer_));
+    }
     const Curvature curvature(layer_, coding, *covariance_);
     std::vector<Candidate> all;
     for (const Precision precision : {Precision::int4_weights, Precision::int8_weights}) {
@@ -124,27 +144,19 @@ class Study {
   std::optional<Covariance> covariance_;
   double energy_ = 0;
   std::vector<CodingTrial> trials_;
-  Reason obstacle_ = Reason::none;
 };
 
 void observe(std::vector<Study>& studies, const std::vector<Layer>& layers, const Workbench& workbench,
              const Progress& progress) {
   progress(0, "building the model with probes");
   Observer observer(workbench, layers);
-  const auto run_samples = [&](double start, std::string_view task, const Observer::Watcher& watcher) {
-    for (double done = 0; const std::string& sample : workbench.seen()) {
-      progress(start + done++ / static_cast<double>(2 * workbench.seen().size()), task);
-      observer.run(sample, watcher);
-    }
-  };
-  run_samples(0, "running the samples",
-              [&](size_t layer, Sight sight, const Dense& x) { studies[layer].gather(sight, x); });
-  bool has_trials = false;
-  for (Study& study : studies) has_trials |= study.prepare_trials(workbench.seen().size());
-  if (!has_trials) return;
-  run_samples(0.5, "trying ranges", [&](size_t layer, Sight sight, const Dense& x) {
-    if (sight == Sight::inputs) studies[layer].try_codings(x);
-  });
+  const std::span<const std::string> samples = workbench.seen();
+  for (size_t done = 0; done < samples.size(); ++done) {
+    progress(static_cast<double>(done) / static_cast<double>(samples.size()), "running the samples");
+    if (done == (2 * samples.size()) / 3) std::ranges::for_each(studies, &Study::begin_trials);
+    observer.run(samples[done],
+                 [&](size_t layer, Sight sight, const Dense& x) { studies[layer].see(sight, x); });
+  }
 }
 
 }  // namespace
@@ -162,7 +174,7 @@ std::vector<LayerCandidates> learn_candidates(std::vector<Layer>& layers, Precis
   for (Study& study : studies) {
     const double share = static_cast<double>(all.size()) / static_cast<double>(studies.size());
     progress(observing + (1 - observing) * share, "rounding the weights");
-    all.push_back(study.candidates());
+    all.push_back(study.finish(workbench.seen().size()));
   }
   return all;
 }
@@ -170,7 +182,7 @@ std::vector<LayerCandidates> learn_candidates(std::vector<Layer>& layers, Precis
 LayerCandidates guess_candidates(const Layer& layer, const CycleModel& model) {
   if (!has_finite_weights(layer)) return {{{}}, Reason::not_finite};
   for (const int64_t rotation : {model.rotation_for(layer), int64_t{1}}) {
-    const InputCoding coding = run_time_coding(layer, {}, rotation);
+    const InputCoding coding = rotated_coding(layer, {}, rotation);
     if (model.pays(layer, Precision::int8, coding))
       return {{{round_weights(layer, Precision::int8, coding, nullptr, headroom_for(model)).choice}, {}}};
   }

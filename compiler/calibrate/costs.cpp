@@ -95,7 +95,8 @@ bool CycleModel::pays(const Layer& layer, Precision precision, const InputCoding
 int64_t CycleModel::rotation_for(const Layer& layer) const {
   constexpr int64_t smallest = 16;  // the widest vector
   const int64_t size = std::gcd(layer.form().depth(), largest_hadamard_size);
-  return layer.form().is_convolution() || size < smallest || is_scalar(targets_.front()) ? 1 : size;
+  const bool has_template = !is_scalar(targets_.front()) && !targets_.front().gpu;
+  return has_template && !layer.form().is_convolution() && size >= smallest ? size : 1;
 }
 
 bool CycleModel::saturates() const {

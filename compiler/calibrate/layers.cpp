@@ -24,11 +24,12 @@ int64_t Layer::columns() const {
 std::vector<Layer> find_layers(Graph graph) {
   std::vector<Layer> layers;
   std::map<uint64_t, size_t> by_weights;
-  std::map<ValueId, size_t> by_input;  // of matrix products: convolutions may differ in their windows
-  std::set<std::pair<size_t, ValueId>> counted;
+  using Source = std::pair<size_t, ValueId>;
+  std::map<Source, size_t> by_input;  // of matrix products: convolutions may differ in their windows
+  std::set<std::pair<size_t, Source>> counted;
   rewrite_products(graph, [&](const WeightedProduct& product) -> std::optional<Value> {
     const WeightMatrix& weights = product.weights;
-    const ValueId input = product.node.inputs[0];
+    const Source input = product.source();
     const bool has_sibling = !weights.is_convolution() && by_input.contains(input);
     const auto [entry, is_new] =
         by_weights.try_emplace(weights.digest(), has_sibling ? by_input.at(input) : layers.size());

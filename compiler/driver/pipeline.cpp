@@ -4,7 +4,6 @@
 
 #include "compiler/codegen/machine.hpp"
 #include "compiler/driver/compile_log.hpp"
-#include "compiler/frontends/onnx/importer.hpp"
 #include "compiler/fusion/attention/form.hpp"
 #include "compiler/fusion/depthwise_chain.hpp"
 #include "compiler/ir/graph/external_function.hpp"
@@ -148,10 +147,8 @@ Version lower(Graph& graph, const std::vector<Target>& targets, const CompileOpt
   return {graph, std::move(variants)};
 }
 
-CompileReport run_stages(const std::string& model_path, const std::vector<Target>& targets,
+CompileReport run_stages(ImportedModel model, const std::vector<Target>& targets,
                          const CompileOptions& options, std::span<const Destination> files, CompileLog& log) {
-  log.begin("import");
-  ImportedModel model = import(model_path, targets[leader_of(targets)], options, log.decisions);
   log.after(model.versions.front());
 
   Scheduler scheduler(targets, options.tuning);
@@ -183,6 +180,26 @@ CompileReport run_stages(const std::string& model_path, const std::vector<Target
   return log.finish(scheduler.report());
 }
 
+using Importer = std::function<ImportedModel(const Target&, Decisions&)>;
+
+CompileReport compile(const Importer& importer, const Destinations& destinations,
+                      const CompileOptions& options) {
+  const std::vector<Target> targets = targets_of(options);
+  check_format(options, targets.front());
+  CompileLog log(options, destinations, leader_of(targets));
+  try {
+    log.begin("import");
+    return run_stages(importer(targets[leader_of(targets)], log.decisions), targets, options,
+                      destinations.files, log);
+  } catch (const Error&) {
+    throw;
+  } catch (const std::bad_alloc&) {
+    refuse("there is not enough memory for the {} stage", log.stage());
+  } catch (const std::exception& fault) {
+    throw Bug(fmt::format("in the {} stage: {}", log.stage(), fault.what()));
+  }
+}
+
 }  // namespace
 
 CompileReport compile(const std::string& model_path, const std::string& prefix,
@@ -192,29 +209,30 @@ CompileReport compile(const std::string& model_path, const std::string& prefix,
 }
 
 CompileReport compile(const std::string& model_path, const Destinations& destinations,
-                      const CompileOptions& options) try {
-  const std::vector<Target> targets = targets_of(options);
-  check_format(options, targets.front());
-  CompileLog log(options, destinations, leader_of(targets));
-  try {
-    return run_stages(model_path, targets, options, destinations.files, log);
-  } catch (const Error&) {
-    throw;
-  } catch (const std::bad_alloc&) {
-    refuse("there is not enough memory for the {} stage", log.stage());
-  } catch (const std::exception& fault) {
-    throw Bug(fmt::format("in the {} stage: {}", log.stage(), fault.what()));
-  }
-} catch (const Error& error) {
-  throw error.within("cannot compile " + model_path);
+                      const CompileOptions& options) {
+  const auto importer = [&](const Target& target, Decisions& decisions) {
+    return import(model_path, target, options, decisions);
+  };
+  return with_context("cannot compile " + model_path,
+                      [&] { return compile(importer, destinations, options); });
 }
 
-Graph graph_to_quantize(const std::string& model_path, const CompileOptions& options) try {
+ImportedModel import_for(const std::string& model_path, const CompileOptions& options) {
+  const std::vector<Target> targets = targets_of(options);
+  Decisions decisions;
+  return import(model_path, targets[leader_of(targets)], options, decisions);
+}
+
+CompileReport compile(ImportedModel model, const std::string& prefix, const CompileOptions& options) {
+  OutputFiles outputs;
+  return compile([&](const Target&, Decisions&) { return std::move(model); },
+                 claim_destinations(outputs, prefix, options), options);
+}
+
+Graph graph_to_quantize(Graph graph, const CompileOptions& options) {
   const std::vector<Target> targets = targets_of(options);
   const Target& target = targets[leader_of(targets)];
   check_format(options, target);
-  Decisions decisions;
-  Graph graph = std::move(import(model_path, target, options, decisions).versions.front());
   PassContext context = pass_context(options, target, true);
   context.quantizer = [](Graph&) {};
   for (const Pass& pass : graph_passes()) {
@@ -222,8 +240,6 @@ Graph graph_to_quantize(const std::string& model_path, const CompileOptions& opt
     if (pass.run == quantize_products) break;
   }
   return graph;
-} catch (const Error& error) {
-  throw error.within("cannot compile " + model_path);
 }
 
 std::vector<Target> targets_of(const CompileOptions& options) {

@@ -12,7 +12,7 @@
 #include "compiler/driver/explain/explanation.hpp"
 #include "compiler/driver/optimizations.hpp"
 #include "compiler/emit/formats.hpp"
-#include "compiler/frontends/onnx/import_options.hpp"
+#include "compiler/frontends/onnx/importer.hpp"
 #include "compiler/frontends/onnx/model_file.hpp"
 #include "compiler/passes/pass.hpp"
 #include "compiler/schedule/tuning.hpp"
@@ -89,8 +89,11 @@ CompileReport compile(const std::string& model_path, const Destinations& destina
 CompileReport compile(const std::string& model_path, const std::string& prefix,
                       const CompileOptions& options);
 
-/// The model's first version, as `options.quantizer` would get it.
-Graph graph_to_quantize(const std::string& model_path, const CompileOptions& options);
+// For a caller that builds one model in several ways.
+ImportedModel import_for(const std::string& model_path, const CompileOptions& options);
+CompileReport compile(ImportedModel model, const std::string& prefix, const CompileOptions& options);
+/// One of its versions, as `options.quantizer` would get it.
+Graph graph_to_quantize(Graph graph, const CompileOptions& options);
 
 /// The target, or each CPU of a fleet.
 std::vector<Target> targets_of(const CompileOptions& options);

@@ -24,8 +24,8 @@ def parse_arguments() -> argparse.Namespace:
         prog="scripts/benchmark",
         description="Checks Ingot against ONNX Runtime on real models, then races both it and OpenVINO.\n"
         "`scripts/benchmark real`, `programs`, `int8`, `scale`, `assemble`, `decode`, `custom`, `startup`,\n"
-        "`operators`, `free`, `cores`, `forests`, `size`, `skipping`, `static`, `wasm` and `aarch64`\n"
-        "each have a --help.",
+        "`operators`, `free`, `cores`, `forests`, `size`, `skipping`, `static`, `wasm`, `aarch64`\n"
+        "and `quantize` each have a --help.",
         epilog="\n".join(textwrap.fill(s, 90, subsequent_indent="  ", break_on_hyphens=False) for s in sets),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

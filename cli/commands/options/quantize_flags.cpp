@@ -54,6 +54,24 @@ calibrate::Choices saved_choices(const std::string& model, const QuantizeFlags& 
   return choices;
 }
 
+calibrate::Choices calibrated_choices(const std::string& model, const QuantizeFlags& flags,
+                                      const CompileOptions& options, bool shows_progress) {
+  const ProgressBar bar(shows_progress);
+  const auto show = [&bar, last = std::string()](double share, std::string_view task) mutable {
+    if (task != last) {
+      bar.erase();
+      log_step(last = task);
+    }
+    bar.draw(share, task);
+  };
+  const Precision lowest = lowest_precision(flags, options);
+  return calibrate::choose_with_samples(
+      model, options,
+      {lowest, rounds_activations(lowest) ? options.weights : WeightType::float16,
+       sample_files(flags.calibration), "--calibration " + join(flags.calibration, ", "),
+       flags.max_error.value_or(usual_budget), sample_loader(), show});
+}
+
 }  // namespace
 
 void check_flags(const QuantizeFlags& flags, const CompileOptions& options) {
@@ -83,24 +101,11 @@ std::vector<std::string> files_read(const QuantizeFlags& flags) {
 std::optional<calibrate::Choices> choices_for(const std::string& model, const QuantizeFlags& flags,
                                               const CompileOptions& options, bool shows_progress) {
   if (!flags.choices.empty()) return saved_choices(model, flags, options);
-  if (flags.calibration.empty())
-    return flags.quantize.empty() ? std::nullopt
-                                  : std::optional(calibrate::choose_without_samples(model, options));
-
-  const ProgressBar bar(shows_progress);
-  const auto show = [&bar, last = std::string()](double share, std::string_view task) mutable {
-    if (task != last) {
-      bar.erase();
-      log_step(last = task);
-    }
-    bar.draw(share, task);
-  };
-  const Precision lowest = lowest_precision(flags, options);
-  return calibrate::choose_with_samples(
-      model, options,
-      {lowest, rounds_activations(lowest) ? options.weights : WeightType::float16,
-       sample_files(flags.calibration), "--calibration " + join(flags.calibration, ", "),
-       flags.max_error.value_or(usual_budget), sample_loader(), show});
+  if (flags.calibration.empty() && flags.quantize.empty()) return std::nullopt;
+  return with_context("cannot compile " + model, [&] {
+    return flags.calibration.empty() ? calibrate::choose_without_samples(model, options)
+                                     : calibrated_choices(model, flags, options, shows_progress);
+  });
 }
 
 }  // namespace ingot::cli

@@ -56,14 +56,14 @@ Value factors(const WeightedProduct& product) {
 Observer::Observer(const Workbench& workbench, const std::vector<Layer>& layers) {
   const std::map<uint64_t, size_t> numbers = numbers_of(layers);
   build_ = workbench.build_probe([&](Graph& graph) {
-    std::set<std::pair<size_t, ValueId>> shown;
+    std::set<std::pair<size_t, std::pair<size_t, ValueId>>> shown;
     rewrite_products(graph, [&](const WeightedProduct& product) -> std::optional<Value> {
       if (!numbers.contains(product.weights.digest())) return std::nullopt;
       const size_t layer = numbers.at(product.weights.digest());
       const auto show = [&](Sight sight, Value matrix) {
         call_host(matrix.builder(), {static_cast<int64_t>(layer), static_cast<int64_t>(sight)}, {matrix});
       };
-      if (shown.emplace(layer, product.node.inputs[0]).second) {
+      if (shown.emplace(layer, product.source()).second) {
         show(Sight::inputs, input_rows(product));
         show(Sight::factors, factors(product));
       }

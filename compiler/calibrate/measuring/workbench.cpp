@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "compiler/codegen/machine.hpp"
@@ -48,7 +49,15 @@ uint64_t digest_of(const Tensor& tensor, uint64_t seed) {
   return seed;
 }
 
-std::string context_of(const std::string& sample) { return "cannot calibrate with " + sample; }
+std::vector<std::vector<int64_t>> shapes_of(std::span<const NamedValue> inputs) {
+  std::vector<std::vector<int64_t>> shapes;
+  for (const NamedValue& input : inputs) {
+    for (const Tensor& tensor : input.tensors) shapes.push_back(tensor.shape());
+  }
+  return shapes;
+}
+
+std::string context_of(const std::string& sample) { return "the sample " + sample; }
 
 }  // namespace
 
@@ -59,9 +68,9 @@ void run_on(LoadedBuild& build, const std::string& sample) {
   });
 }
 
-Workbench::Workbench(std::string model_path, const CompileOptions& options, Loader load,
+Workbench::Workbench(const std::string& model_path, const CompileOptions& options, Loader load,
                      const std::vector<std::string>& samples, const std::string& source)
-    : model_path_(std::move(model_path)), options_(options), load_(std::move(load)) {
+    : options_(options), load_(std::move(load)) {
   require_enough(samples.size(), source, "sample");
   const Target host = parse_targets("llvm").front();
   const std::vector<Target> targets = targets_of(options);
@@ -77,19 +86,38 @@ Workbench::Workbench(std::string model_path, const CompileOptions& options, Load
   }
   is_target_ = runs_target_ &&
                std::ranges::any_of(targets, [&](const Target& target) { return can_run(target, host); });
-  options_.format = output_formats.front();
   options_.dump_code.clear();
   options_.print_ir_after.clear();
   options_.explained_nodes.clear();
   options_.is_transient = true;
 
-  float_ = build({}, WeightType::as_given);
-  take_samples(samples);
+  model_ = import_for(model_path, options_);
+  options_.format = output_formats.front();
+
+  if (model_.versions.size() > 1 && model_.view.defaults.empty()) take_samples_with_one_version(samples);
+  if (samples_.empty()) take_samples(samples);
   require_enough(samples_.size(), source, "different sample");
+}
+
+/// Each build takes less than half the time without the general version, which few samples need.
+void Workbench::take_samples_with_one_version(const std::vector<std::string>& samples) {
+  Graph general = std::move(model_.versions.back());
+  model_.versions.pop_back();
+  take_samples(samples);
+  try {
+    std::set<std::vector<std::vector<int64_t>>> tried;
+    for (const std::string& sample : samples_) {
+      if (tried.insert(shapes_of(float_->loaded->feed(sample))).second) float_->loaded->run();
+    }
+  } catch (const Error&) {
+    model_.versions.push_back(std::move(general));
+    samples_.clear();
+  }
 }
 
 /// In the order of their digests, which is as good as random, and does not depend on the files' names.
 void Workbench::take_samples(const std::vector<std::string>& samples) {
+  float_ = build({}, WeightType::as_given);
   std::map<uint64_t, std::string> distinct;
   for (const std::string& sample : samples) {
     uint64_t digest = 0;
@@ -110,7 +138,7 @@ std::span<const std::string> Workbench::held_out() const {
 
 std::unique_ptr<Build> Workbench::compiled(const CompileOptions& options) const {
   auto build = std::make_unique<Build>();
-  build->report = compile(model_path_, build->prefix(), options);
+  build->report = compile(model_, build->prefix(), options);
   return build;
 }
 

@@ -30,7 +30,7 @@ void run_on(LoadedBuild& build, const std::string& sample);
 class Workbench {
  public:
   /// Builds the float model, and checks the samples. `source` is what the user has called them.
-  Workbench(std::string model_path, const CompileOptions& options, Loader load,
+  Workbench(const std::string& model_path, const CompileOptions& options, Loader load,
             const std::vector<std::string>& samples, const std::string& source);
 
   /// Those to learn from. A sample that repeats another is in neither list.
@@ -38,6 +38,8 @@ class Workbench {
     return std::span(samples_).subspan(held_out().size());
   }
   [[nodiscard]] std::span<const std::string> held_out() const;
+
+  [[nodiscard]] const Graph& graph() const { return model_.versions.front(); }
 
   /// Whether the builds have the very code that the user will get. If not, they have the same integers.
   [[nodiscard]] bool runs_target() const { return runs_target_; }
@@ -56,10 +58,11 @@ class Workbench {
 
  private:
   [[nodiscard]] std::unique_ptr<Build> compiled(const CompileOptions& options) const;
+  void take_samples_with_one_version(const std::vector<std::string>& samples);
   void take_samples(const std::vector<std::string>& samples);
 
-  std::string model_path_;
   CompileOptions options_;
+  ImportedModel model_;
   Loader load_;
   bool runs_target_ = true;
   bool is_target_ = false;

@@ -53,7 +53,7 @@ std::vector<float> balancing_gains(const std::vector<double>& input_energies,
   return gains;
 }
 
-InputCoding run_time_coding(const Layer& layer, std::vector<float> gains, int64_t rotation) {
+InputCoding rotated_coding(const Layer& layer, std::vector<float> gains, int64_t rotation) {
   if (rotation == 1) return {.gains = std::move(gains), .is_unsigned = layer.is_rectified};
   // Without random signs, a row of one sign would gather in the first result.
   gains.resize(layer.form().channels(), 1);
@@ -77,14 +77,14 @@ std::vector<InputCoding> likely_codings(const Layer& layer, const ChannelStatist
   const std::vector<double> weights = channel_energies(layer);
   const std::vector<float> by_size = balancing_gains(inputs.squares, weights);
   std::vector<InputCoding> codings;
-  if (!layer.form().is_convolution()) codings.push_back(run_time_coding(layer, by_size, 1));
-  if (rotation > 1) codings.push_back(run_time_coding(layer, by_size, rotation));
+  if (rotation > 1) codings.push_back(rotated_coding(layer, by_size, rotation));
+  if (!layer.form().is_convolution()) codings.push_back(rotated_coding(layer, by_size, 1));
 
   const std::vector<double> ranges = squared_ranges(inputs);
   std::vector<float> equalizing;
   for (const double square : floored(ranges)) equalizing.push_back(static_cast<float>(1 / std::sqrt(square)));
   for (const std::vector<float>& gains : {balancing_gains(ranges, weights), equalizing}) {
-    for (const float share : {1.0F, 0.85F, 0.7F, 0.55F, 0.4F})
+    for (const float share : {1.25F, 1.0F, 0.8F, 0.6F, 0.4F})
       codings.push_back(fixed_coding(inputs, gains, share));
   }
   return codings;

@@ -17,13 +17,13 @@ std::vector<double> channel_energies(const Layer& layer);
 std::vector<float> balancing_gains(const std::vector<double>& input_energies,
                                    const std::vector<double>& weight_energies);
 
-/// With a scale for each row. It needs no samples if `gains` is empty.
-InputCoding run_time_coding(const Layer& layer, std::vector<float> gains, int64_t rotation);
+/// With no fixed range. It needs no samples if `gains` is empty.
+InputCoding rotated_coding(const Layer& layer, std::vector<float> gains, int64_t rotation);
 
 /// With a fixed range, which is `share` of the widest that the samples reached.
 InputCoding fixed_coding(const ChannelStatistics& inputs, std::vector<float> gains, float share);
 
-/// Those that are worth a trial on the samples.
+/// Those that are worth a trial, the safest first. Any samples give the same kinds in the same order.
 std::vector<InputCoding> likely_codings(const Layer& layer, const ChannelStatistics& inputs,
                                         int64_t rotation);
 

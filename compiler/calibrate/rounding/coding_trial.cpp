@@ -20,7 +20,8 @@ float peak_of(std::span<const float> values) {
 }
 
 double mean_product(const std::vector<double>& sums, const std::vector<double>& factors, int64_t rows) {
-  return std::inner_product(sums.begin(), sums.end(), factors.begin(), 0.0) / static_cast<double>(rows);
+  return std::inner_product(sums.begin(), sums.end(), factors.begin(), 0.0) /
+         std::max(static_cast<double>(rows), 1.0);
 }
 
 }  // namespace

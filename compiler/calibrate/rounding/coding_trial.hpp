@@ -19,7 +19,6 @@ class CodingTrial {
   /// Rounds the rows, which have a column for each channel.
   void add(const Dense& x);
 
-  [[nodiscard]] const InputCoding& coding() const { return coding_; }
   [[nodiscard]] double activation_error() const;
   /// About what int8 weights add to that.
   [[nodiscard]] double weight_error() const;

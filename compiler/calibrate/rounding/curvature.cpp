@@ -1,7 +1,6 @@
 #include "compiler/calibrate/rounding/curvature.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <numeric>
 #include <utility>
 
@@ -9,8 +8,6 @@
 
 namespace ingot::calibrate {
 namespace {
-
-float lab(const char* name, float usual) { return getenv(name) ? atof(getenv(name)) : usual; }
 
 /// Codes factors from number `first` on.
 void code(std::span<float> factors, int64_t first, const InputCoding& coding, int64_t taps) {
@@ -26,10 +23,8 @@ std::vector<float> damping(std::vector<float> variances, int64_t rows, bool is_t
   std::vector<float> sorted = variances;
   std::ranges::sort(sorted);
   const float mean = std::reduce(sorted.begin(), sorted.end()) / size;
-  const float floor =
-      std::max({(is_table ? lab("LAB_TABLE", 1) : lab("LAB_FLOOR", 0.01F)) * sorted[sorted.size() / 2],
-                1e-5F * mean, 1e-30F});
-  const float share = 0.01F + lab("LAB_DAMP", 0.2F) * size / static_cast<float>(rows);
+  const float floor = std::max({(is_table ? 2 : 0.01F) * sorted[sorted.size() / 2], 1e-5F * mean, 1e-30F});
+  const float share = 0.01F + 0.5F * size / static_cast<float>(rows);
   for (float& variance : variances) variance = share * std::max(variance, 0.0F) + floor;
   return variances;
 }

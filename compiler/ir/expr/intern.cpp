@@ -1,7 +1,9 @@
 // The table that holds every expression for the life of the process.
 #include <algorithm>
+#include <deque>
 #include <mutex>
-#include <unordered_set>
+#include <utility>
+#include <vector>
 
 #include "compiler/ir/expr/bounds.hpp"
 #include "compiler/ir/expr/expr.hpp"
@@ -35,15 +37,45 @@ void derive_fields(ExprNode& node) {
   node.bounds = bounds_of(node);
 }
 
-struct Hash {
-  size_t operator()(const ExprNode& node) const noexcept { return node.hash; }
-};
+bool are_same(const ExprNode& a, const ExprNode& b) {
+  return a.op == b.op && a.dtype == b.dtype && a.lanes == b.lanes && a.payload.integer == b.payload.integer &&
+         a.name == b.name && a.operands == b.operands;
+}
 
-struct Same {
-  bool operator()(const ExprNode& a, const ExprNode& b) const {
-    return a.hash == b.hash && a.op == b.op && a.dtype == b.dtype && a.lanes == b.lanes &&
-           a.payload.integer == b.payload.integer && a.name == b.name && a.operands == b.operands;
+/// With open addressing and the hashes at hand, a search through millions of nodes misses the cache once.
+class Table {
+ public:
+  const ExprNode* find_or_add(ExprNode node) {
+    Slot* slot = &slots_[first_place(node.hash)];
+    for (; slot->node != nullptr; slot = after(slot)) {
+      if (slot->hash == node.hash && are_same(*slot->node, node)) return slot->node;
+    }
+    derive_fields(node);
+    *slot = {node.hash, &nodes_.emplace_back(std::move(node))};
+    if (2 * nodes_.size() > slots_.size()) grow();
+    return &nodes_.back();
   }
+
+ private:
+  struct Slot {
+    uint64_t hash = 0;
+    const ExprNode* node = nullptr;
+  };
+
+  [[nodiscard]] size_t first_place(uint64_t hash) const { return hash & (slots_.size() - 1); }
+  Slot* after(Slot* slot) { return slot == &slots_.back() ? slots_.data() : slot + 1; }
+
+  void grow() {
+    for (const Slot& old : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
+      if (old.node == nullptr) continue;
+      Slot* slot = &slots_[first_place(old.hash)];
+      while (slot->node != nullptr) slot = after(slot);
+      *slot = old;
+    }
+  }
+
+  std::deque<ExprNode> nodes_;
+  std::vector<Slot> slots_ = std::vector<Slot>(1 << 12);
 };
 
 }  // namespace
@@ -51,16 +83,11 @@ struct Same {
 Expr intern(ExprNode node) {
   static std::mutex mutex;
   // Never destroyed: freeing millions of nodes would only delay the exit.
-  static auto& table = *new std::unordered_set<ExprNode, Hash, Same>;
+  static Table& table = *new Table;
 
   node.hash = structural_hash(node);
   const std::lock_guard lock(mutex);
-  auto found = table.find(node);
-  if (found == table.end()) {
-    derive_fields(node);
-    found = table.insert(std::move(node)).first;
-  }
-  return Expr(&*found);
+  return Expr(table.find_or_add(std::move(node)));
 }
 
 }  // namespace ingot

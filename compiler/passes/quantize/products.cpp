@@ -11,6 +11,7 @@
 #include "compiler/ops/core/movement.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/patterns.hpp"
+#include "compiler/passes/quantize/dequantized.hpp"
 #include "compiler/passes/quantize/weight_uses.hpp"
 #include "compiler/support/digest.hpp"
 
@@ -103,8 +104,10 @@ void rewrite_products(Graph& graph,
     if (graph[value].constant) stored.emplace(value, StoredWeights{value});
   }
   std::unordered_set<ValueId> rectified;
+  size_t basic_block = 0;
 
   rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<Value> {
+    if (ends_basic_block(node)) ++basic_block;
     if (!node.definition.defined() || node.inputs.empty()) return std::nullopt;
     if (is_rectified(node, rectified)) rectified.insert(node.output());
     if (const auto source = stored.find(node.inputs[0]); source != stored.end()) {
@@ -124,7 +127,8 @@ void rewrite_products(Graph& graph,
                             {builder, node.inputs[0]},
                             std::move(*weights),
                             uses[source.constant].by_lookup,
-                            rectified.contains(node.inputs[0])};
+                            rectified.contains(node.inputs[0]),
+                            basic_block};
     // The size may be a free one that a check has settled.
     const Shape shape = with_entry(product.input.shape(), product.channel_axis(), product.weights.channels());
     if (shape != product.input.shape()) product.input = reshape(product.input, shape);

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "compiler/ir/graph/builder.hpp"
@@ -52,7 +53,10 @@ struct WeightedProduct {
   WeightMatrix weights;
   bool reads_table = false;   ///< its weights are also looked up in, as a tied embedding is
   bool is_rectified = false;  ///< its input is never negative
+  size_t basic_block = 0;
 
+  /// The same for the products that run together on one input.
+  [[nodiscard]] std::pair<size_t, ValueId> source() const { return {basic_block, node.inputs[0]}; }
   [[nodiscard]] int64_t channel_axis() const { return weights.is_convolution() ? 1 : input.rank() - 1; }
   /// Adds the node itself to the graph.
   [[nodiscard]] Value in_float() const;

@@ -26,6 +26,7 @@ from ._options import (
     with_odd_names_in,
 )
 from ._program import run
+from ._samples import Samples, as_paths
 from ._source import UNNAMED, AnyModel, lacks_a_rank, path_or_bytes
 
 
@@ -39,7 +40,7 @@ class CompileReport:
     """The report of `ingot compile --json`, which schemas/compile.schema.json describes."""
 
     files: list[str]
-    """Those written: the library, its graph, header or ES module, then any dumps and the depfile."""
+    """Those written: the library, its graph, header or ES module, then any dumps, choices and depfile."""
     files_read: list[str]
     kernels: int
     kernel_calls: int
@@ -47,6 +48,8 @@ class CompileReport:
     weight_bytes: int
     footprint: dict[str, int | None] | None
     """The flash and RAM that a static library needs."""
+    quantization: dict[str, Any] | None = dataclasses.field(repr=False)
+    """Each layer's precision and error, the outputs' error, and the speedup."""
     tuning_records: int
     target_keys: list[str]
     tunables: list[dict[str, Any]] = dataclasses.field(repr=False)
@@ -65,6 +68,11 @@ def compile(
     config: FilePath | None = None,
     target: str | None = None,
     weights: Literal["f16", "int8", "int4"] | None = None,
+    quantize: Literal["int8"] | None = None,
+    calibration: Samples | None = None,
+    max_error: float | None = None,
+    save_choices: FilePath | None = None,
+    choices: FilePath | None = None,
     bind: FilePath | None = None,
     only_output: Names | None = None,
     separate_dim: Names | None = None,
@@ -91,9 +99,11 @@ def compile(
 
     With emit="static" it writes PREFIX.a and PREFIX.h, and for WebAssembly PREFIX.wasm and PREFIX.mjs.
     Each option is the flag of that name, and None leaves it unset. A flag that repeats takes a list. `dim` is
-    as {"batch": 1}, and `input_shapes` as {"ids": [1, None]}. Logs and printed IR go to sys.stderr.
+    as {"batch": 1}, and `input_shapes` as {"ids": [1, None]}. `calibration` also takes a dict of arrays for
+    each sample. Logs and printed IR go to sys.stderr.
     """
-    options = checked_options({name: value for name, value in locals().items() if name in CHECKS})
+    given = {name: value for name, value in locals().items() if name in CHECKS}
+    options = checked_options(given | {"calibration": None})
     plain = path_or_bytes(model)
     try:
         output = path_of(prefix)
@@ -103,13 +113,21 @@ def compile(
         raise CompileUsageError("depfile: the model is not a file", "give its path")
 
     with ExitStack() as stack:
-        path, originals = plain, {}
+        path = plain
+        originals: dict[str, str] = {}
+
+        def folder_for_samples() -> Path:
+            folder = stack.enter_context(temporary_folder())
+            originals.update({f"{folder}/": "", f"--calibration {folder}": "calibration", str(folder): ""})
+            return folder
+
         try:
+            options |= checked_options({"calibration": as_paths(calibration, folder_for_samples)})
             if isinstance(path, bytes):
                 file = stack.enter_context(temporary_folder()) / "model.onnx"
                 file.write_bytes(path)
                 path = str(file)
-                originals = {path: UNNAMED, f"{file.parent}/": ""}
+                originals |= {path: UNNAMED, f"{file.parent}/": ""}
             if has_odd_names(options):
                 file = stack.enter_context(temporary_folder()) / "config.json"
                 originals[str(file)] = options.get("config", UNNAMED)
@@ -133,7 +151,9 @@ def compile(
             raise
 
     read = (originals.get(file, file) for file in report["files_read"])
-    report["files_read"] = [file for file in read if file != UNNAMED]
+    report["files_read"] = [
+        file for file in read if file != UNNAMED and str(Path(file).parent) not in originals
+    ]
     _restore_bytes(report, [output, path, *paths_in(options)])
     if print_pass_times:
         for stage in report["stages"]:

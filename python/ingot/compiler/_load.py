@@ -23,6 +23,7 @@ from ._options import (
     with_config_read,
     with_odd_names_in,
 )
+from ._samples import files_in
 from ._settings import default_target, depends_on_host, host_cpu
 from ._source import AnyModel, Source, lacks_a_rank
 from ._store import Store, key_of
@@ -45,6 +46,8 @@ def load(
     """
     chosen = with_config_read(checked_options(options, LoadOptions.__annotations__))
     chosen = {name: value for name, value in chosen.items() if name in LoadOptions.__annotations__}
+    if "calibration" in chosen:
+        chosen["calibration"] = list(files_in(chosen["calibration"]))
 
     def attempt() -> Model:
         source = model if isinstance(model, Source) else Source(model)

@@ -1,6 +1,7 @@
 """Checks keyword options, and spells them as the flags of `ingot compile`."""
 
 import json
+import math
 import operator
 import os
 import re
@@ -24,6 +25,10 @@ class LoadOptions(TypedDict, total=False):
     config: FilePath | None
     target: str | None
     weights: Literal["f16", "int8", "int4"] | None
+    quantize: Literal["int8"] | None
+    calibration: FilePaths | None
+    max_error: float | None
+    choices: FilePath | None
     bind: FilePath | None
     only_output: Names | None
     separate_dim: Names | None
@@ -55,6 +60,12 @@ def _size(value: Any) -> int:
     is_integer = hasattr(value, "__index__") and not isinstance(value, bool)
     _expect(is_integer and 0 <= value < 1 << 63, "an integer from 0 up", value)
     return operator.index(value)
+
+
+def _amount(value: Any) -> float:
+    is_number = hasattr(value, "__float__") and not isinstance(value, bool)
+    _expect(is_number and 0 <= value < math.inf, "a number from 0 up", value)
+    return float(value)
 
 
 def _text(value: Any) -> str:
@@ -92,7 +103,9 @@ def _caches(value: Any) -> list[str]:
 CHECKS: dict[str, Callable[[Any], object]] = {
     "bind": path_of,
     "cache": _caches,
+    "calibration": _each(path_of),
     "checked": _truth,
+    "choices": path_of,
     "config": path_of,
     "depfile": path_of,
     "dim": _by_name(_size),
@@ -104,13 +117,16 @@ CHECKS: dict[str, Callable[[Any], object]] = {
     "input_shapes": _by_name(_shape),
     "kernels": _each(path_of),
     "link": _each(path_of),
+    "max_error": _amount,
     "only_output": _each(_text),
     "opt_level": _size,
     "optimize": _text,
     "overridable": _each(_text),
     "print_ir_after": _each(_text),
     "print_pass_times": _truth,
+    "quantize": _text,
     "quiet": _truth,
+    "save_choices": path_of,
     "separate_dim": _each(_text),
     "skip_padding": _text,
     "target": _text,
@@ -118,8 +134,8 @@ CHECKS: dict[str, Callable[[Any], object]] = {
     "verbose": _truth,
     "weights": _text,
 }
-FILE_OPTIONS = ("bind", "kernels", "link", "tuning_records")
-CONFIG_OPTIONS = {*LoadOptions.__annotations__, "dump_code", "emit", "force"} - {"config"}
+FILE_OPTIONS = ("bind", "calibration", "choices", "kernels", "link", "tuning_records")
+CONFIG_OPTIONS = {*LoadOptions.__annotations__, "dump_code", "emit", "force", "save_choices"} - {"config"}
 # These two flags split and trim their text.
 _ODD_NAMES = {"dim": r"\A\Z|\A[\s[]|\s\Z|[,\0]", "input_shapes": r"\A\Z|\A[\s,]|\s\Z|:\s*\[|\0"}
 
@@ -147,7 +163,7 @@ def map_files(options: Options, function: Callable[[Any], object]) -> Options:
 
 
 def paths_in(options: Options) -> list[str]:
-    paths = [options[name] for name in ("config", "depfile") if name in options]
+    paths = [options[name] for name in ("config", "depfile", "save_choices") if name in options]
     map_files(options, paths.append)
     return paths
 
@@ -158,6 +174,8 @@ def with_config_read(options: Options) -> Options:
         return options
     given = dict(options)
     defaults = _read_config(Path(given.pop("config")))
+    if "choices" in given:
+        defaults = {name: defaults[name] for name in defaults.keys() - {"calibration", "save_choices"}}
     shapes = defaults.keys() & given.keys() & {"dim", "input_shapes"}
     return checked_options(defaults | given | {name: defaults[name] | given[name] for name in shapes})
 
@@ -183,6 +201,8 @@ def _read_config(path: Path) -> Options:
         raise ModelRefusedError(f"cannot read {path}: {error.strerror}") from error
     except ValueError as error:
         raise ModelRefusedError(f"{path}: {error}") from None
+    if "save_choices" in options:
+        options["save_choices"] = str(path.parent / options["save_choices"])
     return map_files(options, lambda file: str(path.parent / file))
 
 

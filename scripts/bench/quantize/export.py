@@ -43,7 +43,7 @@ def vision_transformer(repository: str, path: Path) -> Samples:
 
 def text_encoder(repository: str, path: Path) -> Samples:
     module = transformers.AutoModel.from_pretrained(repository, add_pooling_layer=False)
-    return traced(MaskedText(module), samples.passages(repository), path)
+    return traced(MaskedText(module), samples.passages(repository, samples.manual()), path)
 
 
 def speech_encoder(repository: str, path: Path) -> Samples:
@@ -65,7 +65,7 @@ def decoder(repository: str, path: Path) -> Samples:
     def prompts(texts: list[Tensors]) -> list[Tensors]:
         return [text | {"position_ids": np.arange(text["input_ids"].size)[None]} | caches for text in texts]
 
-    calibration, unseen = samples.passages(repository)
+    calibration, unseen = samples.passages(repository, samples.quotations())
     return prompts(calibration), prompts(unseen)
 
 

@@ -32,6 +32,10 @@ class Subject:
         """The same, from other pictures, pages or recordings."""
         return self.folder / "unseen"
 
+    @property
+    def unseen_files(self) -> list[Path]:
+        return sorted(self.unseen.iterdir())
+
 
 ENCODERS = [
     Subject("resnet50", "timm/resnet50.a1_in1k"),

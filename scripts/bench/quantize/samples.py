@@ -1,4 +1,4 @@
-"""Real inputs. Each function gives those to calibrate with, and unseen ones that share no source with them."""
+"""Real inputs: those to calibrate with, and unseen ones that share no source with them."""
 
 from collections.abc import Callable, Sequence
 from importlib import resources
@@ -23,8 +23,17 @@ Source = TypeVar("Source")
 Samples = tuple[list[Tensors], list[Tensors]]
 
 TOKENS = 128
-PHOTOGRAPHS = """astronaut.png brick.png chelsea.png camera.png coffee.png motorcycle_left.png coins.png ihc.png
-hubble_deep_field.jpg grass.png retina.jpg rocket.jpg page.png""".split()  # noqa: SIM905
+PHOTOGRAPHS = ["astronaut.png", "brick.png", "chelsea.png", "camera.png", "coffee.png", "motorcycle_left.png"]
+PHOTOGRAPHS += [
+    "coins.png",
+    "ihc.png",
+    "hubble_deep_field.jpg",
+    "grass.png",
+    "retina.jpg",
+    "rocket.jpg",
+    "page.png",
+]
+QUOTATIONS = Path("/usr/share/games/fortunes")
 RECORDINGS = Path("/usr/share/asterisk/sounds/en_US_f_Allison")
 
 
@@ -46,10 +55,19 @@ def crops(mean: Sequence[float], deviation: Sequence[float]) -> Samples:
     return drawn(pictures, lambda picture: {"image": crop(picture)[None].numpy()})
 
 
-def passages(repository: str) -> Samples:
-    """Of Python's manual."""
+def manual() -> str:
+    """Python's, with each paragraph once."""
+    return " ".join(dict.fromkeys(" ".join(topics.values()).split("\n\n")))
+
+
+def quotations() -> str:
+    """A language model finds these much harder to predict."""
+    return "".join((QUOTATIONS / name).read_text() for name in ("literature", "science")).replace("%\n", "")
+
+
+def passages(repository: str, source: str) -> Samples:
     tokenizer = transformers.AutoTokenizer.from_pretrained(repository)
-    words = " ".join(dict.fromkeys(" ".join(topics.values()).split("\n\n"))).split()
+    words = source.split()
     stride = len(words) // (CALIBRATION_SAMPLES + UNSEEN_SAMPLES)
     texts = [" ".join(words[start : start + stride]) for start in range(0, len(words) - stride, stride)]
     options = {"max_length": TOKENS, "truncation": True, "return_token_type_ids": False}

@@ -10,8 +10,10 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "compiler/calibrate/rounding/round_weights.hpp"
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/ir/graph/parse.hpp"
+#include "compiler/passes/quantize/quantized_products.hpp"
 #include "compiler/support/files.hpp"
 #include "compiler/target/request.hpp"
 #include "tests/compiler/graphs.hpp"
@@ -26,6 +28,16 @@ std::string_view take_until(std::string_view& text, std::string_view separator) 
   return head;
 }
 
+/// With the nearest weights, and a rotation.
+void quantize_all(Graph& graph) {
+  std::vector<LayerChoice> choices;
+  for (const calibrate::Layer& layer : calibrate::find_layers(graph)) {
+    const InputCoding coding{.rotation = 2};
+    choices.push_back(calibrate::round_weights(layer, Precision::int8, coding, nullptr).choice);
+  }
+  apply_choices(graph, choices);
+}
+
 PassContext take_flags(std::string_view& text) {
   PassContext context{.target = {.lanes = 8}};
   while (text.starts_with("--")) {
@@ -33,6 +45,7 @@ PassContext take_flags(std::string_view& text) {
     const std::string_view flag = take_until(value, " ");
     if (flag == "--target") context.target.gpu = parse_target_request(std::string(value)).gpu;
     if (flag == "--weights") context.weights = value == "f16" ? WeightType::float16 : WeightType::int4;
+    if (flag == "--quantize") context.quantizer = quantize_all;
     if (flag == "--cache") context.caches.emplace_back(value);
     if (flag == "--skip-padding") context.padding_mask = value;
     if (flag == "--checked") context.is_checked = true;
