@@ -44,7 +44,7 @@ std::vector<Ladder> measure_ladders(const std::vector<Layer>& layers,
   std::vector<std::span<const size_t>> trials;
   const size_t together = ceil_div(std::ssize(open), most_trials);
   for (size_t first = 0; first < open.size(); first += together)
-    trials.push_back(std::span(open).subspan(first, std::min(together, open.size() - first)));
+    trials.emplace_back(&open[first], std::min(together, open.size() - first));
 
   std::vector<OutputErrors> errors(trials.size());
   if (!trials.empty()) {

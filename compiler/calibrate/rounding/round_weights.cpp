@@ -69,7 +69,7 @@ class Band {
         for (int64_t i = end; i-- > start;) {
           for (int64_t j = i + 1; j < end; ++j) add_multiple(rows.row(i), feedback(i, j), rows.row(j));
           const int64_t k = order[i] - first_factor_;
-          round_row(k, curvature.pivots[order[i]], rows.row(i), nudges.row(k), errors);
+          round_row(k, curvature.pivots[order[i]], rows.row(i).data(), nudges.row(k).data(), errors.data());
           add_multiple(offsets, curvature.means[order[i]], rows.row(i));
         }
       }
@@ -133,14 +133,13 @@ class Band {
     }
   }
 
-  void round_row(int64_t k, float pivot, std::span<float> row, std::span<float> nudges,
-                 std::span<float> errors) const {
+  void round_row(int64_t k, float pivot, float* __restrict row, float* __restrict nudges,
+                 float* __restrict errors) const {
     const float* weights = weights_.row(k).data();
     const float* scales = scales_.row(k / grid_.block).data();
     const float* zeros = zeros_.row(k / grid_.block).data();
     const Grid grid = grid_;
-#pragma GCC ivdep
-    for (size_t column = 0; column < row.size(); ++column) {
+    for (int64_t column = 0; column < weights_.columns; ++column) {
       const float inverse = 1 / scales[column];
       const float wanted = weights[column] + row[column];
       const float code = grid.nearest(wanted, inverse, zeros[column]);

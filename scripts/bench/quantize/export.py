@@ -63,7 +63,7 @@ def decoder(repository: str, path: Path) -> Samples:
     }
 
     def prompts(texts: list[Tensors]) -> list[Tensors]:
-        return [text | {"position_ids": np.arange(text["input_ids"].size)[None]} | caches for text in texts]
+        return [{**text, "position_ids": np.arange(text["input_ids"].size)[None], **caches} for text in texts]
 
     calibration, unseen = samples.passages(repository, samples.quotations())
     return prompts(calibration), prompts(unseen)

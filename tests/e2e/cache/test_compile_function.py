@@ -30,7 +30,8 @@ def test_the_keywords_are_the_commands_flags():
     keys = {key.replace("-", "_") for key in read_schema("config")["properties"]} - {"$schema", "version"}
     assert keys == CONFIG_OPTIONS
     for name, annotation in api.LoadOptions.__annotations__.items():
-        assert parameters[name].annotation == annotation
+        # The cache is keyed by files, so `load` takes no samples as arrays.
+        assert parameters[name].annotation == annotation or name == "calibration"
 
 
 def test_the_report_is_the_commands(small):

@@ -34,6 +34,7 @@ def test_the_version_is_that_of_each_format(compiled):
     assert report["formats"] == {
         "graph": max(read_schema("graph")["properties"]["version"]["enum"]),
         "abi": int(re.search(r"#define INGOT_ABI_VERSION (\d+)", header)[1]),
+        "choices": read_schema("choices")["properties"]["version"]["const"],
         "config": read_schema("config")["properties"]["version"]["const"],
         "reports": int(read_schema("version")["title"].split()[-1]),
         "records": read_schema("tuning-record")["properties"]["version"]["const"],
