@@ -54,6 +54,8 @@ void add_machine_flags(CLI::App& app, RunnerFlags& runner) {
 
 void add_flags(CLI::App& app, RunnerFlags& runner) {
   app.add_option("pair", runner.pair, "PREFIX.json, PREFIX.so or PREFIX")->required()->type_name("");
+  app.add_option("--entry", runner.entry, "The entry to run, of a pair that has several")
+      ->option_text("NAME");
   add_repeatable(app, "-i,--inputs", runner.inputs, "FILE",
                  "Inputs: .npz, .npy, ONNX .pb, or a .csv with a header");
   add_flags(app, runner.table);
@@ -93,6 +95,8 @@ std::vector<CLI::Option*> add_flags(CLI::App& app, CompileFlags& flags) {
                      "Let a run replace this large weight, which the model lists as an input"),
       add_repeatable(app, "--cache", flags.caches, "INPUT=OUTPUT",
                      "Have an output continue an input in place, as in 'past.*=present.*'"),
+      add_repeatable(app, "--state", flags.states, "INPUT=OUTPUT",
+                     "Have the Context feed an output to an input, of any entry, on the next run"),
       add_repeatable(app, "--kernels", flags.kernels, "FILE", "Read custom operators from a kernel file"),
       add_repeatable(app, "--link", flags.link, "FILE",
                      "Link external functions in, from an object file or archive"),
@@ -132,7 +136,9 @@ void add_flags(CLI::App& app, QuantizeFlags& flags) {
 }
 
 void add_flags(CLI::App& app, CompileCommand& command) {
-  app.add_option("model", command.model, "The ONNX file")->required()->type_name("");
+  app.add_option("model", command.models, "The ONNX file, or several, which each become an entry")
+      ->required()
+      ->type_name("");
   app.add_option("-o,--output", command.prefix, "Write PREFIX.so and PREFIX.json")
       ->required()
       ->option_text("PREFIX");
@@ -189,7 +195,11 @@ void add_flags(CLI::App& app, BenchCommand& command) {
 
 void add_flags(CLI::App& app, InspectCommand& command) {
   CLI::Option* file =
-      app.add_option("file", command.path, "MODEL.onnx, or PREFIX.json, PREFIX.so or PREFIX")->type_name("");
+      app.add_option("file", command.paths, "MODEL.onnx or several; or PREFIX.json, PREFIX.so or PREFIX")
+          ->type_name("");
+  app.add_option("--entry", command.entry, "Describe or draw just this entry of a pair")
+      ->needs(file)
+      ->option_text("NAME");
   app.add_flag("--operators", command.operators, "List the operators that Ingot supports, as Markdown")
       ->excludes(file);
   CLI::Option* dot =
@@ -350,6 +360,7 @@ ExitCode run_command_line(int argc, const char* const* argv) {
       program, code, "compile", "Compile an ONNX model into PREFIX.so and PREFIX.json",
       "ingot compile resnet18.onnx -o resnet18 --dim batch=1\n"
       "  ingot compile resnet18.onnx -o resnet18 --quantize int8 --calibration samples/\n"
+      "  ingot compile encoder.onnx decoder.onnx -o pipeline --state memory=encoded\n"
       "  ingot compile resnet18.onnx -o resnet18 --target \"cuda -arch=sm_80\"");
   add_subcommand<RunCommand>(program, code, "run", "Run a compiled model once",
                              "ingot run resnet18.json -i image.npy -o logits.npz --print-top 5\n"

@@ -1,10 +1,10 @@
-# ingot_add_model(NAME [STATIC] MODEL file [OUTPUT prefix] [TARGET target] [CONFIG file] [BIND file]
+# ingot_add_model(NAME [STATIC] MODEL file... [OUTPUT prefix] [TARGET target] [CONFIG file] [BIND file]
 #                 [KERNELS file...] [LINK file-or-library...] [TUNING_RECORDS file...]
 #                 [OPTIONS flag...] [EXCLUDE_FROM_ALL])
 #
-# Adds the target NAME, which compiles a model. Its properties INGOT_GRAPH and INGOT_LIBRARY name the pair.
-# With STATIC it is a library to link, and INGOT_LIBRARY and INGOT_HEADER name its files.
-# See docs/reference/install.md.
+# Adds the target NAME, which compiles a model, or several as entries. Its properties INGOT_GRAPH and
+# INGOT_LIBRARY name the pair. With STATIC it is a library to link, and INGOT_LIBRARY and INGOT_HEADER name
+# its files. See docs/reference/install.md.
 
 # A function keeps the policies of the place that defines it.
 cmake_policy(VERSION 3.25)
@@ -22,8 +22,8 @@ function(_ingot_find_compiler result)
 endfunction()
 
 function(ingot_add_model name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "STATIC;EXCLUDE_FROM_ALL" "MODEL;OUTPUT;TARGET;CONFIG;BIND"
-    "KERNELS;LINK;TUNING_RECORDS;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "STATIC;EXCLUDE_FROM_ALL" "OUTPUT;TARGET;CONFIG;BIND"
+    "MODEL;KERNELS;LINK;TUNING_RECORDS;OPTIONS")
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "ingot_add_model(${name}): unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   elseif(NOT DEFINED arg_MODEL)
@@ -55,8 +55,12 @@ function(ingot_add_model name)
   set(depfile "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.d")
 
   # The depfile lists the inputs too, but only once they have been read: some may have to be built first.
-  cmake_path(ABSOLUTE_PATH arg_MODEL NORMALIZE)
-  set(inputs "${arg_MODEL}")
+  set(models "")
+  foreach(model IN LISTS arg_MODEL)
+    cmake_path(ABSOLUTE_PATH model NORMALIZE)
+    list(APPEND models "${model}")
+  endforeach()
+  set(inputs "${models}")
   set(flags --emit ${format})
   foreach(keyword CONFIG BIND KERNELS LINK TUNING_RECORDS)
     string(TOLOWER "--${keyword}" flag)
@@ -77,7 +81,7 @@ function(ingot_add_model name)
 
   add_custom_command(OUTPUT ${outputs}
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
-    COMMAND "${compiler}" compile "${arg_MODEL}" --output "${prefix}" --depfile "${depfile}" ${flags} ${arg_OPTIONS}
+    COMMAND "${compiler}" compile ${models} --output "${prefix}" --depfile "${depfile}" ${flags} ${arg_OPTIONS}
     DEPENDS "${compiler}" ${inputs}
     DEPFILE "${depfile}"
     COMMENT "Compiling the model ${name}"

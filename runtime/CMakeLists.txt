@@ -18,14 +18,16 @@ set_target_properties(ingot_runtime_objects PROPERTIES
   VISIBILITY_INLINES_HIDDEN ON)
 
 # These run once, at load, so their size counts for more than their speed.
-set_property(SOURCE exec/model.cpp exec/external/externals.cpp
-  plan/interface_reader.cpp plan/plan.cpp plan/port_table.cpp plan/shared_library.cpp os/file.cpp os/process.cpp
+set_property(SOURCE exec/context.cpp exec/model.cpp exec/workspace.cpp exec/external/externals.cpp
+  plan/interface_reader.cpp plan/plan.cpp plan/port_table.cpp plan/shared_library.cpp plan/state_reader.cpp
+  os/file.cpp os/process.cpp
   devices/gpu_model.cpp devices/cuda/device.cpp devices/cuda/gpu_context.cpp
   devices/opencl/device.cpp devices/opencl/program.cpp
   APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 # Few models need these, and what they do in a run is little beside its copies.
-set_property(SOURCE exec/ports/arguments.cpp exec/ports/sequences.cpp
+set_property(SOURCE exec/ports/arguments.cpp exec/ports/sequences.cpp exec/states/state.cpp
+  exec/states/states.cpp exec/ports/state_ports.cpp
   APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 # These read all of the weights at each load, whatever the build type.

@@ -4,6 +4,18 @@ foreach(sample classify_digit generate run_raw)
   target_link_libraries(${sample} PRIVATE ingot_runtime)
 endforeach()
 
+# These two read sound files.
+find_library(INGOT_SNDFILE sndfile)
+find_library(INGOT_SAMPLERATE samplerate)
+if(INGOT_SNDFILE AND INGOT_SAMPLERATE AND NOT CMAKE_CROSSCOMPILING)
+  find_package(nlohmann_json 3.11 REQUIRED)
+  foreach(sample find_speech transcribe)
+    add_executable(${sample} ${sample}.cpp)
+    target_link_libraries(${sample} PRIVATE ingot_runtime ${INGOT_SNDFILE} ${INGOT_SAMPLERATE})
+  endforeach()
+  target_link_libraries(transcribe PRIVATE nlohmann_json::nlohmann_json)
+endif()
+
 # External functions need a header, but no library: an archive for --link, and a shared library for --library.
 add_library(hash_table STATIC custom/hash_table.c)
 add_library(hash_table_shared MODULE custom/hash_table.c)

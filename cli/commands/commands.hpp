@@ -20,7 +20,7 @@ struct OutputFlags {
 };
 
 struct CompileCommand {
-  std::string model;
+  std::vector<std::string> models;
   std::string prefix;
   std::string emit;
   std::string depfile;
@@ -54,7 +54,8 @@ struct BenchCommand {
 };
 
 struct InspectCommand {
-  std::string path;
+  std::vector<std::string> paths;  ///< several only of ONNX files
+  std::optional<std::string> entry;
   bool operators = false;
   bool dot = false;
   bool svg = false;

@@ -1,5 +1,6 @@
 // ingot compile
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <optional>
 
@@ -27,8 +28,26 @@ std::string prefix_of(const std::string& path, const OutputFormat& format) {
   return prefix;
 }
 
+/// These are about the tensors or nodes of one graph.
+void refuse_flags_for_one_model(const CompileCommand& command) {
+  const QuantizeFlags& quantize = command.quantize;
+  const auto flags = std::to_array<std::pair<const char*, bool>>({
+      {"--bind", !command.compile.bind.empty()},
+      {"--only-output", !command.compile.only_outputs.empty()},
+      {"--explain", !command.explain.empty()},
+      {"--quantize", !quantize.quantize.empty()},
+      {"--calibration", !quantize.calibration.empty()},
+      {"--choices", !quantize.choices.empty()},
+  });
+  for (const auto& [flag, is_given] : flags) {
+    if (is_given)
+      throw UsageError(fmt::format("{} takes one model, and {} are given", flag, command.models.size()));
+  }
+}
+
 CompileOptions options_of(const CompileCommand& command, const OutputFlags& output) {
-  CompileOptions options = compile_options(command.model, command.compile, command.shapes);
+  if (command.models.size() > 1) refuse_flags_for_one_model(command);
+  CompileOptions options = compile_options(command.models[0], command.compile, command.shapes);
   options.format = output_format(command.emit, options.target);
   options.dump_code = {command.dump_code.begin(), command.dump_code.end()};
   options.print_ir_after = {command.print_ir_after.begin(), command.print_ir_after.end()};
@@ -94,12 +113,12 @@ ExitCode execute(const CompileCommand& command, const OutputFlags& output) {
   CompileOptions options = options_of(command, output);
   check_flags(command.quantize, options);
   const std::string prefix = prefix_of(command.prefix, options.format);
-  const std::vector<std::string> sources = files_read(command.model, command.compile);
+  const std::vector<std::string> sources = files_read(command.models, command.compile);
   std::vector<std::string> inputs = sources;
   std::ranges::copy(files_read(command.quantize), std::back_inserter(inputs));
   OutputFiles outputs(inputs, command.force);
   const Destinations destinations = claim_destinations(outputs, prefix, options);
-  log_step(fmt::format("compiling {} for {} at -O{}", command.model, in_quotes(options.target),
+  log_step(fmt::format("compiling {} for {} at -O{}", join(command.models, ", "), in_quotes(options.target),
                        options.optimizations.level));
   // Written first, so that a failure here leaves an earlier pair as it was.
   std::optional<PendingFile> depfile;
@@ -112,10 +131,10 @@ ExitCode execute(const CompileCommand& command, const OutputFlags& output) {
     saved_choices.emplace(outputs.claim(command.quantize.save_choices, calibrate::choices_kind));
 
   const std::optional<calibrate::Choices> choices =
-      choices_for(command.model, command.quantize, options, !output.quiet);
+      choices_for(command.models[0], command.quantize, options, !output.quiet);
   if (choices) choices->apply_to(options);
-  if (saved_choices) saved_choices->append(choices_text(*choices, {command.model, options}));
-  CompileReport report = compile(command.model, destinations, options);
+  if (saved_choices) saved_choices->append(choices_text(*choices, {command.models[0], options}));
+  CompileReport report = compile(command.models, destinations, options);
   warn_of_unused(options.tuning, report.tuning);
   if (choices) warn_about(*choices);
   for (std::optional<PendingFile>* file : {&saved_choices, &depfile}) {

@@ -1,4 +1,6 @@
 // ingot inspect
+#include <algorithm>
+#include <filesystem>
 #include <ingot/plan.hpp>
 #include <set>
 
@@ -7,6 +9,7 @@
 #include "cli/output/json.hpp"
 #include "cli/reports/drawing/diagram.hpp"
 #include "cli/reports/interface_report.hpp"
+#include "cli/reports/link_report.hpp"
 #include "cli/reports/plan_reports.hpp"
 #include "compiler/frontends/onnx/external_locations.hpp"
 #include "compiler/frontends/onnx/model_file.hpp"
@@ -28,8 +31,8 @@ Json axis_json(const ModelSummary::LabelledAxis& axis) {
       {{"input", axis.input}, {"axis", axis.axis}, {"name", axis.name}, {"denotation", axis.denotation}});
 }
 
-void inspect_model(const InspectCommand& command, bool as_json) {
-  const ModelSummary model = summarize_model(command.path, command.kernels);
+/// Prints the text, or else gives the fields.
+Json::Fields inspect_model(const std::string& path, const ModelSummary& model, bool as_json) {
   std::vector<std::string> unsupported;
   std::vector<Row> operator_rows;
   for (const Operator& op : model.operators) {
@@ -47,11 +50,10 @@ void inspect_model(const InspectCommand& command, bool as_json) {
         {"producer", model.producer},
         {"has_model_version", model.has_model_version},
         {"labelled_axes", Json::array(model.labelled_axes, axis_json)},
-        {"external_data", Json::array(external_locations_of_model(command.path), bytes_json)},
+        {"external_data", Json::array(external_locations_of_model(path), bytes_json)},
     };
     interface.add_to(report);
-    print_json(report);
-    return;
+    return report;
   }
   const auto opset_text = [&](const auto& opset) { return fmt::format("{} {}", opset.first, opset.second); };
   if (!model.producer.empty()) print_line("producer: {}", model.producer);
@@ -62,6 +64,32 @@ void inspect_model(const InspectCommand& command, bool as_json) {
   print_line("operators:");
   print_result(table_text(operator_rows, "lrl"));
   print_line("unsupported: {}", unsupported.empty() ? "none" : join(unsupported, ", "));
+  return {};
+}
+
+void inspect_models(const InspectCommand& command, bool as_json) {
+  if (command.entry) throw UsageError("--entry takes a compiled model", "give just the file that you mean");
+  const bool are_several = command.paths.size() > 1;
+  std::vector<NamedInterface> interfaces;
+  std::vector<Json::Fields> reports;
+  for (const std::string& path : command.paths) {
+    const ModelSummary model = summarize_model(path, command.kernels);
+    const std::string& name =
+        interfaces.emplace_back(NamedInterface{std::filesystem::path(path).stem(), model.interface}).name;
+    if (are_several && !as_json) print_line("entry: {}", name);
+    reports.push_back(inspect_model(path, model, as_json));
+    if (are_several) reports.back().emplace_back("name", name);
+    if (are_several && !as_json) print_result("\n");
+  }
+  const SuggestedLinks links(interfaces);
+  if (as_json) {
+    Json::Fields report =
+        are_several ? Json::Fields{{"entries", Json::array(reports, Json::object)}} : reports[0];
+    report.emplace_back("suggested_flags", links.json());
+    print_json(report);
+  } else if (const std::string flags = links.flags(); !flags.empty()) {
+    print_line("suggested flags: {}", flags);
+  }
 }
 
 Json target_json(const runtime::TargetPlan& target) {
@@ -90,37 +118,78 @@ void print_target(const runtime::TargetPlan& target) {
   if (target.needs_float64) print_line("needs: float64 on the GPU");
 }
 
-void inspect_pair(const std::string& path, bool as_json) {
-  const runtime::Plan plan = describe_usual_plan(path);
-  const runtime::TargetPlan& target = plan.target;
-  const InterfaceReport interface(plan);
-  if (as_json) {
-    Json::Fields report{
-        {"kernels", plan.kernels.size()},  {"kernel_calls", plan.calls.size()},
-        {"arena_bytes", plan.arena_bytes}, {"weight_bytes", plan.weight_bytes},
-        {"target", target_json(target)},   {"producer", plan.producer},
-        {"version", plan.version},
-    };
-    interface.add_to(report);
-    if (!plan.fleet.empty()) report.emplace_back("fleet", Json::array(plan.fleet));
-    if (!plan.externals.empty()) report.emplace_back("external_calls", external_calls_json(plan));
-    if (target.has_gpu()) add_placement(plan, report);
-    print_json(report);
-    return;
-  }
-  print_line("producer: {} (graph version {})", plan.producer, plan.version);
-  if (!plan.fleet.empty()) print_line("fleet: {}", join(plan.fleet, ", "));
-  print_target(target);
+void add_entry(const runtime::Plan& plan, Json::Fields& report) {
+  report.insert(
+      report.end(),
+      {{"name", plan.name}, {"kernel_calls", plan.calls.size()}, {"arena_bytes", plan.arena_bytes}});
+  InterfaceReport(plan).add_to(report);
+  if (!plan.externals.empty()) report.emplace_back("external_calls", external_calls_json(plan));
+  if (plan.target.has_gpu()) add_placement(plan, report);
+}
+
+/// The report is of one entry, and lists all if there are several.
+void print_pair_as_json(std::span<const runtime::Plan> entries, const runtime::Plan& plan) {
+  Json::Fields report{
+      {"kernels", plan.kernels.size()},
+      {"weight_bytes", plan.weight_bytes},
+      {"target", target_json(plan.target)},
+      {"producer", plan.producer},
+      {"version", plan.version},
+  };
+  add_entry(plan, report);
+  if (!plan.fleet.empty()) report.emplace_back("fleet", Json::array(plan.fleet));
+  if (!plan.states.empty()) report.emplace_back("states", states_json(entries));
+  const auto entry_json = [](const runtime::Plan& entry) {
+    Json::Fields fields;
+    add_entry(entry, fields);
+    return Json::object(fields);
+  };
+  if (entries.size() > 1) report.emplace_back("entries", Json::array(entries, entry_json));
+  print_json(report);
+}
+
+void print_entry(const runtime::Plan& plan) {
+  const bool has_gpu = plan.target.has_gpu();
   print_line("kernel calls: {}, of {}", plan.calls.size(), counted(plan.kernels.size(), "kernel"));
-  print_line("weights: {}", bytes_text(plan.weight_bytes));
   print_line(
       "arena: {}{}{}", bytes_text(plan.arena_bytes),
-      target.has_gpu() ? " on the CPU, " + bytes_text(plan.gpu_arena_bytes) + " on the GPU" : "",
+      has_gpu ? " on the CPU, " + bytes_text(plan.gpu_arena_bytes) + " on the GPU" : "",
       plan.block_count == 0 ? "" : ", and " + counted(plan.block_count, "block") + " sized at run time");
+  const InterfaceReport interface(plan);
   interface.print_ports();
   interface.print_metadata();
   print_result(external_calls_text(plan));
-  if (target.has_gpu()) print_result(placement_text(plan));
+  if (has_gpu) print_result(placement_text(plan));
+}
+
+std::vector<runtime::Plan> usual_plans(const std::string& path) {
+  std::vector<runtime::Plan> entries = runtime::describe_pair(path);
+  for (runtime::Plan& plan : entries) plan = usual_plan(std::move(plan));
+  return entries;
+}
+
+const runtime::Plan& chosen_entry(const std::vector<runtime::Plan>& entries, const InspectCommand& command) {
+  std::vector<std::string> names(entries.size());
+  std::ranges::transform(entries, names.begin(), &runtime::Plan::name);
+  return entries[choose_entry(names, command.entry)];
+}
+
+void inspect_pair(const InspectCommand& command, bool as_json) {
+  const std::vector<runtime::Plan> entries = usual_plans(command.paths[0]);
+  const runtime::Plan& plan = command.entry ? chosen_entry(entries, command) : entries[0];
+  if (as_json) return print_pair_as_json(entries, plan);
+  print_line("producer: {} (graph version {})", plan.producer, plan.version);
+  if (!plan.fleet.empty()) print_line("fleet: {}", join(plan.fleet, ", "));
+  print_target(plan.target);
+  print_line("weights: {}", bytes_text(plan.weight_bytes));
+  print_result(states_text(entries));
+  for (const runtime::Plan& entry : command.entry ? std::span(&plan, 1) : entries) {
+    if (entries.size() > 1) {
+      print_result("\n");
+      print_line("entry: {}", entry.name);
+    }
+    print_entry(entry);
+  }
 }
 
 bool is_drawing(std::string_view text) {
@@ -131,18 +200,21 @@ bool is_drawing(std::string_view text) {
 }
 
 void draw_pair(const InspectCommand& command, bool as_json) {
-  if (!names_a_pair(command.path)) {
+  const std::string& path = command.paths[0];
+  if (!names_a_pair(path)) {
     throw UsageError("--dot and --svg draw a compiled model",
                      "run `ingot compile` first, and give PREFIX.json");
   }
   std::optional<Destination> destination;
   if (!command.drawing.empty()) {
-    std::vector<std::string> inputs = files_read({.pair = command.path});
+    std::vector<std::string> inputs = files_read({.pair = path});
     inputs.insert(inputs.end(), command.kernels.begin(), command.kernels.end());
     destination =
         OutputFiles(inputs, command.force).claim(command.drawing, {"a drawing of a pair", is_drawing});
   }
-  const std::string dot = to_dot(diagram_of_pair(command.path));
+  const std::vector<runtime::Plan> entries = usual_plans(path);
+  const runtime::Plan& plan = chosen_entry(entries, command);
+  const std::string dot = to_dot(with_context("cannot draw " + path, [&] { return diagram_of(plan); }));
   const std::string drawing = command.svg ? svg_of(dot) : dot;
   if (destination) {
     write_file(*destination, drawing);
@@ -182,16 +254,19 @@ ExitCode execute(const InspectCommand& command, const OutputFlags& output) {
     list_operators(output.json);
     return ExitCode::done;
   }
-  if (command.path.empty()) throw UsageError("a file is required", "see `ingot inspect --help`");
-  refuse_standalone(command.path);
+  const std::vector<std::string>& paths = command.paths;
+  if (paths.empty() || paths[0].empty()) throw UsageError("a file is required", "see `ingot inspect --help`");
+  for (const std::string& path : paths) refuse_standalone(path);
+  if (paths.size() > 1 && std::ranges::any_of(paths, names_a_pair))
+    throw UsageError("inspect takes several ONNX files, but only one pair", "see `ingot inspect --help`");
   if (command.dot || command.svg) {
     draw_pair(command, output.json);
   } else if (!command.drawing.empty()) {
     throw UsageError("--output needs --dot or --svg", "see `ingot inspect --help`");
-  } else if (names_a_pair(command.path)) {
-    inspect_pair(command.path, output.json);
+  } else if (names_a_pair(paths[0])) {
+    inspect_pair(command, output.json);
   } else {
-    inspect_model(command, output.json);
+    inspect_models(command, output.json);
   }
   return ExitCode::done;
 }

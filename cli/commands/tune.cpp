@@ -142,7 +142,7 @@ CompileFlags without_own_records(const TuneCommand& command) {
 }
 
 Destination claim_records(const TuneCommand& command, const CompileFlags& flags) {
-  std::vector<std::string> inputs = files_read(command.model, flags);
+  std::vector<std::string> inputs = files_read(std::vector{command.model}, flags);
   std::ranges::move(files_read({.inputs = command.inputs, .libraries = command.runner.libraries}),
                     std::back_inserter(inputs));
   std::ranges::move(files_read(command.quantize), std::back_inserter(inputs));

@@ -8,8 +8,8 @@
 
 namespace ingot::cli {
 
-/// A pair's plan, without the steps and calls of its general version if it has two.
-runtime::Plan describe_usual_plan(const std::string& path);
+/// An entry's plan, without the steps and calls of its general version if it has two.
+runtime::Plan usual_plan(runtime::Plan plan);
 
 /// Empty if there are none.
 std::string external_calls_text(const runtime::Plan& plan);

@@ -43,7 +43,7 @@ ProfileReport::ProfileReport(Runner& runner, size_t runs) : entries_(entries_of(
 
 std::vector<ProfileReport::Entry> ProfileReport::entries_of(Runner& runner, size_t runs) {
   const std::vector<IngotCallProfile> calls = runner.profile(runs);
-  const runtime::Plan plan = runtime::describe_pair(runner.pair());
+  const runtime::Plan plan = runtime::describe_pair(runner.pair())[runner.entry()];
   const auto mean = [runs](auto sum) { return static_cast<double>(sum) / static_cast<double>(runs); };
   std::vector<Entry> entries;
   for (size_t index = 0; index < calls.size(); ++index) {

@@ -21,8 +21,7 @@ size_t calls_in(const Steps& steps) {
 
 }  // namespace
 
-Plan describe_usual_plan(const std::string& path) {
-  Plan plan = describe_pair(path);
+Plan usual_plan(Plan plan) {
   auto* choice = plan.steps.size() == 1 ? std::get_if<IfStep>(&plan.steps[0].action) : nullptr;
   if (choice == nullptr || plan.size_names[choice->condition] != special_version_register) return plan;
   plan.steps = std::exchange(choice->then_steps, {});

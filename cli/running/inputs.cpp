@@ -81,6 +81,12 @@ class FreeSizes {
     }
   }
 
+  [[nodiscard]] bool knows_shape_of(const IngotTensorInfo& input) const {
+    return std::ranges::all_of(std::span(input.dim_names, input.ndim), [&](const char* name) {
+      return name == nullptr || sizes_.at(name) != unknown;
+    });
+  }
+
   [[nodiscard]] std::vector<int64_t> shape_of(const IngotTensorInfo& input) const {
     const auto chosen = chosen_.find(input.name);
     std::vector<int64_t> shape = chosen != chosen_.end() ? chosen->second : std::vector(input.ndim, unknown);
@@ -123,7 +129,7 @@ Tensor filled(DType dtype, const std::vector<int64_t>& shape, FillMode mode, std
 }
 
 bool may_be_left_out(const IngotTensorInfo& input) {
-  return input.is_optional != 0 || input.has_default != 0;
+  return input.is_optional != 0 || input.has_default != 0 || input.is_state != 0;
 }
 
 /// Of one of the tensors that make up the input.
@@ -198,7 +204,9 @@ std::vector<NamedValue> gather_inputs(std::span<const IngotTensorInfo> inputs,
   }
   for (size_t i = 0; i < inputs.size(); ++i) require_fit(inputs[i], matched[i], fill.has_value());
   if (shapes.guesses_the_rest) {
-    for (const IngotTensorInfo& input : inputs) sizes.guess_the_rest(input);
+    for (const IngotTensorInfo& input : inputs) {
+      if (input.is_state == 0) sizes.guess_the_rest(input);
+    }
   }
 
   std::mt19937 random;  // the default seed: the same inputs every time
@@ -210,7 +218,8 @@ std::vector<NamedValue> gather_inputs(std::span<const IngotTensorInfo> inputs,
     } else if (fill && input.is_map != 0) {
       const auto entry = [&](size_t part) { return filled(part_type(input, part), {1}, *fill, random); };
       values.push_back({input.name, ValueKind::map, {entry(0), entry(1)}});
-    } else if (fill && (!may_be_left_out(input) || shapes.input_shapes.contains(input.name))) {
+    } else if (fill && (!may_be_left_out(input) || shapes.input_shapes.contains(input.name) ||
+                        (input.is_state != 0 && sizes.knows_shape_of(input)))) {
       values.push_back({input.name,
                         input.is_sequence != 0 ? ValueKind::sequence : ValueKind::tensor,
                         {filled(dtype_of(input.dtype), sizes.shape_of(input), *fill, random)}});

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <filesystem>
 #include <ingot/plan.hpp>
+#include <utility>
 
 #include "cli/output/console.hpp"
 #include "cli/output/exit_code.hpp"
 #include "cli/running/inputs.hpp"
+#include "cli/tensors/dlpack.hpp"
 #include "cli/tensors/tensor_file.hpp"
 #include "cli/tensors/values.hpp"
 #include "compiler/emit/formats.hpp"
@@ -63,7 +65,7 @@ Model load_model(const RunnerFlags& flags) {
   const DLDevice device = parse_device(flags.device);
   try {
     std::vector<std::string> names;
-    if (!flags.libraries.empty()) names = runtime::describe_pair(flags.pair).functions;
+    if (!flags.libraries.empty()) names = runtime::describe_pair(flags.pair)[0].functions;
     const auto functions = find_functions(names, flags.libraries);
     return Model(flags.pair,
                  {.device = device, .functions = functions, .skip_checksums = flags.skip_checksums});
@@ -102,11 +104,28 @@ void refuse_standalone(const std::string& path) {
   }
 }
 
+size_t choose_entry(const std::vector<std::string>& names, const std::optional<std::string>& entry) {
+  const std::string all = join(names, ", ", [](const std::string& name) { return in_quotes(name); });
+  if (!entry && names.size() > 1)
+    throw UsageError("the pair has several entries: " + all, "choose one with --entry");
+  const size_t index = entry ? std::ranges::find(names, *entry) - names.begin() : 0;
+  if (index == names.size()) refuse("--entry: the pair has no entry {}; it has: {}", in_quotes(*entry), all);
+  return index;
+}
+
+Model Runner::load(const RunnerFlags& flags) {
+  const Model pair = load_model(flags);
+  const std::vector<std::string_view> views = pair.entry_names();
+  const std::vector<std::string> names(views.begin(), views.end());
+  entry_ = choose_entry(names, flags.entry);
+  return pair.entry(names[entry_]);
+}
+
 Runner::Runner(const RunnerFlags& flags) : Runner(flags, parse_shape_flags(flags.shapes), Stopwatch()) {}
 
 Runner::Runner(const RunnerFlags& flags, const ShapeChoices& shapes, Stopwatch loading)
     : pair_(flags.pair),
-      model_(load_model(flags)),
+      model_(load(flags)),
       is_on_gpu_(model_.device().device_type != kDLCPU),
       context_(model_, flags.threads),
       load_seconds_(loading.seconds()),
@@ -139,16 +158,26 @@ std::string Runner::processor_text() const {
   return is_on_gpu_ ? std::string(device_name()) : counted(thread_count(), "thread");
 }
 
+std::span<const DLTensor> Runner::next_inputs() {
+  if (!std::exchange(has_run_, true)) return input_views_;
+  later_views_ = input_views_;
+  for (size_t i = 0; i < model_.input_count(); ++i) {
+    if (model_.input(i).is_state != 0) later_views_[i] = no_value;
+  }
+  return later_views_;
+}
+
 double Runner::run() {
+  const std::span inputs = next_inputs();
   const Stopwatch stopwatch;
-  context_.run(input_views_, output_views_);
+  context_.run(inputs, output_views_);
   if (is_on_gpu_) context_.wait();
   return stopwatch.seconds();
 }
 
 std::vector<IngotCallProfile> Runner::profile(size_t runs) {
   context_.reset_profile();
-  for (size_t i = 0; i < runs; ++i) context_.run(input_views_, output_views_, {.profile = true});
+  for (size_t i = 0; i < runs; ++i) context_.run(next_inputs(), output_views_, {.profile = true});
   return context_.profile();
 }
 
@@ -170,7 +199,18 @@ std::vector<NamedTensor> Runner::inputs() const {
 
 std::vector<NamedValue> Runner::output_values() const {
   std::vector<NamedValue> outputs(output_views_.size());
-  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = as_value(model_.output(i).name, output_views_[i]);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const IngotTensorInfo& output = model_.output(i);
+    const DLTensor& view = output_views_[i];
+    if (output.is_state == 0 || view.device.device_type == kDLCPU) {
+      outputs[i] = as_value(output.name, view);
+      continue;
+    }
+    Tensor copy(dtype_of(view.dtype), {view.shape, view.shape + view.ndim});
+    DLTensor to = tensor_view(copy.bytes().data(), view.dtype, copy.shape());
+    if (copy.size() > 0) context_.get_state(output.bound_to, to);
+    outputs[i] = {output.name, ValueKind::tensor, {std::move(copy)}};
+  }
   return outputs;
 }
 

@@ -17,6 +17,7 @@ namespace ingot::cli {
 
 struct RunnerFlags {
   std::string pair;
+  std::optional<std::string> entry;
   std::vector<std::string> inputs;
   TableFlags table;
   std::string fill_mode;
@@ -35,6 +36,9 @@ std::vector<std::string> files_read(const RunnerFlags& flags);
 bool names_a_pair(const std::string& path);
 /// Refuses the name of a file that --emit static or a target of WebAssembly writes.
 void refuse_standalone(const std::string& path);
+
+/// The position of the entry that --entry names. It may be left out if there is only one.
+size_t choose_entry(const std::vector<std::string>& names, const std::optional<std::string>& entry);
 
 class Runner {
  public:
@@ -56,13 +60,15 @@ class Runner {
 
   /// The tensors that a run is given, as cli/tensors/values.hpp spells them.
   [[nodiscard]] std::vector<NamedTensor> inputs() const;
-  /// They borrow the memory of the last run.
+  /// They borrow the memory of the last run, but for the states on a GPU.
   [[nodiscard]] std::vector<NamedValue> output_values() const;
   /// The same, spelled as tensors.
   [[nodiscard]] std::vector<NamedTensor> outputs() const;
   [[nodiscard]] std::vector<IngotTensorInfo> declared_outputs() const;
 
   [[nodiscard]] const std::string& pair() const { return pair_; }
+  /// Its position in the pair.
+  [[nodiscard]] size_t entry() const { return entry_; }
   /// From the path to a Context that is ready to run.
   [[nodiscard]] double load_seconds() const { return load_seconds_; }
   [[nodiscard]] int thread_count() const { return context_.thread_count(); }
@@ -74,16 +80,22 @@ class Runner {
  private:
   Runner(const RunnerFlags& flags, const ShapeChoices& shapes, Stopwatch loading);
 
+  Model load(const RunnerFlags& flags);
+  std::span<const DLTensor> next_inputs();
+
   std::string pair_;
+  size_t entry_ = 0;
   Model model_;
   bool is_on_gpu_;
   std::vector<DeviceBuffer> device_inputs_;
-  Context context_;
+  mutable Context context_;  ///< reading a state changes none
   double load_seconds_;
   std::vector<NamedValue> inputs_;
   std::deque<LentValue> lent_inputs_;
   std::vector<DLTensor> input_views_;
   std::vector<DLTensor> output_views_;
+  bool has_run_ = false;
+  std::vector<DLTensor> later_views_;  ///< the inputs without those of states, which the Context has by then
 };
 
 }  // namespace ingot::cli

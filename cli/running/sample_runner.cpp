@@ -40,7 +40,7 @@ class SampleRunner : public calibrate::LoadedBuild {
   double run() override {
     return refusing_failures([&] {
       context_.seed(0);
-      if (context_.cache_length() > 0) context_.truncate_cache(0);
+      context_.reset_states();
       const Stopwatch stopwatch;
       context_.run(input_views_, output_views_);
       return stopwatch.seconds();
@@ -51,7 +51,8 @@ class SampleRunner : public calibrate::LoadedBuild {
     std::vector<NamedValue> values;
     for (size_t i = 0; i < output_views_.size(); ++i) {
       const IngotTensorInfo& output = model_.output(i);
-      if (output.bound_to == nullptr) values.push_back(as_value(output.name, output_views_[i]));
+      if (output.bound_to == nullptr || output.is_state != 0)
+        values.push_back(as_value(output.name, output_views_[i]));
     }
     return values;
   }

@@ -91,8 +91,10 @@ CodeFootprint footprint_of(const Module& module, const std::vector<std::string>&
                            const std::vector<StackFrames>& frames) {
   // For memmove, the arithmetic of the C compiler's runtime, and the red zone of x86-64.
   const int64_t leaf_bytes = module.targets[0].pointer_bytes == 4 ? 96 : 128;
-  CodeFootprint footprint{.stack_bytes =
-                              CallGraph(frames).depth(0, module.standalone->run.name) + leaf_bytes};
+  CodeFootprint footprint;
+  for (const Standalone::Entry& entry : module.standalone->entries)
+    footprint.stack_bytes =
+        std::max(footprint.stack_bytes, CallGraph(frames).depth(0, entry.run.name) + leaf_bytes);
   for (const std::string& file : files) {
     const auto object = llvm::cantFail(llvm::object::ObjectFile::createObjectFile({file, ""}));
     for (const llvm::object::SectionRef& section : object->sections()) {

@@ -163,9 +163,9 @@ Objects compile_objects(const Module& module, const ObjectOptions& options) {
   // The first unit holds the table, or else a standalone model's own functions.
   const Target baseline = baseline_of(targets.front());
   constexpr size_t most_optimized_calls = 2000;
-  if (module.standalone)
-    shares.insert(shares.begin(),
-                  {&baseline, module.entries[0].plans[0].calls.size() <= most_optimized_calls});
+  size_t calls = 0;
+  for (const Module::Entry& entry : module.entries) calls += entry.plans[0].calls.size();
+  if (module.standalone) shares.insert(shares.begin(), {&baseline, calls <= most_optimized_calls});
   if (shares.empty()) shares.push_back({&targets.front()});
   const bool keeps_cpu_text = options.keeps_llvm_text && objects.llvm_text.empty();
   std::vector<std::string> texts(shares.size());

@@ -1,5 +1,7 @@
 #include "compiler/driver/compile_log.hpp"
 
+#include <algorithm>
+
 #include "compiler/driver/explain/explain.hpp"
 #include "compiler/ir/graph/print.hpp"
 #include "compiler/ir/loop/print.hpp"
@@ -31,7 +33,10 @@ void CompileLog::begin(std::string_view stage) {
 }
 
 void CompileLog::end() {
-  if (running_) report_.times.push_back({stage_, running_->seconds()});
+  if (!running_) return;
+  auto time = std::ranges::find(report_.times, stage_, &CompileReport::StageTime::stage);
+  if (time == report_.times.end()) time = report_.times.insert(time, {stage_});
+  time->seconds += running_->seconds();
   running_.reset();
 }
 
@@ -45,7 +50,8 @@ void CompileLog::dump(const std::string& kind, const Text& text) {
   const auto destination = destinations_.dumps.find(kind);
   if (destination == destinations_.dumps.end()) return;
   write_file(destination->second, text());
-  report_.files.push_back(destination->second.path());
+  if (std::ranges::count(report_.files, destination->second.path()) == 0)
+    report_.files.push_back(destination->second.path());
 }
 
 void CompileLog::after(const Graph& graph) {
@@ -54,7 +60,7 @@ void CompileLog::after(const Graph& graph) {
 
 void CompileLog::after_passes(const Graph& graph) {
   check_names(options_.explained_nodes, graph, decisions);
-  dump("graph", [&] { return to_text(graph); });
+  dump("graph", [&] { return graphs_text_ += (graphs_text_.empty() ? "" : "\n") + to_text(graph); });
 }
 
 void CompileLog::after(const Graph& graph, const Fusion& fusion) {
@@ -69,7 +75,7 @@ void CompileLog::after_kernels(const Graph& graph, const Fusion& fusion,
     });
   };
   dump("loop", text);
-  report_.kernel_calls = std::ranges::count_if(
+  report_.kernel_calls += std::ranges::count_if(
       variants[leader_].program.steps, [](const Step& step) { return std::holds_alternative<Launch>(step); });
   for (const Optimization& one : {templates, winograd, int8_activations}) print(one.name, text);
   if (options_.explained_nodes.empty()) return;
@@ -85,10 +91,12 @@ void CompileLog::after(const Module& module) {
     report_.kernels += set.kernels.size();
     report_.rounds_activations = report_.rounds_activations || std::ranges::any_of(set.kernels, rounds);
   }
-  const runtime::EntryPlan& plan = module.entries[0].plans[leader_];
-  report_.arena_bytes = static_cast<int64_t>(plan.arena_bytes + plan.gpu_arena_bytes);
-  if (module.standalone)
-    report_.arena_bytes = module.standalone->fixed_arena_bytes.value_or(report_.arena_bytes);
+  for (size_t i = 0; i < module.entries.size(); ++i) {
+    const runtime::EntryPlan& plan = module.entries[i].plans[leader_];
+    auto bytes = static_cast<int64_t>(plan.arena_bytes + plan.gpu_arena_bytes);
+    if (module.standalone) bytes = module.standalone->entries[i].fixed_arena_bytes.value_or(bytes);
+    report_.arena_bytes = std::max(report_.arena_bytes, bytes);
+  }
   report_.weight_bytes = module.weights.bytes();
 }
 
@@ -99,7 +107,7 @@ void CompileLog::after(const Module& module, const Objects& objects) {
   dump("asm", [&] { return objects.assembly; });
   if (!objects.footprint) return;
   const auto [code, statics, stack] = *objects.footprint;
-  const std::optional<int64_t> arena = module.standalone->fixed_arena_bytes;
+  const std::optional<int64_t> arena = module.standalone->fixed_arena_bytes();
   report_.footprint = {code + module.weights.bytes(), code, stack, statics,
                        arena ? std::optional(*arena + stack + statics) : std::nullopt};
 }

@@ -48,6 +48,7 @@ class CompileLog {
   size_t leader_;
   std::string stage_;
   std::optional<Stopwatch> running_;
+  std::string graphs_text_;  ///< of the entries so far
   CompileReport report_;
 };
 

@@ -1,14 +1,17 @@
 #include "compiler/driver/pipeline.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "compiler/codegen/machine.hpp"
 #include "compiler/driver/compile_log.hpp"
+#include "compiler/driver/entries.hpp"
 #include "compiler/fusion/attention/form.hpp"
 #include "compiler/fusion/depthwise_chain.hpp"
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/ir/graph/graph.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/plan/links.hpp"
 #include "compiler/plan/memory_check.hpp"
 #include "compiler/plan/program_passes.hpp"
 #include "compiler/plan/standalone/standalone.hpp"
@@ -36,7 +39,9 @@ void check_format(const CompileOptions& options, const Target& target) {
   };
   refuse_if(target.gpu.has_value(), "run on the GPU of the target " + in_quotes(options.target),
             "compile it as a pair");
-  refuse_if(!options.caches.empty(), "keep a --cache", "without the flag, you pass each output back in");
+  refuse_if(!options.caches.empty() || !options.states.empty(),
+            options.caches.empty() ? "keep a --state" : "keep a --cache",
+            "without the flag, you pass each output back in");
   refuse_if(!options.import.overridable.empty(), "have an --overridable input", "its defaults are constants");
   refuse_if(!options.link_files.empty(), "--link external functions", "compile it as a pair");
 }
@@ -67,9 +72,12 @@ void chain(Graph& graph, Fusion& fusion, const Target& target, Scheduler& schedu
   plan_attention(graph, fusion, target.gpu);
 }
 
-PassContext pass_context(const CompileOptions& options, const Target& target, bool is_alone) {
-  return {target,    options.weights,  options.caches, options.is_checked, options.padding_mask,
-          !is_alone, options.quantizer};
+PassContext pass_context(const CompileOptions& options, const Target& target) {
+  return {.target = target,
+          .weights = options.weights,
+          .is_checked = options.is_checked,
+          .padding_mask = options.padding_mask,
+          .quantizer = options.quantizer};
 }
 
 bool runs(const Pass& pass, const Target& target, const CompileOptions& options) {
@@ -99,24 +107,12 @@ void retarget(Module& module, const std::string& cpu) {
   module.targets = std::move(plain);
 }
 
-/// From a graph to its kernels, and the memory for their tensors.
+/// From a graph whose passes have run to its kernels, and the memory for their tensors.
 Version lower(Graph& graph, const std::vector<Target>& targets, const CompileOptions& options,
-              Scheduler& scheduler, CompileLog& log, bool is_alone, const Version* before = nullptr) {
+              Scheduler& scheduler, CompileLog& log, const Version* before) {
   const Optimizations& optimizations = options.optimizations;
   const size_t leader = leader_of(targets);
   const Target& target = targets[leader];  // that the graph is optimised for
-  scheduler.begin(graph);
-
-  const PassContext context = pass_context(options, target, is_alone);
-  for (const Pass& pass : graph_passes()) {
-    const std::string name(pass.name);
-    if (!runs(pass, target, options)) continue;
-    if (pass.need == Pass::Need::tunable && !scheduler.runs_pass(name)) continue;
-    log.begin(name);
-    log.decisions.passes.push_back({name, pass.run(graph, context)});
-    verify(graph);
-    log.after(graph);
-  }
   log.after_passes(graph);
 
   log.begin(fusing.name);
@@ -133,7 +129,8 @@ Version lower(Graph& graph, const std::vector<Target>& targets, const CompileOpt
       schedule_variants(graph, fusion, targets, scheduler, schedule_options(options), before);
   log.decisions.scheduled_kernels = variants[leader].program.kernels.size();
   const bool keeps_copies = optimizations.level == 0 || options.is_checked;  // guard zones are per value
-  const Renaming in_place = keeps_copies ? Renaming() : results_in_place(graph, variants[leader].program);
+  Renaming in_place = caches_in_place(graph);
+  if (!keeps_copies) in_place.merge(results_in_place(graph, variants[leader].program));
   for (Variant& variant : variants) {
     for (Step& step : variant.program.steps) rename_values(in_place, step, graph);
     if (target.gpu) plan_transfers(graph, variant.program);
@@ -147,74 +144,149 @@ Version lower(Graph& graph, const std::vector<Target>& targets, const CompileOpt
   return {graph, std::move(variants)};
 }
 
-CompileReport run_stages(ImportedModel model, const std::vector<Target>& targets,
-                         const CompileOptions& options, std::span<const Destination> files, CompileLog& log) {
-  log.after(model.versions.front());
+/// An entry, from its import to its plans.
+struct Part {
+  EntrySource source;
+  ImportedModel model;
+  std::string key;  ///< of its first version, as it was imported
+  PassContext context;
+};
 
-  Scheduler scheduler(targets, options.tuning);
-  std::vector<Version> versions;
-  versions.push_back(
-      lower(model.versions.front(), targets, options, scheduler, log, model.versions.size() == 1));
-  for (Graph& graph : std::span(model.versions).subspan(1)) {
-    log.begin("general-version");
-    CompileLog quiet = log.muted();
-    versions.push_back(lower(graph, targets, options, scheduler, quiet, false, &versions.back()));
-  }
+using Importer = std::function<ImportedModel(const EntrySource&, const Target&, Decisions&)>;
 
-  log.begin("plan");
-  const Graph& graph = model.versions.front();
-  if (options.format.is_standalone) require_standalone(graph, model.view.interface);
-  Module module = build_module(std::move(versions), model.view, model.dim_names);
-  retarget(module, parse_target_request(options.target).lowered_cpu);
-  verify(module);
-  if (options.format.is_standalone)
-    make_standalone(module, graph, std::filesystem::path(files[0].path()).stem());
-  log.after(module);
+class Pipeline {
+ public:
+  Pipeline(const Destinations& destinations, const CompileOptions& options)
+      : options_(options), files_(destinations.files), log_(options, destinations, leader_of(targets_)) {}
 
-  log.begin("codegen");
-  const Objects objects = compile_objects(module, object_options(options));
-  log.after(module, objects);
+  CompileReport run(std::vector<EntrySource> sources, const Importer& importer) try {
+    check_format(options_, targets_.front());
+    if (sources.size() > 1 && targets_.front().system == System::webassembly)
+      throw Error("a WebAssembly module holds one model", "compile each file by itself");
+    for (EntrySource& source : sources) parts_.push_back({std::move(source)});
+    for_each_part([&](Part& part) { import(part, importer); });
+    const std::vector<Link> links = find_links(general_versions(), options_.caches, options_.states);
+    for (size_t i = 0; i < parts_.size(); ++i) parts_[i].context.caches = caches_of(links, i);
 
-  log.begin("emit");
-  options.format.emit(module, objects, files, {options.link_files, options.is_transient});
-  return log.finish(scheduler.report());
-}
-
-using Importer = std::function<ImportedModel(const Target&, Decisions&)>;
-
-CompileReport compile(const Importer& importer, const Destinations& destinations,
-                      const CompileOptions& options) {
-  const std::vector<Target> targets = targets_of(options);
-  check_format(options, targets.front());
-  CompileLog log(options, destinations, leader_of(targets));
-  try {
-    log.begin("import");
-    return run_stages(importer(targets[leader_of(targets)], log.decisions), targets, options,
-                      destinations.files, log);
+    // Which weights the entries share shows once those are settled.
+    const std::span passes = graph_passes();
+    const size_t settling = std::ranges::find(passes, &split_products, &Pass::run) - passes.begin();
+    for_each_part(
+        [&](Part& part) { run_passes(passes.first(settling), part, part.model.versions[0], log_); });
+    share_matrices();
+    for_each_part([&](Part& part) { lower_versions(part, passes.subspan(settling)); });
+    return finish(links);
   } catch (const Error&) {
     throw;
   } catch (const std::bad_alloc&) {
-    refuse("there is not enough memory for the {} stage", log.stage());
+    refuse("there is not enough memory for the {} stage", log_.stage());
   } catch (const std::exception& fault) {
-    throw Bug(fmt::format("in the {} stage: {}", log.stage(), fault.what()));
+    throw Bug(fmt::format("in the {} stage: {}", log_.stage(), fault.what()));
   }
-}
+
+ private:
+  void for_each_part(const std::function<void(Part&)>& action) {
+    if (parts_.size() == 1) return action(parts_[0]);
+    for (Part& part : parts_) with_context(part.source.path, [&] { action(part); });
+  }
+
+  [[nodiscard]] std::vector<EntryGraph> general_versions() const {
+    std::vector<EntryGraph> graphs;
+    for (const Part& part : parts_) graphs.push_back({part.source.name, &part.model.versions.back()});
+    return graphs;
+  }
+
+  void import(Part& part, const Importer& importer) {
+    log_.begin("import");
+    part.model = importer(part.source, leader_, log_.decisions);
+    log_.after(part.model.versions.front());
+    part.key = key_of(part.model.versions.front());
+    part.context = pass_context(part.source.options, leader_);
+    part.context.shares_weights = parts_.size() > 1 || part.model.versions.size() > 1;
+  }
+
+  void run_passes(std::span<const Pass> passes, const Part& part, Graph& graph, CompileLog& log) {
+    scheduler_.begin(graph, part.key);
+    for (const Pass& pass : passes) {
+      const std::string name(pass.name);
+      if (!runs(pass, leader_, options_)) continue;
+      if (pass.need == Pass::Need::tunable && !scheduler_.runs_pass(name)) continue;
+      log.begin(name);
+      log.decisions.passes.push_back({name, pass.run(graph, part.context)});
+      verify(graph);
+      log.after(graph);
+    }
+  }
+
+  void share_matrices() {
+    if (parts_.size() == 1) return;
+    std::vector<const Graph*> graphs;
+    for (const Part& part : parts_) graphs.push_back(&part.model.versions.front());
+    const std::set<uint64_t> shared = find_shared_matrices(graphs);
+    for (Part& part : parts_) part.context.shared_matrices = shared;
+  }
+
+  /// The first version has had its other passes.
+  void lower_versions(Part& part, std::span<const Pass> remaining) {
+    const Version* before = entries_.empty() ? nullptr : &entries_.back().versions.back();
+    std::vector<Version> versions;
+    run_passes(remaining, part, part.model.versions[0], log_);
+    versions.push_back(lower(part.model.versions[0], targets_, options_, scheduler_, log_, before));
+    for (Graph& graph : std::span(part.model.versions).subspan(1)) {
+      log_.begin("general-version");
+      CompileLog quiet = log_.muted();
+      run_passes(graph_passes(), part, graph, quiet);
+      versions.push_back(lower(graph, targets_, options_, scheduler_, quiet, &versions.back()));
+    }
+    if (options_.format.is_standalone) require_standalone(part.model.versions[0], part.model.view.interface);
+    entries_.push_back({part.source.name, std::move(versions), part.model.view, part.model.dim_names});
+  }
+
+  CompileReport finish(std::span<const Link> links) {
+    log_.begin("plan");
+    Module module = build_module(std::move(entries_));
+    add_states(module, links, general_versions());
+    retarget(module, parse_target_request(options_.target).lowered_cpu);
+    verify(module);
+    if (options_.format.is_standalone)
+      make_standalone(module, general_versions(), std::filesystem::path(files_[0].path()).stem());
+    log_.after(module);
+
+    log_.begin("codegen");
+    const Objects objects = compile_objects(module, object_options(options_));
+    log_.after(module, objects);
+
+    log_.begin("emit");
+    options_.format.emit(module, objects, files_, {options_.link_files, options_.is_transient});
+    return log_.finish(scheduler_.report());
+  }
+
+  const CompileOptions& options_;
+  std::span<const Destination> files_;
+  const std::vector<Target> targets_ = targets_of(options_);
+  const Target& leader_ = targets_[leader_of(targets_)];
+  CompileLog log_;
+  Scheduler scheduler_{targets_, options_.tuning};
+  std::vector<Part> parts_;
+  std::vector<LoweredEntry> entries_;
+};
 
 }  // namespace
 
 CompileReport compile(const std::string& model_path, const std::string& prefix,
                       const CompileOptions& options) {
   OutputFiles outputs;
-  return compile(model_path, claim_destinations(outputs, prefix, options), options);
+  return compile(std::vector{model_path}, claim_destinations(outputs, prefix, options), options);
 }
 
-CompileReport compile(const std::string& model_path, const Destinations& destinations,
+CompileReport compile(const std::vector<std::string>& model_paths, const Destinations& destinations,
                       const CompileOptions& options) {
-  const auto importer = [&](const Target& target, Decisions& decisions) {
-    return import(model_path, target, options, decisions);
+  const auto importer = [](const EntrySource& source, const Target& target, Decisions& decisions) {
+    return import(source.path, target, source.options, decisions);
   };
-  return with_context("cannot compile " + model_path,
-                      [&] { return compile(importer, destinations, options); });
+  return with_context("cannot compile " + (model_paths.size() == 1 ? model_paths[0] : "the models"), [&] {
+    return Pipeline(destinations, options).run(entry_sources(model_paths, options), importer);
+  });
 }
 
 ImportedModel import_for(const std::string& model_path, const CompileOptions& options) {
@@ -225,15 +297,18 @@ ImportedModel import_for(const std::string& model_path, const CompileOptions& op
 
 CompileReport compile(ImportedModel model, const std::string& prefix, const CompileOptions& options) {
   OutputFiles outputs;
-  return compile([&](const Target&, Decisions&) { return std::move(model); },
-                 claim_destinations(outputs, prefix, options), options);
+  const auto importer = [&](const EntrySource&, const Target&, Decisions&) { return std::move(model); };
+  return Pipeline(claim_destinations(outputs, prefix, options), options)
+      .run({{.options = options}}, importer);
 }
 
 Graph graph_to_quantize(Graph graph, const CompileOptions& options) {
   const std::vector<Target> targets = targets_of(options);
   const Target& target = targets[leader_of(targets)];
   check_format(options, target);
-  PassContext context = pass_context(options, target, true);
+  PassContext context = pass_context(options, target);
+  const EntryGraph entry{.graph = &graph};
+  context.caches = caches_of(find_links({&entry, 1}, options.caches, {}), 0);
   context.quantizer = [](Graph&) {};
   for (const Pass& pass : graph_passes()) {
     if (runs(pass, target, options)) pass.run(graph, context);

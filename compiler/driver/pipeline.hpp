@@ -29,7 +29,8 @@ struct CompileOptions {
   WeightType weights = WeightType::as_given;
   Quantizer quantizer;
   ImportOptions import;
-  std::vector<std::string> caches;  ///< INPUT=OUTPUT: see bind_caches
+  std::vector<std::string> caches;  ///< INPUT=OUTPUT: see find_links
+  std::vector<std::string> states;  ///< the same
   std::string padding_mask;         ///< see zero_padding
   std::vector<std::string> kernel_files;
   std::vector<std::string> link_files;   ///< object files and archives with external functions
@@ -81,11 +82,11 @@ OutputFormat output_format(const std::string& emit, const std::string& target);
 Destinations claim_destinations(OutputFiles& outputs, const std::string& prefix,
                                 const CompileOptions& options);
 
-/// A failure leaves an earlier pair as it was.
-CompileReport compile(const std::string& model_path, const Destinations& destinations,
+/// Each file becomes an entry. A failure leaves an earlier pair as it was.
+CompileReport compile(const std::vector<std::string>& model_paths, const Destinations& destinations,
                       const CompileOptions& options);
 
-/// The same, for a prefix in a folder of the caller's own.
+/// The same, for one file and a prefix in a folder of the caller's own.
 CompileReport compile(const std::string& model_path, const std::string& prefix,
                       const CompileOptions& options);
 

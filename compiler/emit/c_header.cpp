@@ -75,32 +75,29 @@ std::string c_type(DLDataType type) {
                      8 * runtime::element_bytes(type));
 }
 
-class HeaderWriter {
+/// The macros and functions of one entry.
+class EntryWriter {
  public:
-  explicit HeaderWriter(const Module& module) : module_(module) {}
+  EntryWriter(const Module& module, size_t index) : module_(module), index_(index) {}
 
   std::string write() && {
-    add("{} for {}. Link with the archive of the same name. */\n", opening, target_text());
-    add("#ifndef INGOT_MODEL_{0}_H\n#define INGOT_MODEL_{0}_H\n\n", standalone_.name);
-    add("#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n\n");
-    add("#ifdef __cplusplus\nextern \"C\" {{\n#endif\n");
-    for (const Parameter& parameter : standalone_.run.parameters) {
+    if (module_.entries.size() > 1)
+      add("\n/* ---- The entry {} ---- */\n", literal(module_.entries[index_].name));
+    for (const Parameter& parameter : entry_.run.parameters) {
       if (parameter.role == Role::input || parameter.role == Role::output) add_tensor(parameter);
     }
     add_run();
     add_arena_bytes();
-    if (standalone_.shapes) {
+    if (entry_.shapes) {
       add("\n/* Gives a status, and the shapes that outputs have for these sizes. Any pointer may be null. "
           "*/\n");
-      declare("int", *standalone_.shapes);
+      declare("int", *entry_.shapes);
     }
-    if (standalone_.run_parallel) {
-      add("{}\n/* The same results as {}, on your threads. Null means this thread alone. */\n", threads_type,
-          standalone_.run.name);
-      declare("int", *standalone_.run_parallel);
+    if (entry_.run_parallel) {
+      add("{}\n/* The same results as {}, on your threads. Null means this thread alone. */\n",
+          index_ == 0 ? threads_type : "", entry_.run.name);
+      declare("int", *entry_.run_parallel);
     }
-    add_statuses();
-    add("\n#ifdef __cplusplus\n}}\n#endif\n\n#endif\n");
     return std::move(text_);
   }
 
@@ -110,11 +107,6 @@ class HeaderWriter {
     text_ += fmt::format(format, std::forward<Args>(args)...);
   }
 
-  [[nodiscard]] std::string target_text() const {
-    return module_.targets.front().triple + " and " +
-           join(module_.targets, ", ", [](const Target& target) { return target.cpu; });
-  }
-
   [[nodiscard]] const runtime::Port& port_of(const Parameter& parameter) const {
     return (parameter.role == Role::input ? plan_.inputs : plan_.outputs)[parameter.position];
   }
@@ -122,8 +114,8 @@ class HeaderWriter {
   /// A number, the name of a parameter, or a question mark.
   [[nodiscard]] std::string size_text(runtime::Size size) const {
     if (plan_.is_constant(size)) return plan_.text_of(size);
-    const auto name = standalone_.size_names.find(size);
-    return name == standalone_.size_names.end() ? "?" : name->second;
+    const auto name = entry_.size_names.find(size);
+    return name == entry_.size_names.end() ? "?" : name->second;
   }
 
   void add_tensor(const Parameter& parameter) {
@@ -145,7 +137,7 @@ class HeaderWriter {
       add("#define {}_ELEMENTS {}\n", macro, elements);
     }
     if (parameter.role == Role::output)
-      add_keys(macro, module_.entries[0].interface.outputs[parameter.position]);
+      add_keys(macro, module_.entries[index_].interface.outputs[parameter.position]);
   }
 
   /// Of a ZipMap.
@@ -159,50 +151,39 @@ class HeaderWriter {
   }
 
   [[nodiscard]] bool run_takes(Role role) const {
-    return std::ranges::count(standalone_.run.parameters, role, &Parameter::role) > 0;
+    return std::ranges::count(entry_.run.parameters, role, &Parameter::role) > 0;
   }
 
   void add_run() {
-    if (standalone_.fixed_arena_bytes)
-      add("\n#define {}ARENA_BYTES {} /* align it to 64 bytes */\n", prefix_, *standalone_.fixed_arena_bytes);
+    if (entry_.fixed_arena_bytes)
+      add("\n#define {}ARENA_BYTES {} /* align it to 64 bytes */\n", prefix_, *entry_.fixed_arena_bytes);
     add("\n/* Runs the model on this thread, and gives 0 or a status. Tensors are dense and row-major. The "
         "arena\n"
         " * holds nothing between runs, and runs at the same time need one each.");
     if (run_takes(Role::output_capacity)) {
       add("\n * A capacity counts elements. With {}OUTPUT_TOO_SMALL, the shape says how many an output "
           "needs.",
-          prefix_);
+          status_prefix_);
     }
     if (run_takes(Role::seed))
       add("\n * The model draws random numbers, and the same seed gives the same ones.");
-    if (standalone_.spelled_strings)
+    if (entry_.spelled_strings)
       add("\n * A string that it gives is a constant, or one of those that it took.");
     add(" */\n");
-    declare("int", standalone_.run);
+    declare("int", entry_.run);
   }
 
   void add_arena_bytes() {
     add("\n/* The size of an arena, which you align to 64 bytes, for up to so many threads. 0 for bad "
         "arguments.");
-    if (std::ranges::any_of(standalone_.layouts, &ArenaLayout::has_claimants)) {
+    if (std::ranges::any_of(entry_.layouts, &ArenaLayout::has_claimants)) {
       add("\n * Data decides the sizes of some inner tensors, and each may take `capacity` bytes. A run "
           "that\n"
           " * needs more gives {}ARENA_TOO_SMALL.",
-          prefix_);
+          status_prefix_);
     }
     add(" */\n");
-    declare("size_t", standalone_.arena_bytes);
-  }
-
-  void add_statuses() {
-    add("\n/* A higher status means that a node has refused its inputs. */\nenum {{\n");
-    for (size_t status = 0; const auto& [name, message] : Standalone::status_texts) {
-      const bool is_last = ++status == Standalone::status_texts.size();
-      add("  {}{} = {}{} /* {} */\n", prefix_, upper_case(std::string(name)), status - 1, is_last ? "" : ",",
-          message);
-    }
-    add("}};\n\n/* The text of any status. It is a constant. */\nconst char* {}(int status);\n",
-        standalone_.error_function);
+    declare("size_t", entry_.arena_bytes);
   }
 
   [[nodiscard]] std::string declaration(const Parameter& parameter) const {
@@ -230,15 +211,38 @@ class HeaderWriter {
   }
 
   const Module& module_;
-  const Standalone& standalone_ = *module_.standalone;
-  const runtime::EntryPlan& plan_ = module_.entries[0].plans[0];
-  const std::string prefix_ = upper_case(standalone_.name) + "_";
+  size_t index_;
+  const Standalone::Entry& entry_ = module_.standalone->entries[index_];
+  const runtime::EntryPlan& plan_ = module_.entries[index_].plans[0];
+  const std::string prefix_ = upper_case(entry_.name) + "_";
+  const std::string status_prefix_ = upper_case(module_.standalone->name) + "_";
   std::string text_;
 };
 
+std::string statuses_text(const Standalone& standalone) {
+  std::string text = "\n/* A higher status means that a node has refused its inputs. */\nenum {\n";
+  for (size_t status = 0; const auto& [name, message] : Standalone::status_texts) {
+    const bool is_last = ++status == Standalone::status_texts.size();
+    text += fmt::format("  {} = {}{} /* {} */\n", upper_case(fmt::format("{}_{}", standalone.name, name)),
+                        status - 1, is_last ? "" : ",", message);
+  }
+  return text +
+         fmt::format("}};\n\n/* The text of any status. It is a constant. */\nconst char* {}(int status);\n",
+                     standalone.error_function);
+}
+
 }  // namespace
 
-std::string c_header(const Module& module) { return HeaderWriter(module).write(); }
+std::string c_header(const Module& module) {
+  std::string text = fmt::format("{} for {} and {}. Link with the archive of the same name. */\n", opening,
+                                 module.targets.front().triple,
+                                 join(module.targets, ", ", [](const Target& target) { return target.cpu; }));
+  text += fmt::format("#ifndef INGOT_MODEL_{0}_H\n#define INGOT_MODEL_{0}_H\n\n", module.standalone->name);
+  text += "#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n\n";
+  text += "#ifdef __cplusplus\nextern \"C\" {\n#endif\n";
+  for (size_t index = 0; index < module.entries.size(); ++index) text += EntryWriter(module, index).write();
+  return text + statuses_text(*module.standalone) + "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n";
+}
 
 bool is_c_header(std::string_view content) { return content.starts_with(opening); }
 

@@ -7,7 +7,7 @@
 
 #include "compiler/codegen/opencl/source.hpp"
 #include "compiler/emit/interface_json.hpp"
-#include "compiler/support/error.hpp"
+#include "compiler/ir/plan/steps.hpp"
 #include "compiler/support/json_field.hpp"
 #include "compiler/target/request.hpp"
 
@@ -45,6 +45,7 @@ Json target_json(const Target& target, const std::vector<Kernel>& kernels) {
 struct PlanWriter {
   const EntryPlan& plan;
   size_t first_kernel;  ///< of its target, in the library's table
+  bool has_states;
 
   [[nodiscard]] Json whole() const {
     Json json{{"inputs", of(plan.inputs)},  {"outputs", of(plan.outputs)},
@@ -79,6 +80,7 @@ struct PlanWriter {
               {"shape", of(port.shape)},
               {"buffer", port.buffer}};
     if (plan.buffers[port.buffer].kind == BufferKind::output) json["data_dependent"] = port.data_dependent;
+    if (port.state && has_states) json["state"] = *port.state;
     if (port.rank) json["rank"] = of(*port.rank);
     if (!port.dim_names.empty()) json["dim_names"] = port.dim_names;
     if (port.is_given) {
@@ -208,20 +210,43 @@ Json changed_fields(const Json& before, const Json& after) {
   return changes;
 }
 
-/// A runtime of version 1 skips the fields that it does not know, and so takes each port for a plain tensor.
-int format_version_of(const Module::Entry& entry) {
+/// Whether each of its states is a cache that every run extends.
+bool has_only_caches(const EntryPlan& plan) {
+  bool replaces = false;
+  for_each_step<AllocStep>(plan.steps, [&](const AllocStep& step) {
+    const BufferPlan& buffer = plan.buffers[step.buffer];
+    replaces = replaces || (buffer.kind == BufferKind::output && plan.outputs[buffer.place].cache);
+  });
+  return !replaces &&
+         std::ranges::all_of(plan.inputs, [](const Port& input) { return !input.state || input.cache; });
+}
+
+/// A runtime skips the fields that it does not know. That of version 1 so takes each port for a plain tensor.
+int format_version_of(const Module& module) {
+  const Module::Entry& entry = module.entries[0];
+  if (module.entries.size() > 1 || !has_only_caches(entry.plans[0])) return 3;
   const bool has_fixed_ranks = std::ranges::none_of(
       entry.plans[0].outputs, [](const Port& output) { return output.rank.has_value(); });
   return entry.interface.is_plain() && has_fixed_ranks ? 1 : 2;
 }
 
-Json module_json(const Module& module, const Checksums& checksums) {
-  invariant(module.entries.size() == 1, "a JSON graph holds one entry");
+Json state_json(const StatePlan& state) {
+  Json json{{"name", state.name},
+            {"output", state.output},
+            {"dtype", element_type_name(state.dtype)},
+            {"shape", state.shape},
+            {"growing_axes", state.growing_axes}};
+  if (state.axis) json["axis"] = *state.axis;
+  if (state.batch_axis) json["batch_axis"] = *state.batch_axis;
+  return json;
+}
+
+Json entry_json(const Module& module, const Module::Entry& entry, bool has_states) {
   Json json;
-  Json kernels = Json::array();
+  size_t first_kernel = 0;
   for (size_t i = 0; i < module.targets.size(); ++i) {
-    const EntryPlan& plan = module.entries[0].plans[i];
-    Json variant = PlanWriter{plan, kernels.size()}.whole();
+    const EntryPlan& plan = entry.plans[i];
+    Json variant = PlanWriter{plan, first_kernel, has_states}.whole();
     variant["target"] = target_json(module.targets[i], module.kernel_sets[i].kernels);
     if (module.targets[i].gpu) variant["gpu_arena_bytes"] = plan.gpu_arena_bytes;
     if (i == 0) {
@@ -229,11 +254,28 @@ Json module_json(const Module& module, const Checksums& checksums) {
     } else {
       json["variants"].push_back(changed_fields(json, variant));
     }
-    for (const Kernel& kernel : module.kernel_sets[i].kernels) kernels.push_back(kernel.name);
+    first_kernel += module.kernel_sets[i].kernels.size();
+  }
+  json["name"] = entry.name;
+  json["interface"] = interface_json(entry.interface);
+  return json;
+}
+
+Json module_json(const Module& module, const Checksums& checksums) {
+  const int version = format_version_of(module);
+  Json json;
+  for (const Module::Entry& entry : module.entries)
+    (module.entries.size() == 1 ? json : json["entries"].emplace_back()) =
+        entry_json(module, entry, version >= 3);
+  if (version >= 3) json["states"] = Json::array();
+  for (size_t i = 0; version >= 3 && i < module.states.size(); ++i)
+    json["states"].push_back(state_json(module.states[i]));
+  Json kernels = Json::array();
+  for (const KernelSet& set : module.kernel_sets) {
+    for (const Kernel& kernel : set.kernels) kernels.push_back(kernel.name);
   }
   json["format"] = "ingot-graph";
-  json["version"] = format_version_of(module.entries[0]);
-  json["interface"] = interface_json(module.entries[0].interface);
+  json["version"] = version;
   json["producer"] = "ingot " INGOT_VERSION;
   json["kernels"] = std::move(kernels);
   if (!module.functions.empty()) json["functions"] = module.functions;
@@ -277,7 +319,8 @@ GraphJson graph_json(const Module& module, const runtime::Checksums& checksums) 
 }
 
 bool is_graph_json(std::string_view text) {
-  return text.starts_with("{\n \"arena_bytes\": ") || json_field(text, "format") == R"("ingot-graph")";
+  return text.starts_with("{\n \"arena_bytes\": ") || text.starts_with("{\n \"checksums\": {\"code\":") ||
+         json_field(text, "format") == R"("ingot-graph")";
 }
 
 }  // namespace ingot

@@ -3,9 +3,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "compiler/ir/graph/change.hpp"
@@ -25,11 +27,12 @@ using Quantizer = std::function<void(Graph&)>;
 struct PassContext {
   Target target;
   WeightType weights = WeightType::as_given;
-  std::vector<std::string> caches;  ///< each INPUT=OUTPUT
+  std::vector<std::pair<std::string, std::string>> caches;  ///< the names of an input and an output
   bool is_checked = false;
   std::string padding_mask;     ///< the input that --skip-padding names
   bool shares_weights = false;  ///< with another version of the model
   Quantizer quantizer;
+  std::set<uint64_t> shared_matrices;  ///< with other entries: see find_shared_matrices
 };
 
 struct Pass {

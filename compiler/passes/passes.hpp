@@ -74,9 +74,14 @@ Changes quantize_products(Graph& graph, const PassContext& context);
 /// Rounds the float weights of products, convolutions and lookups to `context.weights`.
 Changes convert_weights(Graph& graph, const PassContext& context);
 
-/// Stores each table that a product also reads once, as the product's kernel wants it. Nothing may be folded
-/// afterwards.
+/// Stores each table that a product also reads once, as the product's kernel wants it, and so too each of
+/// `context.shared_matrices`. Nothing may be folded afterwards.
 Changes share_tables(Graph& graph, const PassContext& context);
+
+/// The fingerprints of the matrices that one of these graphs multiplies by, and another reads too.
+std::set<uint64_t> find_shared_matrices(std::span<const Graph* const> graphs);
+/// The same for a matrix and its transpose, if `column_axis` follows. Others may share it, to no harm.
+uint64_t fingerprint_of(const Tensor& matrix, int64_t column_axis);
 
 // skip/
 
@@ -94,9 +99,10 @@ Changes skip_padding(Graph& graph, const PassContext& context);
 
 // layout/
 
-/// Makes outputs continue inputs in place: see Cache. In each of `context.caches`, a * in the input's name
-/// matches any text, and one in the output's repeats it. The node that adds to the input becomes a routine
-/// that writes only the new entries, and its readers get a slice of the cache's memory.
+/// Makes the outputs of `context.caches` continue their inputs in place: see Cache. The node that adds to the
+/// input becomes a routine that writes only the new entries, and its readers get a slice of the cache's
+/// memory. It may be in an arm of an If, and then assigns that memory to the output. Any other arm replaces
+/// the cache.
 Changes bind_caches(Graph& graph, const PassContext& context);
 
 /// Has a group norm of an image whose channels are last work on the image itself, so that they stay last.
@@ -111,7 +117,8 @@ Changes separate_outputs(Graph& graph, const PassContext&);
 Changes choose_layouts(Graph& graph, const PassContext& = {});
 
 /// Cuts the depth of a product by constant weights into parts, if it has too few results for many threads.
-Changes split_products(Graph& graph, const PassContext&);
+/// It is the first pass that needs `context.shared_matrices`, which it leaves whole.
+Changes split_products(Graph& graph, const PassContext& context);
 
 /// Has a sum over the image of a depthwise convolution's result take each row first.
 Changes split_pools(Graph& graph, const PassContext&);

@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "compiler/ir/expr/rewrite.hpp"
 #include "compiler/plan/program_passes.hpp"
 
 namespace ingot {
@@ -54,6 +55,20 @@ Renaming results_in_place(const Graph& graph, const Program& program) {
       }
     }
     for (const Touch touch : touches_of(program.steps[now])) last_touch[touch.value] = now;
+  }
+  return renaming;
+}
+
+Renaming caches_in_place(const Graph& graph) {
+  Renaming renaming;
+  for (const Node& node : graph.nodes) {
+    for (size_t i = 0; node.is<primitive::Assign>() && i < node.inputs.size(); ++i) {
+      const Cache* cache = cache_in(graph, node.outputs[i]);
+      if (cache == nullptr) continue;
+      for_each(Op::size, graph.shape(node.inputs[i])[cache->axis], [&](Expr size) {
+        if (size == cache->spare) renaming.emplace(node.inputs[i], node.outputs[i]);
+      });
+    }
   }
   return renaming;
 }

@@ -286,6 +286,8 @@ class Dispatcher {
 }  // namespace
 
 EntryPlan dispatch(EntryPlan special, const EntryPlan& general) {
+  if (!std::ranges::equal(special.caches, general.caches, {}, &CachePlan::input, &CachePlan::input))
+    throw Error("whether an output extends its cache depends on the inputs' shapes", "bind it with --state");
   return Dispatcher(std::move(special), general).run();
 }
 

@@ -64,7 +64,7 @@ class Planner {
     }
 
     for (const Port& port : graph_.outputs) {
-      if (allocated_.insert(port.value).second)
+      if (allocated_.insert(port.value).second && cache_in(graph_, port.value) == nullptr)
         allocate(port.value, graph_[port.value].type.bytes(), false);  // it is empty
       output_of(port.value)->data_dependent = is_data_dependent(port.value);
     }
@@ -143,9 +143,16 @@ class Planner {
     if (output != nullptr) output->shape = shape_of(value);
     if (output != nullptr && rank_of(*output).defined()) output->rank = steps_.size(rank_of(*output));
     if (output != nullptr ? !is_data_dependent(value) : !memory_.blocks.contains(value)) return;
+    if (output == nullptr) bytes = at_its_most(bytes);
     const Size count = steps_.size(bytes);
     if (output == nullptr && has_room_already(memory_.blocks.at(value), bytes)) return;
     steps_.add(runtime::AllocStep{buffer_of(value), count, keeps_content});
+  }
+
+  /// With fixed shapes, memory that data decides on is as large as it can get, so only a first run allocates.
+  [[nodiscard]] Expr at_its_most(Expr bytes) const {
+    constexpr int64_t most_bytes = 64 << 20;
+    return has_fixed_inputs_ && bytes->bounds.high <= most_bytes ? Expr(bytes->bounds.high) : bytes;
   }
 
   /// A block only grows, and the layers of a model ask it for the same few sizes again and again.
@@ -159,6 +166,12 @@ class Planner {
   void extend(const Cache& cache) {
     plan_.outputs[cache.output].shape = shape_of(graph_.outputs[cache.output].value);
     steps_.add(runtime::ExtendStep{static_cast<uint32_t>(&cache - graph_.caches.data())});
+  }
+
+  void replace_cache(ValueId memory, ValueId entries) {
+    output_of(memory)->shape = shape_of(memory);
+    steps_.add(runtime::AllocStep{buffer_of(memory), steps_.size(graph_[entries].type.bytes()), false});
+    add_copy(entries, memory, 0);
   }
 
   void add_call(const Launch& launch) {
@@ -179,7 +192,7 @@ class Planner {
                            .buffers = std::move(buffers),
                            .sizes = steps_.sizes(call.sizes),
                            .tasks = steps_.size(call.tasks),
-                           .scratch_bytes = steps_.size(call.scratch_bytes),
+                           .scratch_bytes = steps_.size(at_its_most(call.scratch_bytes)),
                            .flops = steps_.size(call.flops),
                            .bytes = steps_.size(call.bytes),
                            .needed_share = call.needed_share,
@@ -265,11 +278,15 @@ class Planner {
   void add_step(const primitive::Assign& assign, const Node& node) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       allocated_.erase(node.outputs[i]);  // for the next kernel that writes it in place
-      if (node.inputs[i] == node.outputs[i]) continue;
+      if (node.inputs[i] == node.outputs[i] || cache_in(graph_, node.outputs[i]) != nullptr) continue;
       allocate(node.outputs[i], graph_[node.inputs[i]].type.bytes(), false);
       add_copy(node.inputs[i], node.outputs[i], 0);
     }
     steps_.assign(assign);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] != node.outputs[i] && cache_in(graph_, node.outputs[i]) != nullptr)
+        replace_cache(node.outputs[i], node.inputs[i]);
+    }
   }
 
   void add_step(const primitive::Append& append, const Node& node) {
@@ -301,6 +318,8 @@ class Planner {
   const MemoryPlan& memory_;
   const WeightOffsets& weights_;
   std::span<const std::string> functions_;
+  const bool has_fixed_inputs_ = std::ranges::all_of(
+      graph_.inputs, [this](const Port& input) { return graph_[input.value].type.bytes().is(Op::constant); });
   runtime::EntryPlan plan_;
   StepBuilder steps_{graph_, plan_};
   std::unordered_map<ValueId, BufferIndex> value_buffers_;

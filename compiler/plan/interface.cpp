@@ -1,10 +1,6 @@
 #include "compiler/plan/interface.hpp"
 
-#include <algorithm>
-#include <string>
-
-#include "compiler/support/error.hpp"
-#include "compiler/support/text.hpp"
+#include <fmt/core.h>
 
 namespace ingot {
 namespace {
@@ -18,25 +14,9 @@ void add_default(runtime::EntryPlan& plan, size_t position, const Tensor& tensor
                           plan.buffers[input.buffer].on_gpu, "the default of " + input.name});
 }
 
-/// Leaving out the input of a cache already has a meaning.
-void refuse_odd_caches(const runtime::EntryPlan& plan, const runtime::Interface& interface) {
-  const auto require_plain = [](const runtime::Port& port,
-                                const std::vector<runtime::Declaration>& declarations) {
-    const auto found = std::ranges::find(declarations, port.name, &runtime::Declaration::name);
-    if (found != declarations.end() && found->is_plain()) return;
-    refuse("--cache cannot bind {}, which is a sequence or an optional, or has a default",
-           in_quotes(port.name));
-  };
-  for (const runtime::CachePlan& cache : plan.caches) {
-    require_plain(plan.inputs[cache.input], interface.inputs);
-    require_plain(plan.outputs[cache.output], interface.outputs);
-  }
-}
-
 }  // namespace
 
 void apply_view(const CallerView& view, runtime::EntryPlan& plan, Weights& weights) {
-  refuse_odd_caches(plan, view.interface);
   size_t position = plan.inputs.size() - view.defaults.size();
   for (const Tensor& tensor : view.defaults) {
     const int64_t offset = weights.add(std::ssize(tensor.bytes()),

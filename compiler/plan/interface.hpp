@@ -5,8 +5,7 @@
 
 namespace ingot {
 
-/// Gives the plan's last inputs their defaults, which become weights. Refuses a cache that is no plain
-/// tensor.
+/// Gives the plan's last inputs their defaults, which become weights.
 void apply_view(const CallerView& view, runtime::EntryPlan& plan, Weights& weights);
 
 }  // namespace ingot

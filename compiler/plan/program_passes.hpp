@@ -26,6 +26,9 @@ void rename_values(const Renaming& renaming, Step& step, Graph& graph);
 /// nothing needs the old contents by then. After this renaming, the assignment has nothing to copy.
 Renaming results_in_place(const Graph& graph, const Program& program);
 
+/// The memory that an arm of an If extends is the cache's own, which the arm assigns it to.
+Renaming caches_in_place(const Graph& graph);
+
 /// Decides which values of a program for a GPU lie in the host's memory: those that only the host touches.
 /// For any other, a call on the CPU gets a stand-in, which is added to the graph and copied to or from.
 void plan_transfers(Graph& graph, Program& program);

@@ -57,8 +57,9 @@ void plan_transfers(Graph& graph, Program& program) {
       kept.insert(stand_ins.begin(), stand_ins.end());
     }
     rename_values(stand_ins, step, graph);
+    // After an assignment, a kernel starts a variable anew.
     for (const auto [value, writes] : touches) {
-      if (writes) is_written[value] = !is_node<primitive::Assign>(step);  // a kernel then starts it anew
+      if (writes) is_written[value] = !is_node<primitive::Assign>(step) || cache_in(graph, value) != nullptr;
     }
     program.steps.push_back(std::move(step));
     program.steps.insert(program.steps.end(), uploads.begin(), uploads.end());

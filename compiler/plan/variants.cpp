@@ -1,6 +1,8 @@
 #include "compiler/plan/variants.hpp"
 
+#include <algorithm>
 #include <cctype>
+#include <iterator>
 
 #include "compiler/ir/graph/external_function.hpp"
 #include "compiler/plan/dispatch.hpp"
@@ -54,14 +56,29 @@ void note_key_parameters(const Program& program, KernelSet& set) {
   }
 }
 
-KernelSet take_kernels(std::vector<Version>& versions, size_t target) {
-  Variant& last = versions.back().variants[target];
+KernelSet take_kernels(std::vector<LoweredEntry>& entries, size_t target) {
+  Variant& last = entries.back().versions.back().variants[target];
   KernelSet set{std::move(last.program.kernels), std::move(last.program.is_brief)};
   if (!last.target.gpu) return set;
-  for (const Version& version : versions) note_key_parameters(version.variants[target].program, set);
-  set.runtime_kernels =
-      gpu::runtime_kernels(versions.back().graph, *last.target.gpu, !set.key_parameters.empty());
+  for (const LoweredEntry& entry : entries) {
+    for (const Version& version : entry.versions) note_key_parameters(version.variants[target].program, set);
+  }
+  for (const LoweredEntry& entry : entries) {
+    for (Kernel& kernel :
+         gpu::runtime_kernels(entry.versions.back().graph, *last.target.gpu, !set.key_parameters.empty())) {
+      if (std::ranges::count(set.runtime_kernels, kernel.name, &Kernel::name) == 0)
+        set.runtime_kernels.push_back(std::move(kernel));
+    }
+  }
   return set;
+}
+
+std::vector<std::string> function_names(const std::vector<LoweredEntry>& entries) {
+  std::set<std::string> names;
+  for (const LoweredEntry& entry : entries)
+    std::ranges::move(external_function_names(entry.versions.back().graph),
+                      std::inserter(names, names.end()));
+  return {names.begin(), names.end()};
 }
 
 }  // namespace
@@ -90,28 +107,35 @@ std::vector<Variant> schedule_variants(Graph& graph, const Fusion& fusion, const
   return variants;
 }
 
-Module build_module(std::vector<Version> versions, const CallerView& view,
-                    const std::map<std::string, std::string>& dim_names) {
-  Module module{.entries = {{"main"}}, .functions = external_function_names(versions.back().graph)};
-  module.entries[0].interface = view.interface;
-  std::vector<WeightOffsets> offsets(versions.size());
-  for (size_t i = 0; i < versions.size(); ++i) add_weights(module.weights, versions[i], false, offsets[i]);
-  module.weights.end_unpacked();
-  for (size_t i = 0; i < versions.size(); ++i) add_weights(module.weights, versions[i], true, offsets[i]);
-
-  for (size_t target = 0; target < versions.back().variants.size(); ++target) {
-    const auto plan_of = [&](size_t i) {
-      const Variant& variant = versions[i].variants[target];
-      return plan_entry(versions[i].graph, variant.program, variant.memory, offsets[i], module.functions);
-    };
-    runtime::EntryPlan plan = plan_of(versions.size() - 1);
-    apply_view(view, plan, module.weights);
-    for (size_t i = versions.size() - 1; i-- > 0;) plan = dispatch(plan_of(i), plan);
-    name_dimensions(plan, dim_names);
-    module.entries[0].plans.push_back(std::move(plan));
-    module.targets.push_back(versions.back().variants[target].target);
-    module.kernel_sets.push_back(take_kernels(versions, target));
+Module build_module(std::vector<LoweredEntry> entries) {
+  Module module{.functions = function_names(entries)};
+  std::map<const Version*, WeightOffsets> offsets;
+  for (const bool with_packed : {false, true}) {
+    for (const LoweredEntry& entry : entries) {
+      for (const Version& version : entry.versions)
+        add_weights(module.weights, version, with_packed, offsets[&version]);
+    }
+    if (!with_packed) module.weights.end_unpacked();
   }
+
+  for (const Variant& variant : entries[0].versions[0].variants) module.targets.push_back(variant.target);
+  for (const auto& [name, versions, view, dim_names] : entries) {
+    module.entries.push_back({.name = name, .interface = view.interface});
+    for (size_t target = 0; target < module.targets.size(); ++target) {
+      const auto plan_of = [&](const Version& version) {
+        const Variant& variant = version.variants[target];
+        return plan_entry(version.graph, variant.program, variant.memory, offsets[&version],
+                          module.functions);
+      };
+      runtime::EntryPlan plan = plan_of(versions.back());
+      apply_view(view, plan, module.weights);
+      for (size_t i = versions.size() - 1; i-- > 0;) plan = dispatch(plan_of(versions[i]), plan);
+      name_dimensions(plan, dim_names);
+      module.entries.back().plans.push_back(std::move(plan));
+    }
+  }
+  for (size_t target = 0; target < module.targets.size(); ++target)
+    module.kernel_sets.push_back(take_kernels(entries, target));
   return module;
 }
 

@@ -26,9 +26,15 @@ struct Version {
 std::vector<Variant> schedule_variants(Graph& graph, const Fusion& fusion, const std::vector<Target>& targets,
                                        Scheduler& scheduler, ScheduleOptions options, const Version* before);
 
-/// A module of one entry, which runs the first version that fits its inputs. Its weights refer to the graphs.
-/// `dim_names` are for name_dimensions.
-Module build_module(std::vector<Version> versions, const CallerView& view,
-                    const std::map<std::string, std::string>& dim_names);
+/// An entry runs the first of its versions that fits its inputs.
+struct LoweredEntry {
+  std::string name;
+  std::vector<Version> versions;
+  const CallerView& view;
+  std::map<std::string, std::string> dim_names;  ///< for name_dimensions
+};
+
+/// The last version of all has every kernel. The module's weights refer to the graphs.
+Module build_module(std::vector<LoweredEntry> entries);
 
 }  // namespace ingot

@@ -47,8 +47,8 @@ Settings Scheduler::settings_at(const Place& place, const Target& target) {
   return settings;
 }
 
-void Scheduler::begin(const Graph& graph) {
-  if (graph_ == nullptr) graph_key_ = key_of(graph);
+void Scheduler::begin(const Graph& graph, const std::string& model_key) {
+  graph_key_ = model_key;
   graph_ = &graph;
   chain_places_.clear();
   earlier_packings_.merge(packings_);

@@ -12,9 +12,9 @@ class Scheduler {
  public:
   Scheduler(const std::vector<Target>& targets, const Tuning& tuning);
 
-  /// Turns to a version of the model, before any pass has changed it. It is given the first one's settings
-  /// for the passes, and packs weights as the earlier ones do, so that they are stored once.
-  void begin(const Graph& graph);
+  /// Turns to a version of a model, whose settings for the passes are filed under `model_key`. It packs
+  /// weights as the earlier graphs do, so that they are stored once.
+  void begin(const Graph& graph, const std::string& model_key);
   /// Whether to run one of the passes that do not always pay.
   bool runs_pass(const std::string& name);
   /// Whether to join these stages. If not, they still have the chain's key, and their knobs a number.

@@ -22,6 +22,7 @@ from ._errors import (
 from ._metadata import Metadata
 from ._model import Model
 from ._profile import CallProfile
+from ._states import StateInfo
 from ._tensor_info import TensorInfo
 from ._tensors import SupportsDLPack
 from ._worker_pool import WorkerPool
@@ -40,6 +41,7 @@ __all__ = [
     "Model",
     "OutOfMemoryError",
     "RunFailedError",
+    "StateInfo",
     "SupportsDLPack",
     "TensorInfo",
     "UnsupportedMachineError",

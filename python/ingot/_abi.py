@@ -79,6 +79,17 @@ class IngotTensorInfo(Structure):
         ("is_map", c_int32),
         ("key_dtype", DLDataType),
         ("keys", POINTER(DLTensor)),
+        ("is_state", c_int32),
+    )
+
+
+class IngotStateInfo(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("dtype", DLDataType),
+        ("ndim", c_int32),
+        ("shape", POINTER(c_int64)),
+        ("cache_axis", c_int32),
     )
 
 
@@ -165,6 +176,9 @@ _SIGNATURES = {
     "ingot_last_error": (c_char_p, ()),
     "ingot_model_load": (c_int, (c_char_p, POINTER(IngotModelOptions), POINTER(c_void_p))),
     "ingot_model_release": (None, (c_void_p,)),
+    "ingot_model_entry_name": (c_char_p, (c_void_p, c_size_t)),
+    "ingot_model_entry": (c_int, (c_void_p, c_char_p, POINTER(c_void_p))),
+    "ingot_model_state": (POINTER(IngotStateInfo), (c_void_p, c_size_t)),
     "ingot_model_device": (DLDevice, (c_void_p,)),
     "ingot_model_input": (POINTER(IngotTensorInfo), (c_void_p, c_size_t)),
     "ingot_model_output": (POINTER(IngotTensorInfo), (c_void_p, c_size_t)),
@@ -177,6 +191,8 @@ _SIGNATURES = {
     "ingot_worker_pool_thread_count": (c_int32, (c_void_p,)),
     "ingot_context_create": (c_int, (c_void_p, POINTER(IngotContextOptions), POINTER(c_void_p))),
     "ingot_context_release": (None, (c_void_p,)),
+    "ingot_context_entry": (c_int, (c_void_p, c_char_p, POINTER(c_void_p))),
+    "ingot_context_prefault": (c_int, (c_void_p,)),
     "ingot_context_thread_count": (c_int32, (c_void_p,)),
     "ingot_context_memory_bytes": (c_size_t, (c_void_p,)),
     "ingot_context_release_arena": (c_int, (c_void_p,)),
@@ -187,6 +203,11 @@ _SIGNATURES = {
     "ingot_context_infer_shapes": (c_int, (c_void_p, *_TENSORS, *_TENSORS)),
     "ingot_context_cache_length": (c_int64, (c_void_p,)),
     "ingot_context_truncate_cache": (c_int, (c_void_p, c_int64)),
+    "ingot_context_get_state": (c_int, (c_void_p, c_char_p, POINTER(DLTensor))),
+    "ingot_context_set_state": (c_int, (c_void_p, c_char_p, POINTER(DLTensor))),
+    "ingot_context_reset_state": (c_int, (c_void_p, c_char_p)),
+    "ingot_context_copy_states": (c_int, (c_void_p, c_void_p)),
+    "ingot_context_reorder_state": (c_int, (c_void_p, c_char_p, c_int32, POINTER(c_int64), c_size_t)),
     "ingot_context_profile": (POINTER(IngotCallProfile), (c_void_p, c_size_t)),
     "ingot_context_reset_profile": (None, (c_void_p,)),
 }
@@ -229,6 +250,14 @@ def decode(text: bytes) -> str:
     return text.decode(errors="surrogateescape")
 
 
+def encode(name: str) -> bytes:
+    if not isinstance(name, str):
+        raise TypeError(f"expected a name, given {type(name).__name__}")
+    if "\0" in name:
+        raise InvalidArgumentError(f"the name {name!r} has a null character")
+    return name.encode(errors="surrogateescape")
+
+
 class Handle(c_void_p):
     """Owns a Model, a WorkerPool or a Context. A call in progress refers to it, so none can outlive it."""
 
@@ -243,4 +272,5 @@ class Handle(c_void_p):
 
 def items_of(item_at: Callable[[Handle, int], Any], handle: Handle) -> Iterator[Any]:
     """For a function of the runtime that takes an index, and gives null past the last."""
-    return itertools.takewhile(bool, (item_at(handle, index) for index in itertools.count()))
+    items = (item_at(handle, index) for index in itertools.count())
+    return itertools.takewhile(lambda item: bool(item) or item == b"", items)

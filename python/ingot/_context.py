@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from ctypes import addressof, c_int32, sizeof
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from ._abi import Handle, IngotContextOptions, check, items_of, library, unsigned
+from numpy.typing import NDArray
+
+from ._abi import Handle, IngotContextOptions, check, encode, items_of, library, unsigned
+from ._errors import InvalidArgumentError
 from ._extension import extension
 from ._model import Model
 from ._profile import CallProfile, read_call
+from ._states import get_state, reorder, set_state
 from ._tensors import SupportsDLPack
 from ._values import InputValue, OutputValue
 from ._worker_pool import WorkerPool
@@ -33,7 +37,7 @@ class Cancellation:
 
 
 class Context:
-    """The memory, caches and worker threads that runs need.
+    """The memory, states and worker threads that runs need.
 
     Threads that share a Context take turns. To run in parallel, give each thread its own.
     """
@@ -66,18 +70,38 @@ class Context:
             shares_draws=shares_draws,
             worker_pool=None if worker_pool is None else worker_pool._handle.value,
         )
-        handle = Handle(library().ingot_context_release)
+        whole = Handle(library().ingot_context_release)
         pair = model._pair
-        check(library().ingot_context_create(pair.handle, options, handle))
+        check(library().ingot_context_create(pair.handle, options, whole))
         self._model = model
-        # Under a limit, the memory of dead outputs is not kept: the runtime could not count it.
-        self._runner: Runner = extension().Runner(
-            handle, pair.inputs, pair.outputs, pair.device, not memory_limit
-        )
+        self._settings: dict[str, Any] = {
+            "threads": threads,
+            "worker_pool": worker_pool,
+            "memory_limit": memory_limit,
+            "shares_draws": shares_draws,
+        }
+        self._runners: list[Runner] = []  # for each entry
+        for entry in pair.entries:
+            handle = Handle(library().ingot_context_release)
+            check(library().ingot_context_entry(whole, encode(entry.name), handle))
+            # Under a limit, the memory of dead outputs is not kept: the runtime could not count it.
+            arguments = handle, entry.inputs, entry.outputs, pair.device, not memory_limit
+            self._runners.append(extension().Runner(*arguments, *self._runners[:1]))
+        self._runner = self._runners[model._index]
 
     @property
     def model(self) -> Model:
         return self._model
+
+    def entry(self, name: str) -> "Self":
+        """The same Context, for running another entry. It has the same threads, arena and states."""
+        models = self._model.entries
+        if name not in models:
+            known = ", ".join(f'"{entry}"' for entry in models)
+            raise InvalidArgumentError(f'the model has no entry "{name}"; its entries are: {known}')
+        view = object.__new__(type(self))
+        view.__dict__.update(self.__dict__, _model=models[name], _runner=self._runners[models[name]._index])
+        return view
 
     def run(
         self,
@@ -94,9 +118,9 @@ class Context:
         A sequence is a list, and a map a dict. An optional that is None or left out is empty, and an
         overridable input then has its default.
 
-        Outputs named in `out` are written there. The others are returned as new arrays, except caches: the
-        Context keeps those, and continues from them when their inputs are left out. `outputs` names those to
-        return, in that order. All are still computed; `ingot compile --only-output` spares that.
+        Outputs named in `out` are written there. The others are returned as new arrays, except caches and
+        states: the Context keeps those, and continues from them when their inputs are left out. `outputs`
+        names those to return, in order. All are still computed; `ingot compile --only-output` spares that.
 
         `stream` is a CUstream or cl_command_queue. If every tensor is on the GPU, the run is only enqueued
         there, and the tensors must stay alive until it is done.
@@ -135,6 +159,47 @@ class Context:
         with self._runner as handle:
             check(library().ingot_context_truncate_cache(handle, unsigned("length", length, 63)))
 
+    def get_state(self, name: str) -> NDArray[Any]:
+        """A copy of a state or a cache. One that is empty gives zeros, with 0 for each free size."""
+        with self._runner as handle:
+            return get_state(handle, name)
+
+    def set_state(self, name: str, value: SupportsDLPack) -> None:
+        """Copies a tensor from host memory. One with no elements empties the state."""
+        with self._runner as handle:
+            set_state(handle, name, value)
+
+    def reset_state(self, name: str) -> None:
+        with self._runner as handle:
+            check(library().ingot_context_reset_state(handle, encode(name)))
+
+    def reset_states(self) -> None:
+        """Empties every state and cache, as they were at first."""
+        with self._runner as handle:
+            check(library().ingot_context_reset_state(handle, None))
+
+    def reorder_state(self, name: str, positions: Iterable[int], axis: int = 0) -> None:
+        """Makes the state `numpy.take(state, positions, axis)`."""
+        with self._runner as handle:
+            reorder(handle, name, positions, axis)
+
+    def reorder_cache(self, positions: Iterable[int], axis: int = 0) -> None:
+        """The same for every cache and no other state, as a beam search needs after each step."""
+        with self._runner as handle:
+            reorder(handle, None, positions, axis)
+
+    def clone(self) -> "Self":
+        """A new Context with the same settings, and with copies of the states and caches."""
+        twin = type(self)(self._model, **self._settings)
+        with self._runner as source, twin._runner as handle:
+            check(library().ingot_context_copy_states(handle, source))
+        return twin
+
+    def prefault(self) -> None:
+        """Spares later runs the page faults for the code, the weights and the memory held so far."""
+        with self._runner as handle:
+            check(library().ingot_context_prefault(handle))
+
     @property
     def threads(self) -> int:
         with self._runner as handle:
@@ -144,13 +209,15 @@ class Context:
     def memory_bytes(self) -> int:
         """The host memory that the Context holds for tensors. Live returned arrays are not in it."""
         with self._runner as handle:
-            return library().ingot_context_memory_bytes(handle) + self._runner.spare_bytes()
+            spare = sum(runner.spare_bytes() for runner in self._runners)
+            return library().ingot_context_memory_bytes(handle) + spare
 
     def release_arena(self) -> None:
-        """Frees the memory that runs work in, which the next run allocates again. Caches stay."""
+        """Frees the memory that runs work in, which the next run allocates again. States stay."""
         with self._runner as handle:
             check(library().ingot_context_release_arena(handle))
-            self._runner.release_spares()
+            for runner in self._runners:
+                runner.release_spares()
 
     def profile(self) -> list[CallProfile]:
         """Each call of the graph, in its order, summed over the runs that had `profile=True`."""
@@ -163,7 +230,8 @@ class Context:
 
     def close(self) -> None:
         """Waits for any run, then frees the memory and threads, as dropping the last reference does."""
-        self._runner.close()
+        for runner in self._runners:
+            runner.close()
 
     def __enter__(self) -> "Self":
         return self

@@ -1,5 +1,6 @@
 """A loaded pair, and what it declares."""
 
+import copy
 import os
 import re
 from collections.abc import Mapping
@@ -8,7 +9,8 @@ from ._abi import CPU, CUDA, OPENCL, unsigned
 from ._errors import InvalidArgumentError
 from ._files import Paths
 from ._metadata import Metadata
-from ._pair import Options, load_pair
+from ._pair import Entry, Options, load_pair
+from ._states import StateInfo
 from ._tensor_info import TensorInfo
 
 _DEVICE_TYPES = {"cpu": CPU, "cuda": CUDA, "cl": OPENCL}
@@ -18,7 +20,12 @@ class Model:
     """A compiled pair. It is immutable: any number of threads and Contexts may share it.
 
     It pickles by content: the pair as it was loaded, and the options.
+
+    It also stands for one of the pair's entries, whose inputs, outputs and metadata it has. After a load,
+    that is the first.
     """
+
+    _index = 0
 
     def __init__(
         self,
@@ -42,28 +49,46 @@ class Model:
         self._pair = load_pair(Paths.of(name), options)
 
     @property
+    def _entry(self) -> Entry:
+        return self._pair.entries[self._index]
+
+    @property
+    def entries(self) -> Mapping[str, "Model"]:
+        """The same pair for each entry, by the name of its ONNX file without the extension."""
+        models = {}
+        for index, entry in enumerate(self._pair.entries):
+            models[entry.name] = copy.copy(self)
+            models[entry.name]._index = index
+        return models
+
+    @property
+    def states(self) -> Mapping[str, StateInfo]:
+        """What a Context keeps from run to run, caches included."""
+        return self._pair.states
+
+    @property
     def inputs(self) -> Mapping[str, TensorInfo]:
         """By name, in the model's order."""
-        return self._pair.inputs.listed
+        return self._entry.inputs.listed
 
     @property
     def outputs(self) -> Mapping[str, TensorInfo]:
         """By name, in the model's order."""
-        return self._pair.outputs.listed
+        return self._entry.outputs.listed
 
     @property
     def overridable(self) -> Mapping[str, TensorInfo]:
         """The inputs that have a default, which `inputs` does not list. A run may pass them too."""
-        return self._pair.inputs.overridable
+        return self._entry.inputs.overridable
 
     @property
     def constants(self) -> Mapping[str, TensorInfo]:
         """The inputs whose default was compiled in as a constant: see `ingot compile --overridable`."""
-        return self._pair.inputs.constants
+        return self._entry.inputs.constants
 
     @property
     def metadata(self) -> Metadata:
-        return self._pair.metadata
+        return self._entry.metadata
 
     @property
     def device(self) -> str:

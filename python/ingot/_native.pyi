@@ -36,6 +36,7 @@ class Runner:
         outputs: OutputPorts,
         device: tuple[int, int],
         keeps_spares: bool,
+        takes_turns_with: Runner = ...,
         /,
     ) -> None: ...
     def run(

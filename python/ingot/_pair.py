@@ -6,19 +6,34 @@ import pickle
 import re
 from collections.abc import Callable
 from ctypes import sizeof
+from types import MappingProxyType
 from typing import NamedTuple, SupportsIndex
 
-from ._abi import DLDevice, Handle, IngotModelOptions, check, library
+from ._abi import DLDevice, Handle, IngotModelOptions, check, decode, items_of, library
 from ._errors import Error, InvalidArtifactError
 from ._files import Contents, Paths, in_memory
 from ._metadata import Metadata, read_metadata
 from ._ports import InputPorts, OutputPorts
+from ._states import read_state_info
 
 
 class Options(NamedTuple):
     device: tuple[int, int]
     device_context: int
     skip_checksums: bool
+
+
+class Entry:
+    def __init__(self, pair: Handle, name: bytes) -> None:
+        self.name = decode(name)
+        self.handle = Handle(library().ingot_model_release)
+        check(library().ingot_model_entry(pair, name, self.handle))
+        self.inputs = InputPorts(self.handle)
+        self.outputs = OutputPorts(self.handle)
+
+    @functools.cached_property
+    def metadata(self) -> Metadata:
+        return read_metadata(library().ingot_model_metadata(self.handle).contents)
 
 
 class Pair:
@@ -30,12 +45,9 @@ class Pair:
         self._options = options
         device = library().ingot_model_device(self.handle)
         self.device: tuple[int, int] = device.type, device.id
-        self.inputs = InputPorts(self.handle)
-        self.outputs = OutputPorts(self.handle)
-
-    @functools.cached_property
-    def metadata(self) -> Metadata:
-        return read_metadata(library().ingot_model_metadata(self.handle).contents)
+        self.entries = [Entry(handle, name) for name in items_of(library().ingot_model_entry_name, handle)]
+        states = (read_state_info(state.contents) for state in items_of(library().ingot_model_state, handle))
+        self.states = MappingProxyType({state.name: state for state in states})
 
     def __deepcopy__(self, memo: object) -> "Pair":
         return self

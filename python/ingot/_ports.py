@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
-from ._abi import DLTensor, Handle, decode, items_of, library
+from ._abi import DLTensor, Handle, IngotTensorInfo, decode, items_of, library
 from ._errors import InvalidArgumentError
 from ._tensor_info import TensorInfo, read_info
 from ._tensors import View, numpy_type, refuse_type
@@ -93,6 +93,9 @@ class OutputPorts(Ports):
         super().__init__(model, library().ingot_model_output)
 
     def refuse_to_return(self, name: str) -> NoReturn:
+        if IngotTensorInfo.from_address(self.rows[self.positions[name] or 0][2]).is_state:
+            state = self._infos[name].bound_to
+            raise InvalidArgumentError(f'output "{name}" becomes a state; read it with get_state("{state}")')
         if self._infos[name].bound_to is not None:
             raise InvalidArgumentError(f'output "{name}" is a cache, which only `out` can take')
         refuse_type(self._infos[name].dtype)

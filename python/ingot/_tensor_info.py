@@ -26,7 +26,7 @@ class TensorInfo:
     data_dependent: bool
     """Whether this is an output whose shape is known only after a run."""
     bound_to: str | None
-    """Of a cache's input or output, the other's name."""
+    """Of an input or output of a cache or a state, the other's name."""
     rank_varies: bool = False
     """Whether a run may give this output without its first axes. For a sequence: that any shape goes."""
     is_sequence: bool = False

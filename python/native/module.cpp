@@ -30,13 +30,15 @@ PyObject* new_runner(PyTypeObject* type, PyObject* arguments, PyObject* /*keywor
   PyObject* outputs = nullptr;
   DLDevice device{};
   int keeps_spares = 0;
-  if (PyArg_ParseTuple(arguments, "OOO(ii)p", &handle, &inputs, &outputs, &device.device_type,
-                       &device.device_id, &keeps_spares) == 0) {
+  PyObject* first = nullptr;
+  if (PyArg_ParseTuple(arguments, "OOO(ii)p|O!", &handle, &inputs, &outputs, &device.device_type,
+                       &device.device_id, &keeps_spares, type, &first) == 0) {
     return nullptr;
   }
   Ref self(PyType_GenericAlloc(type, 0));
   if (!self) return nullptr;
   auto* runner = new (&runner_of(self.get())) Runner;
+  if (first != nullptr) runner->take_turns_with(first, runner_of(first));
   return runner->open(handle, inputs, outputs, device, keeps_spares != 0) ? self.release() : nullptr;
 }
 

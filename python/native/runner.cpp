@@ -84,7 +84,7 @@ bool Runner::open(PyObject* handle, PyObject* inputs, PyObject* outputs, DLDevic
 }
 
 bool Runner::close() {
-  const Turns::Outcome outcome = turns_.take();
+  const Turns::Outcome outcome = turns_->take();
   if (outcome == Turns::Outcome::abandoned) return true;  // halfway through a run, it cannot be freed
   if (!has_turn(outcome)) return false;
   release_spares();
@@ -94,7 +94,7 @@ bool Runner::close() {
 }
 
 bool Runner::begin_turn() {
-  if (!has_turn(turns_.take())) return false;
+  if (!has_turn(turns_->take())) return false;
   if (handle_) return true;
   end_turn();
   return refuse("the Context is closed");

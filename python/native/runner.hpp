@@ -19,6 +19,11 @@ class Runner {
  public:
   [[nodiscard]] bool open(PyObject* handle, PyObject* inputs, PyObject* outputs, DLDevice device,
                           bool keeps_spares);
+  /// For another entry of the same Context. `owner` is the object that holds `first`.
+  void take_turns_with(PyObject* owner, Runner& first) {
+    turns_owner_ = share(owner);
+    turns_ = first.turns_;
+  }
   [[nodiscard]] bool close();
 
   Ref run(PyObject* values, PyObject* names, PyObject* out, PyObject* stream, IngotRunOptions options);
@@ -26,7 +31,7 @@ class Runner {
 
   /// Waits for the Context, and lends it until end_turn(). Fails if it is closed.
   [[nodiscard]] bool begin_turn();
-  void end_turn() { turns_.give_back(); }
+  void end_turn() { turns_->give_back(); }
   [[nodiscard]] PyObject* handle() const { return handle_.get(); }
 
   [[nodiscard]] size_t spare_bytes() const;
@@ -58,7 +63,9 @@ class Runner {
   FixedArray<int64_t> last_sizes_;  // of the data-dependent outputs, by Port::first_axis
   FixedArray<bool> is_steady_;  // for each output: whether it is large, and had those sizes twice in a row
   bool keeps_spares_ = false;
-  Turns turns_;
+  Turns own_turns_;
+  Turns* turns_ = &own_turns_;
+  Ref turns_owner_;
 };
 
 }  // namespace ingot::python

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "runtime/devices/device.hpp"
@@ -12,8 +13,14 @@ namespace ingot::runtime {
 
 class GpuExecutor {
  public:
-  /// Allocates the arena, and gives the frame the addresses that never change.
-  GpuExecutor(const Plan& plan, const GpuModel& model, Frame& frame);
+  /// Allocates an arena that suits each of the plans.
+  GpuExecutor(std::span<const Plan> plans, const GpuModel& model);
+
+  /// Gives a frame the addresses that never change.
+  void place_weights(const Plan& plan, Frame& frame) const;
+  /// Starts a run: the steps from here on are this plan's. Waits if another's kernels may yet report an
+  /// error.
+  void enter(const Plan& plan, Frame& frame);
 
   [[nodiscard]] const Device& device() const { return device_; }
   [[nodiscard]] Queue& queue() { return *queue_; }
@@ -30,23 +37,21 @@ class GpuExecutor {
   /// Waits.
   int64_t read(const ReadStep& step);
 
-  /// Also frees the growable blocks. A run must then start with restore_arena().
+  /// Also frees the growable blocks. The next run allocates them again.
   void release_arena();
-  void restore_arena() {
-    if (arena_.capacity() == 0) use_arena(queue_->allocate(plan_.gpu_arena_bytes));
-  }
 
   /// Finishes the queue, and throws the first error that a kernel has reported since the last wait.
   void wait();
 
  private:
-  void use_arena(DeviceMemory arena);
   Launch prepare(const Call& call);
   [[noreturn]] void report(int32_t status);
 
-  const Plan& plan_;
+  const GpuModel& model_;
   const Device& device_;
-  Frame& frame_;
+  const Plan* plan_ = nullptr;  // of the last run
+  Frame* frame_ = nullptr;
+  size_t arena_bytes_ = 0;
   std::unique_ptr<Queue> queue_;
   DeviceMemory status_;
   DeviceMemory arena_;

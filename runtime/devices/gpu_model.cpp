@@ -8,24 +8,26 @@
 
 namespace ingot::runtime {
 
-GpuModel::GpuModel(const Plan& plan, const IngotLibrary& library, const IngotModelOptions& options)
-    : weights_(plan.buffers.size()) {
-  if (plan.target.device_type == kDLCUDA) {
-    device_ = std::make_unique<cuda::CudaDevice>(plan, library.gpu_code, options);
+GpuModel::GpuModel(std::span<const Plan> plans, const IngotLibrary& library,
+                   const IngotModelOptions& options) {
+  if (plans.front().target.device_type == kDLCUDA) {
+    device_ = std::make_unique<cuda::CudaDevice>(plans, library.gpu_code, options);
   } else {
-    device_ = std::make_unique<opencl::OpenClDevice>(plan, library.gpu_code, options);
+    device_ = std::make_unique<opencl::OpenClDevice>(plans, library.gpu_code, options);
   }
-  upload_weights(plan, static_cast<const std::byte*>(library.weights));
+  upload_weights(plans, static_cast<const std::byte*>(library.weights));
 }
 
 /// In as few pieces as the device's limit on one allocation permits.
-void GpuModel::upload_weights(const Plan& plan, const std::byte* weights) {
-  std::multimap<size_t, BufferIndex> by_offset;
-  for (BufferIndex index = 0; const BufferPlan& buffer : plan.buffers) {
-    if (buffer.on_gpu && buffer.kind == BufferKind::weight) by_offset.emplace(buffer.place, index);
-    ++index;
+void GpuModel::upload_weights(std::span<const Plan> plans, const std::byte* weights) {
+  std::map<size_t, size_t> by_offset;  // their bytes
+  for (const Plan& plan : plans) {
+    for (const BufferPlan& buffer : plan.buffers) {
+      if (buffer.on_gpu && buffer.kind == BufferKind::weight)
+        by_offset[buffer.place] = std::max(by_offset[buffer.place], buffer.bytes);
+    }
   }
-  const auto end_of = [&](auto entry) { return entry->first + plan.buffers[entry->second].bytes; };
+  const auto end_of = [](auto entry) { return entry->first + entry->second; };
   for (auto first = by_offset.begin(); first != by_offset.end();) {
     const size_t start = first->first;
     size_t end = end_of(first);
@@ -35,7 +37,7 @@ void GpuModel::upload_weights(const Plan& plan, const std::byte* weights) {
     }
     const Address piece = pieces_.emplace_back(*device_, end - start).address();
     if (end != start) device_->write(piece, {weights + start, weights + end});
-    for (; first != next; ++first) weights_[first->second] = piece + (first->first - start);
+    for (; first != next; ++first) weights_[first->first] = piece + (first->first - start);
   }
 }
 

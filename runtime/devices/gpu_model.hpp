@@ -4,7 +4,9 @@
 #include <ingot/ingot.h>
 #include <ingot/library.h>
 
+#include <map>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "runtime/devices/device.hpp"
@@ -14,18 +16,18 @@ namespace ingot::runtime {
 
 class GpuModel {
  public:
-  GpuModel(const Plan& plan, const IngotLibrary& library, const IngotModelOptions& options);
+  GpuModel(std::span<const Plan> plans, const IngotLibrary& library, const IngotModelOptions& options);
 
   [[nodiscard]] const Device& device() const { return *device_; }
   /// For a weight buffer on the GPU.
-  [[nodiscard]] Address weight(BufferIndex buffer) const { return weights_[buffer]; }
+  [[nodiscard]] Address weight(const BufferPlan& buffer) const { return weights_.at(buffer.place); }
 
  private:
-  void upload_weights(const Plan& plan, const std::byte* weights);
+  void upload_weights(std::span<const Plan> plans, const std::byte* weights);
 
   std::unique_ptr<const Device> device_;
   std::vector<DeviceMemory> pieces_;
-  std::vector<Address> weights_;
+  std::map<size_t, Address> weights_;  // by their offsets
 };
 
 }  // namespace ingot::runtime

@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <cstring>
+#include <iterator>
 #include <memory>
 #include <new>
 #include <span>
 #include <string>
+#include <utility>
 
 #include "runtime/exec/context.hpp"
 #include "runtime/exec/model.hpp"
@@ -14,7 +16,14 @@
 #include "runtime/os/worker_pool.hpp"
 
 struct IngotModel {
+  IngotModel(std::shared_ptr<const ingot::runtime::Model> pair, size_t index)
+      : model(std::move(pair)),
+        index(index),
+        entry(*std::next(model->entries().begin(), static_cast<ptrdiff_t>(index))) {}
+
   std::shared_ptr<const ingot::runtime::Model> model;
+  size_t index;
+  const ingot::runtime::Entry& entry;
 };
 
 struct IngotWorkerPool {
@@ -22,7 +31,12 @@ struct IngotWorkerPool {
 };
 
 struct IngotContext {
-  ingot::runtime::Context context;
+  IngotContext(std::shared_ptr<ingot::runtime::Context> whole, size_t index)
+      : model(whole->model(), index), context(std::move(whole)), entry(context->entry(index)) {}
+
+  IngotModel model;
+  std::shared_ptr<ingot::runtime::Context> context;
+  ingot::runtime::EntryContext& entry;
 };
 
 struct IngotBuffer {
@@ -70,6 +84,10 @@ std::span<T> array(T* items, size_t count, const char* name) {
   return {count == 0 ? items : required(items, name), count};
 }
 
+ingot::runtime::States& states_of(IngotContext* context) {
+  return required(context, "context")->context->states();
+}
+
 const ingot::runtime::Device& device_for_copy(const IngotBuffer* buffer, size_t bytes) {
   if (bytes > required(buffer, "buffer")->bytes) {
     fail(INGOT_INVALID_ARGUMENT, "cannot copy ", bytes, " bytes: the buffer has ", buffer->bytes);
@@ -110,14 +128,27 @@ IngotStatus ingot_model_load(const char* path, const IngotModelOptions* options,
     const IngotModelOptions chosen = read_options(options);
     const auto paths = chosen.library_path != nullptr ? ingot::runtime::PairPaths{path, chosen.library_path}
                                                       : ingot::runtime::pair_paths(path);
-    *model = new IngotModel{std::make_shared<ingot::runtime::Model>(paths, chosen)};
+    *model = new IngotModel{std::make_shared<ingot::runtime::Model>(paths, chosen), 0};
   });
 }
 
 void ingot_model_release(IngotModel* model) { delete model; }
 
+const char* ingot_model_entry_name(const IngotModel* model, size_t index) {
+  if (model == nullptr || index >= model->model->plans().size()) return nullptr;
+  return model->model->plans()[index].name.c_str();
+}
+
+IngotStatus ingot_model_entry(const IngotModel* model, const char* name, IngotModel** entry) {
+  return guarded([&] {
+    *required(entry, "entry") = nullptr;
+    const size_t index = find_entry(required(model, "model")->model->plans(), required(name, "name"));
+    *entry = new IngotModel(model->model, index);
+  });
+}
+
 DLDevice ingot_model_device(const IngotModel* model) {
-  return model == nullptr ? DLDevice{} : model->model->device();
+  return model == nullptr ? DLDevice{} : model->entry.device();
 }
 
 const char* ingot_model_device_name(const IngotModel* model) {
@@ -126,59 +157,59 @@ const char* ingot_model_device_name(const IngotModel* model) {
 }
 
 size_t ingot_model_input_count(const IngotModel* model) {
-  return model == nullptr ? 0 : model->model->inputs().size();
+  return model == nullptr ? 0 : model->entry.inputs().size();
 }
 
 size_t ingot_model_output_count(const IngotModel* model) {
-  return model == nullptr ? 0 : model->model->outputs().size();
+  return model == nullptr ? 0 : model->entry.outputs().size();
 }
 
 size_t ingot_model_call_count(const IngotModel* model) {
-  return model == nullptr ? 0 : model->model->plan().calls.size() + model->model->plan().externals.size();
+  return model == nullptr ? 0 : model->entry.plan().calls.size() + model->entry.plan().externals.size();
 }
 
 const IngotTensorInfo* ingot_model_input(const IngotModel* model, size_t position) {
-  return model == nullptr ? nullptr : model->model->inputs().info(position);
+  return model == nullptr ? nullptr : model->entry.inputs().info(position);
 }
 
 const IngotTensorInfo* ingot_model_output(const IngotModel* model, size_t position) {
-  return model == nullptr ? nullptr : model->model->outputs().info(position);
+  return model == nullptr ? nullptr : model->entry.outputs().info(position);
 }
 
 IngotStatus ingot_model_find_input(const IngotModel* model, const char* name, size_t* position) {
   return guarded(
-      [&] { *required(position, "position") = required(model, "model")->model->inputs().find_listed(name); });
+      [&] { *required(position, "position") = required(model, "model")->entry.inputs().find_listed(name); });
 }
 
 IngotStatus ingot_model_find_output(const IngotModel* model, const char* name, size_t* position) {
   return guarded(
-      [&] { *required(position, "position") = required(model, "model")->model->outputs().find(name); });
+      [&] { *required(position, "position") = required(model, "model")->entry.outputs().find(name); });
 }
 
 size_t ingot_model_overridable_count(const IngotModel* model) {
-  return model == nullptr ? 0 : model->model->plan().interface.overridable.size();
+  return model == nullptr ? 0 : model->entry.plan().interface.overridable.size();
 }
 
 const IngotTensorInfo* ingot_model_overridable(const IngotModel* model, size_t index) {
-  return model == nullptr ? nullptr : model->model->inputs().overridable(index);
+  return model == nullptr ? nullptr : model->entry.inputs().overridable(index);
 }
 
 const char* ingot_model_unused_input(const IngotModel* model, size_t index) {
   if (model == nullptr) return nullptr;
-  const std::vector<std::string>& names = model->model->plan().interface.unused_inputs;
+  const std::vector<std::string>& names = model->entry.plan().interface.unused_inputs;
   return index < names.size() ? names[index].c_str() : nullptr;
 }
 
 size_t ingot_model_constant_count(const IngotModel* model) {
-  return model == nullptr ? 0 : model->model->plan().interface.constants.size();
+  return model == nullptr ? 0 : model->entry.plan().interface.constants.size();
 }
 
 const IngotTensorInfo* ingot_model_constant(const IngotModel* model, size_t index) {
-  return model == nullptr ? nullptr : model->model->inputs().constant(index);
+  return model == nullptr ? nullptr : model->entry.inputs().constant(index);
 }
 
 const IngotMetadata* ingot_model_metadata(const IngotModel* model) {
-  return model == nullptr ? nullptr : &model->model->metadata();
+  return model == nullptr ? nullptr : &model->entry.metadata();
 }
 
 IngotStatus ingot_worker_pool_create(int32_t threads, IngotWorkerPool** pool) {
@@ -201,23 +232,40 @@ IngotStatus ingot_context_create(const IngotModel* model, const IngotContextOpti
     *required(context, "context") = nullptr;
     required(model, "model");
     const IngotContextOptions chosen = read_options(options);
-    *context = new IngotContext{
-        {model->model, chosen.worker_pool != nullptr ? chosen.worker_pool->pool : nullptr, chosen}};
+    auto pool = chosen.worker_pool != nullptr ? chosen.worker_pool->pool : nullptr;
+    *context = new IngotContext(
+        std::make_shared<ingot::runtime::Context>(model->model, std::move(pool), chosen), model->index);
   });
 }
 
 void ingot_context_release(IngotContext* context) { delete context; }
 
+IngotStatus ingot_context_entry(IngotContext* context, const char* name, IngotContext** entry) {
+  return guarded([&] {
+    *required(entry, "entry") = nullptr;
+    const auto& whole = required(context, "context")->context;
+    *entry = new IngotContext(whole, find_entry(whole->model()->plans(), required(name, "name")));
+  });
+}
+
+const IngotModel* ingot_context_model(const IngotContext* context) {
+  return context == nullptr ? nullptr : &context->model;
+}
+
 int32_t ingot_context_thread_count(const IngotContext* context) {
-  return context == nullptr ? 0 : static_cast<int32_t>(context->context.thread_count());
+  return context == nullptr ? 0 : static_cast<int32_t>(context->context->thread_count());
 }
 
 size_t ingot_context_memory_bytes(const IngotContext* context) {
-  return context == nullptr ? 0 : context->context.memory_bytes();
+  return context == nullptr ? 0 : context->context->memory_bytes();
 }
 
 IngotStatus ingot_context_release_arena(IngotContext* context) {
-  return guarded([&] { required(context, "context")->context.release_arena(); });
+  return guarded([&] { required(context, "context")->context->release_arena(); });
+}
+
+IngotStatus ingot_context_prefault(IngotContext* context) {
+  return guarded([&] { required(context, "context")->context->prefault(); });
 }
 
 void ingot_cancel(IngotCancellation* cancellation) {
@@ -226,13 +274,13 @@ void ingot_cancel(IngotCancellation* cancellation) {
 
 void ingot_context_seed(IngotContext* context, uint64_t seed) {
   // Only a GPU's driver can fail here, and the next run then reports that.
-  if (context != nullptr) guarded([&] { context->context.seed(seed); });
+  if (context != nullptr) guarded([&] { context->context->seed(seed); });
 }
 
 IngotStatus ingot_context_run(IngotContext* context, const DLTensor* inputs, size_t input_count,
                               DLTensor* outputs, size_t output_count, const IngotRunOptions* options) {
   return guarded([&] {
-    auto& self = required(context, "context")->context;
+    auto& self = required(context, "context")->entry;
     self.run(array(inputs, input_count, "inputs"), array(outputs, output_count, "outputs"),
              read_options(options));
   });
@@ -242,30 +290,59 @@ IngotStatus ingot_context_run_named(IngotContext* context, const IngotNamedTenso
                                     IngotNamedTensor* outputs, size_t output_count,
                                     const IngotRunOptions* options) {
   return guarded([&] {
-    auto& self = required(context, "context")->context;
+    auto& self = required(context, "context")->entry;
     self.run_named(array(inputs, input_count, "inputs"), array(outputs, output_count, "outputs"),
                    read_options(options));
   });
 }
 
 IngotStatus ingot_context_wait(IngotContext* context) {
-  return guarded([&] { required(context, "context")->context.wait(); });
+  return guarded([&] { required(context, "context")->context->wait(); });
 }
 
 IngotStatus ingot_context_infer_shapes(IngotContext* context, const DLTensor* inputs, size_t input_count,
                                        DLTensor* outputs, size_t output_count) {
   return guarded([&] {
-    auto& self = required(context, "context")->context;
+    auto& self = required(context, "context")->entry;
     self.infer_shapes(array(inputs, input_count, "inputs"), array(outputs, output_count, "outputs"));
   });
 }
 
 int64_t ingot_context_cache_length(const IngotContext* context) {
-  return context == nullptr ? 0 : context->context.cache_length();
+  return context == nullptr ? 0 : context->context->states().cache_length();
 }
 
 IngotStatus ingot_context_truncate_cache(IngotContext* context, int64_t length) {
-  return guarded([&] { required(context, "context")->context.truncate_cache(length); });
+  return guarded([&] { states_of(context).truncate_caches(length); });
+}
+
+const IngotStateInfo* ingot_model_state(const IngotModel* model, size_t index) {
+  if (model == nullptr || index >= model->model->state_infos().size()) return nullptr;
+  return &model->model->state_infos()[index];
+}
+
+IngotStatus ingot_context_get_state(IngotContext* context, const char* name, DLTensor* tensor) {
+  return guarded([&] { states_of(context).get(name, *required(tensor, "tensor")); });
+}
+
+IngotStatus ingot_context_set_state(IngotContext* context, const char* name, const DLTensor* tensor) {
+  return guarded([&] { states_of(context).set(name, *required(tensor, "tensor")); });
+}
+
+IngotStatus ingot_context_reset_state(IngotContext* context, const char* name) {
+  return guarded([&] { states_of(context).reset(name); });
+}
+
+IngotStatus ingot_context_copy_states(IngotContext* context, IngotContext* source) {
+  return guarded([&] {
+    required(source, "source")->context->wait();
+    states_of(context).copy_from(states_of(source));
+  });
+}
+
+IngotStatus ingot_context_reorder_state(IngotContext* context, const char* name, int32_t axis,
+                                        const int64_t* positions, size_t count) {
+  return guarded([&] { states_of(context).reorder(name, axis, array(positions, count, "positions")); });
 }
 
 IngotStatus ingot_buffer_create(const IngotModel* model, size_t bytes, IngotBuffer** buffer) {
@@ -300,9 +377,9 @@ IngotStatus ingot_buffer_read(const IngotBuffer* buffer, void* destination, size
 }
 
 const IngotCallProfile* ingot_context_profile(const IngotContext* context, size_t call) {
-  return context == nullptr ? nullptr : context->context.profile().call(call);
+  return context == nullptr ? nullptr : context->entry.profile().call(call);
 }
 
 void ingot_context_reset_profile(IngotContext* context) {
-  if (context != nullptr) context->context.profile().reset();
+  if (context != nullptr) context->entry.profile().reset();
 }

@@ -44,56 +44,35 @@ void prefetch_calls_after(std::span<const Call> calls, size_t current) {
   __builtin_prefetch(&calls[current + 2].on_gpu);
 }
 
-TaskScheduler make_scheduler(std::shared_ptr<WorkerPool> pool, Heap& heap,
-                             const IngotContextOptions& options) {
-  if (!pool) {
-    pool = std::make_shared<WorkerPool>(choose_thread_count(options.threads));
-  } else if (options.thread_pool.run != nullptr) {
-    fail(INGOT_INVALID_ARGUMENT, "a Context takes a thread_pool or a worker_pool, but not both");
-  }
-  size_t threads = pool->thread_count();
-  if (options.threads != 0) threads = std::min(threads, choose_thread_count(options.threads));
-  return {std::move(pool), threads, heap, options.thread_pool};
-}
-
 }  // namespace
 
-Executor::Executor(const Model& model, Frame& frame, Heap& heap, Bindings& bindings, Caches& caches,
-                   RunStrings& strings, GpuExecutor* gpu, std::shared_ptr<WorkerPool> pool,
+Executor::Executor(const Entry& entry, Frame& frame, Workspace& workspace, Bindings& bindings,
+                   StatePorts& states, RunStrings& strings, GpuExecutor* gpu,
                    const IngotContextOptions& options)
-    : scheduler_(make_scheduler(std::move(pool), heap, options)),
-      plan_(model.plan()),
-      kernels_(model.library().kernels),
+    : plan_(entry.plan()),
+      kernels_(entry.library().kernels),
       frame_(frame),
-      heap_(heap),
+      workspace_(workspace),
+      scheduler_(workspace.scheduler()),
       bindings_(bindings),
-      caches_(caches),
+      states_(states),
       gpu_(gpu),
-      random_keys_(plan_, gpu, options.shares_draws != 0 ? model.draw_counts() : RandomKeys::Counts()),
-      blocks_(plan_.block_count) {
+      random_keys_(plan_, gpu, options.shares_draws != 0 ? entry.draw_counts() : RandomKeys::Counts()) {
   frame_.set_threads(plan_, scheduler_.thread_count());
-  allocate_arena();
   for (const Call& call : plan_.calls) {
     buffer_arguments_.resize(std::max(buffer_arguments_.size(), call.buffers.size()));
     size_arguments_.resize(std::max(size_arguments_.size(), call.sizes.size()));
+    if (plan_.is_constant(call.scratch_bytes))
+      fixed_scratch_bytes_ = std::max(fixed_scratch_bytes_, byte_count(call.scratch_bytes));
   }
-  if (model.externals() != nullptr)
-    externals_ = std::make_unique<Externals>(*model.externals(), frame, strings);
-}
-
-void Executor::allocate_arena() {
-  frame_.place(plan_, BufferKind::arena, /*on_gpu=*/false,
-               Address::of(arena_.reserve(heap_, plan_.arena_bytes)));
-}
-
-void Executor::release_arena() {
-  arena_.release();
-  for (Block& block : blocks_) block.release();
-  scheduler_.release_scratch();
+  if (entry.externals() != nullptr)
+    externals_ = std::make_unique<Externals>(*entry.externals(), frame, strings);
 }
 
 void Executor::run(Profile* profile, const IngotCancellation* cancellation) {
-  if (arena_.data() == nullptr) allocate_arena();
+  if (const std::byte* arena = workspace_.arena(); std::exchange(arena_, arena) != arena)
+    frame_.place(plan_, BufferKind::arena, /*on_gpu=*/false, Address::of(arena));
+  scheduler_.reserve_scratch(fixed_scratch_bytes_);  // also for a branch that only a later run takes
   const IeeeFloatMode float_mode;
   const ScopeExit end_run([this] {
     scheduler_.rest();
@@ -120,7 +99,7 @@ void Executor::execute(const CallStep& step) {
                                  .flops = value(call.flops),
                                  .bytes = value(call.bytes),
                                  .tasks = value(call.tasks),
-                                 .threads = thread_count()});
+                                 .threads = scheduler_.thread_count()});
   } else if (call.on_gpu) {
     gpu_->launch(call);
   } else {
@@ -196,16 +175,16 @@ void Executor::execute(const AllocStep& step) {
     gpu_->allocate(step.buffer, byte_count(step.bytes), step.keep);
   } else {
     const size_t guard = plan_.guard_bytes;
-    frame_.addresses[step.buffer] = Address::of(
-        blocks_[buffer.place].reserve(heap_, byte_count(step.bytes) + (2 * guard), step.keep) + guard);
+    frame_.addresses[step.buffer] =
+        Address::of(workspace_.block(buffer.place, byte_count(step.bytes) + (2 * guard), step.keep) + guard);
   }
 }
 
 void Executor::execute(const ExtendStep& step) {
   const size_t position = plan_.caches[step.cache].output;
   const Port& output = plan_.outputs[position];
-  if (output.data_dependent && !caches_.keeps(output)) bindings_.allocate_output(position, 0, false);
-  caches_.extend(step.cache);
+  if (output.data_dependent && !states_.keeps(output)) bindings_.allocate_output(position, 0, false);
+  states_.extend(plan_.caches[step.cache]);
 }
 
 void Executor::execute(const CopyStep& step) const {

@@ -7,25 +7,20 @@
 #include <vector>
 
 #include "runtime/devices/gpu_executor.hpp"
-#include "runtime/exec/model.hpp"
+#include "runtime/exec/entry.hpp"
 #include "runtime/exec/ports/bindings.hpp"
 #include "runtime/exec/profile.hpp"
 #include "runtime/exec/random_keys.hpp"
-#include "runtime/os/memory.hpp"
-#include "runtime/os/task_scheduler.hpp"
+#include "runtime/exec/workspace.hpp"
 #include "runtime/plan/frame.hpp"
 
 namespace ingot::runtime {
 
 class Executor {
  public:
-  /// Allocates the arena, and gives the frame its addresses. Steps that involve a GPU
-  /// go to `gpu`, which is null for a model that runs on the CPU.
-  Executor(const Model& model, Frame& frame, Heap& heap, Bindings& bindings, Caches& caches,
-           RunStrings& strings, GpuExecutor* gpu, std::shared_ptr<WorkerPool> pool,
-           const IngotContextOptions& options);
-
-  [[nodiscard]] size_t thread_count() const { return scheduler_.thread_count(); }
+  /// Steps that involve a GPU go to `gpu`, which is null for a model that runs on the CPU.
+  Executor(const Entry& entry, Frame& frame, Workspace& workspace, Bindings& bindings, StatePorts& states,
+           RunStrings& strings, GpuExecutor* gpu, const IngotContextOptions& options);
 
   void seed(uint64_t seed) { random_keys_.seed(seed); }
 
@@ -34,12 +29,7 @@ class Executor {
   /// Adds each call to `profile`, unless that is null.
   void run(Profile* profile, const IngotCancellation* cancellation);
 
-  /// Also frees the growable blocks and the scratch memory. The next run allocates them again.
-  void release_arena();
-
  private:
-  void allocate_arena();
-
   void execute(const Steps& steps);
   void execute(const CallStep& step);
   void execute(const ExternalStep& step);
@@ -60,19 +50,19 @@ class Executor {
   [[nodiscard]] size_t byte_count(Size size) const;
   [[nodiscard]] std::byte* address(BufferIndex buffer) const { return frame_.addresses[buffer].pointer(); }
 
-  TaskScheduler scheduler_;
   const Plan& plan_;
   const IngotKernel* kernels_;
   Frame& frame_;
-  Heap& heap_;
+  Workspace& workspace_;
+  TaskScheduler& scheduler_;
   Bindings& bindings_;
-  Caches& caches_;
+  StatePorts& states_;
   GpuExecutor* gpu_;
   Profile* profile_ = nullptr;
   const IngotCancellation* cancellation_ = nullptr;  // null between runs
   RandomKeys random_keys_;
-  Block arena_;
-  std::vector<Block> blocks_;
+  const std::byte* arena_ = nullptr;  // that the frame has
+  size_t fixed_scratch_bytes_ = 0;
   std::vector<void*> buffer_arguments_;
   std::vector<int64_t> size_arguments_;
   std::unique_ptr<Externals> externals_;  // null if the plan has none

@@ -41,15 +41,16 @@ void require_device(const TargetPlan& target, const IngotModelOptions& options, 
   }
 }
 
-Plan read_runnable_plan(const std::string& path, const IngotModelOptions& options) {
-  Plan plan = read_plan(path);
+std::vector<Plan> read_runnable_plans(const std::string& path, const IngotModelOptions& options) {
+  std::vector<Plan> plans = read_plans(path);
+  const Plan& plan = plans.front();
   if (plan.target.arch != host_arch) {
     fail(INGOT_UNSUPPORTED_MACHINE, path, " was compiled for ", plan.target.arch, ", and this machine is ",
          host_arch, "; compile it here, or with -mtriple=", host_arch, "-linux-gnu in --target");
   }
   require_features(plan.target.features, path);
   require_device(plan.target, options, path);
-  return plan;
+  return plans;
 }
 
 const Checksums* checksums_to_check(const Plan& plan, const IngotModelOptions& options) {
@@ -70,36 +71,38 @@ Model::Model(const PairPaths& paths, const IngotModelOptions& options)
 
 Model::Model(const PairPaths& paths, const IngotModelOptions& options,
              std::unique_ptr<WeightsCheck> weights_check)
-    : plan_(read_runnable_plan(paths.graph, options)),
-      library_(paths, checksums_to_check(plan_, options)),
-      inputs_(plan_, BufferKind::input),
-      outputs_(plan_, BufferKind::output),
-      metadata_(plan_.interface.metadata),
-      draw_counts_(plan_.draw_count) {
-  const IngotLibrary& table = library();
-  if (table.graph_hash != plan_.hash || table.kernel_count != plan_.kernels.size() ||
-      table.weight_bytes < plan_.weight_bytes) {
+    : plans_(read_runnable_plans(paths.graph, options)),
+      library_(paths, checksums_to_check(plans_.front(), options)) {
+  const Plan& plan = plans_.front();
+  const IngotLibrary& table = library_.table();
+  if (table.graph_hash != plan.hash || table.kernel_count != plan.kernels.size() ||
+      table.weight_bytes < plan.weight_bytes) {
     fail(
         INGOT_INVALID_ARTIFACT, paths.graph, " and ", paths.library,
         " do not match: they come from different compiles, or the graph was edited; compile the model again");
   }
   if (table.cpu_features != nullptr) require_features(split_at_commas(table.cpu_features), paths.library);
-  const std::span weights(static_cast<const std::byte*>(table.weights), plan_.weight_bytes);
-  if (const Checksums* checksums = checksums_to_check(plan_, options);
+  const std::span weights(static_cast<const std::byte*>(table.weights), plan.weight_bytes);
+  if (const Checksums* checksums = checksums_to_check(plan, options);
       checksums != nullptr && !weights_check->matches(weights, *checksums)) {
     fail(INGOT_INVALID_ARTIFACT, paths.library,
          " is damaged: its weights have the wrong checksum; copy or compile the model again");
   }
   weights_check.reset();
   try {
-    if (plan_.target.has_gpu()) gpu_.emplace(plan_, table, options);
+    if (plan.target.has_gpu()) gpu_.emplace(plans_, table, options);
   } catch (const Failure& failure) {
-    fail(failure.status(), "cannot load ", paths.graph, " for ", plan_.target.kind, ": ", failure.what());
+    fail(failure.status(), "cannot load ", paths.graph, " for ", plan.target.kind, ": ", failure.what());
   }
   try {
-    if (!plan_.externals.empty()) externals_.emplace(plan_, table, options, gpu_ ? &gpu_->device() : nullptr);
+    for (const Plan& entry : plans_)
+      entries_.emplace_back(entry, table, gpu_ ? &gpu_->device() : nullptr, options);
   } catch (const Failure& failure) {
     fail(failure.status(), "cannot load ", paths.graph, ": ", failure.what());
+  }
+  for (const StatePlan& state : states()) {
+    state_infos_.push_back({state.name.c_str(), state.dtype, static_cast<int32_t>(state.shape.size()),
+                            state.shape.data(), state.axis ? static_cast<int32_t>(*state.axis) : -1});
   }
 }
 

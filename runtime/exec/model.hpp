@@ -1,20 +1,17 @@
-// A loaded pair, known to match and to suit this machine. Immutable, but for its draw counts.
+// A loaded pair, known to match and to suit this machine.
 #pragma once
 
-#include <atomic>
-#include <cstdint>
+#include <list>
 #include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "runtime/devices/gpu_model.hpp"
-#include "runtime/exec/external/externals.hpp"
+#include "runtime/exec/entry.hpp"
 #include "runtime/os/file.hpp"
 #include "runtime/plan/checksum/weights_check.hpp"
-#include "runtime/plan/metadata_view.hpp"
 #include "runtime/plan/plan.hpp"
-#include "runtime/plan/port_table.hpp"
 #include "runtime/plan/shared_library.hpp"
 
 namespace ingot::runtime {
@@ -25,31 +22,26 @@ class Model {
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
 
-  [[nodiscard]] const Plan& plan() const { return plan_; }
-  [[nodiscard]] const IngotLibrary& library() const { return library_.table(); }
-  [[nodiscard]] const PortTable& inputs() const { return inputs_; }
-  [[nodiscard]] const PortTable& outputs() const { return outputs_; }
-  [[nodiscard]] const IngotMetadata& metadata() const { return metadata_.get(); }
+  /// One for each entry.
+  [[nodiscard]] std::span<const Plan> plans() const { return plans_; }
+  [[nodiscard]] const std::list<Entry>& entries() const { return entries_; }
+  [[nodiscard]] std::span<const StatePlan> states() const { return plans_.front().states; }
+  /// The same, as the C ABI gives them.
+  [[nodiscard]] std::span<const IngotStateInfo> state_infos() const { return state_infos_; }
   /// Null for a model that runs on the CPU.
   [[nodiscard]] const GpuModel* gpu() const { return gpu_ ? &*gpu_ : nullptr; }
-  /// Null for a model that calls no external function.
-  [[nodiscard]] const Externals* externals() const { return externals_ ? &*externals_ : nullptr; }
-  [[nodiscard]] DLDevice device() const { return gpu_ ? gpu_->device().id() : DLDevice{kDLCPU, 0}; }
-  /// How often each draw step has run in the Contexts that share their draws.
-  [[nodiscard]] std::span<std::atomic<uint64_t>> draw_counts() const { return draw_counts_; }
+
+  void prefault() const { library_.prefault(); }
 
  private:
   Model(const PairPaths& paths, const IngotModelOptions& options,
         std::unique_ptr<WeightsCheck> weights_check);
 
-  Plan plan_;
+  std::vector<Plan> plans_;
   SharedLibrary library_;
-  PortTable inputs_;
-  PortTable outputs_;
-  MetadataView metadata_;
-  mutable std::vector<std::atomic<uint64_t>> draw_counts_;
+  std::vector<IngotStateInfo> state_infos_;
   std::optional<GpuModel> gpu_;
-  std::optional<Externals> externals_;  // last, since its destroy hooks use the library and the GPU
+  std::list<Entry> entries_;  // last, since the destroy hooks of external nodes use the library and the GPU
 };
 
 }  // namespace ingot::runtime

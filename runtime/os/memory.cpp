@@ -55,20 +55,32 @@ std::span<std::byte> Heap::allocate(size_t needed, size_t wanted) {
       roomy > capacity && roomy - capacity <= (room - capacity) / 2) {
     capacity = roomy;
   }
+  if (allocations_.size() == allocations_.capacity()) allocations_.reserve((2 * allocations_.size()) + 16);
   void* memory = needed <= max_bytes ? obtain(capacity) : nullptr;
   if (memory == nullptr) fail(INGOT_OUT_OF_MEMORY, "out of memory: cannot allocate ", needed, " bytes");
   in_use_ += capacity;
-  return {static_cast<std::byte*>(memory), capacity};
+  return allocations_.emplace_back(static_cast<std::byte*>(memory), capacity);
 }
 
 void Heap::release(std::span<std::byte> memory) noexcept {
   in_use_ -= memory.size();
+  std::erase_if(allocations_, [&](std::span<std::byte> other) { return other.data() == memory.data(); });
   if (allocator_.release != nullptr) {
     allocator_.release(allocator_.user_data, memory.data(), memory.size());
   } else if (maps(memory.size())) {
     munmap(memory.data(), memory.size());
   } else {
     operator delete(memory.data(), std::align_val_t{alignment});
+  }
+}
+
+void Heap::prefault() const {
+  for (const std::span<std::byte> memory : allocations_) {
+    // Up to the last byte, since the memory need not start a page.
+    for (size_t offset = 0; offset < memory.size() + least_page_bytes; offset += least_page_bytes) {
+      volatile std::byte& byte = memory[std::min(offset, memory.size() - 1)];
+      byte = std::byte{byte};
+    }
   }
 }
 

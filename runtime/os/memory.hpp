@@ -6,12 +6,16 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <vector>
 
 namespace ingot::runtime {
 
 constexpr size_t round_up(size_t bytes, size_t multiple) {
   return (bytes + multiple - 1) / multiple * multiple;
 }
+
+/// No system has smaller pages.
+inline constexpr size_t least_page_bytes = 4096;
 
 /// Takes memory from the system or the host's allocator, up to a limit. It serves one thread at a time, and
 /// outlives what it gives out.
@@ -27,6 +31,8 @@ class Heap {
   /// At least `needed` bytes, aligned and never null, and `wanted` if the limit leaves room.
   std::span<std::byte> allocate(size_t needed, size_t wanted);
   void release(std::span<std::byte> memory) noexcept;
+  /// Has the system back all that is in use with pages that can be written.
+  void prefault() const;
 
  private:
   [[nodiscard]] bool maps(size_t bytes) const;
@@ -36,6 +42,7 @@ class Heap {
   size_t limit_;
   IngotAllocator allocator_;
   size_t in_use_ = 0;
+  std::vector<std::span<std::byte>> allocations_;
 };
 
 /// Aligned memory that only grows.

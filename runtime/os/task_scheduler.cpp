@@ -47,7 +47,7 @@ TaskScheduler::TaskScheduler(std::shared_ptr<WorkerPool> pool, size_t thread_cou
           [](void* scheduler, size_t self) { static_cast<TaskScheduler*>(scheduler)->work(self); }, this) {}
 
 int32_t TaskScheduler::run(const KernelCall& call) {
-  if (call.scratch_bytes > scratch_stride_) reserve_scratch(call.scratch_bytes);
+  reserve_scratch(call.scratch_bytes);
   const bool is_backwards = call.tasks > 1 && takes_turn_backwards(call.kernel);
   if (const size_t width = gather_threads(call.tasks); width > 1)
     return run_in_parallel(call, width, is_backwards);
@@ -63,7 +63,7 @@ bool TaskScheduler::takes_turn_backwards(IngotKernel kernel) {
   return is_repeat;
 }
 
-void TaskScheduler::reserve_scratch(size_t bytes) {
+void TaskScheduler::grow_scratch(size_t bytes) {
   const size_t stride = round_up(bytes, false_sharing_bytes);
   size_t total = 0;
   if (__builtin_mul_overflow(stride, thread_count(), &total)) total = SIZE_MAX;

@@ -52,6 +52,10 @@ class TaskScheduler {
 
   void rest() { team_.rest(); }
 
+  /// For each thread.
+  void reserve_scratch(size_t bytes) {
+    if (bytes > scratch_stride_) grow_scratch(bytes);
+  }
   void release_scratch() {
     scratch_.release();
     scratch_stride_ = 0;
@@ -72,7 +76,7 @@ class TaskScheduler {
     uint64_t serial = 0;
   };
 
-  void reserve_scratch(size_t bytes);
+  void grow_scratch(size_t bytes);
   bool takes_turn_backwards(IngotKernel kernel);
   size_t gather_threads(int64_t tasks);
   int32_t run_in_parallel(const KernelCall& call, size_t width, bool is_backwards);

@@ -6,8 +6,8 @@
 
 namespace ingot::runtime {
 
-Plan describe_pair(std::string_view path) try {
-  return read_plan(pair_paths(path).graph, Purpose::describe);
+std::vector<Plan> describe_pair(std::string_view path) try {
+  return read_plans(pair_paths(path).graph, Purpose::describe);
 } catch (const Failure& failure) {
   throw RuntimeError(failure.status(), failure.what());
 }

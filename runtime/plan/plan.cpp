@@ -14,6 +14,7 @@
 #include "runtime/plan/json/document.hpp"
 #include "runtime/plan/json/fields.hpp"
 #include "runtime/plan/json/hash.hpp"
+#include "runtime/plan/state_reader.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -50,42 +51,60 @@ bool runs_here(const Json& target) {
          std::ranges::all_of(list(target, "features", text), is_present);
 }
 
-/// The CPUs of a fleet: the plainest, whose plan the graph itself is, and then those of its variants.
-std::vector<std::string> read_fleet(const Json& graph) {
-  if (!graph.contains("variants")) return {};
+/// The CPUs of a fleet: the plainest, whose plan the entry itself is, and then those of its variants.
+std::vector<std::string> read_fleet(const Json& entry) {
+  if (!entry.contains("variants")) return {};
   const auto cpu = [](const Json& plan) { return text(field(field(plan, "target"), "cpu")); };
-  std::vector<std::string> cpus{cpu(graph)};
-  for (const Json& variant : items(graph, "variants")) cpus.push_back(cpu(variant));
+  std::vector<std::string> cpus{cpu(entry)};
+  for (const Json& variant : items(entry, "variants")) cpus.push_back(cpu(variant));
   return cpus;
 }
 
-/// The plan for the best CPU whose code this machine can run, or else for the plainest. A variant has only
-/// the fields that differ, and they go first so that they hide the graph's.
-std::vector<Member> best_plan(const Json& graph) {
+/// The entry's plan for the best CPU whose code this machine can run, or else for the plainest. A variant has
+/// only the fields that differ, and they go first so that they hide the entry's. The graph's come last.
+std::vector<Member> best_plan(const Json& graph, const Json& entry) {
   std::span<const Member> changes;
-  if (graph.contains("variants")) {
-    for (const Json& variant : items(graph, "variants")) {
+  if (entry.contains("variants")) {
+    for (const Json& variant : items(entry, "variants")) {
       if (runs_here(field(variant, "target"))) changes = variant.members();
     }
   }
   std::vector<Member> fields;
-  for (const std::span members : {changes, graph.members()}) {
+  for (const std::span members : {changes, entry.members(), graph.members()}) {
     for (const Member& member : members) fields.push_back(member);
   }
   return fields;
 }
 
+/// What the entries have in common.
+Plan read_header(const Document& document) {
+  const Json& graph = document.root();
+  const Json* format = graph.find("format");
+  if (format == nullptr || !format->is_string() || format->string() != "ingot-graph") {
+    refuse("it is not a graph that Ingot compiled");
+  }
+  const size_t version = count(field(graph, "version"));
+  if (version < 1 || version > graph_format_version) {
+    refuse("it has format version ", version, ", and this runtime reads versions 1 to ",
+           graph_format_version);
+  }
+  Plan plan;
+  plan.version = static_cast<uint32_t>(version);
+  plan.producer = text(field(graph, "producer"));
+  plan.hash = hash_of(document);
+  if (graph.contains("checksums")) plan.checksums = read_checksums(field(graph, "checksums"));
+  plan.states = read_states(graph);
+  return plan;
+}
+
 class PlanReader {
  public:
-  explicit PlanReader(Purpose purpose) : purpose_(purpose) {}
+  PlanReader(Plan header, Purpose purpose) : purpose_(purpose), plan_(std::move(header)) {}
 
-  Plan read(const Document& document) && {
-    const Json& graph = document.root();
-    read_header(graph);
-    plan_.hash = hash_of(document);
-    if (graph.contains("checksums")) plan_.checksums = read_checksums(field(graph, "checksums"));
-    plan_.fleet = read_fleet(graph);
-    read_body(Json(best_plan(graph)));
+  Plan read(const Json& graph, const Json& entry) && {
+    if (entry.contains("name")) plan_.name = text(field(entry, "name"));
+    plan_.fleet = read_fleet(entry);
+    read_body(Json(best_plan(graph, entry)));
     return std::move(plan_);
   }
 
@@ -109,6 +128,8 @@ class PlanReader {
     if (graph.contains("caches")) {
       for (const Json& cache : items(graph, "caches")) read_cache(cache);
     }
+    if (!graph.contains("states")) add_states_of_caches(plan_);
+    check_state_ports(plan_);
 
     plan_.kernels = list(graph, "kernels", text);
     if (graph.contains("externals")) {
@@ -117,20 +138,6 @@ class PlanReader {
     }
     plan_.shape_steps = read_steps(graph, "shapes");
     plan_.steps = read_steps(graph, "steps");
-  }
-
-  void read_header(const Json& graph) {
-    const Json* format = graph.find("format");
-    if (format == nullptr || !format->is_string() || format->string() != "ingot-graph") {
-      refuse("it is not a graph that Ingot compiled");
-    }
-    const size_t version = count(field(graph, "version"));
-    if (version < 1 || version > graph_format_version) {
-      refuse("it has format version ", version, ", and this runtime reads versions 1 to ",
-             graph_format_version);
-    }
-    plan_.version = static_cast<uint32_t>(version);
-    plan_.producer = text(field(graph, "producer"));
   }
 
   void read_target(const Json& target) {
@@ -231,6 +238,8 @@ class PlanReader {
       Port result{name, *dtype, sizes(port, "shape"), index, data_dependent};
       if (kind == BufferKind::output && port.contains("rank")) result.rank = size(field(port, "rank"));
       if (kind == BufferKind::input && port.contains("default")) read_default(field(port, "default"), result);
+      if (port.contains("state"))
+        result.state = index_below(plan_.states.size(), field(port, "state"), "state");
       if (!port.contains("dim_names")) return result;
       result.dim_names = list(port, "dim_names", text);
       if (result.dim_names.size() != result.shape.size()) refuse("\"", name, "\" lacks a name for each axis");
@@ -398,13 +407,29 @@ PairPaths pair_paths(std::string_view path) {
   return {concat(path, ".json"), concat(path, ".so")};
 }
 
-Plan read_plan(const std::string& path, Purpose purpose) {
+std::vector<Plan> read_plans(const std::string& path, Purpose purpose) {
   const File file(path);
   try {
-    return PlanReader(purpose).read(Document(file));
+    const Document document(file);
+    const Json& graph = document.root();
+    const Plan header = read_header(document);
+    std::vector<Plan> plans;
+    for (const Json& entry : graph.contains("entries") ? items(graph, "entries") : std::span(&graph, 1))
+      plans.push_back(PlanReader(header, purpose).read(graph, entry));
+    if (plans.empty()) refuse("it has no entry");
+    if (plans.size() > 1) field(graph, "states");  // a cache would otherwise be numbered in its own entry
+    return plans;
   } catch (const Failure& failure) {
     refuse("cannot load ", path, ": ", failure.what());
   }
+}
+
+size_t find_entry(std::span<const Plan> plans, std::string_view name) {
+  const auto found = std::ranges::find(plans, name, &Plan::name);
+  if (found != plans.end()) return found - plans.begin();
+  std::vector<std::string> names;
+  for (const Plan& plan : plans) names.push_back(concat("\"", plan.name, "\""));
+  fail(INGOT_INVALID_ARGUMENT, "the model has no entry \"", name, "\"; its entries are: ", join(names, ", "));
 }
 
 }  // namespace ingot::runtime

@@ -12,7 +12,10 @@ enum class Purpose : uint8_t {
   describe,  // they stay apart, and calls say which they write
 };
 
-/// Reads and checks the JSON graph at `path`. The library is not looked at.
-Plan read_plan(const std::string& path, Purpose purpose = Purpose::run);
+/// Reads and checks the JSON graph at `path`, and gives a plan for each entry. The library is not looked at.
+std::vector<Plan> read_plans(const std::string& path, Purpose purpose = Purpose::run);
+
+/// Refuses a name that no entry has.
+size_t find_entry(std::span<const Plan> plans, std::string_view name);
 
 }  // namespace ingot::runtime

@@ -66,10 +66,10 @@ void PortTable::add(const Plan& plan, const Declaration& declaration, const Port
   }
   const bool is_output = plan.buffers[port->buffer].kind == BufferKind::output;
   entry.info.data_dependent = port->data_dependent || (is_output && !declaration.is_plain()) ? 1 : 0;
-  if (port->cache) {
-    const CachePlan& cache = plan.caches[*port->cache];
-    entry.info.bound_to = (is_output ? plan.inputs[cache.input] : plan.outputs[cache.output]).name.c_str();
-  }
+  if (!port->state) return;
+  const StatePlan& state = plan.states[*port->state];
+  entry.info.bound_to = (is_output ? state.name : state.output).c_str();
+  entry.info.is_state = port->cache ? 0 : 1;
 }
 
 bool PortTable::is_unused(const char* name) const {

@@ -2,13 +2,17 @@
 
 #include <dlfcn.h>
 #include <elf.h>
+#include <link.h>
 
+#include <bit>
 #include <cstring>
 #include <filesystem>
+#include <span>
 #include <vector>
 
 #include "runtime/os/failure.hpp"
 #include "runtime/os/features.hpp"
+#include "runtime/os/memory.hpp"
 #include "runtime/plan/checksum/checksum.hpp"
 
 namespace ingot::runtime {
@@ -83,6 +87,24 @@ SharedLibrary::SharedLibrary(const PairPaths& paths, const Checksums* checksums)
     fail(INGOT_INVALID_ARTIFACT, path, " has library version ", table_->version,
          ", and this runtime reads version ", INGOT_LIBRARY_VERSION);
   }
+}
+
+void SharedLibrary::prefault() const {
+  link_map* own = nullptr;
+  if (dlinfo(handle_.get(), RTLD_DI_LINKMAP, static_cast<void*>(&own)) != 0)
+    fail(INGOT_INTERNAL_ERROR, "cannot find the library's pages: ", dlerror());
+  const auto read_pages = [](dl_phdr_info* object, size_t /*size*/, void* wanted) {
+    if (object->dlpi_addr != static_cast<link_map*>(wanted)->l_addr) return 0;
+    for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+      if (segment.p_type != PT_LOAD || (segment.p_flags & PF_R) == 0) continue;
+      const uintptr_t start = object->dlpi_addr + segment.p_vaddr;
+      for (uintptr_t page = start & -least_page_bytes; page < start + segment.p_memsz;
+           page += least_page_bytes)
+        static_cast<void>(*std::bit_cast<const volatile char*>(page));
+    }
+    return 1;
+  };
+  dl_iterate_phdr(read_pages, own);
 }
 
 }  // namespace ingot::runtime

@@ -25,6 +25,8 @@ class SharedLibrary {
   SharedLibrary(const PairPaths& paths, const Checksums* checksums);
 
   [[nodiscard]] const IngotLibrary& table() const { return *table_; }
+  /// Reads a byte of each page of its code and weights.
+  void prefault() const;
 
  private:
   std::unique_ptr<void, int (*)(void*)> handle_;

@@ -85,10 +85,11 @@ extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* data, size_t size, co
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) try {
   using namespace ingot::runtime;
   static const ingot::fuzz::InputFile file(".json");
-  const Plan plan = read_plan(file.holding(ingot::fuzz::text_of(data, size)));
-  if (plan.hash != ingot::graph_hash(ingot::fuzz::parsed(data, size))) std::abort();
-  const PortTable inputs(plan, BufferKind::input);
-  const PortTable outputs(plan, BufferKind::output);
+  for (const Plan& plan : read_plans(file.holding(ingot::fuzz::text_of(data, size)))) {
+    if (plan.hash != ingot::graph_hash(ingot::fuzz::parsed(data, size))) std::abort();
+    const PortTable inputs(plan, BufferKind::input);
+    const PortTable outputs(plan, BufferKind::output);
+  }
   return 0;
 } catch (const ingot::runtime::Failure&) {
   return 0;

@@ -79,6 +79,7 @@ CompileOptions compile_options(const std::string& model, const CompileFlags& fla
   options.padding_mask = flags.padding_mask;
   options.import.trusts_names = !flags.padding_mask.empty();  // or no axis is known to be the mask's
   options.caches = flags.caches;
+  options.states = flags.states;
   if (!flags.weights.empty()) options.weights = weight_types().at(flags.weights);
   options.kernel_files = flags.kernels;
   options.link_files = flags.link;
@@ -92,12 +93,16 @@ CompileOptions compile_options(const std::string& model, const CompileFlags& fla
   return options;
 }
 
-std::vector<std::string> files_read(const std::string& model, const CompileFlags& flags) {
-  std::vector<std::string> files{model};
+std::vector<std::string> files_read(const std::vector<std::string>& models, const CompileFlags& flags) {
+  std::vector<std::string> files = models;
   const auto add = [&](const std::vector<std::string>& more) {
     files.insert(files.end(), more.begin(), more.end());
   };
-  add(external_files_of_model(model));
+  for (const std::string& model : models) {
+    for (const std::string& file : external_files_of_model(model)) {
+      if (std::ranges::count(files, file) == 0) files.push_back(file);
+    }
+  }
   if (!flags.config.empty()) add({flags.config});
   add(flags.kernels);
   add(flags.link);

@@ -22,6 +22,7 @@ struct CompileFlags {
   std::string padding_mask;
   std::vector<std::string> overridable;
   std::vector<std::string> caches;
+  std::vector<std::string> states;
   std::vector<std::string> kernels;
   std::vector<std::string> link;
   std::vector<std::string> tuning_records;
@@ -34,8 +35,8 @@ const std::map<std::string, WeightType>& weight_types();
 
 CompileOptions compile_options(const std::string& model, const CompileFlags& flags, const ShapeFlags& shapes);
 
-/// The model, its external data, and the files that the flags name.
-std::vector<std::string> files_read(const std::string& model, const CompileFlags& flags);
+/// The models, their external data, and the files that the flags name.
+std::vector<std::string> files_read(const std::vector<std::string>& models, const CompileFlags& flags);
 
 extern const FileKind depfile_kind;
 /// For --depfile: those files as a rule for Make and Ninja. Refuses a path that cannot be written so that

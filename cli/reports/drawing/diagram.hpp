@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ingot/plan.hpp>
 #include <string>
 #include <vector>
 
@@ -36,7 +37,7 @@ struct Diagram {
 };
 
 /// Of the plan that this machine would run.
-Diagram diagram_of_pair(const std::string& path);
+Diagram diagram_of(const runtime::Plan& plan);
 
 std::string to_dot(const Diagram& diagram);
 

@@ -178,11 +178,6 @@ class PlanWalker {
 
 }  // namespace
 
-Diagram diagram_of_pair(const std::string& path) try {
-  const runtime::Plan plan = describe_usual_plan(path);
-  return PlanWalker(plan).walk();
-} catch (const Error& error) {
-  throw error.within("cannot draw " + path);
-}
+Diagram diagram_of(const runtime::Plan& plan) { return PlanWalker(plan).walk(); }
 
 }  // namespace ingot::cli

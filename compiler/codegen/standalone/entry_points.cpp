@@ -14,19 +14,19 @@ using Status = Standalone::Status;
 
 class EntryPoints {
  public:
-  EntryPoints(llvm::Module& unit, const Module& module) : unit_(unit), module_(module), layout_(module) {
+  EntryPoints(llvm::Module& unit, const Module& module, size_t index)
+      : unit_(unit), module_(module), entry_(module.standalone->entries[index]), layout_(module, index) {
     llvm::Function* launch = emit_launch(unit, layout_, target_);
     for (size_t target = 0; target < module.targets.size(); ++target)
-      functions_.push_back(emit_plan(plans_.emplace_back(unit, module, target, layout_, launch)));
+      functions_.push_back(emit_plan(plans_.emplace_back(unit, module, index, target, layout_, launch)));
   }
 
   void emit() {
     llvm::Function* start = emit_start();
-    emit_run(standalone_.run, start);
-    if (standalone_.run_parallel) emit_run(*standalone_.run_parallel, start);
+    emit_run(entry_.run, start);
+    if (entry_.run_parallel) emit_run(*entry_.run_parallel, start);
     emit_arena_bytes();
-    if (standalone_.shapes) emit_shapes();
-    emit_error();
+    if (entry_.shapes) emit_shapes();
   }
 
  private:
@@ -37,7 +37,7 @@ class EntryPoints {
                     llvm::GlobalValue::ExternalLinkage),
           frame(*this, all.layout_, array(all.layout_.end).address()) {
       frame[Field::thread_count] = 1;
-      frame[Field::arena_bytes] = all.standalone_.fixed_arena_bytes.value_or(0);
+      frame[Field::arena_bytes] = all.entry_.fixed_arena_bytes.value_or(0);
       const size_t inputs = all.plans_.front().plan.inputs.size();
       for (size_t i = 0; const auto& [role, name, position] : function.parameters) {
         const Word given = argument(i++);
@@ -117,7 +117,7 @@ class EntryPoints {
 
   /// The most that any CPU of the fleet needs, with up to so many threads: fewer may each need more.
   void emit_arena_bytes() {
-    Public p(*this, standalone_.arena_bytes, size_type());
+    Public p(*this, entry_.arena_bytes, size_type());
     const Word threads = p.frame[Field::thread_count];
     const Word capacity = p.variable(p.capacity);
     p.return_if(exceeds(threads, Standalone::most_threads) | exceeds(capacity, largest_object(p)), 0);
@@ -141,38 +141,19 @@ class EntryPoints {
   void emit_shapes() {
     PlanProcedure inner(plans_.front(), "publish_shapes");
     inner.pass_on(inner.call(functions_.front().compute_shapes, {inner.frame.address()}));
-    for (const Standalone::Parameter& parameter : standalone_.shapes->parameters) {
+    for (const Standalone::Parameter& parameter : entry_.shapes->parameters) {
       if (parameter.role != Role::output_shape) continue;
       inner.elements_of(
           inner.code.plan.outputs[parameter.position]);  // which fails for a size that is negative
       inner.publish_shape(parameter.position);
     }
-    Public p(*this, *standalone_.shapes, types_.getInt32Ty());
+    Public p(*this, *entry_.shapes, types_.getInt32Ty());
     p.finish(p.call(inner.finish(), {p.frame.address()}));
-  }
-
-  /// The texts are one string, so that a loader has no pointers to relocate.
-  void emit_error() {
-    std::string text = "unknown status";
-    std::vector<uint32_t> starts;
-    for (const std::string& message : standalone_.errors) {
-      starts.push_back((text += '\0').size());
-      text += message;
-    }
-    Procedure p(unit_, standalone_.error_function,
-                llvm::FunctionType::get(types_.getPtrTy(), {types_.getInt32Ty()}, false),
-                llvm::GlobalValue::ExternalLinkage);
-    const Word texts = p.word(p.builder().CreateGlobalString(text, "errors"));
-    p.return_if(starts.size() <= p.argument(0), texts);
-    llvm::Constant* table = llvm::ConstantDataArray::get(unit_.getContext(), starts);
-    auto* global = new llvm::GlobalVariable(unit_, table->getType(), true, llvm::GlobalValue::PrivateLinkage,
-                                            table, "error_starts");
-    p.finish(texts + Place(p.builder(), global, 4)[p.argument(0)]);
   }
 
   llvm::Module& unit_;
   const Module& module_;
-  const Standalone& standalone_ = *module_.standalone;
+  const Standalone::Entry& entry_;
   const Target& target_ = module_.targets.front();
   llvm::IRBuilder<> types_{unit_.getContext()};
   FrameLayout layout_;
@@ -180,8 +161,31 @@ class EntryPoints {
   std::vector<PlanFunctions> functions_;
 };
 
+/// The texts are one string, so that a loader has no pointers to relocate.
+void emit_error(llvm::Module& unit, const Standalone& standalone) {
+  llvm::IRBuilder<> types(unit.getContext());
+  std::string text = "unknown status";
+  std::vector<uint32_t> starts;
+  for (const std::string& message : standalone.errors) {
+    starts.push_back((text += '\0').size());
+    text += message;
+  }
+  Procedure p(unit, standalone.error_function,
+              llvm::FunctionType::get(types.getPtrTy(), {types.getInt32Ty()}, false),
+              llvm::GlobalValue::ExternalLinkage);
+  const Word texts = p.word(p.builder().CreateGlobalString(text, "errors"));
+  p.return_if(starts.size() <= p.argument(0), texts);
+  llvm::Constant* table = llvm::ConstantDataArray::get(unit.getContext(), starts);
+  auto* global = new llvm::GlobalVariable(unit, table->getType(), true, llvm::GlobalValue::PrivateLinkage,
+                                          table, "error_starts");
+  p.finish(texts + Place(p.builder(), global, 4)[p.argument(0)]);
+}
+
 }  // namespace
 
-void emit_standalone(llvm::Module& unit, const Module& module) { EntryPoints(unit, module).emit(); }
+void emit_standalone(llvm::Module& unit, const Module& module) {
+  for (size_t index = 0; index < module.entries.size(); ++index) EntryPoints(unit, module, index).emit();
+  emit_error(unit, *module.standalone);
+}
 
 }  // namespace ingot

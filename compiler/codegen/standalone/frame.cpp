@@ -7,12 +7,12 @@
 
 namespace ingot {
 
-FrameLayout::FrameLayout(const Module& module) {
+FrameLayout::FrameLayout(const Module& module, size_t entry) {
   size_t most_sizes = 0;
   size_t most_buffers = 0;
   size_t most_draws = 0;
   size_t most_registers = 0;
-  for (const runtime::EntryPlan& plan : module.entries[0].plans) {
+  for (const runtime::EntryPlan& plan : module.entries[entry].plans) {
     for (const runtime::Call& call : plan.calls) {
       most_sizes = std::max(most_sizes, call.sizes.size());
       most_buffers = std::max(most_buffers, call.buffers.size());
@@ -23,10 +23,10 @@ FrameLayout::FrameLayout(const Module& module) {
     most_registers = std::max<size_t>(
         most_registers, plan.size_names.size() - std::ranges::count(plan.size_names, std::string()));
   }
-  const runtime::EntryPlan& plan = module.entries[0].plans[0];
+  const runtime::EntryPlan& plan = module.entries[entry].plans[0];
   buffer_arguments = size_arguments + most_sizes;
   free_sizes = buffer_arguments + most_buffers;
-  ports = free_sizes + module.standalone->sizes.size();
+  ports = free_sizes + module.standalone->entries[entry].sizes.size();
   capacities = ports + plan.inputs.size() + plan.outputs.size();
   shapes = capacities + plan.outputs.size();
   ranks = shapes + plan.outputs.size();

@@ -34,7 +34,7 @@ enum class Field : uint8_t {
 
 /// Where the arrays that follow the fields start. Every plan of a fleet fits it.
 struct FrameLayout {
-  explicit FrameLayout(const Module& module);
+  FrameLayout(const Module& module, size_t entry);
 
   size_t size_arguments = static_cast<size_t>(Field::end);
   size_t buffer_arguments = 0;

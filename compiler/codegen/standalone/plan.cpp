@@ -13,7 +13,7 @@ using Status = Standalone::Status;
 
 llvm::Function* emit_compute_shapes(const PlanCode& code) {
   PlanProcedure p(code, "compute_shapes");
-  for (size_t position = 0; const std::vector<Standalone::Axis>& axes : code.standalone.sizes) {
+  for (size_t position = 0; const std::vector<Standalone::Axis>& axes : code.entry.sizes) {
     const Word size = p.frame.free_sizes()[position++];
     p.fail_if(exceeds(size, largest_size), Status::bad_size);
     for (const auto [input, axis] : axes) p.register_of(code.plan.inputs[input].shape[axis]) = size;
@@ -136,7 +136,7 @@ class Run {
         p_.fail_if(frame_.capacities()[position] < count, Status::output_too_small);
       }
       const StringTables tables = string_tables();
-      const Word spelled = p_.weights() + p_.code.standalone.spelled_strings.value();
+      const Word spelled = p_.weights() + p_.code.entry.spelled_strings.value();
       const Word numbers = p_.address_of(port.buffer);
       spell_strings(p_, tables, spelled, numbers, frame_.ports()[plan_.inputs.size() + position], count);
     }

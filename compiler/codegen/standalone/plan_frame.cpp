@@ -8,12 +8,13 @@
 
 namespace ingot {
 
-PlanCode::PlanCode(llvm::Module& unit, const Module& module, size_t target, const FrameLayout& frame,
-                   llvm::Function* launch)
+PlanCode::PlanCode(llvm::Module& unit, const Module& module, size_t index, size_t target,
+                   const FrameLayout& frame, llvm::Function* launch)
     : unit(unit),
       standalone(*module.standalone),
-      plan(module.entries[0].plans[target]),
-      arena(standalone.layouts[target]),
+      entry(standalone.entries[index]),
+      plan(module.entries[index].plans[target]),
+      arena(entry.layouts[target]),
       kernels(module.kernel_sets[target].kernels),
       frame(frame),
       launch(launch),

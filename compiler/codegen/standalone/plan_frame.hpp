@@ -7,15 +7,16 @@
 
 namespace ingot {
 
-/// The plan for one target, and what its code refers to.
+/// The plan of one entry for one target, and what its code refers to.
 struct PlanCode {
-  PlanCode(llvm::Module& unit, const Module& module, size_t target, const FrameLayout& frame,
+  PlanCode(llvm::Module& unit, const Module& module, size_t index, size_t target, const FrameLayout& frame,
            llvm::Function* launch);
 
   Word value(Procedure& procedure, const Frame& state, runtime::Size size) const;
 
   llvm::Module& unit;
   const Standalone& standalone;
+  const Standalone::Entry& entry;
   const runtime::EntryPlan& plan;
   const ArenaLayout& arena;
   const std::vector<Kernel>& kernels;

@@ -56,7 +56,7 @@ int64_t stack_bytes(const Module& module) {
   }
   // Except in code that is not optimised. That is a vector for each of a function's most variables.
   constexpr int64_t variables_bytes = 16 * most_locals;
-  return most + variables_bytes + static_cast<int64_t>(FrameLayout(module).end * sizeof(int64_t));
+  return most + variables_bytes + static_cast<int64_t>(FrameLayout(module, 0).end * sizeof(int64_t));
 }
 
 /// The linker puts a section with a name of its own after the constants.
@@ -76,7 +76,7 @@ std::string placeholder_object(const Module& module) {
 
 void require_loadable_wasm(const Module& module) {
   require_small_module(module.weights.bytes());
-  if (const size_t count = module.standalone->run.parameters.size(); count > most_parameters) {
+  if (const size_t count = module.standalone->entries[0].run.parameters.size(); count > most_parameters) {
     throw Error(
         fmt::format("the inputs, outputs and sizes take {} parameters, and WebAssembly engines allow {}",
                     count, most_parameters),
@@ -87,6 +87,7 @@ void require_loadable_wasm(const Module& module) {
 std::string link_wasm(const Module& module, const std::vector<std::string>& objects) {
   const TemporaryFolder folder;  // LLD reads and writes only files
   const Standalone& standalone = *module.standalone;
+  const Standalone::Entry& entry = standalone.entries[0];
   const std::string output = folder.path_of("model.wasm");
   const auto in_pages = [](int64_t bytes) { return llvm::alignTo(bytes, llvm::wasm::WasmPageSize); };
   std::vector<std::string> command{
@@ -99,11 +100,11 @@ std::string link_wasm(const Module& module, const std::vector<std::string>& obje
       "--stack-first",
       fmt::format("-zstack-size={}", in_pages(unused_wasm_bytes + stack_bytes(module))),
       fmt::format("--initial-heap={}", in_pages(module.weights.bytes()))};
-  for (const std::string& name : {standalone.run.name, standalone.arena_bytes.name, standalone.error_function,
+  for (const std::string& name : {entry.run.name, entry.arena_bytes.name, standalone.error_function,
                                   standalone.weights_symbol()})  // which would else be dropped if unused
     command.push_back("--export=" + name);
   if (!module.targets[0].prefers_size) command.emplace_back("--keep-section=name");  // for profilers
-  if (standalone.shapes) command.push_back("--export=" + standalone.shapes->name);
+  if (entry.shapes) command.push_back("--export=" + entry.shapes->name);
   for (size_t i = 0; i < objects.size(); ++i)
     command.push_back(folder.write(fmt::format("{}.o", i), objects[i]));
   command.push_back(folder.write("weights.o", placeholder_object(module)));

@@ -108,7 +108,7 @@ std::string argument(const Standalone::Parameter& parameter) {
 class ModuleWriter {
  public:
   explicit ModuleWriter(const Module& module) : module_(module) {
-    for (const Standalone::Parameter& parameter : standalone_.run.parameters) {
+    for (const Standalone::Parameter& parameter : entry_.run.parameters) {
       if (parameter.role == Role::size) free_sizes_.push_back(parameter.name);
     }
   }
@@ -149,8 +149,8 @@ class ModuleWriter {
 
   [[nodiscard]] std::string size_text(runtime::Size size) const {
     if (plan_.is_constant(size)) return plan_.text_of(size);
-    const auto name = standalone_.size_names.find(size);
-    return literal(name == standalone_.size_names.end() ? "?" : name->second);
+    const auto name = entry_.size_names.find(size);
+    return literal(name == entry_.size_names.end() ? "?" : name->second);
   }
 
   void add_port(const runtime::Port& port, const std::vector<runtime::Declaration::Key>& keys) {
@@ -181,9 +181,9 @@ class ModuleWriter {
       return fmt::format("(wasm, call) => wasm.{}({})", function.name,
                          join(function.parameters, ", ", argument));
     };
-    add_function("run", call_of(standalone_.run));
-    add_function("arenaBytes", call_of(standalone_.arena_bytes));
-    add_function("shapes", standalone_.shapes ? call_of(*standalone_.shapes) : "() => 0");
+    add_function("run", call_of(entry_.run));
+    add_function("arenaBytes", call_of(entry_.arena_bytes));
+    add_function("shapes", entry_.shapes ? call_of(*entry_.shapes) : "() => 0");
     add("  /** @type {{(wasm: any, status: number) => number}} */\n");
     add("  error: (wasm, status) => wasm.{}(status),\n", standalone_.error_function);
     add("  arenaTooSmall: {},\n  outputTooSmall: {},\n", static_cast<int>(Status::arena_too_small),
@@ -192,6 +192,7 @@ class ModuleWriter {
 
   const Module& module_;
   const Standalone& standalone_ = *module_.standalone;
+  const Standalone::Entry& entry_ = standalone_.entries[0];
   const runtime::Interface& interface_ = module_.entries[0].interface;
   const runtime::EntryPlan& plan_ = module_.entries[0].plans[0];
   std::vector<std::string> free_sizes_;

@@ -35,6 +35,7 @@ struct Module {
 
   std::vector<Target> targets;  ///< several for a fleet, the plainest CPU first
   std::vector<Entry> entries;
+  std::vector<runtime::StatePlan> states;
   std::vector<KernelSet> kernel_sets;  ///< for each target
   std::vector<std::string> functions;  ///< external ones and their hooks, sorted
   Weights weights;

@@ -111,23 +111,36 @@ struct Standalone {
     size_t axis;
   };
 
-  std::string name;                      ///< a C identifier, with which those of its functions start
-  std::vector<std::vector<Axis>> sizes;  ///< the free ones, each with all the axes that it sets
-  std::map<runtime::Size, std::string> size_names;  ///< their parameters, by the first plan's registers
-  Function run;
-  std::optional<Function> run_parallel;
-  Function arena_bytes;
-  std::optional<Function> shapes;  ///< of the outputs whose shapes follow from the free sizes
-  std::string error_function;
+  /// The functions of one of the module's entries.
+  struct Entry {
+    std::string name;                      ///< a C identifier, with which those of its functions start
+    std::vector<std::vector<Axis>> sizes;  ///< the free ones, each with all the axes that it sets
+    std::map<runtime::Size, std::string> size_names;  ///< their parameters, by the first plan's registers
+    Function run;
+    std::optional<Function> run_parallel;
+    Function arena_bytes;
+    std::optional<Function> shapes;  ///< of the outputs whose shapes follow from the free sizes
 
-  std::vector<ArenaLayout> layouts;          ///< for each target
-  std::optional<int64_t> fixed_arena_bytes;  ///< the most of theirs
-  /// Where the weights have the model's strings once more, each ending in a zero, if it gives any.
-  std::optional<int64_t> spelled_strings;
+    std::vector<ArenaLayout> layouts;          ///< for each target
+    std::optional<int64_t> fixed_arena_bytes;  ///< the most of theirs
+    /// Where the weights have its strings once more, each ending in a zero, if it gives any.
+    std::optional<int64_t> spelled_strings;
+  };
+
+  std::string name;  ///< a C identifier; a lone entry has the same
+  std::vector<Entry> entries;
+  std::string error_function;
 
   std::vector<std::string> errors;  ///< by status
   /// The messages of a call or a check have consecutive statuses, from this one.
   std::map<std::vector<std::string>, int32_t> first_statuses;
+
+  /// Of an arena that serves every entry, if each has a fixed size.
+  [[nodiscard]] std::optional<int64_t> fixed_arena_bytes() const {
+    if (std::ranges::count(entries, std::optional<int64_t>(), &Entry::fixed_arena_bytes) > 0)
+      return std::nullopt;
+    return std::ranges::max_element(entries, {}, &Entry::fixed_arena_bytes)->fixed_arena_bytes;
+  }
 
   /// For its kernels and weights. No two models of different names share one.
   [[nodiscard]] std::string private_symbol(std::string_view part) const {

@@ -28,8 +28,8 @@ Changes separate_outputs(Graph& graph, const PassContext&) {
   }
   for (Port& output : graph.outputs) {
     const ValueId value = output.value;
-    if (!is_free[value] || (is_variable[value] && !has_foreseen_shape(graph, output)))
-      output.value = append_copy(graph, value, 0);
+    const bool has_memory = has_foreseen_shape(graph, output) || cache_in(graph, value) != nullptr;
+    if (!is_free[value] || (is_variable[value] && !has_memory)) output.value = append_copy(graph, value, 0);
     is_free[value] = false;
   }
   return {};

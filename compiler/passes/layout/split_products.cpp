@@ -67,12 +67,15 @@ std::optional<Value> split_matmul(Value left, Value right, const Shape& result) 
 
 }  // namespace
 
-Changes split_products(Graph& graph, const PassContext&) {
+Changes split_products(Graph& graph, const PassContext& context) {
   Changes changes;
   rewrite_nodes(graph, [&](Builder& builder, const Node& node) -> std::optional<Value> {
     if (!is_heavy(node)) return std::nullopt;
     const ValueInfo& weights = graph[node.inputs[1]];
     if (!weights.constant || weights.type.dtype != DType::float32) return std::nullopt;
+    if (weights.type.shape.size() == 2 &&
+        context.shared_matrices.contains(fingerprint_of(*weights.constant, 1)))
+      return std::nullopt;
     const Value left(builder, node.inputs[0]);
     const Value right(builder, node.inputs[1]);
     const Shape result = graph.shape(node.output());

@@ -1,6 +1,9 @@
 // A language model often reads one matrix twice: it looks its input tokens up in it, and multiplies by it to
-// score the next.
+// score the next. The entries of a pipeline read many more twice.
 #include <algorithm>
+#include <bit>
+#include <ingot/splitmix.hpp>
+#include <map>
 
 #include "compiler/ops/core/formula.hpp"
 #include "compiler/ops/core/movement.hpp"
@@ -12,10 +15,20 @@
 namespace ingot {
 namespace {
 
-bool is_large_matrix(const ValueInfo& value) {
-  constexpr int64_t most_small_elements = 1 << 16;
+bool is_large_matrix(const ValueInfo& value, int64_t most_small_elements = 1 << 16) {
   return value.constant && (value.type.dtype == DType::float32 || is_half(value.type.dtype)) &&
          value.type.shape.size() == 2 && value.constant->size() > most_small_elements;
+}
+
+std::optional<uint64_t> fingerprint_if_shareable(const ValueInfo& value, const WeightUse& use) {
+  constexpr int64_t most_small_elements = 1 << 12;
+  constexpr int64_t fewest_columns = 32;
+  const auto axis = use.column_axis();
+  if (!use.is_only_weights() || use.by_left || !axis || !is_large_matrix(value, most_small_elements) ||
+      value.constant->shape()[*axis] < fewest_columns) {
+    return std::nullopt;
+  }
+  return fingerprint_of(*value.constant, *axis);
 }
 
 bool are_equal(const Tensor& a, const Tensor& b) {
@@ -92,6 +105,40 @@ void tie_tables(Graph& graph) {
   });
 }
 
+uint64_t fingerprint_of(const Tensor& matrix, int64_t column_axis) {
+  constexpr uint64_t samples = 64;
+  const MatrixView view(matrix.shape(), {1 - column_axis});
+  uint64_t hash = splitmix::scrambled<uint64_t>((view.depth() << 32) + view.columns());
+  for (uint64_t sample = 1; sample <= samples && matrix.size() > 0; ++sample) {
+    const uint64_t place = splitmix::scrambled(sample * splitmix::step);
+    const int64_t position = view.position(static_cast<int64_t>((place >> 32) % view.depth()),
+                                           static_cast<int64_t>(place % view.columns()));
+    hash = splitmix::scrambled(hash ^ std::bit_cast<uint64_t>(matrix.real_at(position)));
+  }
+  return hash;
+}
+
+std::set<uint64_t> find_shared_matrices(std::span<const Graph* const> graphs) {
+  struct Readers {
+    std::set<const Graph*> graphs;
+    bool has_product = false;
+  };
+  std::map<uint64_t, Readers> matrices;
+  for (const Graph* graph : graphs) {
+    for (ValueId value = 0; const WeightUse& use : weight_uses(*graph)) {
+      const auto fingerprint = fingerprint_if_shareable((*graph)[value++], use);
+      if (!fingerprint) continue;
+      matrices[*fingerprint].graphs.insert(graph);
+      matrices[*fingerprint].has_product |= use.by_product;
+    }
+  }
+  std::set<uint64_t> shared;
+  for (const auto& [fingerprint, readers] : matrices) {
+    if (readers.has_product && readers.graphs.size() > 1) shared.insert(fingerprint);
+  }
+  return shared;
+}
+
 Changes share_tables(Graph& graph, const PassContext& context) {
   const Target& target = context.target;
   share_quantized_tables(graph);
@@ -100,9 +147,10 @@ Changes share_tables(Graph& graph, const PassContext& context) {
   const int64_t width = float_stream_tile(target).columns();
   replace_weights(graph, [&](Builder& builder, Value table, const WeightUse& use) -> std::optional<Value> {
     const auto axis = use.column_axis();
-    if (!use.by_lookup || !use.by_product || use.by_left || !axis || !is_large_matrix(graph[table.id()])) {
-      return std::nullopt;
-    }
+    const bool is_tied =
+        use.by_lookup && use.by_product && !use.by_left && axis && is_large_matrix(graph[table.id()]);
+    const auto fingerprint = fingerprint_if_shareable(graph[table.id()], use);
+    if (!is_tied && !(fingerprint && context.shared_matrices.contains(*fingerprint))) return std::nullopt;
     const MatrixView view(table.constant()->shape(), {1 - *axis});
     const Value panels = builder.constant(in_panels(*table.constant(), view, width));
     return compute(builder, table.shape(),

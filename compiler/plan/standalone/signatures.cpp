@@ -63,7 +63,7 @@ bool draws(const runtime::EntryPlan& plan) {
 
 }  // namespace
 
-void declare_functions(Standalone& standalone, const runtime::EntryPlan& plan, const Target& target) {
+void declare_functions(Standalone::Entry& entry, const runtime::EntryPlan& plan, const Target& target) {
   Identifiers names;
   const Parameter threads{Role::threads, names.take("threads")};
   const Parameter arena{Role::arena, names.take("arena")};
@@ -78,13 +78,13 @@ void declare_functions(Standalone& standalone, const runtime::EntryPlan& plan, c
   std::vector<std::string> output_names;
   for (const runtime::Port& port : plan.outputs) output_names.push_back(names.take(port.name, "output"));
 
-  standalone.sizes = free_sizes(plan);
+  entry.sizes = free_sizes(plan);
   Parameters sizes;
-  for (const std::vector<Standalone::Axis>& axes : standalone.sizes) {
+  for (const std::vector<Standalone::Axis>& axes : entry.sizes) {
     const std::string& name = plan.dim_name(plan.inputs[axes[0].input], axes[0].axis);
     sizes.push_back({Role::size, names.take(name, "size"), sizes.size()});
     for (const auto [input, axis] : axes)
-      standalone.size_names[plan.inputs[input].shape[axis]] = sizes.back().name;
+      entry.size_names[plan.inputs[input].shape[axis]] = sizes.back().name;
   }
 
   Parameters outputs;
@@ -101,18 +101,17 @@ void declare_functions(Standalone& standalone, const runtime::EntryPlan& plan, c
     if (port.rank) teller.push_back({Role::output_rank, names.take(name + "_rank"), position});
   }
 
-  const std::string prefix = standalone.name + "_";
+  const std::string prefix = entry.name + "_";
   const Parameters arguments = joined({seed, sizes, inputs, outputs});
-  const bool is_fixed = standalone.fixed_arena_bytes.has_value();
-  const bool has_claimants = std::ranges::any_of(standalone.layouts, &ArenaLayout::has_claimants);
-  standalone.run = {prefix + "run", joined({{arena}, only_if(!is_fixed, arena_bytes), arguments})};
+  const bool is_fixed = entry.fixed_arena_bytes.has_value();
+  const bool has_claimants = std::ranges::any_of(entry.layouts, &ArenaLayout::has_claimants);
+  entry.run = {prefix + "run", joined({{arena}, only_if(!is_fixed, arena_bytes), arguments})};
   if (target.has_threads())
-    standalone.run_parallel = {prefix + "run_parallel", joined({{threads, arena, arena_bytes}, arguments})};
-  standalone.arena_bytes = {
+    entry.run_parallel = {prefix + "run_parallel", joined({{threads, arena, arena_bytes}, arguments})};
+  entry.arena_bytes = {
       prefix + "arena_bytes",
       joined({sizes, only_if(has_claimants, capacity), {{Role::thread_count, threads.name}}})};
-  if (!free_shapes.empty()) standalone.shapes = {prefix + "shapes", joined({sizes, free_shapes})};
-  standalone.error_function = prefix + "error";
+  if (!free_shapes.empty()) entry.shapes = {prefix + "shapes", joined({sizes, free_shapes})};
 }
 
 }  // namespace ingot

@@ -3,6 +3,7 @@
 #include <ingot/library.h>
 
 #include <algorithm>
+#include <cctype>
 #include <ingot/check_message.hpp>
 #include <ingot/string_table.hpp>
 #include <span>
@@ -67,9 +68,12 @@ int64_t add_spelled_strings(Weights& weights, const Tensor& strings) {
 /// Code for 32 bits could not even form the addresses.
 void require_addressable(const Module& module) {
   constexpr int64_t most_bytes = INT32_MAX;
-  const int64_t bytes =
-      module.weights.bytes() + std::max<int64_t>(module.entries[0].plans[0].arena_bytes,
-                                                 module.standalone->fixed_arena_bytes.value_or(0));
+  int64_t arena_bytes = 0;
+  for (size_t i = 0; i < module.entries.size(); ++i) {
+    arena_bytes = std::max({arena_bytes, static_cast<int64_t>(module.entries[i].plans[0].arena_bytes),
+                            module.standalone->entries[i].fixed_arena_bytes.value_or(0)});
+  }
+  const int64_t bytes = module.weights.bytes() + arena_bytes;
   if (module.targets[0].pointer_bytes == 4 && bytes > most_bytes) {
     refuse("the weights and the arena take {} bytes, and {} can hold {} at most", bytes,
            module.targets[0].arch, most_bytes);
@@ -81,6 +85,43 @@ void require_linkable(const Weights& weights, const Target& target) {
   throw Error(fmt::format("the weights take {} bytes, and a standalone model for {} can hold {} at most",
                           weights.bytes(), target.triple, most_linked_weight_bytes(target)),
               "make them smaller with --weights, or compile a pair for Linux");
+}
+
+/// With several entries, each has its name after the model's.
+std::string name_of_entry(const Module& module, size_t index) {
+  const std::string& model = module.standalone->name;
+  if (module.entries.size() == 1) return model;
+  const auto in_c = [&](size_t entry) {
+    std::string name = identifier_of(module.entries[entry].name, "entry");
+    std::ranges::transform(name, name.begin(),
+                           [](char letter) { return static_cast<char>(std::tolower(letter)); });
+    return fmt::format("{}_{}", model, name);
+  };
+  for (size_t earlier = 0; earlier < index; ++earlier) {
+    if (in_c(earlier) != in_c(index)) continue;
+    throw Error(
+        fmt::format("the entries {} and {} would both be {} in C", in_quotes(module.entries[earlier].name),
+                    in_quotes(module.entries[index].name), in_c(index)),
+        "rename one of the files");
+  }
+  return in_c(index);
+}
+
+Standalone::Entry make_entry(Module& module, size_t index, const Graph& graph) {
+  Standalone::Entry entry{name_of_entry(module, index)};
+  std::vector<runtime::EntryPlan>& plans = module.entries[index].plans;
+  for (size_t i = 0; i < plans.size(); ++i) {
+    entry.layouts.push_back(lay_out_arena(plans[i], module.targets[i]));
+    number_errors(*module.standalone, plans[i]);
+    drop_unused_sizes(plans[i], entry.layouts[i]);
+  }
+  if (std::ranges::all_of(entry.layouts,
+                          [](const ArenaLayout& layout) { return layout.fixed_bytes.has_value(); }))
+    entry.fixed_arena_bytes = std::ranges::max(entry.layouts, {}, &ArenaLayout::fixed_bytes).fixed_bytes;
+  if (std::ranges::any_of(plans[0].outputs, runtime::is_string, &runtime::Port::dtype))
+    entry.spelled_strings = add_spelled_strings(module.weights, *graph.strings);
+  declare_functions(entry, plans[0], module.targets[0]);
+  return entry;
 }
 
 }  // namespace
@@ -100,25 +141,14 @@ void require_standalone(const Graph& graph, const runtime::Interface& interface)
   }
 }
 
-void make_standalone(Module& module, const Graph& graph, const std::string& name) {
+void make_standalone(Module& module, std::span<const EntryGraph> graphs, const std::string& name) {
   Standalone& standalone = module.standalone.emplace();
   standalone.name = identifier_of(name, "model");
   for (const Standalone::StatusText& status : Standalone::status_texts)
     standalone.errors.emplace_back(status.message);
-
-  std::vector<runtime::EntryPlan>& plans = module.entries[0].plans;
-  for (size_t i = 0; i < plans.size(); ++i) {
-    standalone.layouts.push_back(lay_out_arena(plans[i], module.targets[i]));
-    number_errors(standalone, plans[i]);
-    drop_unused_sizes(plans[i], standalone.layouts[i]);
-  }
-  if (std::ranges::all_of(standalone.layouts,
-                          [](const ArenaLayout& layout) { return layout.fixed_bytes.has_value(); }))
-    standalone.fixed_arena_bytes =
-        std::ranges::max(standalone.layouts, {}, &ArenaLayout::fixed_bytes).fixed_bytes;
-  if (std::ranges::any_of(plans[0].outputs, runtime::is_string, &runtime::Port::dtype))
-    standalone.spelled_strings = add_spelled_strings(module.weights, *graph.strings);
-  declare_functions(standalone, plans[0], module.targets[0]);
+  standalone.error_function = standalone.name + "_error";
+  for (size_t i = 0; i < graphs.size(); ++i)
+    standalone.entries.push_back(make_entry(module, i, *graphs[i].graph));
   require_addressable(module);
   require_linkable(module.weights, module.targets[0]);
 }

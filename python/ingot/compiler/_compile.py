@@ -3,10 +3,10 @@
 import dataclasses
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, cast
 
 from ._errors import CompileError, CompileUsageError, ModelRefusedError
 from ._locks import remove_abandoned, temporary_folder
@@ -59,7 +59,7 @@ class CompileReport:
 
 
 def compile(
-    model: AnyModel,
+    model: AnyModel | Sequence[FilePath],
     prefix: FilePath,
     *,
     emit: Literal["pair", "static"] | None = None,
@@ -79,6 +79,7 @@ def compile(
     skip_padding: str | None = None,
     overridable: Names | None = None,
     cache: Names | Mapping[str, str] | None = None,
+    state: Names | Mapping[str, str] | None = None,
     kernels: FilePaths | None = None,
     link: FilePaths | None = None,
     tuning_records: FilePaths | None = None,
@@ -97,6 +98,7 @@ def compile(
 ) -> CompileReport:
     """Compiles a path, bytes or a ModelProto into PREFIX.so and PREFIX.json, or raises a CompileError.
 
+    A list of paths gives one pair with an entry for each.
     With emit="static" it writes PREFIX.a and PREFIX.h, and for WebAssembly PREFIX.wasm and PREFIX.mjs.
     Each option is the flag of that name, and None leaves it unset. A flag that repeats takes a list. `dim` is
     as {"batch": 1}, and `input_shapes` as {"ids": [1, None]}. `calibration` also takes a dict of arrays for
@@ -104,7 +106,7 @@ def compile(
     """
     given = {name: value for name, value in locals().items() if name in CHECKS}
     options = checked_options(given | {"calibration": None})
-    plain = path_or_bytes(model)
+    plain, others = _paths_or_bytes(model)
     try:
         output = path_of(prefix)
     except (TypeError, ValueError) as error:
@@ -140,7 +142,9 @@ def compile(
                 "set TMPDIR to a folder that can be written and has room",
             ) from error
         try:
-            report = json.loads(run("compile", [f"--output={output}", *flags(arguments), "--", path]))
+            report = json.loads(
+                run("compile", [f"--output={output}", *flags(arguments), "--", path, *others])
+            )
         except ModelRefusedError as error:
             error._rename(originals)
             error.needs_input_shapes = _needs_input_shapes(error, path, options)
@@ -154,11 +158,22 @@ def compile(
     report["files_read"] = [
         file for file in read if file != UNNAMED and str(Path(file).parent) not in originals
     ]
-    _restore_bytes(report, [output, path, *paths_in(options)])
+    _restore_bytes(report, [output, path, *others, *paths_in(options)])
     if print_pass_times:
         for stage in report["stages"]:
             print(f"{stage['stage']:<24}{stage['time_ms']:10.2f} ms")
     return CompileReport(**{field.name: report[field.name] for field in dataclasses.fields(CompileReport)})
+
+
+def _paths_or_bytes(model: AnyModel | Sequence[FilePath]) -> tuple[str | bytes, list[str]]:
+    """The first model, and the paths of any others."""
+    if not isinstance(model, list | tuple):
+        return path_or_bytes(cast("AnyModel", model)), []
+    models = list(map(path_or_bytes, model))
+    paths = [path for path in models if isinstance(path, str)]
+    if not paths or paths != models:
+        raise CompileUsageError("expected a list of paths", "an entry is named after its file")
+    return paths[0], paths[1:]
 
 
 def _needs_input_shapes(error: CompileError, path: str, options: Options) -> bool:

@@ -35,6 +35,7 @@ class LoadOptions(TypedDict, total=False):
     skip_padding: str | None
     overridable: Names | None
     cache: Names | Mapping[str, str] | None
+    state: Names | Mapping[str, str] | None
     kernels: FilePaths | None
     link: FilePaths | None
     tuning_records: FilePaths | None
@@ -96,13 +97,13 @@ def _shape(value: Any) -> list[int]:
     return [-1 if size in (None, "?", -1) else _size(size) for size in value]
 
 
-def _caches(value: Any) -> list[str]:
+def _links(value: Any) -> list[str]:
     return _each(_text)(map("=".join, value.items()) if isinstance(value, Mapping) else value)
 
 
 CHECKS: dict[str, Callable[[Any], object]] = {
     "bind": path_of,
-    "cache": _caches,
+    "cache": _links,
     "calibration": _each(path_of),
     "checked": _truth,
     "choices": path_of,
@@ -129,6 +130,7 @@ CHECKS: dict[str, Callable[[Any], object]] = {
     "save_choices": path_of,
     "separate_dim": _each(_text),
     "skip_padding": _text,
+    "state": _links,
     "target": _text,
     "tuning_records": _each(path_of),
     "verbose": _truth,

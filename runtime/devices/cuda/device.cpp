@@ -23,20 +23,20 @@ int least_driver_for(int ptx_version) { return ((ptx_version / 10 + 4) * 1000) +
 
 }  // namespace
 
-CudaDevice::CudaDevice(const Plan& plan, const char* ptx, const IngotModelOptions& options)
+CudaDevice::CudaDevice(std::span<const Plan> plans, const char* ptx, const IngotModelOptions& options)
     : context_(options),
       max_blocks_(attribute(DeviceAttribute::max_grid_dim_x)),
-      has_early_starts_(plan.target.compute_capability >= 90) {
+      has_early_starts_(plans[0].target.compute_capability >= 90) {
   std::array<char, 256> product{};
   cu_.device_name(product.data(), product.size() - 1, context_.device());
   name_ = concat("cuda:", context_.ordinal(), " (", product.data(), ")");
-  require_capability(plan.target.compute_capability);
+  require_capability(plans[0].target.compute_capability);
   transfers_ = create_stream();
   if (ptx == nullptr) return;
 
   const ContextScope scope(context());
-  load_module(ptx, plan.target.ptx_version);
-  find_functions(plan);
+  load_module(ptx, plans[0].target.ptx_version);
+  for (const Plan& plan : plans) find_functions(plan);
 }
 
 int CudaDevice::attribute(DeviceAttribute which) const {

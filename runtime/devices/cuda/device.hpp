@@ -14,7 +14,7 @@ namespace ingot::runtime::cuda {
 class CudaDevice final : public Device {
  public:
   /// `ptx` is null if no kernel runs on the GPU.
-  CudaDevice(const Plan& plan, const char* ptx, const IngotModelOptions& options);
+  CudaDevice(std::span<const Plan> plans, const char* ptx, const IngotModelOptions& options);
 
   [[nodiscard]] DLDevice id() const override { return {kDLCUDA, context_.ordinal()}; }
   [[nodiscard]] const std::string& name() const override { return name_; }

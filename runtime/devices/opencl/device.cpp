@@ -50,8 +50,8 @@ Handle choose_device(const Driver& cl, const std::vector<Handle>& devices, int n
 
 }  // namespace
 
-OpenClDevice::OpenClDevice(const Plan& plan, const char* source, const IngotModelOptions& options)
-    : plan_(plan), number_(options.device.device_id) {
+OpenClDevice::OpenClDevice(std::span<const Plan> plans, const char* source, const IngotModelOptions& options)
+    : plans_(plans), number_(options.device.device_id) {
   open_context(options.device_context);
   transfers_ = create_queue();
   name_ = concat("cl:", number_, " (", get_text(cl_.device_info, Info::device_name, device_), ")");
@@ -60,9 +60,10 @@ OpenClDevice::OpenClDevice(const Plan& plan, const char* source, const IngotMode
   max_work_items_ = address_bits < 64 ? UINT32_MAX : UINT64_MAX;
   if (source == nullptr) return;
 
-  check_device_limits(*this, plan);
+  for (const Plan& plan : plans) check_device_limits(*this, plan);
   program_ = build_program(*this, source);
-  check_kernel_limits(*this, plan, create_kernels());
+  const std::vector<Owned> kernels = create_kernels();
+  for (const Plan& plan : plans) check_kernel_limits(*this, plan, kernels);
 }
 
 void OpenClDevice::open_context(Handle given) {
@@ -116,11 +117,13 @@ Owned OpenClDevice::create_queue(Bits properties) const {
 }
 
 std::vector<Owned> OpenClDevice::create_kernels() const {
-  std::vector<Owned> kernels(plan_.kernels.size());
-  for (const Call& call : plan_.calls) {
-    if (!call.on_gpu || kernels[call.kernel]) continue;
-    const std::string entry = INGOT_KERNEL_PREFIX + plan_.kernels[call.kernel];
-    kernels[call.kernel] = create(cl_.create_kernel, cl_.release_kernel, program_.get(), entry.c_str());
+  std::vector<Owned> kernels(plans_[0].kernels.size());
+  for (const Plan& plan : plans_) {
+    for (const Call& call : plan.calls) {
+      if (!call.on_gpu || kernels[call.kernel]) continue;
+      const std::string entry = INGOT_KERNEL_PREFIX + plan.kernels[call.kernel];
+      kernels[call.kernel] = create(cl_.create_kernel, cl_.release_kernel, program_.get(), entry.c_str());
+    }
   }
   return kernels;
 }

@@ -12,7 +12,7 @@ namespace ingot::runtime::opencl {
 class OpenClDevice final : public Device {
  public:
   /// `source` is null if no kernel runs on the GPU. The plan must outlive the device.
-  OpenClDevice(const Plan& plan, const char* source, const IngotModelOptions& options);
+  OpenClDevice(std::span<const Plan> plans, const char* source, const IngotModelOptions& options);
 
   [[nodiscard]] DLDevice id() const override { return {kDLOpenCL, number_}; }
   [[nodiscard]] const std::string& name() const override { return name_; }
@@ -38,7 +38,7 @@ class OpenClDevice final : public Device {
   void open_context(Handle given);
 
   const Driver& cl_ = driver();
-  const Plan& plan_;
+  std::span<const Plan> plans_;
   int number_;
   Handle device_ = nullptr;
   Owned context_;

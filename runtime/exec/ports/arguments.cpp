@@ -31,9 +31,9 @@ void unpack_map(const Plan& plan, const Port* values, const DLTensor& given, std
 
 }  // namespace
 
-Arguments::Arguments(const Model& model, Frame& frame, Heap& heap)
-    : plan_(model.plan()),
-      device_(model.device()),
+Arguments::Arguments(const Entry& entry, Frame& frame, Heap& heap)
+    : plan_(entry.plan()),
+      device_(entry.device()),
       frame_(frame),
       heap_(heap),
       inputs_(plan_.interface.inputs.size()),

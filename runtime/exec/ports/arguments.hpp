@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/exec/model.hpp"
+#include "runtime/exec/entry.hpp"
 #include "runtime/exec/ports/sequences.hpp"
 #include "runtime/os/memory.hpp"
 #include "runtime/plan/frame.hpp"
@@ -18,7 +18,7 @@ namespace ingot::runtime {
 /// A run calls the first group of functions in order.
 class Arguments {
  public:
-  Arguments(const Model& model, Frame& frame, Heap& heap);
+  Arguments(const Entry& entry, Frame& frame, Heap& heap);
 
   enum class Reading : uint8_t { shapes, data };
   /// Sets the registers that say which defaults are overridden, and `changed` if that alters one.

@@ -8,11 +8,11 @@
 
 namespace ingot::runtime {
 
-Bindings::Bindings(const Plan& plan, Frame& frame, Heap& heap, Caches& caches, GpuPorts* gpu)
+Bindings::Bindings(const Plan& plan, Frame& frame, Heap& heap, StatePorts& states, GpuPorts* gpu)
     : plan_(plan),
       frame_(frame),
       heap_(heap),
-      caches_(caches),
+      states_(states),
       gpu_(gpu),
       owned_(plan.outputs.size()),
       extents_(plan.inputs.size() + plan.outputs.size()) {
@@ -58,19 +58,19 @@ void Bindings::bind_memory(std::span<const DLTensor> inputs, std::span<DLTensor>
       if (data == storage.block.data() || data == storage.gpu_block.address().data()) data = nullptr;
     }
   }
-  caches_.claim_outputs(outputs);
+  states_.claim_outputs(outputs);
   for (size_t position = 0; position < inputs.size(); ++position) {
     const Port& port = plan_.inputs[position];
     if (port.is_given && frame_.registers[*port.is_given] == 0) {
       frame_.addresses[port.buffer] = frame_.addresses[port.default_buffer];
-    } else if (!caches_.supplies(port)) {
+    } else if (!states_.supplies(port)) {
       bind_tensor(port, inputs[position], false);
     }
   }
   for (size_t position = 0; position < outputs.size(); ++position) {
     OwnedOutput& owned = owned_[position];
     const DLTensor& tensor = outputs[position];
-    const bool is_kept = caches_.keeps(plan_.outputs[position]);
+    const bool is_kept = states_.keeps(plan_.outputs[position]);
     owned.in_use = !is_kept && (tensor.data == nullptr || is_wrong_from_the_start(position));
     if (is_kept) continue;
     if (!owned.in_use) {
@@ -80,13 +80,14 @@ void Bindings::bind_memory(std::span<const DLTensor> inputs, std::span<DLTensor>
     }
   }
   extents_.refuse_overlaps();
+  states_.refuse_overlaps(extents_);
+  states_.bind_memory();
 
   for (size_t position = 0; position < outputs.size(); ++position) {
     if (!owned_[position].in_use) continue;
     choose_storage(position);
     if (!plan_.outputs[position].data_dependent) allocate_output(position, 0, false);
   }
-  caches_.refuse_overlaps(extents_);
 }
 
 void Bindings::bind_tensor(const Port& port, const DLTensor& tensor, bool is_output) {
@@ -122,7 +123,7 @@ void Bindings::bind_device_memory(const Port& port, const TensorCheck& check, bo
 
 void Bindings::note_extent(const Extent& extent) {
   // The output of such an input covers the same memory.
-  if (extent.is_output || !caches_.overwrites(*extent.port)) extents_.add(extent);
+  if (extent.is_output || !states_.overwrites(*extent.port)) extents_.add(extent);
 }
 
 bool Bindings::asks_for_gpu(const Port& port, DLDevice label) const {
@@ -175,6 +176,7 @@ void Bindings::replace_wrong_guess(size_t position, size_t bytes, bool keep) {
 
 void Bindings::allocate_output(size_t position, size_t bytes, bool keep) {
   const Port& port = plan_.outputs[position];
+  if (states_.keeps(port)) return states_.allocate(port, bytes, keep);
   OwnedOutput& owned = owned_[position];
   if (!owned.in_use && shapes_are_guesses_ && !port.cache) replace_wrong_guess(position, bytes, keep);
   if (!owned.in_use) {
@@ -200,7 +202,6 @@ void Bindings::discard_outputs() {
 }
 
 void Bindings::publish_outputs() {
-  caches_.publish(outputs_);
   for (size_t position = 0; position < outputs_.size(); ++position) {
     if (!owned_[position].in_use) continue;
     Storage& storage = owned_[position].storage();

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "runtime/devices/gpu_ports.hpp"
-#include "runtime/exec/ports/caches.hpp"
 #include "runtime/exec/ports/extents.hpp"
+#include "runtime/exec/ports/state_ports.hpp"
 #include "runtime/os/memory.hpp"
 #include "runtime/plan/frame.hpp"
 #include "runtime/plan/plan.hpp"
@@ -21,7 +21,7 @@ namespace ingot::runtime {
 class Bindings {
  public:
   /// `gpu` is null for a model that runs on the CPU.
-  Bindings(const Plan& plan, Frame& frame, Heap& heap, Caches& caches, GpuPorts* gpu);
+  Bindings(const Plan& plan, Frame& frame, Heap& heap, StatePorts& states, GpuPorts* gpu);
 
   /// Sets the sizes that the inputs' shapes name. Sets `changed` if it alters one, even when it then fails.
   void bind_input_sizes(std::span<const DLTensor> inputs, bool& changed);
@@ -68,7 +68,7 @@ class Bindings {
   const Plan& plan_;
   Frame& frame_;
   Heap& heap_;
-  Caches& caches_;
+  StatePorts& states_;
   GpuPorts* gpu_;
   /// For each input, the axes that are the first use of a named size.
   std::vector<std::vector<size_t>> binding_axes_;

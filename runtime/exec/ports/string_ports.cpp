@@ -8,18 +8,18 @@
 namespace ingot::runtime {
 namespace {
 
-StringTableView own_strings(const Model& model) {
-  const Plan& plan = model.plan();
+StringTableView own_strings(const Entry& entry) {
+  const Plan& plan = entry.plan();
   if (!plan.strings) return {};
-  return StringTableView::of(static_cast<const std::byte*>(model.library().weights) +
+  return StringTableView::of(static_cast<const std::byte*>(entry.library().weights) +
                              plan.buffers[*plan.strings].place);
 }
 
 }  // namespace
 
-StringPorts::StringPorts(const Model& model)
-    : plan_(model.plan()),
-      table_(own_strings(model)),
+StringPorts::StringPorts(const Entry& entry)
+    : plan_(entry.plan()),
+      table_(own_strings(entry)),
       inputs_(plan_.inputs.size()),
       input_numbers_(plan_.inputs.size()),
       outputs_(plan_.outputs.size()) {}

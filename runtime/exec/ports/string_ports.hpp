@@ -7,15 +7,15 @@
 #include <string>
 #include <vector>
 
+#include "runtime/exec/entry.hpp"
 #include "runtime/exec/external/run_strings.hpp"
-#include "runtime/exec/model.hpp"
 
 namespace ingot::runtime {
 
 /// A run calls these in the order in which they are declared. There is one tensor for each port.
 class StringPorts {
  public:
-  explicit StringPorts(const Model& model);
+  explicit StringPorts(const Entry& entry);
 
   /// The inputs, with numbers in place of strings.
   std::span<const DLTensor> number_inputs(std::span<const DLTensor> inputs);

@@ -123,7 +123,7 @@ typedef struct IngotTensorInfo {
   const int64_t* shape;         /* -1 where a dimension is free */
   const char* const* dim_names; /* null where a dimension is fixed; a name is a hint, and binds no size */
   int32_t data_dependent;       /* non-zero for an output whose shape is known only after a run */
-  const char* bound_to;         /* of a cache's input or output, the other's name; else null */
+  const char* bound_to;         /* of an input or output of a cache or a state, the other's name */
   int32_t rank_varies;          /* non-zero for an output that a run may give without its first axes */
   /* For a sequence, the fields above describe its tensors. If their rank is unknown, as it always is for an
    * output, ndim is 0 and rank_varies is set. */
@@ -140,12 +140,21 @@ typedef struct IngotTensorInfo {
   /* Where the model's file gives a map for each row, as ZipMap does, the output is the matrix of their
    * values. This vector then has the key of each column. Otherwise it is null. */
   const DLTensor* keys;
+  int32_t is_state; /* it is bound, and not as a cache that this entry extends in place */
 } IngotTensorInfo;
 
 /* `path` is PREFIX.json, PREFIX.so or PREFIX. The library is native code: load only what you trust. */
 INGOT_API IngotStatus ingot_model_load(const char* path, const IngotModelOptions* options,
                                        IngotModel** model);
 INGOT_API void ingot_model_release(IngotModel* model);
+
+/* A pair has an entry for each of the ONNX files that it was compiled from. A handle stands for the whole
+ * pair and for one of its entries, which is the first after a load. Inputs, outputs, metadata and calls are
+ * that entry's. The names live as long as the Model, and are null past the last. */
+INGOT_API const char* ingot_model_entry_name(const IngotModel* model, size_t index);
+
+/* Another handle of the same Model, to be released like the first. */
+INGOT_API IngotStatus ingot_model_entry(const IngotModel* model, const char* name, IngotModel** entry);
 
 /* Where the model runs: kDLCPU, kDLCUDA or kDLOpenCL. The name lives as long as the Model. */
 INGOT_API DLDevice ingot_model_device(const IngotModel* model);
@@ -277,14 +286,26 @@ INGOT_API IngotStatus ingot_context_create(const IngotModel* model, const IngotC
                                            IngotContext** context);
 INGOT_API void ingot_context_release(IngotContext* context);
 
+/* A handle runs one entry: that of the Model's handle that it was made from. This gives another handle of the
+ * same Context, to be released like the first. They share its threads, arena and states, and one thread at a
+ * time may use any of them. Each entry has its own outputs and profile. */
+INGOT_API IngotStatus ingot_context_entry(IngotContext* context, const char* name, IngotContext** entry);
+
+/* The Model, with the handle's entry. It lives as long as the handle, and is not to be released. */
+INGOT_API const IngotModel* ingot_context_model(const IngotContext* context);
+
 INGOT_API int32_t ingot_context_thread_count(const IngotContext* context);
 
-/* The host memory that the Context holds for tensors: its arena, the outputs that it owns, and its caches. */
+/* The host memory that the Context holds for tensors: its arena, the outputs that it owns, and its states. */
 INGOT_API size_t ingot_context_memory_bytes(const IngotContext* context);
 
-/* Frees the memory that runs work in, which the next run allocates again. Outputs and caches stay as they
+/* Frees the memory that runs work in, which the next run allocates again. Outputs and states stay as they
  * are. On a GPU it first does what ingot_context_wait() does. */
 INGOT_API IngotStatus ingot_context_release_arena(IngotContext* context);
+
+/* Has the system back the Model's code and weights, and the host memory that the Context holds by now, with
+ * pages. Later runs then take no page faults for them, unless the system needs the pages elsewhere. */
+INGOT_API IngotStatus ingot_context_prefault(IngotContext* context);
 
 /* Makes the random operators repeatable: after this, the same runs give the same numbers, on any number of
  * threads. Until then the system seeds a Context, and again in a forked child. A node with a seed of its own
@@ -311,7 +332,7 @@ INGOT_API IngotStatus ingot_context_run(IngotContext* context, const DLTensor* i
                                         const IngotRunOptions* options);
 
 /* The same by name, in any order. Outputs may be left out, and so may optional inputs, overridable ones and
- * those of caches. */
+ * those of states and caches. */
 INGOT_API IngotStatus ingot_context_run_named(IngotContext* context, const IngotNamedTensor* inputs,
                                               size_t input_count, IngotNamedTensor* outputs,
                                               size_t output_count, const IngotRunOptions* options);
@@ -340,6 +361,46 @@ INGOT_API int64_t ingot_context_cache_length(const IngotContext* context);
 
 /* Forgets all but the first `length` entries of each cache, and keeps the memory. 0 starts over. */
 INGOT_API IngotStatus ingot_context_truncate_cache(IngotContext* context, int64_t length);
+
+/* ---- States ----
+ *
+ * `ingot compile --state` has the Context keep an output, and feed it to an input of any entry that is left
+ * out. Such an output must be left to the Context, and on a GPU stays there. An input that is given replaces
+ * the state. A run or a function here that fails leaves every state as it was.
+ *
+ * A state has its input's name. A cache is a state too. One that is empty, as all are at first, stands for
+ * zeros. See docs/reference/runtime.md. */
+
+/* It lives as long as the Model. */
+typedef struct IngotStateInfo {
+  const char* name;
+  DLDataType dtype;
+  int32_t ndim;
+  const int64_t* shape; /* -1 where a dimension is free */
+  int32_t cache_axis;   /* along which a cache grows; otherwise -1 */
+} IngotStateInfo;
+
+/* Null past the last. */
+INGOT_API const IngotStateInfo* ingot_model_state(const IngotModel* model, size_t index);
+
+/* With null data, describes the state: the shape lasts until the next call, and an empty state has 0 for each
+ * free size. Otherwise copies it to that tensor, which is dense and in host memory. */
+INGOT_API IngotStatus ingot_context_get_state(IngotContext* context, const char* name, DLTensor* tensor);
+
+/* Copies a dense tensor from host memory. One with no elements empties the state. */
+INGOT_API IngotStatus ingot_context_set_state(IngotContext* context, const char* name,
+                                              const DLTensor* tensor);
+
+/* Empties the state, or all of them for a null name, and keeps the memory. */
+INGOT_API IngotStatus ingot_context_reset_state(IngotContext* context, const char* name);
+
+/* Clones all the states of another Context of the same Model, which no other thread may be using. */
+INGOT_API IngotStatus ingot_context_copy_states(IngotContext* context, IngotContext* source);
+
+/* For beam search: index i along `axis` becomes what index positions[i] was. Positions may repeat, and
+ * `count` is the new size. A null name stands for every cache, and no other state. */
+INGOT_API IngotStatus ingot_context_reorder_state(IngotContext* context, const char* name, int32_t axis,
+                                                  const int64_t* positions, size_t count);
 
 /* ---- Buffers ---- */
 

@@ -164,6 +164,29 @@ class Model {
     handle_.reset(model);
   }
 
+  /// One for each of the ONNX files that the pair was compiled from.
+  [[nodiscard]] std::vector<std::string_view> entry_names() const {
+    std::vector<std::string_view> names;
+    while (const char* name = ingot_model_entry_name(handle(), names.size())) names.emplace_back(name);
+    return names;
+  }
+  /// The same pair, with the inputs, outputs and metadata of another entry. After a load they are the
+  /// first's.
+  [[nodiscard]] Model entry(const std::string& name) const {
+    IngotModel* entry = nullptr;
+    throw_if_failed(ingot_model_entry(handle(), name.c_str(), &entry));
+    Model model;
+    model.handle_.reset(entry);
+    return model;
+  }
+
+  /// The caches are among them.
+  [[nodiscard]] std::vector<IngotStateInfo> states() const {
+    std::vector<IngotStateInfo> all;
+    while (const IngotStateInfo* state = ingot_model_state(handle(), all.size())) all.push_back(*state);
+    return all;
+  }
+
   [[nodiscard]] DLDevice device() const { return ingot_model_device(handle()); }
   [[nodiscard]] std::string_view device_name() const { return ingot_model_device_name(handle()); }
 
@@ -183,11 +206,11 @@ class Model {
   [[nodiscard]] const IngotTensorInfo& overridable(size_t index) const {
     return present(ingot_model_overridable(handle(), index));
   }
-  /// Those whose default was compiled in as a constant.
-  /// Null past the last.
+  /// The inputs that --only-output did without. Null past the last.
   [[nodiscard]] const char* unused_input(size_t index) const {
     return ingot_model_unused_input(handle(), index);
   }
+  /// Those whose default was compiled in as a constant.
   [[nodiscard]] size_t constant_count() const { return ingot_model_constant_count(handle()); }
   [[nodiscard]] const IngotTensorInfo& constant(size_t index) const {
     return present(ingot_model_constant(handle(), index));
@@ -219,6 +242,8 @@ class Model {
   [[nodiscard]] const IngotModel* handle() const { return handle_.get(); }
 
  private:
+  Model() = default;
+
   static const IngotTensorInfo& present(const IngotTensorInfo* info) {
     if (info == nullptr) {
       throw RuntimeError(INGOT_INVALID_ARGUMENT, "the model has no tensor at that position");
@@ -301,7 +326,7 @@ class Context {
   /// Zero threads means the cores that this process may use.
   explicit Context(const Model& model, int threads = 0) : Context(model, ContextSettings{threads}) {}
 
-  Context(const Model& model, const ContextSettings& settings) : owned_outputs_(model.output_count()) {
+  Context(const Model& model, const ContextSettings& settings) {
     const IngotContextOptions options{
         sizeof(IngotContextOptions),
         settings.threads,
@@ -312,7 +337,16 @@ class Context {
         settings.worker_pool != nullptr ? settings.worker_pool->handle() : nullptr};
     IngotContext* context = nullptr;
     throw_if_failed(ingot_context_create(model.handle(), &options, &context));
-    handle_.reset(context);
+    adopt(context);
+  }
+
+  /// The same Context, for running another entry. It has the same threads, arena and states.
+  [[nodiscard]] Context entry(const std::string& name) {
+    IngotContext* entry = nullptr;
+    throw_if_failed(ingot_context_entry(handle(), name.c_str(), &entry));
+    Context context;
+    context.adopt(entry);
+    return context;
   }
 
   /// Runs into the caller's outputs. The Context owns those whose data is null.
@@ -356,6 +390,35 @@ class Context {
   /// Forgets all but the first `length` of them. 0 starts over.
   void truncate_cache(int64_t length) { throw_if_failed(ingot_context_truncate_cache(handle(), length)); }
 
+  /// The type and shape of a state or a cache, with null data. The shape lasts until the next call.
+  DLTensor describe_state(const std::string& name) {
+    DLTensor tensor{};
+    get_state(name, tensor);
+    return tensor;
+  }
+  /// Copies it to a tensor of that type and shape, in host memory.
+  void get_state(const std::string& name, DLTensor& tensor) {
+    throw_if_failed(ingot_context_get_state(handle(), name.c_str(), &tensor));
+  }
+  void set_state(const std::string& name, const DLTensor& tensor) {
+    throw_if_failed(ingot_context_set_state(handle(), name.c_str(), &tensor));
+  }
+  void reset_state(const std::string& name) {
+    throw_if_failed(ingot_context_reset_state(handle(), name.c_str()));
+  }
+  void reset_states() { throw_if_failed(ingot_context_reset_state(handle(), nullptr)); }
+  /// Clones those of another Context of the Model.
+  void copy_states(Context& source) { throw_if_failed(ingot_context_copy_states(handle(), source.handle())); }
+  /// For beam search: index i along `axis` becomes what index positions[i] was.
+  void reorder_state(const std::string& name, std::span<const int64_t> positions, int axis = 0) {
+    throw_if_failed(
+        ingot_context_reorder_state(handle(), name.c_str(), axis, positions.data(), positions.size()));
+  }
+  /// The same for every cache.
+  void reorder_cache(std::span<const int64_t> positions, int axis = 0) {
+    throw_if_failed(ingot_context_reorder_state(handle(), nullptr, axis, positions.data(), positions.size()));
+  }
+
   /// Every kernel call of the graph, summed over the profiled runs.
   [[nodiscard]] std::vector<IngotCallProfile> profile() const {
     std::vector<IngotCallProfile> calls;
@@ -366,8 +429,11 @@ class Context {
 
   /// The host memory that the Context holds for tensors.
   [[nodiscard]] size_t memory_bytes() const { return ingot_context_memory_bytes(handle()); }
-  /// Frees the memory that runs work in, until the next one. Outputs and caches stay.
+  /// Frees the memory that runs work in, until the next one. Outputs and states stay.
   void release_arena() { throw_if_failed(ingot_context_release_arena(handle())); }
+
+  /// Spares later runs the page faults for the code, the weights and the memory that the Context holds.
+  void prefault() { throw_if_failed(ingot_context_prefault(handle())); }
 
   /// Makes the random operators repeatable.
   void seed(uint64_t seed) { ingot_context_seed(handle_.get(), seed); }
@@ -377,6 +443,13 @@ class Context {
   [[nodiscard]] const IngotContext* handle() const { return handle_.get(); }
 
  private:
+  Context() = default;
+
+  void adopt(IngotContext* context) {
+    handle_.reset(context);
+    owned_outputs_.resize(ingot_model_output_count(ingot_context_model(context)));
+  }
+
   static IngotRunOptions to_options(RunSettings settings) {
     return {sizeof(IngotRunOptions), settings.stream, settings.profile ? 1 : 0,
             settings.cancellation != nullptr ? settings.cancellation->handle() : nullptr, 0};

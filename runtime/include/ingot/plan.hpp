@@ -3,11 +3,13 @@
 // not part of the public API. docs/reference/formats.md gives the meaning of each part.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <ingot/element_type.hpp>
 #include <ingot/interface.hpp>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -16,7 +18,7 @@
 namespace ingot::runtime {
 
 /// The newest. A graph gets the oldest version whose runtimes read it rightly.
-inline constexpr int graph_format_version = 2;
+inline constexpr int graph_format_version = 3;
 
 /// An index into a Context's registers. Constants have registers too, so reading a size never branches.
 using Size = uint32_t;
@@ -230,6 +232,7 @@ struct Port {
   std::optional<uint32_t> cache;       // into EntryPlan::caches
   std::optional<Size> rank;            // if it varies: how many of the last sizes in `shape` the caller sees
   std::vector<std::string> dim_names;  // for each axis, unless they are the names of the registers
+  std::optional<uint32_t> state;       // which it reads or writes; each port of a cache has one
 
   // Of an input that has a default.
   std::optional<Size> is_given;    // set to 1 or 0 before the shape steps, as the inputs' sizes are
@@ -244,6 +247,22 @@ struct CachePlan {
   size_t axis;  // along which it grows
   Size spare;   // set to the room that its memory has past its length
   bool evicts;  // a run may move its entries up, over the oldest
+};
+
+/// A tensor that a Context keeps from run to run. Outputs of any entry write it, and inputs of any read it.
+struct StatePlan {
+  std::string name;    // of the inputs
+  std::string output;  // the name of the first that writes it
+  DLDataType dtype;
+  std::vector<int64_t> shape;  // -1 where every input leaves it free
+  std::optional<size_t> axis;  // if it is some entry's cache
+  // The sizes of its first zeros, where no other input has an axis of the same name.
+  std::vector<size_t> growing_axes;  // these start at 0
+  std::optional<size_t> batch_axis;  // this one takes the first size of another input
+
+  [[nodiscard]] bool admits(std::span<const int64_t> sizes) const {
+    return std::ranges::equal(shape, sizes, [](int64_t own, int64_t size) { return own < 0 || own == size; });
+  }
 };
 
 /// In a plan with two versions of a model, it is the condition of the one step, and 1 for the special
@@ -277,6 +296,12 @@ struct EntryPlan {
   /// What the caller knows a free dimension as.
   [[nodiscard]] const std::string& dim_name(const Port& port, size_t axis) const {
     return port.dim_names.empty() ? size_names[port.shape[axis]] : port.dim_names[axis];
+  }
+  /// With -1 for each free size.
+  [[nodiscard]] std::vector<int64_t> fixed_sizes(const Port& port) const {
+    std::vector<int64_t> all;
+    for (const Size size : port.shape) all.push_back(is_constant(size) ? initial_registers[size] : -1);
+    return all;
   }
   [[nodiscard]] std::vector<Declaration::Dimension> dimensions(const Port& port) const {
     std::vector<Declaration::Dimension> all;
@@ -316,8 +341,10 @@ struct Checksums {
   size_t unpacked_bytes = 0;  // how many weights, from the start, a run may read only a few rows of
 };
 
-/// A stored pair: the plan that suits this machine best, and what the graph says of the whole.
+/// An entry of a stored pair: the plan that suits this machine best, and what the graph says of the whole.
 struct Plan : EntryPlan {
+  std::string name;
+  std::vector<StatePlan> states;
   uint64_t hash = 0;
   std::optional<Checksums> checksums;
   uint32_t version = 0;
@@ -340,8 +367,9 @@ struct PairPaths {
 /// `path` is PREFIX.json, PREFIX.so or PREFIX.
 PairPaths pair_paths(std::string_view path);
 
-/// For reports and drawings. Every index in the plan is in range. It reads the graph alone, so it runs no
-/// code, and works on a pair for another machine. Throws the RuntimeError of <ingot/ingot.hpp>.
-Plan describe_pair(std::string_view path);
+/// For reports and drawings: a plan for each entry, in which every index is in range. It reads the graph
+/// alone, so it runs no code, and works on a pair for another machine. Throws the RuntimeError of
+/// <ingot/ingot.hpp>.
+std::vector<Plan> describe_pair(std::string_view path);
 
 }  // namespace ingot::runtime

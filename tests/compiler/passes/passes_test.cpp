@@ -46,7 +46,8 @@ PassContext take_flags(std::string_view& text) {
     if (flag == "--target") context.target.gpu = parse_target_request(std::string(value)).gpu;
     if (flag == "--weights") context.weights = value == "f16" ? WeightType::float16 : WeightType::int4;
     if (flag == "--quantize") context.quantizer = quantize_all;
-    if (flag == "--cache") context.caches.emplace_back(value);
+    if (flag == "--cache")
+      context.caches.emplace_back(value.substr(0, value.find('=')), value.substr(value.find('=') + 1));
     if (flag == "--skip-padding") context.padding_mask = value;
     if (flag == "--checked") context.is_checked = true;
   }

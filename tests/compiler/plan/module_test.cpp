@@ -21,7 +21,7 @@ struct Looping : Draft {
     variant.memory = plan_memory(graph, variant.program);
     const runtime::Interface interface{.inputs = {{graph.inputs[0].name, "float32"}},
                                        .outputs = {{graph.outputs[0].name, "float32"}}};
-    module = build_module({{graph, {variant}}}, {interface}, {});
+    module = build_module({{"main", {{graph, {variant}}}, {interface}}});
     return module.entries[0].plans[0];
   }
 

@@ -41,5 +41,5 @@ def check_report(words, report):
         elif "--dot" in words or "--svg" in words:
             name += "-drawing"
         else:
-            name += "-model" if "opsets" in report else "-pair"
+            name += "-pair" if "target" in report else "-model"
     closed_validator(name).validate(report)

@@ -1,0 +1,1 @@
+"""Encoders and decoders that share one pair."""
