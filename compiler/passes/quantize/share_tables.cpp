@@ -5,8 +5,10 @@
 #include <ingot/splitmix.hpp>
 #include <map>
 
+#include "compiler/ops/core/elementwise.hpp"
 #include "compiler/ops/core/formula.hpp"
 #include "compiler/ops/core/movement.hpp"
+#include "compiler/ops/quantized/narrow_floats.hpp"
 #include "compiler/ops/quantized/quantized_matrix.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/passes/quantize/weight_uses.hpp"
@@ -53,6 +55,14 @@ bool is_transpose(const Tensor& a, const Tensor& b) {
   if (a.dtype() != b.dtype() || a.shape() != std::vector{b.shape()[1], b.shape()[0]}) return false;
   return is_half(a.dtype()) ? is_transpose(a.elements<uint16_t>(), b.elements<uint16_t>(), a.shape()[0])
                             : is_transpose(a.elements<uint32_t>(), b.elements<uint32_t>(), a.shape()[0]);
+}
+
+/// A step of decoding waits for its weights to come from memory, and many were published in 16 bits before an
+/// exporter widened them.
+std::optional<Tensor> as_halves(const Tensor& matrix) {
+  if (matrix.dtype() != DType::float32) return std::nullopt;
+  std::optional<Tensor> halves = held_exactly(DType::bfloat16, matrix);
+  return halves ? halves : held_exactly(DType::float16, matrix);
 }
 
 /// As [panels][depth][width].
@@ -147,14 +157,18 @@ Changes share_tables(Graph& graph, const PassContext& context) {
   const int64_t width = float_stream_tile(target).columns();
   replace_weights(graph, [&](Builder& builder, Value table, const WeightUse& use) -> std::optional<Value> {
     const auto axis = use.column_axis();
-    const bool is_tied =
-        use.by_lookup && use.by_product && !use.by_left && axis && is_large_matrix(graph[table.id()]);
+    const bool is_large = use.by_product && !use.by_left && axis && is_large_matrix(graph[table.id()]);
     const auto fingerprint = fingerprint_if_shareable(graph[table.id()], use);
-    if (!is_tied && !(fingerprint && context.shared_matrices.contains(*fingerprint))) return std::nullopt;
+    const bool is_shared = fingerprint && context.shared_matrices.contains(*fingerprint);
+    const bool is_streamed = is_large && !graph.caches.empty() && !is_scalar(target);
+    const auto halves = is_shared || is_streamed ? as_halves(*table.constant()) : std::nullopt;
+    if (!is_shared && !halves && !(is_large && use.by_lookup)) return std::nullopt;
     const MatrixView view(table.constant()->shape(), {1 - *axis});
-    const Value panels = builder.constant(in_panels(*table.constant(), view, width));
-    return compute(builder, table.shape(),
-                   [&](const Exprs& i) { return panels(i[*axis] / width, i[1 - *axis], i[*axis] % width); });
+    const Value panels = builder.constant(in_panels(halves.value_or(*table.constant()), view, width));
+    const Value matrix = compute(builder, table.shape(), [&](const Exprs& i) {
+      return panels(i[*axis] / width, i[1 - *axis], i[*axis] % width);
+    });
+    return halves ? cast(DType::float32, matrix) : matrix;
   });
   return remove_dead_nodes(graph);
 }

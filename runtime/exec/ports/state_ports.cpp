@@ -94,6 +94,12 @@ int64_t StatePorts::first_size(const Use& use, size_t axis, std::span<const DLTe
     }
     if (!batch && !port.state && given.ndim > 1) batch = given.shape[0];
   }
+  for (const Use& other : uses_) {
+    for (size_t i = 0; other.input != nullptr && !other.state->is_empty() && i < other.past_shape.size();
+         ++i) {
+      if (plan_.dim_name(*other.input, i) == name) return other.state->shape()[i];
+    }
+  }
   if (batch && state.batch_axis == axis) return *batch;
   if (use.is_cache() && use.state->shape()[axis] >= 0) return use.state->shape()[axis];
   fail(INGOT_INVALID_ARGUMENT, "input \"", state.name, "\" is left out, but no other input gives its size \"",

@@ -447,7 +447,7 @@ class Context {
 
   void adopt(IngotContext* context) {
     handle_.reset(context);
-    owned_outputs_.resize(ingot_model_output_count(ingot_context_model(context)));
+    owned_outputs_ = std::vector<DLTensor>(ingot_model_output_count(ingot_context_model(context)));
   }
 
   static IngotRunOptions to_options(RunSettings settings) {

@@ -97,7 +97,7 @@ TEST_CASE_FIXTURE(Looping, "the runtime reads back the plan that was written") {
   for (runtime::BufferPlan& buffer : plan.buffers) buffer.name.clear();
   const GraphJson written = graph_json(module, {});
   const TemporaryFolder folder;
-  const runtime::Plan read = runtime::describe_pair(folder.write("model.json", written.text));
+  const runtime::Plan read = runtime::describe_pair(folder.write("model.json", written.text)).at(0);
   CHECK(read.hash == written.hash);
   plan = static_cast<const runtime::EntryPlan&>(read);
   CHECK(graph_json(module, {}).text == written.text);

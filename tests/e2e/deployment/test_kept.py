@@ -20,7 +20,7 @@ def test_every_format_so_far_is_kept():
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the kept pairs are for x86-64")
-@pytest.mark.parametrize("path", sorted(KEPT.glob("*.zip")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(KEPT.glob("format-*.zip")), ids=lambda path: path.stem)
 def test_a_kept_pair_gives_its_answers(path):
     with zipfile.ZipFile(path) as archive:
         archive.extractall()
@@ -29,6 +29,7 @@ def test_a_kept_pair_gives_its_answers(path):
     for inputs in runs:
         pair = Pair(f"{inputs.parent}/model")
         expected = load_npz(str(inputs).replace(".inputs.", ".expected."))
-        assert_close(pair.run(load_npz(inputs), "--threads 2"), expected, what=str(inputs))
+        entry = "--entry model" if "entries" in pair.inspect() else ""
+        assert_close(pair.run(load_npz(inputs), f"--threads 2 {entry}"), expected, what=str(inputs))
         assert {port["name"] for port in pair.inspect()["outputs"]} == {key.split("/")[0] for key in expected}
-        assert "digraph" in ingot(f"inspect {pair.prefix}.json --dot").stdout
+        assert "digraph" in ingot(f"inspect {pair.prefix}.json {entry} --dot").stdout

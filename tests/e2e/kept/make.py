@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 
 from harness import (
     ROOT,
@@ -97,6 +98,21 @@ def keep_every_port():
     keep("ports", parsed(EVERY_PORT), "", runs)
 
 
+def keep_every_state():
+    """The kept runs are of the first entry."""
+    other = graph("memory = Neg(x)  start = Abs(x)", x=normal(2, 3))
+    nodes = """present = If(flag) <then_branch = t () => (a) { a = Concat<axis = 0>(past, x) },
+                                   else_branch = e () => (b) { b = Identity(x) }>
+        next = Add(state, x)  y = Mul(encoded, x)"""
+    inputs = {"past": normal(5, 3), "state": normal(2, 3), "encoded": normal(2, 3), "flag": np.bool_(True)}
+    case = graph(nodes, inputs, x=normal(2, 3)).freed([5])
+    onnx.save(other.model, "other.onnx")
+    zeros = case.fed(state=np.zeros((2, 3), np.float32), flag=False)
+    left_out = {name: array for name, array in zeros.inputs.items() if name != "state"}
+    flags = "other.onnx --cache past=present --cache past=start --state state=next --state encoded=memory"
+    keep("states", case, flags, [(case.inputs, reference(case)), (left_out, reference(zeros))])
+
+
 if __name__ == "__main__":
     version = ingot_json("--version")["formats"]["graph"]
     path = Path(__file__).resolve().with_name(f"format-{version}.zip")
@@ -104,6 +120,7 @@ if __name__ == "__main__":
         keep_every_step()
         keep_external_functions()
         keep_every_port()
+        keep_every_state()
         with zipfile.ZipFile(path, "x", zipfile.ZIP_DEFLATED) as archive:
             for file in sorted(Path().glob("*/*")):
                 archive.write(file)
