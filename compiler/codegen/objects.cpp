@@ -152,7 +152,7 @@ std::string compile_for_gpu(const KernelSet& set, const Gpu& gpu, std::string* l
 
 Objects compile_objects(const Module& module, const ObjectOptions& options) {
   const std::vector<Target>& targets = module.targets;
-  if (targets.front().system == System::webassembly) require_loadable_wasm(module);
+  if (module.standalone && targets.front().system == System::webassembly) require_loadable_wasm(module);
   Objects objects;
   if (const std::optional<Gpu>& gpu = targets.front().gpu)
     objects.gpu_code = compile_for_gpu(module.kernel_sets.front(), *gpu,

@@ -209,7 +209,7 @@ void StatePorts::finish() {
     // A merged decoder gives an empty batch for what it has not computed anew.
     use.is_placeholder = use.is_kept && !use.is_cache() && use.starts_with_batch && use.next_shape[0] == 0 &&
                          frame_.registers[use.input->shape[0]] != 0;
-    if (use.is_kept && !use.is_placeholder && !state.admits(use.next_shape)) {
+    if (use.is_kept && !use.is_cache() && !use.is_placeholder && !state.admits(use.next_shape)) {
       fail(INGOT_RUN_FAILED, "output \"", use.output->name, "\" has the shape [", join(use.next_shape, ", "),
            "], which input \"", state.name, "\" cannot take");
     }

@@ -21,6 +21,7 @@ from ..contestants import INGOT
 from ..names import require_known
 from ..results import threads_title
 from .models import ENCODER, ENTRIES, MERGED, PIPELINES, Pipeline
+from .streaming import CHUNKS, largest_differences
 
 FLAGS = ("--cache", "past_key_values.*=present.*", "--state", "encoder_hidden_states=last_hidden_state")
 REFERENCE = "ONNX Runtime"
@@ -128,6 +129,9 @@ def main() -> None:
             rows += race(PIPELINES[name], Path(folder), arguments)
     print(f"{report.machine()}; {threads_title(arguments.threads)}.\n")
     print(report.table(["Model", "Beams", "Engine", "ms", "Speedup", "Tokens", "Size over weights"], rows))
+    with tempfile.TemporaryDirectory(prefix="ingot-benchmark-") as folder:
+        rows = [[sound, f"{most:.1e}"] for sound, most in largest_differences(Path(folder)).items()]
+    print(f"\n{report.table([f'Silero VAD, {CHUNKS} chunks', 'Largest difference'], rows)}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """`python -m bench.pipelines.export NAME...` has Optimum and CTranslate2 convert the published weights."""
 
 import sys
-from pathlib import Path
 
 import numpy as np
 import scipy.io.wavfile
@@ -12,9 +11,9 @@ from optimum.exporters.onnx import main_export
 
 from .. import tensors
 from ..tensors import Tensors
-from .models import MERGED, PIPELINES, WHISPER, Pipeline
+from .models import MERGED, PIPELINES, RECORDINGS, WHISPER, Pipeline
 
-RECORDING = Path("/usr/share/asterisk/sounds/en_US_f_Allison/basic-pbx-ivr-main.wav")
+RECORDING = RECORDINGS / "basic-pbx-ivr-main.wav"
 TEXT = (
     "translate English to German: The committee met on Tuesday to discuss the new bridge, which will connect "
     "the old town with the harbour. Most of the members were in favour, but several of them asked who would "

@@ -8,6 +8,7 @@ from ..catalog import CACHE
 ENCODER, FIRST_STEP, LATER_STEP = ENTRIES = "encoder_model", "decoder_model", "decoder_with_past_model"
 MERGED = "decoder_model_merged"
 MOST_TOKENS = 200
+RECORDINGS = Path("/usr/share/asterisk/sounds/en_US_f_Allison")
 
 
 @dataclass(frozen=True)

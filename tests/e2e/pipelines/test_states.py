@@ -105,7 +105,8 @@ def test_what_fails_or_is_cancelled_leaves_every_state_as_it_was(counter):
 
 
 def test_a_state_may_have_a_shape_that_data_decides():
-    text = """g (int64 rounds, float[n, 1] kept, float[2] pair, bool[2] flags) => (float[?, 1] seen, float[?] same)
+    text = """g (int64 rounds, float[n, 1] kept, float[2] pair, bool[2] flags)
+        => (float[?, 1] seen, float[?] same)
         <bool yes = {1}, int64[1] first = {0}> {
         sum = ReduceSum(kept, first)  start = Squeeze(sum, first)
         end, seen = Loop(rounds, yes, start) <body = b (int64 i, bool go, float[1] v) => (more, next, shown) {

@@ -56,7 +56,7 @@ TEST_CASE("a damaged graph is refused") {
 
 TEST_CASE("a graph that breaks the format is refused, though its hash matches") {
   const auto load = [](std::string_view patch) { return Model(Pair({patch}).graph()); };
-  CHECK_FAILS(load(R"({"version": 3})"), "format version 3, and this runtime reads versions 1 to 2");
+  CHECK_FAILS(load(R"({"version": 4})"), "format version 4, and this runtime reads versions 1 to 3");
   CHECK_FAILS(load(R"({"kernels": null})"), R"("kernels" is missing)");
   CHECK_FAILS(load(R"({"kernels": []})"), "there is no kernel 0");
   CHECK_FAILS(load(R"({"sizes": ["n"]})"), R"(there is no size "elements")");
