@@ -9,9 +9,9 @@ build_packages=(
   llvm-19-dev liblld-19-dev lld-19 libpolly-19-dev libzstd-dev zlib1g-dev
   libonnx-dev libprotobuf-dev libdlpack-dev libzip-dev libcsv-dev libxxhash-dev libicu-dev libre2-dev
   libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev rapidjson-dev doctest-dev
-  libsndfile1-dev libsamplerate0-dev
 )
 test_packages=(pocl-opencl-icd ocl-icd-opencl-dev oclgrind patchelf graphviz zsh fish make)
+test_packages+=(libsndfile1-dev libsamplerate0-dev) # for the speech samples
 # For standalone models. QEMU and the compiler for AArch64 come with build_for_aarch64.
 test_packages+=(musl-tools cargo nodejs chromium)
 [[ $(uname -m) != x86_64 ]] || test_packages+=(gcc-mingw-w64-x86-64-win32 wine wine64)

@@ -105,10 +105,10 @@ void refuse_standalone(const std::string& path) {
 }
 
 size_t choose_entry(const std::vector<std::string>& names, const std::optional<std::string>& entry) {
+  if (names.size() == 1) return 0;
   const std::string all = join(names, ", ", [](const std::string& name) { return in_quotes(name); });
-  if (!entry && names.size() > 1)
-    throw UsageError("the pair has several entries: " + all, "choose one with --entry");
-  const size_t index = entry ? std::ranges::find(names, *entry) - names.begin() : 0;
+  if (!entry) throw UsageError("the pair has several entries: " + all, "choose one with --entry");
+  const size_t index = std::ranges::find(names, *entry) - names.begin();
   if (index == names.size()) refuse("--entry: the pair has no entry {}; it has: {}", in_quotes(*entry), all);
   return index;
 }

@@ -37,7 +37,7 @@ bool names_a_pair(const std::string& path);
 /// Refuses the name of a file that --emit static or a target of WebAssembly writes.
 void refuse_standalone(const std::string& path);
 
-/// The position of the entry that --entry names. It may be left out if there is only one.
+/// The position of the entry that --entry names. A lone entry does not know its file, and takes any name.
 size_t choose_entry(const std::vector<std::string>& names, const std::optional<std::string>& entry);
 
 class Runner {

@@ -97,6 +97,7 @@ void deal_flags(std::vector<EntrySource>& entries, const CompileOptions& all) {
 }  // namespace
 
 std::vector<EntrySource> entry_sources(std::span<const std::string> paths, const CompileOptions& options) {
+  if (paths.size() == 1) return {{paths[0], "main", options}};
   std::vector<EntrySource> entries;
   for (const std::string& path : paths) {
     const std::string name = std::filesystem::path(path).stem();
@@ -106,7 +107,7 @@ std::vector<EntrySource> entry_sources(std::span<const std::string> paths, const
     }
     entries.push_back({path, name, options});
   }
-  if (entries.size() > 1) deal_flags(entries, options);
+  deal_flags(entries, options);
   return entries;
 }
 

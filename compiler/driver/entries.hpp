@@ -16,7 +16,7 @@ struct EntrySource {
 };
 
 /// A flag that names an input or a dimension goes to each file that has it, or to the one before a colon, as
-/// in "decoder:input_ids". Refuses two files of one name.
+/// in "decoder:input_ids". Refuses two files of one name. A lone file's name does not reach its pair.
 std::vector<EntrySource> entry_sources(std::span<const std::string> paths, const CompileOptions& options);
 
 }  // namespace ingot

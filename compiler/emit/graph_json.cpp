@@ -256,7 +256,7 @@ Json entry_json(const Module& module, const Module::Entry& entry, bool has_state
     }
     first_kernel += module.kernel_sets[i].kernels.size();
   }
-  json["name"] = entry.name;
+  if (module.entries.size() > 1) json["name"] = entry.name;
   json["interface"] = interface_json(entry.interface);
   return json;
 }

@@ -272,5 +272,4 @@ class Handle(c_void_p):
 
 def items_of(item_at: Callable[[Handle, int], Any], handle: Handle) -> Iterator[Any]:
     """For a function of the runtime that takes an index, and gives null past the last."""
-    items = (item_at(handle, index) for index in itertools.count())
-    return itertools.takewhile(lambda item: bool(item) or item == b"", items)
+    return itertools.takewhile(bool, (item_at(handle, index) for index in itertools.count()))

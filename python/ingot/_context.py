@@ -232,6 +232,7 @@ class Context:
         """Waits for any run, then frees the memory and threads, as dropping the last reference does."""
         for runner in self._runners:
             runner.close()
+        self._settings.clear()  # lets go of the worker pool
 
     def __enter__(self) -> "Self":
         return self

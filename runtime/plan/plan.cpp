@@ -102,7 +102,7 @@ class PlanReader {
   PlanReader(Plan header, Purpose purpose) : purpose_(purpose), plan_(std::move(header)) {}
 
   Plan read(const Json& graph, const Json& entry) && {
-    if (entry.contains("name")) plan_.name = text(field(entry, "name"));
+    plan_.name = entry.contains("name") ? text(field(entry, "name")) : "main";
     plan_.fleet = read_fleet(entry);
     read_body(Json(best_plan(graph, entry)));
     return std::move(plan_);
