@@ -53,7 +53,7 @@ struct Suggestion {
   std::string output;
   bool is_cache = false;
 
-  friend auto operator<=>(const Suggestion&, const Suggestion&) = default;
+  friend bool operator==(const Suggestion&, const Suggestion&) = default;
 };
 
 bool can_feed(const Declaration& output, const Declaration& input) {

@@ -1,5 +1,7 @@
 #include "compiler/emit/graph_json.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <ingot/graph_hash.hpp>

@@ -179,13 +179,12 @@ Rows State::stage(Shape next, int64_t capacity, bool in_standby) {
 /// A cache that another entry starts has no room at first. The memory that it grew into last time is still
 /// standing by.
 void State::grow(int64_t capacity) {
-  Storage larger;
-  const size_t entry_bytes = std::max<size_t>(bytes_of(shape_, 1), 1);
-  if (const auto room = static_cast<int64_t>(standby_.bytes() / entry_bytes); room >= capacity) {
-    copy(reserve(standby_, shape_, room), kept_.rows, shape_, length());
+  if (standby_.bytes() >= bytes_of(shape_, capacity)) {
+    copy(reserve(standby_, shape_, capacity), kept_.rows, shape_, length());
     std::swap(kept_, standby_);
     return;
   }
+  Storage larger;
   copy(reserve(larger, shape_, capacity), kept_.rows, shape_, length());
   release(kept_);
   kept_ = std::move(larger);

@@ -123,7 +123,7 @@ def main() -> None:
     os.environ["INGOT_RUNTIME_LIBRARY"] = str(INGOT.absolute().with_name("libingot_runtime.so"))
     if missing := [name for name in arguments.models if not PIPELINES[name].inputs.exists()]:
         subprocess.run([sys.executable, "-m", "bench.pipelines.export", *missing], check=True)
-    rows = []
+    rows: list[list[str]] = []
     for name in arguments.models:
         with tempfile.TemporaryDirectory(prefix="ingot-benchmark-") as folder:
             rows += race(PIPELINES[name], Path(folder), arguments)

@@ -28,7 +28,7 @@ def inputs_of(pipeline: Pipeline) -> Tensors:
         )
     sound = scipy.signal.resample_poly(scipy.io.wavfile.read(RECORDING)[1] / 2**15, 2, 1)
     extract = transformers.AutoFeatureExtractor.from_pretrained(pipeline.repository)
-    return {"input_features": np.float32(extract(sound, sampling_rate=16000).input_features)}
+    return {"input_features": np.array(extract(sound, sampling_rate=16000).input_features, np.float32)}
 
 
 def export(pipeline: Pipeline) -> None:

@@ -23,15 +23,15 @@ class Decoder(Protocol):
 
 
 def greedy(decoder: Decoder, pipeline: Pipeline, inputs: Tensors) -> list[int]:
-    tokens = [int(decoder.start(inputs, np.int64([pipeline.prompt])).argmax())]
+    tokens = [int(decoder.start(inputs, np.array([pipeline.prompt])).argmax())]
     while tokens[-1] != pipeline.end_token and len(tokens) < MOST_TOKENS:
-        tokens.append(int(decoder.step(np.int64([tokens[-1:]])).argmax()))
+        tokens.append(int(decoder.step(np.array([tokens[-1:]])).argmax()))
     return tokens
 
 
 def beam_search(decoder: Decoder, pipeline: Pipeline, inputs: Tensors, beams: int) -> list[int]:
     """It ends when the likeliest beam does."""
-    scores = decoder.start(inputs, np.int64([pipeline.prompt]))
+    scores = decoder.start(inputs, np.array([pipeline.prompt]))
     texts, totals = np.zeros((1, 0), np.int64), np.zeros((1, 1))
     while True:
         shifted = scores - scores.max(1, keepdims=True)

@@ -35,7 +35,10 @@ def largest_differences(folder: Path) -> dict[str, float]:
         state, largest = np.zeros((2, 1, 128), np.float32), 0.0
         hop = rate * 32 // 1000
         for start in range(0, CHUNKS * hop, hop):
-            inputs = {"input": np.float32(sound[None, start : start + hop * 9 // 8]), "sr": np.array(rate)}
+            inputs = {
+                "input": sound[None, start : start + hop * 9 // 8].astype(np.float32),
+                "sr": np.array(rate),
+            }
             expected, state = peer.session.run(None, inputs | {"state": state})
             largest = max(largest, float(np.abs(context.run(inputs)["output"] - expected).max()))
         return largest

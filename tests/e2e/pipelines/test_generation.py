@@ -66,6 +66,18 @@ def test_three_entries_pass_their_states_on(whisper, exported):
     follow(whisper, exported)
 
 
+def test_memory_does_not_grow_from_sentence_to_sentence(whisper):
+    context = ingot.Context(ingot.Model(whisper), threads=1)
+    held = []
+    for _ in range(8):
+        context.entry(ENCODER).run({"input_features": normal(1, 80, 300)})
+        context.entry(FIRST_STEP).run({"input_ids": np.int64([[1]])})
+        context.entry(LATER_STEP).run({"input_ids": np.int64([[2]])})
+        context.reorder_cache([0, 0, 0, 0])
+        held.append(context.memory_bytes)
+    assert len(set(held[3:])) == 1
+
+
 @pytest.mark.parametrize("flags", ["-O0 --checked", "-O3"])
 def test_a_merged_decoder_keeps_its_caches_through_an_if(exported, flags):
     harness.ingot(f"compile {files(exported, [ENCODER, MERGED])} -o merged {FLAGS} {flags}")
