@@ -1,7 +1,7 @@
 """ONNX's node tests, each compiled and run once.
 
 pytest tests/e2e/importer/test_onnx_node.py -k "topk or einsum"
-pytest tests/e2e/importer/test_onnx_node.py --count-onnxruntime
+pytest tests/e2e/importer/test_onnx_node.py --all-node-tests --count-onnxruntime
 """
 
 import re
@@ -67,7 +67,15 @@ def onnxruntime_passes(test):
     return True
 
 
-@pytest.mark.parametrize("name", NAMES)
+def pytest_generate_tests(metafunc):
+    """An "expanded" test repeats another with the operator's function body. A quarter of those run."""
+    if "name" not in metafunc.fixturenames:
+        return
+    expanded = [] if metafunc.config.getoption("all_node_tests") else [n for n in NAMES if "_expanded" in n]
+    left_out = set(expanded) - set(expanded[::4])
+    metafunc.parametrize("name", [name for name in NAMES if name not in left_out])
+
+
 def test_node(name, record_property, pytestconfig):
     test = NodeTest.named(name)
     onnx.save(test.model, "model.onnx")

@@ -10,7 +10,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--all-node-tests",
         action="store_true",
-        help="run all node tests on OpenCL and WebAssembly, not a share",
+        help="run all node tests on each target, not a share",
     )
 
 

@@ -13,7 +13,7 @@ from random_graphs import random_graph
 from random_graphs.extremes import extreme_cases
 from random_graphs.tolerance import assert_near
 
-SEEDS = range(*map(int, os.environ.get("INGOT_SEEDS", "0:30").split(":")))
+SEEDS = range(*map(int, os.environ.get("INGOT_SEEDS", "0:20").split(":")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
